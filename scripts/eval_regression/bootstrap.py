@@ -1,0 +1,104 @@
+"""Give the launchers a Python that has our dependencies: Claude Code does not install a plugin's packages.
+
+This file must load on Python 3.8, and it imports little up front because every command pays for that.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+from importlib.machinery import PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import NoReturn
+
+OLDEST_PYTHON = (3, 10)
+REQUIREMENTS = {
+    "filelock": "filelock>=3.12",
+    "jinja2": "jinja2>=3.1",
+    "jsonschema": "jsonschema>=4.18",
+    "yaml": "pyyaml>=6",
+    "regex": "regex>=2023.6",
+    "rich": "rich>=13",
+}
+
+
+def launch(module: str) -> NoReturn:
+    """Run `module.main`, in the private environment if this Python will not do."""
+    if sys.version_info >= OLDEST_PYTHON and all(PathFinder.find_spec(name) for name in REQUIREMENTS):
+        sys.exit(import_module(module).main())
+
+    from pathlib import Path
+
+    cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
+    folder = Path(cache) / "eval-regression" / "environment"
+    if Path(sys.prefix) == folder:
+        _give_up(f"the environment in {folder} is damaged; delete that folder and run the command again")
+    wanted = list(REQUIREMENTS.values())
+    command = [ensure_environment(folder, wanted, stamp=" ".join(wanted).encode()), *sys.argv]
+    if os.name == "nt":  # there, exec would return to the shell before the command ends
+        import subprocess
+
+        sys.exit(subprocess.call(command))
+    os.execv(command[0], command)
+
+
+def ensure_environment(folder: Path, install: list[str], stamp: bytes) -> str:
+    """Return the Python of the environment in `folder`, building it first unless it was built for `stamp`."""
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    built_for = folder / "built-for"
+
+    def ready() -> bool:
+        return python.exists() and built_for.exists() and built_for.read_bytes() == stamp
+
+    if ready():
+        return str(python)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / "building.lock").open("w") as lock:
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not ready():
+                print(f"Installing the Python packages of eval-regression into {folder} (once).", file=sys.stderr)
+                _build(folder, python, install)
+                built_for.write_bytes(stamp)
+    except OSError as error:
+        _give_up(f"cannot write {folder} ({error.strerror}); set XDG_CACHE_HOME to a folder that you can write")
+    return str(python)
+
+
+def _build(folder: Path, python: Path, install: list[str]) -> None:
+    import shutil
+
+    bases = [sys.executable] if sys.version_info >= OLDEST_PYTHON else []
+    bases += filter(None, (shutil.which(f"python3.{minor}") for minor in range(20, OLDEST_PYTHON[1] - 1, -1)))
+    uv = shutil.which("uv")
+    if any(_failure([base, "-m", "venv", str(folder)]) is None for base in bases):
+        failure = _failure([str(python), "-m", "pip", "install", "--quiet", *install])
+    elif uv:
+        failure = _failure([uv, "venv", "--allow-existing", "--no-project", "--python", ">=3.10", str(folder)])
+        failure = failure or _failure([uv, "pip", "install", "--quiet", "--python", str(python), *install])
+    elif sys.version_info >= OLDEST_PYTHON:
+        _give_up("this Python cannot make environments; run `sudo apt install python3-venv`, or install uv")
+    else:
+        _give_up(f"Python 3.10 or newer is needed, not {sys.version.split()[0]}; run `brew install python`, or get uv")
+    if failure:
+        _give_up(f"could not install into {folder}; check your network and pip settings, then try again.\n{failure}")
+
+
+def _failure(command: list[str]) -> str | None:
+    """Run the command, and return the end of its output if it fails."""
+    import subprocess
+
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    return (done.stderr[-600:].strip() or f"exit {done.returncode}") if done.returncode else None
+
+
+def _give_up(message: str) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,16 @@
+"""How a command ends."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    """The exit codes of every command."""
+
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+
+
+class InputError(Exception):
+    """The command cannot start. The message names the file, the place and the remedy."""

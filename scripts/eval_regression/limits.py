@@ -1,0 +1,15 @@
+"""Bounds far above real use, beyond which input is refused instead of exhausting the machine."""
+
+MIB = 1024 * 1024
+
+SUITE_FILE_BYTES = 32 * MIB
+CASES = 20_000
+NESTING = 100
+YAML_NODES = 2_000_000
+"""Counted with every alias expanded."""
+VERSION_BYTES = 512 * MIB
+FIXTURE_BYTES = 256 * MIB
+"""All the fixtures of one suite."""
+OUTPUT_BYTES = 32 * MIB
+"""What an agent or a judge prints in one trial; the files that an agent writes have as much again."""
+PATTERN_SECONDS = 2.0

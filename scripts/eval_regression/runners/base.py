@@ -1,0 +1,48 @@
+"""What the engine asks of a runner."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from eval_regression.suite.model import Case
+from eval_regression.trial import Trial, Usage
+from eval_regression.versions.version import Version
+
+
+@dataclass(frozen=True)
+class RunnerOptions:
+    """The user's choices about how trials are carried out and judged."""
+
+    runner: str | None = None
+    """`claude` or `subagents`; None leaves the choice to us."""
+    claude: str | None = None
+    command: str | None = None
+    judge_command: str | None = None
+    model: str | None = None
+    judge_model: str | None = None
+    timeout: float | None = None
+    allow_tools: tuple[str, ...] = ()
+    scaffold: bool = False
+
+
+class Fault(Exception):
+    """A trial or its grading was lost for a reason that is not the version's. `usage` is what it still cost."""
+
+    def __init__(self, message: str, usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.usage = usage or Usage()
+
+
+class PassingFault(Fault):
+    """Worth another try after a pause: a rate limit, a dropped connection, an unusable judge reply."""
+
+
+class FatalFault(Fault):
+    """No other trial can succeed either: login, billing, a plan limit. The message gives the remedy."""
+
+
+class Runner(Protocol):
+    def identity(self, version: Version, case: Case) -> tuple[str, ...]:
+        """All that decides a trial's outcome besides the version's files and the case's prompt and fixtures."""
+
+    def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
+        """Carry out one trial, or raise a Fault. Called from several threads; `budget_usd` is what the run has left."""

@@ -1,0 +1,1 @@
+"""Suites, cases and assertions, with one reader per format. Dialects end here."""

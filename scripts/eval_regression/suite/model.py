@@ -1,0 +1,91 @@
+"""What every format is read into."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from eval_regression.suite.checks import Check
+from eval_regression.suite.folder import CaseFolder
+from eval_regression.tree import File
+
+
+class Format(Enum):
+    EVALS_JSON = "evals.json"
+    SCENARIOS = "scenarios"
+    TRIGGERS = "triggers"
+    CASE_FOLDERS = "case folders"
+
+
+class Depth(Enum):
+    DECIDE = "decide"
+    """The agent stops at its first routing decision."""
+    FULL = "full"
+
+
+@dataclass(frozen=True)
+class Assertion:
+    id: str
+    """Unique in its case. Results join on it."""
+    text: str
+    """Unique in its case too, because skill-creator's viewer joins on it."""
+    criteria: str = ""
+    """What a judge needs besides the text."""
+    check: Check | None = None
+    """Decides it without a model."""
+    grader: str | None = None
+    """Its type in a case folder, where `claude plugin eval` decides it."""
+    weight: float = 1.0
+    anti_pattern: bool = False
+    """It passes when the agent avoids something, and the text says so."""
+
+    @property
+    def kind(self) -> str:
+        return self.grader or (self.check.kind if self.check else "judge")
+
+
+@dataclass(frozen=True)
+class Fixture:
+    """One input file. A folder in the suite becomes a fixture for each file in it."""
+
+    path: str
+    """Where it goes in the trial's folder: always a clean relative path."""
+    file: File
+    declared: str
+    """The entry as the suite spells it."""
+    source: str | None = None
+    """Its path in the repository, unless it is inline."""
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    name: str
+    """The id, if the suite gives no name."""
+    prompt: str
+    assertions: tuple[Assertion, ...]
+    expected_output: str = ""
+    fixtures: tuple[Fixture, ...] = ()
+    missing_fixtures: tuple[str, ...] = ()
+    """Entries that do not resolve inside the repository. Such a case is skipped."""
+    tags: tuple[str, ...] = ()
+    category: str = ""
+    depth: Depth = Depth.FULL
+    tests_triggering: bool = False
+    """The prompt goes as written, to see whether the agent picks the skill by itself."""
+    folder: CaseFolder | None = None
+    file: str = ""
+    """The repository file that defines it."""
+    skill: str | None = None
+    """The skill whose suite this is, as a path in the staged version; None for a plugin's own suite."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: str
+    """The file in the repository or, for case folders, the folder that holds them."""
+    format: Format
+    cases: tuple[Case, ...]
+    skill_name: str | None = None
+    subject: str | None = None
+    """The skill or plugin that the suite itself points at, as a path in the repository."""
+    schema_version: int | None = None
+    warnings: tuple[str, ...] = ()

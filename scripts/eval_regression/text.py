@@ -1,0 +1,39 @@
+"""Keeping users' and models' text inert wherever it is shown."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
+
+
+def printable(text: str) -> str:
+    """Spell out the control characters that a terminal would obey or XML would reject."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def for_log(text: str) -> str:
+    """Make text safe for a terminal and for a CI log, where `::error` and `##[error]` are commands."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", printable(text))
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    """Fold the text onto one line, cut to `width` characters."""
+    line = " ".join(text.split())
+    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def markdown(text: str) -> str:
+    """Make text safe inside one line or table cell of Markdown."""
+    return _MARKDOWN.sub(r"\\\g<0>", printable(one_line(text)))
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 case`, `2 cases`."""
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

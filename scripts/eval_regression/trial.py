@@ -1,0 +1,76 @@
+"""A trial: one run of one case on one version."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+
+class Ending(Enum):
+    FINISHED = "finished"
+    TIMEOUT = "timeout"
+    CRASHED = "crashed"
+    """The agent gave up or died. As with a timeout, the version may be to blame."""
+    LOST = "lost"
+    """Login, network, the judge or our own set-up failed. This says nothing about the version."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What something cost. None is unknown, which is not zero."""
+
+    tokens: int | None = None
+    cost_usd: float | None = None
+    seconds: float | None = None
+
+    @staticmethod
+    def total(parts: Iterable["Usage"]) -> "Usage":
+        """The sum of what is known."""
+        columns = zip(*((part.tokens, part.cost_usd, part.seconds) for part in parts), strict=True)
+        known: list[list[Any]] = [[value for value in column if value is not None] for column in columns]
+        return Usage(*(sum(values) if values else None for values in known))
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    input: Mapping[str, Any]
+    result: str = ""
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """What the agent did."""
+
+    answer: str = ""
+    calls: tuple[ToolCall, ...] | None = None
+    """None when the runner cannot see tool calls."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """The files that it created or changed, by their path in the trial's folder."""
+    deleted: tuple[str, ...] = ()
+    trace: str = ""
+    """Claude Code's raw event stream."""
+    remarks: tuple[str, ...] = ()
+    """What it said before the final answer."""
+
+
+@dataclass(frozen=True)
+class Grade:
+    passed: bool
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Trial:
+    ending: Ending
+    transcript: Transcript = Transcript()
+    usage: Usage = Usage()
+    model: str | None = None
+    problem: str = ""
+    """Why it did not finish."""
+    denied: tuple[str, ...] = ()
+    """The tools that the agent asked for and was refused."""
+    grades: Mapping[str, Grade] = field(default_factory=dict)
+    """By assertion id. A graded trial has either one for every assertion, or an ending other than FINISHED."""
+    judge_usage: Usage = Usage()

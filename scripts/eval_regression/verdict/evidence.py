@@ -1,0 +1,50 @@
+"""What the planner and the verdict are given, and what the planner asks for."""
+
+from dataclasses import dataclass
+
+from eval_regression.trial import Ending
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One trial, reduced to what the verdict needs."""
+
+    ending: Ending
+    passed: tuple[bool, ...] = ()
+    """For each assertion, in the case's order. Empty unless the trial finished."""
+    denied: bool = False
+    """The agent was refused a tool."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All the trials of one case in one comparison, in the order they were asked for."""
+
+    weights: tuple[float, ...]
+    """One for each assertion."""
+    security: bool = False
+    old: tuple[Outcome, ...] = ()
+    """Screening runs. Cached ones are among them, so they may choose suspects but never convict."""
+    new: tuple[Outcome, ...] = ()
+    pairs: tuple[tuple[Outcome, Outcome], ...] = ()
+    """Fresh (old, new) runs, made for this comparison."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    runs: int = 1
+    """Screening runs for each case and version."""
+    confirm: bool = True
+    thorough: bool = False
+    alpha: float = 0.05
+
+
+@dataclass(frozen=True)
+class Want:
+    """Further trials for one case."""
+
+    case: int
+    """Its position among the evidence."""
+    old: int = 0
+    new: int = 0
+    pairs: int = 0

@@ -1,0 +1,75 @@
+"""What a comparison concludes."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Status(Enum):
+    """From the gravest to the mildest: a case has the first status that any of its assertions has."""
+
+    REGRESSION = "REGRESSION"
+    SUSPECT = "SUSPECT"
+    INCONCLUSIVE = "INCONCLUSIVE"
+    IMPROVEMENT = "IMPROVEMENT"
+    FLAKY = "FLAKY"
+    STABLE_FAIL = "STABLE_FAIL"
+    STABLE_PASS = "STABLE_PASS"
+    SKIPPED = "SKIPPED"
+
+
+class Verdict(Enum):
+    SAFE = "safe"
+    SUSPECT = "suspect"
+    REGRESSED = "regressed"
+    INCONCLUSIVE = "inconclusive"
+    UNCHANGED = "unchanged"
+
+
+class Reason(Enum):
+    """Why a case has a status that its counts alone do not explain."""
+
+    STOPPED_FINISHING = "stopped finishing"
+    """It times out or crashes on the new version, and finishes on the old one."""
+    NO_RESULT = "no result"
+    """Errors, timeouts or a budget left it without the trials that it needed."""
+    DENIED = "denied"
+    """It fails on both versions after a refused tool call."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    passed: int
+    total: int
+
+
+@dataclass(frozen=True)
+class AssertionFinding:
+    status: Status
+    old: Tally
+    new: Tally
+
+
+@dataclass(frozen=True)
+class CaseFinding:
+    status: Status
+    assertions: tuple[AssertionFinding, ...]
+    old_rate: float | None
+    """The weighted share of assertions passed, over the finished trials; None without any."""
+    new_rate: float | None
+    reason: Reason | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    verdict: Verdict
+    cases: tuple[CaseFinding, ...]
+    """In the order of the evidence."""
+    old_rate: float | None
+    """The mean of the cases' own rates, over the cases that have one for both versions."""
+    new_rate: float | None
+    broad_drop: bool = False
+    """A confirmed fall of the whole suite."""
+    broad_suspect: bool = False
+    """The whole suite fell, and that was neither confirmed nor cleared."""
+    sensitivity: str = ""
+    """One plain sentence on what these runs could and could not have detected."""

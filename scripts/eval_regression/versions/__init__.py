@@ -1,0 +1,1 @@
+"""The target, its versions as git knows them, and what changed between two of them."""

@@ -1,0 +1,1 @@
+"""What a run keeps on disk: iteration folders and the trial cache."""

@@ -1,0 +1,62 @@
+import os
+import tempfile
+from functools import partial
+from unittest import mock
+
+import pytest
+
+from eval_regression.cli.main import main
+from tests.support.commands import call
+from tests.support.mock_api import MockAPI
+from tests.support.repo import Repo
+from tests.support.sandbox import clean_environment, connect_claude, link_system_tools
+
+
+@pytest.fixture(scope="session")
+def host_environment():
+    """The caller's variables, for the few tests that install packages or look for a browser."""
+    return dict(os.environ)
+
+
+@pytest.fixture(scope="session")
+def system_tools(tmp_path_factory):
+    return link_system_tools(tmp_path_factory.mktemp("system"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_sandbox(host_environment, system_tools, tmp_path_factory):
+    """Covers fixtures that outlive one test."""
+    with mock.patch.dict(os.environ, clean_environment(tmp_path_factory.mktemp("session"), system_tools), clear=True):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def sandbox(system_tools, tmp_path, monkeypatch):
+    """Every test, and every process it starts, gets an environment built from nothing."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    with mock.patch.dict(os.environ, clean_environment(tmp_path / "sandbox", system_tools), clear=True):
+        yield
+        monkeypatch.undo()
+
+
+@pytest.fixture
+def claude(sandbox):
+    """The mock API, with the pinned `claude` on PATH and pointed at it."""
+    with MockAPI() as api:
+        connect_claude(os.environ, api)
+        yield api
+
+
+@pytest.fixture
+def repo(sandbox, tmp_path, monkeypatch):
+    """An empty repository, as the working directory."""
+    repo = Repo(tmp_path / "repo")
+    monkeypatch.chdir(repo.path)
+    return repo
+
+
+@pytest.fixture
+def cli():
+    """`cli("run", "--json")` runs eval-regression and returns its code, out, err and json."""
+    return partial(call, main)

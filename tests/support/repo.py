@@ -1,0 +1,36 @@
+"""A real temporary git repository."""
+
+import json
+import subprocess
+
+
+class Repo:
+    def __init__(self, path):
+        self.path = path
+        path.mkdir(parents=True, exist_ok=True)
+        self.git("init", "--quiet", "--initial-branch", "main")
+
+    def git(self, *arguments):
+        return subprocess.run(["git", *arguments], cwd=self.path, check=True, capture_output=True, text=True).stdout
+
+    def write(self, files):
+        """Write {path: content}, where content is text, bytes, or anything else as JSON."""
+        for name, content in files.items():
+            data = content if isinstance(content, str | bytes) else json.dumps(content, indent=2)
+            path = self.path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data.encode() if isinstance(data, str) else data)
+
+    def read(self, name):
+        return (self.path / name).read_text(encoding="utf-8")
+
+    def replace(self, name, old, new):
+        assert old in self.read(name)
+        self.write({name: self.read(name).replace(old, new)})
+
+    def commit(self, files=None, message="change"):
+        """Write the files, commit everything, and return the commit's id."""
+        self.write(files or {})
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        return self.git("rev-parse", "HEAD").strip()

@@ -1,0 +1,46 @@
+"""An environment built from nothing, so that no test or benchmark can reach a real model or login."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+PINNED_CLAUDE = Path(find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
+DUMMY_KEY = "sk-ant-dummy-key-for-tests"
+
+
+def link_system_tools(folder):
+    """Fill a folder with the system's programs, less any `claude`, to stand in for the system's PATH."""
+    for directory in os.defpath.split(os.pathsep):
+        for program in Path(directory).iterdir():
+            if not program.name.startswith("claude") and not (folder / program.name).is_symlink():
+                (folder / program.name).symlink_to(program)
+    return folder
+
+
+def clean_environment(folder, system_tools):
+    """No credentials, no `claude` on PATH, and a HOME of its own inside `folder`."""
+    for name in ("home", "bin", "tmp"):
+        (folder / name).mkdir(parents=True)
+    return {
+        "PATH": os.pathsep.join(map(str, [folder / "bin", Path(sys.executable).parent, system_tools])),
+        "HOME": str(folder / "home"),
+        "TMPDIR": str(folder / "tmp"),
+        "LANG": "C.UTF-8",
+        "CLAUDE_CONFIG_DIR": str(folder / "home" / ".claude"),
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "DISABLE_AUTOUPDATER": "1",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_AUTHOR_NAME": "Test",
+        "GIT_AUTHOR_EMAIL": "test@example.com",
+        "GIT_COMMITTER_NAME": "Test",
+        "GIT_COMMITTER_EMAIL": "test@example.com",
+    }
+
+
+def connect_claude(environment, api):
+    """Put the pinned binary on PATH. This is the only way to get one, and it comes tied to the mock."""
+    (Path(environment["PATH"].split(os.pathsep)[0]) / "claude").symlink_to(PINNED_CLAUDE)
+    environment["ANTHROPIC_BASE_URL"] = api.url
+    environment["ANTHROPIC_API_KEY"] = DUMMY_KEY
