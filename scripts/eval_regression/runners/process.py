@@ -1,0 +1,116 @@
+"""Running a program so that nothing it started outlives it."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from eval_regression import limits
+from eval_regression.runners.base import Fault
+
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 1.0
+_stopping = threading.Event()
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+    seconds: float
+    timed_out: bool
+
+
+@contextmanager
+def stopping_all() -> Iterator[None]:
+    """Within the block, every program that runs or starts is killed, and its `run_process` raises a Fault."""
+    _stopping.set()
+    try:
+        yield
+    finally:
+        _stopping.clear()
+
+
+def run_process(
+    command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: str = "", timeout: float
+) -> Finished:
+    """Run a list of arguments, or a string through the shell."""
+    # Files, not pipes: a pipe stays open while any grandchild lives, and holds a flood of output in memory.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(stdin.encode(errors="replace"))
+        given.seek(0)
+        started = time.monotonic()
+        process = subprocess.Popen(
+            command,
+            shell=isinstance(command, str),
+            cwd=cwd,
+            env=env,
+            stdin=given,
+            stdout=out,
+            stderr=err,
+            start_new_session=True,
+        )
+        waiter = threading.Thread(target=process.wait, daemon=True)  # `wait(timeout)` would notice the end late
+        waiter.start()
+        try:
+            while waiter.is_alive() and time.monotonic() - started < timeout:
+                if _stopping.is_set() or _flooded(out, err):
+                    break
+                waiter.join(_POLL_SECONDS)
+        finally:
+            killed = waiter.is_alive()
+            _kill_tree(process.pid, waiter)
+        if _flooded(out, err):
+            raise Fault(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
+        if killed and _stopping.is_set():
+            raise Fault("the run was stopped")
+        return Finished(process.returncode, _text(out), _text(err), time.monotonic() - started, killed)
+
+
+def _flooded(*files: IO[bytes]) -> bool:
+    return any(os.fstat(file.fileno()).st_size > limits.OUTPUT_BYTES for file in files)
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode("utf-8-sig", errors="replace")
+
+
+def _kill_tree(pid: int, waiter: threading.Thread) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+    else:
+        groups = {pid}
+        if waiter.is_alive():
+            groups |= _descendant_groups(pid)  # Claude Code gives its shells process groups of their own
+            _signal(groups, signal.SIGTERM)
+            waiter.join(_GRACE_SECONDS)
+        _signal(groups, signal.SIGKILL)
+    waiter.join()
+
+
+def _signal(groups: set[int], number: int) -> None:
+    for group in groups:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
+
+
+def _descendant_groups(pid: int) -> set[int]:
+    try:
+        listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,pgid="], capture_output=True, check=False).stdout
+    except FileNotFoundError:  # slim containers
+        return set()
+    table = [[int(field) for field in line.split()] for line in listing.splitlines()]
+    family = {pid}
+    while children := {child for child, parent, _ in table if parent in family} - family:
+        family |= children
+    return {group for member, _, group in table if member in family}

@@ -1,0 +1,100 @@
+"""Reading the events that `claude -p --output-format stream-json` prints."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from eval_regression.trial import ToolCall, Transcript, Usage
+
+_TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_NOT_OFFERED = "No such tool available"
+
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Stream:
+    raw: str
+    events: tuple[Event, ...]
+
+    @staticmethod
+    def parse(raw: str) -> "Stream":
+        events = []
+        for line in raw.split("\n"):
+            with suppress(ValueError):  # the last line of a killed process is torn
+                events.append(json.loads(line))
+        return Stream(raw, tuple(event for event in events if isinstance(event, dict)))
+
+    @property
+    def init(self) -> Event:
+        """What was loaded; empty if Claude Code never got that far."""
+        return next((event for event in self._of("system") if event.get("subtype") == "init"), {})
+
+    @property
+    def result(self) -> Event:
+        """The last result, which has the final answer and the whole cost; empty if it was killed."""
+        return next(reversed(self._of("result")), {})
+
+    @property
+    def reached_model(self) -> bool:
+        return bool(self.result.get("modelUsage"))
+
+    @property
+    def error(self) -> str:
+        """Why the run failed, with Claude Code's own name for it first; empty if it did not."""
+        if not self.result.get("is_error"):
+            return ""
+        names = [event["error"] for event in self._of("assistant") if event.get("error")]
+        reason = self.result.get("result") or "; ".join(self.result.get("errors", []))
+        return f"{names[-1] if names else self.result.get('terminal_reason', 'error')}: {reason}"
+
+    @property
+    def user_text(self) -> str:
+        """The replayed prompt and the text of skills that were loaded."""
+        return "\n".join(_text(event["message"]["content"]) for event in self._of("user"))
+
+    def usage(self, seconds: float | None = None) -> Usage:
+        models = self.result.get("modelUsage", {}).values()
+        tokens = sum(model.get(name, 0) for model in models for name in _TOKEN_FIELDS) if self.result else None
+        return Usage(tokens, self.result.get("total_cost_usd"), seconds)
+
+    def calls(self) -> tuple[ToolCall, ...]:
+        """Every tool call, those of subagents and those that failed included."""
+        replies = {block["tool_use_id"]: block for block in self._blocks("user", "tool_result")}
+        calls = []
+        for block in self._blocks("assistant", "tool_use"):
+            reply = replies.get(block["id"], {"is_error": True})
+            failed = bool(reply.get("is_error"))
+            calls.append(ToolCall(block["name"], block["input"], _text(reply.get("content", "")), failed))
+        return tuple(calls)
+
+    def denied(self) -> tuple[str, ...]:
+        """The tools that were refused, or asked for though not offered."""
+        refused = [
+            denial["tool_name"] for event in self._of("result") for denial in event.get("permission_denials", [])
+        ]
+        absent = [call.name for call in self.calls() if call.failed and _NOT_OFFERED in call.result]
+        return tuple(dict.fromkeys(refused + absent))
+
+    def transcript(self) -> Transcript:
+        answer = self.result.get("result", "")
+        own = [event for event in self._of("assistant") if not event.get("parent_tool_use_id")]
+        said = [text for event in own if (text := _text(event["message"]["content"]))]
+        remarks = said[:-1] if said[-1:] == [answer] else said
+        return Transcript(answer, self.calls(), trace=self.raw, remarks=tuple(remarks))
+
+    def _of(self, kind: str) -> list[Event]:
+        return [event for event in self.events if event.get("type") == kind]
+
+    def _blocks(self, role: str, kind: str) -> Iterator[Event]:
+        for event in self._of(role):
+            if isinstance(content := event["message"]["content"], list):
+                yield from (block for block in content if block.get("type") == kind)
+
+
+def _text(content: str | list[Event]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(block["text"] for block in content if block.get("type") == "text")
