@@ -1,0 +1,95 @@
+"""From whatever evidence there is to the findings. A budget may have stopped the run anywhere."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from eval_regression.verdict.broad import Broad, assess_suite
+from eval_regression.verdict.counts import finished_runs, mean_score
+from eval_regression.verdict.evidence import Evidence, Policy
+from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
+from eval_regression.verdict.planner import doubted_baselines
+from eval_regression.verdict.sensitivity import describe_sensitivity
+from eval_regression.verdict.standing import Question, Standing, assess
+
+GRAVITY = list(Status)
+
+
+def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
+    """The status of every assertion and case, and the verdict on the edit."""
+    standings = assess(cases, policy)
+    broad = assess_suite(standings, policy) if policy.confirm else Broad(confirmed=False, suspect=False)
+    found = tuple(
+        _case(case, policy, complete=case.screened and not (policy.confirm and doubted))
+        for case, doubted in zip(standings, doubted_baselines(standings), strict=True)
+    )
+    rates = [
+        (case.old_rate, case.new_rate) for case in found if case.old_rate is not None and case.new_rate is not None
+    ]
+    return Findings(
+        _verdict(found, broad),
+        found,
+        old_rate=fmean(old for old, _ in rates) if rates else None,
+        new_rate=fmean(new for _, new in rates) if rates else None,
+        broad_drop=broad.confirmed,
+        broad_suspect=broad.suspect,
+        sensitivity=describe_sensitivity(standings, policy),
+    )
+
+
+def _verdict(cases: Sequence[CaseFinding], broad: Broad) -> Verdict:
+    statuses = {case.status for case in cases}
+    if broad.confirmed or Status.REGRESSION in statuses:
+        return Verdict.REGRESSED
+    anything_passed = any(found.old.passed or found.new.passed for case in cases for found in case.assertions)
+    if Status.INCONCLUSIVE in statuses or not anything_passed:
+        return Verdict.INCONCLUSIVE
+    return Verdict.SUSPECT if broad.suspect or Status.SUSPECT in statuses else Verdict.SAFE
+
+
+def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
+    old, new = finished_runs(case.evidence)
+    complete = complete and case.has_results(len(old)) and case.has_results(len(new))
+    assertions = [_assertion(question, policy, complete) for question in case.assertions]
+    reasons = {} if complete else {Status.INCONCLUSIVE: Reason.NO_RESULT}
+    if case.denied and any(found.status is Status.STABLE_FAIL for found in assertions):
+        reasons[Status.INCONCLUSIVE] = Reason.DENIED
+        assertions = [
+            replace(found, status=Status.INCONCLUSIVE) if found.status is Status.STABLE_FAIL else found
+            for found in assertions
+        ]
+    if policy.confirm and case.finishing.confirmed:
+        reasons[Status.REGRESSION] = Reason.STOPPED_FINISHING
+    elif policy.confirm and case.finishing.suspect and _failures(case.finishing.count.new.tally) > 1:
+        reasons[Status.SUSPECT] = Reason.STOPPED_FINISHING
+    status = min([*reasons, *(found.status for found in assertions)], key=GRAVITY.index, default=Status.SKIPPED)
+    weights = case.evidence.weights
+    return CaseFinding(
+        status, tuple(assertions), mean_score(old, weights), mean_score(new, weights), reasons.get(status)
+    )
+
+
+def _assertion(question: Question, policy: Policy, complete: bool) -> AssertionFinding:
+    old, new = question.count.old.tally, question.count.new.tally
+    if question.confirmed if policy.confirm else _flipped(old, new):
+        status = Status.REGRESSION
+    elif policy.confirm and question.suspect:
+        status = Status.SUSPECT
+    elif not complete:
+        status = Status.INCONCLUSIVE
+    elif _flipped(new, old) and (not policy.confirm or -question.count.gap > question.tolerance):
+        status = Status.IMPROVEMENT
+    elif not old.passed and not new.passed:
+        status = Status.STABLE_FAIL
+    else:
+        status = Status.FLAKY if _failures(old) or _failures(new) else Status.STABLE_PASS
+    return AssertionFinding(status, old, new)
+
+
+def _flipped(before: Tally, after: Tally) -> bool:
+    """Whether most runs passed before and most fail after."""
+    return before.passed > _failures(before) and after.passed < _failures(after)
+
+
+def _failures(tally: Tally) -> int:
+    return tally.total - tally.passed

@@ -1,0 +1,91 @@
+"""A simulated noisy agent, and the loop that lets the product's planner drive it. No real model is measured."""
+
+import random
+from dataclasses import dataclass, replace
+
+from eval_regression.trial import Ending
+from eval_regression.verdict.decide import decide
+from eval_regression.verdict.evidence import Evidence, Outcome, Policy
+from eval_regression.verdict.findings import Findings
+from eval_regression.verdict.planner import plan
+
+RELIABLE = 0.99
+DERAIL = 0.02
+BROKEN_TO = {"break": 0.05, "half": 0.5}
+BROAD_FACTOR = 0.85
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A kind of suite. Without `chance`, its assertions are the typical mix."""
+
+    cases: int = 20
+    assertions: int = 4
+    chance: float | None = None
+
+
+def typical_chance(rng):
+    kind = rng.random()
+    if kind < 0.75:
+        return RELIABLE
+    if kind < 0.90:
+        return rng.uniform(0.70, 0.95)
+    return rng.uniform(0.30, 0.70) if kind < 0.95 else 0.02
+
+
+def draw_versions(rng, shape, edit):
+    """Each assertion's chance of passing, by case, before and after the edit. Narrow edits hit the first case."""
+    old = [[shape.chance or typical_chance(rng) for _ in range(shape.assertions)] for _ in range(shape.cases)]
+    new = [list(case) for case in old]
+    if edit in BROKEN_TO:
+        old[0][0], new[0][0] = RELIABLE, BROKEN_TO[edit]
+    elif edit == "case":
+        new[0] = [min(chance, BROKEN_TO["break"]) for chance in old[0]]
+    elif edit == "broad":
+        new = [[chance * BROAD_FACTOR for chance in case] for case in old]
+    elif edit != "none":
+        raise ValueError(f"unknown edit {edit!r}")
+    return old, new
+
+
+def run_once(rng, chances):
+    derailed = rng.random() < DERAIL
+    return Outcome(Ending.FINISHED, tuple([not derailed and rng.random() < chance for chance in chances]))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    findings: Findings
+    evidence: list[Evidence]
+    runs: int
+    rounds: int
+
+
+def drive(cases, run_old, run_new, policy, max_rounds=None):
+    """Runs what the planner wants, as the engine does. `run_old` and `run_new` take a case's position."""
+    cases, runs, rounds = list(cases), 0, 0
+    while rounds != max_rounds and (wants := plan(cases, policy)):
+        rounds += 1
+        for want in wants:
+            index, case = want.case, cases[want.case]
+            cases[index] = replace(
+                case,
+                old=case.old + tuple(run_old(index) for _ in range(want.old)),
+                new=case.new + tuple(run_new(index) for _ in range(want.new)),
+                pairs=case.pairs + tuple((run_old(index), run_new(index)) for _ in range(want.pairs)),
+            )
+            runs += want.old + want.new + 2 * want.pairs
+    return Comparison(decide(cases, policy), cases, runs, rounds)
+
+
+def simulate(seed, shape, edit, policy=None, cached=0, security=0):
+    """One comparison, with `cached` free runs of the old version; the first `security` cases are security cases."""
+    rng = random.Random(seed)
+    old, new = draw_versions(rng, shape, edit)
+    cases = [
+        Evidence((1.0,) * len(chances), index < security, old=tuple(run_once(rng, chances) for _ in range(cached)))
+        for index, chances in enumerate(old)
+    ]
+    return drive(
+        cases, lambda case: run_once(rng, old[case]), lambda case: run_once(rng, new[case]), policy or Policy()
+    )
