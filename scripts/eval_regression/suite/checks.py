@@ -1,10 +1,34 @@
-"""Mechanical checks: assertions that are decided without a model."""
+"""Mechanical checks: assertions that are decided without a model.
 
-from collections.abc import Mapping
+The four that share a name with a grader of `claude plugin eval` also share its fields and its meaning.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from eval_regression.trial import Grade, Transcript
+from eval_regression.suite.patterns import CheckError, find, matches_glob
+from eval_regression.text import counted, one_line
+from eval_regression.trial import Grade, ToolCall, Transcript
+
+__all__ = [
+    "CallPattern",
+    "Check",
+    "CheckError",
+    "Contains",
+    "FileExists",
+    "NotContains",
+    "Regex",
+    "ToolOrder",
+    "ToolUsed",
+    "Triggered",
+    "parse_check",
+]
+
+Inputs = Mapping[str, bytes]
+"""The fixtures, by their path in the trial's folder."""
 
 
 @dataclass(frozen=True)
@@ -13,9 +37,211 @@ class Contains:
     needs_calls: ClassVar[bool] = False
     value: str
 
-    def grade(self, transcript: Transcript, inputs: Mapping[str, bytes]) -> Grade:
+    def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
         found = self.value in transcript.answer
         return Grade(found, f"The answer {'contains' if found else 'lacks'} {self.value!r}.")
 
 
-Check = Contains
+@dataclass(frozen=True)
+class NotContains:
+    kind: ClassVar[str] = "not_contains"
+    needs_calls: ClassVar[bool] = False
+    value: str
+
+    def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
+        opposite = Contains(self.value).grade(transcript, inputs)
+        return Grade(not opposite.passed, opposite.evidence)
+
+
+@dataclass(frozen=True)
+class Regex:
+    kind: ClassVar[str] = "regex"
+    pattern: str
+    flags: str = ""
+    count: int | None = None
+    """Exactly this many matches; None for at least one."""
+    target: str = "last_message"
+    """Or trace, files, mock_calls, or file, which has a path."""
+    path: str = ""
+
+    @property
+    def needs_calls(self) -> bool:
+        return self.target in ("trace", "mock_calls")
+
+    def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
+        text = self._text(transcript, inputs)
+        if text is None:
+            return Grade(False, f"There is no file {self.path}.")
+        matches = find(self.pattern, self.flags, text, most=(self.count or 0) + 1)
+        where = {"last_message": "the answer", "trace": "the trace", "files": "the new files' names"}
+        subject = f"/{self.pattern}/{self.flags} in {where.get(self.target, self.path)}"
+        if self.count:
+            found = f"more than {self.count}" if len(matches) > self.count else len(matches)
+            return Grade(len(matches) == self.count, f"Matches of {subject}: {found}, expected {self.count}.")
+        evidence = f"Found {subject}: {one_line(matches[0], 200)!r}." if matches else f"No match for {subject}."
+        return Grade(bool(matches) == (self.count is None), evidence)
+
+    def _text(self, transcript: Transcript, inputs: Inputs) -> str | None:
+        if self.target == "last_message":
+            return transcript.answer
+        if self.target == "files":
+            return "\n".join(_created(transcript, inputs))
+        if self.target == "file":
+            path = self.path.removeprefix("./")
+            content = None if path in transcript.deleted else transcript.files.get(path, inputs.get(path))
+            return None if content is None else content.decode(errors="replace")
+        if self.target == "trace" and transcript.trace:
+            return transcript.trace
+        raise CheckError(f"this runner records no {self.target} for /{self.pattern}/ to search")
+
+
+@dataclass(frozen=True)
+class CallPattern:
+    tool: str
+    input_match: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.tool} with /{self.input_match}/" if self.input_match else self.tool
+
+    def positions(self, transcript: Transcript) -> list[int]:
+        """Where the calls that match come, counting from 1. Failed calls count too."""
+        return [number for number, call in enumerate(_calls(transcript), 1) if self._matches(call)]
+
+    def _matches(self, call: ToolCall) -> bool:
+        if call.name != self.tool or not self.input_match:
+            return call.name == self.tool
+        return bool(find(self.input_match, "", json.dumps(call.input, separators=(",", ":"), ensure_ascii=False)))
+
+
+@dataclass(frozen=True)
+class ToolUsed:
+    kind: ClassVar[str] = "tool_used"
+    needs_calls: ClassVar[bool] = True
+    call: CallPattern
+    min: int = 1
+    max: int | None = None
+
+    def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
+        number = len(self.call.positions(transcript))
+        wanted = f"at least {self.min}" if self.max is None else f"{self.min} to {self.max}"
+        passed = self.min <= number and (self.max is None or number <= self.max)
+        return Grade(passed, f"{self.call} was called {counted(number, 'time')}, expected {wanted}.")
+
+
+@dataclass(frozen=True)
+class ToolOrder:
+    kind: ClassVar[str] = "tool_order"
+    needs_calls: ClassVar[bool] = True
+    before: CallPattern
+    after: CallPattern
+
+    def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
+        before, after = self.before.positions(transcript), self.after.positions(transcript)
+        if not before or not after:
+            return Grade(False, f"{self.after if before else self.before} was never called.")
+        return Grade(before[0] < after[0], f"{self.before} came first as call {before[0]}, {self.after} as {after[0]}.")
+
+
+@dataclass(frozen=True)
+class FileExists:
+    kind: ClassVar[str] = "file_exists"
+    needs_calls: ClassVar[bool] = False
+    path: str
+    exists: bool = True
+
+    def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
+        found = next((path for path in _created(transcript, inputs) if matches_glob(self.path, path)), None)
+        evidence = f"The agent created {found}." if found else f"The agent created no file like {self.path}."
+        return Grade(bool(found) == self.exists, evidence)
+
+
+@dataclass(frozen=True)
+class Triggered:
+    """Whether the agent loaded a skill. A call that was refused loaded nothing."""
+
+    kind: ClassVar[str] = "trigger"
+    needs_calls: ClassVar[bool] = True
+    expected: bool = True
+    skill: str | None = None
+    """None stands for the target, and must be filled in before grading."""
+
+    def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
+        if self.skill is None:
+            raise CheckError('it is not known which skill should trigger; add "skill_name" to the suite')
+        loaded = [
+            str(call.input.get("skill", "")) for call in _calls(transcript) if call.name == "Skill" and not call.failed
+        ]
+        if _bare(self.skill) in map(_bare, loaded):
+            return Grade(self.expected, f"The agent loaded {self.skill}.")
+        others = f" It loaded {', '.join(loaded)}." if loaded else ""
+        return Grade(not self.expected, f"The agent did not load {self.skill}.{others}")
+
+
+Check = Contains | NotContains | Regex | ToolUsed | ToolOrder | FileExists | Triggered
+
+
+def parse_check(fields: Mapping[str, Any]) -> Check | None:
+    """The check that the fields describe, or None unless both its type and its operands are recognised."""
+    kind = fields.get("type")
+    try:
+        return _PARSERS[kind](fields) if isinstance(kind, str) and kind in _PARSERS else None
+    except _UnknownOperandError:
+        return None
+
+
+def _calls(transcript: Transcript) -> tuple[ToolCall, ...]:
+    if transcript.calls is None:
+        raise CheckError("this runner does not show tool calls")
+    return transcript.calls
+
+
+def _created(transcript: Transcript, inputs: Inputs) -> list[str]:
+    return sorted(path for path in transcript.files if path not in inputs)
+
+
+def _bare(skill: str) -> str:
+    return skill.strip().removeprefix("/").rpartition(":")[2]
+
+
+class _UnknownOperandError(Exception):
+    pass
+
+
+def _operand(fields: Mapping[str, Any], key: str, kind: type, default: Any = ...) -> Any:
+    value = fields.get(key)
+    if value is None and default is not ...:
+        return default
+    if type(value) is not kind:
+        raise _UnknownOperandError
+    return value
+
+
+def _regex(fields: Mapping[str, Any]) -> Regex:
+    match = _operand(fields, "match", str, "contains")
+    if not re.fullmatch("contains|not_contains|count:[0-9]{1,9}", match):
+        raise _UnknownOperandError
+    count = None if match == "contains" else int(match.partition(":")[2] or 0)
+    target: Any = fields.get("target") or "last_message"
+    path = ""
+    if isinstance(target, Mapping) and target.get("source") == "file":
+        path, target = _operand(target, "path", str), "file"
+    elif target not in ("last_message", "trace", "files", "mock_calls"):
+        raise _UnknownOperandError
+    return Regex(_operand(fields, "pattern", str), _operand(fields, "flags", str, ""), count, target, path)
+
+
+def _call(value: object) -> CallPattern:
+    fields = value if isinstance(value, Mapping) else {"tool": value}
+    return CallPattern(_operand(fields, "tool", str), _operand(fields, "input_match", str, None))
+
+
+_PARSERS: dict[str, Callable[[Mapping[str, Any]], Check]] = {
+    "contains": lambda fields: Contains(_operand(fields, "value", str)),
+    "not_contains": lambda fields: NotContains(_operand(fields, "value", str)),
+    "regex": _regex,
+    "tool_used": lambda fields: ToolUsed(
+        _call(fields), _operand(fields, "min", int, 1), _operand(fields, "max", int, None)
+    ),
+    "tool_order": lambda fields: ToolOrder(_call(fields.get("before")), _call(fields.get("after"))),
+    "file_exists": lambda fields: FileExists(_operand(fields, "path", str), _operand(fields, "exists", bool, True)),
+}

@@ -3,9 +3,18 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from eval_regression.errors import InputError
 from eval_regression.suite.checks import Check
 from eval_regression.suite.folder import CaseFolder
 from eval_regression.tree import File
+
+
+class NoCases(InputError):
+    """The suite is blank, or its list of cases is empty."""
+
+
+class DuplicateId(InputError):
+    """Two cases of a suite, or two assertions of a case, share an id."""
 
 
 class Format(Enum):

@@ -1,0 +1,75 @@
+"""Typed access to the objects of a parsed suite, with errors that name the place."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from eval_regression.errors import InputError
+from eval_regression.text import one_line
+
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Fields:
+    """One object. Where a getter takes several keys they are aliases, and the first with a value is read."""
+
+    values: Mapping[str, Any]
+    place: str
+    """Such as `evals/evals.json: case 3`."""
+
+    @staticmethod
+    def of(value: object, place: str) -> "Fields":
+        if not isinstance(value, dict):
+            raise InputError(f"{place} is {shown(value)}; write it as an object with named fields")
+        return Fields(value, place)
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.place} {problem}")
+
+    def key(self, *keys: str) -> str | None:
+        """The first of the keys that has a value."""
+        return next((key for key in keys if self.values.get(key) not in (None, "", [])), None)
+
+    def text(self, *keys: str) -> str:
+        key = self.key(*keys)
+        return "" if key is None else self._scalar(key, self.values[key])
+
+    def items(self, *keys: str) -> list[Any]:
+        """A list. A lone value is a list of one."""
+        key = self.key(*keys)
+        value = [] if key is None else self.values[key]
+        return value if isinstance(value, list) else [value]
+
+    def texts(self, key: str) -> list[str]:
+        return [self._scalar(key, item) for item in self.items(key)]
+
+    def flag(self, *keys: str) -> bool | None:
+        key = self.key(*keys)
+        if key is None:
+            return None
+        word = self.text(key).strip().lower()
+        if word not in _BOOLEANS:
+            raise self.error(f'has {shown(self.values[key])} as "{key}"; write true or false')
+        return _BOOLEANS[word]
+
+    def _scalar(self, key: str, value: object) -> str:
+        if not isinstance(value, str | int | float | date):
+            raise self.error(f'has {shown(value)} as "{key}"; write it as text')
+        return str(value)
+
+
+def as_text(value: object) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else _json(value)
+
+
+def shown(value: object) -> str:
+    """A value, cut short for a message."""
+    return one_line(_json(value), 60)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)

@@ -1,0 +1,81 @@
+"""Where skills, plugins and evals sit in a repository, and which folders only hold copies of them."""
+
+import posixpath
+from collections.abc import Iterator
+
+from eval_regression.errors import InputError
+from eval_regression.files import parse_json
+from eval_regression.tree import Tree, inside
+
+_MANIFEST = ".claude-plugin/plugin.json"
+_NEVER = {".eval-workspace", ".venv", "node_modules", "skill-snapshot", "fixtures", "__fixtures__", "testdata"}
+_NOT_IN_EVALS = {"evals", "files", "inputs", "mocks", "outputs", "results", "runs"}
+_NOT_IN_SKILL = {"assets", "examples", "references", "templates"}
+
+
+def is_skill(tree: Tree, folder: str) -> bool:
+    return tree.is_file(posixpath.join(folder, "SKILL.md"))
+
+
+def is_plugin(tree: Tree, folder: str) -> bool:
+    return tree.is_file(posixpath.join(folder, _MANIFEST))
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above a path, nearest first, ending with the top."""
+    while path := path.strip("/"):
+        path = posixpath.dirname(path)
+        yield path
+
+
+def home_of(tree: Tree, suite: str) -> str:
+    """The nearest folder above a suite that is a skill or a plugin, or whose evals/ holds the suite."""
+    below = suite
+    for folder in ancestors(suite):
+        if posixpath.basename(below) == "evals" or is_skill(tree, folder) or is_plugin(tree, folder):
+            return folder
+        below = folder
+    return ""
+
+
+def eval_folders(tree: Tree, owner: str) -> list[str]:
+    """evals/, and the folder that a plugin's manifest names, where they exist."""
+    places = (inside(posixpath.join(owner, name)) for name in ("evals", *_named_in_manifest(tree, owner)))
+    return [place for place in dict.fromkeys(places) if place and tree.is_dir(place) and not is_skill(tree, place)]
+
+
+def real_folders(tree: Tree, top: str = "") -> Iterator[str]:
+    """A folder and those below it, less links, workspaces, fixtures and stored results."""
+    pending = [(top, False)]
+    while pending:
+        folder, in_evals = pending.pop()
+        yield folder
+        real = tree.resolve(folder) or ""
+        evals = eval_folders(tree, folder)
+        for child in reversed(tree.children(folder)):
+            is_link = tree.resolve(child) != posixpath.join(real, posixpath.basename(child))
+            if not is_link and tree.is_dir(child) and not _holds_copies(tree, child, in_evals):
+                pending.append((child, in_evals or child in evals))
+
+
+def _holds_copies(tree: Tree, folder: str, in_evals: bool) -> bool:
+    parent, name = posixpath.split(folder)
+    if in_evals:
+        is_case = any(tree.is_file(f"{folder}/{file}") for file in ("prompt.md", "case.yaml"))
+        return name in _NEVER | _NOT_IN_EVALS or is_case or is_skill(tree, folder) or is_plugin(tree, folder)
+    if posixpath.basename(parent) == "skills" and is_skill(tree, folder):
+        return False
+    if parent.endswith("-workspace") and (name.startswith("iteration-") or "snapshot" in name):
+        return True
+    return name in _NEVER or (name in _NOT_IN_SKILL and is_skill(tree, parent))
+
+
+def _named_in_manifest(tree: Tree, plugin: str) -> list[str]:
+    if not is_plugin(tree, plugin):
+        return []
+    path = posixpath.join(plugin, _MANIFEST)
+    try:
+        named = parse_json(tree.read(path), path)["experimental"]["evals"]
+    except (InputError, KeyError, TypeError):
+        return []  # a broken manifest is reported when its own plugin is run, not while looking for another
+    return [name for name in (named if isinstance(named, list) else [named]) if isinstance(name, str)]

@@ -1,0 +1,114 @@
+"""Warnings about cases that cannot run, and checks that cannot fail or cannot pass."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from eval_regression.suite.checks import (
+    CallPattern,
+    Check,
+    Contains,
+    FileExists,
+    NotContains,
+    Regex,
+    ToolOrder,
+    ToolUsed,
+    Triggered,
+)
+from eval_regression.suite.model import Case, Suite
+from eval_regression.suite.patterns import CheckError, find
+from eval_regression.tree import inside
+
+_SLASH_COMMAND = re.compile(r"\s*/[\w:-]+(\s|$)")
+_DEPENDS_ON_CONTEXT = re.compile(r"(?<!\[)\^|\$|\(\?<?!|\\B")
+
+
+def lint(suite: Suite, skill_text: str) -> list[str]:
+    """One line for each problem, apart from `suite.warnings`."""
+    return [
+        f"{case.file or suite.path}: case {case.id}{problem}"
+        for case in suite.cases
+        for problem in _case_problems(case, skill_text)
+    ]
+
+
+def _case_problems(case: Case, skill_text: str) -> Iterator[str]:
+    if not case.assertions:
+        yield ' has nothing to grade, so it is skipped; add "assertions" or "expected_output"'
+    for entry in case.missing_fixtures:
+        yield f" is skipped: its fixture {entry} is missing, ignored by git or outside the repository; correct the path"
+    for assertion in case.assertions:
+        try:
+            problem = assertion.check and _check_problem(assertion.check, case, skill_text)
+        except CheckError as error:
+            problem = f"cannot be decided: {error}"
+        if problem:
+            yield f", assertion {assertion.id} {problem}"
+
+
+def _check_problem(check: Check, case: Case, skill_text: str) -> str | None:
+    match check:
+        case Contains(value="") | NotContains(value=""):
+            return f'{_fixed(isinstance(check, Contains))}: any answer contains the empty text; fill in "value"'
+        case Regex():
+            return _regex_problem(check, skill_text)
+        case ToolUsed():
+            return _call_problem(check.call, case) or _bounds_problem(check)
+        case ToolOrder() if check.before == check.after:
+            return 'cannot pass: no call comes before itself; tell "before" from "after" with "input_match"'
+        case ToolOrder():
+            return _call_problem(check.before, case) or _call_problem(check.after, case)
+        case FileExists():
+            return _file_problem(check, case)
+        case Triggered():
+            return _call_problem(CallPattern("Skill"), case)
+    return None
+
+
+def _fixed(passes: bool) -> str:
+    return "cannot fail" if passes else "cannot pass"
+
+
+def _regex_problem(check: Regex, skill_text: str) -> str | None:
+    matches_nothing = find(check.pattern, check.flags, "")
+    if check.count:
+        return None
+    outcome = _fixed(check.count is None)
+    if matches_nothing and not _DEPENDS_ON_CONTEXT.search(check.pattern):
+        return f"{outcome}: /{check.pattern}/ matches any text; make it require something"
+    as_traced = json.dumps(skill_text, ensure_ascii=False)[1:-1]
+    if check.target == "trace" and not matches_nothing and find(check.pattern, check.flags, as_traced):
+        return (
+            f"{outcome} once the skill loads: /{check.pattern}/ matches the skill's own text, which is in the trace; "
+            "search last_message, or use tool_used"
+        )
+    return None
+
+
+def _bounds_problem(check: ToolUsed) -> str | None:
+    if check.max is not None and check.max < check.min:
+        remedy = "add min: 0" if check.max == 0 else "lower min"
+        return f"cannot pass: max: {check.max} is below min: {check.min} (1 unless given); {remedy}"
+    if check.max is None and check.min <= 0:
+        return "cannot fail: min: 0 without max allows any number of calls; add max"
+    return None
+
+
+def _call_problem(call: CallPattern, case: Case) -> str | None:
+    find(call.input_match or "", "", "")
+    if call.tool == "Task":
+        return "never sees a call: the subagent tool is called Agent; write that"
+    if call.tool[:1].islower() and not call.tool.startswith("mcp__"):
+        return f"never sees a call: tool names are case-sensitive, and none is {call.tool}; write it as in Read or Bash"
+    if call.tool == "Skill" and _SLASH_COMMAND.match(case.prompt):
+        return "will not see the skill load: a /slash prompt makes no Skill call; ask in plain words"
+    return None
+
+
+def _file_problem(check: FileExists, case: Case) -> str | None:
+    outcome = _fixed(not check.exists)
+    if inside(check.path) != check.path or re.search(r"\{.*,.*\}", check.path) or not check.path:
+        return f"{outcome}: {check.path} matches no file; write a relative path with no ./, braces or final slash"
+    if any(fixture.path == check.path for fixture in case.fixtures):
+        return f"{outcome}: {check.path} is a fixture, and only new files count; use a regex on that file"
+    return None

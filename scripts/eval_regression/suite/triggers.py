@@ -1,0 +1,72 @@
+"""Trigger sets: prompts on which a skill should, or should not, be picked."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from eval_regression.suite import evals_json
+from eval_regression.suite.assertions import WANTED_KEYS, digest
+from eval_regression.suite.cases import OUTPUT_KEYS, PROMPT_KEYS, TRIGGER_KEYS, checked, identify, read_case
+from eval_regression.suite.fields import Fields
+from eval_regression.suite.fixtures import FixtureReader
+from eval_regression.suite.model import Case, Format, Suite
+from eval_regression.text import one_line
+from eval_regression.tree import Tree
+
+_LIST_KEYS = ("queries", "triggers", "trigger_evals", "eval_set")
+_SIDES = {
+    "should_trigger": True,
+    "shouldTrigger": True,
+    "should_not_trigger": False,
+    "shouldNotTrigger": False,
+    "near_neighbor": False,
+    "nearNeighbor": False,
+}
+_RESULT_KEYS = {"trigger_rate", "triggered", "pass", "passed"}
+
+
+def recognises(top: Fields) -> bool:
+    items = [Fields(item, top.place) for item in _items(top) if isinstance(item, dict)]
+    return any(item.key(*TRIGGER_KEYS) for item in items) and not any(
+        item.key(*WANTED_KEYS, *OUTPUT_KEYS) for item in items
+    )
+
+
+def holds_results(top: Fields) -> bool:
+    """Whether the file records a run of a trigger set, whose shape it shares."""
+    return any(isinstance(item, dict) and item.keys() & _RESULT_KEYS for item in _items(top))
+
+
+def read(tree: Tree, path: str, top: Fields) -> Suite:
+    cases = read_queries(_items(top), path, FixtureReader(tree, path))
+    return Suite(path, Format.TRIGGERS, checked(cases, path), skill_name=top.text("skill_name", "skill") or None)
+
+
+def read_queries(items: list[Any], path: str, files: FixtureReader) -> list[Case]:
+    """A query with no id is known by its words, so that adding or moving one renames no other."""
+    cases = []
+    uses: Counter[str] = Counter()
+    for id_, entry in identify(items, path):
+        if entry.flag(*TRIGGER_KEYS) is None:
+            raise entry.error('does not say whether the skill should trigger; add "should_trigger"')
+        prompt = entry.text(*PROMPT_KEYS, "text")
+        case = read_case(id_, replace(entry, values={**entry.values, "prompt": prompt}), path, files)
+        if not entry.key("id", "eval_id", "name"):
+            own = f"trigger-{digest(prompt)}"
+            uses[own] += 1
+            case = replace(case, id=own if uses[own] == 1 else f"{own}-{uses[own]}", name=one_line(prompt, 60))
+        cases.append(case)
+    return cases
+
+
+def _items(top: Fields) -> list[Any]:
+    sides = {key: expected for key, expected in _SIDES.items() if isinstance(top.values.get(key), list)}
+    return [
+        *evals_json.case_list(top),
+        *top.items(*_LIST_KEYS),
+        *(
+            {"should_trigger": expected, **(item if isinstance(item, dict) else {"query": item})}
+            for key, expected in sides.items()
+            for item in top.values[key]
+        ),
+    ]
