@@ -7,6 +7,8 @@ from eval_regression.suite.model import Case
 from eval_regression.trial import Trial, Usage
 from eval_regression.versions.version import Version
 
+DEFAULT_TIMEOUT = 300.0
+
 
 @dataclass(frozen=True)
 class RunnerOptions:
@@ -41,8 +43,20 @@ class FatalFault(Fault):
 
 
 class Runner(Protocol):
+    def obstacle(self, case: Case) -> str | None:
+        """Why this runner cannot serve the case, with the remedy; None if it can."""
+
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
         """All that decides a trial's outcome besides the version's files and the case's prompt and fixtures."""
 
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
         """Carry out one trial, or raise a Fault. Called from several threads; `budget_usd` is what the run has left."""
+
+
+def needs_calls(case: Case) -> bool:
+    """Whether grading the case takes a real trace of tool calls."""
+    return any(assertion.check and assertion.check.needs_calls for assertion in case.assertions)
+
+
+def timeout_problem(seconds: float) -> str:
+    return f"no answer within {seconds:g} s; raise --timeout if the case needs longer"

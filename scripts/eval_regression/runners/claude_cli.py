@@ -37,7 +37,7 @@ _OUTER_SESSION = re.compile(
 _FATAL = {
     r"authentication_failed|auth_failed|not logged in|invalid api key|\b401\b": LOGIN_REMEDY,
     r"billing_error|credit balance": "add credit to the account",
-    r"usage limit|hit your \w* ?limit|limit reached": "wait until your plan's limit resets",
+    r"usage limit|hit your .*limit|limit reached": "wait until your plan's limit resets",
     r"model_not_found|issue with the selected model": "check --model and --judge-model",
 }
 _PASSING = r"rate.?limit|server_error|overloaded|connect|socket|timed out|\b(429|5\d\d)\b"

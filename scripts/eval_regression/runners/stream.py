@@ -10,6 +10,7 @@ from eval_regression.trial import ToolCall, Transcript, Usage
 
 _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _NOT_OFFERED = "No such tool available"
+_SHELL_REFUSED = "Shell command permission check failed"
 
 Event = dict[str, Any]
 
@@ -40,6 +41,18 @@ class Stream:
     @property
     def reached_model(self) -> bool:
         return bool(self.result.get("modelUsage"))
+
+    @property
+    def model(self) -> str | None:
+        """The model that answered, which a skill can choose for itself."""
+        models = (event["message"].get("model") for event in self._of("assistant"))
+        return next((model for model in models if model != "<synthetic>"), self.init.get("model"))
+
+    @property
+    def retrying(self) -> str:
+        """The API error that Claude Code was waiting out when the stream ended, if any."""
+        last = self.events[-1] if self.events else {}
+        return str(last.get("error")) if last.get("subtype") == "api_retry" else ""
 
     @property
     def error(self) -> str:
@@ -76,7 +89,8 @@ class Stream:
             denial["tool_name"] for event in self._of("result") for denial in event.get("permission_denials", [])
         ]
         absent = [call.name for call in self.calls() if call.failed and _NOT_OFFERED in call.result]
-        return tuple(dict.fromkeys(refused + absent))
+        in_skill = ["Bash" for call in self.calls() if call.failed and _SHELL_REFUSED in call.result]
+        return tuple(dict.fromkeys(refused + absent + in_skill))
 
     def transcript(self) -> Transcript:
         answer = self.result.get("result", "")

@@ -1,0 +1,83 @@
+"""Frozen dataclasses to JSON values and back.
+
+Field names are therefore part of the stored formats: add a field with a default, and never rename one.
+"""
+
+import base64
+import dataclasses
+import hashlib
+import json
+import types
+import typing
+from collections.abc import Callable, Mapping
+from enum import Enum
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_CLASS = "class"
+
+
+def encode(value: object, tagged: bool = False) -> Any:
+    """With `tagged`, each dataclass names its class, which `decode` needs where a field has a choice of them."""
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: encode(getattr(value, field.name), tagged) for field in dataclasses.fields(value)}
+        return {_CLASS: type(value).__name__, **fields} if tagged else fields
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, Mapping):
+        return {key: encode(item, tagged) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [encode(item, tagged) for item in value]
+    return value
+
+
+def decode(kind: type[T], data: object) -> T:
+    """Raises ValueError if the data is not of that shape."""
+    try:
+        return typing.cast(T, _decoder(typing.cast(Any, kind))(data))
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"not a {kind.__name__}: {error}") from None
+
+
+def digest(*values: object) -> str:
+    """A short name for the values, the same on every machine."""
+    return hashlib.sha256(json.dumps(encode(values), sort_keys=True).encode()).hexdigest()[:24]
+
+
+@cache
+def _decoder(kind: Any) -> Callable[[Any], Any]:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        return _union_decoder(arguments)
+    if origin is tuple:
+        item = _decoder(arguments[0] if arguments[-1] is ... else Any)
+        return lambda data: tuple(map(item, _checked(data, list)))
+    if origin in (Mapping, dict):
+        item = _decoder(arguments[1])
+        return lambda data: {key: item(value) for key, value in data.items()}
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        hints = typing.get_type_hints(kind)
+        fields = {field.name: _decoder(hints[field.name]) for field in dataclasses.fields(kind)}
+        return lambda data: kind(**{name: fields[name](value) for name, value in data.items() if name in fields})
+    if kind is bytes:
+        return base64.b64decode
+    if kind in (str, int, bool, float):
+        return lambda data: _checked(data, (int, float) if kind is float else kind)
+    return kind if isinstance(kind, type) and issubclass(kind, Enum) else lambda data: data
+
+
+def _union_decoder(choices: tuple[Any, ...]) -> Callable[[Any], Any]:
+    real = {choice.__name__: _decoder(choice) for choice in choices if choice is not types.NoneType}
+    first = next(iter(real.values()))
+    if len(real) == 1:
+        return lambda data: None if data is None else first(data)
+    return lambda data: real[data[_CLASS]](data) if isinstance(data, dict) else data
+
+
+def _checked(data: Any, kind: type | tuple[type, ...]) -> Any:
+    if not isinstance(data, kind):
+        raise TypeError(f"unexpected {type(data).__name__}")
+    return data

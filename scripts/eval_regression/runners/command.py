@@ -1,0 +1,78 @@
+"""Any program as the agent: `--command`."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from eval_regression.runners.base import DEFAULT_TIMEOUT, RunnerOptions, needs_calls, timeout_problem
+from eval_regression.runners.folder import trial_folders, with_files
+from eval_regression.runners.process import Finished, run_process
+from eval_regression.suite.model import Case
+from eval_regression.text import one_line
+from eval_regression.trial import Ending, Transcript, Trial, Usage
+from eval_regression.versions.version import Version
+
+_SCRIPT = re.compile(r"""(?:"([^"]+\.(?:{0}))"|'([^']+\.(?:{0}))'|(\S+\.(?:{0})))(?!\S)""".format("py|sh|m?js|ts|rb"))
+
+
+class UserCommand:
+    """A shell command of the user's. It runs in another folder, and finds the repository in EVAL_PROJECT_DIR."""
+
+    def __init__(self, text: str, project: Path) -> None:
+        self._text = text
+        self._project = project
+        words = ("".join(groups) for groups in _SCRIPT.findall(text))
+        scripts = [Path(re.sub(r"\$\{?EVAL_PROJECT_DIR\}?", lambda _: str(project), word)) for word in words]
+        hashes = [
+            hashlib.sha256(path.read_bytes()).hexdigest() for path in scripts if path.is_absolute() and path.is_file()
+        ]
+        self.identity = ("command", text, *hashes)
+        """Editing a script that the command names makes it another command."""
+
+    def run(self, cwd: Path, stdin: str, timeout: float, **variables: str) -> Finished:
+        environment = {**os.environ, "EVAL_PROJECT_DIR": str(self._project), **variables}
+        return run_process(self._text, cwd=cwd, env=environment, stdin=stdin, timeout=timeout)
+
+
+class CommandRunner:
+    def __init__(self, command: UserCommand, options: RunnerOptions) -> None:
+        self._command = command
+        self._model = options.model
+        self._timeout = options.timeout or DEFAULT_TIMEOUT
+
+    def obstacle(self, case: Case) -> str | None:
+        return (
+            "its checks read tool calls, which --command does not show; drop --command" if needs_calls(case) else None
+        )
+
+    def identity(self, version: Version, case: Case) -> tuple[str, ...]:
+        return (*self._command.identity, version.model or self._model or "", case.id)
+
+    def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
+        model = version.model or self._model
+        with trial_folders(version, case) as (work, staged):
+            finished = self._command.run(
+                work,
+                case.prompt,
+                self._timeout,
+                EVAL_SKILL_DIR=str(staged / version.target),
+                EVAL_CASE_ID=case.id,
+                EVAL_DEPTH=case.depth.value,
+                EVAL_MODEL=model or "",
+            )
+            transcript = with_files(Transcript(finished.stdout), work, case)
+        usage = Usage(seconds=finished.seconds)
+        if finished.timed_out:
+            return Trial(Ending.TIMEOUT, transcript, usage, model, timeout_problem(self._timeout))
+        if finished.code:
+            return Trial(Ending.CRASHED, transcript, usage, model, exit_problem(finished))
+        return Trial(Ending.FINISHED, transcript, usage, model)
+
+
+def exit_problem(finished: Finished) -> str:
+    """Why a user's command failed."""
+    problem = f"the command exited with {finished.code}: {one_line(finished.stderr[-300:]) or 'no message'}"
+    if re.search("not found|no such file", finished.stderr, re.IGNORECASE):
+        problem += " (it runs in a folder of its own; give absolute paths, or start them with $EVAL_PROJECT_DIR)"
+    return problem

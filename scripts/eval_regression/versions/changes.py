@@ -1,0 +1,48 @@
+"""Which files differ between two versions, and which of them can change what the agent does."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from eval_regression.tree import File
+from eval_regression.versions.manifests import PLUGIN_FILE, SKILL_FILE, as_text, plugin_settings
+from eval_regression.versions.version import Version
+
+_FOR_PEOPLE = re.compile(
+    r"(^|/)(readme|changelog|changes|license|licence|notice|contributing|code_of_conduct)(\.[a-z.-]+)?$"
+    r"|(^|/)\.(gitignore|gitattributes|editorconfig)$|^(docs?|tests?|\.github)/",
+    re.IGNORECASE,
+)
+_DESCRIPTIVE_SETTINGS = {"version", "description", "author", "homepage", "repository", "license", "keywords"}
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    path: str
+    """In the repository."""
+    change: str
+    """`added`, `deleted` or `modified`."""
+    behavioural: bool
+
+
+def changed_files(old: Version, new: Version) -> tuple[ChangedFile, ...]:
+    skill_text = b"\n".join(file.content for path, file in new.files.items() if posixpath.basename(path) == SKILL_FILE)
+    changes = []
+    for path in sorted({*old.files, *new.files}):
+        before, after = old.files.get(path), new.files.get(path)
+        if before == after:
+            continue
+        change = "added" if before is None else "deleted" if after is None else "modified"
+        for_people = _FOR_PEOPLE.search(path) and posixpath.basename(path).encode(errors="replace") not in skill_text
+        cosmetic = before and after and _meaning(path, before) == _meaning(path, after)
+        changes.append(ChangedFile(new.repository_path(path), change, not (for_people or cosmetic)))
+    return tuple(changes)
+
+
+def _meaning(path: str, file: File) -> object:
+    """The file without what cannot matter: a manifest's version and credits, Markdown's blank lines."""
+    if path == PLUGIN_FILE and (settings := plugin_settings(file.content)):
+        return {key: value for key, value in settings.items() if key not in _DESCRIPTIVE_SETTINGS}
+    if path.endswith(".md"):
+        return [line.rstrip() for line in as_text(file.content).splitlines() if line.strip()]
+    return file

@@ -1,0 +1,53 @@
+"""The few facts that we need from SKILL.md and plugin.json. Claude Code reads both leniently, so these never fail."""
+
+import json
+import posixpath
+import re
+from contextlib import suppress
+from typing import Any
+
+from eval_regression.files import split_frontmatter
+from eval_regression.versions.version import Version
+
+SKILL_FILE = "SKILL.md"
+PLUGIN_FILE = ".claude-plugin/plugin.json"
+
+
+def as_text(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def skill_setting(content: bytes, key: str) -> str | None:
+    """A one-line value from a skill's frontmatter."""
+    header, _ = split_frontmatter(as_text(content))
+    match = re.search(rf"^{re.escape(key)}:[ \t]*(\S.*?)(?:[ \t]+#.*)?[ \t]*$", header, re.MULTILINE)
+    return match[1].strip("\"'") if match else None
+
+
+def plugin_settings(content: bytes) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(settings := json.loads(content), dict):
+            return settings
+    return {}
+
+
+def skills_of(version: Version) -> dict[str, bytes]:
+    """The text of each SKILL.md, by its folder in the staged version."""
+    return {
+        posixpath.dirname(path): file.content
+        for path, file in version.files.items()
+        if posixpath.basename(path) == SKILL_FILE
+    }
+
+
+def skill_name(version: Version, folder: str) -> str:
+    """What Claude Code calls the skill, without its plugin's prefix."""
+    name = skill_setting(skills_of(version).get(folder, b""), "name") or posixpath.basename(folder) or version.name
+    return re.sub(r"[^\w-]", "-", name)
+
+
+def declared_version(version: Version) -> str | None:
+    """The version number that the plugin, or else the skill, gives itself."""
+    if PLUGIN_FILE in version.files and (number := plugin_settings(version.files[PLUGIN_FILE].content).get("version")):
+        return str(number)
+    return skill_setting(skills_of(version).get(version.target, b""), "version")

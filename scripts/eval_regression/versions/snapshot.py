@@ -1,0 +1,74 @@
+"""Freezing a target's files, from a commit or from the working tree."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from eval_regression import limits
+from eval_regression.errors import InputError
+from eval_regression.tree import File, Tree, inside, is_within, relative
+from eval_regression.versions.manifests import PLUGIN_FILE, SKILL_FILE, plugin_settings
+from eval_regression.versions.version import Version
+
+_BESIDE_A_SKILL = ("evals", "evals.json")
+_NEVER_STAGED = (
+    "*.eval.yaml",
+    "*.eval.yml",
+    "*-workspace/iteration-*",
+    "*.eval-workspace/*",
+    ".claude/eval-regression*",
+)
+
+
+def snapshot(tree: Tree, root: str, name: str, target: str = "") -> Version:
+    """The skill or plugin at `root` without its evals; a version with no files if it is not there."""
+    if tree.is_file(root):
+        return Version(name, root, {SKILL_FILE: tree.file(root)}, flat=True)
+    files: dict[str, File] = {}
+    room = limits.VERSION_BYTES
+    for path in _staged_paths(tree, root):
+        file = files[relative(path, root)] = tree.file(path, limits.VERSION_BYTES)
+        room -= len(file.content)
+        if room < 0:
+            size = limits.VERSION_BYTES // limits.MIB
+            raise InputError(
+                f"{root or '.'}: holds more than {size} MiB; add what the skill does not need to .gitignore"
+            )
+    return Version(name, root, files, target)
+
+
+def content_hash(tree: Tree, root: str) -> str:
+    """What the skill or plugin at `root` holds, as a hash that is the same before and after it is committed."""
+    return snapshot(tree, root, name="").digest
+
+
+def without(version: Version, paths: Sequence[str]) -> Version:
+    """The version less whatever lies at or below these repository paths."""
+    kept = {
+        name: file
+        for name, file in version.files.items()
+        if not any(is_within(version.repository_path(name), path) for path in paths)
+    }
+    return replace(version, files=kept)
+
+
+def _staged_paths(tree: Tree, root: str) -> Iterator[str]:
+    paths = list(tree.walk(root))
+    owners = [root, *(posixpath.dirname(path) for path in paths if posixpath.basename(path) == SKILL_FILE)]
+    hidden = {posixpath.join(owner, name) for owner in owners for name in _BESIDE_A_SKILL} | _declared_evals(tree, root)
+    folders = tuple(path + "/" for path in hidden)
+    for path in paths:
+        real = tree.resolve(path) or path  # a link must not smuggle the evals in
+        if {path, real} & hidden or path.startswith(folders) or real.startswith(folders):
+            continue
+        if inside(path) == path and not any(fnmatchcase(relative(path, root), pattern) for pattern in _NEVER_STAGED):
+            yield path
+
+
+def _declared_evals(tree: Tree, root: str) -> set[str]:
+    manifest = posixpath.join(root, PLUGIN_FILE)
+    match plugin_settings(tree.read(manifest)) if tree.is_file(manifest) else {}:
+        case {"experimental": {"evals": str(folder)}}:
+            return {posixpath.normpath(posixpath.join(root, folder))}
+    return set()
