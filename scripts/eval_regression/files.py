@@ -3,13 +3,18 @@
 import json
 import os
 import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from eval_regression import limits
 from eval_regression.errors import InputError
+from eval_regression.text import one_line
 
 _FRONTMATTER = re.compile(r"\A\s*?---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_CHARACTERS_PER_NODE = 32
 
 
 def parse_text(data: bytes, name: str) -> str:
@@ -20,31 +25,35 @@ def parse_text(data: bytes, name: str) -> str:
         raise _not_utf8(error, name) from None
 
 
-def parse_json(data: bytes, name: str) -> Any:
+def parse_json(data: bytes, name: str, *, unique_keys: bool = False) -> Any:
+    """With `unique_keys`, a repeated key is an error instead of silently replacing the first."""
     try:
-        return json.loads(data)
+        return json.loads(data, object_pairs_hook=partial(_without_repeats, name) if unique_keys else None)
     except UnicodeDecodeError as error:
         raise _not_utf8(error, name) from None
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise InputError(f"{name}: {place}: not valid JSON ({error.msg}); correct the syntax there") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{name}: a value is nested too deeply or a number is too long; simplify it") from None
+    except (MemoryError, RecursionError, ValueError):
+        raise InputError(f"{name}: a value is nested too deeply or is too long; simplify it") from None
 
 
-def parse_yaml(data: bytes | str, name: str) -> Any:
+def parse_yaml(data: bytes | str, name: str, *, unique_keys: bool = False) -> Any:
     import yaml
 
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        _check_yaml_size(data, name)
-        return yaml.safe_load(data)
+        _check_yaml_size(yaml.parse(data, loader), name)
+        if unique_keys:
+            _check_yaml_keys(yaml.compose(data, loader), name)
+        return yaml.load(data, loader)
     except yaml.MarkedYAMLError as error:
         place = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise InputError(f"{name}: {place}not valid YAML ({error.problem}); correct the syntax there") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{name}: position {error.position}: {error.reason}; save it as plain UTF-8") from None
-    except ValueError as error:
-        raise InputError(f"{name}: a date or number is impossible ({error}); put it in quotes") from None
+    except (AttributeError, LookupError, ValueError) as error:  # PyYAML's constructors let these through
+        raise InputError(f"{name}: a date, number or !!tag is impossible ({error}); put it in quotes") from None
 
 
 def split_frontmatter(text: str) -> tuple[str, str]:
@@ -79,22 +88,53 @@ def _not_utf8(error: UnicodeDecodeError, name: str) -> InputError:
     return InputError(f"{name}: line {line} is not UTF-8; save the file as UTF-8")
 
 
-def _check_yaml_size(data: bytes | str, name: str) -> None:
+def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        start = one_line(repr(pairs[0][1]), 40)
+        raise InputError(f'{name}: "{key}" comes twice in the object whose first value is {start}; merge the two')
+    return values
+
+
+def _check_yaml_keys(node: Any, name: str) -> None:
+    if node is None or node.id == "scalar":
+        return
+    seen = set()
+    for key, child in node.value if node.id == "mapping" else ((None, item) for item in node.value):
+        if key and key.id == "scalar" and key.value != "<<":
+            if key.value in seen:
+                place = f"line {key.start_mark.line + 1}"
+                raise InputError(f'{name}: {place}: "{key.value}" comes twice; merge the two, or add a missing "-"')
+            seen.add(key.value)
+        _check_yaml_keys(child, name)
+
+
+def _check_yaml_size(events: Iterable[Any], name: str) -> None:
     """Measure the document from its events, before deep nesting or aliases of aliases can do harm."""
     import yaml
 
-    nodes = 0
-    anchored: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    for event in yaml.parse(data, yaml.SafeLoader):
+    nodes = deepest = 0
+    anchored: dict[str | None, tuple[int, int]] = {}
+    opened: list[tuple[str | None, int, int]] = []
+    for event in events:
+        size, height = 1, 0
         if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, nodes))
-            anchored[event.anchor] = limits.YAML_NODES  # an alias inside its own anchor never ends
+            opened.append((event.anchor, nodes, deepest))
+            deepest = 0
+            anchored[event.anchor] = (limits.YAML_NODES, 0)  # an alias inside its own anchor never ends
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            anchored[anchor] = nodes - before
-        nodes += anchored.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if len(opened) > limits.NESTING:
+            anchor, before, outer = opened.pop()
+            anchored[anchor] = (nodes - before, deepest - len(opened))
+            deepest = max(deepest, outer)
+        elif isinstance(event, yaml.ScalarEvent):
+            size += len(event.value) // _CHARACTERS_PER_NODE
+            anchored[event.anchor] = (size, 0)
+        elif isinstance(event, yaml.AliasEvent):
+            size, height = anchored.get(event.anchor, (1, 0))
+        nodes += size
+        deepest = max(deepest, len(opened) + height)
+        if deepest > limits.NESTING:
             raise InputError(f"{name}: nested more than {limits.NESTING} levels deep; flatten it")
         if nodes > limits.YAML_NODES:
             raise InputError(f"{name}: expands to more than {limits.YAML_NODES:,} values; use fewer aliases")

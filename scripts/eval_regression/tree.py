@@ -6,12 +6,16 @@ Paths are relative, with forward slashes; the empty path is the top.
 import os
 import posixpath
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from eval_regression.errors import InputError
 from eval_regression.limits import MIB, SUITE_FILE_BYTES
+
+_MOST_WAYS_IN = 1000
+"""Folders that each link twice to the next would otherwise double the walk at every level."""
 
 
 @dataclass(frozen=True)
@@ -48,16 +52,23 @@ class Tree(ABC):
         names = None if resolved is None else self._names(resolved)
         return [posixpath.join(folder, name) for name in names or ()]
 
-    def walk(self, folder: str = "", _above: tuple[str, ...] = ()) -> Iterator[str]:
-        """Every file below a folder, in order."""
-        for path in self.children(folder):
+    def walk(self, folder: str = "") -> Iterator[str]:
+        """Every file below a folder, in order. A link back to a folder on the way there is not followed."""
+        top: tuple[str, ...] = (self.resolve(folder) or "",)
+        pending = [(path, top) for path in reversed(self.children(folder))]
+        visits: Counter[str] = Counter()
+        while pending:
+            path, above = pending.pop()
             resolved = self.resolve(path)
             if resolved is None:
                 continue
             if self._names(resolved) is None:
                 yield path
-            elif resolved not in _above and not is_within(self.resolve(folder) or "", resolved):
-                yield from self.walk(path, (*_above, resolved))
+            elif resolved not in above and not is_within(above[-1], resolved):
+                visits[resolved] += 1
+                if visits[resolved] > _MOST_WAYS_IN:
+                    raise InputError(f"{resolved}: links lead here in over {_MOST_WAYS_IN:,} ways; remove some")
+                pending += [(child, (*above, resolved)) for child in reversed(self.children(path))]
 
     def file(self, path: str, limit: int = SUITE_FILE_BYTES) -> File:
         resolved = self.resolve(path)

@@ -10,6 +10,7 @@ from eval_regression.suite.fields import Fields, as_text
 from eval_regression.suite.fixtures import FixtureReader
 from eval_regression.suite.model import Case, DuplicateId, NoCases
 
+LIST_KEYS = ("evals", "cases", "tests", "test_cases")
 PROMPT_KEYS = ("prompt", "question", "query", "input", "task")
 OUTPUT_KEYS = ("expected_output", "ground_truth", "expected")
 TRIGGER_KEYS = ("should_trigger", "shouldTrigger")
@@ -17,6 +18,13 @@ TRIGGER_KEYS = ("should_trigger", "shouldTrigger")
 _ID_KEYS = ("id", "eval_id")
 _NAME_KEYS = ("name", "eval_name", "title")
 _TAG_KEYS = ("tags", "case_set", "category", "difficulty", "behavioral_categories", "integrated_scenarios")
+
+
+def case_list(top: Fields) -> list[object]:
+    """A file's cases, which may be the file itself."""
+    if top.key(*LIST_KEYS):
+        return [item for key in LIST_KEYS for item in top.items(key)]
+    return [top.values] if top.key(*PROMPT_KEYS) else top.items("checks")
 
 
 def identify(items: Sequence[object], path: str, prefix: str = "") -> list[tuple[str, Fields]]:

@@ -1,16 +1,23 @@
 """evals.json: skill-creator's format and its dialects."""
 
 from dataclasses import replace
-from typing import Any
 
-from eval_regression.suite.cases import OUTPUT_KEYS, PROMPT_KEYS, checked, identify, not_carried_out, read_case
+from eval_regression.suite.cases import (
+    LIST_KEYS,
+    OUTPUT_KEYS,
+    PROMPT_KEYS,
+    case_list,
+    checked,
+    identify,
+    not_carried_out,
+    read_case,
+)
 from eval_regression.suite.checks import FileExists, Regex
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.fixtures import FixtureReader
 from eval_regression.suite.model import Case, Depth, Format, Suite
+from eval_regression.suite.triggers import queries_apart, read_queries
 from eval_regression.tree import Tree
-
-LIST_KEYS = ("evals", "cases", "tests", "test_cases")
 
 
 def recognises(top: Fields) -> bool:
@@ -21,6 +28,7 @@ def read(tree: Tree, path: str, top: Fields) -> Suite:
     files = FixtureReader(tree, path)
     entries = identify(case_list(top), path)
     cases = [_with_depth(read_case(id_, _prose_as_output(entry), path, files), entry) for id_, entry in entries]
+    cases += read_queries(queries_apart(top), path, files)
     version = top.values.get("schema_version")
     return Suite(
         path,
@@ -30,12 +38,6 @@ def read(tree: Tree, path: str, top: Fields) -> Suite:
         schema_version=version if type(version) is int else None,
         warnings=tuple(warning for _, entry in entries for warning in not_carried_out(entry)),
     )
-
-
-def case_list(top: Fields) -> list[Any]:
-    if not top.key(*LIST_KEYS) and top.key(*PROMPT_KEYS):
-        return [top.values]
-    return top.items(*LIST_KEYS, "checks")
 
 
 def _prose_as_output(entry: Fields) -> Fields:

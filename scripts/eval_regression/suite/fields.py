@@ -58,12 +58,13 @@ class Fields:
     def _scalar(self, key: str, value: object) -> str:
         if not isinstance(value, str | int | float | date):
             raise self.error(f'has {shown(value)} as "{key}"; write it as text')
-        return str(value)
+        return as_text(str(value))
 
 
 def as_text(value: object) -> str:
-    """Text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else _json(value)
+    """Text as it is, and anything else as JSON. Half an escaped emoji could not be saved, so it is replaced."""
+    text = value if isinstance(value, str) else _json(value)
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def shown(value: object) -> str:

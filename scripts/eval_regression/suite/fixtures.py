@@ -11,8 +11,8 @@ from eval_regression.suite.model import Fixture
 from eval_regression.tree import File, Tree, inside, relative
 
 _ABSOLUTE = re.compile(r"/|~[^/]*/|~$|[A-Za-z]:")
-_LEAST_BYTES = 4096
-"""What even an empty file counts for, so that the limit on bytes also bounds the number of files."""
+_BYTES_PER_USE = 1024
+"""What each use of a file counts for besides its content, so that the limit on bytes bounds their number too."""
 
 
 class FixtureReader:
@@ -61,7 +61,8 @@ class FixtureReader:
     def _file(self, source: str) -> File:
         if source not in self._files:
             self._files[source] = self._tree.file(source, limits.FIXTURE_BYTES)
-            self._room -= max(len(self._files[source].content), _LEAST_BYTES)
+            self._room -= len(self._files[source].content)
+        self._room -= _BYTES_PER_USE
         if self._room < 0:
             limit = f"{limits.FIXTURE_BYTES // limits.MIB} MiB"
             raise InputError(f"{self._suite}: the fixtures go over {limit} at {source}; use fewer or smaller files")

@@ -5,7 +5,7 @@ import re
 import textwrap
 from dataclasses import replace
 
-from eval_regression.suite.cases import PROMPT_KEYS, checked, identify, not_carried_out, read_case
+from eval_regression.suite.cases import LIST_KEYS, PROMPT_KEYS, checked, identify, not_carried_out, read_case
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.fixtures import FixtureReader
 from eval_regression.suite.layout import ancestors
@@ -17,7 +17,7 @@ _BULLET = re.compile(r"^(?:[-*+•]|[0-9]+[.)])[ \t]+", re.MULTILINE)
 
 
 def recognises(top: Fields) -> bool:
-    return any(key in top.values for key in ("scenarios", "trigger_evals", "quality_evals"))
+    return not top.key(*LIST_KEYS) and any(key in top.values for key in ("scenarios", "trigger_evals", "quality_evals"))
 
 
 def read(tree: Tree, path: str, top: Fields) -> Suite:

@@ -2,11 +2,9 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
 
-from eval_regression.suite import evals_json
 from eval_regression.suite.assertions import WANTED_KEYS, digest
-from eval_regression.suite.cases import OUTPUT_KEYS, PROMPT_KEYS, TRIGGER_KEYS, checked, identify, read_case
+from eval_regression.suite.cases import OUTPUT_KEYS, PROMPT_KEYS, TRIGGER_KEYS, case_list, checked, identify, read_case
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.fixtures import FixtureReader
 from eval_regression.suite.model import Case, Format, Suite
@@ -42,7 +40,7 @@ def read(tree: Tree, path: str, top: Fields) -> Suite:
     return Suite(path, Format.TRIGGERS, checked(cases, path), skill_name=top.text("skill_name", "skill") or None)
 
 
-def read_queries(items: list[Any], path: str, files: FixtureReader) -> list[Case]:
+def read_queries(items: list[object], path: str, files: FixtureReader) -> list[Case]:
     """A query with no id is known by its words, so that adding or moving one renames no other."""
     cases = []
     uses: Counter[str] = Counter()
@@ -59,14 +57,19 @@ def read_queries(items: list[Any], path: str, files: FixtureReader) -> list[Case
     return cases
 
 
-def _items(top: Fields) -> list[Any]:
+def queries_apart(top: Fields) -> list[object]:
+    """The queries in lists of their own, which a file may hold beside other cases."""
+    listed = [top.items(key) for key in _LIST_KEYS]
     sides = {key: expected for key, expected in _SIDES.items() if isinstance(top.values.get(key), list)}
     return [
-        *evals_json.case_list(top),
-        *top.items(*_LIST_KEYS),
+        *(item for items in listed if any(isinstance(each, dict) for each in items) for item in items),
         *(
             {"should_trigger": expected, **(item if isinstance(item, dict) else {"query": item})}
             for key, expected in sides.items()
             for item in top.values[key]
         ),
     ]
+
+
+def _items(top: Fields) -> list[object]:
+    return case_list(top) + queries_apart(top)
