@@ -1,0 +1,175 @@
+"""Case folders, the format of `claude plugin eval`: prompt.md, case.yaml and graders/."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from eval_regression import limits
+from eval_regression.errors import InputError
+from eval_regression.suite.case_folders_files import SuiteFiles, case_paths
+from eval_regression.suite.case_folders_graders import read_graders
+from eval_regression.suite.case_folders_yaml import read_markdown, read_yaml
+from eval_regression.suite.fields import Fields, as_text, shown
+from eval_regression.suite.folder import CaseFolder
+from eval_regression.suite.layout import home_of, is_plugin, is_skill
+from eval_regression.suite.model import Case, Format, NoCases, Suite
+from eval_regression.text import counted
+from eval_regression.tree import Tree, inside, relative
+
+_FRONTMATTER_KEYS = {
+    *("schema_version", "name", "description", "tags", "plugins", "runs", "expected_outcome", "model", "max_turns"),
+    *("timeout_seconds", "allowed_tools", "disallowed_tools", "append_system_prompt", "env"),
+    *("artifact_publish", "growthbook_overrides"),
+}
+_LISTS = ("tags", "plugins", "allowed_tools", "disallowed_tools")
+_RECORDED_SKILL = re.compile(rb'Base directory for this skill|"skill_listing"')
+_GRANTS_ITSELF_TOOLS = re.compile(rb"^allowed-tools:", re.MULTILINE)
+
+
+def has_case_folders(tree: Tree, folder: str) -> bool:
+    """Whether the folder holds a case with graders. Other tools use the names prompt.md and case.yaml too."""
+    return any(
+        tree.is_dir(f"{case}/graders") or (tree.is_file(file := f"{case}/case.yaml") and b"graders" in tree.read(file))
+        for case in case_paths(tree, folder)
+    )
+
+
+def read_case_folders(tree: Tree, folder: str) -> Suite:
+    paths = list(islice(case_paths(tree, folder), limits.CASES + 1))
+    if not paths:
+        raise NoCases(f"{folder}: holds no case; add a folder with a prompt.md and graders/")
+    if len(paths) > limits.CASES:
+        raise InputError(f"{folder}: has more than {limits.CASES:,} cases; split the suite")
+    files = SuiteFiles(tree, folder)
+    definitions = [_Definition.read(tree, path) for path in paths]
+    cases = tuple(_case(tree, folder, definition, files) for definition in definitions)
+    folders = [case.folder for case in cases if case.folder]
+    subjects = list(dict.fromkeys(case.plugins[0] for case in folders if case.plugins))
+    subject = subjects[0] if len(subjects) == 1 else None
+    home = home_of(tree, folder)
+    warnings = [warning for definition in definitions for warning in _case_warnings(tree, definition)]
+    warnings += _refused_skill_warnings(tree, home if subject is None else subject, folders)
+    if len(subjects) > 1 and not is_plugin(tree, home):
+        warnings.append(f"{folder}: its cases test {', '.join(subjects)}; give each skill or plugin a suite of its own")
+    return Suite(folder, Format.CASE_FOLDERS, cases, subject=subject, warnings=tuple(warnings))
+
+
+@dataclass(frozen=True)
+class _Definition:
+    """A case's prompt.md and case.yaml."""
+
+    path: str
+    file: str
+    frontmatter: Fields
+    settings: Fields
+    """All that both files say, where prompt.md wins."""
+    context: Fields
+
+    @staticmethod
+    def read(tree: Tree, path: str) -> "_Definition":
+        prompt_file, yaml_file = f"{path}/prompt.md", f"{path}/case.yaml"
+        header, body = read_markdown(tree, prompt_file) if tree.is_file(prompt_file) else (Fields({}, path), "")
+        top = read_yaml(tree, yaml_file) if tree.is_file(yaml_file) else Fields({}, path)
+        if tree.is_file(yaml_file) and not isinstance(top.values.get("schema_version"), str):
+            raise top.error('has no schema version in quotes; add schema_version: "1.1"')
+        execution, context = (
+            Fields.of(top.values.get(key) or {}, f'{yaml_file}: "{key}"') for key in ("execution", "context")
+        )
+        values = {**top.values, **execution.values, **header.values, **({"prompt": body} if body else {})}
+        file = prompt_file if tree.is_file(prompt_file) else yaml_file
+        return _Definition(path, file, header, Fields(values, f"{path}: the case"), context)
+
+    def own_file(self, entry: str) -> str:
+        """The repository path of something that the case names."""
+        if (path := inside(entry)) is None:
+            raise self.settings.error(f"names {entry}, which is outside its folder; move it in, or link to it")
+        return posixpath.join(self.path, path).rstrip("/")
+
+
+def _case(tree: Tree, suite: str, definition: _Definition, files: SuiteFiles) -> Case:
+    path, settings, context = definition.path, definition.settings, definition.context
+    _check_settings(settings)
+    assertions = read_graders(tree, path, settings)
+    if not assertions:
+        raise settings.error('has no grader; add graders/NAME.md, with "type" in its frontmatter')
+    script = context.text("scaffold_script")
+    baselines = [as_text(json.loads(each.criteria)["baseline_file"]) for each in assertions if each.kind == "baseline"]
+    named = filter(None, [script, context.text("history_file"), *context.texts("add_dirs"), *baselines])
+    scaffold = definition.own_file(script) if script else None
+    plugins = tuple(_plugin(tree, definition, entry) for entry in settings.texts("plugins"))
+    companions = [files.of_plugin(plugin) for plugin in plugins if len(plugins) > 1]
+    return Case(
+        id=relative(path, suite) or posixpath.basename(path),
+        name=settings.text("name") or posixpath.basename(path),
+        prompt=settings.text("prompt").strip(),
+        assertions=assertions,
+        expected_output=settings.text("expected_outcome"),
+        missing_fixtures=tuple(entry for entry in named if tree.resolve(definition.own_file(entry)) is None),
+        tags=tuple(settings.texts("tags")),
+        file=definition.file,
+        folder=CaseFolder(
+            path=path,
+            files=files.of_case(path, scaffold),
+            suite=suite,
+            frontmatter=as_text(definition.frontmatter.values),
+            plugins=plugins,
+            plugin_files={name: file for companion in companions for name, file in companion.items()},
+            scaffold=scaffold,
+            model=settings.text("model") or None,
+            timeout_seconds=settings.values.get("timeout_seconds", CaseFolder.timeout_seconds),
+            allowed_tools=tuple(settings.texts("allowed_tools")),
+        ),
+    )
+
+
+def _check_settings(settings: Fields) -> None:
+    values = settings.values
+    if not settings.text("prompt").strip():
+        raise settings.error("has no prompt; write it in prompt.md, below the frontmatter")
+    for key in _LISTS:
+        if not isinstance(values.get(key, []), list):
+            raise settings.error(f'has {shown(values[key])} as "{key}"; write a list, as in [a, b]')
+    for key, most in (("timeout_seconds", 3600), ("max_turns", 200)):
+        if key in values and (type(values[key]) is not int or not 0 < values[key] <= most):
+            raise settings.error(f'has {shown(values[key])} as "{key}"; write a whole number from 1 to {most}')
+    for name in Fields.of(values.get("env", {}), f'{settings.place}\'s "env"').values:
+        if not re.fullmatch("EVAL_[A-Z0-9_]*", str(name)):
+            raise settings.error(f'sets {name} in "env"; use a name in capitals that starts with EVAL_')
+
+
+def _plugin(tree: Tree, definition: _Definition, entry: str) -> str:
+    path = tree.resolve(posixpath.join(definition.path, entry))
+    if path is None or not tree.is_dir(path):
+        raise definition.settings.error(
+            f'has {entry} in "plugins", which is no folder in the repository; give the path from the case\'s folder'
+        )
+    return path
+
+
+def _case_warnings(tree: Tree, definition: _Definition) -> Iterator[str]:
+    # Only a warning, since a later Claude Code may know the key.
+    for key in definition.frontmatter.values:
+        if key not in _FRONTMATTER_KEYS:
+            yield f'{definition.file}: `claude plugin eval` may refuse the unknown key "{key}"; check its spelling'
+    history = definition.own_file(definition.context.text("history_file"))
+    if tree.is_file(history) and _RECORDED_SKILL.search(tree.file(history, limits.FIXTURE_BYTES).content):
+        yield (
+            f"{history}: replays a skill's text as it was recorded, so both versions see that text and an edit may "
+            "go unnoticed; delete those lines, or end the history before the skill loads"
+        )
+
+
+def _refused_skill_warnings(tree: Tree, subject: str, cases: list[CaseFolder]) -> Iterator[str]:
+    lacking = [case.path for case in cases if "Skill" not in case.allowed_tools]
+    skills = [subject] if is_skill(tree, subject) else tree.children(posixpath.join(subject, "skills"))
+    for file in (posixpath.join(skill, "SKILL.md") for skill in skills if lacking and is_skill(tree, skill)):
+        if _GRANTS_ITSELF_TOOLS.search(tree.read(file)):
+            others = f" and {counted(len(lacking) - 1, 'other case')}" if lacking[1:] else ""
+            yield (
+                f"{lacking[0]}{others}: the agent will be refused {file}, which declares allowed-tools; "
+                "add allowed_tools: [Skill, Read] to the case"
+            )
+            return
