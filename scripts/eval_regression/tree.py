@@ -14,7 +14,7 @@ from pathlib import Path, PureWindowsPath
 from eval_regression.errors import InputError
 from eval_regression.limits import MIB, SUITE_FILE_BYTES
 
-_MOST_WAYS_IN = 1000
+MOST_WAYS_TO_A_LINK = 1000
 """Folders that each link twice to the next would otherwise double the walk at every level."""
 
 
@@ -56,7 +56,7 @@ class Tree(ABC):
         """Every file below a folder, in order. A link back to a folder on the way there is not followed."""
         top: tuple[str, ...] = (self.resolve(folder) or "",)
         pending = [(path, top) for path in reversed(self.children(folder))]
-        visits: Counter[str] = Counter()
+        followed: Counter[str] = Counter()
         while pending:
             path, above = pending.pop()
             resolved = self.resolve(path)
@@ -65,9 +65,10 @@ class Tree(ABC):
             if self._names(resolved) is None:
                 yield path
             elif resolved not in above and not is_within(above[-1], resolved):
-                visits[resolved] += 1
-                if visits[resolved] > _MOST_WAYS_IN:
-                    raise InputError(f"{resolved}: links lead here in over {_MOST_WAYS_IN:,} ways; remove some")
+                entry = posixpath.join(above[-1], posixpath.basename(path))
+                followed[entry] += entry != resolved
+                if followed[entry] > MOST_WAYS_TO_A_LINK:
+                    raise InputError(f"{entry}: other links lead to this one in too many ways; remove some")
                 pending += [(child, (*above, resolved)) for child in reversed(self.children(path))]
 
     def file(self, path: str, limit: int = SUITE_FILE_BYTES) -> File:

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from eval_regression import limits
@@ -29,9 +29,7 @@ def find(pattern: str, flags: str, text: str, most: int = 1) -> list[str]:
     """The first `most` matches in the text."""
     try:
         matches = compile_pattern(pattern, flags).finditer(text, timeout=limits.PATTERN_SECONDS)
-        # Unlike JavaScript, Python looks again at the place where it has just matched nothing.
-        distinct = (next(same_start) for _, same_start in groupby(matches, key=lambda match: match.start()))
-        return [match[0] for match in islice(distinct, most)]
+        return [match[0] for match in islice(matches, most)]
     except (TimeoutError, MemoryError):
         limit = f"{limits.PATTERN_SECONDS:g} s"
         raise CheckError(f"the pattern /{one_line(pattern, 80)}/ did not finish in {limit}; simplify it") from None
