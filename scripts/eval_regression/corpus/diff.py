@@ -1,0 +1,201 @@
+"""How the evals changed between two trees."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from eval_regression.config import CONFIG_FILE
+from eval_regression.corpus.cases import case_removal, diff_cases
+from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
+from eval_regression.corpus.changes import Change, Kind, worst_first
+from eval_regression.corpus.index import IndexedSuite
+from eval_regression.corpus.ledger import LEDGER_FILE, Record, Retired
+from eval_regression.corpus.matching import Matching
+from eval_regression.corpus.site import Site, retirement
+from eval_regression.errors import InputError
+from eval_regression.suite.layout import is_plugin, is_skill
+from eval_regression.suite.model import NoCases
+from eval_regression.text import counted, one_line
+from eval_regression.tree import Tree, relative
+
+_ALIKE = 0.3
+
+
+def diff_suites(old: Tree, new: Tree, paths: Sequence[str]) -> list[Change]:
+    """The changes to the suites at or under `paths`, worst first. A broken file is a change, not an error."""
+    return diff_catalogs(Catalog(old), Catalog(new), paths)
+
+
+def diff_catalogs(old: Catalog, new: Catalog, paths: Sequence[str]) -> list[Change]:
+    return worst_first(_Comparison(old, new, paths, follow_suites(old, new)).changes())
+
+
+def follow_suites(old: Catalog, new: Catalog) -> dict[str, str]:
+    """The new path of each old suite that is still there."""
+    old_paths, new_paths = set(old.paths), set(new.paths)
+    matching = Matching(
+        ((old, path) for path in old.paths if path not in new_paths),
+        ((new, path) for path in new.paths if path not in old_paths),
+    )
+    if matching.removed and matching.added:
+        matching.by_key(lambda item: (_place_in_skill(*item), _prompts(*item)))
+        matching.by_key(lambda item: _prompts(*item), lambda item, _: bool(_prompts(*item)))
+        matching.by_likeness(lambda item: _prompts(*item), _ALIKE)
+        matching.by_key(lambda item: _place_in_skill(*item))
+    moved = {before: after for (_, before), (_, after) in matching.pairs}
+    return {path: path for path in old_paths & new_paths} | moved
+
+
+def _prompts(catalog: Catalog, path: str) -> frozenset[str]:
+    return frozenset(one_line(case.prompt) for case in catalog.cases(path))
+
+
+def _place_in_skill(catalog: Catalog, path: str) -> str:
+    return relative(path, posixpath.dirname(catalog.subject(path) or ""))
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    old: Catalog
+    new: Catalog
+    scope: Sequence[str]
+    now_at: Mapping[str, str]
+
+    def changes(self) -> Iterator[Change]:
+        for path in filter(self._concerns, self.old.paths):
+            site = Site(self.new, path, self.now_at.get(path, path))
+            yield from self._kept(site) if path in self.now_at else self._gone(site)
+        followed = set(self.now_at.values())
+        for path in self.new.within(self.scope):
+            if path not in followed:
+                yield from self._added(Site(self.new, path, path))
+        for path, error in self.new.guard_errors.items():
+            yield Kind.GUARD_FILE_BROKEN.at(path, None, str(error))
+        if LEDGER_FILE not in self.new.errors:
+            yield from self._ledger_edits()
+        if not self.new.guard_errors:
+            yield from self._coverage()
+
+    def _concerns(self, old_path: str) -> bool:
+        return in_scope(old_path, self.scope) or in_scope(self.now_at.get(old_path, old_path), self.scope)
+
+    def _kept(self, site: Site) -> Iterator[Change]:
+        before, after = self.old.suite(site.old_path), self.new.suite(site.path)
+        yield from self._placement(site)
+        if before and after:
+            yield from diff_cases(self.old, self._new_index(site), site)
+        elif before and isinstance(self.new.errors[site.path], NoCases):
+            yield from self._removed(site, "has none left")
+        elif before:
+            yield site.change(Kind.SUITE_BROKEN, f"It no longer loads: {self.new.errors[site.path]}")
+        elif after or _contents(self.old.tree, site.old_path) != _contents(self.new.tree, site.path):
+            yield site.change(Kind.SUITE_NOT_COMPARED, f"The old file does not load: {self.old.errors[site.old_path]}")
+        yield from self._reused_ids(site)
+
+    def _gone(self, site: Site) -> Iterator[Change]:
+        if not self.old.suite(site.path):
+            yield site.change(Kind.SUITE_NOT_COMPARED, f"It is gone, and did not load: {self.old.errors[site.path]}")
+        elif self.new.tree.is_file(site.path) and not self.new.suite(site.path):
+            yield site.change(Kind.SUITE_BROKEN, f"It no longer loads: {self.new.errors[site.path]}")
+        else:
+            subject = self.old.subject(site.path)
+            skill_went = subject and self.new.tree.resolve(subject) is None
+            yield from self._removed(site, "is gone, and so is its skill" if skill_went else "is gone")
+
+    def _removed(self, site: Site, fate: str) -> Iterator[Change]:
+        """One entry in the ledger excuses the suite, and so does one for each of its cases."""
+        cases = self.old.cases(site.old_path)
+        if site.record() or not all(site.at_case(case.id).record() for case in cases):
+            yield site.removal(Kind.SUITE_REMOVED, f"The suite of {counted(len(cases), 'case')} {fate}.")
+        if not site.record():
+            yield from (case_removal(case, site) for case in cases)
+
+    def _added(self, site: Site) -> Iterator[Change]:
+        if suite := self.new.suite(site.path):
+            kind = Kind.RETIRED_SUITE_BACK if site.record() else Kind.SUITE_ADDED
+            yield site.change(kind, f"The suite of {counted(len(suite.cases), 'case')} is new.")
+            yield from self._reused_ids(site)
+        else:
+            yield site.change(Kind.SUITE_NOT_COMPARED, f"It is new, and does not load: {self.new.errors[site.path]}")
+
+    def _placement(self, site: Site) -> Iterator[Change]:
+        before, after = self.old.subject(site.old_path), self.new.subject(site.path)
+        tree = self.new.tree
+        left_behind = before is not None and (tree.is_file(before) or is_skill(tree, before) or is_plugin(tree, before))
+        if before != after and left_behind and self.new.suite(site.path):
+            detail = f"It tested {before or '.'}, which is still there, and now tests {after or 'something else'}."
+            yield replace(site, path=site.old_path).removal(Kind.SUITE_DETACHED, detail)
+        elif site.path != site.old_path:
+            yield site.change(Kind.SUITE_MOVED, f"It was at {site.old_path}.")
+
+    def _new_index(self, site: Site) -> IndexedSuite | None:
+        """An index that still has a moved suite's old path is stale, which is for `check` to say: no tag is lost."""
+        if self.new.index_path in self.new.errors:
+            return self.old.indexed(site.old_path)
+        return self.new.indexed(site.path) or self.new.indexed(site.old_path)
+
+    def _reused_ids(self, site: Site) -> Iterator[Change]:
+        for case in self.new.cases(site.path):
+            was_retired = self.old.ledger.get(Retired(site.old_path, case.id))
+            record = was_retired or site.at_case(case.id).record()
+            if record and not (was_retired and self.old.has(case.id, near=site.old_path)):
+                yield site.at_case(case.id).change(Kind.RETIRED_ID_REUSED, f"This id is retired: {record.reason}")
+
+    def _ledger_edits(self) -> Iterator[Change]:
+        for retired, record in self.old.ledger.items():
+            path = retired.suite or LEDGER_FILE
+            moved = replace(retired, suite=self.now_at.get(path, retired.suite))
+            now = self.new.ledger.get(moved) or self.new.ledger.get(retired) or self._repointed(retired)
+            if now != record and self._concerns(path):
+                kind = Kind.LEDGER_ENTRY_EDITED if now else Kind.LEDGER_ENTRY_REMOVED
+                yield kind.at(path, retired.case, f"The entry for {retired} gave the reason: {record.reason}")
+
+    def _coverage(self) -> Iterator[Change]:
+        required = dict.fromkeys((*self.old.required, *self.new.required))
+        if not required:
+            return
+        covered_by = {
+            tag: (path, case.id)
+            for path in sorted(self.old.paths, key=self._concerns)
+            for case in self.old.cases(path)
+            for tag in all_tags(case, self.old.indexed(path))
+        }
+        was_at = {after: before for before, after in self.now_at.items()}
+        covered = {
+            tag
+            for path in self.new.paths
+            for case in self.new.cases(path)
+            for tag in all_tags(case, self._new_index(Site(self.new, was_at.get(path, path), path)))
+        }
+        for tag in required:
+            home = self.old.index_path if self.old.index else CONFIG_FILE
+            path, case_id = covered_by.get(tag, (home, None))
+            if not (self._concerns(path) or self._concerns(home)):
+                continue
+            if tag not in self.new.required:
+                detail, record = (
+                    f'The tag "{tag}" is no longer required.',
+                    self.new.ledger.get(Retired(requirement=tag)),
+                )
+                yield (
+                    retirement(home, None, detail, record)
+                    if record
+                    else Kind.REQUIREMENT_DROPPED.at(home, None, detail)
+                )
+            elif tag in covered_by and tag not in covered:
+                detail = f'No case is left for the required tag "{tag}".'
+                yield Kind.COVERAGE_LOST.at(self.now_at.get(path, path), case_id, detail)
+
+    def _repointed(self, retired: Retired) -> Record | None:
+        """The entry under another path, if its own had gone stale in an earlier move."""
+        if retired.suite in self.old.paths:
+            return None
+        added = ((key, record) for key, record in self.new.ledger.items() if key not in self.old.ledger)
+        return next((record for key, record in added if replace(key, suite=retired.suite) == retired), None)
+
+
+def _contents(tree: Tree, path: str) -> list[bytes] | None:
+    try:
+        return [tree.read(file) for file in (tree.walk(path) if tree.is_dir(path) else [path])]
+    except InputError:
+        return None

@@ -1,0 +1,86 @@
+"""Telling tightened wording from what may be a new meaning.
+
+Only edits on a short list are harmless. Any other word that differs, however similar, may change what is tested.
+"""
+
+import re
+
+from eval_regression.text import one_line
+
+_LITERAL = r"""```.*?```|`[^`]*`|"[^"]*"|(?<!\w)'[^'\n]*'(?!\w)"""
+_TOKEN = re.compile(rf"{_LITERAL}|\w+(?:[.,'/-]\w+)*|(?<=\b[Nn]o),|[.,;](?![\s.]|$)|[^\w\s.,;]", re.DOTALL)
+_FILLER = {"a", "an", "the", "please", "kindly"}
+_INTENSIFIERS = {"always", "clearly", "correctly", "exactly", "explicitly", "precisely", "specifically", "strictly"}
+_NEGATIONS = {"no", "not", "never", "none", "nor", "neither", "nothing", "without", "avoid", "avoids", "unless"}
+_NUMBER_WORDS = {"zero", "one", "once", "two", "twice", "three", "four", "five", "six", "seven", "eight", "nine", "ten"}
+_CONTRACTIONS = {"cannot": "can", "can't": "can", "won't": "will"}
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+_EXCERPT = 160
+
+
+def is_reformatted(old: str, new: str) -> bool:
+    """Whether only white space differs, outside quotes and code."""
+    return old == new or (old.split() == new.split() and _words(old) == _words(new))
+
+
+def is_tightened(old: str, new: str) -> bool:
+    """Whether the new text asks for the same thing, at least as strictly."""
+    before, after = _words(old), _words(new)
+    if _NEGATIONS.intersection(before):  # "does not explicitly say" forbids less than "does not say"
+        return before == after
+    position = 0
+    for word in after:
+        expected = before[position] if position < len(before) else None
+        if word == expected or (expected, word) == ("should", "must"):
+            position += 1
+        elif word not in _INTENSIFIERS:
+            return False
+    return position == len(before)
+
+
+def describe_edit(old: str, new: str) -> str:
+    """Why the edit counts, and the two texts from where they part."""
+    before, after = _words(old), _words(new)
+    if [word for word in before if word in _NEGATIONS] != [word for word in after if word in _NEGATIONS]:
+        reason = "a negation changed"
+    elif _numbers(before) != _numbers(after):
+        reason = "a number changed"
+    else:
+        reason = "the meaning may have changed"
+    return f"{reason}: {contrast(old, new)}"
+
+
+def contrast(old: str, new: str) -> str:
+    """Both texts in quotes, less most of a long opening that they share."""
+    before, after = old.split(), new.split()
+    shared = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), len(min(before, after)))
+    if max(len(old), len(new)) > _EXCERPT and shared > 5:
+        before, after = ["…", *before[shared - 5 :]], ["…", *after[shared - 5 :]]
+    return f"{quoted(' '.join(before))} is now {quoted(' '.join(after))}"
+
+
+def quoted(text: str) -> str:
+    return f'"{one_line(text, _EXCERPT)}"'
+
+
+def vocabulary(*texts: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", " ".join(texts).casefold()))
+
+
+def _words(text: str) -> list[str]:
+    """The tokens that carry meaning. Quoted text and code stay exact."""
+    tokens = _TOKEN.findall(text.translate(_TYPOGRAPHY))
+    words = []
+    for position, token in enumerate(tokens):
+        word = (
+            token.lower() if token[0].isalpha() and (token[1:].islower() or position == 0 == len(token) - 1) else token
+        )
+        if word in _CONTRACTIONS or word.endswith("n't"):
+            words += [_CONTRACTIONS.get(word, word[:-3]), "not"]
+        elif word not in _FILLER or position == len(tokens) - 1:  # "picks option a"
+            words.append(word)
+    return words
+
+
+def _numbers(words: list[str]) -> list[str]:
+    return [word for word in words if word in _NUMBER_WORDS] + re.findall(r"\d+(?:\.\d+)?", " ".join(words))
