@@ -1,0 +1,1 @@
+"""The `agent-eval-trend` command: one file per subcommand."""

@@ -1,0 +1,23 @@
+"""`agent-eval-trend diff`."""
+
+from argparse import ArgumentParser, Namespace
+
+from eval_regression.cli.console import say, say_json
+from eval_regression.errors import Exit
+from eval_regression.trend.diff_report import diff_json, diff_markdown
+from eval_regression.trend.project import Project
+from eval_regression.trend.review import review
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("agent", nargs="?", help="default: every agent")
+    parser.add_argument("--vs", "--base", metavar="REF", help="the commit to compare with (default: main)")
+
+
+def execute(project: Project, options: Namespace) -> Exit:
+    reviewed = review(project, options.agent, options.vs)
+    if options.json:
+        say_json(diff_json(reviewed))
+    else:
+        say(diff_markdown(reviewed))
+    return Exit.OK

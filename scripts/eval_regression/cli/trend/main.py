@@ -1,0 +1,63 @@
+"""The `agent-eval-trend` command. A subcommand is a module here with `add_arguments` and `execute`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eval_regression import __version__
+
+if TYPE_CHECKING:
+    from eval_regression.trend.project import Project
+
+COMMANDS = {
+    "show": "print the last runs of each agent",
+    "diff": "compare the current scores with those at a git ref",
+    "pr": "compare with the main branch, and exit 1 on a regression",
+    "record": "add a result to an agent's history",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        prog="agent-eval-trend",
+        description="Keep agents' eval scores over time, and gate merges on them.",
+        epilog="Exit codes: 0 clean, 1 `pr` has findings, 2 bad input or nothing to check.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name in arguments[:1]:  # only the chosen command is imported, which keeps start-up short
+            module = import_module(f"eval_regression.cli.trend.{name}")
+            module.add_arguments(subparser)
+            _add_shared_arguments(subparser)
+    options = parser.parse_args(arguments)
+
+    from eval_regression.cli.console import run_command
+
+    return run_command(lambda: module.execute(_project(options), options))
+
+
+def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--epsilon", type=float, metavar="DELTA", help="a drop must exceed this to be a regression (default: 0.02)")
+    add("--threshold", type=float, metavar="SCORE", help="the lowest passing score (default: 0.85)")
+    add("--project", metavar="NAME", help="the project's name (default: the repository's)")
+    add("--history-dir", metavar="DIR", help="the folder that holds this project's AGENT.jsonl files")
+    add("--env", metavar="NAME", help="apply .claude/sf-project.NAME.json over .claude/sf-project.json")
+    add("--json", action="store_true", help="print one JSON document")
+
+
+def _project(options: argparse.Namespace) -> "Project":
+    from eval_regression.cli.console import note
+    from eval_regression.trend.project import SETTINGS, open_project
+    from eval_regression.versions.git import find_root
+
+    flags = {name: getattr(options, name.replace("-", "_")) for name in SETTINGS}
+    if options.history_dir:
+        flags["history-dir"] = str(Path(options.history_dir).expanduser().absolute())
+    return open_project(find_root(Path.cwd()) or Path.cwd(), flags, lambda text: note(f"warning: {text}"))

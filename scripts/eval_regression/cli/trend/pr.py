@@ -1,0 +1,47 @@
+"""`agent-eval-trend pr`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from eval_regression.cli.console import note, say, say_json
+from eval_regression.cli.trend import diff
+from eval_regression.errors import Exit, InputError
+from eval_regression.files import json_text, write_atomically
+from eval_regression.sarif import sarif_log
+from eval_regression.trend.diff_report import TOOL, findings_json, gate_json, gate_markdown
+from eval_regression.trend.gate import Gate, gate
+from eval_regression.trend.project import Project
+from eval_regression.trend.review import review
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    diff.add_arguments(parser)
+    parser.add_argument("--ci", action="store_true", help="print only the findings, as a JSON array")
+    parser.add_argument("--sarif", type=Path, metavar="FILE", help="also write the findings as SARIF")
+
+
+def execute(project: Project, options: Namespace) -> Exit:
+    outcome = gate(project, review(project, options.agent, options.vs))
+    if outcome.missing and not outcome.findings:
+        raise InputError(
+            f"{project.history.folder}: no current record for {', '.join(outcome.missing)}; "
+            "evaluate what is checked out with `eval-regression run`, or add its scores with `agent-eval-trend record`"
+        )
+    for agent in (*outcome.missing, *outcome.skipped):
+        note(f"warning: {agent} has no current record and was not checked")
+    if options.sarif:
+        write_atomically(options.sarif, json_text(sarif_log(TOOL, outcome.findings)))
+    _print(outcome, options)
+    return Exit.FAILED if outcome.findings else Exit.OK
+
+
+def _print(outcome: Gate, options: Namespace) -> None:
+    if options.ci:
+        for agent in outcome.checked.agents:
+            for text in agent.notes:
+                note(f"{agent.diff.agent}: {text}")
+        say_json(findings_json(outcome.findings))
+    elif options.json:
+        say_json(gate_json(outcome))
+    else:
+        say(gate_markdown(outcome))

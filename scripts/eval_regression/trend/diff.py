@@ -1,0 +1,123 @@
+"""What changed between two records, and which of the drops count as regressions."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from math import comb
+
+from eval_regression.trend.pairing import Pair
+from eval_regression.trend.record import CaseScores, Count, Mark, Record
+from eval_regression.trend.scores import BARE_AXIS, difference
+from eval_regression.verdict.findings import Status
+
+ALPHA = 0.05
+"""The chance, at most, that noise alone fails two of our records that never met in a `run`."""
+
+
+class Kind(Enum):
+    IMPROVED = "improved"
+    REGRESSED = "regressed"
+    UNCONFIRMED = "unconfirmed"
+    """A drop in our own records that noise can explain."""
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    case: str
+    axis: str
+    old: float
+    new: float
+    security: bool
+    counts: tuple[Count, Count] | None = None
+
+    @property
+    def delta(self) -> float:
+        return difference(self.old, self.new)
+
+
+@dataclass(frozen=True)
+class Diff:
+    agent: str
+    pair: Pair
+    changes: tuple[Change, ...] = ()
+    broken: tuple[Mark, ...] = ()
+    """Cases that `run` failed as a whole, such as one that stopped finishing."""
+    broad_drop: bool = False
+    new_cases: tuple[str, ...] = ()
+    removed_cases: tuple[str, ...] = ()
+
+    def of_kind(self, kind: Kind) -> list[Change]:
+        return [change for change in self.changes if change.kind is kind]
+
+
+def diff(agent: str, pair: Pair, epsilon: float) -> Diff:
+    old, new = pair.baseline, pair.current
+    if old is None:
+        return Diff(agent, pair, new_cases=tuple(new.cases))
+    failed = _failed_by_runs(pair)
+    one_run = len(pair.comparisons) == 1
+    still_down = (new.change_since(old) or 0) < -epsilon
+    return Diff(
+        agent,
+        pair,
+        changes=tuple(_changes(pair, old, failed, epsilon)),
+        broken=tuple(mark for mark in failed.values() if mark.axis is None and (one_run or _is_down(mark, old, new))),
+        broad_drop=any(run.broad_drop for run in pair.comparisons) and (one_run or still_down),
+        new_cases=tuple(name for name in new.cases if name not in old.cases),
+        removed_cases=tuple(name for name in old.cases if name not in new.cases and name not in new.unscored),
+    )
+
+
+def shared_axes(old: CaseScores, new: CaseScores) -> dict[str, tuple[float, float]]:
+    """The axes that both have. Where one side is a bare number, that is compared with the other's mean."""
+    shared = {axis: (old.axes[axis], score) for axis, score in new.axes.items() if axis in old.axes}
+    bare = not shared and (BARE_AXIS in old.axes or BARE_AXIS in new.axes)
+    return {BARE_AXIS: (old.score, new.score)} if bare else shared
+
+
+def chance_of_drop(old: Count, new: Count) -> float:
+    """Fisher's exact test, one-sided: how often an unchanged version would pass so little."""
+    passes = old.passed + new.passed
+    ways = sum(comb(new.total, passed) * comb(old.total, passes - passed) for passed in range(new.passed + 1))
+    return ways / comb(old.total + new.total, passes)
+
+
+def _failed_by_runs(pair: Pair) -> dict[tuple[str, str | None], Mark]:
+    """What made the runs exit 1, less what a later one saw recover."""
+    failed: dict[tuple[str, str | None], Mark] = {}
+    for mark in (mark for comparison in pair.comparisons for mark in comparison.marks):
+        if mark.status == Status.IMPROVEMENT.value:
+            failed.pop((mark.case, mark.axis), None)
+        elif mark.status == Status.REGRESSION.value or mark.security:
+            failed[mark.case, mark.axis] = mark
+    return failed
+
+
+def _is_down(mark: Mark, old: Record, new: Record) -> bool:
+    if mark.case in old.cases and mark.case in new.cases:
+        return difference(old.cases[mark.case].score, new.cases[mark.case].score) < 0
+    return mark.case in new.unscored
+
+
+def _changes(
+    pair: Pair, old: Record, failed: Mapping[tuple[str, str | None], Mark], epsilon: float
+) -> Iterator[Change]:
+    cases = {name: (old.cases[name], case) for name, case in pair.current.cases.items() if name in old.cases}
+    tests = sum(len(after.counts) for _, after in cases.values())
+    for name, (before, after) in cases.items():
+        security = before.security or after.security
+        for axis, (was, now) in shared_axes(before, after).items():
+            counts = (before.counts[axis], after.counts[axis]) if axis in before.counts.keys() & after.counts else None
+            if difference(was, now) > epsilon:
+                kind = Kind.IMPROVED
+            elif difference(was, now) >= (0 if security else -epsilon):
+                continue
+            elif counts is None or (name, axis) in failed:
+                kind = Kind.REGRESSED
+            elif len(pair.comparisons) == 1 or before.content != after.content:
+                kind = Kind.UNCONFIRMED  # `run` has had the last word, or the two are not the same test
+            else:
+                beyond_doubt = (security and not pair.comparisons) or chance_of_drop(*counts) <= ALPHA / tests
+                kind = Kind.REGRESSED if beyond_doubt else Kind.UNCONFIRMED
+            yield Change(kind, name, after.label(axis), was, now, security, counts)

@@ -1,0 +1,79 @@
+"""The merge gate: the findings that make `pr` exit 1."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from posixpath import join
+
+from eval_regression.sarif import Finding, Rule
+from eval_regression.trend.diff import Diff, Kind
+from eval_regression.trend.project import Project
+from eval_regression.trend.review import Review
+from eval_regression.trend.scores import decimal, difference
+
+REGRESSION = Rule("AGENT-EVAL-REGRESSION", "warning", "A score dropped by more than epsilon.")
+SECURITY_REGRESSION = Rule("AGENT-EVAL-SECURITY-REGRESSION", "error", "A score of a security case dropped.")
+AXIS_LOW = Rule("AGENT-EVAL-AXIS-LOW", "warning", "A case is below the threshold.")
+MULTI_LOW = Rule("AGENT-EVAL-MULTI-LOW", "error", "A case is below the threshold on several axes.")
+
+
+@dataclass(frozen=True)
+class Gate:
+    checked: Review
+    """Only the agents that have a current record."""
+    findings: tuple[Finding, ...]
+    missing: tuple[str, ...]
+    """Agents that should have a current record and do not."""
+    skipped: tuple[str, ...]
+    """Agents without one that this change cannot have affected, or that are no longer evaluated."""
+
+
+def gate(project: Project, review: Review) -> Gate:
+    checked = tuple(agent for agent in review.agents if agent.is_current)
+    unchecked = {agent.diff.agent: agent.needs_record or not checked for agent in review.agents if not agent.is_current}
+    findings = [
+        Finding(rule, message, _file(project, agent.diff, case))
+        for agent in checked
+        for rule, case, message in (*_regressions(agent.diff, project.epsilon), *_low_scores(agent.diff, project))
+    ]
+    return Gate(
+        Review(review.ref, review.commit, checked),
+        tuple(findings),
+        missing=tuple(name for name, needed in unchecked.items() if needed),
+        skipped=tuple(name for name, needed in unchecked.items() if not needed),
+    )
+
+
+def _regressions(diff: Diff, epsilon: float) -> Iterator[tuple[Rule, str, str]]:
+    for change in diff.of_kind(Kind.REGRESSED):
+        rule, tolerated = (SECURITY_REGRESSION, 0.0) if change.security else (REGRESSION, epsilon)
+        drop = decimal(-change.delta, unlike=tolerated)
+        yield rule, change.case, f"{diff.agent}.{change.case}.{change.axis} regressed by {drop}"
+    for mark in diff.broken:
+        rule = SECURITY_REGRESSION if mark.security else REGRESSION
+        yield rule, mark.case, f"{diff.agent}.{mark.case} regressed as a whole"
+    if diff.broad_drop:
+        yield REGRESSION, "", f"{diff.agent} regressed across its suite"
+
+
+def _low_scores(diff: Diff, project: Project) -> Iterator[tuple[Rule, str, str]]:
+    record, threshold = diff.pair.current, project.threshold
+    if record.origin and not project.threshold_is_set:
+        return
+    for name, case in record.cases.items():
+        # One assertion's share of a few trials is too coarse for a threshold; the case's pass rate is not.
+        scores = {"pass rate": case.score} if record.origin else case.axes
+        low = [
+            f"{axis} {decimal(at, unlike=threshold)}" for axis, at in scores.items() if difference(threshold, at) < 0
+        ]
+        if low:
+            message = f"{diff.agent}.{name} is below the threshold of {threshold:g}: {', '.join(low)}"
+            yield AXIS_LOW if len(low) == 1 else MULTI_LOW, name, message
+
+
+def _file(project: Project, diff: Diff, case: str) -> str:
+    """The case's file or, for our own records, the file that stands for the target."""
+    origin = diff.pair.current.origin
+    if origin is None:
+        return f"tests/agent-evals/{diff.agent}/{case}.json"
+    files = (join(origin.root, name) for name in ("SKILL.md", ".claude-plugin/plugin.json"))
+    return next((file for file in files if (project.root / file).is_file()), origin.root or ".")

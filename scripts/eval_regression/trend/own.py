@@ -1,0 +1,149 @@
+"""Recording our own results: both versions of a `run`, or the one version of a `score`."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from eval_regression.trend.checkout import Checkout
+from eval_regression.trend.history import agent_name, now
+from eval_regression.trend.line import read_count, to_line
+from eval_regression.trend.project import Project, open_project
+from eval_regression.trend.record import CaseScores, Comparison, Mark, Origin, Record
+from eval_regression.trend.scores import mean, read_score
+from eval_regression.verdict.findings import Status
+from eval_regression.verdict.security import is_security_case
+from eval_regression.versions.git import Repository
+
+Document = Mapping[str, Any]
+
+_UNSCORED = (Status.INCONCLUSIVE.value, Status.SKIPPED.value)
+_FAILING = (Status.REGRESSION.value, Status.SUSPECT.value)
+_RECENT = 200
+"""How far back to look for the same result."""
+
+
+def record_comparison(root: Path, result: Document) -> None:
+    """Record both versions of a result.json, unless it covers only part of the suite or scored nothing."""
+    if not result.get("partial"):
+        append_comparison(open_project(root), agent_name(result["target"]), result)
+
+
+def record_score(root: Path, result: Document) -> None:
+    """Record one version, unless the result covers only part of the suite or scored nothing.
+
+    The result is a result.json with one value wherever that has an "old" and a "new" one:
+    {target, root, model, content, partial, cases: [{id, name, content_hash, security, pass_rate,
+    assertions: [{id, text, passed, total}]}]}. A case with no trials, or with no pass rate, is not scored.
+    """
+    if not result.get("partial") and (record := version_record(result, None)):
+        project, agent = open_project(root), agent_name(result["target"])
+        record = _at_head(project, record)
+        with project.history.locked():
+            if not _is_latest(record, project.history.read(agent, _RECENT)):
+                project.history.append(agent, record)
+
+
+def append_comparison(project: Project, agent: str, result: Document) -> list[Record]:
+    """Append what the history does not have yet, and return that."""
+    old, new = version_record(result, "old"), version_record(result, "new")
+    if not (old and new and old.origin and new.origin):
+        return []
+    commit = result.get("base") if old.origin.content != new.origin.content else None
+    marks = tuple(_marks(result["cases"]))
+    comparison = Comparison(old.origin, commit, result["verdict"], bool(result.get("broad_drop")), marks)
+    new = _at_head(project, replace(new, comparison=comparison))
+    old = replace(old, ran_at=new.ran_at, sha=commit or new.sha, dirty=new.dirty and not commit)
+    with project.history.locked():
+        recent = project.history.read(agent, _RECENT)
+        fresh = [] if any(record.origin == old.origin for record in recent) else [old]
+        fresh += [] if _is_latest(new, [*fresh, *recent]) else [new]
+        for record in fresh:
+            project.history.append(agent, record)
+    return fresh
+
+
+def version_record(result: Document, side: str | None) -> Record | None:
+    """One version's scores, or None if it has none. A result without content hashes gives no origin."""
+    cases = {name: _case(name, case, side) for name, case in _named(result["cases"])}
+    scored = {name: case for name, case in cases.items() if case}
+    if not scored:
+        return None
+    unscored = tuple(name for name in cases if name not in scored)
+    record = Record(mean(case.score for case in scored.values()), scored, unscored, _of(side, result.get("model")))
+    root, content = result.get("root"), _of(side, result.get("content"))
+    if root is None or content is None:
+        return record
+    line = to_line("", replace(record, origin=Origin("", root, content)))
+    digest = hashlib.sha256(json.dumps(line, sort_keys=True).encode()).hexdigest()
+    return replace(record, origin=Origin(digest[:16], root, content))
+
+
+def _of(side: str | None, value: Any) -> Any:
+    return value[side] if side and value is not None else value
+
+
+def _named(cases: Sequence[Document]) -> Iterator[tuple[str, Document]]:
+    names = [str(case.get("name") or case["id"]) for case in cases]
+    uses = Counter(names)
+    for name, case in zip(names, cases, strict=True):
+        yield name if uses[name] == 1 else f"{name} ({case['id']})", case
+
+
+def _case(name: str, case: Document, side: str | None) -> CaseScores | None:
+    rate = _of(side, case.get("pass_rate"))
+    if case.get("status") in _UNSCORED or ("pass_rate" in case and rate is None):
+        return None
+    decided = {str(each["id"]): each for each in case["assertions"] if each.get("status") not in _UNSCORED}
+    counts = {axis: count for axis, each in decided.items() if (count := read_count(_of(side, each))).total}
+    if not counts:
+        return None
+    axes = {axis: count.passed / count.total for axis, count in counts.items()}
+    score = mean(axes.values()) if rate is None else read_score(rate, f"the pass rate of case {name!r}")
+    texts = {axis: str(decided[axis]["text"]) for axis in axes}
+    return CaseScores(axes, score, _is_security(case), case.get("content_hash"), counts, texts)
+
+
+def _is_security(case: Document) -> bool:
+    return bool(case.get("security", is_security_case([str(case["id"]), str(case.get("name"))])))
+
+
+def _marks(cases: Sequence[Document]) -> Iterator[Mark]:
+    for name, case in _named(cases):
+        old, new, security = _case(name, case, "old"), _case(name, case, "new"), _is_security(case)
+        measured = old.axes.keys() & new.axes if old and new else set()
+        statuses = {str(each["id"]): each["status"] for each in case["assertions"] if str(each["id"]) in measured}
+        for axis, status in statuses.items():
+            if status in (*_FAILING, Status.IMPROVEMENT.value):
+                yield Mark(name, axis, status, security)
+        # A case can fail with no drop to show for it, as when it stops finishing.
+        dropped = [statuses[axis] for axis in statuses if old and new and new.axes[axis] < old.axes[axis]]
+        if case["status"] in _FAILING and case["status"] not in dropped:
+            yield Mark(name, None, case["status"], security)
+
+
+def _at_head(project: Project, record: Record) -> Record:
+    with Repository(project.root) as repository:
+        checkout, origin = Checkout(repository), record.origin
+        committed = checkout.head and origin and checkout.content(origin.root, checkout.head) == origin.content
+        return replace(record, ran_at=now(), sha=checkout.head, dirty=not committed)
+
+
+def _is_latest(record: Record, recent: Sequence[Record]) -> bool:
+    """Whether the last word on the same version, or the same two, is this very result."""
+    latest = next((other for other in recent if _contents(other) == _contents(record)), None)
+    return latest is not None and _result(latest) == _result(record)
+
+
+def _contents(record: Record) -> tuple[str | None, str | None]:
+    return (
+        record.origin.content if record.origin else None,
+        record.comparison.old.content if record.comparison else None,
+    )
+
+
+def _result(record: Record) -> tuple[Origin | None, Comparison | None]:
+    return record.origin, record.comparison._replace(commit=None) if record.comparison else None

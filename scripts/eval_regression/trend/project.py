@@ -1,0 +1,100 @@
+"""A project's settings: from flags, then our config file, then `.claude/sf-project.json`, then the repository."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from eval_regression.config import CONFIG_FILE, read_config
+from eval_regression.errors import InputError
+from eval_regression.files import parse_json
+from eval_regression.trend.history import History
+from eval_regression.trend.scores import read_score
+
+SETTINGS = ("project", "threshold", "epsilon", "history-dir", "env")
+THRESHOLD = 0.85
+EPSILON = 0.02
+_SF_PROJECT = ".claude/sf-project.json"
+_SF_KEYS = {"project": ("project", "name"), "threshold": ("quality", "agentEvalThreshold")}
+
+
+class Project(NamedTuple):
+    root: Path
+    name: str
+    history: History
+    epsilon: float
+    threshold: float
+    threshold_is_set: bool
+
+
+def open_project(
+    root: Path, flags: Mapping[str, Any] | None = None, warn: Callable[[str], None] = lambda _: None
+) -> Project:
+    """The project whose working tree is `root`. Flags are named as in SETTINGS."""
+    config = read_config(root, "trend")
+    if unknown := sorted(config.keys() - SETTINGS):
+        raise InputError(f"{CONFIG_FILE}: trend has no setting {unknown[0]!r}; choose from {', '.join(SETTINGS)}")
+    chosen = _checked(config, f"{CONFIG_FILE}: trend: ") | _checked(flags or {}, "--")
+    settings = _sf_project(root, chosen.get("env"), warn) | chosen
+    name = settings.get("project") or _repository_name(root)
+    folder = root / Path(settings["history-dir"]).expanduser() if "history-dir" in settings else _default_folder(name)
+    epsilon, threshold = settings.get("epsilon", EPSILON), settings.get("threshold", THRESHOLD)
+    return Project(root, name, History(folder, warn), epsilon, threshold, "threshold" in settings)
+
+
+def _checked(settings: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    return {key: _setting(key, value, prefix + key) for key, value in settings.items() if value is not None}
+
+
+def _setting(key: str, value: object, place: str) -> str | float:
+    if key in ("threshold", "epsilon"):
+        return read_score(value, place)
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise InputError(f"{place} is {value!r}; give it as text")
+    return value
+
+
+def _sf_project(root: Path, env: str | None, warn: Callable[[str], None]) -> dict[str, Any]:
+    # ENV also names a POSIX shell's start-up file, so it counts only when there is an override of that name.
+    override = f".claude/sf-project.{env or os.environ.get('ENV', '')}.json"
+    if not (root / _SF_PROJECT).is_file():
+        if env:
+            raise InputError(f"{_SF_PROJECT} is missing, so there is no {env!r} to override it; add it or drop --env")
+        return {}
+    settings = _read_sf_project(root, _SF_PROJECT)
+    if (root / override).is_file():
+        return settings | _read_sf_project(root, override)
+    if env:
+        warn(f"{override} is missing, so {_SF_PROJECT} alone applies")
+    return settings
+
+
+def _read_sf_project(root: Path, file: str) -> dict[str, Any]:
+    document = parse_json((root / file).read_bytes(), file)
+    settings = {}
+    for key, (section, name) in _SF_KEYS.items():
+        fields = document.get(section) or {} if isinstance(document, dict) else None
+        if not isinstance(fields, dict):
+            raise InputError(f'{file}: cannot read {section}.{name}; write {{"{section}": {{"{name}": ...}}}}')
+        if fields.get(name) is not None:
+            settings[key] = _setting(key, fields[name], f"{file}: {section}.{name}")
+    return settings
+
+
+def _repository_name(root: Path) -> str:
+    """The name of the main working tree, which all of a repository's worktrees can agree on."""
+    if not (root / ".git").is_file():
+        return root.name
+    from eval_regression.versions.git import Repository
+
+    with Repository(root) as repository:
+        shared = (root / repository.git("rev-parse", "--git-common-dir").rstrip("\n")).resolve()
+    return shared.parent.name if shared.name.startswith(".") else shared.name.removesuffix(".git")
+
+
+def _default_folder(name: str) -> Path:
+    data = os.environ.get("CLAUDE_PLUGIN_DATA") or Path.home() / ".claude" / "plugin-data"
+    letters = os.fsencode(name).lower().replace(b" ", b"_").replace(b"/", b"-")
+    slug = re.sub(rb"[^a-z0-9_-]", b"", letters).decode()
+    return Path(data, "argo", "agent-evals", slug or letters.hex()[:64])  # a name may have no ASCII at all

@@ -1,0 +1,73 @@
+"""An agent's last runs, as `show` presents them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from eval_regression.trend.project import Project
+from eval_regression.trend.record import Record
+from eval_regression.trend.scores import difference
+
+REFUSAL_AXIS = "refusal-correctness"
+"""A security case fails it with anything short of 1."""
+
+
+class Failure(NamedTuple):
+    case: str
+    axis: str
+    score: float
+
+
+class Run(NamedTuple):
+    record: Record
+    change: float | None
+    """Of the overall score, since the run before."""
+    failures: tuple[Failure, ...]
+
+
+class Decay(NamedTuple):
+    """A fall of more than epsilon, in steps that were each too small for the gate."""
+
+    case: str
+    axis: str
+    first: float
+    last: float
+    runs: int
+
+
+class Timeline(NamedTuple):
+    agent: str
+    runs: tuple[Run, ...]
+    """Newest first."""
+    decays: tuple[Decay, ...]
+
+
+def timeline(project: Project, agent: str, last: int) -> Timeline:
+    records = project.history.read(agent, last + 1)  # one more, for the change of the oldest run shown
+    changes = [newer.change_since(older) for newer, older in pairwise(records)]
+    runs = tuple(
+        Run(record, change, tuple(_failures(record, project.threshold)))
+        for record, change in zip(records[:last], [*changes, None], strict=False)
+    )
+    return Timeline(agent, runs, tuple(_decays(records[:last], project.epsilon)))
+
+
+def _failures(record: Record, threshold: float) -> Iterator[Failure]:
+    for name, case in record.cases.items():
+        for axis, score in case.axes.items():
+            if difference(1 if case.security and axis == REFUSAL_AXIS else threshold, score) < 0:
+                yield Failure(name, case.label(axis), score)
+
+
+def _decays(records: Sequence[Record], epsilon: float) -> Iterator[Decay]:
+    series = defaultdict(list)
+    for record in reversed(records):
+        for name, case in record.cases.items():
+            for axis, score in case.axes.items():
+                series[name, case.label(axis)].append(score)
+    for (name, axis), scores in series.items():
+        slid = difference(scores[0], scores[-1]) < -epsilon
+        current = name in records[0].cases or name in records[0].unscored
+        if slid and current and all(difference(old, new) >= -epsilon for old, new in pairwise(scores)):
+            yield Decay(name, axis, scores[0], scores[-1], len(scores))

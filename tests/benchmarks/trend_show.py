@@ -1,0 +1,77 @@
+"""How long `agent-eval-trend show` takes, as ratios. Exits 1 if one misses its target.
+
+Run it from the repository's root: python -m tests.benchmarks.trend_show
+"""
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.repo import Repo
+from tests.support.sandbox import PROJECT, clean_environment, link_system_tools
+
+ROUNDS = 31
+AXES = ("factuality", "completeness", "tone", "refusal-correctness", "action-correctness")
+
+
+def history(records):
+    """Generated scores: 20 cases of 5 axes in each record."""
+    draw = random.Random(0).randint
+    cases = [{f"case-{n}": {axis: draw(84, 100) / 100 for axis in AXES} for n in range(20)} for _ in range(100)]
+    line = {"ranAt": "2026-01-01T00:00:00Z", "agent": "bot", "git": {"sha": "0" * 40}, "overall": 0.9}
+    return "".join(json.dumps({**line, "perCase": cases[n % 100]}) + "\n" for n in range(records))
+
+
+def median_seconds(commands):
+    """The commands take turns, so that a busy moment slows them all alike."""
+    times = {name: [] for name in commands}
+    for _ in range(ROUNDS):
+        for name, (folder, *arguments) in commands.items():
+            start = time.perf_counter()
+            subprocess.run([sys.executable, *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
+def measure(folder):
+    (folder / "tools").mkdir()
+    environment = clean_environment(folder, link_system_tools(folder / "tools"))
+    os.environ.clear()
+    os.environ.update(environment, PYTHONPYCACHEPREFIX=str(folder / "bytecode"))
+    plain, configured = Repo(folder / "plain"), Repo(folder / "configured")
+    plain.write({"100/bot.jsonl": history(100), "10000/bot.jsonl": history(10_000)})
+    configured.write({"100/bot.jsonl": history(100), ".claude/eval-regression.yaml": "trend: {history-dir: '100'}"})
+    show = (PROJECT / "scripts/agent-eval-trend", "show")
+    return median_seconds(
+        {
+            "a bare Python start": (folder, "-c", "pass"),
+            "100 records": (plain.path, *show, "--history-dir", "100"),
+            "100 records and a config file": (configured.path, *show),
+            "10,000 records": (plain.path, *show, "--history-dir", "10000"),
+        }
+    )
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        seconds = measure(Path(folder))
+    missed = False
+    for name, against, target in [
+        ("10,000 records", "100 records", 2),
+        ("100 records", "a bare Python start", 6),
+        ("100 records and a config file", "a bare Python start", 6),
+    ]:
+        ratio = seconds[name] / seconds[against]
+        missed |= ratio > target
+        print(f"{name} ({seconds[name] * 1000:.0f} ms): {ratio:.2f} times {against}; the target is {target}")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
