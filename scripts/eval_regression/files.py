@@ -33,7 +33,7 @@ def parse_json(data: bytes, name: str, *, unique_keys: bool = False) -> Any:
         raise _not_utf8(error, name) from None
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{name}: {place}: not valid JSON ({error.msg}); correct the syntax there") from None
+        raise InputError(f"{name}: {place}: not valid JSON {_json_fault(error)}") from None
     except (MemoryError, RecursionError, ValueError):
         raise InputError(f"{name}: a value is nested too deeply or is too long; simplify it") from None
 
@@ -49,7 +49,10 @@ def parse_yaml(data: bytes | str, name: str, *, unique_keys: bool = False) -> An
         return yaml.load(data, loader)
     except yaml.MarkedYAMLError as error:
         place = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InputError(f"{name}: {place}not valid YAML ({error.problem}); correct the syntax there") from None
+        remedy = "indent with plain spaces, quote text that holds a colon, and leave out any ``` fence"
+        raise InputError(f"{name}: {place}not valid YAML ({error.problem}); {remedy}") from None
+    except MemoryError:
+        raise InputError(f"{name}: does not fit in memory; split it") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{name}: position {error.position}: {error.reason}; save it as plain UTF-8") from None
     except (AttributeError, LookupError, ValueError) as error:  # PyYAML's constructors let these through
@@ -86,6 +89,15 @@ def json_text(value: object) -> str:
 def _not_utf8(error: UnicodeDecodeError, name: str) -> InputError:
     line = error.object.count(b"\n", 0, error.start) + 1
     return InputError(f"{name}: line {line} is not UTF-8; save the file as UTF-8")
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 20]
+    if rest.startswith(("//", "/*", "#", "```")):
+        return "(it allows no comment or ``` fence); remove it"
+    if before.endswith(",") and rest.startswith(("]", "}")):
+        return "(a comma follows the last item); remove it"
+    return f"({error.msg}); correct the syntax at {rest!r}" if rest else f"({error.msg}); the file ends too early"
 
 
 def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -137,4 +149,6 @@ def _check_yaml_size(events: Iterable[Any], name: str) -> None:
         if deepest > limits.NESTING:
             raise InputError(f"{name}: nested more than {limits.NESTING} levels deep; flatten it")
         if nodes > limits.YAML_NODES:
-            raise InputError(f"{name}: expands to more than {limits.YAML_NODES:,} values; use fewer aliases")
+            raise InputError(
+                f"{name}: expands to more than {limits.YAML_NODES:,} values; split it or use fewer aliases"
+            )

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 
 import pytest
 import yaml
@@ -12,6 +13,7 @@ from eval_regression.suite.checks import CheckError
 from eval_regression.suite.lint import lint
 from eval_regression.tree import inside
 from eval_regression.trial import ToolCall, Transcript
+from tests.support.sandbox import PROJECT
 from tests.support.suites import load
 
 ASSERTIONS = [
@@ -88,3 +90,11 @@ def test_the_keys_tell_the_format_whatever_the_syntax(repo, suite):
     as_json, as_yaml = load(repo, suite, "a.json"), load(repo, yaml.safe_dump(suite, sort_keys=False), "a.yaml")
     assert as_json.format is as_yaml.format
     assert [case.assertions for case in as_json.cases] == [case.assertions for case in as_yaml.cases]
+
+
+def test_the_manual_s_examples_load_without_a_warning(repo):
+    page = (PROJECT / "references" / "eval-formats.md").read_text(encoding="utf-8")
+    suites = [load(repo, body, f"a.{kind}") for kind, body in re.findall(r"```(json|yaml)\n(.*?)```", page, re.DOTALL)]
+    counts = [[len(case.assertions) for case in suite.cases] for suite in suites]
+    assert counts == [[2], [3], [1, 1], [1, 1], [1, 1]]
+    assert not any(suite.warnings or lint(suite, "") for suite in suites)

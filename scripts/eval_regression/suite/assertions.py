@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 from eval_regression.suite.checks import Check, Contains, FileExists, NotContains, Regex, Triggered, parse_check
 from eval_regression.suite.fields import Fields, as_text, shown
 from eval_regression.suite.model import Assertion, DuplicateId
+from eval_regression.text import one_line
 
 WANTED_KEYS = ("assertions", "expectations", "checks", "expected_behavior", "expected_behaviors", "expected_behaviour")
 UNWANTED_KEYS = ("anti_patterns", "must_not")
@@ -64,7 +66,7 @@ def distinct(assertions: Iterable[Assertion]) -> tuple[Assertion, ...]:
 
 def digest(text: str) -> str:
     """An id for something that its author gave none."""
-    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:8]
+    return hashlib.sha256(one_line(unicodedata.normalize("NFC", text)).encode()).hexdigest()[:8]
 
 
 def _fields(item: object, place: str) -> Fields:

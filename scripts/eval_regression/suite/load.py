@@ -22,10 +22,13 @@ def load_suite(tree: Tree, path: str) -> Suite:
     if tree.is_dir(path):
         return read_case_folders(tree, path)
     top = read_top(tree, path)
-    for recognises, read in _READERS:
-        if recognises(top):
-            return read(tree, path, top)
-    raise InputError(f'{path}: no cases found among the keys {shown(list(top.values))}; list them under "evals"')
+    read = next((read for recognises, read in _READERS if recognises(top)), None)
+    if read is None:
+        raise InputError(f'{path}: no cases found among the keys {shown(list(top.values))}; list them under "evals"')
+    try:
+        return read(tree, path, top)
+    except RecursionError:
+        raise InputError(f"{path}: a value is nested too deeply; flatten it") from None
 
 
 def read_top(tree: Tree, path: str) -> Fields:
