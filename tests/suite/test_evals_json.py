@@ -18,6 +18,7 @@ DECISION = {"name": "asks", "type": "behavioral", "check": "Asks first", "pass_c
         *({key: [CASE]} for key in ("tests", "test_cases", "cases", "checks")),
         [CASE],
         CASE,
+        [{**CASE, "id": 0.0}],
         [{"eval_id": "0", "question": "Ship it", "expected_behavior": ["Asks first"]}],
         [{"id": 0, "input": "Ship it", "expectations": [{"text": "Asks first", "passed": False, "evidence": "no"}]}],
         [{"id": 0, "task": "Ship it", "checks": [{"description": "Asks first", "type": "semantic"}], "files": None}],

@@ -81,7 +81,7 @@ def _fields(item: object, place: str) -> Fields:
 
 
 def _read(entry: Fields) -> Assertion:
-    operands = {key: value for key, value in entry.values.items() if key not in _NOT_OPERANDS}
+    operands = {key: entry.values[key] for key in sorted(entry.values.keys() - _NOT_OPERANDS, key=str)}
     kind = entry.text("type")
     spelled_out = f"{kind}: {as_text(operands)}" if kind and operands else ""
     text = (entry.text(*_TEXT_KEYS) or spelled_out or entry.text("name")).strip()

@@ -32,7 +32,7 @@ def identify(items: Sequence[object], path: str, prefix: str = "") -> list[tuple
     if len(items) > limits.CASES:
         raise InputError(f"{path}: has more than {limits.CASES:,} cases; split it")
     cases = [Fields.of(item, f"{path}: the case at position {n}") for n, item in enumerate(items, 1)]
-    ids = [case.text(*_ID_KEYS).strip() for case in cases]
+    ids = [_own_id(case) for case in cases]
     names = [case.text(*_NAME_KEYS).strip() for case in cases]
     uses = Counter(id_ or name for id_, name in zip(ids, names, strict=True))
     identified = []
@@ -41,6 +41,12 @@ def identify(items: Sequence[object], path: str, prefix: str = "") -> list[tuple
         chosen = id_ or (name if name and uses[name] == 1 else by_position)
         identified.append((chosen, Fields(case.values, f"{path}: case {chosen}")))
     return identified
+
+
+def _own_id(case: Fields) -> str:
+    """Some exporters write the number 1 as 1.0."""
+    id_ = case.text(*_ID_KEYS).strip()
+    return id_.removesuffix(".0") if any(isinstance(case.values.get(key), float) for key in _ID_KEYS) else id_
 
 
 def read_case(id_: str, fields: Fields, path: str, files: FixtureReader) -> Case:
