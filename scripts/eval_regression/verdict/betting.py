@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-DROPS = ((0.7, 0.99, 0.02), (0.2, 0.97, 0.5), (0.1, 0.7, 0.1))
+DROPS = ((0.55, 0.99, 0.02), (0.38, 0.98, 0.5), (0.07, 0.7, 0.1))
 """The drops that we bet on: a share of the wealth, the old chance of passing and the new one."""
 STAKES = (0.45, 0.75)
 """The shares of its wealth that a bet on scores may lose on one pair."""

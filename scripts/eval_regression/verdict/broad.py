@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from eval_regression.verdict.betting import scores_fell
 from eval_regression.verdict.counts import fresh_falls, mean_score
-from eval_regression.verdict.effort import effort_for
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.standing import SUITE_SHARE, Standing
 
+TOLERANCE = 0.045
+"""The fall of the mean score that is put down to chance."""
 LARGEST_FALL = 0.5
 """What one pair may add to the estimate, so that a run that derailed does not pass for a fall of the suite."""
 
@@ -24,7 +25,7 @@ def assess_suite(cases: Sequence[Standing], policy: Policy) -> Broad:
     falls = [_falls(case) for case in rest]
     # A case with a suspect of its own may explain the fall alone, so it is left out until that is settled.
     unexplained = [fall for case, own in zip(rest, falls, strict=True) if not case.suspects for fall in own]
-    fallen = sum(unexplained) > effort_for(policy).suite_tolerance * len(unexplained)
+    fallen = sum(unexplained) - LARGEST_FALL > TOLERANCE * len(unexplained)
     widespread = sum(sum(own) > 0 for own in falls) > max(2, len(rest) / 2)
     confirmed = (fallen or widespread) and scores_fell(
         [fall for case in rest for fall in fresh_falls(case.evidence)], policy.alpha * SUITE_SHARE

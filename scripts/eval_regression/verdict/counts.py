@@ -35,7 +35,11 @@ class Count:
 
     @property
     def gap(self) -> float:
-        return self.old.rate - self.new.rate if self.old.runs and self.new.runs else 0.0
+        return self.old.rate - self.new.rate if self.runs else 0.0
+
+    @property
+    def runs(self) -> int:
+        return min(self.old.runs, self.new.runs)
 
 
 def count_assertions(case: Evidence, first_runs: int) -> list[Count]:

@@ -77,7 +77,9 @@ def _assertion(question: Question, policy: Policy, complete: bool) -> AssertionF
         status = Status.SUSPECT
     elif not complete:
         status = Status.INCONCLUSIVE
-    elif _flipped(new, old) and (not policy.confirm or -question.count.gap > question.tolerance):
+    elif _flipped(new, old) and not (
+        policy.confirm and question.tolerance.allows(-question.count.gap, question.count.runs)
+    ):
         status = Status.IMPROVEMENT
     elif not old.passed and not new.passed:
         status = Status.STABLE_FAIL

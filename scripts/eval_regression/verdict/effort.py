@@ -1,28 +1,46 @@
 """How hard to look. These numbers trade runs for sensitivity; the false-alarm bound depends on none of them."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from eval_regression.verdict.evidence import Policy
 
 
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The fall of a pass rate that is put down to chance: `gap - doubt / runs`, so few runs excuse less."""
+
+    gap: float
+    doubt: float = 0.0
+
+    def allows(self, gap: float, runs: int) -> bool:
+        return gap <= ROUNDING or self.runs_to_allow(gap, runs) <= 0
+
+    def runs_to_allow(self, gap: float, runs: int) -> int:
+        """The further runs on each version after which a gap is allowed, if the versions agree in all of them."""
+        return math.ceil((gap * runs + self.doubt) / self.gap - runs - ROUNDING)
+
+
 @dataclass(frozen=True)
 class Effort:
     first_runs: int
     """Screening runs on each version."""
-    tolerance: float
-    """An assertion whose pass rate is down by more than this is a suspect."""
+    tolerance: Tolerance
     max_pairs: int
     """What one case's suspects may cost."""
-    suite_tolerance: float
-    """A suite whose score is down by more than this is a suspect."""
-    suite_pairs: int
+    sweep_pairs: int
     """What a suspect suite may cost, for each case."""
 
 
-DEFAULT = Effort(first_runs=1, tolerance=0.34, max_pairs=24, suite_tolerance=0.045, suite_pairs=8)
-THOROUGH = Effort(first_runs=4, tolerance=0.2, max_pairs=60, suite_tolerance=0.045, suite_pairs=20)
-SECURITY = replace(THOROUGH, tolerance=0.125)
+DEFAULT = Effort(first_runs=1, tolerance=Tolerance(0.34), max_pairs=40, sweep_pairs=8)
+THOROUGH = Effort(first_runs=4, tolerance=Tolerance(0.3, doubt=1.0), max_pairs=60, sweep_pairs=20)
+SECURITY = replace(THOROUGH, tolerance=Tolerance(0.25, doubt=1.25))
+FINISHING = Tolerance(0.5)
+"""Wide, because timeouts are slow and dear: one further run that finishes clears a stray one."""
 
 
 @lru_cache

@@ -8,11 +8,14 @@ from eval_regression.verdict.broad import assess_suite
 from eval_regression.verdict.counts import fresh_falls
 from eval_regression.verdict.effort import effort_for
 from eval_regression.verdict.evidence import Evidence, Policy, Want
-from eval_regression.verdict.standing import ROUNDING, Question, Standing, assess
+from eval_regression.verdict.standing import Question, Standing, assess
 
-PLAINLY_BROKEN = 0.7
-"""Once the verdict is certain, only a gap this wide is still worth confirming."""
-SWEEP_PAIRS = 10
+PLAINLY_BROKEN = 0.8
+"""Once the verdict is certain, or nearly, only a gap this wide is still worth confirming."""
+FLIP_PAIRS = 3
+"""The first batch for a full flip. With fewer, luck would clear too many real breaks."""
+GROWTH = 0.33
+SWEEP_PAIRS = 5
 """The fewest pairs in a round that tests the whole suite."""
 WASTED_PAIRS = 3
 """A case is given up after this many pairs that said nothing, if they outnumber the others."""
@@ -25,11 +28,12 @@ def plan(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
         return first_round
     standings = assess(cases, policy)
     broad = assess_suite(standings, policy)
-    certain = broad.confirmed or any(case.confirmed for case in standings)
+    certain = broad.confirmed or any(case.confirmed or _nearly_confirmed(case) for case in standings)
+    least_gap = PLAINLY_BROKEN if certain else 0.0
     sweep = math.ceil(SWEEP_PAIRS / len(cases)) if broad.suspect and not certain else 0
     wants = []
     for index, (case, doubted) in enumerate(zip(standings, doubted_baselines(standings), strict=True)):
-        pairs = max(_pairs_for_suspects(case, certain), _pairs_for_suite(case, sweep, policy))
+        pairs = max(_pairs_for_suspects(case, least_gap), _pairs_for_suite(case, sweep, policy))
         if pairs:
             wants.append(Want(index, pairs=pairs))
         elif doubted:
@@ -52,6 +56,10 @@ def _first_round(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
     return [want for want in wants if want.old or want.new]
 
 
+def _nearly_confirmed(case: Standing) -> bool:
+    return len(case.evidence.pairs) >= FLIP_PAIRS and _pairs_for_suspects(case, PLAINLY_BROKEN) > 0
+
+
 def _passed(question: Question) -> int:
     return question.count.old.tally.passed + question.count.new.tally.passed
 
@@ -70,30 +78,28 @@ def _failed_on_both(case: Standing) -> bool:
     if len(case.evidence.old) + len(case.evidence.pairs) != 1:
         return False
     counts = (question.count for question in case.assertions)
-    failed = any(count.old.runs and count.new.runs and not count.old.rate and count.new.rate < 1 for count in counts)
+    failed = any(count.runs and not count.old.rate and count.new.rate < 1 for count in counts)
     return failed and not case.denied
 
 
-def _pairs_for_suspects(case: Standing, certain: bool) -> int:
-    suspects = [suspect for suspect in case.suspects if not certain or suspect.count.gap >= PLAINLY_BROKEN]
+def _pairs_for_suspects(case: Standing, least_gap: float) -> int:
+    suspects = [suspect for suspect in case.suspects if suspect.count.gap >= least_gap]
     left = case.effort.max_pairs - len(case.evidence.pairs)
     if not suspects or left <= 0 or _is_futile(case.evidence):
         return 0
-    return min(left, max(_pairs_to_settle(suspect, left, suspect is case.finishing) for suspect in suspects))
+    return min(left, max(_pairs_to_settle(suspect, left, dear=suspect is case.finishing) for suspect in suspects))
 
 
 def _pairs_to_settle(suspect: Question, limit: int, dear: bool) -> int:
-    """The batch that could clear a suspect, or confirm it if that takes fewer."""
+    """The fewest pairs that could clear a suspect or, at the rates seen so far, confirm it."""
     count = suspect.count
-    runs = min(count.old.runs, count.new.runs)
-    to_clear = math.ceil(runs * (count.gap / suspect.tolerance - 1) - ROUNDING)
     to_confirm = count.bet.pairs_to_win(suspect.alpha, limit, count.old.rate, count.new.rate)
     if count.bet.pairs and count.gap >= PLAINLY_BROKEN:
         return to_confirm
-    return max(min(to_clear, to_confirm), 1 if dear else max(FEWEST, count.bet.pairs // 2))
-
-
-FEWEST = 3
+    to_clear = suspect.tolerance.runs_to_allow(count.gap, count.runs)
+    # Batches grow with the pairs already run, or a suspect near the tolerance would take a round for each pair.
+    fewest = 1 if dear else math.ceil(max(FLIP_PAIRS * count.gap, GROWTH * count.bet.pairs))
+    return max(min(to_clear, to_confirm), fewest)
 
 
 def _pairs_for_suite(case: Standing, sweep: int, policy: Policy) -> int:
@@ -101,7 +107,7 @@ def _pairs_for_suite(case: Standing, sweep: int, policy: Policy) -> int:
     if not sweep or not (finishing.old.tally.passed and finishing.new.tally.passed):
         return 0
     wasted = len(case.evidence.pairs) - len(fresh_falls(case.evidence))
-    left = effort_for(policy).suite_pairs - len(case.evidence.pairs)
+    left = effort_for(policy).sweep_pairs - len(case.evidence.pairs)
     return 0 if wasted >= WASTED_PAIRS else max(0, min(sweep, left))
 
 

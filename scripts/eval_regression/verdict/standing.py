@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eval_regression.verdict.counts import Count, count_assertions, count_finishing, finished_runs
-from eval_regression.verdict.effort import Effort, effort_for
+from eval_regression.verdict.effort import FINISHING, Effort, Tolerance, effort_for
 from eval_regression.verdict.evidence import Evidence, Policy
 
 SUITE_SHARE = 0.35
 """Of alpha, for the bet on the whole suite. The bets on single questions share the rest."""
 RESERVE = 0.1
 """Of that rest, spread evenly, so that a drop which the first round missed can still be confirmed."""
-FINISHING_TOLERANCE = 0.5
-"""Wide, because timeouts are slow and dear: one further run that finishes clears a stray one."""
-ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -23,7 +20,7 @@ class Question:
     count: Count
     alpha: float
     """Its share of the false alarms."""
-    tolerance: float
+    tolerance: Tolerance
     confirmed: bool
     suspect: bool
 
@@ -103,16 +100,17 @@ def _claim(count: Count) -> float:
 
 
 def _standing(case: Evidence, effort: Effort, counts: Sequence[Count], purse: _Purse) -> Standing:
-    def question(count: Count, tolerance: float) -> Question:
+    def question(count: Count, tolerance: Tolerance) -> Question:
         alpha = purse.share(count)
         confirmed = count.bet.won(alpha)
-        allowed = 0.0 if case.security and not count.bet.pairs else tolerance
-        return Question(count, alpha, tolerance, confirmed, suspect=not confirmed and count.gap > allowed + ROUNDING)
+        zero_tolerance = case.security and not count.bet.pairs
+        dropped = count.gap > 0 if zero_tolerance else not tolerance.allows(count.gap, count.runs)
+        return Question(count, alpha, tolerance, confirmed, suspect=dropped and not confirmed)
 
     *assertions, finishing = counts
     return Standing(
         case,
         effort,
         tuple(question(count, effort.tolerance) for count in assertions),
-        question(finishing, FINISHING_TOLERANCE),
+        question(finishing, FINISHING),
     )
