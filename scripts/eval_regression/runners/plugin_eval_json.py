@@ -44,13 +44,13 @@ class EvalCase:
 class EvalResults:
     cases: tuple[EvalCase, ...]
     """A case that failed to load is missing, and nothing in the document shows that."""
-    plugins: tuple[str, ...] = ()
-    partial: str | None = None
+    plugins: tuple[str, ...]
+    partial: str | None
     """Why it stopped early, if it did."""
-    model: str | None = None
-    claude_version: str = ""
-    started_at: str = ""
-    usage: Usage = Usage()
+    model: str | None
+    claude_version: str
+    started_at: str
+    usage: Usage
 
 
 def is_plugin_eval(document: object) -> bool:

@@ -78,7 +78,7 @@ def _settings(grader: Fields, kind: str, body: str) -> dict[str, Any]:
     known = (*form.required, *form.optional)
     for key in settings:
         if key not in known:
-            raise grader.error(f'has "{key}", which a {kind} grader does not take; use {", ".join(known)}')
+            raise grader.error(f'has "{key}", which the type {kind} does not take; use {", ".join(known)}')
     for key in form.required:
         if settings.get(key) is None:
             raise grader.error(f'has no "{key}"; add it')

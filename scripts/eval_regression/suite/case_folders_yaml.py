@@ -33,7 +33,7 @@ def read_markdown(tree: Tree, path: str) -> tuple[Fields, str]:
 def _fields(text: str, path: str) -> Fields:
     import yaml
 
-    if parse_yaml(text, path) is None:  # also reports bad syntax and oversized documents
+    if parse_yaml(text, path, unique_keys=True) is None:  # also reports bad syntax and oversized documents
         return Fields({}, f"{path}: it")
     return Fields.of(yaml.load(text, _loader()), f"{path}: it")
 
