@@ -258,6 +258,15 @@ def test_a_renamed_skill_keeps_its_baseline(repo, trend, run):
     assert trend("pr").code == 1
 
 
+def test_a_history_inside_the_target_is_named_as_the_cause(repo, trend, run):
+    repo.write({".claude/eval-regression.yaml": f"trend: {{history-dir: {ROOT}/scores}}"})
+    run("v2", STEADY)
+
+    ran = trend("pr")
+
+    assert ran.code == 2 and "each record changes what it measured" in ran.err
+
+
 def test_cases_that_share_a_name_stay_apart_and_any_target_gets_a_file(repo, run, history):
     run("v2", {**STEADY, "id": "1"}, {**STEADY, "id": "2"}, target="../kit/release")
 

@@ -69,6 +69,7 @@ def test_a_score_that_is_no_number_from_0_to_1_is_refused(trend, history, docume
         ('{"perCase": {"a": {}}}', "case 'a' has no score"),
         ("[0.5]", "case 1 has no name"),
         ('[{"name": "a", "x": 1}, {"name": "a", "x": 0}]', "comes twice"),
+        ('{"perCase": {"a": 1, "a": 0}}', "comes twice"),
         ('{"target": "t", "verdict": "safe", "cases": [1]}', "is not a result.json"),
     ],
 )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from eval_regression.errors import InputError
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.versions.snapshot import content_hash
+from eval_regression.versions.snapshot import content_hash, snapshot
 
 _MAIN_BRANCHES = ("main", "origin/main", "origin/HEAD", "master", "origin/master")
 _VERSIONS_SEARCHED = 100
@@ -51,6 +51,11 @@ class Checkout:
             tree = self._tree(commit)
             self._hashes[commit, root] = None if tree.resolve(root) is None else content_hash(tree, root)
         return self._hashes[commit, root]
+
+    def holds(self, root: str, folder: Path) -> bool:
+        """Whether any file in the folder is part of the target at `root`."""
+        version, folder = snapshot(self._tree(None), root, name=""), folder.resolve()
+        return any(folder == (self.repository.root / version.repository_path(path)).parent for path in version.files)
 
     def _tree(self, commit: str | None) -> GitTree:
         if commit not in self._trees:

@@ -93,7 +93,8 @@ def _blocks(agent: AgentReview) -> Iterator[str]:
     yield _list("Removed cases (baseline only)", [markdown(name) for name in diff.removed_cases])
     change = new.change_since(old) if old else None
     since = f"{decimal(old.overall)} → " if old else ""
-    by = "" if change is None else f" ({signed(change)})"
+    among = " on the cases that both scored" if old and (old.unscored or new.unscored) else ""
+    by = "" if change is None else f" ({signed(change)}{among})"
     yield f"## Overall: {markdown(diff.agent)} {since}{decimal(new.overall)}{by}"
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from eval_regression.errors import InputError
@@ -64,7 +63,7 @@ def _from_plugin_eval(results: EvalResults) -> Record:
         if finished and weights:
             axes = {axis: mean(trial.grades[axis].passed for trial in finished) for axis in weights}
             score = sum(axes[axis] * weight for axis, weight in weights.items()) / sum(weights.values())
-            cases[name] = replace(case_scores(name, axes), score=score)
+            cases[name] = case_scores(name, axes)._replace(score=score)
         else:
             unscored.append(name)
     if not cases:
@@ -80,17 +79,17 @@ def _record_own(project: Project, agent: str, result: Mapping[str, Any]) -> list
             raise InputError("no case has a score on both versions; record a run in which cases finished")
         if old.origin and new.origin:
             return append_comparison(project, agent, result)
-        return [_append(project, agent, replace(new, origin=None))]  # with no content hash, only a commit can place it
+        return [_append(project, agent, new._replace(origin=None))]  # with no content hash, only a commit can place it
     except (AttributeError, KeyError, TypeError):
         raise InputError("is not a result.json as `eval-regression run` writes it; use the unedited file") from None
 
 
 def _append(project: Project, agent: str, record: Record) -> Record:
-    record = replace(record, ran_at=now())
+    record = record._replace(ran_at=now())
     if find_root(project.root):
         with Repository(project.root) as repository:
             checkout = Checkout(repository)
-            record = replace(record, sha=checkout.head, dirty=checkout.is_dirty(project.history.folder))
+            record = record._replace(sha=checkout.head, dirty=checkout.is_dirty(project.history.folder))
     with project.history.locked():
         project.history.append(agent, record)
     return record

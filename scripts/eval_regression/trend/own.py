@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +54,8 @@ def append_comparison(project: Project, agent: str, result: Document) -> list[Re
     commit = result.get("base") if old.origin.content != new.origin.content else None
     marks = tuple(_marks(result["cases"]))
     comparison = Comparison(old.origin, commit, result["verdict"], bool(result.get("broad_drop")), marks)
-    new = _at_head(project, replace(new, comparison=comparison))
-    old = replace(old, ran_at=new.ran_at, sha=commit or new.sha, dirty=new.dirty and not commit)
+    new = _at_head(project, new._replace(comparison=comparison))
+    old = old._replace(ran_at=new.ran_at, sha=commit or new.sha, dirty=new.dirty and not commit)
     with project.history.locked():
         recent = project.history.read(agent, _RECENT)
         fresh = [] if any(record.origin == old.origin for record in recent) else [old]
@@ -77,9 +76,9 @@ def version_record(result: Document, side: str | None) -> Record | None:
     root, content = result.get("root"), _of(side, result.get("content"))
     if root is None or content is None:
         return record
-    line = to_line("", replace(record, origin=Origin("", root, content)))
+    line = to_line("", record._replace(origin=Origin("", root, content)))
     digest = hashlib.sha256(json.dumps(line, sort_keys=True).encode()).hexdigest()
-    return replace(record, origin=Origin(digest[:16], root, content))
+    return record._replace(origin=Origin(digest[:16], root, content))
 
 
 def _of(side: str | None, value: Any) -> Any:
@@ -129,7 +128,7 @@ def _at_head(project: Project, record: Record) -> Record:
     with Repository(project.root) as repository:
         checkout, origin = Checkout(repository), record.origin
         committed = checkout.head and origin and checkout.content(origin.root, checkout.head) == origin.content
-        return replace(record, ran_at=now(), sha=checkout.head, dirty=not committed)
+        return record._replace(ran_at=now(), sha=checkout.head, dirty=not committed)
 
 
 def _is_latest(record: Record, recent: Sequence[Record]) -> bool:

@@ -28,6 +28,11 @@ class Project(NamedTuple):
     threshold_is_set: bool
 
 
+def project_root(start: Path) -> Path:
+    """The top of the working tree, or else `start`. It does not ask git, which keeps `show` quick."""
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
+
+
 def open_project(
     root: Path, flags: Mapping[str, Any] | None = None, warn: Callable[[str], None] = lambda _: None
 ) -> Project:

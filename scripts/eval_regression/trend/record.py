@@ -1,7 +1,10 @@
-"""A record: one agent's scores at one time, as a line of its history holds them."""
+"""A record: one agent's scores at one time, as a line of its history holds them.
+
+What `show` loads uses named tuples: importing dataclasses costs about as much as starting Python.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple
 
 from eval_regression.trend.scores import difference, mean
@@ -12,16 +15,15 @@ class Count(NamedTuple):
     total: int
 
 
-@dataclass(frozen=True)
-class CaseScores:
+class CaseScores(NamedTuple):
     axes: Mapping[str, float]
     """In our own records, an axis is an assertion's id and its score is the share of trials that passed."""
     score: float
     security: bool
     content: str | None = None
     """The hash of the case as the suite had it."""
-    counts: Mapping[str, Count] = field(default_factory=dict)
-    texts: Mapping[str, str] = field(default_factory=dict)
+    counts: Mapping[str, Count] = MappingProxyType({})
+    texts: Mapping[str, str] = MappingProxyType({})
 
     def label(self, axis: str) -> str:
         """What people call the axis."""
@@ -57,8 +59,7 @@ class Comparison(NamedTuple):
     marks: tuple[Mark, ...]
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     overall: float
     cases: Mapping[str, CaseScores]
     unscored: tuple[str, ...] = ()

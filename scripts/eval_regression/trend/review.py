@@ -7,7 +7,7 @@ from eval_regression.errors import InputError
 from eval_regression.text import one_line
 from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.diff import Diff, Kind, diff, shared_axes
-from eval_regression.trend.pairing import find_pair, is_current, needs_record
+from eval_regression.trend.pairing import Pair, find_pair, is_current, needs_record
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Record
 from eval_regression.verdict.findings import Verdict
@@ -36,16 +36,26 @@ def review(project: Project, agent: str | None, ref: str | None) -> Review:
         checkout = Checkout(repository)
         ref = ref or checkout.main_branch()
         commit = repository.commit(ref)
-        reviews = []
-        for name in project.history.agents(agent):
-            if records := project.history.read(name):
-                pair = find_pair(records, checkout, commit)
-                changes, current = diff(name, pair, project.epsilon), is_current(pair.current, checkout)
-                notes = tuple(_notes(changes, current, ref, commit))
-                reviews.append(AgentReview(changes, current, needs_record(pair, checkout, commit), notes))
+        reviews = [
+            _review_agent(project, name, find_pair(records, checkout, commit), checkout, ref, commit)
+            for name in project.history.agents(agent)
+            if (records := project.history.read(name))
+        ]
     if not reviews:
         raise InputError(f"{project.history.folder} holds no record; add one with `agent-eval-trend record`")
     return Review(ref, commit, tuple(reviews))
+
+
+def _review_agent(project: Project, agent: str, pair: Pair, checkout: Checkout, ref: str, commit: str) -> AgentReview:
+    current, origin = is_current(pair.current, checkout), pair.current.origin
+    if not current and origin and checkout.holds(origin.root, project.history.folder):
+        raise InputError(
+            f"{project.history.folder} is part of {agent}, so each record changes what it measured; "
+            "move the history to .claude/eval-regression-history"
+        )
+    changes = diff(agent, pair, project.epsilon)
+    notes = tuple(_notes(changes, current, ref, commit))
+    return AgentReview(changes, current, needs_record(pair, checkout, commit), notes)
 
 
 def _notes(changes: Diff, current: bool, ref: str, commit: str) -> Iterator[str]:

@@ -54,10 +54,9 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _project(options: argparse.Namespace) -> "Project":
     from eval_regression.cli.console import note
-    from eval_regression.trend.project import SETTINGS, open_project
-    from eval_regression.versions.git import find_root
+    from eval_regression.trend.project import SETTINGS, open_project, project_root
 
     flags = {name: getattr(options, name.replace("-", "_")) for name in SETTINGS}
     if options.history_dir:
         flags["history-dir"] = str(Path(options.history_dir).expanduser().absolute())
-    return open_project(find_root(Path.cwd()) or Path.cwd(), flags, lambda text: note(f"warning: {text}"))
+    return open_project(project_root(Path.cwd()), flags, lambda text: note(f"warning: {text}"))

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(project: Project, options: Namespace) -> Exit:
     path = project.history.path(options.agent)
     data, name = _read(options.result)
-    records = record_document(project, options.agent, parse_json(data, name), name)
+    records = record_document(project, options.agent, parse_json(data, name, unique_keys=True), name)
     if options.json:
         say_json({"format": 1, "file": str(path), "recorded": [to_line(options.agent, record) for record in records]})
     elif records:
