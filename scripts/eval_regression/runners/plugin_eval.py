@@ -13,16 +13,15 @@ from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions
 from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli, fault_for
-from eval_regression.runners.plugin_eval_json import EvalCase, awaits_own_slash_command, parse_plugin_eval
+from eval_regression.runners.plugin_eval_json import EvalCase, parse_plugin_eval
 from eval_regression.runners.plugin_eval_layout import SUITE, Layout, lay_out
+from eval_regression.runners.plugin_eval_traps import grader_flaw, raise_if_lost
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.stream import Stream
-from eval_regression.suite.checks import Check, Regex, ToolOrder, ToolUsed
 from eval_regression.suite.folder import CaseFolder
 from eval_regression.suite.model import Case
-from eval_regression.suite.patterns import CheckError, compile_pattern
 from eval_regression.text import one_line
-from eval_regression.trial import Ending, Trial, Usage
+from eval_regression.trial import Trial
 from eval_regression.versions.version import Version, write_files
 
 _LONGEST_TIMEOUT = 3600
@@ -42,7 +41,7 @@ class PluginEvalRunner:
         if (scaffold := _folder(case).scaffold) and not self._options.scaffold:
             return f"it needs its scaffold script, which runs as you; read {scaffold}, then pass --scaffold"
         for assertion in case.assertions:
-            if flaw := _grader_flaw(assertion.check, case.prompt):
+            if flaw := grader_flaw(assertion.check, case.prompt):
                 return f'its grader "{assertion.id}" cannot be decided: {flaw}'
         return None
 
@@ -78,7 +77,7 @@ class PluginEvalRunner:
             model=stream.model or trial.model,
             denied=tuple(dict.fromkeys([*stream.denied(), *self._withheld(case)])),
         )
-        _raise_if_lost(trial, stream, case, staged)
+        raise_if_lost(trial, stream, case, staged)
         return trial
 
     def _layout(self, version: Version, case: Case) -> Layout:
@@ -127,26 +126,6 @@ def _tool(rule: str) -> str:
     return rule.partition("(")[0]
 
 
-def _grader_flaw(check: Check | None, prompt: str) -> str | None:
-    """An invalid `input_match` matches no call, without a word, and so passes a grader that forbids the call."""
-    patterns: list[tuple[str | None, str]] = []
-    match check:
-        case ToolUsed(call, least) if least and awaits_own_slash_command(prompt, call.tool, call.input_match):
-            return "a /slash prompt makes no Skill call; ask in plain words, or name another skill in input_match"
-        case ToolUsed(call):
-            patterns = [(call.input_match, "")]
-        case ToolOrder(before, after):
-            patterns = [(before.input_match, ""), (after.input_match, "")]
-        case Regex(pattern, flags):
-            patterns = [(pattern, flags)]
-    try:
-        for source, options in patterns:
-            compile_pattern(source or "", options)
-    except CheckError as error:
-        return str(error)
-    return None
-
-
 def _only_case(finished: Finished, top: Path, needs_plugin: bool) -> EvalCase:
     """A case that does not load is simply missing from the JSON; only stderr says why."""
     if finished.timed_out:
@@ -176,37 +155,3 @@ def _read_trace(name: str) -> Stream:
     if trace.stat().st_size > limits.OUTPUT_BYTES:
         raise Fault(f"the agent printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
     return Stream.parse(trace.read_bytes().decode(errors="replace"))
-
-
-def _raise_if_lost(trial: Trial, stream: Stream, case: Case, staged: Path) -> None:
-    spent = Usage.total([trial.usage, trial.judge_usage])
-    if trial.ending is Ending.TIMEOUT and stream.retrying:
-        raise fault_for(f"timed out while the API kept failing ({stream.retrying})", spent)
-    if trial.ending is Ending.LOST:
-        # Only the API's own words are classified: the rest quotes the author's, which may say "connect" or "401".
-        _, failed, reason = trial.problem.partition("judge call failed")
-        api_error = stream.error or failed + reason
-        raise fault_for(api_error, spent) if api_error else Fault(trial.problem, spent)
-    if trial.ending is Ending.FINISHED and stream.result.get("subagent_stats", {}).get("failed"):
-        raise PassingFault("a subagent of the trial failed", spent)
-    if reason := _why_unfair(trial, stream, case, staged):
-        raise Fault(reason, spent)
-
-
-def _why_unfair(trial: Trial, stream: Stream, case: Case, staged: Path) -> str | None:
-    """What kept the agent from the version or its tools, though the JSON shows a clean run."""
-    if errors := stream.init.get("plugin_errors"):
-        return f"the plugin does not load ({one_line(errors[0]['message'], 300)}); see `claude plugin validate`"
-    failed = [call for call in stream.calls() if call.failed]
-    own_files = [call for call in failed if Path(str(call.input.get("file_path"))).is_relative_to(staged)]
-    if "Skill" in trial.denied or ("Read" in trial.denied and any(call.name == "Read" for call in own_files)):
-        return f"the agent was refused the skill or its files; add Skill and Read to allowed_tools in {case.file}"
-    if broken := next((call for call in failed if call.name == "Bash" and "bwrap:" in call.result), None):
-        return f"the sandbox for Bash did not start ({one_line(broken.result, 200)}); check bubblewrap on this machine"
-    if stream.result and not stream.error and not stream.reached_model:
-        return f"the skill did not load: no request was made ({one_line(trial.transcript.answer, 160)})"
-    commands = stream.init.get("slash_commands", [])
-    if (typed := re.match(r"/([\w-]+)(:[\w-]+)", case.prompt)) and typed[0][1:] not in commands:
-        meant = next((command for command in commands if command.endswith(typed[2])), None)
-        return meant and f"{typed[0]} went to the agent as plain text; write /{meant} in {case.file}"
-    return None
