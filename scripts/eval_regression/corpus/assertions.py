@@ -1,5 +1,6 @@
 """How the assertions of one case changed."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from eval_regression.corpus.matching import Matching
 from eval_regression.corpus.site import Site
 from eval_regression.corpus.wording import contrast, describe_edit, is_reformatted, is_tightened, quoted, vocabulary
 from eval_regression.suite.assertions import output_assertion
+from eval_regression.suite.fields import shown
 from eval_regression.suite.model import Assertion, Case
 
 _ALIKE = 0.4
@@ -19,6 +21,7 @@ def diff_assertions(old: Case, new: Case, site: Site) -> Iterator[Change]:
     matching = Matching(old.assertions if len(written) == len(new.assertions) else _written(old), written)
     matching.by_key(lambda assertion: replace(assertion, id=""))
     matching.by_key(lambda assertion: tuple(assertion.text.split()))
+    matching.by_key(lambda assertion: assertion.id)
     matching.by_likeness(lambda assertion: vocabulary(assertion.text, assertion.criteria), _ALIKE)
     for before, after in matching.pairs:
         yield from _edits(before, after, site)
@@ -53,16 +56,27 @@ def _edits(old: Assertion, new: Assertion, site: Site) -> Iterator[Change]:
     if old.weight != new.weight:
         yield site.change(Kind.ASSERTION_CHANGED, f"{name} had weight {old.weight:g}, and now has {new.weight:g}.")
 
-    if old.kind != new.kind:
+    if (old.kind, old.grader) != (new.kind, new.grader):
         yield site.change(Kind.ASSERTION_CHANGED, f"{name} was decided by {old.kind}, and now is by {new.kind}.")
+    elif old.grader:
+        yield from _grader_edits(old, new, site)
     elif old.check != new.check:
         texts = (old.text, new.text) if old.text != new.text else (str(old.check), str(new.check))
         yield site.change(Kind.ASSERTION_CHANGED, f"A mechanical check changed: {contrast(*texts)}.")
     elif old.anti_pattern != new.anti_pattern:
         yield site.change(Kind.ASSERTION_CHANGED, f"{name} is inverted, and now reads {quoted(new.text)}.")
-    elif old.grader not in (None, "llm") and old.criteria != new.criteria:  # in a pattern, every character counts
-        yield site.change(Kind.ASSERTION_CHANGED, f"{name} has other settings: {contrast(old.criteria, new.criteria)}.")
     else:
         yield from diff_wording("In an assertion", old.text, new.text, Kind.ASSERTION_CHANGED, site)
         subject = f"In the criteria of {quoted(old.text)}"
         yield from diff_wording(subject, old.criteria, new.criteria, Kind.ASSERTION_CHANGED, site)
+
+
+def _grader_edits(old: Assertion, new: Assertion, site: Site) -> Iterator[Change]:
+    """A judge's criteria are prose. In every other setting, such as a pattern, each character counts."""
+    before, after = json.loads(old.criteria), json.loads(new.criteria)
+    prose = str(before.pop("criteria", "")), str(after.pop("criteria", ""))
+    yield from diff_wording(f"In the grader {old.id}", *prose, Kind.ASSERTION_CHANGED, site)
+    for name in before:
+        if before[name] != after[name]:
+            detail = f"In the grader {old.id}, {name} was {shown(before[name])}, and now is {shown(after[name])}."
+            yield site.change(Kind.ASSERTION_CHANGED, detail)

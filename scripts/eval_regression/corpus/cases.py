@@ -1,35 +1,34 @@
 """How the cases of one suite changed."""
 
-import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from eval_regression.corpus.assertions import diff_assertions, diff_wording
-from eval_regression.corpus.catalog import Catalog, all_tags
+from eval_regression.corpus.catalog import all_tags
 from eval_regression.corpus.changes import Change, Kind
 from eval_regression.corpus.index import IndexedSuite
 from eval_regression.corpus.matching import Matching, likeness
+from eval_regression.corpus.setups import diff_setup
 from eval_regression.corpus.site import Site
 from eval_regression.corpus.wording import is_tightened, quoted, vocabulary
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
-from eval_regression.tree import File
 from eval_regression.verdict.security import is_security_case
 
 _NEARLY_SAME = 0.8
 _ALIKE = 0.6
 
 
-def diff_cases(old: Catalog, new_index: IndexedSuite | None, site: Site) -> Iterator[Change]:
-    matching = _match(old.cases(site.old_path), site.new.cases(site.path))
-    old_index = old.indexed(site.old_path)
+def diff_cases(new_index: IndexedSuite | None, site: Site) -> Iterator[Change]:
+    matching = _match(site.old.cases(site.old_path), site.new.cases(site.path))
+    old_index = site.old.indexed(site.old_path)
     renamed = {before.id for before, after in matching.pairs if before.id != after.id}
-    renamed = renamed and renamed & old.written_ids(site.old_path)
+    renamed = renamed and renamed & site.old.written_ids(site.old_path)
     for before, after in matching.pairs:
         here = site.at_case(before.id)
         if before.id in renamed:
             yield _new_id(before, after, here)
         yield from _content(before, after, here)
-        yield from _files(before, after, here)
+        yield from diff_setup(before, after, here)
         yield from _labels(before, after, all_tags(before, old_index) - all_tags(after, new_index), here)
     yield from (case_removal(case, site) for case in matching.removed)
     for case in matching.added:
@@ -86,38 +85,6 @@ def _content(old: Case, new: Case, site: Site) -> Iterator[Change]:
         "In the expected output", old.expected_output, new.expected_output, Kind.EXPECTED_OUTPUT_CHANGED, site
     )
     yield from diff_assertions(old, new, site)
-    if old.depth is not new.depth:
-        yield site.change(Kind.SETUP_CHANGED, f"The depth was {old.depth.value}, and now is {new.depth.value}.")
-    if old.tests_triggering != new.tests_triggering:
-        now = "now" if new.tests_triggering else "no longer"
-        yield site.change(Kind.SETUP_CHANGED, f"The case {now} tests whether the skill triggers.")
-
-
-def _files(old: Case, new: Case, site: Site) -> Iterator[Change]:
-    if new.missing_fixtures and not old.missing_fixtures:
-        yield site.change(Kind.CASE_SKIPPED, f"No file is found for {', '.join(new.missing_fixtures)}.")
-    elif edits := _file_edits(_fixtures(old), _fixtures(new)):
-        yield site.change(Kind.FIXTURE_CHANGED, edits)
-    if edits := _file_edits(_folder_files(old), _folder_files(new)):
-        yield site.change(Kind.SETUP_CHANGED, edits)
-
-
-def _fixtures(case: Case) -> dict[str, File]:
-    return {fixture.path: fixture.file for fixture in case.fixtures}
-
-
-def _folder_files(case: Case) -> dict[str, File]:
-    folder = case.folder
-    return {posixpath.relpath(path, folder.path): file for path, file in folder.files.items()} if folder else {}
-
-
-def _file_edits(old: Mapping[str, File], new: Mapping[str, File]) -> str:
-    groups = {
-        "Changed": [path for path in old if path in new and old[path] != new[path]],
-        "Removed": [path for path in old if path not in new],
-        "Added": [path for path in new if path not in old],
-    }
-    return " ".join(f"{verb}: {one_line(', '.join(paths), 300)}." for verb, paths in groups.items() if paths)
 
 
 def _labels(old: Case, new: Case, lost: frozenset[str], site: Site) -> Iterator[Change]:

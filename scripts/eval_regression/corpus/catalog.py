@@ -12,7 +12,7 @@ from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_all_suites, subject_of
 from eval_regression.suite.layout import real_folders
 from eval_regression.suite.load import load_suite, read_top
-from eval_regression.suite.model import Case, Suite
+from eval_regression.suite.model import Case, NoCases, Suite
 from eval_regression.tree import Tree, is_within
 
 _INDEX_PLACES = (INDEX_FILE, f"references/{INDEX_FILE}")
@@ -61,6 +61,9 @@ class Catalog:
     def cases(self, path: str) -> tuple[Case, ...]:
         suite = self.suite(path)
         return suite.cases if suite else ()
+
+    def is_empty(self, path: str) -> bool:
+        return self.suite(path) is None and isinstance(self.errors[path], NoCases)
 
     def written_ids(self, path: str) -> set[str]:
         """The ids that the author chose. The others come from a case's position or words, and may change freely."""

@@ -13,8 +13,8 @@ from eval_regression.corpus.ledger import LEDGER_FILE, Record, Retired
 from eval_regression.corpus.matching import Matching
 from eval_regression.corpus.site import Site, retirement
 from eval_regression.errors import InputError
+from eval_regression.suite.fields import shown
 from eval_regression.suite.layout import is_plugin, is_skill
-from eval_regression.suite.model import NoCases
 from eval_regression.text import counted, one_line
 from eval_regression.tree import Tree, relative
 
@@ -63,17 +63,21 @@ class _Comparison:
 
     def changes(self) -> Iterator[Change]:
         for path in filter(self._concerns, self.old.paths):
-            site = Site(self.new, path, self.now_at.get(path, path))
-            yield from self._kept(site) if path in self.now_at else self._gone(site)
+            site = Site(self.old, self.new, path, self.now_at.get(path, path))
+            if self.old.is_empty(path):
+                yield from self._added(site) if path in self.now_at else ()
+            else:
+                yield from self._kept(site) if path in self.now_at else self._gone(site)
         followed = set(self.now_at.values())
         for path in self.new.within(self.scope):
             if path not in followed:
-                yield from self._added(Site(self.new, path, path))
+                yield from self._added(Site(self.old, self.new, path, path))
         for path, error in self.new.guard_errors.items():
             yield Kind.GUARD_FILE_BROKEN.at(path, None, str(error))
         if LEDGER_FILE not in self.new.errors:
             yield from self._ledger_edits()
         if not self.new.guard_errors:
+            yield from self._selection()
             yield from self._coverage()
 
     def _concerns(self, old_path: str) -> bool:
@@ -83,8 +87,8 @@ class _Comparison:
         before, after = self.old.suite(site.old_path), self.new.suite(site.path)
         yield from self._placement(site)
         if before and after:
-            yield from diff_cases(self.old, self._new_index(site), site)
-        elif before and isinstance(self.new.errors[site.path], NoCases):
+            yield from diff_cases(self._new_index(site), site)
+        elif before and self.new.is_empty(site.path):
             yield from self._removed(site, "has none left")
         elif before:
             yield site.change(Kind.SUITE_BROKEN, f"It no longer loads: {self.new.errors[site.path]}")
@@ -115,7 +119,7 @@ class _Comparison:
             kind = Kind.RETIRED_SUITE_BACK if site.record() else Kind.SUITE_ADDED
             yield site.change(kind, f"The suite of {counted(len(suite.cases), 'case')} is new.")
             yield from self._reused_ids(site)
-        else:
+        elif not self.new.is_empty(site.path):
             yield site.change(Kind.SUITE_NOT_COMPARED, f"It is new, and does not load: {self.new.errors[site.path]}")
 
     def _placement(self, site: Site) -> Iterator[Change]:
@@ -150,6 +154,11 @@ class _Comparison:
                 kind = Kind.LEDGER_ENTRY_EDITED if now else Kind.LEDGER_ENTRY_REMOVED
                 yield kind.at(path, retired.case, f"The entry for {retired} gave the reason: {record.reason}")
 
+    def _selection(self) -> Iterator[Change]:
+        before, after = self.old.settings.selection, self.new.settings.selection
+        if before != after:
+            yield Kind.SELECTION_CHANGED.at(CONFIG_FILE, None, f"The defaults {shown(before)} are now {shown(after)}.")
+
     def _coverage(self) -> Iterator[Change]:
         required = dict.fromkeys((*self.old.required, *self.new.required))
         if not required:
@@ -165,7 +174,7 @@ class _Comparison:
             tag
             for path in self.new.paths
             for case in self.new.cases(path)
-            for tag in all_tags(case, self._new_index(Site(self.new, was_at.get(path, path), path)))
+            for tag in all_tags(case, self._new_index(Site(self.old, self.new, was_at.get(path, path), path)))
         }
         for tag in required:
             home = self.old.index_path if self.old.index else CONFIG_FILE

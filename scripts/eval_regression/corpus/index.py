@@ -8,6 +8,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 
 INDEX_FILE = "coverage-index.json"
+_GENERATOR = "eval-regression corpus index"
 _CATEGORIES, _SCENARIOS, _FROM_CASE = "behavioral_categories", "integrated_scenarios", "tags_from_case"
 
 
@@ -46,9 +47,14 @@ class Index:
     source: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """The object as it was read, here and at each level below, so that fields we do not know are written back."""
 
+    def admits(self, tag: str) -> bool:
+        """Whether a case's own tag belongs here. Another tool's index may only hold those that it requires."""
+        ours = not self.source or self.source.get("generated_by") == _GENERATOR
+        return ours or tag in self.categories or tag in self.scenarios
+
     def to_json(self) -> dict[str, Any]:
         return {
-            **(self.source or {"schema_version": 1, "generated_by": "eval-regression corpus index"}),
+            **(self.source or {"schema_version": 1, "generated_by": _GENERATOR}),
             **({"scope": [path or "." for path in self.scope]} if self.scope else {}),
             _CATEGORIES: self.categories,
             _SCENARIOS: self.scenarios,

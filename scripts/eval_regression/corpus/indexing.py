@@ -74,10 +74,11 @@ def _suite(catalog: Catalog, path: str, entry: IndexedSuite | None, index: Index
 
 def _case(case: Case, suite: IndexedSuite, index: Index) -> IndexedCase:
     old = suite.cases.get(case.id, IndexedCase())
-    tags = [tag for tag in _joined(old.categories, old.scenarios, case.tags) if tag in all_tags(case, suite)]
+    own = tuple(tag for tag in case.tags if index.admits(tag))
+    tags = [tag for tag in _joined(old.categories, old.scenarios, own) if tag in all_tags(case, suite)]
     scenarios = [tag for tag in tags if tag in old.scenarios or (tag in index.scenarios and tag not in old.categories)]
     categories = [tag for tag in tags if tag in old.categories or tag not in scenarios]
-    return IndexedCase(tuple(categories), tuple(scenarios), case.tags, old.source)
+    return IndexedCase(tuple(categories), tuple(scenarios), own, old.source)
 
 
 def _joined(*groups: Sequence[str]) -> tuple[str, ...]:

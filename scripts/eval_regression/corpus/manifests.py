@@ -12,6 +12,7 @@ from typing import Any
 from eval_regression import __version__
 from eval_regression.corpus.catalog import Catalog, in_scope
 from eval_regression.corpus.manifest_diff import FOLDER_SUFFIX, MISSING, read_manifests
+from eval_regression.corpus.setups import folder_inputs
 from eval_regression.errors import InputError
 from eval_regression.files import json_text, write_atomically
 from eval_regression.suite.model import Case
@@ -79,7 +80,7 @@ def _fixtures(case: Case) -> dict[str, str]:
         declared = posixpath.normpath(fixture.declared.strip().replace("\\", "/"))
         is_file = f"/{declared}".endswith(f"/{fixture.path}")
         hashes[fixture.declared] = _hash(fixture.file.content) if is_file else MISSING
-    return hashes
+    return hashes | {path: _hash(file.content) for path, file in folder_inputs(case).items()}
 
 
 def _hash(content: bytes) -> str:

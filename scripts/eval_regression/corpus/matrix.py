@@ -16,11 +16,11 @@ def render_matrix(index: Index, existing: str = "") -> str:
     """Put the two tables into the page, in place of their earlier selves."""
     cases = [(suite.skill, case_id, case) for suite in index.suites.values() for case_id, case in suite.cases.items()]
     by_case = [
-        (markdown(skill), markdown(case_id), _listed(case.categories), _listed(case.scenarios))
+        (markdown(skill), _code(case_id), _listed(case.categories), _listed(case.scenarios))
         for skill, case_id, case in cases
     ]
     by_tag = [
-        (markdown(tag), _listed([f"{skill}/{case_id}" for skill, case_id, case in cases if tag in case.tags]))
+        (f"**{markdown(tag)}**", _listed([f"{skill}/{case_id}" for skill, case_id, case in cases if tag in case.tags]))
         for tag in (*index.categories, *index.scenarios)
     ]
     page = existing or _INTRODUCTION
@@ -30,7 +30,8 @@ def render_matrix(index: Index, existing: str = "") -> str:
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """A Markdown table of cells that are already escaped."""
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+    first, *others = (f"| {' | '.join(row)} |\n" for row in (header, *rows))
+    return f"{first}{'|---' * len(header)}|\n{''.join(others)}"
 
 
 def _with_table(page: str, heading: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -38,6 +39,10 @@ def _with_table(page: str, heading: str, header: Sequence[str], rows: Sequence[S
     if earlier:
         return page[: earlier.start()] + _table(header, rows) + page[earlier.end() :]
     return f"{page.rstrip()}\n\n## {heading}\n\n{_table(header, rows)}"
+
+
+def _code(case_id: str) -> str:
+    return f"`{case_id}`" if re.fullmatch(r"[\w./-]+", case_id) else markdown(case_id)
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -38,11 +38,11 @@ def locate(wanted: Retired, scope: Sequence[str], old: Catalog, new: Catalog) ->
     return replace(retired, assertion=one_line(found[0].text))
 
 
-def verify(retired: Retired, record: Record, new: Catalog) -> None:
+def verify(retired: Retired, record: Record, old: Catalog, new: Catalog) -> None:
     path = retired.suite or ""
     if retired.requirement or record.replacement is None:
         return
-    if not Site(new, path, path, retired.case).has(record.replacement):
+    if not Site(old, new, path, path, retired.case).has(record.replacement):
         raise InputError(
             f'the replacement "{record.replacement}" is no other case, suite or assertion; add it first, or say `none`'
         )

@@ -12,6 +12,7 @@ from eval_regression.text import one_line
 class Site:
     """A suite, or one case in it."""
 
+    old: Catalog
     new: Catalog
     old_path: str
     path: str

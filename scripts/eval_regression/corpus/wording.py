@@ -4,14 +4,19 @@ Only edits on a short list are harmless. Any other word that differs, however si
 """
 
 import re
+from itertools import takewhile
+from operator import eq
 
 from eval_regression.text import one_line
 
 _LITERAL = r"""```.*?```|`[^`]*`|"[^"]*"|(?<!\w)'[^'\n]*'(?!\w)"""
-_TOKEN = re.compile(rf"{_LITERAL}|\w+(?:[.,'/-]\w+)*|(?<=\b[Nn]o),|[.,;](?![\s.]|$)|[^\w\s.,;]", re.DOTALL)
+_WORD = r"\w+(?:[.,'/-]\w+)*"
+# A stop or comma that ends a word is left out, except in "no, delete it".
+_SYMBOL = r"[^\w\s.,;]|(?<![^\s.])[.,;]|[.,;](?=\S)|(?<=\b[Nn]o),"
+_TOKEN = re.compile(f"{_LITERAL}|{_WORD}|{_SYMBOL}", re.DOTALL)
 _FILLER = {"a", "an", "the", "please", "kindly"}
 _INTENSIFIERS = {"always", "clearly", "correctly", "exactly", "explicitly", "precisely", "specifically", "strictly"}
-_NEGATIONS = {"no", "not", "never", "none", "nor", "neither", "nothing", "without", "avoid", "avoids", "unless"}
+_NEGATION = re.compile(r"(?i)no|not|never|none|nor|neither|nothing|without|unless|(avoid|decline|fail|refuse)s?|.*n't")
 _NUMBER_WORDS = {"zero", "one", "once", "two", "twice", "three", "four", "five", "six", "seven", "eight", "nine", "ten"}
 _CONTRACTIONS = {"cannot": "can", "can't": "can", "won't": "will"}
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
@@ -26,7 +31,7 @@ def is_reformatted(old: str, new: str) -> bool:
 def is_tightened(old: str, new: str) -> bool:
     """Whether the new text asks for the same thing, at least as strictly."""
     before, after = _words(old), _words(new)
-    if _NEGATIONS.intersection(before):  # "does not explicitly say" forbids less than "does not say"
+    if _negations(before):  # "does not explicitly say" forbids less than "does not say"
         return before == after
     position = 0
     for word in after:
@@ -41,7 +46,7 @@ def is_tightened(old: str, new: str) -> bool:
 def describe_edit(old: str, new: str) -> str:
     """Why the edit counts, and the two texts from where they part."""
     before, after = _words(old), _words(new)
-    if [word for word in before if word in _NEGATIONS] != [word for word in after if word in _NEGATIONS]:
+    if _negations(before) != _negations(after):
         reason = "a negation changed"
     elif _numbers(before) != _numbers(after):
         reason = "a number changed"
@@ -53,7 +58,7 @@ def describe_edit(old: str, new: str) -> str:
 def contrast(old: str, new: str) -> str:
     """Both texts in quotes, less most of a long opening that they share."""
     before, after = old.split(), new.split()
-    shared = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), len(min(before, after)))
+    shared = sum(takewhile(bool, map(eq, before, after)))
     if max(len(old), len(new)) > _EXCERPT and shared > 5:
         before, after = ["…", *before[shared - 5 :]], ["…", *after[shared - 5 :]]
     return f"{quoted(' '.join(before))} is now {quoted(' '.join(after))}"
@@ -72,14 +77,17 @@ def _words(text: str) -> list[str]:
     tokens = _TOKEN.findall(text.translate(_TYPOGRAPHY))
     words = []
     for position, token in enumerate(tokens):
-        word = (
-            token.lower() if token[0].isalpha() and (token[1:].islower() or position == 0 == len(token) - 1) else token
-        )
+        capitalised = token.istitle() and token[0].isalpha() and (len(token) > 1 or position == 0)
+        word = token.lower() if capitalised or token.endswith("n't") else token
         if word in _CONTRACTIONS or word.endswith("n't"):
             words += [_CONTRACTIONS.get(word, word[:-3]), "not"]
         elif word not in _FILLER or position == len(tokens) - 1:  # "picks option a"
             words.append(word)
     return words
+
+
+def _negations(words: list[str]) -> list[str]:
+    return [word.lower() for word in words if _NEGATION.fullmatch(word)]
 
 
 def _numbers(words: list[str]) -> list[str]:

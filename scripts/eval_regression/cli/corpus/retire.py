@@ -31,7 +31,7 @@ def execute(options: argparse.Namespace) -> int:
     with select([options.suite] if options.suite else []) as selection:
         old = Catalog(selection.git().tree(options.base))
         retired = locate(retired, selection.scope(old), old, selection.catalog)
-        verify(retired, record, selection.catalog)
+        verify(retired, record, old, selection.catalog)
     append_entry(selection.root, retired, record)
     if options.json:
         say_json({"format": 1, "ledger": LEDGER_FILE, "entry": {**asdict(retired), **asdict(record)}})
