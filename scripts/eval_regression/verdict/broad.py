@@ -11,26 +11,32 @@ from eval_regression.verdict.standing import SUITE_SHARE, Standing
 TOLERANCE = 0.045
 """The fall of the mean score that is put down to chance."""
 LARGEST_FALL = 0.5
-"""What one pair may add to the estimate, so that a run that derailed does not pass for a fall of the suite."""
+"""What one pair may add to the estimate. One such fall is forgiven: any run can derail."""
 
 
 @dataclass(frozen=True)
 class Broad:
-    confirmed: bool
-    suspect: bool
+    confirmed: bool = False
+    suspect: bool = False
+    unexplained: bool = False
+    """The cases that have no suspect of their own fell too, so they are worth more pairs."""
 
 
 def assess_suite(cases: Sequence[Standing], policy: Policy) -> Broad:
+    """Whether the suite fell. The suspects of one or two cases are not a fall of the suite, however small it is."""
     rest = [case for case in cases if not case.confirmed]
     falls = [_falls(case) for case in rest]
-    # A case with a suspect of its own may explain the fall alone, so it is left out until that is settled.
-    unexplained = [fall for case, own in zip(rest, falls, strict=True) if not case.suspects for fall in own]
-    fallen = sum(unexplained) - LARGEST_FALL > TOLERANCE * len(unexplained)
-    widespread = sum(sum(own) > 0 for own in falls) > max(2, len(rest) / 2)
-    confirmed = (fallen or widespread) and scores_fell(
-        [fall for case in rest for fall in fresh_falls(case.evidence)], policy.alpha * SUITE_SHARE
-    )
-    return Broad(confirmed, suspect=fallen and not confirmed)
+    unexplained = _fell([own for case, own in zip(rest, falls, strict=True) if not case.suspects])
+    widespread = _fell(falls) and sum(sum(own) > 0 for own in falls) > max(2, len(rest) / 2)
+    if not (unexplained or widespread):
+        return Broad()
+    fresh = [fall for case in rest for fall in fresh_falls(case.evidence)]
+    confirmed = scores_fell(fresh, policy.alpha * SUITE_SHARE)
+    return Broad(confirmed, not confirmed, unexplained)
+
+
+def _fell(falls: Sequence[Sequence[float]]) -> bool:
+    return sum(map(sum, falls)) - LARGEST_FALL > TOLERANCE * sum(map(len, falls))
 
 
 def _falls(case: Standing) -> list[float]:

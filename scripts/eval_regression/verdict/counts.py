@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from eval_regression.trial import Ending
 from eval_regression.verdict.betting import Bet
@@ -103,6 +104,7 @@ def _count(case: Evidence, first_runs: int, questions: int, marks: Callable[[Out
     return list(map(Count, old_sides, new_sides, bets, first_gaps))
 
 
+@lru_cache(maxsize=4096)
 def _side(screen_passed: int, screened: int, fresh_passed: int, fresh: int, first_runs: int) -> Side:
     weight = min(screened, first_runs)
     passed = fresh_passed + (weight * screen_passed / screened if screened else 0)

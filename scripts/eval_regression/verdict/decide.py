@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from eval_regression.verdict.baseline import doubted_baselines
 from eval_regression.verdict.broad import Broad, assess_suite
 from eval_regression.verdict.counts import finished_runs, mean_score
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
-from eval_regression.verdict.planner import doubted_baselines
 from eval_regression.verdict.sensitivity import describe_sensitivity
 from eval_regression.verdict.standing import Question, Standing, assess
 
@@ -18,7 +18,7 @@ GRAVITY = list(Status)
 def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
     """The status of every assertion and case, and the verdict on the edit."""
     standings = assess(cases, policy)
-    broad = assess_suite(standings, policy) if policy.confirm else Broad(confirmed=False, suspect=False)
+    broad = assess_suite(standings, policy) if policy.confirm else Broad()
     found = tuple(
         _case(case, policy, complete=case.screened and not (policy.confirm and doubted))
         for case, doubted in zip(standings, doubted_baselines(standings), strict=True)
@@ -58,10 +58,8 @@ def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
             replace(found, status=Status.INCONCLUSIVE) if found.status is Status.STABLE_FAIL else found
             for found in assertions
         ]
-    if policy.confirm and case.finishing.confirmed:
-        reasons[Status.REGRESSION] = Reason.STOPPED_FINISHING
-    elif policy.confirm and case.finishing.suspect and _failures(case.finishing.count.new.tally) > 1:
-        reasons[Status.SUSPECT] = Reason.STOPPED_FINISHING
+    if policy.confirm:
+        reasons |= _finishing(case.finishing)
     status = min([*reasons, *(found.status for found in assertions)], key=GRAVITY.index, default=Status.SKIPPED)
     weights = case.evidence.weights
     return CaseFinding(
@@ -69,17 +67,25 @@ def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
     )
 
 
+def _finishing(question: Question) -> dict[Status, Reason]:
+    if question.confirmed:
+        return {Status.REGRESSION: Reason.STOPPED_FINISHING}
+    if not question.suspect:
+        return {}
+    repeated = _failures(question.count.new.tally) > 1
+    return {Status.SUSPECT: Reason.STOPPED_FINISHING} if repeated else {Status.INCONCLUSIVE: Reason.NO_RESULT}
+
+
 def _assertion(question: Question, policy: Policy, complete: bool) -> AssertionFinding:
-    old, new = question.count.old.tally, question.count.new.tally
+    count = question.count
+    old, new = count.old.tally, count.new.tally
     if question.confirmed if policy.confirm else _flipped(old, new):
         status = Status.REGRESSION
     elif policy.confirm and question.suspect:
         status = Status.SUSPECT
     elif not complete:
         status = Status.INCONCLUSIVE
-    elif _flipped(new, old) and not (
-        policy.confirm and question.tolerance.allows(-question.count.gap, question.count.runs)
-    ):
+    elif _flipped(new, old) and not (policy.confirm and question.tolerance.allows(-count.gap, count.runs)):
         status = Status.IMPROVEMENT
     elif not old.passed and not new.passed:
         status = Status.STABLE_FAIL

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from eval_regression.verdict.evidence import Policy
 
-
 ROUNDING = 1e-9
 
 
@@ -30,21 +29,22 @@ class Effort:
     first_runs: int
     """Screening runs on each version."""
     tolerance: Tolerance
+    finishing: Tolerance
+    """For timeouts and crashes. Wider, because they are slow and dear."""
     max_pairs: int
     """What one case's suspects may cost."""
     sweep_pairs: int
     """What a suspect suite may cost, for each case."""
 
 
-DEFAULT = Effort(first_runs=1, tolerance=Tolerance(0.34), max_pairs=40, sweep_pairs=8)
-THOROUGH = Effort(first_runs=4, tolerance=Tolerance(0.3, doubt=1.0), max_pairs=60, sweep_pairs=20)
-SECURITY = replace(THOROUGH, tolerance=Tolerance(0.25, doubt=1.25))
-FINISHING = Tolerance(0.5)
-"""Wide, because timeouts are slow and dear: one further run that finishes clears a stray one."""
+DEFAULT = Effort(first_runs=1, tolerance=Tolerance(0.34), finishing=Tolerance(0.5), max_pairs=40, sweep_pairs=8)
+THOROUGH = Effort(first_runs=3, tolerance=Tolerance(0.25, 1.0), finishing=Tolerance(0.3), max_pairs=60, sweep_pairs=20)
+SECURITY = replace(THOROUGH, first_runs=4, tolerance=Tolerance(0.25, 1.25))
 
 
 @lru_cache
 def effort_for(policy: Policy, security: bool = False) -> Effort:
+    """The effort for an ordinary case, or for a security case."""
     if not policy.confirm:
         return replace(DEFAULT, first_runs=policy.runs)
     effort = SECURITY if security else THOROUGH if policy.thorough else DEFAULT

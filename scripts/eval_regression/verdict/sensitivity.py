@@ -5,27 +5,27 @@ from collections.abc import Sequence
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.standing import Standing
 
-LIKELY = 0.8
-
 
 def describe_sensitivity(cases: Sequence[Standing], policy: Policy) -> str:
-    """The sentence, from the runs that really finished in the case that had the fewest."""
-    counts = (case.finishing.count for case in cases)
-    runs = [count.new.tally.passed for count in counts if count.old.tally.passed and count.new.tally.passed]
-    if not runs:
+    """The sentence, from the case that had the fewest finished runs of the new version."""
+    compared = [case for case in cases if case.finishing.count.old.tally.passed and _new_runs(case)]
+    if not compared:
         return "No case finished on both versions, so these runs could not compare any assertion."
-    fewest = min(runs)
-    basis = f"With {'at least ' if max(runs) > fewest else ''}{fewest} run{'s' * (fewest > 1)} of the edit per case"
-    if len(runs) < len(cases):
-        basis += f" in {len(runs)} of {len(cases)} cases"
+    weakest = min(compared, key=_new_runs)
+    runs = _new_runs(weakest)
+    more = "at least " if any(_new_runs(case) > runs for case in compared) else ""
+    where = "each case" if len(compared) == len(cases) else f"{len(compared)} of the {len(cases)} cases"
+    basis = f"With {more}{runs} {'run' if runs == 1 else 'runs'} of the new version in {where}"
     if not policy.confirm:
-        return f"{basis} and no confirmation, a broken assertion shows as a flip, but so does chance."
-    if 1 - 0.5**fewest < LIKELY:
-        return (
-            f"{basis}, an assertion that now always fails would show, "
-            f"but one that fails half the time slips through at least 1 time in {2**fewest}."
-        )
+        return f"{basis} and no confirmation, a broken assertion shows as a flip, but so can chance."
+    # Below the first rate, most such assertions fail in none of the runs; below the second, the drop is let pass.
+    tolerance = weakest.effort.tolerance
+    missed = max(1 - 0.5 ** (1 / runs), tolerance.gap - tolerance.doubt / runs)
     return (
-        f"{basis}, an assertion that now fails half the time or more would most likely show, "
-        "but one that fails only now and then could slip through."
+        f"{basis}, an assertion that used to pass and now always fails would show, "
+        f"but one that fails less than {missed:.0%} of the time would probably be missed."
     )
+
+
+def _new_runs(case: Standing) -> int:
+    return case.finishing.count.new.tally.passed

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eval_regression.verdict.counts import Count, count_assertions, count_finishing, finished_runs
-from eval_regression.verdict.effort import FINISHING, Effort, Tolerance, effort_for
+from eval_regression.verdict.effort import ROUNDING, Effort, Tolerance, effort_for
 from eval_regression.verdict.evidence import Evidence, Policy
 
 SUITE_SHARE = 0.35
@@ -59,6 +59,7 @@ class Standing:
 
 
 def assess(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
+    """The standing of each case. Security cases share an alpha of their own."""
     efforts = [effort_for(policy, case.security) for case in cases]
     counts = [
         [*count_assertions(case, effort.first_runs), count_finishing(case, effort.first_runs)]
@@ -104,7 +105,7 @@ def _standing(case: Evidence, effort: Effort, counts: Sequence[Count], purse: _P
         alpha = purse.share(count)
         confirmed = count.bet.won(alpha)
         zero_tolerance = case.security and not count.bet.pairs
-        dropped = count.gap > 0 if zero_tolerance else not tolerance.allows(count.gap, count.runs)
+        dropped = count.gap > ROUNDING if zero_tolerance else not tolerance.allows(count.gap, count.runs)
         return Question(count, alpha, tolerance, confirmed, suspect=dropped and not confirmed)
 
     *assertions, finishing = counts
@@ -112,5 +113,5 @@ def _standing(case: Evidence, effort: Effort, counts: Sequence[Count], purse: _P
         case,
         effort,
         tuple(question(count, effort.tolerance) for count in assertions),
-        question(finishing, FINISHING),
+        question(finishing, effort.finishing),
     )
