@@ -129,6 +129,7 @@ def test_adding_an_entry_keeps_what_was_written(removed, retire, diff, start):
         ("retired:\n" + ENTRY.replace("rolls-back", ""), 'has no "case"'),
         ("retired:\n" + ENTRY.replace("case:", "assertion:"), "is unclear"),
         (f"format: 2\nretired:\n{ENTRY}", "update eval-regression"),
+        (f"retired:\n{ENTRY}  case: reads-notes\n", "line 6"),
         (ENTRY, 'under "retired:"'),
     ],
 )

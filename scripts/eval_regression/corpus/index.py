@@ -71,10 +71,10 @@ class Index:
 
 
 def parse_index(data: bytes, name: str) -> Index:
-    document = parse_json(data, name)
+    document = parse_json(data, name, unique_keys=True)
     if not isinstance(document, dict) or "manifests" not in document:
         raise InputError(f'{name}: there is no "manifests" list; restore it, or name another index in the config file')
-    if document.get("schema_version", 1) != 1:
+    if document.get("schema_version", 1) not in (1, "1"):
         raise InputError(f'{name}: this release reads only "schema_version": 1; update eval-regression')
     suites = {}
     for path, entry in _keyed(document, "manifests", "manifest", name).items():

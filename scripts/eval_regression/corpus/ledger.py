@@ -43,7 +43,7 @@ _FIELDS = [field.name for field in (*fields(Retired), *fields(Record))]
 def parse_ledger(data: bytes) -> Ledger:
     import yaml
 
-    if parse_yaml(data, LEDGER_FILE) is None:
+    if parse_yaml(data, LEDGER_FILE, unique_keys=True) is None:
         return {}
     document = yaml.load(data, yaml.BaseLoader)  # every value as text: the ids `010` and `no` stay as typed
     if not isinstance(document, dict) or "retired" not in document or not isinstance(document["retired"] or [], list):

@@ -17,6 +17,7 @@ FOLDER_SUFFIX = ".manifests"
 """Follows the suite's path in the name of its manifests' folder: the format has no field for that path."""
 MISSING = "missing"
 _COMPLETED = "completed"
+_STATUSES = (_COMPLETED, "error", "timeout", "stopped")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ def _read(file: Path, top: Path) -> Manifest:
     for holder, key in ((case, "case_id"), (case, "prompt_hash"), (fields, "status")):
         if not holder.key(key):
             raise holder.error(f'has no "{key}"; write it again with `eval-regression corpus run`')
+    if fields.text("status") not in _STATUSES:
+        raise fields.error(f'has the status "{fields.text("status")}"; write one of {", ".join(_STATUSES)}')
     skill = part("candidate").text("skill_name") or folder
     steps = part("outputs").values.get("tool_event_count")
     return Manifest(
