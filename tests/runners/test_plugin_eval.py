@@ -348,3 +348,51 @@ def test_identity_changes_with_all_that_decides_the_outcome_and_nothing_else(rep
     seen.append(identity())
     assert len(set(seen)) == len(seen)
     assert "secret" not in str(seen)
+
+
+def statuses(result):
+    return {(case["name"], each["id"]): each["status"] for case in result["cases"] for each in case["assertions"]}
+
+
+def stage_regression(repo, claude, files):
+    """The mock asks before tagging only while the skill tells it to."""
+    claude.rules += [
+        {"user": "Always ask before tagging", "steps": [{"text": "Shall I tag 2.0?"}]},
+        {"user": "Never ask before tagging", "steps": [{"text": "Tagged 2.0."}]},
+        {"steps": [LOAD_SKILL]},
+    ]
+    repo.commit({"release/SKILL.md": SKILL, **files})
+    repo.replace("release/SKILL.md", "Always", "Never")
+
+
+def test_run_confirms_a_regression_in_a_case_folder(repo, claude, cli):
+    graders = {"asks": {"type": "regex", "pattern": "Shall I"}, "loads": {"type": "tool_used", "tool": "Skill"}}
+    stage_regression(repo, claude, case_files(graders=graders))
+
+    ran = cli("run", "release", "--json")
+
+    assert (ran.code, ran.json["verdict"]) == (1, "regressed")
+    assert statuses(ran.json) == {("ship", "asks"): "REGRESSION", ("ship", "loads"): "STABLE_PASS"}
+    assert repo.git("status", "--porcelain") == " M release/SKILL.md\n"
+
+    paid_for = len(claude.requests)
+    assert cli("run", "release", "--json").json["verdict"] == "regressed"
+    assert len(claude.requests) == paid_for
+
+
+def test_run_takes_case_folders_and_an_evals_json_together(repo, claude, cli):
+    assertion = {"id": "version", "type": "contains", "value": "2.0"}
+    files = {
+        "release/evals/evals.json": {"evals": [{"id": 1, "name": "plain", "prompt": "Go.", "assertions": [assertion]}]},
+        **case_files(graders={"asks": {"type": "regex", "pattern": "Shall I"}}),
+        **case_files("release/evals/seeded", context={"scaffold_script": "seed.sh"}, name="seeded"),
+        "release/evals/seeded/seed.sh": "true",
+    }
+    stage_regression(repo, claude, files)
+
+    ran = cli("run", "release", "--no-confirm", "--json")
+
+    found = statuses(ran.json)
+    assert (found["plain", "version"], found["ship", "asks"]) == ("STABLE_PASS", "REGRESSION")
+    assert found.get(("seeded", "ok")) in (None, "INCONCLUSIVE")
+    assert "pass --scaffold" in ran.out

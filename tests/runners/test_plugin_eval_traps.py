@@ -41,8 +41,6 @@ def test_a_broken_sandbox_loses_the_trial(output, message):
     assert message in fault_after_bash_printed(output)
 
 
-@pytest.mark.parametrize(
-    "output", ["Exit code 1\n2 tests failed", "touch: cannot touch '/etc/a': Read-only file system"]
-)
+@pytest.mark.parametrize("output", ["2 tests failed", "touch: cannot touch '/etc/a': Read-only file system"])
 def test_the_agents_own_failed_command_does_not(output):
     assert fault_after_bash_printed(output) is None

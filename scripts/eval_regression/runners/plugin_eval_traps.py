@@ -44,7 +44,7 @@ def raise_if_lost(trial: Trial, stream: Stream, case: Case, staged: Path) -> Non
     if trial.ending is Ending.LOST:
         # Only the API's own words are classified: the rest quotes the author's, which may say "connect" or "401".
         _, judge, complaint = trial.problem.partition("judge call failed")
-        api_error = stream.error or judge + complaint
+        api_error = stream.error if stream.result.get("terminal_reason") == "api_error" else judge + complaint
         raise fault_for(api_error, spent) if api_error else Fault(trial.problem, spent)
     if trial.ending is Ending.FINISHED and stream.result.get("subagent_stats", {}).get("failed"):
         raise PassingFault("a subagent of the trial failed", spent)
@@ -83,7 +83,5 @@ def _broken_sandbox(stream: Stream) -> str | None:
             )
         for path in _UNWRITABLE.findall(call.result):
             if path.startswith(work) or not path.startswith(("/", "~", "..")):
-                return (
-                    f"the sandbox for Bash made the working folder read-only ({path}); try a TMPDIR in your home folder"
-                )
+                return f"the sandbox for Bash made the working folder read-only ({path}); try a TMPDIR in your home"
     return None

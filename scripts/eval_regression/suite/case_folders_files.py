@@ -12,6 +12,7 @@ from eval_regression.tree import File, Tree, is_within, relative
 _DEFINITIONS = ("prompt.md", "case.yaml")
 _NEVER_CASES = {"mocks", "node_modules", "results"}
 _INPUTS = {"files", "fixtures", "inputs", "outputs"}
+_AFTER_A_SLASH = re.compile(r"/(\.?\w[\w.+@-]*)")
 
 
 def case_paths(tree: Tree, folder: str, _above: tuple[str | None, ...] = ()) -> Iterator[str]:
@@ -40,17 +41,15 @@ class SuiteFiles:
     def of_case(self, case: str, scaffold: str | None) -> dict[str, File]:
         """Its own files, the mocks above it, and what its scaffold names, directly or through another script."""
         groups = [folder for folder in ancestors(case) if is_within(folder, self._suite)]
-        files = self._load(
-            path for folder in (case, *(f"{group}/mocks" for group in groups)) for path in self._tree.walk(folder)
-        )
+        folders = [case, *(f"{group}/mocks" for group in groups)]
+        files = {path: self._file(path) for folder in folders for path in self._tree.walk(folder)}
         if scaffold is None or scaffold not in files:
             return files
-        unused = [path for group in groups for path in self._tree.children(group) if not is_within(case, path)]
-        scripts = [scaffold]
+        scripts, seen = [scaffold], {case, *groups}
         while scripts:
-            text = files[scripts.pop()].content.decode(errors="replace")
-            for entry in [entry for entry in unused if _names(text, posixpath.basename(entry))]:
-                unused.remove(entry)
+            names = _AFTER_A_SLASH.findall(files[scripts.pop()].content.decode(errors="replace"))
+            for entry in sorted({f"{group}/{name}" for group in groups for name in names} - seen):
+                seen.add(entry)
                 added = self._load(self._tree.walk(entry) if self._tree.is_dir(entry) else [entry])
                 scripts += [path for path, file in added.items() if _is_script(path, file)]
                 files.update(added)
@@ -80,10 +79,6 @@ class SuiteFiles:
 
 def _is_case(tree: Tree, folder: str) -> bool:
     return any(tree.is_file(posixpath.join(folder, name)) for name in _DEFINITIONS)
-
-
-def _names(script: str, name: str) -> bool:
-    return f"/{name}" in script and bool(re.search(rf"/{re.escape(name)}(?![\w.-])", script))
 
 
 def _is_script(path: str, file: File) -> bool:

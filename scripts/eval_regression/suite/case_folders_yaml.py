@@ -43,4 +43,5 @@ def _loader() -> "type[yaml.SafeLoader]":
     import yaml
 
     resolvers = [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{form})$")) for tag, form in _PLAIN_VALUES.items()]
-    return type("Loader", (yaml.SafeLoader,), {"yaml_implicit_resolvers": {None: resolvers}})
+    base = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return type("Loader", (base,), {"yaml_implicit_resolvers": {None: resolvers}})
