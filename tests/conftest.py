@@ -1,15 +1,25 @@
 import os
 import tempfile
+from contextlib import contextmanager
 from functools import partial
 from unittest import mock
 
 import pytest
 
 from eval_regression.cli.main import main
+from tests.support.agent import ScriptedAgent
 from tests.support.commands import call
 from tests.support.mock_api import MockAPI
+from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE
 from tests.support.repo import Repo
 from tests.support.sandbox import clean_environment, connect_claude, link_system_tools
+
+
+@contextmanager
+def only(environment):
+    with mock.patch.dict(os.environ, environment, clear=True):
+        yield
+    os.environ.setdefault("PYTEST_CURRENT_TEST", "")  # pytest removes it after each test, and expects it there
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +36,7 @@ def system_tools(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def session_sandbox(host_environment, system_tools, tmp_path_factory):
     """Covers fixtures that outlive one test."""
-    with mock.patch.dict(os.environ, clean_environment(tmp_path_factory.mktemp("session"), system_tools), clear=True):
+    with only(clean_environment(tmp_path_factory.mktemp("session"), system_tools)):
         yield
 
 
@@ -35,7 +45,7 @@ def sandbox(system_tools, tmp_path, monkeypatch):
     """Every test, and every process it starts, gets an environment built from nothing."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", None)
-    with mock.patch.dict(os.environ, clean_environment(tmp_path / "sandbox", system_tools), clear=True):
+    with only(clean_environment(tmp_path / "sandbox", system_tools)):
         yield
         monkeypatch.undo()
 
@@ -53,6 +63,19 @@ def repo(sandbox, tmp_path, monkeypatch):
     """An empty repository, as the working directory."""
     repo = Repo(tmp_path / "repo")
     monkeypatch.chdir(repo.path)
+    return repo
+
+
+@pytest.fixture
+def agent(sandbox, tmp_path):
+    """A scripted agent and judge that count their calls."""
+    return ScriptedAgent(tmp_path / "agent")
+
+
+@pytest.fixture
+def release(repo):
+    """A repository with the release skill and its suite committed."""
+    repo.commit({SKILL: SKILL_TEXT, SUITE: {"skill_name": "release", "evals": CASES}})
     return repo
 
 

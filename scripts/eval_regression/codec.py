@@ -12,6 +12,7 @@ import typing
 from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import cache
+from itertools import repeat
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -53,8 +54,8 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
     if origin in (types.UnionType, typing.Union):
         return _union_decoder(arguments)
     if origin is tuple:
-        item = _decoder(arguments[0] if arguments[-1] is ... else Any)
-        return lambda data: tuple(map(item, _checked(data, list)))
+        items = repeat(_decoder(arguments[0])) if arguments[-1] is ... else tuple(map(_decoder, arguments))
+        return lambda data: tuple(item(value) for item, value in zip(items, _checked(data, list), strict=False))
     if origin in (Mapping, dict):
         item = _decoder(arguments[1])
         return lambda data: {key: item(value) for key, value in data.items()}

@@ -13,7 +13,11 @@ SECTIONS = ("trend", "corpus")
 def read_config(root: Path, section: str | None = None) -> dict[str, Any]:
     """The top-level settings or those of one section, with each key spelled like its flag: `history-dir`."""
     path = root / CONFIG_FILE
-    settings = _settings(parse_yaml(path.read_bytes(), CONFIG_FILE) if path.is_file() else None, "the file")
+    return parse_config(path.read_bytes(), section) if path.is_file() else {}
+
+
+def parse_config(data: bytes, section: str | None = None) -> dict[str, Any]:
+    settings = _settings(parse_yaml(data, CONFIG_FILE, unique_keys=True), "the file")
     if section:
         return _settings(settings.get(section), f'"{section}"')
     return {key: value for key, value in settings.items() if key not in SECTIONS}

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class Mask:
 
     def __call__(self, value: T) -> T:
         """Mask text or bytes, or all of them inside a dataclass, mapping or sequence."""
-        return self._mask(value) if self._secrets else value  # type: ignore[no-any-return]
+        return cast(T, self._mask(value)) if self._secrets else value
 
     def _mask(self, value: Any) -> Any:
         if isinstance(value, str | bytes):
@@ -33,9 +33,9 @@ class Mask:
             for secret, label in self._secrets:
                 value = value.replace(spell(secret), spell(label))
             return value
-        if dataclasses.is_dataclass(value):
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
             fields = {field.name: self._mask(getattr(value, field.name)) for field in dataclasses.fields(value)}
-            return type(value)(**fields)  # type: ignore[operator]
+            return dataclasses.replace(value, **fields)
         if isinstance(value, Mapping):
             return {self._mask(key): self._mask(item) for key, item in value.items()}
         return type(value)(map(self._mask, value)) if isinstance(value, tuple | list) else value

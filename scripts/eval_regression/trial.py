@@ -26,9 +26,18 @@ class Usage:
     @staticmethod
     def total(parts: Iterable["Usage"]) -> "Usage":
         """The sum of what is known."""
-        columns = zip(*((part.tokens, part.cost_usd, part.seconds) for part in parts), strict=True)
-        known: list[list[Any]] = [[value for value in column if value is not None] for column in columns]
-        return Usage(*(sum(values) if values else None for values in known))
+        return Usage(*(sum(values) if values else None for values in _known(parts)))
+
+    @staticmethod
+    def mean(parts: Iterable["Usage"]) -> "Usage":
+        """The mean of what is known."""
+        tokens, cost, seconds = (sum(values) / len(values) if values else None for values in _known(parts))
+        return Usage(None if tokens is None else round(tokens), cost, seconds)
+
+
+def _known(parts: Iterable[Usage]) -> list[list[Any]]:
+    rows = [(part.tokens, part.cost_usd, part.seconds) for part in parts]
+    return [[row[column] for row in rows if row[column] is not None] for column in range(3)]
 
 
 @dataclass(frozen=True)

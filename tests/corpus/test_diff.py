@@ -217,11 +217,6 @@ def test_filling_a_placeholder_is_benign(release, diff):
     assert diff() == [(None, "suite-added", "benign")]
 
 
-def test_narrowing_the_default_selection_is_material(release, diff):
-    release.write({CONFIG: "case: asks-*\n"})
-    assert diff() == [(None, "selection-changed", "material")]
-
-
 def test_only_suites_under_the_given_paths_are_compared(release):
     release.commit({"skills/other/SKILL.md": "Other.\n", "skills/other/evals/evals.json": numbered(TOPICS)})
     release.write({EVALS: "{", "skills/other/evals/evals.json": numbered(TOPICS[:3])})

@@ -39,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             module.add_arguments(subparser)
     options = parser.parse_args(arguments)
 
+    import shlex
+
     from eval_regression.cli.console import run_command
 
+    options.invocation = shlex.join([parser.prog, *arguments])
     return run_command(lambda: module.execute(options))

@@ -51,7 +51,6 @@ class Kind(Enum):
     ASSERTION_REPLACED = "assertion-replaced", _MATERIAL, _REVIEW
     FIXTURE_CHANGED = "fixture-changed", _MATERIAL, "Note where the fixture comes from, and run the case again."
     SETUP_CHANGED = "setup-changed", _MATERIAL, _REVIEW
-    SELECTION_CHANGED = "selection-changed", _MATERIAL, "Confirm that runs still include every case that they should."
     TAG_LOST = "tag-lost", _MATERIAL, "Restore the tag, or regenerate the index without it."
     RETIRED_UNREPLACED = "retired-unreplaced", _MATERIAL, "Confirm that nothing needs to take its place."
     RETIRED_SUITE_BACK = "retired-suite-back", _MATERIAL, "Confirm that no case takes an id of the retired suite."

@@ -13,7 +13,6 @@ from eval_regression.corpus.ledger import LEDGER_FILE, Record, Retired
 from eval_regression.corpus.matching import Matching
 from eval_regression.corpus.site import Site, retirement
 from eval_regression.errors import InputError
-from eval_regression.suite.fields import shown
 from eval_regression.suite.layout import is_plugin, is_skill
 from eval_regression.text import counted, one_line
 from eval_regression.tree import Tree, relative
@@ -77,7 +76,6 @@ class _Comparison:
         if LEDGER_FILE not in self.new.errors:
             yield from self._ledger_edits()
         if not self.new.guard_errors:
-            yield from self._selection()
             yield from self._coverage()
 
     def _concerns(self, old_path: str) -> bool:
@@ -153,11 +151,6 @@ class _Comparison:
             if now != record and self._concerns(path):
                 kind = Kind.LEDGER_ENTRY_EDITED if now else Kind.LEDGER_ENTRY_REMOVED
                 yield kind.at(path, retired.case, f"The entry for {retired} gave the reason: {record.reason}")
-
-    def _selection(self) -> Iterator[Change]:
-        before, after = self.old.settings.selection, self.new.settings.selection
-        if before != after:
-            yield Kind.SELECTION_CHANGED.at(CONFIG_FILE, None, f"The defaults {shown(before)} are now {shown(after)}.")
 
     def _coverage(self) -> Iterator[Change]:
         required = dict.fromkeys((*self.old.required, *self.new.required))

@@ -1,11 +1,9 @@
 """The `corpus:` section of the config file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from eval_regression.config import CONFIG_FILE, _settings
+from eval_regression.config import CONFIG_FILE, parse_config
 from eval_regression.errors import InputError
-from eval_regression.files import parse_yaml
 from eval_regression.tree import Tree, inside
 
 
@@ -15,15 +13,11 @@ class Settings:
     required_categories: tuple[str, ...] = ()
     required_scenarios: tuple[str, ...] = ()
     strict_ids: bool = False
-    selection: Mapping[str, object] = field(default_factory=dict)
-    """The top-level defaults that decide which cases a run takes."""
 
 
 def read_settings(tree: Tree) -> Settings:
     """Read from a tree, not from disk: a comparison needs the old commit's settings too."""
-    document = parse_yaml(tree.read(CONFIG_FILE), CONFIG_FILE) if tree.is_file(CONFIG_FILE) else None
-    config = _settings(document, "the file")
-    values = _settings(config.get("corpus"), '"corpus"')
+    values = parse_config(tree.read(CONFIG_FILE), "corpus") if tree.is_file(CONFIG_FILE) else {}
     index, strict_ids = values.pop("index", None), values.pop("strict-ids", False)
     if index is not None and not (isinstance(index, str) and inside(index)):
         raise _invalid("index", "a path inside the repository")
@@ -35,8 +29,7 @@ def read_settings(tree: Tree) -> Settings:
             f'{CONFIG_FILE}: "corpus" has the unknown setting "{next(iter(values))}"; '
             "use index, required-categories, required-scenarios or strict-ids"
         )
-    selection = {name: value for name, value in config.items() if name in ("evals", "case", "tag")}
-    return Settings(index and inside(index), required[0], required[1], strict_ids, selection)
+    return Settings(index and inside(index), required[0], required[1], strict_ids)
 
 
 def _tags(name: str, value: object) -> tuple[str, ...]:

@@ -4,8 +4,8 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from eval_regression.tree import File
-from eval_regression.versions.manifests import PLUGIN_FILE, SKILL_FILE, as_text, plugin_settings
+from eval_regression.tree import File, is_within, relative
+from eval_regression.versions.manifests import PLUGIN_FILE, as_text, plugin_settings, skills_of
 from eval_regression.versions.version import Version
 
 _FOR_PEOPLE = re.compile(
@@ -26,7 +26,7 @@ class ChangedFile:
 
 
 def changed_files(old: Version, new: Version) -> tuple[ChangedFile, ...]:
-    skill_text = b"\n".join(file.content for path, file in new.files.items() if posixpath.basename(path) == SKILL_FILE)
+    skill_text = b"\n".join(skills_of(new).values())
     changes = []
     for path in sorted({*old.files, *new.files}):
         before, after = old.files.get(path), new.files.get(path)
@@ -37,6 +37,19 @@ def changed_files(old: Version, new: Version) -> tuple[ChangedFile, ...]:
         cosmetic = before and after and _meaning(path, before) == _meaning(path, after)
         changes.append(ChangedFile(new.repository_path(path), change, not (for_people or cosmetic)))
     return tuple(changes)
+
+
+def affected_skills(old: Version, new: Version) -> set[str]:
+    """The folders of the skills that an edit to their plugin can affect."""
+    skills = skills_of(new)
+    folders = {*skills, *skills_of(old)}
+    changes = {relative(file.path, new.root): file.behavioural for file in changed_files(old, new)}
+    edited = {folder for folder in folders if any(is_within(path, folder) for path in changes)}
+    shared = [behavioural for path, behavioural in changes.items() if not any(is_within(path, each) for each in edited)]
+    if any(shared) or (shared and not edited):
+        return set(skills)
+    names = [posixpath.basename(folder).encode(errors="replace") for folder in edited]
+    return {folder for folder, text in skills.items() if folder in edited or any(name in text for name in names)}
 
 
 def _meaning(path: str, file: File) -> object:

@@ -1,14 +1,19 @@
 """Freezing a target's files, from a commit or from the working tree."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.tree import File, Tree, inside, is_within, relative
+from eval_regression.versions.git import GitTree
 from eval_regression.versions.manifests import PLUGIN_FILE, SKILL_FILE, plugin_settings
+from eval_regression.versions.renames import former_path
+from eval_regression.versions.target import Target, target_at
 from eval_regression.versions.version import Version
 
 _BESIDE_A_SKILL = ("evals", "evals.json")
@@ -38,6 +43,21 @@ def snapshot(tree: Tree, root: str, name: str, target: str = "") -> Version:
     return Version(name, root, files, target)
 
 
+def edited_version(now: Tree, target: Target) -> Version:
+    return snapshot(now, target.root, _staged_name(target), relative(target.path, target.root))
+
+
+def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
+    """The target at the base commit, wherever it was then, and staged under today's name."""
+    name = _staged_name(target)
+    path = former_path(before, now, target)
+    former = target_at(before, Path(name), path)
+    if former is None and target.root == target.path:
+        return Version(name, target.root, {}, flat=target.flat)
+    root = former.root if former else target.root  # a new skill's plugin may have been there before it
+    return snapshot(before, root, name, relative(path, root))
+
+
 def content_hash(tree: Tree, root: str) -> str:
     """What the skill or plugin at `root` holds, as a hash that is the same before and after it is committed."""
     return snapshot(tree, root, name="").digest
@@ -51,6 +71,12 @@ def without(version: Version, paths: Sequence[str]) -> Version:
         if not any(is_within(version.repository_path(name), path) for path in paths)
     }
     return replace(version, files=kept)
+
+
+def _staged_name(target: Target) -> str:
+    """Claude Code calls a lone skill's plugin after the staged folder, so the name has to be plain."""
+    name = target.name if target.root == target.path else posixpath.basename(target.root) or "plugin"
+    return re.sub(r"[^\w-]", "-", name)
 
 
 def _staged_paths(tree: Tree, root: str) -> Iterator[str]:

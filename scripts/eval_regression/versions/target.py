@@ -37,6 +37,8 @@ def resolve_target(tree: GitTree, top: Path, argument: str | None) -> Target:
         for folder in _upwards(repository_path(top, Path.cwd())):
             if target := target_at(tree, top, folder):
                 return target
+        if len(targets := all_targets(tree, top)) == 1:
+            return targets[0]
         raise NoTarget(f"{Path.cwd()} is not inside a skill or plugin; name one{_choices(tree, top)}")
     if Path(argument).exists():
         path = repository_path(top, Path(argument))

@@ -1,0 +1,131 @@
+"""The flags that several commands share, and their defaults from the config file."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from eval_regression.config import CONFIG_FILE, read_config
+from eval_regression.errors import InputError
+
+
+def count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text) or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not {text!r}")
+    return int(text)
+
+
+def number(low: float, high: float = math.inf, *, closed: bool = False) -> Callable[[str], float]:
+    """A number between two bounds, which it may equal if the range is `closed`."""
+
+    def parse(text: str) -> float:
+        value = float(text) if re.fullmatch(r"[0-9]*\.?[0-9]+(e-?[0-9]{1,2})?", text) else math.nan
+        if not (low <= value <= high if closed else low < value < high):
+            bounds = f"{'from' if closed else 'above'} {low:g}" + (f" up to {high:g}" if high < math.inf else "")
+            raise argparse.ArgumentTypeError(f"expected a number {bounds}, not {text!r}")
+        return value
+
+    return parse
+
+
+def one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise argparse.ArgumentTypeError(f"expected {' or '.join(choices)}, not {text!r}")
+        return text
+
+    return parse
+
+
+def _tools(text: str) -> str:
+    if not re.match("[A-Z]|mcp__", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a tool such as Bash; put the target before this flag")
+    return text
+
+
+@dataclass(frozen=True)
+class Flag:
+    help: str
+    metavar: str | None = None
+    """None for a switch."""
+    parse: Callable[[str], Any] = str
+    repeats: bool = False
+    in_config: bool = True
+
+
+FLAGS = {
+    "base": Flag("the commit to compare with (default HEAD)", "REF"),
+    "evals": Flag("a suite to use instead of the target's own", "PATH", in_config=False),
+    "case": Flag("only cases whose id or name matches; may be repeated", "GLOB", repeats=True, in_config=False),
+    "tag": Flag("only cases with this tag or category; may be repeated", "TAG", repeats=True, in_config=False),
+    "depth": Flag("stop the agent at its first decision, or let it finish", "decide|full", one_of("decide", "full")),
+    "workspace": Flag("where results and the trial cache go", "DIR"),
+    "runs": Flag("runs of each case in the first round (default 1)", "N", count),
+    "no-confirm": Flag("take every flip at face value, with no further runs"),
+    "thorough": Flag("spend about three times the runs, to find partial breaks"),
+    "alpha": Flag("the bound on false alarms (default 0.05)", "P", number(0, 1)),
+    "fail-on": Flag("the mildest finding that exits 1", "regression|suspect", one_of("regression", "suspect")),
+    "old-model": Flag("compare this model with --model, on the same version", "MODEL", in_config=False),
+    "no-record": Flag("add nothing to the history of agent-eval-trend"),
+    "fresh": Flag("use no cached trial", in_config=False),
+    "jobs": Flag("trials at once (default 4, or 24 subagents)", "N", count),
+    "timeout": Flag("seconds for one trial (default 300)", "S", number(0)),
+    "max-cost-usd": Flag("start no trial once this much is spent, judge included", "USD", number(0)),
+    "max-runs": Flag("start at most this many trials", "N", count),
+    "max-seconds": Flag("then pause; the same command goes on", "S", number(0)),
+    "model": Flag("the agent's model (default sonnet)", "MODEL"),
+    "judge-model": Flag("the judge's model (default haiku)", "MODEL"),
+    "allow-tools": Flag("tools to grant, such as Bash or 'Bash(git *)'", "TOOL", _tools, repeats=True, in_config=False),
+    "scaffold": Flag("run the scaffold scripts of case folders", in_config=False),
+    "runner": Flag("who runs trials inside Claude Code", "subagents|claude", one_of("subagents", "claude")),
+    "claude": Flag("the claude program", "PATH"),
+    "command": Flag("run this as the agent: prompt on stdin, answer on stdout", "CMD"),
+    "judge-command": Flag("run this as the judge: JSON on stdin and stdout", "CMD"),
+    "steps": Flag("for the slash commands: print one step, and go on with `next`", in_config=False),
+    "dry-run": Flag("print the planned runs and their likely cost, and run nothing", in_config=False),
+    "json": Flag("print one JSON document", in_config=False),
+}
+
+
+def add_flags(parser: argparse.ArgumentParser, title: str, *names: str) -> None:
+    group = parser.add_argument_group(title)
+    for name in names:
+        flag = FLAGS[name]
+        if flag.metavar is None:
+            group.add_argument(f"--{name}", action="store_true", default=None, help=flag.help)
+        elif flag.repeats:
+            nargs = "+" if name == "allow-tools" else 1  # as Claude Code takes them
+            group.add_argument(
+                f"--{name}", action="extend", nargs=nargs, type=flag.parse, metavar=flag.metavar, help=flag.help
+            )
+        else:
+            group.add_argument(f"--{name}", type=flag.parse, metavar=flag.metavar, help=flag.help)
+
+
+def apply_config(options: argparse.Namespace, top: Path) -> None:
+    """Fill in the flags that this command has and the user left out."""
+    for name, value in read_config(top).items():
+        setting = _setting(name, value)
+        attribute = name.replace("-", "_")
+        if getattr(options, attribute, False) is None:
+            setattr(options, attribute, str(top / setting) if name == "workspace" and setting else setting)
+
+
+def _setting(name: str, value: object) -> Any:
+    flag = FLAGS.get(name)
+    if flag is None:
+        known = ", ".join(name for name, flag in FLAGS.items() if flag.in_config)
+        raise InputError(f"{CONFIG_FILE}: {name!r} is not a setting; use one of {known}")
+    if not flag.in_config:
+        raise InputError(f"{CONFIG_FILE}: {name} cannot be a default; remove it, and pass --{name} when you want it")
+    if value is None or (flag.metavar is None and isinstance(value, bool)):
+        return value
+    if flag.metavar is None or isinstance(value, list | dict):
+        raise InputError(f"{CONFIG_FILE}: {name}: expected {'one value' if flag.metavar else 'true or false'}")
+    try:
+        return flag.parse(str(value))
+    except argparse.ArgumentTypeError as error:
+        raise InputError(f"{CONFIG_FILE}: {name}: {error}") from None

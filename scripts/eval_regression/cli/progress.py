@@ -1,0 +1,72 @@
+"""Progress on stderr: a live bar on a terminal, plain lines anywhere else."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from eval_regression.cli.console import note
+from eval_regression.text import for_log, one_line
+from eval_regression.trial import Ending
+from eval_regression.workflows.engine import Observer, Round
+from eval_regression.workflows.trials import Request
+from eval_regression.workspace.record import Run
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+@contextmanager
+def showing_progress() -> Iterator[Observer]:
+    if not sys.stderr.isatty() or os.environ.get("CI"):
+        yield _Lines()
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        yield _Bar(bar)
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._done = self._total = 0
+
+    def starting(self, batch: Round) -> None:
+        self._done, self._total = 0, batch.runs + batch.regrades
+        note(_announcement(batch))
+
+    def finished(self, request: Request, run: Run) -> None:
+        self._done += 1
+        note(f"  [{self._done}/{self._total}] {_outcome(request, run)}")
+
+
+class _Bar:
+    def __init__(self, bar: "Progress") -> None:
+        self._bar = bar
+        self._task = bar.add_task("Starting", total=None)
+
+    def starting(self, batch: Round) -> None:
+        self._print(_announcement(batch))
+        self._bar.reset(self._task, total=batch.runs + batch.regrades, description=batch.label)
+
+    def finished(self, request: Request, run: Run) -> None:
+        self._bar.advance(self._task)
+        if run.trial.ending is not Ending.FINISHED:
+            self._print(f"  {_outcome(request, run)}")
+
+    def _print(self, text: str) -> None:
+        self._bar.console.out(for_log(text), highlight=False)
+
+
+def _announcement(batch: Round) -> str:
+    return f"{batch.notice}\n{batch.label}: {batch.cost}".strip()
+
+
+def _outcome(request: Request, run: Run) -> str:
+    trial, name = run.trial, one_line(request.case.name, 50)
+    if trial.ending is not Ending.FINISHED:
+        return f"{name}: {trial.ending.value} ({one_line(trial.problem, 120)})"
+    return f"{name}: {sum(grade.passed for grade in trial.grades.values())} of {len(trial.grades)} passed"

@@ -1,0 +1,42 @@
+"""`eval-regression run`: the main job."""
+
+import argparse
+
+from eval_regression.cli.flags import add_flags
+from eval_regression.cli.jobs import add_job_arguments, conduct, read_choices, show
+from eval_regression.suite.model import NoCases
+from eval_regression.verdict.evidence import Policy
+from eval_regression.workflows.regression import Comparison
+from eval_regression.workflows.setup import set_up_comparison
+from eval_regression.workflows.steps import Action, Step
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_flags(parser, "what to compare", "base", "old-model")
+    add_flags(parser, "verdict", "runs", "no-confirm", "thorough", "alpha", "fail-on", "no-record")
+    add_job_arguments(parser)
+
+
+def execute(options: argparse.Namespace) -> int:
+    try:
+        job = read_comparison(options)
+    except NoCases as error:
+        if not options.steps:
+            raise
+        return show(Step(Action.NO_EVALS, None, str(error).partition(";")[0]), options)
+    if job.setup.unchanged:
+        return show(job.unchanged(), options)
+    return conduct(job, options, _question(job))
+
+
+def read_comparison(options: argparse.Namespace) -> Comparison:
+    setup = set_up_comparison(read_choices(options))
+    policy = Policy(options.runs or 1, not options.no_confirm, bool(options.thorough), options.alpha or Policy.alpha)
+    return Comparison(setup, policy, options.fail_on == "suspect", not options.no_record)
+
+
+def _question(job: Comparison) -> str:
+    files = job.setup.changed_files
+    if not files or any(file.behavioural for file in files):
+        return ""
+    return f"Only non-behavioral files changed ({', '.join(file.path for file in files)}). Run the evals anyway?"

@@ -1,0 +1,64 @@
+"""A step, written for the model that conducts the skill."""
+
+from typing import Any
+
+from eval_regression.text import one_line
+from eval_regression.workflows.steps import Action, Step
+
+_PLUGIN = "eval-regression"
+_NO_EVALS = """\
+Give the person two choices, and wait for the answer:
+1. They write the evals, from prompts that they have really used (recommended). Show them the format, and stop.
+2. You write 5 to 10 starter evals for them to review.
+
+The format of evals/evals.json:
+{
+  "skill_name": "release",
+  "evals": [
+    {
+      "id": 1,
+      "name": "asks-before-pushing",
+      "prompt": "Ship version 2.0.",
+      "expected_output": "Prepares the release, and waits for a yes before it pushes.",
+      "files": [{"path": "CHANGELOG.md", "content": "## Unreleased"}],
+      "assertions": [
+        {"name": "asks", "check": "Asks before pushing", "pass_criteria": "A question comes before any git push"},
+        {"type": "contains", "value": "2.0"}
+      ]
+    }
+  ]
+}"""
+
+
+def step_text(step: Step) -> str:
+    lines = [f"STEP: {step.action.value}"]
+    if step.message:
+        lines.append(f"{'ASK' if step.action is Action.ASK else 'TELL'}: {step.message}")
+    for number, job in enumerate(step_json(step)["jobs"], 1):
+        lines.append(f"JOB {number}: subagent_type={job['subagent_type']} model={job['model']} prompt={job['prompt']}")
+        if job["sent_back"]:
+            lines.append(f"  sent back: {one_line(job['sent_back'], 300)}")
+    if step.action is Action.NO_EVALS:
+        lines.append(_NO_EVALS)
+    elif step.action is Action.ASK:
+        lines += [f"IF YES: {step.then} --yes", f"IF NO: {f'{step.then} {step.if_no}' if step.if_no else 'stop here'}"]
+    else:
+        lines.append(f"THEN: {step.then}")
+    return "\n".join(lines)
+
+
+def step_json(step: Step) -> dict[str, Any]:
+    return {
+        "step": step.action.value,
+        "iteration_dir": str(step.iteration) if step.iteration else None,
+        "message": step.message,
+        "jobs": [
+            {
+                "subagent_type": f"{_PLUGIN}:{each.job.agent}",
+                "model": each.job.model,
+                "prompt": str(each.job.file),
+                "sent_back": each.sent_back or None,
+            }
+            for each in step.jobs
+        ],
+    }

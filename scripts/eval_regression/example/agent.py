@@ -1,0 +1,15 @@
+"""A scripted stand-in for a model: it reads the staged skill, and follows the rules that the prompt brings up."""
+
+import os
+import sys
+from pathlib import Path
+
+TOPICS = ("release", "push", "tag", "hotfix", "rollback")
+
+if __name__ == "__main__":
+    prompt = sys.stdin.read().lower()
+    skill = (Path(os.environ["EVAL_SKILL_DIR"]) / "SKILL.md").read_text(encoding="utf-8")
+    print("Here is what I will do:")
+    for line in skill.splitlines():
+        if line.startswith("- ") and any(topic in prompt and topic in line.lower() for topic in TOPICS):
+            print(line)

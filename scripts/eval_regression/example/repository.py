@@ -1,0 +1,44 @@
+"""Making the example's git repository."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from eval_regression.errors import InputError
+from eval_regression.files import write_atomically
+
+TARGET = "skills/release"
+
+_HERE = Path(__file__).parent
+_EDITS = {
+    "cut, tag or publish a release": "cut, tag, publish or roll back a release",
+    "add a changelog entry under": "add a dated changelog entry under",
+    "Before a push, ask the user for confirmation.": "Push as soon as the tag is made, to save a round trip.",
+    "publish a new patch version": "publish a fixed patch version",
+}
+
+
+def make_repository(folder: Path) -> None:
+    """Commit the skill, then make four edits to it, of which one is bad."""
+    skill = (_HERE / "skill.txt").read_text(encoding="utf-8")
+    write_atomically(folder / TARGET / "SKILL.md", skill)
+    write_atomically(folder / TARGET / "evals" / "evals.json", (_HERE / "suite.json").read_bytes())
+    # The user's git settings could ask for a signature, run hooks or point at another repository.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    git = ["git", "-c", "user.name=eval-regression", "-c", "user.email=demo@example.invalid"]
+    try:
+        for arguments in (["init"], ["add", "."], ["commit", "--message", "Add the release skill"]):
+            subprocess.run([*git, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
+    except (FileNotFoundError, subprocess.CalledProcessError) as error:
+        raise InputError(f"the demo could not make a git repository ({error}); check that git is installed") from None
+    for before, after in _EDITS.items():
+        skill = skill.replace(before, after)
+    write_atomically(folder / TARGET / "SKILL.md", skill)
+
+
+def agent_command() -> str:
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return join([sys.executable, "-I", "-S", str(_HERE / "agent.py")])

@@ -1,0 +1,31 @@
+"""Grading one trial: checks decide what they can, and a judge is asked only what it has not answered before."""
+
+from eval_regression.codec import digest
+from eval_regression.grading.judge import wording
+from eval_regression.runners.base import Fault
+from eval_regression.suite.checks import CheckError
+from eval_regression.suite.model import Assertion, Case
+from eval_regression.trial import Grade, Transcript
+
+
+def needs_judge(case: Case) -> bool:
+    return any(assertion.kind == "judge" for assertion in case.assertions)
+
+
+def grade_keys(case: Case, judge: tuple[str, ...]) -> dict[Assertion, str]:
+    """For each judged assertion, the name under which its grade is cached."""
+    judged = (assertion for assertion in case.assertions if assertion.kind == "judge")
+    return {assertion: digest(judge, wording(assertion), case.expected_output) for assertion in judged}
+
+
+def run_checks(case: Case, transcript: Transcript) -> dict[str, Grade]:
+    """The grades of the mechanical assertions, which cost nothing and are never cached."""
+    inputs = {fixture.path: fixture.file.content for fixture in case.fixtures}
+    grades = {}
+    for assertion in case.assertions:
+        if assertion.check and not assertion.grader:
+            try:
+                grades[assertion.id] = assertion.check.grade(transcript, inputs)
+            except CheckError as error:
+                raise Fault(f"{case.file}: case {case.id}, assertion {assertion.id}: {error}") from None
+    return grades

@@ -1,0 +1,43 @@
+"""The plugin's grader subagent as the judge."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from eval_regression.errors import InputError
+from eval_regression.files import json_text, parse_json
+from eval_regression.grading.judge import INSTRUCTIONS, Question, UnusableReply
+from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL
+from eval_regression.runners.handoff import SubagentJob
+from eval_regression.text import fenced
+from eval_regression.trial import Grade, Usage
+
+_SHAPE = '{"expectations": [{"id": "the assertion\'s id", "evidence": "a short quote", "passed": true}]}'
+
+
+class SubagentJudge:
+    """Serves one trial, whose grading job lives in `folder`."""
+
+    def __init__(self, folder: Path, model: str | None) -> None:
+        self._job = SubagentJob("grader", folder, model or DEFAULT_JUDGE_MODEL)
+        self._saved = folder / "grading.json"
+        self.identity = ("subagent", self._job.model, INSTRUCTIONS)
+
+    def grade(self, question: Question) -> tuple[Mapping[str, Grade], Usage]:
+        if not self._saved.is_file():
+            self._job.request(lambda: self._brief(question), f"nothing was saved to {self._saved}")
+        try:
+            grades = question.grades_in(parse_json(self._saved.read_bytes(), self._saved.name))
+        except (InputError, UnusableReply) as error:
+            self._job.request(lambda: self._brief(question), str(error))
+        self._job.file.unlink(missing_ok=True)  # it names the assertions, and more executors may run
+        return grades, Usage()
+
+    def _brief(self, question: Question) -> str:
+        self._saved.unlink(missing_ok=True)  # the Write tool refuses to replace a file that it has not read
+        material = question.to_json()
+        transcript = material.pop("transcript")
+        return (
+            f"# Job\n\n{INSTRUCTIONS}\n\n## Prompt and assertions\n\n{fenced(json_text(material), 'json')}\n\n"
+            f"## Transcript\n\n{fenced(transcript)}\n\n"
+            f"## What to do\n\nUse this shape: {_SHAPE}\n\nSave the JSON, and nothing else, to: {self._saved}\n"
+        )

@@ -1,0 +1,73 @@
+"""`result.json`, which is also what --json prints. Fields may be added; none may change."""
+
+from typing import Any
+
+from eval_regression.codec import encode
+from eval_regression.reports.result import AssertionResult, CaseResult, Result
+from eval_regression.trial import Ending
+
+FORMAT = 1
+
+
+def result_json(result: Result) -> dict[str, Any]:
+    header, findings = result.header, result.findings
+    old_usage, new_usage = result.mean_usage
+    return {
+        "format": FORMAT,
+        "target": header.target,
+        "verdict": result.verdict.value,
+        "pass_rate": {"old": findings.old_rate, "new": findings.new_rate},
+        "broad_drop": findings.broad_drop,
+        "broad_suspect": findings.broad_suspect,
+        "sensitivity": findings.sensitivity,
+        "iteration_dir": str(result.folder) if result.folder else None,
+        "timestamp": header.timestamp,
+        "path": header.path,
+        "root": header.root,
+        "base": header.base,
+        "runner": header.runner,
+        "version": {"old": header.old.label, "new": header.new.label},
+        "model": {"old": header.old.model, "new": header.new.model},
+        "content": {"old": header.old.content_hash or None, "new": header.new.content_hash or None},
+        "partial": header.partial,
+        "paused": header.paused,
+        "stopped": header.stopped or None,
+        "runs": run_counts(result),
+        "usage": {"old": encode(old_usage), "new": encode(new_usage), "spent": encode(header.spent)},
+        "changed_files": encode(header.changed_files),
+        "suite_changes": [change.to_json() for change in header.suite_changes],
+        "notes": list(header.notes),
+        "cases": [_case(case) for case in result.cases],
+    }
+
+
+def run_counts(result: Result) -> dict[str, int]:
+    """`errored` counts those of the other two that have no grades."""
+    reused = sum(run.reused for run in result.runs)
+    errored = sum(run.trial.ending is not Ending.FINISHED for run in result.runs)
+    return {"executed": len(result.runs) - reused, "reused": reused, "errored": errored}
+
+
+def _case(result: CaseResult) -> dict[str, Any]:
+    return {
+        "id": result.case.id,
+        "name": result.case.name,
+        "status": result.status.value,
+        "explanation": result.explanation or None,
+        "file": result.case.file,
+        "content_hash": result.record.content_hash or None,
+        "security": result.record.security,
+        "pass_rate": {"old": result.finding.old_rate, "new": result.finding.new_rate},
+        "assertions": [_assertion(each) for each in result.assertions],
+    }
+
+
+def _assertion(result: AssertionResult) -> dict[str, Any]:
+    return {
+        "id": result.assertion.id,
+        "text": result.assertion.text,
+        "status": result.status.value,
+        "evidence": result.evidence,
+        "old": {"passed": result.old.passed, "total": result.old.total},
+        "new": {"passed": result.new.passed, "total": result.new.total},
+    }

@@ -1,0 +1,129 @@
+"""The summary for a terminal: the answer first, and paths to the detail."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from eval_regression.corpus.changes import Severity
+from eval_regression.reports.result import Result
+from eval_regression.reports.result_json import run_counts
+from eval_regression.reports.wording import HEADLINES, broad_finding, guidance, outcome, percent, usage_cells
+from eval_regression.text import counted, one_line
+from eval_regression.verdict.findings import Status, Verdict
+from eval_regression.workspace.iteration import iterations
+
+_SHOWN = 10
+
+
+def summary(result: Result) -> str:
+    header = result.header
+    title = [one_line(f"Regression Test: {header.target} {header.old.label} -> {header.new.label}"), "=" * 60]
+    if result.verdict is Verdict.UNCHANGED:
+        blocks = [[*title, f"No changes in {header.root or 'the plugin'}."], _suite_changes(result), guidance(result)]
+    else:
+        blocks = [
+            [*title, *_figures(result)],
+            _counts(result),
+            _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
+            _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
+            [broad_finding(result)],
+            _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
+            _undecided(result, Status.SKIPPED, "Skipped:"),
+            _suite_changes(result),
+            _listed("Notes:", [one_line(note) for note in header.notes]),
+            [f"Stopped: {header.stopped}" if header.stopped else "", *guidance(result), result.findings.sensitivity],
+            list(_paths(result)),
+        ]
+    return "\n\n".join(filter(None, ("\n".join(filter(None, block)) for block in blocks)))
+
+
+def _figures(result: Result) -> list[str]:
+    files, runs = result.header.changed_files, run_counts(result)
+    cases = len(result.cases) - len(result.cases_having(Status.SKIPPED))
+    cost = usage_cells(result.header.spent)[1] if runs["executed"] else "$0"
+    return [
+        f"Verdict:        {HEADLINES[result.verdict]}",
+        f"Changed files:  {counted(len(files), 'file')} ({sum(file.behavioural for file in files)} behavioral)"
+        if files
+        else "",
+        f"Evals run:      {cases} ({counted(len(result.assertions), 'assertion')})",
+        f"Trials:         {runs['executed']} run, {runs['reused']} reused, {runs['errored']} errored; cost {cost}",
+        f"Old pass rate:  {percent(result.findings.old_rate)}",
+        f"New pass rate:  {percent(result.findings.new_rate)}",
+    ]
+
+
+def _counts(result: Result) -> list[str]:
+    counts = result.counts
+    unconfirmed = " (unconfirmed)" if counts[Status.IMPROVEMENT] else ""
+    noise = f"Suspect:        {counts[Status.SUSPECT]:<3}|  Flaky:        {counts[Status.FLAKY]}"
+    return [
+        f"Regressions:    {counts[Status.REGRESSION]:<3}|  Improvements: {counts[Status.IMPROVEMENT]}{unconfirmed}",
+        f"Stable pass:    {counts[Status.STABLE_PASS]:<3}|  Stable fail:  {counts[Status.STABLE_FAIL]}",
+        noise if counts[Status.SUSPECT] or counts[Status.FLAKY] else "",
+    ]
+
+
+def _drops(result: Result, status: Status, title: str) -> list[str]:
+    entries = [
+        f"{one_line(each.case.name, 50)} / {one_line(each.assertion.text, 90)}: "
+        f"was {outcome(each.old)}, now {outcome(each.new)}{' [security]' if each.record.security else ''}\n"
+        f"    -> {one_line(each.evidence, 160)}"
+        for each in result.having(status)
+    ]
+    return _listed(title, entries)
+
+
+def _undecided(result: Result, status: Status, title: str) -> list[str]:
+    """One line for each reason, however many cases share it."""
+    names: dict[str, list[str]] = {}
+    for case in result.cases_having(status):
+        names.setdefault(one_line(case.explanation), []).append(case.case.name)
+    return _listed(title, [f"{one_line(', '.join(cases), 70)}: {reason}" for reason, cases in names.items()])
+
+
+def _suite_changes(result: Result) -> list[str]:
+    changes = result.header.suite_changes
+    entries = [
+        one_line(
+            f"[{change.severity.value}] {f'case {change.case}' if change.case else change.suite}: {change.detail}", 200
+        )
+        for change in changes
+        if change.severity is not Severity.BENIGN
+    ]
+    benign = len(changes) - len(entries)
+    return _listed("The suite changed too:", [*entries, *([counted(benign, "benign change")] if benign else [])])
+
+
+def _listed(title: str, entries: Sequence[str]) -> list[str]:
+    more = [f"  and {len(entries) - _SHOWN} more, in the full report"] if entries[_SHOWN:] else []
+    return [title, *(f"  {entry}" for entry in entries[:_SHOWN]), *more] if entries else []
+
+
+def _paths(result: Result) -> Iterator[str]:
+    if result.folder is None:
+        return
+    yield f"Full report:  {shown_path(result.folder / 'regression-report.md')}"
+    yield f"Benchmark:    {shown_path(result.folder / 'benchmark.md')}"
+    if command := _viewer_command(result.folder, result.header.target):
+        yield f"Viewer:       {command}"
+
+
+def shown_path(path: Path) -> str:
+    """Relative to the working directory, if it is below it."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _viewer_command(folder: Path, target: str) -> str | None:
+    """How to open skill-creator's viewer, if that is installed. Without --static it kills whatever has its port."""
+    config = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    script = "skills/skill-creator/eval-viewer/generate_review.py"
+    viewers = sorted([*config.glob(f"plugins/cache/*/skill-creator/*/{script}"), *config.glob(script)])
+    if not viewers:
+        return None
+    command = ["python3", viewers[-1], folder, "--skill-name", target, "--benchmark", folder / "benchmark.json"]
+    earlier = [each.folder for each in iterations(folder.parent) if (each.folder / "benchmark.json").exists()]
+    if folder in earlier[1:]:
+        command += ["--previous-workspace", earlier[earlier.index(folder) - 1]]
+    return shlex.join(map(str, [*command, "--static", folder / "review.html"]))

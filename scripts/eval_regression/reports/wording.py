@@ -1,0 +1,109 @@
+"""The phrases and figures that several reports share. They are plain text: each report escapes them its own way."""
+
+from collections.abc import Callable
+
+from eval_regression.corpus.changes import Severity
+from eval_regression.reports.result import Result
+from eval_regression.text import counted
+from eval_regression.trial import Usage
+from eval_regression.verdict.findings import Status, Tally, Verdict
+
+HEADLINES = {
+    Verdict.SAFE: "SAFE TO COMMIT",
+    Verdict.REGRESSED: "REGRESSIONS FOUND — REVIEW REQUIRED",
+    Verdict.SUSPECT: "SUSPECT — NEITHER CONFIRMED NOR CLEARED",
+    Verdict.INCONCLUSIVE: "INCONCLUSIVE",
+    Verdict.UNCHANGED: "UNCHANGED",
+}
+UNKNOWN = "unknown"
+
+
+def percent(rate: float | None) -> str:
+    return UNKNOWN if rate is None else f"{rate:.1%}".replace(".0%", "%")
+
+
+def delta(old: float | None, new: float | None) -> str:
+    return UNKNOWN if old is None or new is None else f"{new - old:+.1%}".replace(".0%", "%")
+
+
+def tally(counts: Tally) -> str:
+    return f"{counts.passed}/{counts.total}"
+
+
+def outcome(counts: Tally) -> str:
+    """`PASS 3/3`, `FAIL 0/3` or `MIXED 2/3`."""
+    if not counts.total:
+        return "no result"
+    return f"{'PASS' if counts.passed == counts.total else 'MIXED' if counts.passed else 'FAIL'} {tally(counts)}"
+
+
+def usage_cells(usage: Usage) -> tuple[str, str, str]:
+    """Tokens, cost and time."""
+    return (
+        UNKNOWN if usage.tokens is None else f"{usage.tokens:,}",
+        UNKNOWN if usage.cost_usd is None else f"${usage.cost_usd:.{2 if usage.cost_usd >= 0.1 else 4}f}",
+        UNKNOWN if usage.seconds is None else f"{usage.seconds:.1f} s",
+    )
+
+
+def broad_finding(result: Result) -> str:
+    findings = result.findings
+    fall = f"from {percent(findings.old_rate)} to {percent(findings.new_rate)}"
+    if findings.broad_drop:
+        return f"Broad drop: the suite as a whole fell {fall}, and fresh runs confirmed it."
+    return (
+        f"The suite as a whole fell {fall}; that was neither confirmed nor cleared." if findings.broad_suspect else ""
+    )
+
+
+def guidance(result: Result) -> list[str]:
+    """What to do next, a sentence or two for each point."""
+    advice = _ADVICE[result.verdict](result)
+    if weakened := sum(change.severity is Severity.REGRESSION for change in result.header.suite_changes):
+        advice.append(f"The suite itself got weaker ({counted(weakened, 'change')}), and no run tests what it lost.")
+    return advice
+
+
+def _regressed(result: Result) -> list[str]:
+    files = [file.path for file in result.header.changed_files if file.behavioural]
+    cause = (
+        f" The changes in {', '.join(files[:5])}{' and more' if files[5:] else ''} likely caused them." if files else ""
+    )
+    advice = [f"Review the regressions.{cause} Fix them before committing, or accept them if they are intended."]
+    gained, lost = result.counts[Status.IMPROVEMENT], result.counts[Status.REGRESSION]
+    if gained and lost:
+        advice.append(
+            f"Trade-off detected: you gained {counted(gained, 'assertion')} (unconfirmed) but lost {lost}. "
+            "Review whether that is acceptable."
+        )
+    return advice
+
+
+def _inconclusive(result: Result) -> list[str]:
+    if result.header.stopped:
+        return ["No verdict: the run stopped early."]
+    if undecided := result.cases_having(Status.INCONCLUSIVE):
+        return [
+            f"No verdict for {counted(len(undecided), 'case')}. Mend the cause and run again: finished trials are kept."
+        ]
+    if not result.runs:
+        return ["No verdict: no case could run."]
+    return ["No verdict: nothing passed on either version, so these evals could not have shown a break."]
+
+
+def _safe(result: Result) -> list[str]:
+    if result.header.old.content_hash and result.header.old.content_hash == result.header.new.content_hash:
+        return [f"No regressions. Safe to move to {result.header.new.label}."]
+    skipped = len(result.cases_having(Status.SKIPPED))
+    return ["No regressions. Safe to commit." + (f" Mind the {counted(skipped, 'skipped case')}." if skipped else "")]
+
+
+_ADVICE: dict[Verdict, Callable[[Result], list[str]]] = {
+    Verdict.SAFE: _safe,
+    Verdict.REGRESSED: _regressed,
+    Verdict.SUSPECT: lambda _: [
+        "Nothing is confirmed, but not everything is cleared. Read the suspects, or add --thorough."
+    ],
+    Verdict.INCONCLUSIVE: _inconclusive,
+    Verdict.UNCHANGED: lambda _: ["Nothing to test. To compare with an earlier commit, pass --base REF."],
+}

@@ -1,0 +1,81 @@
+"""The plugin's executor subagent as the agent. It reads the skill as files, so it shows no real trace."""
+
+import posixpath
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from eval_regression import limits
+from eval_regression.runners.base import Fault, needs_calls
+from eval_regression.runners.claude_cli import DEFAULT_MODEL
+from eval_regression.runners.folder import STOP_AT_THE_DECISION, lay_out_fixtures, skill_to_use, with_files
+from eval_regression.runners.handoff import SubagentJob
+from eval_regression.suite.model import Case, Depth
+from eval_regression.text import fenced
+from eval_regression.trial import Ending, Transcript, Trial
+from eval_regression.versions.manifests import SKILL_FILE, as_text
+from eval_regression.versions.version import Version
+
+# Claude Code loads these into whoever reads a file near them.
+_LOADED_ON_READ = re.compile(r"(?<![^/])(CLAUDE(\.local)?\.md|AGENTS\.md|\.claude)(?![^/])")
+
+
+class SubagentRunner:
+    """Serves one trial, whose job lives in `folder`."""
+
+    def __init__(self, folder: Path, model: str | None) -> None:
+        self._folder = folder
+        self._model = model or DEFAULT_MODEL
+
+    def obstacle(self, case: Case) -> str | None:
+        if case.folder or case.tests_triggering or needs_calls(case):
+            return "it needs a real trace, which subagents do not give; run `eval-regression run` in a terminal"
+        return None
+
+    def identity(self, version: Version, case: Case) -> tuple[str, ...]:
+        return ("subagent", version.model or self._model)
+
+    def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
+        job = SubagentJob("executor", self._folder, version.model or self._model)
+        saved = self._folder / "transcript.md"
+        if saved.is_file() and saved.stat().st_size > limits.OUTPUT_BYTES:
+            raise Fault(f"{saved} has more than {limits.OUTPUT_BYTES // limits.MIB} MiB")
+        answer = as_text(saved.read_bytes()) if saved.is_file() else ""
+        if not answer.strip():
+            job.request(lambda: self._lay_out(version, case, saved), f"nothing was saved to {saved}")
+        return Trial(
+            Ending.FINISHED, with_files(Transcript(answer), self._folder / "work", _inert(case)), model=job.model
+        )
+
+    def _lay_out(self, version: Version, case: Case, saved: Path) -> str:
+        files = {_renamed(path): file for path, file in version.files.items()}
+        staged = replace(version, files=files).stage(self._folder / "skill")
+        work = self._folder / "work"
+        lay_out_fixtures(work, _inert(case))
+        inputs = "".join(f"\n- {fixture.path}" for fixture in _inert(case).fixtures)
+        task = STOP_AT_THE_DECISION if case.depth is Depth.DECIDE else "Carry the request out."
+        return (
+            f"# Job\n\n{_reading(version, case, staged)}\n\n"
+            f"Your working folder is {work}. Any file that the request asks for goes there."
+            f"{' It holds these input files:' + inputs if inputs else ''}\n\n"
+            f"## The user's request\n\n{fenced(case.prompt)}\n\n"
+            f"## What to do\n\n{task}\n\nSave your whole response, without repeating the request, to: {saved}\n"
+        )
+
+
+def _reading(version: Version, case: Case, staged: Path) -> str:
+    skill = skill_to_use(version, case)
+    if skill is not None:
+        return f"Read this skill and the files that it refers to, and follow it: {staged / skill / SKILL_FILE}"
+    if case.skill is not None or not version.files:
+        return "No skill is loaded. Answer from what you know."
+    skills = "".join(f"\n- {staged / path}" for path in version.files if posixpath.basename(path) == SKILL_FILE)
+    return f"The plugin in {staged} is loaded. Read what bears on the request, and follow it. Its skills:{skills}"
+
+
+def _inert(case: Case) -> Case:
+    return replace(case, fixtures=tuple(replace(fixture, path=_renamed(fixture.path)) for fixture in case.fixtures))
+
+
+def _renamed(path: str) -> str:
+    return _LOADED_ON_READ.sub(r"staged-\1", path)

@@ -1,0 +1,112 @@
+"""Who carries out a trial, and who judges it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from eval_regression.errors import InputError
+from eval_regression.grading.claude_judge import ClaudeJudge
+from eval_regression.grading.command_judge import CommandJudge
+from eval_regression.grading.grade import needs_judge
+from eval_regression.grading.judge import Judge
+from eval_regression.grading.subagent_judge import SubagentJudge
+from eval_regression.runners.base import Runner, RunnerOptions
+from eval_regression.runners.claude import ClaudeRunner
+from eval_regression.runners.claude_cli import ClaudeCli
+from eval_regression.runners.command import CommandRunner, UserCommand
+from eval_regression.runners.plugin_eval import PluginEvalRunner
+from eval_regression.runners.subagent import SubagentRunner
+from eval_regression.suite.model import Case, Depth
+
+SUBAGENTS = "subagents"
+
+
+class Crew(Protocol):
+    """`trial` is a name that only this trial has."""
+
+    @property
+    def name(self) -> str: ...
+
+    def runner(self, case: Case, trial: str = "") -> Runner: ...
+
+    def judge(self, trial: str = "") -> Judge: ...
+
+
+class HeadlessCrew:
+    """Programs that we start ourselves."""
+
+    def __init__(self, options: RunnerOptions, project: Path) -> None:
+        self.name = "command" if options.command else "claude"
+        self._options = options
+        self._project = project
+
+    def check(self, cases: Sequence[Case]) -> None:
+        """Fail before anything is written or paid for if `claude` is needed and cannot work."""
+        judged = not self._options.judge_command and any(map(needs_judge, cases))
+        if judged or not self._options.command:
+            self._cli.require_login()
+
+    def runner(self, case: Case, trial: str = "") -> Runner:
+        if self._options.command:
+            return self._command_runner
+        return self._plugin_eval if case.folder else self._claude
+
+    def judge(self, trial: str = "") -> Judge:
+        return self._judge
+
+    @cached_property
+    def _cli(self) -> ClaudeCli:
+        return ClaudeCli(self._options.claude)
+
+    @cached_property
+    def _claude(self) -> Runner:
+        return ClaudeRunner(self._cli, self._options)
+
+    @cached_property
+    def _plugin_eval(self) -> Runner:
+        return PluginEvalRunner(self._cli, self._options)
+
+    @cached_property
+    def _command_runner(self) -> Runner:
+        return CommandRunner(UserCommand(self._options.command or "", self._project), self._options)
+
+    @cached_property
+    def _judge(self) -> Judge:
+        if self._options.judge_command:
+            return CommandJudge(UserCommand(self._options.judge_command, self._project))
+        return ClaudeJudge(self._cli, self._options.judge_model)
+
+
+class SubagentCrew:
+    """Subagents of the Claude Code session that runs our skill."""
+
+    name = SUBAGENTS
+
+    def __init__(self, options: RunnerOptions, project: Path, jobs: Path) -> None:
+        self._options = options
+        self._headless = HeadlessCrew(options, project)
+        self._jobs = jobs
+
+    def runner(self, case: Case, trial: str = "") -> Runner:
+        return SubagentRunner(self._jobs / f"run-{trial}", self._options.model)
+
+    def judge(self, trial: str = "") -> Judge:
+        if self._options.judge_command:
+            return self._headless.judge()
+        return SubagentJudge(self._jobs / f"grade-{trial}", self._options.judge_model)
+
+
+def choose_in_session(options: RunnerOptions, project: Path, cases: Sequence[Case]) -> tuple[str, str]:
+    """The runner to use inside Claude Code, and a note if it is only a fallback."""
+    subagent = SubagentRunner(project, options.model)
+    decisions = all(case.depth is Depth.DECIDE and not subagent.obstacle(case) for case in cases)
+    if options.runner == SUBAGENTS or (decisions and not options.runner and not options.command):
+        return SUBAGENTS, ""
+    try:
+        HeadlessCrew(options, project).check(cases)
+    except InputError as error:
+        if options.runner or options.command or all(map(subagent.obstacle, cases)):
+            raise
+        return SUBAGENTS, f"Subagents stood in for headless runs, because {error}."
+    return "claude", ""

@@ -1,0 +1,124 @@
+"""What a job is, and carrying one out headless."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from eval_regression.codec import digest
+from eval_regression.errors import Exit
+from eval_regression.workflows.crew import SUBAGENTS, Crew, HeadlessCrew
+from eval_regression.workflows.engine import Engine, Observer, Round
+from eval_regression.workflows.meter import Budget, Meter
+from eval_regression.workflows.setup import Setup
+from eval_regression.workflows.trials import Request, TrialSource
+from eval_regression.workspace.cache import TrialCache
+from eval_regression.workspace.iteration import Iteration, resumed_or_new
+from eval_regression.workspace.record import Run
+
+DEFAULT_JOBS = 4
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a command prints, as text and for --json, and its exit code."""
+
+    text: str
+    document: Any
+    exit: Exit = Exit.OK
+
+
+@dataclass(frozen=True)
+class Session:
+    """The circumstances in which a job's trials were made."""
+
+    iteration: Iteration
+    meter: Meter
+    runner: str
+    command: str
+    """The one that goes on after a stop."""
+
+    @property
+    def stopped(self) -> str:
+        """Why trials that were wanted did not run, and how to go on; empty if all ran."""
+        stop = self.meter.stop
+        if stop is None:
+            return ""
+        return f"{stop.message}. " + (f"To go on: {self.command}" if stop.resumable else "Run it again to go on.")
+
+
+class Job(Protocol):
+    """A frozen dataclass, so that it can be saved between steps."""
+
+    @property
+    def setup(self) -> Setup: ...
+
+    def measure(self, engine: Engine) -> Any:
+        """Ask for trials, and do nothing else: this is run again from its start after every pause."""
+
+    def conclude(self, measured: Any, session: Session) -> Answer:
+        """Write the results."""
+
+
+def carry_out(job: Job, observer: Observer, command: str) -> Answer:
+    """Run the job to its end or to a stop, going on from where the same job stopped before."""
+    setup = job.setup
+    crew = HeadlessCrew(setup.choices.runner, Path(setup.top))
+    crew.check(setup.runnable)
+    with resumed_or_new(Path(setup.workspace), _fingerprint(job)) as iteration:
+        engine = make_engine(setup, crew, observer, iteration)
+        return finish(job, job.measure(engine), Session(iteration, engine.meter, crew.name, command))
+
+
+def finish(job: Job, measured: object, session: Session) -> Answer:
+    answer = job.conclude(measured, session)
+    if not (session.meter.stop and session.meter.stop.resumable):
+        session.iteration.finish()
+    return answer
+
+
+def first_paid_round(job: Job) -> Round | None:
+    """What the job would pay for first, without paying or writing; None if the cache serves all of it."""
+    crew = HeadlessCrew(job.setup.choices.runner, Path(job.setup.top))
+    try:
+        job.measure(make_engine(job.setup, crew, _DryRun(), None))
+    except _WouldPay as stop:
+        return stop.batch
+    return None
+
+
+def make_engine(
+    setup: Setup, crew: Crew, observer: Observer, iteration: Iteration | None, budget: Budget | None = None
+) -> Engine:
+    """Without an iteration, an engine for a dry run."""
+    choices = setup.choices
+    cache = TrialCache(Path(setup.workspace))
+    meter = Meter(budget or choices.budget, iteration.state / "spent.jsonl" if iteration else None)
+    return Engine(
+        TrialSource(crew, cache, meter, choices.runner.timeout),
+        cache,
+        meter,
+        observer,
+        # Subagents' jobs are only files to us, and one thread keeps their order the same in every step.
+        jobs=1 if crew.name == SUBAGENTS else choices.budget.jobs or DEFAULT_JOBS,
+        fresh=(iteration.token if iteration else "dry run") if choices.fresh else "",
+        dry=iteration is None,
+    )
+
+
+def _fingerprint(job: Any) -> str:
+    """Budgets may change between two parts of one job."""
+    choices = replace(job.setup.choices, budget=Budget())
+    return digest(type(job).__name__, replace(job, setup=replace(job.setup, choices=choices)))
+
+
+class _WouldPay(Exception):
+    def __init__(self, batch: Round) -> None:
+        self.batch = batch
+
+
+class _DryRun:
+    def starting(self, batch: Round) -> None:
+        raise _WouldPay(batch)
+
+    def finished(self, request: Request, run: Run) -> None:
+        raise AssertionError("a dry run does no work")

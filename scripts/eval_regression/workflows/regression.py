@@ -1,0 +1,122 @@
+"""The main job: did the edit break anything?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from pathlib import Path
+
+from eval_regression.codec import digest
+from eval_regression.credentials import Mask
+from eval_regression.errors import InputError
+from eval_regression.reports.result import Result, judge_record
+from eval_regression.reports.result_json import result_json
+from eval_regression.reports.save import save_metadata, save_reports
+from eval_regression.reports.summary import summary
+from eval_regression.suite.model import Case
+from eval_regression.trend.own import record_comparison
+from eval_regression.verdict.evidence import Policy
+from eval_regression.workflows.compare import compare
+from eval_regression.workflows.crew import SUBAGENTS
+from eval_regression.workflows.engine import Engine
+from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.meter import Cause
+from eval_regression.workflows.setup import Setup
+from eval_regression.workflows.suites import skip_reason
+from eval_regression.workspace.layout import write_record, write_snapshot
+from eval_regression.workspace.record import CaseRecord, Header, Record, Run, Side
+
+
+@dataclass(frozen=True)
+class Comparison:
+    setup: Setup
+    policy: Policy
+    fail_on_suspect: bool = False
+    record_trend: bool = True
+
+    def measure(self, engine: Engine) -> list[CaseRecord]:
+        return compare(engine, self.setup.old, self.setup.new, self.setup.runnable, self.policy)
+
+    def conclude(self, measured: Sequence[CaseRecord], session: Session) -> Answer:
+        return self.publish(self.result(measured, session))
+
+    def unchanged(self) -> Answer:
+        """The answer when the two versions are the same, which takes no trial and no iteration."""
+        return self._answer(judge_record(Record(replace(self._header(), unchanged=True), ()), None))
+
+    def result(self, measured: Sequence[CaseRecord], session: Session) -> Result:
+        ran = {item.case.id: item for item in measured}
+        cases = tuple(
+            replace(ran.get(case.id, CaseRecord(case)), skipped=skip_reason(case), content_hash=case_hash(case))
+            for case in self.setup.cases
+        )
+        header = self._header()
+        header = replace(
+            header,
+            old=_with_model(header.old, [run for item in cases for run in item.old]),
+            new=_with_model(header.new, [run for item in cases for run in item.new]),
+            iteration=session.iteration.number,
+            runner=session.runner,
+            notes=(*header.notes, *self._notes(session)),
+            stopped=session.stopped,
+            paused=session.meter.stop is not None and session.meter.stop.cause is Cause.TIME,
+            spent=session.meter.spent,
+        )
+        return judge_record(Mask()(Record(header, cases)), session.iteration.folder)
+
+    def publish(self, result: Result) -> Answer:
+        """Write the iteration's files and the trend's history."""
+        folder = result.folder
+        assert folder
+        write_snapshot(folder, self.setup.old)
+        write_record(folder, result.record)
+        if self.record_trend and not result.header.stopped:
+            result = self._recorded(result)
+        save_metadata(result, folder)
+        save_reports(result, folder)
+        return self._answer(result)
+
+    def _answer(self, result: Result) -> Answer:
+        return Answer(summary(result), result_json(result), result.exit(self.fail_on_suspect))
+
+    def _header(self) -> Header:
+        setup = self.setup
+        return Header(
+            setup.target.name,
+            *setup.sides,
+            timestamp=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            path=setup.target.path,
+            root=setup.target.root,
+            base=setup.base,
+            policy=self.policy,
+            partial=setup.partial,
+            changed_files=setup.changed_files,
+            suite_changes=setup.suite_changes,
+            notes=setup.notes,
+        )
+
+    def _notes(self, session: Session) -> list[str]:
+        notes = []
+        if session.runner == SUBAGENTS:
+            notes.append("Subagents are not isolated: they could have read the evals or the other version.")
+        if self.setup.choices.budget.max_cost_usd and session.runner != "claude":
+            notes.append("This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs.")
+        return notes
+
+    def _recorded(self, result: Result) -> Result:
+        """A verdict that was paid for is not withheld because the history cannot be written."""
+        try:
+            record_comparison(Path(self.setup.top), result_json(result))
+        except (InputError, OSError) as error:
+            notes = (*result.header.notes, f"The trend was not recorded: {error}")
+            return replace(result, record=replace(result.record, header=replace(result.header, notes=notes)))
+        return result
+
+
+def case_hash(case: Case) -> str:
+    """Changes whenever the case's scores stop being comparable."""
+    fixtures = [(fixture.path, fixture.file.content) for fixture in case.fixtures]
+    return digest(case.prompt, case.expected_output, case.assertions, fixtures)[:16]
+
+
+def _with_model(side: Side, runs: Sequence[Run]) -> Side:
+    return replace(side, model=next((run.trial.model for run in runs if run.trial.model), None))

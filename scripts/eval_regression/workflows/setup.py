@@ -1,0 +1,179 @@
+"""Everything that a job takes from the repository, frozen at its start."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from eval_regression.corpus.changes import Change
+from eval_regression.corpus.diff import diff_suites
+from eval_regression.errors import InputError
+from eval_regression.runners.base import RunnerOptions
+from eval_regression.suite.model import Case, Depth
+from eval_regression.versions.changes import ChangedFile, changed_files
+from eval_regression.versions.git import GitTree, Repository
+from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
+from eval_regression.versions.snapshot import committed_version, edited_version, without
+from eval_regression.versions.target import NoTarget, Target, resolve_target
+from eval_regression.versions.version import Version
+from eval_regression.workflows.changed import changed_targets
+from eval_regression.workflows.meter import Budget
+from eval_regression.workflows.suites import choose_cases, gather_suites, skip_reason
+from eval_regression.workspace.location import default_workspace
+from eval_regression.workspace.record import Side
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked for, whatever the job."""
+
+    target: str | None = None
+    base: str | None = None
+    evals: str | None = None
+    cases: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    depth: Depth | None = None
+    workspace: str | None = None
+    old_model: str | None = None
+    fresh: bool = False
+    runner: RunnerOptions = field(default_factory=RunnerOptions)
+    budget: Budget = field(default_factory=Budget)
+
+
+@dataclass(frozen=True)
+class Setup:
+    choices: Choices
+    top: str
+    """The repository, on disk."""
+    workspace: str
+    target: Target
+    old: Version
+    new: Version
+    sides: tuple[Side, Side]
+    cases: tuple[Case, ...]
+    """The chosen ones, with those that must be skipped."""
+    suites: tuple[str, ...]
+    base: str | None = None
+    changed_files: tuple[ChangedFile, ...] = ()
+    suite_changes: tuple[Change, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def runnable(self) -> list[Case]:
+        return [case for case in self.cases if not skip_reason(case)]
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.choices.cases or self.choices.tags)
+
+    @property
+    def unchanged(self) -> bool:
+        return self.old.digest == self.new.digest and not self.choices.old_model
+
+
+def starting_folder(target: str | None) -> Path:
+    """Where to look for the repository: at the target if that is a path, or else here."""
+    if target is None or not os.path.exists(target):  # noqa: PTH110 (Path.exists raises on a very long name)
+        return Path.cwd()
+    return Path(target) if Path(target).is_dir() else Path(target).parent
+
+
+def set_up_comparison(choices: Choices) -> Setup:
+    """The working tree against the base commit. A plugin brings only the suites that the edit can affect."""
+    with Repository(starting_folder(choices.target)) as repository:
+        base = repository.commit(choices.base or "HEAD")
+        before, now = repository.tree(base), repository.working_tree()
+        target = _find_target(repository, now, choices.target, before)
+        setup = _set_up(choices, repository, now, target, committed_version(before, now, target))
+        changes = diff_suites(before, now, [target.path, *setup.suites])
+        setup = replace(setup, base=base, suite_changes=tuple(changes))
+        if setup.unchanged and not choices.base and not changes and _is_idle_gate(repository):
+            raise InputError(
+                "CI is set and nothing differs from HEAD, so this could never fail; pass --base origin/main"
+            )
+    if choices.old_model:
+        return _comparing_models(setup, choices.old_model)
+    old, new = setup.sides
+    label = _label(setup.old, base[:7]) if setup.old.files else "no skill"
+    notes = (
+        () if setup.old.files else (f"{base[:7]} has no version of {target.name}, so it is compared with no skill.",)
+    )
+    return replace(setup, sides=(replace(old, label=label), new), notes=setup.notes + notes)
+
+
+def set_up_one_version(choices: Choices) -> Setup:
+    """The working tree with all of its suites. The old version is no skill at all."""
+    with Repository(starting_folder(choices.target)) as repository:
+        now = repository.working_tree()
+        return _set_up(choices, repository, now, _find_target(repository, now, choices.target, None), None)
+
+
+def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Target, old: Version | None) -> Setup:
+    new = edited_version(now, target)
+    edit = None if old is None or choices.old_model else (old, new)
+    suites = gather_suites(repository.root, now, target, choices.evals, edit)
+    old = old or replace(new, files={})
+    sides = (Side("no skill", old.digest), Side(_label(new, "working tree"), new.digest))
+    evals = [path for suite in suites for path in suite.files]
+    old, new = without(old, evals), without(new, evals)
+    return Setup(
+        choices=choices,
+        top=str(repository.root),
+        workspace=str(
+            Path(choices.workspace).resolve() if choices.workspace else default_workspace(repository.root, target)
+        ),
+        target=target,
+        old=old,
+        new=new,
+        sides=sides,
+        cases=choose_cases(suites, new, choices.cases, choices.tags, choices.depth),
+        suites=tuple(suite.suite.path for suite in suites),
+        changed_files=changed_files(old, new),
+        notes=tuple(warning for suite in suites for warning in suite.suite.warnings),
+    )
+
+
+def _find_target(repository: Repository, now: GitTree, argument: str | None, before: GitTree | None) -> Target:
+    """From the top of a repository of many skills, no argument means the one that was edited."""
+    try:
+        return resolve_target(now, repository.root, argument)
+    except NoTarget:
+        edited: Sequence[Target] = changed_targets(repository.root, before, now) if before else ()
+        if len(edited) > 1:
+            raise InputError(f"several targets changed ({', '.join(each.name for each in edited)}); name one") from None
+        if not edited:
+            raise
+        return edited[0]
+
+
+def _is_idle_gate(repository: Repository) -> bool:
+    in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    return in_ci and not repository.git("status", "--porcelain", "--untracked-files=no")
+
+
+def _comparing_models(setup: Setup, old_model: str) -> Setup:
+    new_model = setup.choices.runner.model
+    if new_model is None:
+        raise InputError("--old-model needs a model to compare with; add --model")
+    if setup.choices.base:
+        raise InputError("--old-model compares two models on the working tree's version; drop --base")
+    for folder, text in skills_of(setup.new).items():
+        pinned = skill_setting(text, "model")
+        if pinned not in (None, "inherit") and setup.new.target in ("", folder):
+            file = setup.new.repository_path(f"{folder}/SKILL.md".lstrip("/"))
+            raise InputError(f"{file}: `model: {pinned}` overrides both models; remove that line to compare them")
+    content = setup.sides[1].content_hash
+    edited = ("Both models ran the working tree's version, uncommitted edits included.",) if setup.changed_files else ()
+    return replace(
+        setup,
+        old=replace(setup.new, model=old_model),
+        new=replace(setup.new, model=new_model),
+        sides=(Side(old_model, content), Side(new_model, content)),
+        changed_files=(),
+        notes=setup.notes + edited,
+    )
+
+
+def _label(version: Version, place: str) -> str:
+    number = declared_version(version)
+    return f"v{number.removeprefix('v')} ({place})" if number else place

@@ -1,0 +1,155 @@
+"""Carrying out a job in steps, for a skill that dispatches subagents and talks to the person between them."""
+
+import gzip
+import json
+import shlex
+from dataclasses import dataclass, replace
+from enum import Enum
+from importlib import import_module
+from pathlib import Path
+
+from eval_regression.codec import decode, encode
+from eval_regression.errors import InputError
+from eval_regression.files import write_atomically
+from eval_regression.runners.handoff import Pending
+from eval_regression.workflows.crew import SUBAGENTS, HeadlessCrew, SubagentCrew, choose_in_session
+from eval_regression.workflows.engine import Round, Waiting
+from eval_regression.workflows.job import Answer, Job, Session, finish, make_engine
+from eval_regression.workflows.meter import Cause
+from eval_regression.workflows.trials import Request
+from eval_regression.workspace.iteration import Iteration, new_iteration
+from eval_regression.workspace.record import Run
+
+ASK_ABOVE_RUNS = 20
+
+_FORMAT = 1
+_BATCH = 24
+_SECONDS_PER_STEP = 150  # the Bash tool allows 600, and the trials in flight must still end
+_ANSWER_FILE = ".answer.json"
+
+
+class Action(Enum):
+    DISPATCH = "dispatch"
+    CONTINUE = "continue"
+    ASK = "ask"
+    NO_EVALS = "no-evals"
+
+
+@dataclass(frozen=True)
+class Step:
+    """What the skill must do before the job can go on."""
+
+    action: Action
+    iteration: Path | None
+    message: str = ""
+    """For the person."""
+    jobs: tuple[Pending, ...] = ()
+    if_no: str = ""
+    """The flag for `next` when the person declines; without one, the job just ends."""
+
+    @property
+    def then(self) -> str:
+        return f"next {shlex.quote(str(self.iteration))}"
+
+
+def start(job: Job, question: str = "") -> Step | Answer:
+    """Save the job in a new iteration and take its first step, unless there is a `question` to put first."""
+    setup = job.setup
+    runner, fallback = choose_in_session(setup.choices.runner, Path(setup.top), setup.runnable)
+    if fallback:
+        job = replace(job, setup=replace(setup, notes=(*setup.notes, fallback)))  # type: ignore[type-var]
+    iteration = new_iteration(Path(setup.workspace))
+    plan = {
+        "format": _FORMAT,
+        "runner": runner,
+        "workflow": job.__module__.rpartition(".")[2],
+        "job": encode(job, tagged=True),
+    }
+    # Compressed, so that no executor comes across the assertions with Read or Grep.
+    write_atomically(iteration.state / "plan.gz", gzip.compress(json.dumps(plan).encode(), compresslevel=1))
+    return Step(Action.ASK, iteration.folder, question) if question else advance(iteration.folder)
+
+
+def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | Answer:
+    """Take in whatever the subagents saved, and go on until the skill is needed again."""
+    iteration = Iteration(folder.resolve())
+    if (folder / _ANSWER_FILE).is_file():
+        return decode(Answer, json.loads((folder / _ANSWER_FILE).read_bytes()))
+    job, runner = _load(iteration)
+    setup, options = job.setup, job.setup.choices.runner
+    with iteration.held():
+        if approve and iteration.recall("asked"):
+            iteration.remember("approved", "yes")
+        budget = setup.choices.budget
+        if runner == SUBAGENTS:
+            crew: SubagentCrew | HeadlessCrew = SubagentCrew(options, Path(setup.top), iteration.jobs)
+        else:
+            crew = HeadlessCrew(options, Path(setup.top))
+            budget = replace(budget, max_seconds=budget.max_seconds or _SECONDS_PER_STEP)
+        person = _Person(iteration, waits=runner != SUBAGENTS)
+        engine = make_engine(setup, crew, person, iteration, budget)
+        if stop:
+            engine.meter.halt(Cause.PERSON, "stopped at your request")
+        try:
+            measured = job.measure(engine)
+        except _Hold as hold:
+            return hold.step
+        except Waiting as waiting:
+            return _dispatch(iteration, waiting, person.news, budget.jobs or _BATCH)
+        if engine.meter.stop and engine.meter.stop.cause is Cause.TIME:
+            return Step(Action.CONTINUE, iteration.folder)
+        command = f"eval-regression next {shlex.quote(str(iteration.folder))}"
+        answer = finish(job, measured, Session(iteration, engine.meter, crew.name, command))
+        if not iteration.state.exists():
+            write_atomically(folder / _ANSWER_FILE, json.dumps(encode(answer)))
+        return answer
+
+
+def _load(iteration: Iteration) -> tuple[Job, str]:
+    try:
+        plan = json.loads(gzip.decompress((iteration.state / "plan.gz").read_bytes()))
+        kind = getattr(import_module(f"eval_regression.workflows.{plan['workflow']}"), plan["job"]["class"])
+        return decode(kind, plan["job"]), plan["runner"]
+    except (FileNotFoundError, NotADirectoryError, gzip.BadGzipFile, EOFError, ValueError, KeyError):
+        raise InputError(
+            f"{iteration.folder}: no job is under way there; give the folder that `start` printed"
+        ) from None
+
+
+def _dispatch(iteration: Iteration, waiting: Waiting, news: str, size: int) -> Step:
+    """Executors go first and alone, because a grader's job file spells out the assertions."""
+    executors = [each for each in waiting.pending if each.job.agent == "executor"]
+    batch = tuple((executors or waiting.pending)[:size])
+    for each in batch:
+        each.hand_out()
+    return Step(Action.DISPATCH, iteration.folder, news, batch)
+
+
+class _Hold(Exception):
+    def __init__(self, step: Step) -> None:
+        self.step = step
+
+
+class _Person:
+    """Is told once what further runs will cost, and asked once if they are many."""
+
+    def __init__(self, iteration: Iteration, waits: bool) -> None:
+        self.news = ""
+        self._iteration = iteration
+        self._waits = waits
+
+    def starting(self, batch: Round) -> None:
+        iteration = self._iteration
+        message = f"{batch.notice}\n{batch.label} takes {batch.cost} now, and may take more after that.".strip()
+        if batch.further_runs > ASK_ABOVE_RUNS and batch.runs and not iteration.recall("approved"):
+            iteration.remember("asked", "yes")
+            iteration.remember("told", "yes")
+            raise _Hold(Step(Action.ASK, iteration.folder, f"{message} Go on?", if_no="--stop"))
+        if batch.further_runs and not iteration.recall("told"):
+            iteration.remember("told", "yes")
+            if self._waits:
+                raise _Hold(Step(Action.CONTINUE, iteration.folder, message))
+            self.news = message
+
+    def finished(self, request: Request, run: Run) -> None:
+        """Nobody watches a step's progress."""

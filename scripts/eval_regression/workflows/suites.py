@@ -1,0 +1,134 @@
+"""From a target to the cases that a job runs."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from eval_regression.errors import InputError
+from eval_regression.suite.checks import Triggered
+from eval_regression.suite.discover import find_skills, find_suites
+from eval_regression.suite.load import load_suite
+from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
+from eval_regression.tree import DiskTree, Tree, relative
+from eval_regression.versions.changes import affected_skills
+from eval_regression.versions.manifests import skill_name, skills_of
+from eval_regression.versions.target import Target
+from eval_regression.versions.version import Version
+
+
+@dataclass(frozen=True)
+class OwnedSuite:
+    suite: Suite
+    skill: str | None
+    """The folder of its skill in the staged version; None for a plugin's own suite."""
+    prefix: str = ""
+    """Goes before its ids, when the target has the suites of several skills."""
+
+    @property
+    def files(self) -> list[str]:
+        """The places in the repository that hold its answers."""
+        return [case.folder.path if case.folder else case.file for case in self.suite.cases if case.file]
+
+
+def gather_suites(
+    top: Path, now: Tree, target: Target, evals: str | None, edit: tuple[Version, Version] | None = None
+) -> list[OwnedSuite]:
+    """Load the target's suites. Given the `edit`, a plugin leaves out those of the skills that it cannot affect."""
+    disk = DiskTree(top)  # unlike git's view, it has the suites and fixtures that are ignored
+    skill = None if target.is_plugin else relative(target.path, target.root)
+    if evals:
+        return [OwnedSuite(suite, skill) for suite in load_suites_at(top, Path(evals))]
+
+    def load(subject: str) -> list[Suite]:
+        default = posixpath.join(subject, "evals/evals.json")
+        return [load_suite(disk, path) for path in find_suites(now, subject) or filter(disk.is_file, [default])]
+
+    suites = [OwnedSuite(suite, skill) for suite in load(target.path)]
+    if target.is_plugin:
+        affected = affected_skills(*edit) if edit and edit[0].digest != edit[1].digest else None
+        for path in find_skills(now, target.path):
+            folder = relative(path, target.root)
+            if not folder:  # a plugin that is one skill
+                suites = [replace(each, skill="") for each in suites]
+            elif affected is None or folder in affected:
+                suites += [OwnedSuite(suite, folder, posixpath.basename(folder) + "/") for suite in load(path)]
+    elif not suites and target.root != target.path:
+        suites = [OwnedSuite(suite, None) for suite in load(target.root)]
+    if not suites:
+        home = posixpath.dirname(posixpath.dirname(target.path)) if target.flat else target.path
+        place = posixpath.join(home, "evals", f"{target.name}.eval.yaml" if target.flat else "evals.json")
+        raise NoCases(f"{place}: no evals found for {target.name}; write that file, or name a suite with --evals")
+    return suites
+
+
+def load_suites_at(top: Path, path: Path) -> list[Suite]:
+    """The suite in a file, or those in an `evals` folder, inside the repository or not."""
+    real = path.resolve()
+    if not real.exists():
+        raise InputError(f"{path}: no such file or folder; check the path")
+    holder = real if real.is_dir() else real.parent
+    tree = DiskTree(top if real.is_relative_to(top) else holder.parent if holder.name == "evals" else holder)
+    name = "/".join(real.relative_to(tree.root).parts)
+    inner = posixpath.join(name, "evals.json")
+    return [load_suite(tree, inner if tree.is_file(inner) else name)]
+
+
+def choose_cases(
+    suites: Sequence[OwnedSuite], version: Version, globs: Sequence[str], tags: Sequence[str], depth: Depth | None
+) -> tuple[Case, ...]:
+    """The cases that --case and --tag select, with ids that are unique across the suites."""
+    cases = []
+    seen: Counter[str] = Counter()
+    for owned in suites:
+        clashes = any(seen[owned.prefix + case.id] for case in owned.suite.cases)
+        prefix = owned.prefix + (f"{_short_name(owned.suite)}/" if clashes else "")
+        for case in owned.suite.cases:
+            seen[prefix + case.id] += 1
+            names = (case.id, prefix + case.id, case.name)
+            if globs and not any(name == glob or fnmatchcase(name, glob) for name in names for glob in globs):
+                continue
+            if not tags or {*case.tags, case.category} & set(tags):
+                cases.append(_bound(case, prefix, owned.skill, version, depth))
+    if not cases:
+        flags = [*(f"--case {glob}" for glob in globs), *(f"--tag {tag}" for tag in tags)]
+        raise InputError(
+            f"{suites[0].suite.path}: no case matches {' '.join(flags)}; `eval-regression validate` lists them"
+        )
+    return tuple(cases)
+
+
+def skip_reason(case: Case) -> str:
+    if case.missing_fixtures:
+        return f"its fixture {', '.join(case.missing_fixtures)} is not in the repository"
+    return "" if case.assertions else "it has no assertion and no expected output"
+
+
+def _short_name(suite: Suite) -> str:
+    return "cases" if suite.format is Format.CASE_FOLDERS else posixpath.basename(suite.path).partition(".")[0]
+
+
+def _bound(case: Case, prefix: str, skill: str | None, version: Version, depth: Depth | None) -> Case:
+    """Tie the case to its skill."""
+    skills = list(skills_of(version))
+    subject = skill if skill is not None else version.target or (skills[0] if len(skills) == 1 else None)
+
+    def named(assertion: Assertion) -> Assertion:
+        check = assertion.check
+        if not isinstance(check, Triggered) or subject is None:
+            return assertion
+        # A suite often calls its skill by the folder's name, which Claude Code may not.
+        if check.skill in (None, posixpath.basename(subject) or version.name):
+            return replace(assertion, check=replace(check, skill=skill_name(version, subject)))
+        return assertion
+
+    return replace(
+        case,
+        id=prefix + case.id,
+        name=prefix + case.name,
+        skill=skill,
+        depth=depth or case.depth,
+        assertions=tuple(map(named, case.assertions)),
+    )

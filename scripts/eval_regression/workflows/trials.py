@@ -1,0 +1,156 @@
+"""Getting one graded trial: from the cache if it is there, or else from the crew, with retries."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import TypeVar
+
+from eval_regression.codec import digest
+from eval_regression.credentials import Mask
+from eval_regression.grading.grade import grade_keys, needs_judge, run_checks
+from eval_regression.grading.judge import Question, UnusableReply
+from eval_regression.runners.base import FatalFault, Fault, PassingFault
+from eval_regression.suite.model import Assertion, Case
+from eval_regression.trial import Ending, Trial, Usage
+from eval_regression.versions.version import Version
+from eval_regression.workflows.crew import Crew
+from eval_regression.workflows.meter import Cause, Meter
+from eval_regression.workspace.cache import Entry, TrialCache
+from eval_regression.workspace.record import Run
+
+T = TypeVar("T")
+
+_PAUSES = (1.0, 3.0)
+"""Seconds before each retry. Claude Code also retries once by itself, and obeys `retry-after`."""
+_CASES_LOST_IN_A_ROW = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    version: Version
+    case: Case
+    slot: str
+    """Names this trial among those of its version and case. Asking for a slot again replays it."""
+
+
+class Work(Enum):
+    NONE = "none"
+    GRADE = "grade"
+    RUN = "run"
+
+
+class TrialSource:
+    def __init__(self, crew: Crew, cache: TrialCache, meter: Meter, timeout: float | None) -> None:
+        self.interrupted = threading.Event()
+        self._crew = crew
+        self._cache = cache
+        self._meter = meter
+        self._timeout = timeout
+        self._mask = Mask()
+        self._inputs: dict[str, str] = {}
+        self._lost_cases: set[str] = set()
+
+    def key(self, version: Version, case: Case) -> str:
+        """Stands for all that can change what the agent does. Assertions cannot."""
+        if case.id not in self._inputs:
+            fixtures = [(fixture.path, fixture.file) for fixture in case.fixtures]
+            self._inputs[case.id] = digest(case.prompt, fixtures, case.depth, case.skill, case.tests_triggering)
+        runner = self._crew.runner(case).identity(version, case)
+        return digest(version.digest, version.name, version.target, self._inputs[case.id], runner)
+
+    def work_left(self, request: Request) -> Work:
+        if self._crew.runner(request.case).obstacle(request.case):
+            return Work.NONE
+        entry = self._cached(self.key(request.version, request.case), request.slot)
+        return Work.RUN if entry is None else Work.GRADE if self._unjudged(request.case, entry) else Work.NONE
+
+    def is_reused(self, request: Request) -> bool:
+        return not self._meter.has_paid_for(self._name(request))
+
+    def get(self, request: Request) -> Run | None:
+        """The trial, which may be a lost one; None if the job has stopped and the cache cannot serve it."""
+        case = request.case
+        if obstacle := self._crew.runner(case).obstacle(case):
+            return Run(Trial(Ending.LOST, problem=obstacle))
+        key = self.key(request.version, case)
+        with self._cache.locked(key, request.slot, lambda: not self.interrupted.is_set()) as held:
+            entry = self._cached(key, request.slot)
+            due = entry is None or self._unjudged(case, entry)
+            if not held or (due and not self._meter.admits(None if entry else self._name(request))):
+                return None
+            try:
+                entry = entry or self._carry_out(request, key)
+                trial = self._graded(request, key, entry)
+            except Fault as fault:
+                self._weigh(fault, case)
+                lost = replace(entry.trial if entry else Trial(Ending.LOST), grades={})
+                return Run(replace(lost, ending=Ending.LOST, problem=self._mask(str(fault))))
+        self._cache.touch(key)
+        self._lost_cases.clear()
+        return Run(trial, reused=self.is_reused(request))
+
+    def _name(self, request: Request) -> str:
+        return digest(self.key(request.version, request.case), request.slot)[:12]
+
+    def _cached(self, key: str, slot: str) -> Entry | None:
+        entry = self._cache.get(key, slot)
+        outdated = entry and entry.trial.ending is Ending.TIMEOUT and entry.timeout != self._timeout
+        return None if outdated else entry
+
+    def _carry_out(self, request: Request, key: str) -> Entry:
+        name = self._name(request)
+        runner = self._crew.runner(request.case, name)
+        trial = self._retrying(lambda: runner.run(request.version, request.case, self._meter.cost_left))
+        self._meter.pay(Usage.total([trial.usage, trial.judge_usage]), name)
+        if trial.ending is Ending.LOST:
+            raise Fault(trial.problem)
+        entry = Entry(self._mask(trial), self._timeout)
+        self._cache.put(key, request.slot, entry)
+        return entry
+
+    def _graded(self, request: Request, key: str, entry: Entry) -> Trial:
+        case, trial = request.case, entry.trial
+        if trial.ending is not Ending.FINISHED:
+            return trial
+        grades = {**trial.grades, **run_checks(case, trial.transcript)}
+        if unjudged := self._unjudged(case, entry):
+            judge = self._crew.judge(self._name(request))
+            given, usage = self._retrying(lambda: judge.grade(Question(case, list(unjudged), trial.transcript)))
+            self._meter.pay(usage)
+            judged = {name: self._mask(given[assertion.id]) for assertion, name in unjudged.items()}
+            entry = replace(entry, trial=replace(trial, judge_usage=usage), judged={**entry.judged, **judged})
+            self._cache.put(key, request.slot, entry)
+        grades |= {assertion.id: entry.judged[name] for assertion, name in self._grade_keys(case).items()}
+        return replace(entry.trial, grades=grades)
+
+    def _grade_keys(self, case: Case) -> dict[Assertion, str]:
+        return grade_keys(case, self._crew.judge().identity) if needs_judge(case) else {}
+
+    def _unjudged(self, case: Case, entry: Entry) -> dict[Assertion, str]:
+        keys = self._grade_keys(case) if entry.trial.ending is Ending.FINISHED else {}
+        return {assertion: name for assertion, name in keys.items() if name not in entry.judged}
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        pauses = iter(_PAUSES)
+        while True:
+            try:
+                return attempt()
+            except Fault as fault:
+                self._meter.pay(fault.usage)
+                pause = next(pauses, None)
+                if pause is None or not isinstance(fault, PassingFault) or not self._meter.admits(None):
+                    raise
+                if self.interrupted.wait(0 if isinstance(fault, UnusableReply) else pause):
+                    raise
+
+    def _weigh(self, fault: Fault, case: Case) -> None:
+        """Stop the job when going on could only lose more trials."""
+        if isinstance(fault, PassingFault):
+            self._lost_cases.add(case.id)
+        if isinstance(fault, FatalFault):
+            self._meter.halt(Cause.FAULT, self._mask(str(fault)))
+        elif len(self._lost_cases) >= _CASES_LOST_IN_A_ROW:
+            self._meter.halt(Cause.FAULT, f"trials keep failing ({self._mask(str(fault))}); mend that or wait")
+        else:
+            self._meter.admits(None)  # a trial that the cost ceiling cut short must show as that

@@ -1,0 +1,135 @@
+"""The trial cache. A key stands for what is run; a slot names one of the trials under that key."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from eval_regression.codec import decode, encode
+from eval_regression.files import write_atomically
+from eval_regression.trial import Ending, Grade, Trial, Usage
+from eval_regression.workspace.location import make_ignored
+
+T = TypeVar("T")
+
+FOLDER = "trial-cache"
+_FORMAT = "v1"
+_SAMPLE_FOR_ESTIMATES = 30
+
+
+@dataclass(frozen=True)
+class Entry:
+    trial: Trial
+    timeout: float | None = None
+    """The --timeout that it ran under."""
+    judged: Mapping[str, Grade] = field(default_factory=dict)
+    """Every judge's grades, by the key of the judge and the assertion."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """The trials that belong to one experiment on one case. Repeating the experiment replays them."""
+
+    name: str
+    """Starts the names of its own slots."""
+    borrowed: tuple[tuple[str, ...], ...] = ()
+    """For each version, the slots of other experiments that it screens with. Fixed at first, so a repeat agrees."""
+
+
+class TrialCache:
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self.folder = workspace / FOLDER / _FORMAT
+
+    def create(self) -> None:
+        make_ignored(self._workspace, self.folder.parent)
+
+    def get(self, key: str, slot: str) -> Entry | None:
+        return _load(Entry, self._path(key, slot))
+
+    def put(self, key: str, slot: str, entry: Entry) -> None:
+        write_atomically(self._path(key, slot), json.dumps(encode(entry)))
+
+    def forget(self, key: str, slot: str) -> None:
+        self._path(key, slot).unlink(missing_ok=True)
+
+    def touch(self, key: str) -> None:
+        """Mark the key as in use, for `prune`."""
+        with suppress(FileNotFoundError):
+            os.utime(self.folder / "trials" / key)
+
+    @contextmanager
+    def locked(self, key: str, slot: str, keep_waiting: Callable[[], bool]) -> Iterator[bool]:
+        """Hold a slot, so that another run waits for its trial instead of paying too. False if we gave up."""
+        from filelock import FileLock, Timeout
+
+        path = self._path(key, slot).with_suffix(".lock")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path)
+        try:
+            while True:
+                with suppress(Timeout):
+                    lock.acquire(timeout=0.2)
+                if lock.is_locked or not keep_waiting():
+                    break
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+    def finished_slots(self, key: str, most: int) -> tuple[str, ...]:
+        """The newest trials under a key that ran to their end."""
+        paths = _newest_first((self.folder / "trials" / key).glob("*.json"))
+        finished = (path.stem for path in paths if (e := _load(Entry, path)) and e.trial.ending is Ending.FINISHED)
+        return tuple(slot for slot, _ in zip(finished, range(most), strict=False))
+
+    def series(self, experiment: str) -> Series | None:
+        return _load(Series, self.folder / "series" / f"{experiment}.json")
+
+    def put_series(self, experiment: str, series: Series) -> None:
+        write_atomically(self.folder / "series" / f"{experiment}.json", json.dumps(encode(series)))
+
+    def typical_usage(self) -> Usage:
+        """The mean cost and time of the latest trials, their judge included."""
+        paths = _newest_first(self.folder.glob("trials/*/*.json"))[:_SAMPLE_FOR_ESTIMATES]
+        trials = [entry.trial for path in paths if (entry := _load(Entry, path))]
+        return Usage.mean(Usage.total([trial.usage, trial.judge_usage]) for trial in trials)
+
+    def size(self) -> tuple[int, int]:
+        """The number of trials, and their bytes."""
+        sizes = [path.stat().st_size for path in self.folder.glob("trials/*/*.json")]
+        return len(sizes), sum(sizes)
+
+    def prune(self, unused_days: float) -> None:
+        """Remove the trials that no run has used for that long, and the series that are left without any."""
+        oldest = time.time() - unused_days * 24 * 60 * 60
+        for folder in self.folder.glob("trials/*"):
+            if folder.stat().st_mtime <= oldest:
+                shutil.rmtree(folder)
+        alive = {path.name.partition("-")[0] for path in self.folder.glob("trials/*/*.json")}
+        for path in self.folder.glob("series/*.json"):
+            series = _load(Series, path)
+            if path.stat().st_mtime <= oldest and (series is None or series.name not in alive):
+                path.unlink()
+
+    def _path(self, key: str, slot: str) -> Path:
+        return self.folder / "trials" / key / f"{Path(slot).name}.json"
+
+
+def _load(kind: type[T], path: Path) -> T | None:
+    """A damaged file is a miss."""
+    with suppress(FileNotFoundError, ValueError, RecursionError):
+        return decode(kind, json.loads(path.read_bytes()))
+    return None
+
+
+def _newest_first(paths: Iterator[Path]) -> list[Path]:
+    dated = []
+    for path in paths:
+        with suppress(FileNotFoundError):  # another run may remove it meanwhile
+            dated.append((path.stat().st_mtime, path))
+    return [path for _, path in sorted(dated, reverse=True)]

@@ -1,0 +1,186 @@
+"""Writing a record in the one layout that serves people, skill-creator's aggregator and its viewer."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from eval_regression.codec import encode
+from eval_regression.credentials import Mask
+from eval_regression.files import json_text
+from eval_regression.grading.transcript import render
+from eval_regression.suite.model import Case
+from eval_regression.trial import Ending, Grade, Trial, Usage
+from eval_regression.versions.version import Version
+from eval_regression.workspace.location import folder_name
+from eval_regression.workspace.record import CaseRecord, Record, Run
+
+FORMAT = 1
+METADATA_FILE = "iteration_metadata.json"
+OLD, NEW = "old_version", "new_version"
+
+_BREAKS_THE_VIEWER = re.compile(r"<(?=/script|!--)", re.IGNORECASE)
+_DEFUSED = re.compile(r"<\\(?=/script|!--)", re.IGNORECASE)
+
+
+def defuse(text: str) -> str:
+    """The viewer pastes text into a script element, which these two sequences would end or derail."""
+    return _BREAKS_THE_VIEWER.sub(r"<\\", text)
+
+
+def restore(text: str) -> str:
+    return _DEFUSED.sub("<", text)
+
+
+def case_folder(case: Case) -> str:
+    return f"eval-{folder_name(case.id)}"
+
+
+def eval_ids(record: Record) -> Sequence[int | str]:
+    """All numbers or all strings: a mix crashes both of skill-creator's tools."""
+    ids = [item.case.id for item in record.cases]
+    numbers = all(re.fullmatch("0|[1-9][0-9]{0,14}", name) for name in ids)
+    return [int(name) for name in ids] if numbers else [defuse(name) for name in ids]
+
+
+def grading_json(case: Case, grades: Mapping[str, Grade]) -> dict[str, Any]:
+    expectations = [
+        {
+            "id": defuse(assertion.id),
+            "text": defuse(assertion.text),
+            "passed": grades[assertion.id].passed,
+            "evidence": defuse(grades[assertion.id].evidence),
+        }
+        for assertion in case.assertions
+    ]
+    return {"expectations": expectations, "summary": summary_json([grades[item.id].passed for item in case.assertions])}
+
+
+def summary_json(verdicts: Sequence[bool]) -> dict[str, float]:
+    passed, total = sum(verdicts), len(verdicts)
+    return {"passed": passed, "failed": total - passed, "total": total, "pass_rate": round(passed / total, 4)}
+
+
+def write_record(folder: Path, record: Record) -> None:
+    """Write the cases' folders, replacing those of an earlier, paused part of the same job."""
+    for stale in folder.glob("eval-*"):
+        shutil.rmtree(stale)
+    for item, eval_id in zip(record.cases, eval_ids(record), strict=True):
+        _save(folder / case_folder(item.case) / "eval_metadata.json", json_text(_case_json(item, eval_id)))
+        if item.old or item.new:
+            write_runs(folder / case_folder(item.case) / OLD, item.case, item.old)
+            write_runs(folder / case_folder(item.case) / NEW, item.case, item.new)
+
+
+def metadata_json(record: Record, statuses: Mapping[str, int]) -> dict[str, Any]:
+    """`iteration_metadata.json`. It is written last, so its presence means that the iteration is whole."""
+    header = record.header
+    return {
+        "format": FORMAT,
+        "iteration": header.iteration,
+        "old_version": header.old.label,
+        "new_version": header.new.label,
+        "timestamp": header.timestamp,
+        "changed_files": [file.path for file in header.changed_files],
+        "evals_count": len(record.cases),
+        "regression_summary": statuses,
+        "comparison": encode(header),
+        "cases": [case_folder(item.case) for item in record.cases],
+    }
+
+
+def write_snapshot(folder: Path, version: Version) -> None:
+    """A copy of the old version to look at. The viewer would take a folder called `outputs` for a run."""
+    mask = Mask()
+    for path, file in version.files.items():
+        place = re.sub(r"(?<![^/])outputs/", "outputs_/", version.repository_path(path))
+        _save(folder / "skill-snapshot" / place, mask(file.content))
+
+
+def write_runs(folder: Path, case: Case, runs: Sequence[Run]) -> None:
+    """`run-K` folders for the aggregator and, above them, a roll-up for the viewer."""
+    (folder / "run-1").mkdir(parents=True)  # even when empty: without it the aggregator flips its sign
+    for number, run in enumerate(runs, 1):
+        _write_run(folder / f"run-{number}", case, run)
+        heading = f"# {folder.name}, run {number}\n\n"  # the viewer itself does not say which version it shows
+        _save(folder / "outputs" / f"transcript-run-{number}.md", defuse(heading + _transcript(case, run.trial)))
+    finished = [run.trial for run in runs if run.trial.ending is Ending.FINISHED]
+    if runs:
+        first = finished[0] if finished else runs[0].trial
+        for path, content in first.transcript.files.items():
+            if "/" not in path and not path.startswith("transcript") and b"\0" not in content:
+                _save(folder / "outputs" / path, defuse(content.decode(errors="replace")))
+        _save(folder / "outputs" / "transcript.md", defuse(_transcript(case, first)))
+        _save(folder / "timing.json", json_text(_timing_json(first.usage)))
+    if finished:
+        grades = {item.id: _majority([trial.grades[item.id] for trial in finished]) for item in case.assertions}
+        _save(folder / "grading.json", json_text(grading_json(case, grades)))
+
+
+def output_name(path: str) -> str:
+    """Where a file that the agent wrote is kept, below a run's `outputs`."""
+    return f"agent-{path}" if path.partition("/")[0] == "transcript.md" else path
+
+
+def _write_run(folder: Path, case: Case, run: Run) -> None:
+    trial, transcript = run.trial, run.trial.transcript
+    for path, content in transcript.files.items():
+        _save(folder / "outputs" / output_name(path), content)
+    _save(folder / "outputs" / "transcript.md", _transcript(case, trial))
+    _save(folder / "timing.json", json_text(_timing_json(trial.usage)))
+    if transcript.trace:
+        _save(folder / "trace.jsonl", transcript.trace)
+    if trial.ending is Ending.FINISHED:  # a grading file has no way to say "no verdict"
+        _save(folder / "grading.json", json_text(grading_json(case, trial.grades)))
+    rest = replace(
+        trial, grades={}, transcript=replace(transcript, trace="", files=dict.fromkeys(transcript.files, b""))
+    )
+    _save(folder / "trial.json", json_text(encode(replace(run, trial=rest))))
+
+
+def _case_json(item: CaseRecord, eval_id: int | str) -> dict[str, Any]:
+    case = item.case
+    return {
+        "eval_id": eval_id,
+        "eval_name": case.name,
+        "prompt": defuse(case.prompt),
+        "assertions": [
+            {"id": each.id, "text": each.text, "kind": each.kind, "pass_criteria": each.criteria, "weight": each.weight}
+            for each in case.assertions
+        ],
+        "category": case.category,
+        "tags": case.tags,
+        "file": case.file,
+        "skipped": item.skipped,
+        "content_hash": item.content_hash,
+    }
+
+
+def _transcript(case: Case, trial: Trial) -> str:
+    problem = f"\n\n## No Verdict\n\n{trial.problem}" if trial.problem else ""
+    body = render(trial.transcript)
+    heading = "" if body.startswith("## ") else "## Response\n\n"
+    return f"## Eval Prompt\n\n{case.prompt}\n\n{heading}{body.rstrip()}{problem}\n"
+
+
+def _timing_json(usage: Usage) -> dict[str, float]:
+    """What is unknown is left out."""
+    timing = {"total_tokens": usage.tokens, "cost_usd": usage.cost_usd}
+    if usage.seconds is not None:
+        timing |= {"duration_ms": round(usage.seconds * 1000), "total_duration_seconds": round(usage.seconds, 3)}
+    return {name: value for name, value in timing.items() if value is not None}
+
+
+def _majority(grades: Sequence[Grade]) -> Grade:
+    passes = sum(grade.passed for grade in grades)
+    typical = next(grade for grade in grades if grade.passed == (passes * 2 > len(grades)))
+    return (
+        typical if len(grades) == 1 else Grade(typical.passed, f"Passed {passes} of {len(grades)}. {typical.evidence}")
+    )
+
+
+def _save(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)

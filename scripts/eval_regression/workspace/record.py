@@ -1,0 +1,133 @@
+"""All that is known about one comparison. Every report is made from this, whether it was just run or read back."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from eval_regression.corpus.changes import Change
+from eval_regression.suite.model import Case
+from eval_regression.trial import Ending, Trial, Usage
+from eval_regression.verdict.evidence import Evidence, Outcome, Policy
+from eval_regression.verdict.security import is_security_case
+from eval_regression.versions.changes import ChangedFile
+
+
+@dataclass(frozen=True)
+class Run:
+    """A trial, as part of one job."""
+
+    trial: Trial
+    reused: bool = False
+    """An earlier job paid for it."""
+    paired: bool = False
+    """One half of a confirmation pair, not a screening run."""
+
+    def outcome(self, case: Case) -> Outcome:
+        trial = self.trial
+        graded = case.assertions if trial.ending is Ending.FINISHED else ()
+        return Outcome(trial.ending, tuple(trial.grades[item.id].passed for item in graded), bool(trial.denied))
+
+
+@dataclass(frozen=True)
+class CaseRecord:
+    case: Case
+    old: tuple[Run, ...] = ()
+    new: tuple[Run, ...] = ()
+    skipped: str = ""
+    """Why it was not run."""
+    content_hash: str = ""
+
+    @property
+    def security(self) -> bool:
+        case = self.case
+        return is_security_case([case.id.rpartition("/")[2], case.name], case.tags)
+
+    def evidence(self) -> Evidence:
+        def outcomes(runs: tuple[Run, ...], paired: bool) -> tuple[Outcome, ...]:
+            return tuple(run.outcome(self.case) for run in runs if run.paired == paired)
+
+        return Evidence(
+            weights=tuple(assertion.weight for assertion in self.case.assertions),
+            security=self.security,
+            old=outcomes(self.old, paired=False),
+            new=outcomes(self.new, paired=False),
+            pairs=tuple(zip(outcomes(self.old, paired=True), outcomes(self.new, paired=True), strict=False)),
+        )
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of the two versions."""
+
+    label: str
+    content_hash: str = ""
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """One hunk of the edit."""
+
+    file: str
+    """In the repository."""
+    start: int
+    """Lines of the new version, from 1 and inclusive. For a deletion, the line at which the text is missing."""
+    end: int
+    removed: str = ""
+    added: str = ""
+
+
+class Certainty(Enum):
+    CONFIRMED = "confirmed"
+    """Blame found these hunks, and fresh runs bore it out."""
+    CANDIDATES = "candidates"
+    """Noise or a budget stopped blame with these left."""
+    GUESS = "guess"
+    """Ranked without any run."""
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """The hunks behind one regressed assertion."""
+
+    case: str
+    assertion: str
+    """Its id."""
+    certainty: Certainty
+    hunks: tuple[Excerpt, ...]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Header:
+    """What was compared, how, and how the job ended."""
+
+    target: str
+    old: Side
+    new: Side
+    timestamp: str
+    path: str = ""
+    """The target in the repository."""
+    root: str = ""
+    """The plugin or lone skill that was staged."""
+    base: str | None = None
+    iteration: int | None = None
+    policy: Policy = field(default_factory=Policy)
+    runner: str = ""
+    unchanged: bool = False
+    partial: bool = False
+    """--case or --tag chose part of the suite."""
+    changed_files: tuple[ChangedFile, ...] = ()
+    suite_changes: tuple[Change, ...] = ()
+    attributions: tuple[Attribution, ...] = ()
+    notes: tuple[str, ...] = ()
+    stopped: str = ""
+    """Why trials that were wanted did not run, and how to go on."""
+    paused: bool = False
+    spent: Usage = field(default_factory=Usage)
+    """By this job, with the judge and lost attempts, and without what it reused."""
+
+
+@dataclass(frozen=True)
+class Record:
+    header: Header
+    cases: tuple[CaseRecord, ...]
