@@ -8,6 +8,8 @@ from urllib.parse import quote
 from eval_regression import __version__
 from eval_regression.text import printable
 
+Level = Literal["error", "warning", "note"]
+
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 # In a SARIF message, brackets can make a link and braces a placeholder.
 _INERT = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
@@ -16,7 +18,7 @@ _INERT = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}
 @dataclass(frozen=True)
 class Rule:
     id: str
-    level: Literal["error", "warning", "note"]
+    level: Level
     description: str
 
 
@@ -28,6 +30,12 @@ class Finding:
     """Relative to the repository's root, with forward slashes."""
     line: int = 1
     end_line: int | None = None
+    level: Level | None = None
+    """Overrides the rule's."""
+
+    @property
+    def severity(self) -> Level:
+        return self.level or self.rule.level
 
 
 def sarif_log(tool: str, findings: Sequence[Finding]) -> dict[str, Any]:
@@ -49,7 +57,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     }
     return {
         "ruleId": finding.rule.id,
-        "level": finding.rule.level,
+        "level": finding.severity,
         "message": {"text": printable(finding.message).translate(_INERT)},
         "locations": [{"physicalLocation": location}],
     }

@@ -5,6 +5,8 @@ import re
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
+_IN_A_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
+_IN_A_PROPERTY = _IN_A_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def printable(text: str) -> str:
@@ -15,6 +17,12 @@ def printable(text: str) -> str:
 def for_log(text: str) -> str:
     """Make text safe for a terminal and for a CI log, where `::error` and `##[error]` are commands."""
     return _WORKFLOW_COMMAND.sub(r"\g<0> ", printable(text))
+
+
+def workflow_command(name: str, message: str, /, **properties: object) -> str:
+    """A command of our own for GitHub's runner, on one line that the text cannot end."""
+    listed = ",".join(f"{key}={for_log(str(value)).translate(_IN_A_PROPERTY)}" for key, value in properties.items())
+    return f"::{name}{' ' if listed else ''}{listed}::{for_log(message).translate(_IN_A_MESSAGE)}"
 
 
 def one_line(text: str, width: int | None = None) -> str:

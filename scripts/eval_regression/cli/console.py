@@ -2,11 +2,12 @@
 
 import io
 import json
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from eval_regression.errors import Exit, InputError
-from eval_regression.text import for_log
+from eval_regression.text import for_log, workflow_command
 
 
 def say(text: str) -> None:
@@ -24,6 +25,16 @@ def say_json(value: object) -> None:
     print(json.dumps(value, indent=2).replace("##", "#\\u0023"), flush=True)
 
 
+def on_github() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def tell_github(commands: Iterable[str], *, stdout: bool = True) -> None:
+    """Print the results of `workflow_command`. GitHub's runner obeys them on either stream."""
+    for command in commands:
+        print(command, file=sys.stdout if stdout else sys.stderr, flush=True)
+
+
 def run_command(command: Callable[[], int]) -> int:
     """Run a command, turning what a user can cause into one message and an exit code."""
     for stream in (sys.stdout, sys.stderr):
@@ -32,14 +43,21 @@ def run_command(command: Callable[[], int]) -> int:
     try:
         return int(command())
     except InputError as error:
-        note(f"error: {error}")
+        _complain(str(error))
     except BrokenPipeError:
         sys.stdout = io.StringIO()  # the reader left; Python would complain again at exit
         return 141
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        note(f"error: {place}{error.strerror or error}; check the path, its permissions and the free disk space")
+        _complain(f"{place}{error.strerror or error}; check the path, its permissions and the free disk space")
     except KeyboardInterrupt:
         note("Interrupted. The same command goes on from here.")
         return 130
     return Exit.BAD_INPUT
+
+
+def _complain(message: str) -> None:
+    if on_github():
+        tell_github([workflow_command("error", message)], stdout=False)
+    else:
+        note(f"error: {message}")

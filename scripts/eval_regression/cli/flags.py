@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -46,6 +47,16 @@ def _tools(text: str) -> str:
     return text
 
 
+def _file(text: str) -> Path:
+    """Refused now, and not after the trials are paid for."""
+    path = Path(text)
+    existing = next(filter(os.path.exists, (path, *path.absolute().parents)))
+    if existing.is_dir() == (existing is path):
+        obstacle = "a folder" if existing is path else f"below the file {existing}"
+        raise argparse.ArgumentTypeError(f"{text!r} is {obstacle}; name a file to write")
+    return path
+
+
 @dataclass(frozen=True)
 class Flag:
     help: str
@@ -86,6 +97,9 @@ FLAGS = {
     "judge-command": Flag("run this as the judge: JSON on stdin and stdout", "CMD"),
     "steps": Flag("for the slash commands: print one step, and go on with `next`", in_config=False),
     "dry-run": Flag("print the planned runs and their likely cost, and run nothing", in_config=False),
+    "junit": Flag("also write the result as JUnit XML", "FILE", _file, in_config=False),
+    "sarif": Flag("also write the findings as SARIF, at the guilty lines", "FILE", _file, in_config=False),
+    "markdown": Flag("also write a comment for a pull request", "FILE", _file, in_config=False),
     "json": Flag("print one JSON document", in_config=False),
 }
 

@@ -1,0 +1,51 @@
+"""What a command with a verdict gives to CI, besides its exit code."""
+
+import argparse
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from eval_regression.cli.console import on_github, tell_github
+from eval_regression.cli.flags import add_flags
+from eval_regression.credentials import Mask
+from eval_regression.files import json_text, write_atomically
+from eval_regression.reports.annotations import annotations
+from eval_regression.reports.ci import TOOL, ci_findings
+from eval_regression.reports.comment import comment
+from eval_regression.reports.junit import junit_xml
+from eval_regression.reports.result import Result
+from eval_regression.sarif import sarif_log
+from eval_regression.text import printable
+
+_FILES: dict[str, Callable[[Result, bool], str]] = {
+    "junit": junit_xml,
+    "sarif": lambda result, fail_on_suspect: json_text(sarif_log(TOOL, ci_findings(result, fail_on_suspect))),
+    "markdown": comment,
+}
+
+
+def add_output_flags(parser: argparse.ArgumentParser) -> None:
+    add_flags(parser, "files for CI", *_FILES)
+
+
+def files_wanted(options: argparse.Namespace) -> dict[str, Path]:
+    return {name: path for name in _FILES if (path := getattr(options, name, None))}
+
+
+def deliver(result: Result, options: argparse.Namespace) -> None:
+    """Write the files that were asked for and, on GitHub Actions, the job's summary and annotations."""
+    files = files_wanted(options)
+    if not (files or on_github()):
+        return
+    result, fail_on_suspect = Mask()(result), getattr(options, "fail_on", None) == "suspect"
+    for name, path in files.items():
+        write_atomically(path, _FILES[name](result, fail_on_suspect))
+    if on_github():
+        tell_github(annotations(result.header.target, ci_findings(result, fail_on_suspect)), stdout=not options.json)
+        add_to_job_summary(comment(result, fail_on_suspect))
+
+
+def add_to_job_summary(markdown: str) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(path).open("a", encoding="utf-8") as summary:
+            summary.write(f"{printable(markdown)}\n")

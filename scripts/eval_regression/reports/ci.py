@@ -1,0 +1,109 @@
+"""A result as findings at places in the repository, for SARIF and annotations.
+
+There is a finding of level `error` exactly when the command's exit code is not 0.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from eval_regression.corpus.changes import Severity
+from eval_regression.errors import Exit
+from eval_regression.reports.result import AssertionResult, Result
+from eval_regression.reports.wording import broad_finding, guidance, outcome
+from eval_regression.sarif import Finding, Rule
+from eval_regression.text import one_line
+from eval_regression.verdict.findings import Status
+from eval_regression.workspace.record import Certainty, Excerpt
+
+TOOL = "eval-regression"
+
+REGRESSION = Rule("REGRESSION", "error", "An assertion regressed")
+SUSPECT = Rule("SUSPECT", "warning", "A drop was neither confirmed nor cleared")
+BROAD_DROP = Rule("BROAD_DROP", "error", "The suite as a whole fell")
+NO_VERDICT = Rule("NO_VERDICT", "error", "The comparison reached no verdict")
+INCONCLUSIVE = Rule("INCONCLUSIVE", "warning", "A case has no verdict")
+SUITE_WEAKENED = Rule("SUITE_WEAKENED", "warning", "The suite got weaker")
+SKIPPED = Rule("SKIPPED", "note", "A case was skipped")
+
+CERTAINTIES = {
+    Certainty.CONFIRMED: "Confirmed cause",
+    Certainty.CANDIDATES: "Possible cause, not narrowed down",
+    Certainty.GUESS: "A guess at the cause, not tested",
+}
+
+
+def ci_findings(result: Result, fail_on_suspect: bool) -> list[Finding]:
+    return [
+        *suite_findings(result, fail_on_suspect),
+        *(finding for each in drops(result) for finding in _drop_findings(result, each, fail_on_suspect)),
+        *(
+            Finding(rule, one_line(f"{case.case.name}: {case.explanation}", 500), case.case.file or _edit(result))
+            for status, rule in ((Status.INCONCLUSIVE, INCONCLUSIVE), (Status.SKIPPED, SKIPPED))
+            for case in result.cases_having(status)
+        ),
+        *(
+            Finding(SUITE_WEAKENED, one_line(f"{change.detail} {change.action}", 500), change.suite)
+            for change in result.header.suite_changes
+            if change.severity is Severity.REGRESSION
+        ),
+    ]
+
+
+def suite_findings(result: Result, fail_on_suspect: bool) -> Iterator[Finding]:
+    """What is true of the comparison as a whole, and of no one assertion."""
+    code, place = result.exit(fail_on_suspect), _edit(result)
+    if result.findings.broad_drop:
+        yield Finding(BROAD_DROP, broad_finding(result), place)
+    elif result.findings.broad_suspect:
+        fails = fail_on_suspect and code is not Exit.OK
+        yield Finding(SUSPECT, broad_finding(result), place, level="error" if fails else None)
+    if code is Exit.INCONCLUSIVE:
+        yield Finding(NO_VERDICT, one_line(result.header.stopped or guidance(result)[0], 1000), place)
+
+
+def drops(result: Result) -> list[AssertionResult]:
+    return [*result.having(Status.REGRESSION), *result.having(Status.SUSPECT)]
+
+
+def shift(each: AssertionResult) -> str:
+    return f"was {outcome(each.old)}, now {outcome(each.new)}"
+
+
+def cause(result: Result, each: AssertionResult) -> tuple[str, tuple[Excerpt, ...]]:
+    """How sure we are of the guilty hunks, and those hunks. Of a guess, only the best one."""
+    attribution = result.attribution(each)
+    if attribution is None or not attribution.hunks:
+        return "", ()
+    hunks = attribution.hunks[:1] if attribution.certainty is Certainty.GUESS else attribution.hunks
+    return CERTAINTIES[attribution.certainty], hunks
+
+
+def lines(hunk: Excerpt) -> str:
+    return f"{hunk.file}:{hunk.start}" + (f"-{hunk.end}" if hunk.end > hunk.start else "")
+
+
+def _drop_findings(result: Result, each: AssertionResult, fail_on_suspect: bool) -> list[Finding]:
+    finding = Finding(
+        REGRESSION if each.status is Status.REGRESSION else SUSPECT,
+        f"{one_line(each.case.name, 80)} / {one_line(each.assertion.text, 200)}: {shift(each)}.\n"
+        f"Evidence: {one_line(each.evidence, 300)}",
+        _edit(result, each.case.file),
+        level="error" if each.fails_gate(fail_on_suspect) else None,
+    )
+    certainty, hunks = cause(result, each)
+    return [
+        replace(
+            finding,
+            message=f"{finding.message}\n{certainty}: {lines(hunk)}",
+            file=hunk.file,
+            line=hunk.start,
+            end_line=hunk.end,
+        )
+        for hunk in hunks
+    ] or [finding]
+
+
+def _edit(result: Result, otherwise: str = "") -> str:
+    """Where a finding goes when no line is known: code scanning rejects one without a file."""
+    files = sorted(result.header.changed_files, key=lambda file: (not file.behavioural, file.change == "deleted"))
+    return files[0].path if files else otherwise or result.header.path or "."

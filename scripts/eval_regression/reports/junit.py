@@ -1,0 +1,71 @@
+"""A result as JUnit XML, with a test for each assertion. Something fails exactly when the exit code is not 0."""
+
+from collections.abc import Iterator
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from eval_regression.errors import Exit
+from eval_regression.reports.ci import NO_VERDICT, TOOL, cause, lines, shift, suite_findings
+from eval_regression.reports.result import AssertionResult, CaseResult, Result
+from eval_regression.reports.wording import HEADLINES, guidance
+from eval_regression.text import one_line, printable
+from eval_regression.verdict.findings import Status
+
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def junit_xml(result: Result, fail_on_suspect: bool) -> str:
+    header, code = result.header, result.exit(fail_on_suspect)
+    tests = [_verdict_test(result, fail_on_suspect)]
+    tests += [test for case in result.cases for test in _case_tests(result, case, code, fail_on_suspect)]
+    totals = {name: str(sum(test.find(tag) is not None for test in tests)) for name, tag in _COUNTS.items()}
+    totals["tests"] = str(len(tests))
+    suite = _element("testsuite", name=header.target, timestamp=header.timestamp.removesuffix("Z"), **totals)
+    suite.extend(tests)
+    root = _element("testsuites", name=TOOL, **totals)
+    root.append(suite)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _verdict_test(result: Result, fail_on_suspect: bool) -> Element:
+    """Holds what no assertion does. It also keeps an unchanged target's file from being empty, which CI may reject."""
+    test = _element("testcase", classname=result.header.target, name="the suite as a whole")
+    for finding in suite_findings(result, fail_on_suspect):
+        if finding.severity == "error":
+            tag = "error" if finding.rule is NO_VERDICT else "failure"
+            test.append(_element(tag, type=finding.rule.id, message=finding.message))
+    test.append(_element("system-out", "\n".join([HEADLINES[result.verdict], *guidance(result)])))
+    return test
+
+
+def _case_tests(result: Result, case: CaseResult, code: Exit, fail_on_suspect: bool) -> Iterator[Element]:
+    name = one_line(case.case.id if case.case.name == case.case.id else f"{case.case.id} {case.case.name}")
+    place = {"classname": f"{result.header.target}.{name}", **({"file": case.case.file} if case.case.file else {})}
+    if case.status is Status.SKIPPED:
+        test = _element("testcase", name="the whole case", **place)
+        test.append(_element("skipped", message=case.explanation))
+        yield test
+        return
+    undecided = "error" if code is Exit.INCONCLUSIVE else "skipped"
+    for each in case.assertions:
+        test = _element("testcase", name=one_line(each.assertion.text), **place)
+        message = f"{each.status.value}: {shift(each)}"
+        if each.fails_gate(fail_on_suspect):
+            test.append(_element("failure", _detail(result, each), type=each.status.value, message=message))
+        elif each.status is Status.INCONCLUSIVE:
+            test.append(_element(undecided, message=f"{each.status.value}: {case.explanation}"))
+        elif each.status in (Status.SUSPECT, Status.FLAKY, Status.STABLE_FAIL):  # not a pass, and no failed gate
+            test.append(_element("skipped", _detail(result, each), message=message))
+        yield test
+
+
+def _detail(result: Result, each: AssertionResult) -> str:
+    certainty, hunks = cause(result, each)
+    return each.evidence + (f"\n{certainty}: {', '.join(map(lines, hunks))}" if hunks else "")
+
+
+def _element(tag: str, text: str = "", /, **attributes: str) -> Element:
+    element = Element(tag, {name: printable(value) for name, value in attributes.items()})
+    element.text = printable(text) or None
+    return element
