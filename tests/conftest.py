@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 
 from eval_regression.cli.main import main
+from eval_regression.cli.trend.main import main as trend_main
 from tests.support.agent import ScriptedAgent
 from tests.support.commands import call
 from tests.support.mock_api import MockAPI
@@ -83,3 +84,9 @@ def release(repo):
 def cli():
     """`cli("run", "--json")` runs eval-regression and returns its code, out, err and json."""
     return partial(call, main)
+
+
+@pytest.fixture
+def trend():
+    """The same for agent-eval-trend."""
+    return partial(call, trend_main)

@@ -1,17 +1,7 @@
 import json
-from functools import partial
 from pathlib import Path
 
 import pytest
-
-from eval_regression.cli.trend.main import main
-from tests.support.commands import call
-
-
-@pytest.fixture
-def trend():
-    """`trend("show", "--json")` runs agent-eval-trend and returns its code, out, err and json."""
-    return partial(call, main)
 
 
 @pytest.fixture

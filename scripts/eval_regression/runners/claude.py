@@ -14,7 +14,7 @@ from eval_regression.runners.stream import Stream
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import one_line
 from eval_regression.trial import Ending, Trial
-from eval_regression.versions.manifests import PLUGIN_FILE, plugin_settings, skill_name, skill_setting, skills_of
+from eval_regression.versions.manifests import folder_to_load, skill_name, skill_setting, skills_of
 from eval_regression.versions.version import Version
 
 _MAX_TURNS = 100
@@ -90,14 +90,7 @@ class ClaudeRunner:
 
 
 def _plugin_arguments(version: Version, staged: Path) -> list[str]:
-    if not version.files:
-        return []
-    manifest = plugin_settings(version.files[PLUGIN_FILE].content) if PLUGIN_FILE in version.files else {}
-    # A plugin loads only the skills under skills/ and those that it lists; any other has to be loaded by itself.
-    astray = (
-        version.target in skills_of(version) and not version.target.startswith("skills/") and "skills" not in manifest
-    )
-    return ["--plugin-dir", str(staged / version.target if astray else staged)]
+    return ["--plugin-dir", str(staged / folder_to_load(version))] if version.files else []
 
 
 def _prompt(version: Version, plugin: _Plugin, skill: str | None, prompt: str) -> str:

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from eval_regression.suite.folder import CaseFolder
 from eval_regression.suite.layout import ancestors
 from eval_regression.tree import File, is_within, relative
-from eval_regression.versions.manifests import PLUGIN_FILE, plugin_settings, skills_of
+from eval_regression.versions.manifests import folder_to_load
 from eval_regression.versions.version import Version
 
 SUITE = "suite"
@@ -53,13 +53,6 @@ def lay_out(version: Version, folder: CaseFolder, prompt: str, timeout_seconds: 
         script = shlex.quote(_route(posixpath.dirname(stand_in), f"{_REPOSITORY}/{folder.scaffold}"))
         files[stand_in] = File(f'exec bash "$(dirname "$0")"/{script}\n'.encode(errors="surrogateescape"))
     return Layout(files, tuple(copies), plugins)
-
-
-def folder_to_load(version: Version) -> str:
-    """The whole version, unless the target is a skill that its plugin would leave out."""
-    lists_skills = PLUGIN_FILE in version.files and "skills" in plugin_settings(version.files[PLUGIN_FILE].content)
-    in_plugin = lists_skills or version.target.startswith("skills/") or version.target not in skills_of(version)
-    return "" if in_plugin else version.target
 
 
 def _place(version: Version, folder: CaseFolder) -> str:

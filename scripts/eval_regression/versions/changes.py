@@ -48,8 +48,10 @@ def affected_skills(old: Version, new: Version) -> set[str]:
     shared = [behavioural for path, behavioural in changes.items() if not any(is_within(path, each) for each in edited)]
     if any(shared) or (shared and not edited):
         return set(skills)
-    names = [posixpath.basename(folder).encode(errors="replace") for folder in edited]
-    return {folder for folder, text in skills.items() if folder in edited or any(name in text for name in names)}
+    names = {posixpath.basename(folder) for folder in edited}
+    return edited & set(skills) | {
+        folder for folder, text in skills.items() if names & set(re.findall(r"[\w-]+", as_text(text)))
+    }
 
 
 def _meaning(path: str, file: File) -> object:

@@ -46,6 +46,13 @@ def skill_name(version: Version, folder: str) -> str:
     return re.sub(r"[^\w-]", "-", name)
 
 
+def folder_to_load(version: Version) -> str:
+    """The whole version, unless the target is a skill that its plugin would leave out."""
+    lists_skills = PLUGIN_FILE in version.files and "skills" in plugin_settings(version.files[PLUGIN_FILE].content)
+    in_plugin = lists_skills or version.target.startswith("skills/") or version.target not in skills_of(version)
+    return "" if in_plugin else version.target
+
+
 def declared_version(version: Version) -> str | None:
     """The version number that the plugin, or else the skill, gives itself."""
     if PLUGIN_FILE in version.files and (number := plugin_settings(version.files[PLUGIN_FILE].content).get("version")):

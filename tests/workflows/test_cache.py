@@ -1,0 +1,177 @@
+"""Nothing is paid for twice. Every claim here counts real starts of the agent."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.agent import RECITE
+from tests.support.release import CASES, SKILL, SUITE, break_it, reword_it, statuses
+
+
+@pytest.fixture
+def run(release, agent, cli):
+    """Runs the comparison, and returns its result with the number of times that the agent started."""
+
+    def run(*flags):
+        before = len(agent.calls)
+        result = cli("run", "release", "--json", *agent.flags(), *flags).json
+        return result, len(agent.calls) - before
+
+    return run
+
+
+def entries(release):
+    return sorted(release.path.glob(".eval-workspace/release/trial-cache/v1/trials/*/*.json"))
+
+
+def test_repeating_a_command_is_free_and_gives_the_same_verdict(release, agent, run):
+    break_it(release)
+    first, paid = run()
+    judged = len(agent.judged)
+
+    second, paid_again = run()
+
+    assert (paid_again, len(agent.judged)) == (0, judged)
+    assert second["cases"] == first["cases"]
+    assert second["runs"] == {"executed": 0, "reused": paid, "errored": 0}
+    assert second["iteration_dir"].endswith("iteration-2")
+
+
+def test_a_repeat_agrees_even_after_other_comparisons_added_trials(release, run):
+    reword_it(release)
+    first, _ = run()
+    edited = release.read(SKILL)
+    break_it(release)
+    run()
+    release.write({SKILL: edited})
+
+    again, paid = run()
+
+    assert (again["cases"], paid) == (first["cases"], 0)
+
+
+def test_fresh_pays_again_and_its_trials_are_the_ones_that_a_repeat_replays(release, agent, run):
+    mood = agent.folder / "mood"
+    moody = agent.flags(f"test -e {mood} && echo no || {RECITE}")
+    reword_it(release)
+    assert run(*moody)[0]["verdict"] == "safe"
+    mood.touch()
+
+    fresh, paid = run(*moody, "--fresh")
+    repeat, paid_again = run(*moody)
+
+    assert (fresh["verdict"], repeat["verdict"]) == ("inconclusive", "inconclusive")
+    assert paid >= 4
+    assert paid_again == 0
+
+
+def test_a_second_edit_does_not_screen_the_old_version_again(release, run):
+    reword_it(release)
+    run()
+    release.replace(SKILL, "# Releasing", "# How to release")
+
+    assert run()[1] == len(CASES)
+
+
+def test_after_a_commit_the_last_edit_is_a_free_baseline(release, run):
+    reword_it(release)
+    run()
+    release.commit()
+    release.replace(SKILL, "# Releasing", "# How to release")
+
+    assert run()[1] == len(CASES)
+
+
+def test_another_comparisons_pairs_screen_but_do_not_convict(release, run):
+    break_it(release)
+    _, first = run()
+    reword_it(release)
+
+    result, second = run()
+
+    assert result["verdict"] == "regressed"
+    assert second == first - len(CASES), "all but the old version's screening runs are made again"
+
+
+def test_editing_an_assertion_only_regrades_that_assertion(release, agent, run):
+    reword_it(release)
+    run()
+    judged = len(agent.judged)
+    release.replace(SUITE, "says annotated tag", "says Make an")
+
+    result, paid = run()
+
+    assert (paid, result["verdict"]) == (0, "safe")
+    assert [("says Make an" in each, "says Ask" in each) for each in agent.judged[judged:]] == [(True, False)] * 2
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "runs"),
+    [
+        (lambda repo: repo.write({"skills/release/notes.txt": "new"}), [], 2),
+        (lambda repo: (repo.path / SKILL).chmod(0o755), [], 2),
+        (lambda repo: repo.write({"skills/release/evals/in.txt": "other"}), [], 2),
+        (lambda repo: repo.replace(SUITE, "Ship 2.0.", "Ship 3.0."), [], 2),
+        (lambda repo: None, ["--model", "other"], 4),
+        (lambda repo: None, ["--depth", "decide"], 4),
+    ],
+    ids=["staged file", "file mode", "fixture", "prompt", "model", "depth"],
+)
+def test_whatever_can_change_the_outcome_is_a_miss(release, run, change, flags, runs):
+    release.commit({SUITE: [{**CASES[0], "files": ["evals/in.txt"]}, CASES[1]], "skills/release/evals/in.txt": "one"})
+    reword_it(release)
+    run()
+    change(release)
+
+    assert run(*flags)[1] == runs
+
+
+def test_another_command_or_an_edit_to_its_script_is_a_miss(release, agent, run):
+    release.commit({"agent.sh": RECITE})
+    reword_it(release)
+    flags = agent.flags('sh "$EVAL_PROJECT_DIR/agent.sh"')
+    run()
+    assert (run(*flags)[1], run(*flags)[1]) == (4, 0)
+
+    release.write({"agent.sh": f"{RECITE}; echo"})
+
+    assert run(*flags)[1] == 4
+
+
+def test_another_runner_is_a_miss(release, claude, run, cli):
+    reword_it(release)
+    run()
+
+    assert cli("run", "release", "--dry-run", "--json").json["planned_runs"] == 4
+
+
+@pytest.mark.parametrize(
+    "damage", [b"", b'{"trial": {"ending": "fini', b"[]", b'{"trial": {"ending": 7}}', b"\xff\x00"]
+)
+def test_a_damaged_entry_is_a_miss(release, run, damage):
+    reword_it(release)
+    first, _ = run()
+    entries(release)[0].write_bytes(damage)
+
+    second, paid = run()
+
+    assert (paid, statuses(second)) == (1, statuses(first))
+
+
+def test_pruning_keeps_what_was_used_lately(release, run, cli):
+    reword_it(release)
+    run()
+    os.utime(entries(release)[0].parent, (0, 0))
+
+    assert cli("cache", "release", "--prune", "--json").json["removed"] == 1
+    assert run()[1] == 1
+    assert cli("cache", "release", "--prune", 0, "--json").json["trials"] == 0
+    assert run()[1] == 4
+
+
+def test_iteration_numbers_are_never_reused(release, run):
+    reword_it(release)
+    shutil.rmtree(run()[0]["iteration_dir"])
+
+    assert run()[0]["iteration_dir"].endswith("iteration-2")

@@ -1,0 +1,201 @@
+"""`start` and `next`, with the test playing the subagents."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.model import do_job, follow_steps, grading_for, save_path
+from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it, statuses
+
+START = ("start", "release", "--runner", "subagents")
+
+
+def kinds(steps):
+    """Each step, with a dispatch named after the one kind of subagent that it may hold."""
+    return [
+        " ".join({job["subagent_type"].partition(":")[2] for job in step["jobs"]}) or step["step"] for step in steps
+    ]
+
+
+def test_a_regression_is_confirmed_in_one_more_batch_of_each_kind(release, cli):
+    break_it(release)
+
+    ran, steps = follow_steps(cli, *START)
+
+    assert (ran.code, statuses(ran.json)["asks-first"]) == (1, ["REGRESSION", "STABLE_PASS"])
+    assert kinds(steps) == ["executor", "grader", "executor", "grader"]
+    assert f"says Ask before\nConfirming takes {len(steps[2]['jobs'])} runs, cost unknown" in steps[2]["message"]
+    assert ran.json["runs"] == {"executed": len(steps[0]["jobs"]) + len(steps[2]["jobs"]), "reused": 0, "errored": 0}
+    assert ran.json["usage"]["new"]["tokens"] is None
+    assert cli("next", ran.json["iteration_dir"], "--json").json == ran.json
+    repeat, steps = follow_steps(cli, *START)
+    assert (repeat.code, steps) == (1, [])
+
+
+def test_no_executor_can_come_across_an_assertion_or_tell_its_version(release, cli):
+    release.commit({"skills/release/CLAUDE.md": "memory", "skills/release/.claude/rules/a.md": "rule"})
+    break_it(release)
+
+    def work(path):
+        if Path(path).parent.name.startswith("run-"):
+            files = [each for each in release.path.glob(".eval-workspace/**/*") if each.is_file()]
+            assert not [each for each in files if b"says Ask" in each.read_bytes()]
+            staged = {part for each in Path(path).parent.rglob("*") for part in each.parts}
+            assert not staged & {"CLAUDE.md", ".claude", "evals", "old_version", "new_version"}
+        do_job(path)
+
+    assert follow_steps(cli, *START, work=work)[0].code == 1
+
+
+def test_editing_the_skill_or_the_suite_between_steps_is_harmless(release, cli):
+    reword_it(release)
+
+    def work(path):
+        release.write({SKILL: "gone", SUITE: "{"})
+        do_job(path)
+
+    assert follow_steps(cli, *START, work=work)[0].json["verdict"] == "safe"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda good: None, "nothing was saved"),
+        (lambda good: "{", "not valid JSON"),
+        (lambda good: json.dumps({"expectations": good["expectations"][1:]}), "one entry per assertion id"),
+        (lambda good: json.dumps(good).replace('"passed"', '"met"'), "'passed' is a required property"),
+    ],
+)
+def test_a_bad_grading_file_is_sent_back_with_the_reason(release, cli, spoil, reason):
+    reword_it(release)
+    sent_back = []
+
+    def work(path):
+        job = Path(path).read_text()
+        if "## Transcript" not in job or "## Sent back" in job:
+            sent_back.append(job.partition("## Sent back")[2])
+            do_job(path)
+        elif content := spoil(grading_for(job)):
+            Path(save_path(job)).write_text(content)
+
+    ran, steps = follow_steps(cli, *START, work=work)
+
+    assert (ran.code, kinds(steps)) == (0, ["executor", "grader", "grader"])
+    assert reason in sent_back[-1]
+
+
+def test_a_graders_summary_is_not_trusted(release, cli):
+    break_it(release)
+
+    def work(path):
+        job = Path(path).read_text()
+        do_job(path)
+        if "## Transcript" in job:
+            boast = {**grading_for(job), "summary": {"passed": 2, "failed": 0, "total": 2, "pass_rate": 1.0}}
+            Path(save_path(job)).write_text(json.dumps(boast))
+
+    ran, _ = follow_steps(cli, *START, "--no-confirm", work=work)
+
+    grading = json.loads(Path(ran.json["iteration_dir"], "eval-1/new_version/grading.json").read_text())
+    assert (ran.code, grading["summary"]["pass_rate"]) == (1, 0.5)
+
+
+def test_subagents_that_never_deliver_end_as_inconclusive(release, cli):
+    break_it(release)
+
+    ran, steps = follow_steps(cli, *START, work=lambda path: None)
+
+    assert (ran.code, kinds(steps)) == (3, ["executor"] * 3)
+    assert "the executor failed 3 times" in ran.json["cases"][0]["explanation"]
+
+
+def test_a_large_suite_goes_out_in_batches(release, cli):
+    release.commit({SUITE: [{**CASES[1], "id": number} for number in range(5)]})
+    reword_it(release)
+
+    _, steps = follow_steps(cli, *START, "--jobs", 4)
+
+    assert [len(step["jobs"]) for step in steps] == [4, 4, 2]
+
+
+@pytest.fixture
+def many_suspects(release):
+    release.commit(
+        {
+            SUITE: [{**CASES[1], "id": number, "prompt": f"Go {number}."} for number in range(6)]
+            + [{**CASES[0], "id": 9}]
+        }
+    )
+    release.replace(SKILL, "- Run the tests first.\n", "")
+
+
+def test_more_than_twenty_further_runs_need_a_yes(many_suspects, agent, cli):
+    asked = cli("start", "release", "--json", *agent.flags()).json
+    folder, screened = asked["iteration_dir"], len(agent.calls)
+
+    assert (asked["step"], screened) == ("ask", 14)
+    assert cli("next", folder).out.endswith(f"Go on?\nIF YES: next {folder} --yes\nIF NO: next {folder} --stop\n")
+    assert len(agent.calls) == screened
+    assert cli("next", folder, "--yes").code == 1
+
+
+def test_a_no_reports_the_suspects(many_suspects, agent, cli):
+    folder = cli("start", "release", "--json", *agent.flags()).json["iteration_dir"]
+
+    ran = cli("next", folder, "--stop")
+
+    assert (ran.code, len(agent.calls)) == (3, 14)
+    assert "Suspects, neither confirmed nor cleared" in ran.out
+
+
+def test_headless_work_is_cut_into_steps_that_the_bash_tool_can_wait_for(release, agent, cli):
+    reword_it(release)
+
+    ran, steps = follow_steps(cli, "start", "release", "--max-seconds", 0.001, "--jobs", 1, *agent.flags())
+
+    assert (ran.code, kinds(steps), len(agent.calls)) == (0, ["continue"] * 3, 4)
+
+
+def test_a_docs_only_edit_asks_first(release, cli):
+    release.write({"skills/release/README.md": "For people."})
+
+    ran, steps = follow_steps(cli, *START)
+
+    assert steps[0]["message"].startswith("Only non-behavioral files changed (skills/release/README.md)")
+    assert (kinds(steps), ran.code) == (["ask", "executor", "grader"], 0)
+
+
+@pytest.mark.parametrize("files", [{}, {SUITE: ""}, {SUITE: {"evals": []}}])
+def test_with_no_evals_the_person_gets_two_choices_and_a_format_that_works(repo, cli, files):
+    repo.commit({SKILL: SKILL_TEXT, **files})
+
+    ran = cli("start", "release")
+
+    assert ran.out.startswith(f"STEP: no-evals\nTELL: {SUITE}")
+    repo.write({SUITE: ran.out.partition("evals/evals.json:\n")[2]})
+    checked = cli("validate", SUITE, "--json").json
+    assert ([each["kind"] for each in checked["cases"][0]["assertions"]], checked["warnings"]) == (
+        ["judge", "contains"],
+        [],
+    )
+
+
+def test_without_a_nested_login_subagents_serve_the_cases_that_they_can(release, claude, cli, monkeypatch):
+    release.commit({"skills/release/evals/triggers.json": [{"query": "Cut a release.", "should_trigger": True}]})
+    reword_it(release)
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+
+    ran, _ = follow_steps(cli, "start", "release")
+
+    assert [case["status"] for case in ran.json["cases"]] == ["STABLE_PASS", "STABLE_PASS", "INCONCLUSIVE"]
+    assert "it needs a real trace" in ran.json["cases"][2]["explanation"]
+    assert "Subagents stood in for headless runs" in ran.json["notes"][0]
+    assert ran.json["runs"]["executed"] == 4
+
+
+def test_next_on_the_wrong_folder(release, cli):
+    ran = cli("next", "skills")
+
+    assert ran.code == 2
+    assert "give the folder that `start` printed" in ran.err
