@@ -1,10 +1,14 @@
 """`eval-regression validate`: what we understand of a target or a file."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from eval_regression.cli.console import say, say_json
 from eval_regression.cli.flags import add_flags
+from eval_regression.errors import Exit, InputError
+from eval_regression.grading.files import summary_json
+from eval_regression.grading.repair import check_grading, is_grading_file, save_repaired
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
 from eval_regression.workflows.suites import skip_reason
@@ -13,10 +17,15 @@ from eval_regression.workflows.validation import Understood, understand
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", nargs="?", metavar="PATH", help="a target, a suite or a grading file (default: here)")
+    parser.add_argument("--fix", action="store_true", help="rewrite a grading file so that skill-creator can read it")
     add_flags(parser, "output", "json")
 
 
 def execute(options: argparse.Namespace) -> int:
+    if options.path and is_grading_file(Path(options.path)):
+        return _validate_grading(Path(options.path), options)
+    if options.fix:
+        raise InputError(f"{options.path or 'this folder'} is not a grading file; --fix rewrites nothing else")
     understood = understand(options.path)
     if options.json:
         suites = [{"path": suite.path, "format": suite.format.value} for suite in understood.suites]
@@ -24,6 +33,24 @@ def execute(options: argparse.Namespace) -> int:
     else:
         say(_text(understood))
     return 0
+
+
+def _validate_grading(path: Path, options: argparse.Namespace) -> int:
+    checked = check_grading(path)
+    fixed = checked.drift if options.fix else []
+    if fixed:
+        save_repaired(path, checked)
+    problems = [] if fixed else list(checked.drift)
+    remedy = ["Add --fix to rewrite the file."] if problems else []
+    problems += [f'"{one_line(each.text, 80)}" has no verdict; give it true or false' for each in checked.ungraded]
+    counts = summary_json([each.passed for each in checked.expectations if each.passed is not None])
+    if options.json:
+        expectations = [each._asdict() for each in checked.expectations]
+        say_json({"expectations": expectations, "summary": counts, "problems": problems, "fixed": fixed})
+    else:
+        lines = [*(f"fixed: {change}" for change in fixed), *(f"problem: {problem}" for problem in problems), *remedy]
+        say("\n".join([f"{path} (grading): {counts['passed']} of {counts['total']} passed", *lines]))
+    return Exit.FAILED if problems else Exit.OK
 
 
 def _case_json(case: Case) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Writing a record in the one layout that serves people, skill-creator's aggregator and its viewer."""
 
+import json
 import re
 import shutil
 from collections.abc import Mapping, Sequence
@@ -10,28 +11,32 @@ from typing import Any
 from eval_regression.codec import encode
 from eval_regression.credentials import Mask
 from eval_regression.files import json_text
+from eval_regression.grading.files import summary_json
 from eval_regression.grading.transcript import render
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Grade, Trial, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import folder_name
+from eval_regression.workspace.places import safe_places
 from eval_regression.workspace.record import CaseRecord, Record, Run
 
 FORMAT = 1
 METADATA_FILE = "iteration_metadata.json"
 OLD, NEW = "old_version", "new_version"
 
-_BREAKS_THE_VIEWER = re.compile(r"<(?=/script|!--)", re.IGNORECASE)
-_DEFUSED = re.compile(r"<\\(?=/script|!--)", re.IGNORECASE)
+_BREAKS_THE_VIEWER = re.compile(r"<(?=\\*(?:/script|!--))", re.IGNORECASE)
+_DEFUSED = re.compile(r"<\\(?=\\*(?:/script|!--))", re.IGNORECASE)
+_ENCODED_BY_THE_VIEWER = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", ".xlsx", ".docx", ".pptx")
 
 
 def defuse(text: str) -> str:
     """The viewer pastes text into a script element, which these two sequences would end or derail."""
-    return _BREAKS_THE_VIEWER.sub(r"<\\", text)
+    return _BREAKS_THE_VIEWER.sub(r"<\\", text) if "<" in text else text
 
 
 def restore(text: str) -> str:
-    return _DEFUSED.sub("<", text)
+    """The exact inverse of `defuse`."""
+    return _DEFUSED.sub("<", text) if "<" in text else text
 
 
 def case_folder(case: Case) -> str:
@@ -56,11 +61,6 @@ def grading_json(case: Case, grades: Mapping[str, Grade]) -> dict[str, Any]:
         for assertion in case.assertions
     ]
     return {"expectations": expectations, "summary": summary_json([grades[item.id].passed for item in case.assertions])}
-
-
-def summary_json(verdicts: Sequence[bool]) -> dict[str, float]:
-    passed, total = sum(verdicts), len(verdicts)
-    return {"passed": passed, "failed": total - passed, "total": total, "pass_rate": round(passed / total, 4)}
 
 
 def write_record(folder: Path, record: Record) -> None:
@@ -94,24 +94,23 @@ def metadata_json(record: Record, statuses: Mapping[str, int]) -> dict[str, Any]
 def write_snapshot(folder: Path, version: Version) -> None:
     """A copy of the old version to look at. The viewer would take a folder called `outputs` for a run."""
     mask = Mask()
-    for path, file in version.files.items():
-        place = re.sub(r"(?<![^/])outputs/", "outputs_/", version.repository_path(path))
+    paths = (re.sub(r"(?i)(?<![^/])outputs(?=/)", r"\g<0>_", version.repository_path(path)) for path in version.files)
+    for place, file in zip(safe_places(paths), version.files.values(), strict=True):
         _save(folder / "skill-snapshot" / place, mask(file.content))
 
 
 def write_runs(folder: Path, case: Case, runs: Sequence[Run]) -> None:
     """`run-K` folders for the aggregator and, above them, a roll-up for the viewer."""
     (folder / "run-1").mkdir(parents=True)  # even when empty: without it the aggregator flips its sign
-    for number, run in enumerate(runs, 1):
+    copies = [f"transcript-run-{number}.md" for number in range(1, len(runs) + 1)]
+    for number, (run, copy) in enumerate(zip(runs, copies, strict=True), 1):
         _write_run(folder / f"run-{number}", case, run)
         heading = f"# {folder.name}, run {number}\n\n"  # the viewer itself does not say which version it shows
-        _save(folder / "outputs" / f"transcript-run-{number}.md", defuse(heading + _transcript(case, run.trial)))
+        _save(folder / "outputs" / copy, defuse(heading + _transcript(case, run.trial)))
     finished = [run.trial for run in runs if run.trial.ending is Ending.FINISHED]
     if runs:
         first = finished[0] if finished else runs[0].trial
-        for path, content in first.transcript.files.items():
-            if "/" not in path and not path.startswith("transcript") and b"\0" not in content:
-                _save(folder / "outputs" / path, defuse(content.decode(errors="replace")))
+        _write_shown_files(folder / "outputs", first.transcript.files, ["transcript.md", *copies])
         _save(folder / "outputs" / "transcript.md", defuse(_transcript(case, first)))
         _save(folder / "timing.json", json_text(_timing_json(first.usage)))
     if finished:
@@ -119,15 +118,21 @@ def write_runs(folder: Path, case: Case, runs: Sequence[Run]) -> None:
         _save(folder / "grading.json", json_text(grading_json(case, grades)))
 
 
-def output_name(path: str) -> str:
-    """Where a file that the agent wrote is kept, below a run's `outputs`."""
-    return f"agent-{path}" if path.partition("/")[0] == "transcript.md" else path
+def _write_shown_files(folder: Path, files: Mapping[str, bytes], reserved: Sequence[str]) -> None:
+    """The viewer shows only what lies directly in `outputs`."""
+    shown = {path: content for path, content in files.items() if "/" not in path}
+    for place, content in zip(safe_places(shown, reserved), shown.values(), strict=True):
+        if place.lower().endswith(_ENCODED_BY_THE_VIEWER):
+            _save(folder / place, content)
+        elif b"\0" not in content:
+            _save(folder / place, defuse(content.decode(errors="replace")))
 
 
 def _write_run(folder: Path, case: Case, run: Run) -> None:
     trial, transcript = run.trial, run.trial.transcript
+    places = dict(zip(transcript.files, safe_places(transcript.files, ["transcript.md"]), strict=True))
     for path, content in transcript.files.items():
-        _save(folder / "outputs" / output_name(path), content)
+        _save(folder / "outputs" / places[path], content)
     _save(folder / "outputs" / "transcript.md", _transcript(case, trial))
     _save(folder / "timing.json", json_text(_timing_json(trial.usage)))
     if transcript.trace:
@@ -137,7 +142,7 @@ def _write_run(folder: Path, case: Case, run: Run) -> None:
     rest = replace(
         trial, grades={}, transcript=replace(transcript, trace="", files=dict.fromkeys(transcript.files, b""))
     )
-    _save(folder / "trial.json", json_text(encode(replace(run, trial=rest))))
+    _save(folder / "trial.json", json.dumps({**encode(replace(run, trial=rest)), "outputs": places}))
 
 
 def _case_json(item: CaseRecord, eval_id: int | str) -> dict[str, Any]:
@@ -155,6 +160,7 @@ def _case_json(item: CaseRecord, eval_id: int | str) -> dict[str, Any]:
         "file": case.file,
         "skipped": item.skipped,
         "content_hash": item.content_hash,
+        "runs": [len(item.old), len(item.new)],
     }
 
 

@@ -1,0 +1,125 @@
+"""Reading a grading file, under any of the field names that graders have been seen to write."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from eval_regression.errors import InputError
+from eval_regression.suite.fields import as_text, shown
+from eval_regression.text import one_line
+
+# The first name of each is the one that skill-creator's viewer reads.
+LIST_KEYS = ("expectations", "assertions", "grades", "assertion_results")
+TEXT_KEYS = ("text", "expectation", "assertion", "name", "check", "description")
+VERDICT_KEYS = ("passed", "pass", "met", "status", "result", "verdict")
+EVIDENCE_KEYS = ("evidence", "reason", "details", "reasoning", "explanation")
+
+_VERDICTS = {
+    **dict.fromkeys(("true", "yes", "1", "pass", "passed", "met"), True),
+    **dict.fromkeys(("false", "no", "0", "fail", "failed", "not met"), False),
+}
+_RATE_ROUNDING = 0.01
+
+
+class Expectation(NamedTuple):
+    """One entry of a grading file. A tuple, because a large report makes tens of thousands."""
+
+    id: str
+    """Empty if the file gives none."""
+    text: str
+    passed: bool | None
+    """None if the grader left it open, as with null or "partial"."""
+    evidence: str
+
+
+def parse_grading(document: object, name: str) -> list[Expectation]:
+    """The file's entries. Its summary is never read: graders miscount."""
+    entries = entries_of(document)
+    if not entries:
+        raise InputError(f'{name}: holds no grades; list them under "expectations", with "text", "passed", "evidence"')
+    return [_expectation(entry, name, number) for number, entry in enumerate(entries, 1)]
+
+
+def entries_of(document: object) -> list[Any]:
+    if isinstance(document, dict):
+        document = document[key] if (key := list_key(document)) else None
+    return document if isinstance(document, list) else []
+
+
+def list_key(document: Mapping[str, Any]) -> str | None:
+    """Where the grades are. Some files list the bare assertions too, under another of these names."""
+    lists = [key for key in LIST_KEYS if isinstance(document.get(key), list) and document[key]]
+    return next((key for key in lists if any(map(has_verdict, document[key]))), lists[0] if lists else None)
+
+
+def has_verdict(entry: object) -> bool:
+    return isinstance(entry, dict) and not entry.keys().isdisjoint(VERDICT_KEYS)
+
+
+def first_key(entry: Mapping[str, Any], keys: Sequence[str]) -> str | None:
+    """The first of the keys that has a value."""
+    return next((key for key in keys if entry.get(key) not in (None, "")), None)
+
+
+def summary_json(verdicts: Sequence[bool]) -> dict[str, float]:
+    passed, total = sum(verdicts), len(verdicts)
+    rate = {"pass_rate": round(passed / total, 4)} if total else {}
+    return {"passed": passed, "failed": total - passed, "total": total, **rate}
+
+
+def miscounted(document: object, expectations: Sequence[Expectation]) -> list[str]:
+    """The fields of the file's own summary that its entries contradict."""
+    stated = document.get("summary") if isinstance(document, dict) else None
+    if not isinstance(stated, dict):
+        return []
+    counted = summary_json([each.passed for each in expectations if each.passed is not None])
+    return [key for key, value in counted.items() if key in stated and not _agrees(stated[key], value)]
+
+
+def align(wanted: Sequence[Expectation], found: Sequence[Expectation]) -> list[int | None]:
+    """For each wanted entry, the position of the same assertion among those found.
+
+    Graders reword what they echo, so after text and id comes position, in lists of one length that have no ids.
+    """
+    if [each.text for each in wanted] == [each.text for each in found]:
+        return list(range(len(found)))
+    places: list[int | None] = [None] * len(wanted)
+    free = set(range(len(found)))
+    identities: list[Callable[[int, Expectation], object]] = [
+        lambda _, each: one_line(each.text).casefold(),
+        lambda _, each: each.id,
+    ]
+    if len(wanted) == len(found) and not all(each.id for each in (*wanted, *found)):
+        identities.append(lambda position, _: position + 1)
+    for identity in identities:
+        candidates: dict[object, list[int]] = {}
+        for position in sorted(free, reverse=True):
+            candidates.setdefault(identity(position, found[position]), []).append(position)
+        for position, each in enumerate(wanted):
+            if places[position] is None and (key := identity(position, each)) and candidates.get(key):
+                places[position] = match = candidates[key].pop()
+                free.remove(match)
+    return places
+
+
+def _expectation(entry: Any, name: str, number: int) -> Expectation:
+    if not has_verdict(entry):
+        raise InputError(f'{name}: grade {number}, {shown(entry)}, has no verdict; give it "passed": true or false')
+    id_, text, passed = _text(entry, ("id",)), _text(entry, TEXT_KEYS), entry.get("passed")
+    if not (text or id_):
+        raise InputError(f'{name}: grade {number} does not say what it grades; give it "text"')
+    if not isinstance(passed, bool):
+        passed = _VERDICTS.get(_text(entry, VERDICT_KEYS).strip().lower())
+    return Expectation(id_, text or id_, passed, _text(entry, EVIDENCE_KEYS))
+
+
+def _text(entry: Mapping[str, Any], keys: Sequence[str]) -> str:
+    if isinstance(usual := entry.get(keys[0]), str) and usual:
+        return as_text(usual)
+    return as_text(entry[key]) if (key := first_key(entry, keys)) else ""
+
+
+def _agrees(stated: Any, value: float) -> bool:
+    if isinstance(value, int):
+        return type(stated) is int and stated == value
+    return type(stated) in (int, float) and 0 <= stated <= 1 and math.isclose(stated, value, abs_tol=_RATE_ROUNDING)

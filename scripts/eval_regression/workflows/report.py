@@ -1,0 +1,103 @@
+"""A verdict and its reports from saved files alone."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from eval_regression.credentials import Mask
+from eval_regression.errors import InputError
+from eval_regression.reports.result import Result, judge_record
+from eval_regression.reports.save import save_metadata, save_reports
+from eval_regression.workspace.layout import METADATA_FILE
+from eval_regression.workspace.listing import Listing, natural
+from eval_regression.workspace.read_foreign import ForeignIteration
+from eval_regression.workspace.read_own import holds_comparison, is_own, read_own
+from eval_regression.workspace.read_plugin_eval import read_plugin_evals
+from eval_regression.workspace.record import Record
+
+
+@dataclass(frozen=True)
+class Names:
+    """Which of another tool's folders are the two versions, where the user said so."""
+
+    old: str | None = None
+    new: str | None = None
+
+
+def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[str], None]) -> Result:
+    """Report on an iteration, or on a workspace's latest comparison. Only our own iteration is written to."""
+    if not path.is_dir():
+        problem = "is a file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}; give a workspace, an iteration, or two `claude plugin eval --json` files")
+    path = path.resolve()
+    folder = _latest_comparison(path, names, tell)
+    top = Listing.of(folder)
+    with _naming(folder):
+        own = is_own(top)
+        record = _own_record(top, names) if own else Mask()(ForeignIteration(top, names.old, names.new).read())
+    if not own or (out and out.resolve() != folder):
+        return _saved(record, out)
+    result = judge_record(record, folder)
+    save_metadata(result, folder)
+    save_reports(result, folder)
+    return result
+
+
+def report_files(old: Path, new: Path, out: Path | None) -> Result:
+    return _saved(Mask()(read_plugin_evals(old, new)), out)
+
+
+def _own_record(top: Listing, names: Names) -> Record:
+    if not holds_comparison(top):
+        raise InputError("it holds no finished comparison; `eval-regression run` makes one, or goes on with it")
+    if names.old or names.new:
+        raise InputError("it records which version is which; drop --old and --new")
+    return read_own(top)
+
+
+def _latest_comparison(path: Path, names: Names, tell: Callable[[str], None]) -> Path:
+    """The path itself, unless it is a workspace. If no iteration will do, reading the latest says why."""
+    top = Listing(str(path), path)
+    latest_first = sorted((name for name in top.folders if name.startswith("iteration")), key=natural, reverse=True)
+    if not latest_first:
+        return path
+    chosen = next((name for name in latest_first if _compares(path / name, names)), None)
+    if chosen:
+        later = latest_first[: latest_first.index(chosen)]
+        tell(f"Reading {path / chosen}" + (f"; there is no comparison in {', '.join(later)}." if later else ""))
+    return path / (chosen or latest_first[0])
+
+
+def _compares(folder: Path, names: Names) -> bool:
+    top = Listing.of(folder)
+    with _naming(folder):
+        return holds_comparison(top) if is_own(top) else len(ForeignIteration(top, names.old, names.new).versions) > 1
+
+
+def _saved(record: Record, out: Path | None) -> Result:
+    if out is None:
+        return judge_record(record, None)
+    if out.exists() and not _may_overwrite(out):
+        raise InputError(f"{out} holds other files; give --out a new or empty folder, or that of an earlier report")
+    result = judge_record(record, out.resolve())
+    save_reports(result, out)
+    return result
+
+
+def _may_overwrite(folder: Path) -> bool:
+    """Beside case folders, a `benchmark.json` or a `result.json` is someone's record."""
+    with suppress(NotADirectoryError):
+        listing = Listing.of(folder)
+        earlier = {"result.json", "regression-report.md"} <= listing.files and METADATA_FILE not in listing.files
+        return not listing.folders and (earlier or not listing.files)
+    return False
+
+
+@contextmanager
+def _naming(folder: Path) -> Iterator[None]:
+    """The readers name files from the iteration down."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{folder}: {error}") from None
