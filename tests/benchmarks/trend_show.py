@@ -1,10 +1,9 @@
-"""How long `agent-eval-trend show` takes, as ratios. Exits 1 if one misses its target.
+"""How long `eval-regression --help` and `agent-eval-trend show` take, as ratios. Exits 1 if one misses its target.
 
 Run it from the repository's root: python -m tests.benchmarks.trend_show
 """
 
 import json
-import os
 import random
 import statistics
 import subprocess
@@ -14,7 +13,7 @@ import time
 from pathlib import Path
 
 from tests.support.repo import Repo
-from tests.support.sandbox import PROJECT, clean_environment, link_system_tools
+from tests.support.sandbox import PROJECT, enter_sandbox
 
 ROUNDS = 31
 AXES = ("factuality", "completeness", "tone", "refusal-correctness", "action-correctness")
@@ -40,10 +39,7 @@ def median_seconds(commands):
 
 
 def measure(folder):
-    (folder / "tools").mkdir()
-    environment = clean_environment(folder, link_system_tools(folder / "tools"))
-    os.environ.clear()
-    os.environ.update(environment, PYTHONPYCACHEPREFIX=str(folder / "bytecode"))
+    enter_sandbox(folder)
     plain, configured = Repo(folder / "plain"), Repo(folder / "configured")
     plain.write({"100/bot.jsonl": history(100), "10000/bot.jsonl": history(10_000)})
     configured.write({"100/bot.jsonl": history(100), ".claude/eval-regression.yaml": "trend: {history-dir: '100'}"})
@@ -51,6 +47,7 @@ def measure(folder):
     return median_seconds(
         {
             "a bare Python start": (folder, "-c", "pass"),
+            "--help": (folder, PROJECT / "scripts/eval-regression", "--help"),
             "100 records": (plain.path, *show, "--history-dir", "100"),
             "100 records and a config file": (configured.path, *show),
             "10,000 records": (plain.path, *show, "--history-dir", "10000"),
@@ -64,6 +61,7 @@ def main():
     missed = False
     for name, against, target in [
         ("10,000 records", "100 records", 2),
+        ("--help", "a bare Python start", 6),
         ("100 records", "a bare Python start", 6),
         ("100 records and a config file", "a bare Python start", 6),
     ]:

@@ -39,6 +39,14 @@ def clean_environment(folder, system_tools):
     }
 
 
+def enter_sandbox(folder):
+    """Replace this process's environment for good. For benchmarks, which have no fixtures."""
+    (folder / "tools").mkdir()
+    environment = clean_environment(folder, link_system_tools(folder / "tools"))
+    os.environ.clear()
+    os.environ.update(environment, PYTHONPYCACHEPREFIX=str(folder / "bytecode"))
+
+
 def connect_claude(environment, api):
     """Put the pinned binary on PATH. This is the only way to get one, and it comes tied to the mock."""
     (Path(environment["PATH"].split(os.pathsep)[0]) / "claude").symlink_to(PINNED_CLAUDE)

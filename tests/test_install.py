@@ -1,0 +1,101 @@
+"""Every way to install it, away from the checkout."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from eval_regression import __version__
+from eval_regression.bootstrap import REQUIREMENTS
+from tests.support.model import AGENT, CONDUCTOR, JUDGE, slash_command
+from tests.support.release import break_it
+from tests.support.repo import Repo
+from tests.support.sandbox import PROJECT
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """The project as a new repository, at a path with spaces."""
+    copy = Repo(tmp_path / "my tools" / "eval regression")
+    for name in (".claude-plugin", "agents", "skills", "scripts"):
+        shutil.copytree(PROJECT / name, copy.path / name, ignore=shutil.ignore_patterns("__pycache__"))
+    copy.commit({name: (PROJECT / name).read_bytes() for name in ("pyproject.toml", "README.md", "LICENSE")})
+    return copy.path
+
+
+@pytest.fixture
+def bare_python(tmp_path):
+    """A Python with no package at all."""
+    venv.create(tmp_path / "bare")
+    return tmp_path / "bare/bin/python"
+
+
+def test_the_version_and_the_dependencies_agree_everywhere():
+    listed = re.search(r"(?s)\ndependencies = \[(.*?)\]", (PROJECT / "pyproject.toml").read_text())[1]
+
+    assert re.findall(r'"(.*)"', listed) == list(REQUIREMENTS.values())
+    assert json.loads((PROJECT / ".claude-plugin/plugin.json").read_text())["version"] == __version__
+
+
+def test_a_wheel_built_from_a_git_url_runs_the_demo_and_a_comparison(clone, bare_python, release, agent, tmp_path):
+    pip = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
+    offline = ("--no-index", "--no-deps")
+    built = run(*pip, "wheel", *offline, "--no-build-isolation", "--wheel-dir", tmp_path, f"git+{clone.as_uri()}")
+    assert built.returncode == 0, built.stderr
+    run(*pip, "--python", bare_python, "install", *offline, *tmp_path.glob("*.whl"), check=True)
+    shutil.rmtree(clone)
+    # Lend it the dependencies. A path in a .pth file does not bring that folder's own editable install along.
+    packages = next(bare_python.parents[1].glob("lib/*/site-packages"))
+    (packages / "lent.pth").write_text(sysconfig.get_path("purelib"))
+    break_it(release)
+
+    assert run(bare_python.with_name("eval-regression"), "demo").returncode == 0
+    assert run(bare_python.with_name("eval-regression"), "run", *agent.flags()).returncode == 1
+    assert "release" in run(bare_python.with_name("agent-eval-trend"), "show").stdout
+
+
+def test_the_plugin_installs_from_its_own_marketplace_and_the_bare_command_works(clone, release, claude):
+    run("claude", "plugin", "marketplace", "add", clone, check=True)
+    run("claude", "plugin", "install", "eval-regression@eval-regression", check=True)
+    break_it(release)
+    claude.rules += [CONDUCTOR, JUDGE, AGENT]
+
+    session = slash_command("/eval-regression release --no-confirm", plugin=None)
+
+    assert "REGRESSIONS DETECTED" in session.result["result"]
+    assert session.denied() == ()
+
+
+def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, host_environment):
+    index = {name: value for name, value in host_environment.items() if re.match("(?i)pip_|ssl_|.*_proxy", name)}
+    settings = Path(host_environment.get("HOME", "/"), ".config/pip/pip.conf")
+    environment = {**os.environ, "PIP_CONFIG_FILE": str(settings), "PIP_NO_COMPILE": "0", **index}
+
+    first = run(bare_python, PROJECT / "scripts/eval-regression", "demo", env=environment)
+    second = run(bare_python, PROJECT / "scripts/agent-eval-trend", "--version")
+
+    assert first.returncode == 0, first.stderr
+    assert f"into {Path.home()}/.cache/eval-regression/environment (once)" in first.stderr
+    assert (second.stdout, second.stderr) == (f"agent-eval-trend {__version__}\n", "")
+
+
+def test_the_launcher_names_the_remedy_when_it_cannot_write(bare_python, tmp_path):
+    (tmp_path / "file").touch()
+
+    ran = run(
+        bare_python, PROJECT / "scripts/eval-regression", env={**os.environ, "XDG_CACHE_HOME": f"{tmp_path}/file"}
+    )
+
+    assert ran.returncode == 2
+    assert "set XDG_CACHE_HOME" in ran.stderr
