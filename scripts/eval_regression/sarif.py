@@ -38,14 +38,16 @@ class Finding:
         return self.level or self.rule.level
 
 
-def sarif_log(tool: str, findings: Sequence[Finding]) -> dict[str, Any]:
-    """One run of `tool`. With no findings it is still a log, and uploading it closes earlier alerts."""
+def sarif_log(tool: str, findings: Sequence[Finding], category: str = "") -> dict[str, Any]:
+    """One run of `tool`. Uploading it closes the earlier alerts of its `category`, even with no findings."""
     rules = [
         {"id": rule.id, "shortDescription": {"text": rule.description}, "defaultConfiguration": {"level": rule.level}}
         for rule in dict.fromkeys(finding.rule for finding in findings)
     ]
     driver = {"name": tool, "version": __version__, "rules": rules}
-    run = {"tool": {"driver": driver}, "results": [_result(finding) for finding in findings]}
+    run: dict[str, Any] = {"tool": {"driver": driver}, "results": [_result(finding) for finding in findings]}
+    if category:
+        run["automationDetails"] = {"id": f"{tool}/{category}/"}
     return {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
 
 

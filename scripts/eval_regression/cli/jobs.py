@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from eval_regression.cli.console import say, say_json
 from eval_regression.cli.flags import add_flags, apply_config
+from eval_regression.cli.outputs import deliver, files_wanted
 from eval_regression.cli.progress import showing_progress
 from eval_regression.cli.step_text import step_json, step_text
 from eval_regression.errors import Exit, InputError
@@ -69,6 +70,8 @@ def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
         return show(_plan(job), options)
     if options.runner == SUBAGENTS and not options.steps and "--runner" in options.invocation:
         raise InputError("--runner subagents works only inside Claude Code; use the slash command, or drop the flag")
+    if options.steps and (files := files_wanted(options)):
+        raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
     with ending_on_signals():
         if options.steps:
             return show(steps.start(job, question), options)
@@ -84,6 +87,8 @@ def show(outcome: Answer | steps.Step, options: argparse.Namespace) -> int:
         say_json(outcome.document)
     else:
         say(outcome.text)
+    if outcome.result:
+        deliver(outcome.result, options)
     return outcome.exit
 
 

@@ -2,26 +2,22 @@
 
 import argparse
 import os
-from collections.abc import Callable
 from pathlib import Path
 
-from eval_regression.cli.console import on_github, tell_github
+from eval_regression.cli.console import note, on_github, tell_github
 from eval_regression.cli.flags import add_flags
 from eval_regression.credentials import Mask
-from eval_regression.files import json_text, write_atomically
+from eval_regression.files import write_atomically
+from eval_regression.limits import MIB
 from eval_regression.reports.annotations import annotations
-from eval_regression.reports.ci import TOOL, ci_findings
+from eval_regression.reports.ci import ci_findings
 from eval_regression.reports.comment import comment
 from eval_regression.reports.junit import junit_xml
 from eval_regression.reports.result import Result
-from eval_regression.sarif import sarif_log
-from eval_regression.text import printable
+from eval_regression.reports.sarif import sarif_json
 
-_FILES: dict[str, Callable[[Result, bool], str]] = {
-    "junit": junit_xml,
-    "sarif": lambda result, fail_on_suspect: json_text(sarif_log(TOOL, ci_findings(result, fail_on_suspect))),
-    "markdown": comment,
-}
+_SUMMARY_BYTES = MIB  # GitHub shows none of a larger one
+_FILES = {"junit": junit_xml, "sarif": sarif_json, "markdown": comment}
 
 
 def add_output_flags(parser: argparse.ArgumentParser) -> None:
@@ -47,5 +43,8 @@ def deliver(result: Result, options: argparse.Namespace) -> None:
 
 def add_to_job_summary(markdown: str) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(path).open("a", encoding="utf-8") as summary:
-            summary.write(f"{printable(markdown)}\n")
+        with Path(path).open("ab") as summary:
+            if summary.tell() + len(text := f"{markdown}\n".encode()) <= _SUMMARY_BYTES:
+                summary.write(text)
+            else:
+                note("warning: this step's summary is full, so the result is not in it; use one job for each target")

@@ -1,6 +1,5 @@
 """A result as Markdown for a pull request's comment or a job's summary."""
 
-from eval_regression.codec import digest
 from eval_regression.errors import Exit
 from eval_regression.reports import ci
 from eval_regression.reports.rendering import render_markdown
@@ -34,7 +33,6 @@ def _render(result: Result, fail_on_suspect: bool, rows: int) -> str:
         diff=_diff,
         gate=_GATES[result.exit(fail_on_suspect)],
         runs=run_counts(result),
-        marker=digest(result.header.path, result.header.target)[:12],
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from eval_regression.codec import digest
 from eval_regression.errors import Exit
+from eval_regression.reports.result import Result
 from eval_regression.workflows.crew import SUBAGENTS, Crew, HeadlessCrew
 from eval_regression.workflows.engine import Engine, Observer, Round
 from eval_regression.workflows.meter import Budget, Meter
@@ -25,6 +26,8 @@ class Answer:
     text: str
     document: Any
     exit: Exit = Exit.OK
+    result: Result | None = None
+    """For the outputs to CI, if the job has a verdict."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,15 @@ def carry_out(job: Job, observer: Observer, command: str) -> Answer:
     crew.check(setup.runnable)
     with resumed_or_new(Path(setup.workspace), _fingerprint(job)) as iteration:
         engine = make_engine(setup, crew, observer, iteration)
-        return finish(job, job.measure(engine), Session(iteration, engine.meter, crew.name, command))
+        return _conclude(job, job.measure(engine), Session(iteration, engine.meter, crew.name, command))
 
 
 def finish(job: Job, measured: object, session: Session) -> Answer:
+    """End a job in steps. Its answer is saved for repeating, so it leaves the bulky result to the iteration's files."""
+    return replace(_conclude(job, measured, session), result=None)
+
+
+def _conclude(job: Job, measured: object, session: Session) -> Answer:
     answer = job.conclude(measured, session)
     if not (session.meter.stop and session.meter.stop.resumable):
         session.iteration.finish()

@@ -1,0 +1,41 @@
+"""`eval-regression changed`: the targets that a change touches, for a CI matrix."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_regression.cli.console import note, say, say_json
+from eval_regression.cli.flags import add_flags, apply_config
+from eval_regression.errors import Exit, InputError
+from eval_regression.versions.git import Repository
+from eval_regression.versions.target import Target
+from eval_regression.workflows.changed import touched_since
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_flags(parser, "what to compare", "base")
+    add_flags(parser, "output", "json")
+
+
+def execute(options: argparse.Namespace) -> int:
+    with Repository(Path.cwd()) as repository:
+        apply_config(options, repository.root)
+        touched = touched_since(repository, options.base or "HEAD")
+        if not options.base and os.environ.get("CI") and not repository.git("status", "--porcelain"):
+            raise InputError("CI is set and nothing differs from HEAD, so this lists nothing; pass --base origin/main")
+    if options.json:
+        listed = {"targets": _listed(touched.testable), "without_evals": _listed(touched.without_evals)}
+        say_json({"format": 1, "base": touched.base, **listed})
+        return Exit.OK
+    for target in touched.testable:
+        say(target.path or ".")
+    for target in touched.without_evals:
+        note(f"{target.path or '.'} changed too, but has no evals.")
+    if not touched.testable:
+        note(f"No target with evals has changed since {touched.base[:7]}.")
+    return Exit.OK
+
+
+def _listed(targets: Sequence[Target]) -> list[dict[str, str]]:
+    return [{"name": target.name, "path": target.path or "."} for target in targets]

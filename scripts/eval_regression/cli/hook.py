@@ -1,0 +1,51 @@
+"""What the pre-commit hook runs: the checks that need no model. Its arguments are the files being committed."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from eval_regression.cli.console import run_command, say
+from eval_regression.corpus.catalog import Catalog
+from eval_regression.errors import Exit, InputError
+from eval_regression.text import one_line
+from eval_regression.tree import is_within
+from eval_regression.versions.git import GitTree, Repository
+from eval_regression.workflows.changed import merge_base
+from eval_regression.workflows.guard import guard
+from eval_regression.workflows.validation import understand
+
+
+def main(files: Sequence[str]) -> int:
+    return run_command(lambda: _check(files))
+
+
+def _check(files: Sequence[str]) -> Exit:
+    with Repository(Path.cwd()) as repository:
+        now = Catalog(repository.working_tree())
+        faults = guard(Catalog(_before(repository)), now).faults
+        suites = [path for path in now.paths if _concerns(files, path, now.subject(path))]
+    errors, faulty = [message for _, message in faults], {path for path, _ in faults}
+    for suite in suites:
+        try:
+            for warning in understand(str(repository.root / suite)).warnings if suite not in faulty else ():
+                say(f"warning: {one_line(warning)}")
+        except InputError as error:
+            errors.append(str(error))
+    for message in errors:
+        say(f"error: {one_line(message)}")
+    return Exit.FAILED if errors else Exit.OK
+
+
+def _before(repository: Repository) -> GitTree:
+    if repository.find_commit("HEAD") is None:
+        return GitTree(repository, {})
+    return repository.tree(merge_base(repository, os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"))
+
+
+def _concerns(files: Sequence[str], *places: str | None) -> bool:
+    return any(is_within(file, place) for place in places if place is not None for file in files)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

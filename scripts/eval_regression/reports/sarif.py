@@ -1,0 +1,12 @@
+"""A result as SARIF."""
+
+from eval_regression.files import json_text
+from eval_regression.reports.ci import TOOL, ci_findings
+from eval_regression.reports.result import Result
+from eval_regression.sarif import sarif_log
+
+
+def sarif_json(result: Result, fail_on_suspect: bool) -> str:
+    """Each target is a category of its own, so that one job of a matrix does not close another's alerts."""
+    category = result.header.path or result.header.target
+    return json_text(sarif_log(TOOL, ci_findings(result, fail_on_suspect), category))
