@@ -80,6 +80,14 @@ def test_a_plugin_brings_its_own_suite_and_those_that_the_edit_can_affect(repo, 
     assert (result["verdict"], result["version"]["new"]) == ("safe", "v1.2.0 (working tree)")
 
 
+@pytest.mark.parametrize(("mention", "runs"), [("Read ../aa/notes.txt.", 2), ("Call kit:aa.", 2), ("See also aa.", 1)])
+def test_a_skill_that_reads_or_calls_the_edited_one_is_affected(repo, cli, mention, runs):
+    repo.commit({**plugin(""), **skill("skills/aa"), **skill("skills/zz"), "skills/zz/SKILL.md": mention})
+    repo.write({"skills/aa/notes.txt": "new"})
+
+    assert cli("run", "--dry-run", "--json", "--command", "true").json["cases"] == runs
+
+
 def test_a_skill_is_staged_with_its_plugin_and_falls_back_on_its_suite(repo, cli):
     files = {**plugin("plugins/kit"), **skill("plugins/kit/skills/a", None), "plugins/kit/evals/evals.json": CASES[1:]}
     repo.commit({**files, "plugins/kit/shared.md": "Run the tests"})

@@ -13,6 +13,8 @@ _FOR_PEOPLE = re.compile(
     r"|(^|/)\.(gitignore|gitattributes|editorconfig)$|^(docs?|tests?|\.github)/",
     re.IGNORECASE,
 )
+# `../other/notes.md`, `/other` or `plugin:other`. A bare name is too common: skills list each other as "see also".
+_PATH_OR_COMMAND = re.compile(r"[/:]([\w-]+)")
 _DESCRIPTIVE_SETTINGS = {"version", "description", "author", "homepage", "repository", "license", "keywords"}
 
 
@@ -49,9 +51,8 @@ def affected_skills(old: Version, new: Version) -> set[str]:
     if any(shared) or (shared and not edited):
         return set(skills)
     names = {posixpath.basename(folder) for folder in edited}
-    return edited & set(skills) | {
-        folder for folder, text in skills.items() if names & set(re.findall(r"[\w-]+", as_text(text)))
-    }
+    callers = {folder for folder, text in skills.items() if names & set(_PATH_OR_COMMAND.findall(as_text(text)))}
+    return edited & set(skills) | callers
 
 
 def _meaning(path: str, file: File) -> object:
