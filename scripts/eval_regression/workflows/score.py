@@ -1,0 +1,152 @@
+"""The score job: how good is this one version?"""
+
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from eval_regression.codec import digest
+from eval_regression.credentials import Mask
+from eval_regression.files import json_text, write_atomically
+from eval_regression.reports.score import score_markdown, score_summary
+from eval_regression.reports.score_json import score_json
+from eval_regression.scoring.card import CaseScore, Repeats, Scorecard
+from eval_regression.scoring.gaming import skill_lines
+from eval_regression.scoring.phrases import SkillText
+from eval_regression.scoring.result import ScoreResult
+from eval_regression.suite.checks import Triggered
+from eval_regression.suite.model import Case
+from eval_regression.trend.history import now
+from eval_regression.trial import Ending
+from eval_regression.versions.manifests import declared_version
+from eval_regression.versions.version import Version
+from eval_regression.workflows.crew import SUBAGENTS
+from eval_regression.workflows.engine import Engine
+from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.score_keeping import Keeping, ScoreKeeper, stated_version
+from eval_regression.workflows.setup import Setup
+from eval_regression.workflows.suites import skip_reason
+from eval_regression.workflows.trials import Request
+from eval_regression.workspace.layout import case_folder, write_runs
+from eval_regression.workspace.record import CaseRecord, Run
+
+_SCREENING = re.compile(r"-screen-[ab]([0-9]+)$")
+_SLASH_COMMAND = re.compile(r"/[\w:-]+(?!\S)")
+
+
+@dataclass(frozen=True)
+class Measured:
+    cases: Sequence[CaseRecord]
+    """`new` holds the trials of the version, and `old` those with no skill."""
+    trials: str
+    """Names this very set of trials."""
+
+
+@dataclass(frozen=True)
+class Score:
+    setup: Setup
+    keeping: Keeping
+    repeats: Repeats = field(default_factory=Repeats)
+    discrimination: bool = False
+    threshold: float | None = None
+
+    def measure(self, engine: Engine) -> Measured:
+        """Every trial is known from the start, so one round asks for all of them."""
+        setup = self.setup
+        plan = [
+            (
+                self._requests(engine, setup.old, case) if self._runs_without_skill(case) else [],
+                self._requests(engine, setup.new, case),
+            )
+            for case in setup.runnable
+        ]
+        requests = [request for sides in plan for side in sides for request in side]
+        runs = engine.run(requests, "Scoring", further=len(requests) > len(plan))
+        if not (engine.meter.stop and engine.meter.stop.resumable):
+            for request, run in zip(requests, runs, strict=True):
+                if run and run.trial.ending in (Ending.TIMEOUT, Ending.CRASHED):
+                    engine.forget(request)
+        results = iter(runs)
+        records = []
+        for case, sides in zip(setup.runnable, plan, strict=True):
+            old, new = (tuple(filter(None, islice(results, len(side)))) for side in sides)
+            records.append(CaseRecord(case, old, new))
+        return Measured(records, digest([request.slot for request in requests]))
+
+    def conclude(self, measured: Measured, session: Session) -> Answer:
+        records = Mask()(measured.cases)
+        result = self._result(records, session)
+        if result.card.complete and not result.partial:
+            result = ScoreKeeper(self.setup, self.keeping).keep(result, records, measured.trials)
+        _write_trials(result.folder, records)
+        document = score_json(result)
+        write_atomically(result.folder / "score.json", json_text(document))
+        write_atomically(result.folder / "score-report.md", score_markdown(result))
+        return Answer(score_summary(result), document, result.exit)
+
+    def _runs_without_skill(self, case: Case) -> bool:
+        """A skill that is not there can neither trigger nor be called by its command, which would prove nothing."""
+        about_triggering = any(isinstance(assertion.check, Triggered) for assertion in case.assertions)
+        return self.discrimination and not about_triggering and not _SLASH_COMMAND.match(case.prompt)
+
+    def _requests(self, engine: Engine, version: Version, case: Case) -> list[Request]:
+        """A comparison's screening trials come first, in their order.
+
+        Its later trials exist because an earlier one failed, so taking the newest would give failures a second chance.
+        """
+        series = engine.series("score", case, (version,), borrow=True)
+        screening = sorted((int(match[1]), slot) for slot in series.borrowed[0] if (match := _SCREENING.search(slot)))
+        own = (f"{series.name}-score-{number}" for number in range(1, self.repeats.trials + 1))
+        slots = [*(slot for _, slot in screening), *own]
+        return [Request(version, case, slot) for slot in slots[: self.repeats.trials]]
+
+    def _result(self, records: Sequence[CaseRecord], session: Session) -> ScoreResult:
+        setup = self.setup
+        runs = [run for record in records for run in (*record.new, *record.old)]
+        reused = sum(run.reused for run in runs)
+        errored = sum(run.trial.ending is not Ending.FINISHED for run in runs)
+        exposed = ("Subagents are not isolated: they could have read the evals.",) * (session.runner == SUBAGENTS)
+        return ScoreResult(
+            target=setup.target.name,
+            version=declared_version(setup.new) or stated_version(self.keeping.suites),
+            model=next((run.trial.model for run in runs if run.trial.model), None),
+            date=now(),
+            card=self._card(records),
+            repeats=self.repeats,
+            folder=session.iteration.folder,
+            runs={"executed": len(runs) - reused, "reused": reused, "errored": errored},
+            spent=session.meter.spent,
+            skipped=tuple((case, reason) for case in setup.cases if (reason := skip_reason(case))),
+            partial=setup.partial,
+            threshold=self.threshold,
+            stopped=session.stopped,
+            notes=(*setup.notes, *exposed, *self._unmeasured()),
+        )
+
+    def _card(self, records: Sequence[CaseRecord]) -> Scorecard:
+        text = SkillText("\n".join(skill_lines(self.setup.new)))
+
+        def score(case: Case, runs: Sequence[Run]) -> CaseScore:
+            return CaseScore(case, tuple(run.trial for run in runs), self.repeats, text.is_silent_on(case))
+
+        return Scorecard(
+            tuple(score(each.case, each.new) for each in records),
+            tuple(score(each.case, each.old) for each in records if self._runs_without_skill(each.case)),
+        )
+
+    def _unmeasured(self) -> list[str]:
+        if self.discrimination and not any(map(self._runs_without_skill, self.setup.runnable)):
+            return ["Discrimination was not measured: every case tests triggering or starts with a slash command."]
+        return []
+
+
+def _write_trials(folder: Path, records: Sequence[CaseRecord]) -> None:
+    for record in records:
+        for name, runs in (("with_skill", record.new), ("without_skill", record.old)):
+            place = folder / case_folder(record.case) / name
+            if place.exists():  # from an earlier, paused part of this job
+                shutil.rmtree(place)
+            if runs:
+                write_runs(place, record.case, runs)
