@@ -287,3 +287,15 @@ def test_in_steps_subagents_give_the_score_after_one_question_about_many_runs(re
     assert [step["step"] for step in steps] == ["ask", "dispatch", "dispatch"]
     assert [case["status"] for case in ran.json["cases"]] == ["PASS", "PARTIAL", "FAIL", "GAP"]
     assert len(history(repo, FLAT_HISTORY)) == 1
+
+
+def test_an_unlucky_score_does_not_turn_the_merge_gate_against_what_a_comparison_passed(release, score, cli, agent):
+    release.git("switch", "--quiet", "--create", "edit")
+    reword_it(release)
+    assert cli("run", *agent.flags()).code == 0
+    assert score("--json", script="echo Eh").json["pass_rate"] == 0
+    release.commit()
+
+    gate = call(trend_main, "pr")
+
+    assert gate.code == 0, gate.out + gate.err

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -107,7 +107,6 @@ class Score:
         runs = [run for record in records for run in (*record.new, *record.old)]
         reused = sum(run.reused for run in runs)
         errored = sum(run.trial.ending is not Ending.FINISHED for run in runs)
-        exposed = ("Subagents are not isolated: they could have read the evals.",) * (session.runner == SUBAGENTS)
         return ScoreResult(
             target=setup.target.name,
             version=declared_version(setup.new) or stated_version(self.keeping.suites),
@@ -122,7 +121,7 @@ class Score:
             partial=setup.partial,
             threshold=self.threshold,
             stopped=session.stopped,
-            notes=(*setup.notes, *exposed, *self._unmeasured()),
+            notes=(*setup.notes, *self._notes(session)),
         )
 
     def _card(self, records: Sequence[CaseRecord]) -> Scorecard:
@@ -136,10 +135,13 @@ class Score:
             tuple(score(each.case, each.old) for each in records if self._runs_without_skill(each.case)),
         )
 
-    def _unmeasured(self) -> list[str]:
+    def _notes(self, session: Session) -> Iterator[str]:
+        if session.runner == SUBAGENTS:
+            yield "Subagents are not isolated: they could have read the evals."
+        if self.setup.choices.budget.max_cost_usd and session.runner != "claude":
+            yield "This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs."
         if self.discrimination and not any(map(self._runs_without_skill, self.setup.runnable)):
-            return ["Discrimination was not measured: every case tests triggering or starts with a slash command."]
-        return []
+            yield "Discrimination was not measured: every case tests triggering or starts with a slash command."
 
 
 def _write_trials(folder: Path, records: Sequence[CaseRecord]) -> None:
