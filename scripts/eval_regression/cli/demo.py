@@ -6,10 +6,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from eval_regression.cli import run
 from eval_regression.cli.console import say
+from eval_regression.cli.jobs import ending_on_signals
 from eval_regression.errors import Exit
 from eval_regression.example.repository import TARGET, agent_command, make_repository
+from eval_regression.runners.base import RunnerOptions
+from eval_regression.verdict.evidence import Policy
+from eval_regression.workflows.blame import Blame
+from eval_regression.workflows.engine import Round
+from eval_regression.workflows.job import carry_out
+from eval_regression.workflows.setup import Choices, set_up_comparison
+from eval_regression.workflows.trials import Request
+from eval_regression.workspace.record import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,15 +28,30 @@ def execute(options: argparse.Namespace) -> int:
     folder = Path(tempfile.mkdtemp(prefix="eval-regression-demo-"))
     make_repository(folder)
     say(
-        f"{folder} is a new git repository with a skill, four evals and an uncommitted edit.\n"
-        "The agent is simulated: a small script that reads the skill. No model is called.\n "
+        f"{folder} now holds a skill, four evals and an uncommitted edit.\n"
+        "The edit changes four lines. Does it break anything, and which line does it?\n"
+        "The agent is simulated: a small script that reads the skill. No model is called."
     )
-    parser = argparse.ArgumentParser()
-    run.add_arguments(parser)
-    arguments = [str(folder / TARGET), "--command", agent_command(), "--no-record"]
-    status = run.execute(parser.parse_args(arguments, options))
-    say(f" \nNow try it on a skill that you have edited:\n  {_program()} run path/to/your-skill")
-    return Exit.OK if status == Exit.FAILED else Exit.INCONCLUSIVE
+    setup = set_up_comparison(Choices(str(folder / TARGET), runner=RunnerOptions(command=agent_command())))
+    with ending_on_signals():
+        answer = carry_out(Blame(setup, Policy(), record_trend=False), _Silent(), options.invocation)
+    say(f"\n{answer.text}")
+    if not answer.document["culprits"]:
+        return Exit.INCONCLUSIVE
+    [guilty] = answer.document["culprits"][0]["hunks"]
+    say(
+        f"\nTo do the same for a skill that you have edited:\n  {_program()} run path/to/your-skill --blame\n\n"
+        f"The guilty line was {guilty['file']}:{guilty['start']}\n  {guilty['added']}"
+    )
+    return Exit.OK
+
+
+class _Silent:
+    """The whole demo takes about a second."""
+
+    def starting(self, batch: Round) -> None: ...
+
+    def finished(self, request: Request, run: Run) -> None: ...
 
 
 def _program() -> str:

@@ -1,32 +1,48 @@
 """`eval-regression run`: the main job."""
 
 import argparse
+from collections.abc import Callable
 
 from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import add_job_arguments, conduct, read_choices, show
+from eval_regression.errors import InputError
 from eval_regression.suite.model import NoCases
 from eval_regression.verdict.evidence import Policy
+from eval_regression.workflows.blame import Blame
 from eval_regression.workflows.regression import Comparison
-from eval_regression.workflows.setup import set_up_comparison
+from eval_regression.workflows.setup import Setup, set_up_comparison
 from eval_regression.workflows.steps import Action, Step
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "what to compare", "base", "old-model")
+    parser.add_argument("--blame", action="store_true", help="then find the lines behind each regression")
+    add_comparison_arguments(parser)
+
+
+def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "verdict", "runs", "no-confirm", "thorough", "alpha", "fail-on", "no-record")
     add_job_arguments(parser)
 
 
 def execute(options: argparse.Namespace) -> int:
+    if not options.blame:
+        return conduct_comparison(options, lambda comparison: comparison)
+    if options.old_model:
+        raise InputError("--old-model compares two models on one version, so no line is to blame; drop --blame")
+    return conduct_comparison(options, Blame.after)
+
+
+def conduct_comparison(options: argparse.Namespace, make_job: Callable[[Comparison], Comparison | Blame]) -> int:
     try:
-        job = read_comparison(options)
+        job = make_job(read_comparison(options))
     except NoCases as error:
         if not options.steps:
             raise
         return show(Step(Action.NO_EVALS, None, str(error).partition(";")[0]), options)
     if job.setup.unchanged:
         return show(job.unchanged(), options)
-    return conduct(job, options, _question(job))
+    return conduct(job, options, _question(job.setup))
 
 
 def read_comparison(options: argparse.Namespace) -> Comparison:
@@ -35,8 +51,8 @@ def read_comparison(options: argparse.Namespace) -> Comparison:
     return Comparison(setup, policy, options.fail_on == "suspect", not options.no_record)
 
 
-def _question(job: Comparison) -> str:
-    files = job.setup.changed_files
+def _question(setup: Setup) -> str:
+    files = setup.changed_files
     if not files or any(file.behavioural for file in files):
         return ""
     return f"Only non-behavioral files changed ({', '.join(file.path for file in files)}). Run the evals anyway?"

@@ -1,10 +1,13 @@
 """`result.json`, which is also what --json prints. Fields may be added; none may change."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from eval_regression.codec import encode
+from eval_regression.reports.blame import BlameResult, was_blamed
 from eval_regression.reports.result import AssertionResult, CaseResult, Result
 from eval_regression.trial import Ending
+from eval_regression.workspace.record import Certainty, Run
 
 FORMAT = 1
 
@@ -38,14 +41,32 @@ def result_json(result: Result) -> dict[str, Any]:
         "suite_changes": [change.to_json() for change in header.suite_changes],
         "notes": list(header.notes),
         "cases": [_case(case) for case in result.cases],
+        **_attributions(result),
     }
 
 
-def run_counts(result: Result) -> dict[str, int]:
+def run_counts(trials: Result | Sequence[Run]) -> dict[str, int]:
     """`errored` counts those of the other two that have no grades."""
-    reused = sum(run.reused for run in result.runs)
-    errored = sum(run.trial.ending is not Ending.FINISHED for run in result.runs)
-    return {"executed": len(result.runs) - reused, "reused": reused, "errored": errored}
+    runs = trials.runs if isinstance(trials, Result) else trials
+    reused = sum(run.reused for run in runs)
+    errored = sum(run.trial.ending is not Ending.FINISHED for run in runs)
+    return {"executed": len(runs) - reused, "reused": reused, "errored": errored}
+
+
+def _attributions(result: Result) -> dict[str, Any]:
+    def having(certainty: Certainty) -> list[dict[str, Any]]:
+        return [
+            {"case": each.case, "assertion": each.assertion or None, "hunks": encode(each.hunks), "note": each.note}
+            for each in result.header.attributions
+            if each.certainty is certainty
+        ]
+
+    keys: dict[str, Any] = {"guesses": having(Certainty.GUESS)}
+    if was_blamed(result):
+        keys |= {"culprits": having(Certainty.CONFIRMED), "candidates": having(Certainty.CANDIDATES)}
+    if isinstance(result, BlameResult):
+        keys["blame"] = {"runs": run_counts(result.search_runs), "patch": str(result.patch) if result.patch else None}
+    return keys
 
 
 def _case(result: CaseResult) -> dict[str, Any]:

@@ -6,17 +6,30 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from eval_regression.corpus.changes import Severity
+from eval_regression.reports.blame import BlameResult, was_blamed
+from eval_regression.reports.ci import CERTAINTIES, lines
 from eval_regression.reports.result import Result
 from eval_regression.reports.result_json import run_counts
-from eval_regression.reports.wording import HEADLINES, broad_finding, guidance, outcome, percent, usage_cells
+from eval_regression.reports.wording import (
+    HEADLINES,
+    broad_finding,
+    causes,
+    diff_lines,
+    guidance,
+    outcome,
+    percent,
+    usage_cells,
+)
 from eval_regression.text import counted, one_line
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.workspace.iteration import iterations
+from eval_regression.workspace.record import Certainty, Excerpt
 
 _SHOWN = 10
+_LINES_SHOWN = 12
 
 
-def summary(result: Result) -> str:
+def summary(result: Result, blame_command: str = "") -> str:
     header = result.header
     title = [one_line(f"Regression Test: {header.target} {header.old.label} -> {header.new.label}"), "=" * 60]
     if result.verdict is Verdict.UNCHANGED:
@@ -26,6 +39,7 @@ def summary(result: Result) -> str:
             [*title, *_figures(result)],
             _counts(result),
             _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
+            *(_answers(result) if was_blamed(result) else [_offer(result, blame_command)]),
             _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
             [broad_finding(result)],
             _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
@@ -73,6 +87,38 @@ def _drops(result: Result, status: Status, title: str) -> list[str]:
         for each in result.having(status)
     ]
     return _listed(title, entries)
+
+
+def _offer(result: Result, blame_command: str) -> list[str]:
+    can_blame = blame_command and result.header.changed_files and result.cases_having(Status.REGRESSION)
+    return ["To find the lines that did it:", f"  {blame_command}"] if can_blame else []
+
+
+def _answers(result: Result) -> Iterator[list[str]]:
+    """A block for each of blame's answers."""
+    answers = causes(result)
+    for cause in answers[:_SHOWN]:
+        others = f" and {len(cause.regressions) - 1} more" if cause.regressions[1:] else ""
+        title = f"{CERTAINTIES[cause.certainty]}, for {one_line(cause.regressions[0], 90)}{others}:"
+        shown = _LINES_SHOWN if cause.certainty is Certainty.CONFIRMED else 2
+        yield [*_listed(title, [_hunk(hunk, shown) for hunk in cause.hunks]), f"  {cause.note}"]
+    if answers[_SHOWN:]:
+        yield [f"{counted(len(answers) - _SHOWN, 'more cause')}, in the full report."]
+    if isinstance(result, BlameResult) and result.patch:
+        # Below the top, `git apply` skips the files outside its folder and says nothing.
+        top, patch = result.top, result.patch
+        words = [] if Path.cwd() == top else ["-C", str(top)]
+        words += ["apply", str(patch.relative_to(top) if patch.is_relative_to(top) else patch)]
+        yield ["To undo only what was confirmed:", f"  git {shlex.join(words)}"]
+    if not result.cases_having(Status.REGRESSION):
+        yield ["Nothing to blame: no single regression is confirmed."]
+
+
+def _hunk(hunk: Excerpt, most: int) -> str:
+    text = [one_line(line, 160) for line in diff_lines(hunk)]
+    if text[most:]:
+        text[most // 2 : -(most // 2)] = ["…"]
+    return "\n    ".join([one_line(lines(hunk)), *text])
 
 
 def _undecided(result: Result, status: Status, title: str) -> list[str]:

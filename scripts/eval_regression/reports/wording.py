@@ -1,12 +1,15 @@
 """The phrases and figures that several reports share. They are plain text: each report escapes them its own way."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
+from eval_regression.reports.blame import was_blamed
 from eval_regression.reports.result import Result
 from eval_regression.text import counted
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
+from eval_regression.workspace.record import Certainty, Excerpt
 
 HEADLINES = {
     Verdict.SAFE: "SAFE TO COMMIT",
@@ -56,6 +59,33 @@ def broad_finding(result: Result) -> str:
     )
 
 
+@dataclass(frozen=True)
+class Cause:
+    """The hunks that one or more regressions are put down to."""
+
+    certainty: Certainty
+    hunks: tuple[Excerpt, ...]
+    note: str
+    regressions: tuple[str, ...]
+    """Each as `case / assertion`."""
+
+
+def causes(result: Result) -> list[Cause]:
+    """The confirmed ones first."""
+    cases = {each.case.id: each.case for each in result.cases}
+    shared: dict[tuple[Certainty, tuple[Excerpt, ...], str], list[str]] = {}
+    for each in sorted(result.header.attributions, key=lambda each: list(Certainty).index(each.certainty)):
+        case = cases[each.case]
+        text = next((one.text for one in case.assertions if one.id == each.assertion), "no longer finishes")
+        shared.setdefault((each.certainty, each.hunks, each.note), []).append(f"{case.name} / {text}")
+    return [Cause(*key, tuple(regressions)) for key, regressions in shared.items()]
+
+
+def diff_lines(hunk: Excerpt) -> list[str]:
+    signed = (("-", hunk.removed), ("+", hunk.added))
+    return [f"{sign} {line}" for sign, text in signed for line in text.splitlines()] or ["(blank lines)"]
+
+
 def guidance(result: Result) -> list[str]:
     """What to do next, a sentence or two for each point."""
     advice = _ADVICE[result.verdict](result)
@@ -65,11 +95,16 @@ def guidance(result: Result) -> list[str]:
 
 
 def _regressed(result: Result) -> list[str]:
-    files = [file.path for file in result.header.changed_files if file.behavioural]
+    blamed = was_blamed(result)
+    files = [file.path for file in result.header.changed_files if file.behavioural and not blamed]
     cause = (
         f" The changes in {', '.join(files[:5])}{' and more' if files[5:] else ''} likely caused them." if files else ""
     )
     advice = [f"Review the regressions.{cause} Fix them before committing, or accept them if they are intended."]
+    if blamed and result.findings.broad_drop:
+        advice.append(
+            "Blame declines the broad drop: it traces single regressions only. Try the edit in smaller parts."
+        )
     gained, lost = result.counts[Status.IMPROVEMENT], result.counts[Status.REGRESSION]
     if gained and lost:
         advice.append(

@@ -6,6 +6,7 @@ Ranges hold indexes into `split_lines`, from 0.
 import re
 import subprocess
 import tempfile
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -150,8 +151,8 @@ def _file_hunks(path: str, before: File | None, after: File | None) -> Iterator[
                 old_at, new_at = old_at + len(gone), new_at + len(came)
 
 
-def _cut(whole: range, starts: Iterable[int]) -> list[range]:
-    edges = [whole.start, *(start for start in starts if start in whole[1:]), whole.stop]
+def _cut(whole: range, starts: list[int]) -> list[range]:
+    edges = [whole.start, *starts[bisect_right(starts, whole.start) : bisect_left(starts, whole.stop)], whole.stop]
     return [range(*ends) for ends in pairwise(edges)] if whole else []
 
 

@@ -1,9 +1,11 @@
 """The main job: did the edit break anything?"""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Any
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
@@ -15,6 +17,7 @@ from eval_regression.reports.summary import summary
 from eval_regression.suite.model import Case
 from eval_regression.trend.own import record_comparison
 from eval_regression.verdict.evidence import Policy
+from eval_regression.workflows.blame_guess import guesses
 from eval_regression.workflows.compare import compare
 from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workflows.engine import Engine
@@ -41,7 +44,10 @@ class Comparison:
 
     def unchanged(self) -> Answer:
         """The answer when the two versions are the same, which takes no trial and no iteration."""
-        return self._answer(judge_record(Record(replace(self._header(), unchanged=True), ()), None))
+        return self.answer(self.unchanged_result())
+
+    def unchanged_result(self) -> Result:
+        return judge_record(Record(replace(self._header(), unchanged=True), ()), None)
 
     def result(self, measured: Sequence[CaseRecord], session: Session) -> Result:
         ran = {item.case.id: item for item in measured}
@@ -61,7 +67,8 @@ class Comparison:
             paused=session.meter.stop is not None and session.meter.stop.cause is Cause.TIME,
             spent=session.meter.spent,
         )
-        return judge_record(Mask()(Record(header, cases)), session.iteration.folder)
+        result = judge_record(Mask()(Record(header, cases)), session.iteration.folder)
+        return _with_header(result, attributions=Mask()(guesses(result, self.setup.old, self.setup.new)))
 
     def publish(self, result: Result) -> Answer:
         """Write the iteration's files and the trend's history."""
@@ -73,10 +80,11 @@ class Comparison:
             result = self._recorded(result)
         save_metadata(result, folder)
         save_reports(result, folder)
-        return self._answer(result)
+        return self.answer(result)
 
-    def _answer(self, result: Result) -> Answer:
-        return Answer(summary(result), result_json(result), result.exit(self.fail_on_suspect))
+    def answer(self, result: Result) -> Answer:
+        text = summary(result, _blame_command(self.setup))
+        return Answer(text, result_json(result), result.exit(self.fail_on_suspect))
 
     def _header(self) -> Header:
         setup = self.setup
@@ -107,8 +115,7 @@ class Comparison:
         try:
             record_comparison(Path(self.setup.top), result_json(result))
         except (InputError, OSError) as error:
-            notes = (*result.header.notes, f"The trend was not recorded: {error}")
-            return replace(result, record=replace(result.record, header=replace(result.header, notes=notes)))
+            return _with_header(result, notes=(*result.header.notes, f"The trend was not recorded: {error}"))
         return result
 
 
@@ -116,6 +123,33 @@ def case_hash(case: Case) -> str:
     """Changes whenever the case's scores stop being comparable."""
     fixtures = [(fixture.path, fixture.file.content) for fixture in case.fixtures]
     return digest(case.prompt, case.expected_output, case.assertions, fixtures)[:16]
+
+
+def _blame_command(setup: Setup) -> str:
+    """With every flag that decides which trials are run, so that the comparison replays."""
+    choices, runner = setup.choices, setup.choices.runner
+    flags = {
+        "--base": [choices.base],
+        "--evals": [choices.evals],
+        "--case": choices.cases,
+        "--tag": choices.tags,
+        "--depth": [choices.depth.value] if choices.depth else [],
+        "--workspace": [choices.workspace],
+        "--model": [runner.model],
+        "--judge-model": [runner.judge_model],
+        "--timeout": [f"{runner.timeout:g}"] if runner.timeout else [],
+        "--claude": [runner.claude],
+        "--command": [runner.command],
+        "--judge-command": [runner.judge_command],
+        "--allow-tools": runner.allow_tools,
+    }
+    words = [word for flag, values in flags.items() for value in values if value for word in (flag, value)]
+    scaffold = ["--scaffold"] if runner.scaffold else []
+    return Mask()(shlex.join(["eval-regression", "blame", *filter(None, [choices.target]), *words, *scaffold]))
+
+
+def _with_header(result: Result, **fields: Any) -> Result:
+    return replace(result, record=replace(result.record, header=replace(result.header, **fields)))
 
 
 def _with_model(side: Side, runs: Sequence[Run]) -> Side:

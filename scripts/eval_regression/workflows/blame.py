@@ -1,0 +1,121 @@
+"""The job that names the lines behind each regression: the comparison, replayed if it can be, and then the search."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from eval_regression.credentials import Mask
+from eval_regression.files import write_atomically
+from eval_regression.reports.blame import BlameResult
+from eval_regression.verdict.blame import Outcome, Search
+from eval_regression.verdict.counts import count_finishing
+from eval_regression.verdict.decide import decide
+from eval_regression.verdict.evidence import Policy
+from eval_regression.verdict.findings import Reason, Status
+from eval_regression.versions.hunks import Hunk, patch, split_edit, undo
+from eval_regression.versions.version import Version
+from eval_regression.workflows.blame_guess import excerpts
+from eval_regression.workflows.blame_trials import Inquest, Inquiry
+from eval_regression.workflows.crew import SUBAGENTS
+from eval_regression.workflows.engine import Engine
+from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.regression import Comparison
+from eval_regression.workflows.setup import Setup
+from eval_regression.workspace.record import Attribution, CaseRecord, Certainty, Run
+
+PATCH_FILE = "undo-culprits.patch"
+
+_NOTES = {
+    Outcome.ALONE: "Undoing this hunk mends it.",
+    Outcome.EACH: "Each of these hunks breaks it without the others, so all must be undone.",
+    Outcome.TOGETHER: "These hunks break it only together, so undoing any one mends it.",
+    Outcome.IN_PART: "Undoing this hunk mends it, but it breaks it only along with other parts of the edit.",
+    Outcome.NOISE: "The results were too noisy to confirm any of these.",
+    Outcome.ERRORS: "The versions that would single these out do not load, or their trials end in errors.",
+    Outcome.UNFINISHED: "The search was stopped with these left.",
+    Outcome.NO_DROP: "Fresh runs did not bear the regression out, so no hunk was tested.",
+}
+
+
+@dataclass(frozen=True)
+class Measured:
+    cases: Sequence[CaseRecord]
+    hunks: Sequence[Hunk]
+    inquiries: Sequence[Inquiry]
+    runs: Sequence[Run]
+    """Those of the search."""
+
+
+@dataclass(frozen=True)
+class Blame:
+    setup: Setup
+    policy: Policy
+    fail_on_suspect: bool = False
+    record_trend: bool = True
+    earlier: tuple[CaseRecord, ...] = ()
+    """The trials of a comparison on subagents, which a headless job cannot replay."""
+
+    @staticmethod
+    def after(comparison: Comparison) -> "Blame":
+        return Blame(comparison.setup, comparison.policy, comparison.fail_on_suspect, comparison.record_trend)
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison(self.setup, self.policy, self.fail_on_suspect, self.record_trend)
+
+    def measure(self, engine: Engine) -> Measured:
+        old, new = self.setup.old, self.setup.new
+        cases, hunks = self.earlier or self.comparison.measure(engine), split_edit(old, new)
+        inquiries = list(self._inquiries(cases, len(hunks)))
+        return Measured(cases, hunks, inquiries, Inquest(engine, old, new, hunks).conduct(inquiries))
+
+    def conclude(self, measured: Measured, session: Session) -> Answer:
+        comparison = self.comparison
+        result = comparison.result(measured.cases, replace(session, runner=SUBAGENTS) if self.earlier else session)
+        header = replace(result.header, attributions=Mask()(tuple(self._attributions(measured))))
+        saved = self._save_patch(measured, session.iteration.folder)
+        blamed = BlameResult.of(result, Path(self.setup.top), measured.runs, saved)
+        return comparison.publish(replace(blamed, record=replace(result.record, header=header)))
+
+    def unchanged(self) -> Answer:
+        result = self.comparison.unchanged_result()
+        return self.comparison.answer(BlameResult.of(result, Path(self.setup.top)))
+
+    def _inquiries(self, cases: Sequence[CaseRecord], hunks: int) -> Iterator[Inquiry]:
+        policy = self.policy
+        confirmed = policy.confirm and not self.earlier  # another runner has to show the drop for itself
+        for record, finding in zip(cases, decide([each.evidence() for each in cases], policy).cases, strict=True):
+            for assertion, each in zip(record.case.assertions, finding.assertions, strict=True):
+                if each.status is Status.REGRESSION:
+                    yield Inquiry(record.case, assertion.id, Search(hunks, each.old, each.new, confirmed))
+            if finding.status is Status.REGRESSION and finding.reason is Reason.STOPPED_FINISHING:
+                count = count_finishing(record.evidence(), policy.runs)
+                yield Inquiry(record.case, "", Search(hunks, count.old.tally, count.new.tally, confirmed))
+
+    def _attributions(self, measured: Measured) -> Iterator[Attribution]:
+        shown = excerpts(self.setup.old, self.setup.new, measured.hunks)
+        for inquiry in measured.inquiries:
+            finding = inquiry.search.finding
+            certainty = Certainty.CONFIRMED if finding.outcome.confirmed else Certainty.CANDIDATES
+            hunks = tuple(shown[at] for at in finding.hunks)
+            yield Attribution(inquiry.case.id, inquiry.assertion, certainty, hunks, _NOTES[finding.outcome])
+
+    def _save_patch(self, measured: Measured, folder: Path) -> Path | None:
+        findings = [inquiry.search.finding for inquiry in measured.inquiries]
+        guilty = {measured.hunks[at] for finding in findings if finding.outcome.confirmed for at in finding.hunks}
+        if not guilty:
+            return None
+        new, mended = self.setup.new, undo(self.setup.old, self.setup.new, guilty)
+        write_atomically(folder / PATCH_FILE, Mask()(patch(self._on_disk(new, mended), self._on_disk(mended, new))))
+        return folder / PATCH_FILE
+
+    def _on_disk(self, version: Version, other: Version) -> Version:
+        """The files that differ from the other version's, where they really are: git patches nothing through a link."""
+        top = Path(self.setup.top)
+        files = {
+            Path(os.path.relpath((top / version.repository_path(path)).resolve(), top)).as_posix(): file
+            for path, file in version.files.items()
+            if other.files.get(path) != file
+        }
+        return Version(version.name, "", files)

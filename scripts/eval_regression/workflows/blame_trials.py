@@ -1,0 +1,107 @@
+"""Carrying out the searches for several regressions in shared rounds, and on shared trials."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from eval_regression.suite.model import Case
+from eval_regression.text import counted
+from eval_regression.trial import Ending
+from eval_regression.verdict.blame import Mark, Search, Undone
+from eval_regression.versions.hunks import Hunk, undo
+from eval_regression.versions.manifests import plugin_settings, skills_of
+from eval_regression.versions.version import Version
+from eval_regression.workflows.engine import Engine
+from eval_regression.workflows.trials import Request
+from eval_regression.workspace.record import Run
+
+_TrialName = tuple[str, str, int]
+"""The case, the version's digest, and the trial's number among theirs."""
+
+
+@dataclass
+class Inquiry:
+    """One regression and its search."""
+
+    case: Case
+    assertion: str
+    """Its id, or empty where the case stopped finishing."""
+    search: Search
+    seen: Counter[str] = field(default_factory=Counter)
+    """Each search reads a version's trials in order. So assertions share them, and yet each trial is new to each."""
+
+    def next_trial(self, version: Version) -> _TrialName:
+        self.seen[version.digest] += 1
+        return self.case.id, version.digest, self.seen[version.digest]
+
+    def mark(self, run: Run | None) -> Mark:
+        if run is None or run.trial.ending is Ending.LOST:
+            return None
+        finished = run.trial.ending is Ending.FINISHED
+        if not self.assertion:
+            return finished
+        return run.trial.grades[self.assertion].passed if finished else None
+
+
+class Inquest:
+    def __init__(self, engine: Engine, old: Version, new: Version, hunks: Sequence[Hunk]) -> None:
+        self._engine = engine
+        self._old, self._new, self._hunks = old, new, hunks
+        self._version = lru_cache(maxsize=64)(self._undo)
+        self._trials: dict[_TrialName, tuple[Request, Run]] = {}
+
+    def conduct(self, inquiries: Sequence[Inquiry]) -> list[Run]:
+        """Run rounds until every search has ended or the job is stopped, and return their trials."""
+        series = {each.case.id: self._engine.series("blame", each.case, (self._old, self._new)) for each in inquiries}
+        steps = [each.search.steps() for each in inquiries]
+        wanted = {at: versions for at, step in enumerate(steps) if (versions := next(step, None))}
+        notice = f"Looking for the cause of {counted(len(inquiries), 'regression')} in {len(self._hunks)} hunks."
+        while wanted:
+            requests, names = {}, {}
+            for at, versions in wanted.items():
+                case = inquiries[at].case
+                names[at] = [inquiries[at].next_trial(self._version(undone)) for undone in versions]
+                for name, version in zip(names[at], map(self._version, versions), strict=True):
+                    if name not in self._trials and not self._is_torn(version):
+                        requests[name] = Request(version, case, f"{series[case.id].name}-{name[2]}")
+            if not self._run(requests, notice):
+                break
+            notice, wanted = "", {}
+            for at, asked in names.items():
+                marks = [inquiries[at].mark(self._trials[n][1]) if n in self._trials else None for n in asked]
+                try:
+                    wanted[at] = steps[at].send(marks)
+                except StopIteration:
+                    continue
+        self._forget_unsettled(inquiries)
+        return [run for _, run in self._trials.values()]
+
+    def _run(self, requests: dict[_TrialName, Request], notice: str) -> bool:
+        runs = self._engine.run(list(requests.values()), "Narrowing down", notice, further=True)
+        self._trials |= {
+            name: (request, run) for (name, request), run in zip(requests.items(), runs, strict=True) if run
+        }
+        return all(runs)
+
+    def _undo(self, undone: Undone) -> Version:
+        return undo(self._old, self._new, [self._hunks[at] for at in undone])
+
+    def _is_torn(self, version: Version) -> bool:
+        """Whether undoing only part of the edit left something that plainly cannot load."""
+        if version.digest in (self._old.digest, self._new.digest):
+            return False
+        if skills_of(self._old) and skills_of(self._new) and not skills_of(version):
+            return True
+        return any(
+            plugin_settings(self._new.files[path].content) and not plugin_settings(file.content)
+            for path, file in version.files.items()
+            if path.endswith(".json") and file not in (self._old.files.get(path), self._new.files.get(path))
+        )
+
+    def _forget_unsettled(self, inquiries: Sequence[Inquiry]) -> None:
+        """Timeouts and crashes stay in the cache only as part of an answer; otherwise a repeat tries them again."""
+        answered = {each.case.id for each in inquiries if each.search.finding.outcome.confirmed}
+        for request, run in () if self._engine.meter.stop else self._trials.values():
+            if request.case.id not in answered and run.trial.ending in (Ending.TIMEOUT, Ending.CRASHED):
+                self._engine.forget(request)
