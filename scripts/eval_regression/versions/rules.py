@@ -1,0 +1,144 @@
+"""A skill's text as rules that can be removed one at a time: files, sections, paragraphs and list items."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from eval_regression.files import split_frontmatter
+from eval_regression.tree import is_within
+from eval_regression.versions.hunks import blocks, changed_lines, is_binary, split_lines
+from eval_regression.versions.manifests import SKILL_FILE, as_text, skills_of
+from eval_regression.versions.version import Version
+
+_PROSE = (".md", ".mdx", ".markdown", ".txt")
+_LOADED_BY_A_PLUGIN = ("agents/", "commands/")
+_HEADING = re.compile(r" {0,3}(?P<marks>#{1,6})\s.*|[^\n]+\n(?P<line>=|-)(?P=line){2,}", re.DOTALL)
+_NO_HEADING = 7
+
+
+@dataclass(frozen=True)
+class Rule:
+    path: str
+    """In the staged folder."""
+    start: int
+    """From 1, and inclusive like `end`."""
+    end: int
+    text: str
+    parts: tuple["Rule", ...] = ()
+    """A section has two or more."""
+
+    @property
+    def leaves(self) -> list["Rule"]:
+        """The paragraphs and list items that it stands for."""
+        return [leaf for part in self.parts for leaf in part.leaves] or [self]
+
+
+def find_rules(version: Version) -> list[Rule]:
+    """The outermost rules of the target and of the files that it refers to."""
+    return [rule for path in instruction_files(version) for rule in _file_rules(version, path)]
+
+
+def changed_rules(old: Version, new: Version) -> list[Rule]:
+    """The outermost rules that hold nothing but paragraphs and list items which the edit wrote or changed."""
+    written = changed_lines(old, new)
+
+    def is_changed(leaf: Rule) -> bool:
+        return any(lines.start < leaf.end and leaf.start <= lines.stop for lines in written.get(leaf.path, ()))
+
+    return list(_outermost(find_rules(new), lambda rule: all(map(is_changed, rule.leaves))))
+
+
+def without_rule(version: Version, rule: Rule) -> Version:
+    """The file itself always stays, so that whatever points to it still resolves."""
+    file = version.files[rule.path]
+    lines = split_lines(file.content)
+    content = b"".join([*lines[: rule.start - 1], *lines[rule.end :]])
+    return replace(version, files={**version.files, rule.path: replace(file, content=content)})
+
+
+def instruction_files(version: Version) -> list[str]:
+    """What Claude Code loads for the target, then the prose files that those name, and so on."""
+    prose = [
+        path for path, file in version.files.items() if path.lower().endswith(_PROSE) and not is_binary(file.content)
+    ]
+    skills = [posixpath.join(folder, SKILL_FILE) for folder in skills_of(version)]
+    found = [path for path in skills if path in prose and is_within(path, version.target)]
+    if not version.target and SKILL_FILE not in version.files:
+        found += [path for path in prose if path.startswith(_LOADED_BY_A_PLUGIN)]
+    for source in found:  # it grows as we go
+        text = as_text(version.files[source].content).replace("%20", " ")
+        home = max((folder for folder in skills_of(version) if is_within(source, folder)), key=len, default=None)
+        found += [path for path in prose if path not in (*found, *skills) and _names(text, source, home, path)]
+    return found
+
+
+def _names(text: str, source: str, skill: str | None, path: str) -> bool:
+    """Whether the text of `source` points to the file: by its path or, inside its own skill, by its name or folder."""
+    names = [path, posixpath.relpath(f"/{path}", f"/{posixpath.dirname(source)}")]
+    patterns = [rf"{re.escape(name)}(?!\w)" for name in names]
+    if skill is not None and is_within(path, skill):
+        folder, name = posixpath.split(posixpath.relpath(f"/{path}", f"/{skill}"))
+        patterns += [rf"{re.escape(name)}(?!\w)", *([rf"{re.escape(folder)}/(?!\w)"] if folder else [])]
+    return re.search(rf"(?<![\w-])(?:{'|'.join(patterns)})", text) is not None
+
+
+def _file_rules(version: Version, path: str) -> Iterator[Rule]:
+    lines = split_lines(version.files[path].content)
+    rules = list(_sections(lines, list(_blocks(path, lines))))
+    if rules:
+        whole = _cut(path, lines, rules[0].start, rules[-1].end, rules)
+        # A skill without its whole body is no test of any one rule.
+        rules = list(whole.parts or rules) if posixpath.basename(path) == SKILL_FILE else [whole]
+    # A `---` line that moved to the top would turn text into frontmatter, and the skill might not load.
+    return _outermost(rules, lambda rule: _header(without_rule(version, rule), path) == _header(version, path))
+
+
+def _header(version: Version, path: str) -> str:
+    return split_frontmatter(as_text(version.files[path].content))[0]
+
+
+def _blocks(path: str, lines: Sequence[bytes]) -> Iterator[Rule]:
+    """The headings, paragraphs and list items below the frontmatter, without the blank lines around them."""
+    text = as_text(b"".join(lines))
+    _, body = split_frontmatter(text)
+    above = text.count("\n") - body.count("\n") if body else len(lines)
+    for block in blocks(lines[above:]):
+        numbers = [above + index + 1 for index in block if lines[above + index].strip()]
+        if numbers and re.search(r"\w", (rule := _cut(path, lines, numbers[0], numbers[-1])).text):
+            yield rule
+
+
+def _sections(lines: Sequence[bytes], pieces: Sequence[Rule]) -> Iterator[Rule]:
+    """Gather what stands under each heading. A heading with nothing under it is no rule."""
+    levels = [_level(piece) for piece in pieces]
+    start = 0
+    while start < len(pieces):
+        stop = next((index for index in range(start + 1, len(pieces)) if levels[index] <= levels[start]), len(pieces))
+        first = pieces[start]
+        if levels[start] == _NO_HEADING:
+            yield first
+        elif parts := list(_sections(lines, pieces[start + 1 : stop])):
+            yield _cut(first.path, lines, first.start, parts[-1].end, parts)
+        start = stop
+
+
+def _cut(path: str, lines: Sequence[bytes], start: int, end: int, parts: Sequence[Rule] = ()) -> Rule:
+    """A section of one part takes that part's place, which saves trying nearly the same mutant twice."""
+    text = as_text(b"".join(lines[start - 1 : end])).rstrip()
+    return Rule(path, start, end, text, parts[0].parts if len(parts) == 1 else tuple(parts))
+
+
+def _level(block: Rule) -> int:
+    heading = _HEADING.fullmatch(block.text)
+    if heading is None:
+        return _NO_HEADING
+    return len(heading["marks"]) if heading["marks"] else 1 + (heading["line"] == "-")
+
+
+def _outermost(rules: Sequence[Rule], wanted: Callable[[Rule], bool]) -> Iterator[Rule]:
+    for rule in rules:
+        if wanted(rule):
+            yield replace(rule, parts=tuple(_outermost(rule.parts, wanted)))
+        else:
+            yield from _outermost(rule.parts, wanted)

@@ -1,0 +1,182 @@
+"""Which rules does no eval guard? Remove each in turn, and see whether a case notices."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from eval_regression.credentials import Mask
+from eval_regression.errors import InputError
+from eval_regression.reports.mutation import (
+    MutantResult,
+    MutationResult,
+    mutation_json,
+    mutation_summary,
+    save_mutation,
+)
+from eval_regression.text import counted, one_line
+from eval_regression.trial import Ending, Usage
+from eval_regression.verdict.evidence import Policy
+from eval_regression.verdict.mutation import Fate, Finding, Search
+from eval_regression.verdict.mutation_probe import Baseline
+from eval_regression.versions.rules import changed_rules, find_rules
+from eval_regression.workflows.crew import SUBAGENTS
+from eval_regression.workflows.engine import Engine
+from eval_regression.workflows.job import DEFAULT_JOBS, Answer, Session, first_paid_round
+from eval_regression.workflows.meter import Cause
+from eval_regression.workflows.mutation_bench import Bench
+from eval_regression.workflows.mutation_plan import Removal, plan_removals
+from eval_regression.workflows.setup import Choices, Setup, set_up_comparison, set_up_one_version
+from eval_regression.workflows.suites import skip_reason
+from eval_regression.workspace.record import Run
+
+
+@dataclass(frozen=True)
+class Mutation:
+    setup: Setup
+    policy: Policy
+    changed_only: bool = False
+
+    @cached_property
+    def removals(self) -> list[Removal]:
+        setup = self.setup
+        rules = changed_rules(setup.old, setup.new) if self.changed_only else find_rules(setup.new)
+        return plan_removals(setup.new, rules, setup.runnable)
+
+    def search(self, baselines: Sequence[Baseline] = ()) -> Search:
+        baselines = baselines or [Baseline(len(case.assertions)) for case in self.setup.runnable]
+        return Search([each.mutant for each in self.removals], baselines, self.policy)
+
+    def measure(self, engine: Engine) -> tuple[Search, Bench]:
+        bench = Bench(engine, self.setup.new, self.removals, self.setup.runnable)
+        search = self.search(bench.baselines())
+        scope = self.scope()
+        while draws := search.next_round():
+            intact = all(draw.mutant is None for draw in draws) and not search.progress()
+            label = "Running the intact version" if intact else "Trying mutants"
+            settled = ", ".join(f"{count} {fate.value}" for fate, count in search.progress().items())
+            runs = bench.run(draws, label, f"{scope} So far: {settled}." if settled else scope)
+            for draw, run in zip(draws, runs, strict=True):
+                if run:
+                    search.record(draw, run.outcome(self.setup.runnable[draw.case]))
+            if not all(runs):
+                break
+        if not (engine.meter.stop and engine.meter.stop.resumable):
+            bench.forget_unsettled(search.findings())
+        return search, bench
+
+    def scope(self, each: Usage | None = None) -> str:
+        """What the whole job may take and, given what one trial has cost, its price."""
+        cost = each.cost_usd if each else None
+        unguarded, most = (
+            counted(runs, "run") + ("" if cost is None else f" (about ${runs * cost:.2f})")
+            for runs in self.search().estimate()
+        )
+        return (
+            f"Mutating {counted(self.rules, 'rule')} takes {unguarded} if the evals notice none, and up to {most} "
+            "if they notice all. Cached runs come off that; a noisy agent adds about half."
+        )
+
+    def plan(self) -> Answer:
+        """The answer to --dry-run. The first round alone, as other jobs give it, would be a small part of the bill."""
+        batch, name, cases = first_paid_round(self), self.setup.target.name, len(self.setup.runnable)
+        unguarded, most = self.search().estimate() if batch else (0, 0)
+        each = batch.each if batch else Usage(0, 0.0, 0.0)
+        jobs = self.setup.choices.budget.jobs or DEFAULT_JOBS
+        document = {
+            "target": name,
+            "dry_run": True,
+            "cases": cases,
+            "rules": self.rules,
+            "planned_runs": most,
+            "planned_runs_if_unguarded": unguarded,
+            "estimated_cost_usd": None if each.cost_usd is None else most * each.cost_usd,
+            "estimated_seconds": None if each.seconds is None else most * each.seconds / jobs,
+        }
+        if batch is None:
+            return Answer(f"{name}: {counted(cases, 'case')}. Every trial is cached: 0 runs planned.", document)
+        cheaper = "To spend less, use --changed, --case or --max-runs."
+        return Answer(f"{name}: {counted(cases, 'case')}. {self.scope(each)}\n{cheaper}", document)
+
+    @property
+    def rules(self) -> int:
+        return sum(not each.rule.parts for each in self.removals)
+
+    def unchanged(self) -> Answer:
+        """The answer when --changed leaves no rule, which takes no trial and no iteration."""
+        name = self.setup.target.name
+        text = f"The edit adds or changes no rule of {name}. To look further back, pass --base REF."
+        return Answer(text, mutation_json(MutationResult(name, changed_only=True)))
+
+    def conclude(self, measured: tuple[Search, Bench], session: Session) -> Answer:
+        search, bench = measured
+        runs = bench.all_runs()
+        reused, stop = sum(run.reused for run in runs), session.meter.stop
+        result = MutationResult(
+            self.setup.target.name,
+            Mask()(tuple(self._mutants(search.findings(), bench))),
+            self.changed_only,
+            executed=len(runs) - reused,
+            reused=reused,
+            errored=sum(run.trial.ending is not Ending.FINISHED for run in runs),
+            spent=session.meter.spent,
+            notes=(*self.setup.notes, *self._notes(search, session)),
+            stopped=session.stopped,
+            paused=stop is not None and stop.cause is Cause.TIME,
+            folder=session.iteration.folder,
+        )
+        save_mutation(result, session.iteration.folder)
+        return Answer(mutation_summary(result), mutation_json(result), result.exit)
+
+    def _mutants(self, findings: dict[int, Finding], bench: Bench) -> Iterator[MutantResult]:
+        fates: dict[int | None, set[Fate]] = {}
+        for index, finding in findings.items():
+            fates.setdefault(self.removals[index].mutant.parent, set()).add(finding.fate)
+        for index, finding in findings.items():
+            rule, parent = self.removals[index].rule, self.removals[index].mutant.parent
+            result = MutantResult(
+                self.setup.new.repository_path(rule.path),
+                *(rule.start, rule.end, rule.text, len(rule.leaves), finding),
+                opened=index in fates,
+                backed_up=parent is not None
+                and findings[parent].fate is Fate.KILLED
+                and fates[parent] == {Fate.SURVIVED},
+            )
+            if finding.case is not None:
+                result = replace(result, case=self.setup.runnable[finding.case])
+                runs = [*bench.runs(index, finding.case), *bench.runs(None, finding.case)]
+                result = replace(result, evidence=_evidence(result, runs))
+            yield result
+
+    def _notes(self, search: Search, session: Session) -> Iterator[str]:
+        failing = [
+            f"{one_line(case.name, 40)} / {one_line(case.assertions[index].text, 60)}"
+            for case, baseline in zip(self.setup.runnable, search.baselines, strict=True)
+            for index in baseline.failing
+        ]
+        if failing:
+            yield f"These fail on the intact version, so they guard nothing: {'; '.join(failing)}."
+        yield from (f"{case.name} was skipped: {why}." for case in self.setup.cases if (why := skip_reason(case)))
+        if self.setup.partial:
+            yield "Only part of the suite ran, so another case may guard a survivor."
+        if session.runner == SUBAGENTS:
+            yield "Subagents are not isolated: they could have read the evals or the intact version."
+        if self.setup.choices.budget.max_cost_usd and session.runner != "claude":
+            yield "This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs."
+
+
+def set_up_mutation(choices: Choices, policy: Policy, changed_only: bool) -> Mutation:
+    setup = set_up_comparison(choices) if changed_only else set_up_one_version(choices)
+    if not setup.runnable:
+        reason = skip_reason(setup.cases[0])
+        raise InputError(f"{setup.suites[0]}: no case can run (the first because {reason}); mend the suite")
+    job = Mutation(setup, policy, changed_only)
+    if not job.removals and not changed_only:
+        raise InputError(f"{setup.target.path or '.'}: no rule to remove; it needs UTF-8 text below its frontmatter")
+    return job
+
+
+def _evidence(result: MutantResult, runs: Sequence[Run]) -> str:
+    if result.assertion is None:
+        return next((run.trial.problem for run in runs if run.trial.problem), "")
+    grades = (run.trial.grades[result.assertion.id] for run in runs if run.trial.ending is Ending.FINISHED)
+    return next((grade.evidence for grade in grades if not grade.passed), "")
