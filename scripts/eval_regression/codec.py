@@ -11,8 +11,7 @@ import types
 import typing
 from collections.abc import Callable, Mapping
 from enum import Enum
-from functools import cache
-from itertools import repeat
+from functools import cache, partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -53,9 +52,12 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         return _union_decoder(arguments)
+    if origin is tuple and arguments[-1] is ...:
+        item = _decoder(arguments[0])
+        return lambda data: tuple(map(item, _checked(list, data)))
     if origin is tuple:
-        items = repeat(_decoder(arguments[0])) if arguments[-1] is ... else tuple(map(_decoder, arguments))
-        return lambda data: tuple(item(value) for item, value in zip(items, _checked(data, list), strict=False))
+        items = tuple(map(_decoder, arguments))
+        return lambda data: tuple(item(value) for item, value in zip(items, _checked(list, data), strict=True))
     if origin in (Mapping, dict):
         item = _decoder(arguments[1])
         return lambda data: {key: item(value) for key, value in data.items()}
@@ -66,7 +68,7 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
     if kind is bytes:
         return base64.b64decode
     if kind in (str, int, bool, float):
-        return lambda data: _checked(data, (int, float) if kind is float else kind)
+        return partial(_checked, (int, float) if kind is float else kind)
     return kind if isinstance(kind, type) and issubclass(kind, Enum) else lambda data: data
 
 
@@ -78,7 +80,7 @@ def _union_decoder(choices: tuple[Any, ...]) -> Callable[[Any], Any]:
     return lambda data: real[data[_CLASS]](data) if isinstance(data, dict) else data
 
 
-def _checked(data: Any, kind: type | tuple[type, ...]) -> Any:
+def _checked(kind: type | tuple[type, ...], data: Any) -> Any:
     if not isinstance(data, kind):
         raise TypeError(f"unexpected {type(data).__name__}")
     return data

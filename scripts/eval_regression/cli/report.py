@@ -1,6 +1,7 @@
 """`eval-regression report`: the verdict and the reports from saved files, ours or another tool's."""
 
 import argparse
+import gc
 from pathlib import Path
 
 from eval_regression.cli.console import note, say, say_json
@@ -31,7 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     if top := find_root(Path.cwd()):
         apply_config(options, top)
-    result = _result(options)
+    gc.disable()  # all that is read stays alive, so looking for garbage only adds a tenth to the time
+    try:
+        result = _result(options)
+    finally:
+        gc.enable()
     deliver(result, options)
     if options.json:
         say_json(result_json(result))

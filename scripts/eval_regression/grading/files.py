@@ -61,6 +61,14 @@ def first_key(entry: Mapping[str, Any], keys: Sequence[str]) -> str | None:
     return next((key for key in keys if entry.get(key) not in (None, "")), None)
 
 
+def text_of(entry: Mapping[str, Any], keys: Sequence[str]) -> str:
+    """That key's value, as text."""
+    usual = entry.get(keys[0])
+    if usual and type(usual) is str and usual.isascii():  # nearly always, and several times quicker
+        return usual
+    return as_text(entry[key]) if (key := first_key(entry, keys)) else ""
+
+
 def summary_json(verdicts: Sequence[bool]) -> dict[str, float]:
     passed, total = sum(verdicts), len(verdicts)
     rate = {"pass_rate": round(passed / total, 4)} if total else {}
@@ -105,18 +113,12 @@ def align(wanted: Sequence[Expectation], found: Sequence[Expectation]) -> list[i
 def _expectation(entry: Any, name: str, number: int) -> Expectation:
     if not has_verdict(entry):
         raise InputError(f'{name}: grade {number}, {shown(entry)}, has no verdict; give it "passed": true or false')
-    id_, text, passed = _text(entry, ("id",)), _text(entry, TEXT_KEYS), entry.get("passed")
+    id_, text, passed = text_of(entry, ("id",)), text_of(entry, TEXT_KEYS), entry.get("passed")
     if not (text or id_):
         raise InputError(f'{name}: grade {number} does not say what it grades; give it "text"')
     if not isinstance(passed, bool):
-        passed = _VERDICTS.get(_text(entry, VERDICT_KEYS).strip().lower())
-    return Expectation(id_, text or id_, passed, _text(entry, EVIDENCE_KEYS))
-
-
-def _text(entry: Mapping[str, Any], keys: Sequence[str]) -> str:
-    if isinstance(usual := entry.get(keys[0]), str) and usual:
-        return as_text(usual)
-    return as_text(entry[key]) if (key := first_key(entry, keys)) else ""
+        passed = _VERDICTS.get(text_of(entry, VERDICT_KEYS).strip().lower())
+    return Expectation(id_, text or id_, passed, text_of(entry, EVIDENCE_KEYS))
 
 
 def _agrees(stated: Any, value: float) -> bool:

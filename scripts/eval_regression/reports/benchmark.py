@@ -1,5 +1,6 @@
 """`benchmark.json`, in the shape that skill-creator's viewer reads."""
 
+import html
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -25,8 +26,8 @@ def benchmark_json(result: Result) -> dict[str, Any]:
             "skill_path": defuse(header.path),
             "executor_model": defuse(header.new.model or UNKNOWN),
             "analyzer_model": "none",
-            "timestamp": header.timestamp,
-            "evals_run": sorted(both),
+            "timestamp": html.escape(header.timestamp),  # the viewer shows this and the next as HTML
+            "evals_run": [html.escape(each) if isinstance(each, str) else each for each in sorted(both)],
             "runs_per_configuration": header.policy.runs,
         },
         "runs": runs[NEW] + runs[OLD],
@@ -42,6 +43,8 @@ def _runs(result: Result, side: str) -> Iterator[dict[str, Any]]:
             if trial.ending is not Ending.FINISHED:
                 continue
             grading, calls = grading_json(item.case, trial.grades), trial.transcript.calls
+            for each in grading["expectations"]:
+                each["evidence"] = each["evidence"].replace('"', "'")  # it would end the viewer's tooltip attribute
             measures = {
                 "time_seconds": None if trial.usage.seconds is None else round(trial.usage.seconds, 3),
                 "tokens": trial.usage.tokens,

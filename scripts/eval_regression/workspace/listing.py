@@ -20,10 +20,16 @@ class Listing:
         self.name = name
         """Its path below the iteration, for messages."""
         self._workspace = workspace
+        self.files: set[str] = set()
+        self.folders: set[str] = set()
         with os.scandir(path) as entries:
-            inside = [entry for entry in entries if not entry.is_symlink() or self._stays(entry.path)]
-        self.folders = {entry.name for entry in inside if entry.is_dir()}
-        self.files = {entry.name for entry in inside if entry.is_file()}
+            for entry in entries:
+                if entry.is_symlink() and not self._leads_inside(entry.path):
+                    continue
+                if entry.is_file():
+                    self.files.add(entry.name)
+                elif entry.is_dir():
+                    self.folders.add(entry.name)
 
     @staticmethod
     def of(iteration: Path) -> "Listing":
@@ -41,7 +47,7 @@ class Listing:
 
     def read(self, name: str) -> bytes:
         if name not in self.files:
-            raise InputError(f"{self.place(name)} is missing")
+            raise InputError(f"{self.place(name)} is missing; restore it, or run it again")
         with open(f"{self.path}{os.sep}{name}", "rb", buffering=0) as file:  # noqa: PTH123
             if os.fstat(file.fileno()).st_size > _LARGEST_FILE:
                 raise InputError(f"{self.place(name)}: goes over the size limit ({_LARGEST_FILE // MIB} MiB); cut it")
@@ -50,8 +56,8 @@ class Listing:
     def json(self, name: str, *, unique_keys: bool = False) -> Any:
         return parse_json(self.read(name), self.place(name), unique_keys=unique_keys)
 
-    def _stays(self, link: str) -> bool:
-        return Path(os.path.realpath(link)).is_relative_to(self._workspace)
+    def _leads_inside(self, link: str) -> bool:
+        return os.path.exists(link) and Path(link).resolve().is_relative_to(self._workspace)  # noqa: PTH110
 
 
 def natural(name: str) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import InputError
-from eval_regression.grading.files import first_key, miscounted, parse_grading
+from eval_regression.grading.files import miscounted, parse_grading, text_of
 from eval_regression.suite.fields import as_text
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Transcript, Trial, Usage
@@ -84,8 +84,8 @@ class ForeignIteration:
 
     def _case(self, name: str) -> Case:
         metadata = self._optional(self._outer[name], "eval_metadata.json") if name in self._outer else {}
-        id_ = _text(metadata, "eval_id", "id") or _eval_number(name) or as_text(name)
-        return Case(id_, _text(metadata, "eval_name", "name") or as_text(name), _text(metadata, "prompt"), ())
+        id_ = text_of(metadata, ["eval_id", "id"]) or _eval_number(name) or as_text(name)
+        return Case(id_, text_of(metadata, ["eval_name", "name"]) or as_text(name), text_of(metadata, ["prompt"]), ())
 
     def _runs(self, case: str, version: str) -> list[Graded]:
         return [self._run(place) for place in self._places.get((case, version), ())] or [
@@ -106,7 +106,7 @@ class ForeignIteration:
             self._miscounted.append(source)
         if isinstance(document, dict) and isinstance(document.get("timing"), dict):
             timing = document["timing"] | timing
-        model = _text(timing, "model", "executor_model") or None
+        model = text_of(timing, ["model", "executor_model"]) or None
         transcript = Transcript(_answer(folder) if alone else "")
         return Graded(Trial(Ending.FINISHED, transcript, _usage(timing), model), expectations, source)
 
@@ -175,7 +175,3 @@ def _usage(timing: Mapping[str, Any]) -> Usage:
     tokens, milliseconds = figure("total_tokens", "tokens"), figure("duration_ms")
     seconds = figure(*_SECONDS) or (milliseconds and milliseconds / 1000)
     return Usage(tokens and round(tokens), figure("cost_usd", "total_cost_usd"), seconds)
-
-
-def _text(values: Mapping[str, Any], *keys: str) -> str:
-    return as_text(values[key]) if (key := first_key(values, keys)) else ""

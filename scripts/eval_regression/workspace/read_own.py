@@ -40,7 +40,7 @@ class _StoredCase:
     file: str
     skipped: str
     content_hash: str
-    runs: tuple[int, int] = (0, 0)
+    runs: tuple[int, int]
     """How many the old and the new version had, so that a deleted one is missed."""
 
 
@@ -85,7 +85,7 @@ def _case(folder: Listing) -> CaseRecord:
         file=stored.file,
     )
     wanted = [Expectation(defuse(each.id), defuse(each.text), None, "") for each in assertions]
-    old, new = (_runs(folder, side, count, case, wanted) for side, count in zip((OLD, NEW), stored.runs, strict=False))
+    old, new = (_runs(folder, side, count, case, wanted) for side, count in zip((OLD, NEW), stored.runs, strict=True))
     return CaseRecord(case, old, new, stored.skipped, stored.content_hash)
 
 
@@ -107,10 +107,7 @@ def _run(folder: Listing, case: Case, wanted: Sequence[Expectation]) -> Run:
         places = _decoded(dict[str, str], document.get("outputs", {}), folder.place("trial.json"))
         trial = _with_files(trial, DiskTree(Path(folder.path, "outputs")), places)
     if trial.ending is Ending.FINISHED:
-        try:
-            trial = replace(trial, grades=_grades(folder, case, wanted))
-        except InputError as error:
-            trial = replace(trial, ending=Ending.LOST, problem=str(error))
+        trial = replace(trial, grades=_grades(folder, case, wanted))
     return Run(trial, run.reused, run.paired)
 
 
