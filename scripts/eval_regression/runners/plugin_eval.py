@@ -29,6 +29,7 @@ _SECONDS_AROUND_THE_AGENT = 900
 """For the scaffold and the judges, on top of the case's own timeout."""
 _CONFINED_TO_THE_TRIAL = ("Write", "Edit")
 _ONLY_ON_REQUEST = ("Bash", "PowerShell", "NotebookEdit", "WebFetch", "WebSearch")
+_READ_ONLY_FOR_BASH = ("/tmp", "/var/tmp", "/dev/shm")
 _NO_SUCH_COMMAND = re.compile(r"unknown (command|option)|in early access|currently unavailable")
 
 
@@ -60,7 +61,7 @@ class PluginEvalRunner:
             raise Fault(obstacle)
         layout = self._layout(version, case)
         # A short name, because mocks put a socket below it.
-        with tempfile.TemporaryDirectory(prefix="", ignore_cleanup_errors=True) as name:
+        with tempfile.TemporaryDirectory(prefix="", dir=self._temporary_folder(), ignore_cleanup_errors=True) as name:
             top = Path(name).resolve()
             write_files(top, layout.files)
             for copy in layout.copies:
@@ -79,6 +80,21 @@ class PluginEvalRunner:
         )
         raise_if_lost(trial, stream, case, staged)
         return trial
+
+    def _temporary_folder(self) -> Path:
+        """The sandbox for Bash denies writes to the shared ones, even where the trial's own folder is inside."""
+        usual = Path(tempfile.gettempdir())
+        shared = any(usual.resolve().is_relative_to(Path(each).resolve()) for each in _READ_ONLY_FOR_BASH)
+        if not shared or "Bash" not in map(_tool, self._options.allow_tools):
+            return usual
+        private = Path.home() / ".cache"
+        try:
+            private.mkdir(exist_ok=True)
+        except OSError as error:
+            raise FatalFault(
+                f"cannot create {private} ({error.strerror}); set TMPDIR to a folder outside /tmp"
+            ) from None
+        return private
 
     def _layout(self, version: Version, case: Case) -> Layout:
         return lay_out(version, _folder(case), case.prompt, self._timeout(case))
