@@ -5,6 +5,7 @@ from pathlib import Path
 
 from eval_regression.files import json_text, write_atomically
 from eval_regression.reports.benchmark import benchmark_json
+from eval_regression.reports.html import report_html
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.result import Result
 from eval_regression.reports.result_json import result_json
@@ -24,6 +25,7 @@ def save_reports(result: Result, folder: Path) -> None:
     write_atomically(folder / "benchmark.json", json.dumps(benchmark, ensure_ascii=False))
     write_atomically(folder / "benchmark.md", render_markdown("benchmark.md.j2", benchmark=benchmark))
     write_atomically(folder / "regression-report.md", render_markdown("regression-report.md.j2", result=result))
+    write_atomically(folder / "report.html", report_html(result))
     write_atomically(folder / "result.json", json_text(result_json(result)))
 
 

@@ -1,0 +1,50 @@
+"use strict";
+
+function offerTheme() {
+  const button = document.getElementById("theme");
+  const root = document.documentElement.dataset;
+  button.hidden = false;
+  button.addEventListener("click", () => {
+    const dark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    root.theme = dark ? "light" : "dark";
+  });
+}
+
+/** Lets the reader narrow a section's cases by status and by the words in `textOf(case)`. */
+function offerFilters(section, textOf) {
+  const filters = section.querySelector(".filters");
+  const search = filters.querySelector("input");
+  const buttons = filters.querySelectorAll("button");
+  const cases = [...section.querySelectorAll(".case")];
+  let status = "";
+  let texts;
+
+  function apply() {
+    texts ??= cases.map((row) => textOf(row).toLowerCase());
+    const words = search.value.toLowerCase().split(/\s+/);
+    cases.forEach((row, index) => {
+      row.hidden = (status && row.dataset.status !== status) || !words.every((word) => texts[index].includes(word));
+    });
+    for (const button of buttons) button.setAttribute("aria-pressed", button.value === status);
+    const shown = cases.filter((row) => !row.hidden).length;
+    section.querySelector(".shown").textContent = shown < cases.length ? `${shown} of ${cases.length} cases match.` : "";
+  }
+
+  filters.hidden = false;
+  search.addEventListener("input", apply);
+  for (const button of buttons) {
+    button.addEventListener("click", () => {
+      status = status === button.value ? "" : button.value;
+      apply();
+    });
+  }
+}
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("[type=search]");
+  if (search && event.key === "/" && event.target.type !== "search" && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+offerTheme();

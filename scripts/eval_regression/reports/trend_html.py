@@ -1,0 +1,141 @@
+"""Timelines as one page of charts: each agent's overall score, its axes and its cases."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from eval_regression.reports.rendering import render_page
+from eval_regression.trend import scores
+from eval_regression.trend.project import Project
+from eval_regression.trend.timeline import Decay, Run, Timeline
+
+_SHARED_AXES = 12
+
+
+class _Standing(Enum):
+    """A case in the latest run, from the gravest."""
+
+    FAILING = "FAILING"
+    SLOW_DECAY = "SLOW_DECAY"
+    NOT_SCORED = "NOT_SCORED"
+    PASSING = "PASSING"
+    REMOVED = "REMOVED"
+
+
+@dataclass(frozen=True)
+class _Series:
+    name: str
+    scores: Sequence[float | None]
+    """One for each run, the oldest first. None is a gap, never a zero."""
+
+    @property
+    def change(self) -> float | None:
+        """From the first score to the last."""
+        known = [score for score in self.scores if score is not None]
+        return scores.difference(known[0], known[-1]) if known[1:] else None
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Places scores in a chart, in percent from its top left corner."""
+
+    floor: float
+    runs: int
+
+    def x(self, run: int) -> float:
+        return round(100 * run / (self.runs - 1), 2) if self.runs > 1 else 50
+
+    def y(self, score: float) -> float:
+        return round(100 * (1 - score) / (1 - self.floor), 2)
+
+    def path(self, series: _Series) -> str:
+        """A line that breaks at each gap. `h0` makes a dot of a score that has no neighbour."""
+        return "".join(
+            f"{'M' if before is None else 'L'}{self.x(run)} {self.y(score)}{'h0' if before is None else ''}"
+            for run, (before, score) in enumerate(zip([None, *series.scores], series.scores, strict=False))
+            if score is not None
+        )
+
+
+@dataclass(frozen=True)
+class _Case:
+    series: _Series
+    axes: Sequence[_Series]
+    standing: _Standing
+    failing: set[tuple[int, str]]
+    """By run and axis."""
+    decays: Sequence[Decay]
+
+
+@dataclass(frozen=True)
+class _Agent:
+    runs: Sequence[Run]
+    """The oldest first."""
+    overall: _Series
+    axes: Sequence[_Series]
+    cases: Sequence[_Case]
+
+    @property
+    def standings(self) -> Counter[str]:
+        return Counter(case.standing.value for case in self.cases)
+
+
+def trend_html(project: Project, timelines: Sequence[Timeline]) -> bytes:
+    def scale(series: Iterable[_Series]) -> _Scale:
+        """One for charts that stand together, from a round figure under the threshold and every score."""
+        rows = [each.scores for each in series]
+        lowest = min([project.threshold, *(score for row in rows for score in row if score is not None)])
+        return _Scale(max(0, math.ceil(lowest * 10 - 1) / 10), max(map(len, rows), default=0))
+
+    agents = [_agent(timeline) for timeline in timelines if timeline.runs]
+    return render_page(
+        "trend", project=project, agents=agents, scale=scale, decimal=scores.decimal, signed=scores.signed
+    )
+
+
+def _agent(timeline: Timeline) -> _Agent:
+    runs = timeline.runs[::-1]
+    failing = defaultdict(set)
+    for position, run in enumerate(runs):
+        for failure in run.failures:
+            failing[failure.case].add((position, failure.axis))
+    names = dict.fromkeys(name for run in timeline.runs for name in (*run.record.cases, *run.record.unscored))
+    cases = [
+        _case(name, runs, failing[name], [each for each in timeline.decays if each.case == name]) for name in names
+    ]
+    cases.sort(key=lambda case: list(_Standing).index(case.standing))
+    return _Agent(runs, _Series(timeline.agent, [run.record.overall for run in runs]), _shared_axes(cases), cases)
+
+
+def _case(name: str, runs: Sequence[Run], failing: set[tuple[int, str]], decays: Sequence[Decay]) -> _Case:
+    history = [run.record.cases.get(name) for run in runs]
+    axes: dict[str, list[float | None]] = defaultdict(lambda: [None] * len(runs))
+    for position, case in enumerate(history):
+        if case:
+            for axis, score in case.axes.items():
+                axes[case.label(axis)][position] = score
+    if history[-1] is None:
+        standing = _Standing.NOT_SCORED if name in runs[-1].record.unscored else _Standing.REMOVED
+    elif any(position == len(runs) - 1 for position, _ in failing):
+        standing = _Standing.FAILING
+    else:
+        standing = _Standing.SLOW_DECAY if decays else _Standing.PASSING
+    series = _Series(name, [case.score if case else None for case in history])
+    return _Case(series, [_Series(*axis) for axis in axes.items()], standing, failing, decays)
+
+
+def _shared_axes(cases: Sequence[_Case]) -> list[_Series]:
+    """The mean of each of the commonest axes. One that a single case has is charted with that case alone."""
+    rows = defaultdict(list)
+    for case in cases:
+        for axis in case.axes:
+            rows[axis.name].append(axis.scores)
+    shared = sorted((name for name in rows if len(rows[name]) > 1), key=lambda name: -len(rows[name]))
+    return [_Series(name, list(map(_mean, zip(*rows[name], strict=True)))) for name in shared[:_SHARED_AXES]]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return scores.mean(known) if known else None
