@@ -15,6 +15,7 @@ from enum import Enum
 from itertools import pairwise, zip_longest
 from pathlib import Path
 
+from eval_regression.errors import InputError
 from eval_regression.tree import File, is_within
 from eval_regression.versions.version import Version, write_files
 
@@ -119,7 +120,10 @@ def patch(current: Version, wanted: Version) -> bytes:
             write_files(Path(folder, side), {current.repository_path(path): file for path, file in changed.items()})
         command = ["git", "-c", "core.autocrlf=false", "diff", "--no-index", "--binary", "--unified=3", "--no-prefix"]
         plain = ["--no-color", "--no-ext-diff", "--no-textconv", "--no-renames"]
-        return subprocess.run([*command, *plain, "a", "b"], cwd=folder, capture_output=True, check=False).stdout
+        done = subprocess.run([*command, *plain, "a", "b"], cwd=folder, capture_output=True, check=False)
+    if done.returncode and not done.stdout:  # 1 also means that the two differ
+        raise InputError(f"git diff failed ({done.stderr.decode(errors='replace').strip()}); check your git settings")
+    return done.stdout
 
 
 def _continues(line: bytes, opening: bytes) -> bool:
