@@ -283,3 +283,17 @@ def test_a_terminal_goes_on_from_a_comparison_on_subagents(edited, claude, cli):
     assert places(result["culprits"]) == [[(SKILL, 9, 9)]]
     assert result["runs"]["reused"] == compared.json["runs"]["executed"]
     assert result["runs"]["executed"] == result["blame"]["runs"]["executed"] > 0
+
+
+def test_a_version_that_claude_cannot_load_does_not_stop_the_search(release, claude, cli):
+    manifest = ".claude-plugin/plugin.json"
+    release.commit({**suite(case("Ask before")), manifest: {"name": "kit"}})
+    release.write({manifest: {"name": "kit", "hooks": "./.a/hooks.json"}, ".a/hooks.json": {"hooks": {}}})
+    break_it(release)
+    claude.rules += [AGENT]
+
+    result = cli("blame", "release", "--json").json
+
+    assert result["stopped"] is None
+    assert places(result["culprits"]) == [[(SKILL, 9, 9)]]
+    assert result["blame"]["runs"]["errored"] > 0

@@ -42,6 +42,10 @@ class FatalFault(Fault):
     """No other trial can succeed either: login, billing, a plan limit. The message gives the remedy."""
 
 
+class DoesNotLoad(FatalFault):
+    """No trial of this version can succeed."""
+
+
 class Runner(Protocol):
     def obstacle(self, case: Case) -> str | None:
         """Why this runner cannot serve the case, with the remedy; None if it can."""

@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from eval_regression.runners.base import DEFAULT_TIMEOUT, FatalFault, Fault, RunnerOptions, timeout_problem
+from eval_regression.runners.base import DEFAULT_TIMEOUT, DoesNotLoad, Fault, RunnerOptions, timeout_problem
 from eval_regression.runners.claude_cli import DEFAULT_MODEL, ClaudeCli, fault_for
 from eval_regression.runners.folder import STOP_AT_THE_DECISION, skill_to_use, trial_folders, with_files
 from eval_regression.runners.process import Finished
@@ -84,7 +84,7 @@ class ClaudeRunner:
                 errors = [error["message"] for error in init.get("plugin_errors", [])]
                 if errors or not names:
                     reason = one_line(errors[0], 300) if errors else "Claude Code found no plugin"
-                    raise FatalFault(f"{version.root or '.'} does not load ({reason}); see `claude plugin validate`")
+                    raise DoesNotLoad(f"{version.root or '.'} does not load ({reason}); see `claude plugin validate`")
                 self._plugins[version.digest] = _Plugin(names[0], tuple(init["slash_commands"]))
             return self._plugins.get(version.digest, _Plugin())
 

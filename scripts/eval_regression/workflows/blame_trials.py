@@ -64,7 +64,7 @@ class Inquest:
                 names[at] = [inquiries[at].next_trial(self._version(undone)) for undone in versions]
                 for name, version in zip(names[at], map(self._version, versions), strict=True):
                     if name not in self._trials and not self._is_torn(version):
-                        requests[name] = Request(version, case, f"{series[case.id].name}-{name[2]}")
+                        requests[name] = Request(version, case, f"{series[case.id].name}-{name[2]}", derived=True)
             if not self._run(requests, notice):
                 break
             notice, wanted = "", {}

@@ -10,7 +10,7 @@ from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.grading.grade import grade_keys, needs_judge, run_checks
 from eval_regression.grading.judge import Question, UnusableReply
-from eval_regression.runners.base import FatalFault, Fault, PassingFault
+from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Trial, Usage
 from eval_regression.versions.version import Version
@@ -32,6 +32,8 @@ class Request:
     case: Case
     slot: str
     """Names this trial among those of its version and case. Asking for a slot again replays it."""
+    derived: bool = False
+    """We made the version, so if it does not load, that loses this trial and does not stop the job."""
 
 
 class Work(Enum):
@@ -83,7 +85,8 @@ class TrialSource:
                 entry = entry or self._carry_out(request, key)
                 trial = self._graded(request, key, entry)
             except Fault as fault:
-                self._weigh(fault, case)
+                if not (request.derived and isinstance(fault, DoesNotLoad)):
+                    self._weigh(fault, case)
                 lost = replace(entry.trial if entry else Trial(Ending.LOST), grades={})
                 return Run(replace(lost, ending=Ending.LOST, problem=self._mask(str(fault))))
         self._cache.touch(key)
