@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import add_job_arguments, conduct, read_choices, show
+from eval_regression.cli.outputs import add_output_flags
 from eval_regression.errors import InputError
 from eval_regression.suite.model import NoCases
 from eval_regression.verdict.evidence import Policy
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "verdict", "runs", "no-confirm", "thorough", "alpha", "fail-on", "no-record")
     add_job_arguments(parser)
+    add_output_flags(parser)
 
 
 def execute(options: argparse.Namespace) -> int:

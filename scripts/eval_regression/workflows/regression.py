@@ -47,7 +47,7 @@ class Comparison:
         return self.answer(self.unchanged_result())
 
     def unchanged_result(self) -> Result:
-        return judge_record(Record(replace(self._header(), unchanged=True), ()), None)
+        return judge_record(Mask()(Record(replace(self._header(), unchanged=True), ())), None)
 
     def result(self, measured: Sequence[CaseRecord], session: Session) -> Result:
         ran = {item.case.id: item for item in measured}
@@ -84,7 +84,7 @@ class Comparison:
 
     def answer(self, result: Result) -> Answer:
         text = summary(result, _blame_command(self.setup))
-        return Answer(text, result_json(result), result.exit(self.fail_on_suspect))
+        return Answer(text, result_json(result), result.exit(self.fail_on_suspect), result)
 
     def _header(self) -> Header:
         setup = self.setup
