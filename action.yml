@@ -18,11 +18,8 @@ inputs:
     description: The branch or commit that the change started from. By default, that of the event.
     default: ""
   args:
-    description: More flags for `eval-regression run`, quoted as in a shell.
+    description: More flags for `eval-regression run`, such as --blame, quoted as in a shell.
     default: ""
-  blame:
-    description: Spend further runs on confirming which lines caused a regression.
-    default: "false"
   corpus-guard:
     description: Fail, before any model is called, when the change weakens or breaks the evals.
     default: "true"
@@ -80,7 +77,6 @@ runs:
         INPUT_TARGETS: ${{ steps.prepare.outputs.targets }}
         INPUT_BASE: ${{ steps.prepare.outputs.base }}
         INPUT_ARGS: ${{ inputs.args }}
-        INPUT_BLAME: ${{ inputs.blame }}
         INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key }}
         INPUT_CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.claude-code-oauth-token }}
       run: exec python3 "$GITHUB_ACTION_PATH/scripts/github-action" compare

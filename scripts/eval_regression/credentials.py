@@ -1,6 +1,7 @@
 """Keeping the environment's credentials out of what we save, since workspaces become CI artifacts."""
 
 import dataclasses
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -10,6 +11,8 @@ T = TypeVar("T")
 
 _NAME = re.compile(r"(^|_)(\w*KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|PAT|CUSTOM_HEADERS)(_|$)", re.IGNORECASE)
 _SHORTEST = 8  # shorter values, such as `1` or `true`, would mask ordinary text
+_TOKEN = re.compile(r"[\w+=.-]{32,}")  # not a path or a sentence, whose start may well stand elsewhere
+_SHORTEST_PIECE = 20
 
 
 class Mask:
@@ -17,9 +20,12 @@ class Mask:
 
     def __init__(self) -> None:
         found = {
-            value.strip(): f"[masked {name}]"
+            spelling: f"[masked {name}]"
             for name, value in os.environ.items()
-            if _NAME.search(name) and len(value.strip()) >= _SHORTEST and not name.startswith("GIT_CONFIG_KEY")
+            if _NAME.search(name)
+            and len(secret := value.strip()) >= _SHORTEST
+            and not name.startswith("GIT_CONFIG_KEY")
+            for spelling in (secret, json.dumps(secret, ensure_ascii=False)[1:-1])  # as a trace has it
         }
         self._secrets = sorted(found.items(), key=lambda item: -len(item[0]))
 
@@ -28,10 +34,11 @@ class Mask:
         return cast(T, self._mask(value)) if self._secrets else value
 
     def _mask(self, value: Any) -> Any:
-        if isinstance(value, str | bytes):
-            spell: Any = str if isinstance(value, str) else os.fsencode
+        if isinstance(value, bytes):
+            return self._mask(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        if isinstance(value, str):
             for secret, label in self._secrets:
-                value = value.replace(spell(secret), spell(label))
+                value = _without_pieces(value.replace(secret, label), secret, label)
             return value
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             fields = {field.name: self._mask(getattr(value, field.name)) for field in dataclasses.fields(value)}
@@ -39,3 +46,11 @@ class Mask:
         if isinstance(value, Mapping):
             return {self._mask(key): self._mask(item) for key, item in value.items()}
         return type(value)(map(self._mask, value)) if isinstance(value, tuple | list) else value
+
+
+def _without_pieces(text: str, secret: str, label: str) -> str:
+    """An error message is cut to length before it gets here, which can leave the start or the end of a token."""
+    if (secret[:_SHORTEST_PIECE] in text or secret[-_SHORTEST_PIECE:] in text) and _TOKEN.fullmatch(secret):
+        for length in range(len(secret) - 1, _SHORTEST_PIECE - 1, -1):
+            text = text.replace(secret[:length], label).replace(secret[-length:], label)
+    return text

@@ -4,7 +4,8 @@ import re
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)](?= )")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)] )")
 _MENTION = re.compile(r"(?<![a-zA-Z0-9])@(?=[a-zA-Z0-9])")
 _IN_A_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_A_PROPERTY = _IN_A_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -34,10 +35,9 @@ def one_line(text: str, width: int | None = None) -> str:
 
 def markdown(text: str) -> str:
     """Make text safe inside one line or table cell of Markdown."""
-    escaped = _MARKDOWN.sub(r"\\\g<0>", printable(one_line(text)))
-    return _MENTION.sub(
-        "@&#8203;", escaped
-    )  # GitHub notifies even after a backslash, but not across a zero-width space
+    escaped = _LIST_NUMBER.sub(r"\g<0>\\", _MARKDOWN.sub(r"\\\g<0>", printable(one_line(text))))
+    # GitHub notifies an @name even after a backslash, but not across a zero-width space.
+    return _MENTION.sub("@&#8203;", escaped)
 
 
 def fenced(text: str, language: str = "") -> str:

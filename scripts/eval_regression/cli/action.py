@@ -69,7 +69,7 @@ def compare() -> int:
         report = workspace / "reports" / folder_name(target)
         ours = [f"--base={_input('base')}", f"--workspace={workspace}", "--no-record"]
         ours += [f"--{flag}={report}.{suffix}" for flag, suffix in _REPORTS.items()]
-        codes.add(commands.main(["blame" if _switch("blame") else "run", *_arguments(), *ours, "--", target]))
+        codes.add(commands.main(["run", *_arguments(), *ours, "--", target]))
     TrialCache(workspace).prune(_UNUSED_DAYS)
     return min(codes - {Exit.OK}, default=Exit.OK)
 
@@ -102,7 +102,7 @@ def _base_of_the_event() -> str:
 def _needs_claude(top: Path) -> bool:
     parser = argparse.ArgumentParser(prog="the `args` input")
     run.add_arguments(parser)
-    options, _ = parser.parse_known_args(_arguments())
+    options = parser.parse_args(_arguments())
     apply_config(options, top)
     return not (options.claude or (options.command and options.judge_command))
 

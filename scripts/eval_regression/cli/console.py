@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 
+from eval_regression.credentials import Mask
 from eval_regression.errors import Exit, InputError
 from eval_regression.text import for_log, workflow_command
 
@@ -16,8 +17,8 @@ def say(text: str) -> None:
 
 
 def note(text: str) -> None:
-    """Print progress or a warning, which never goes to stdout."""
-    print(for_log(text.rstrip("\n")), file=sys.stderr, flush=True)
+    """Print progress or a warning, which never goes to stdout. Unlike an answer, it may quote what nobody masked."""
+    print(for_log(Mask()(text).rstrip("\n")), file=sys.stderr, flush=True)
 
 
 def say_json(value: object) -> None:
@@ -58,6 +59,6 @@ def run_command(command: Callable[[], int]) -> int:
 
 def _complain(message: str) -> None:
     if on_github():
-        tell_github([workflow_command("error", message)], stdout=False)
+        tell_github([workflow_command("error", Mask()(message))], stdout=False)
     else:
         note(f"error: {message}")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from eval_regression.sarif import Finding
-from eval_regression.text import workflow_command
+from eval_regression.text import for_log, workflow_command
 
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 # GitHub drops what exceeds these without a word.
@@ -40,11 +40,12 @@ def _message(group: Sequence[Finding]) -> str:
     messages: list[str] = []
     room = _MESSAGE_CHARACTERS - _ROOM_FOR_THE_COUNT
     for each in group:
-        room -= len(each.message) + 2
-        if room < 0:
+        message = for_log(each.message)
+        if messages and len(message) > room:
             messages.append(_more(len(group) - len(messages)))
             break
-        messages.append(each.message)
+        messages.append(message[:room])
+        room -= len(message) + 2
     return "\n\n".join(messages)
 
 

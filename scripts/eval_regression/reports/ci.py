@@ -70,12 +70,16 @@ def shift(each: AssertionResult) -> str:
 
 
 def cause(result: Result, each: AssertionResult) -> tuple[str, tuple[Excerpt, ...]]:
-    """How sure we are of the guilty hunks, and those hunks. Of a guess, only the best one."""
+    """How sure we are of the guilty hunks, and those hunks."""
     attribution = result.attribution(each)
     if attribution is None or not attribution.hunks:
         return "", ()
-    hunks = attribution.hunks[:1] if attribution.certainty is Certainty.GUESS else attribution.hunks
-    return CERTAINTIES[attribution.certainty], hunks
+    return CERTAINTIES[attribution.certainty], guilty(attribution.certainty, attribution.hunks)
+
+
+def guilty(certainty: Certainty, hunks: tuple[Excerpt, ...]) -> tuple[Excerpt, ...]:
+    """Of a guess, only the best hunk is worth a mark on the pull request."""
+    return hunks[:1] if certainty is Certainty.GUESS else hunks
 
 
 def lines(hunk: Excerpt) -> str:

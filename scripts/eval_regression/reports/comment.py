@@ -3,14 +3,15 @@
 from eval_regression.errors import Exit
 from eval_regression.reports import ci
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.result import AssertionResult, Result
+from eval_regression.reports.result import Result
 from eval_regression.reports.result_json import run_counts
+from eval_regression.reports.wording import diff_lines
 from eval_regression.workspace.record import Excerpt
 
 # GitHub counts 65,536 characters. Bytes are never fewer, and the rest is room for a line of the poster's own.
 COMMENT_BYTES = 65_000
 _MOST_ROWS = 64
-_DIFF_LINES = 8
+_DIFF_LINES = 16
 _DIFF_WIDTH = 200
 _GATES = {Exit.OK: "passes", Exit.FAILED: "fails", Exit.INCONCLUSIVE: "fails for want of a verdict"}
 
@@ -29,27 +30,13 @@ def _render(result: Result, fail_on_suspect: bool, rows: int) -> str:
         result=result,
         ci=ci,
         rows=rows,
-        causes=_causes(result),
         diff=_diff,
         gate=_GATES[result.exit(fail_on_suspect)],
-        runs=run_counts(result),
+        runs=run_counts(result.runs),
     )
 
 
-def _causes(result: Result) -> list[tuple[tuple[str, Excerpt], list[AssertionResult]]]:
-    """Each guilty hunk once, with the assertions that it is blamed for."""
-    causes: dict[tuple[str, Excerpt], list[AssertionResult]] = {}
-    for each in ci.drops(result):
-        certainty, hunks = ci.cause(result, each)
-        for hunk in hunks:
-            causes.setdefault((certainty, hunk), []).append(each)
-    return list(causes.items())
-
-
 def _diff(hunk: Excerpt) -> str:
-    shown = []
-    for sign, text in (("-", hunk.removed), ("+", hunk.added)):
-        lines = text.splitlines()
-        shown += [sign + line[:_DIFF_WIDTH] + "…" * (len(line) > _DIFF_WIDTH) for line in lines[:_DIFF_LINES]]
-        shown += [f"{sign}…"] if lines[_DIFF_LINES:] else []
-    return "\n".join(shown)
+    lines = diff_lines(hunk)
+    shown = [line[:_DIFF_WIDTH] + "…" * (len(line) > _DIFF_WIDTH) for line in lines[:_DIFF_LINES]]
+    return "\n".join([*shown, "…"] if lines[_DIFF_LINES:] else shown)
