@@ -64,6 +64,19 @@ def test_a_run_leaves_a_page_with_both_transcripts(release, agent, cli, browser)
         assert "Push at once" in (folder / saved / "outputs/transcript.md").read_text()
 
 
+def test_a_page_rebuilt_from_the_saved_files_shows_the_same(release, agent, cli, browser):
+    break_it(release)
+    report = release.path / cli("run", "release", "--json", *agent.flags()).json["iteration_dir"] / "report.html"
+    with opened(browser, report) as page:
+        first = page.locator(".cases").inner_text()
+    report.unlink()
+
+    cli("report", report.parent)
+
+    with opened(browser, report) as page:
+        assert page.locator(".cases").inner_text() == first
+
+
 def test_the_first_regression_of_130_cases_shows_without_scrolling(show):
     page = show(simulated_record(130), width=1280, height=720)
 

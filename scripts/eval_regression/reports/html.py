@@ -73,26 +73,27 @@ def _case_json(result: Result, item: CaseResult, allowance: int, blamed: Mapping
     case = item.case
     assertions = sorted(item.assertions, key=lambda each: GRAVITY.index(each.status))
     ids = [each.assertion.id for each in assertions]
+    length = min(allowance, _TEXT_CHARACTERS)
     ours = result.header.runner  # another tool's workspace has folders of its own naming
     return {
         "id": case.id,
         "tags": [tag for tag in (case.category, *case.tags) if tag],
-        "prompt": cut(case.prompt, _TEXT_CHARACTERS),
-        "explanation": cut(item.explanation, _TEXT_CHARACTERS),
+        "prompt": cut(case.prompt, length),
+        "explanation": cut(item.explanation, length),
         "stoppedFinishing": item.finding.reason is Reason.STOPPED_FINISHING,
         "cause": next((cause for name, cause in blamed.items() if name not in ids), None),
-        "assertions": [_assertion_json(each, blamed.get(each.assertion.id)) for each in assertions],
+        "assertions": [_assertion_json(each, blamed.get(each.assertion.id), length) for each in assertions],
         "folders": {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"} if ours else None,
         "old": [trial_json(run, ids, allowance) for run in item.record.old],
         "new": [trial_json(run, ids, allowance) for run in item.record.new],
     }
 
 
-def _assertion_json(each: AssertionResult, cause: int | None) -> dict[str, Any]:
+def _assertion_json(each: AssertionResult, cause: int | None, length: int) -> dict[str, Any]:
     return {
-        "text": cut(each.assertion.text, _TEXT_CHARACTERS),
+        "text": cut(each.assertion.text, length),
         "status": each.status.value,
-        "evidence": "" if each.status is Status.STABLE_PASS else cut(each.evidence, _TEXT_CHARACTERS),
+        "evidence": "" if each.status is Status.STABLE_PASS else cut(each.evidence, length),
         "old": wording.tally(each.old),
         "new": wording.tally(each.new),
         "cause": cause,
