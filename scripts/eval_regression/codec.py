@@ -62,14 +62,31 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
         item = _decoder(arguments[1])
         return lambda data: {key: item(value) for key, value in data.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        hints = typing.get_type_hints(kind)
-        fields = {field.name: _decoder(hints[field.name]) for field in dataclasses.fields(kind)}
-        return lambda data: kind(**{name: fields[name](value) for name, value in data.items() if name in fields})
+        return _dataclass_decoder(kind)
     if kind is bytes:
         return base64.b64decode
     if kind in (str, int, bool, float):
         return partial(_checked, (int, float) if kind is float else kind)
     return kind if isinstance(kind, type) and issubclass(kind, Enum) else lambda data: data
+
+
+def _dataclass_decoder(kind: type) -> Callable[[Any], Any]:
+    hints = typing.get_type_hints(kind)
+    fields = {field.name: _decoder(hints[field.name]) for field in dataclasses.fields(kind)}
+    ready = {name: _ready_types(hints[name]) for name in fields}
+    return lambda data: kind(
+        **{
+            name: value if type(value) in ready[name] else fields[name](value)
+            for name, value in data.items()
+            if name in fields
+        }
+    )
+
+
+def _ready_types(hint: Any) -> set[Any]:
+    """The values of a field that need no decoder. They are most of them, and a call for each would double the time."""
+    choices = typing.get_args(hint) if typing.get_origin(hint) in (types.UnionType, typing.Union) else (hint,)
+    return {str, int, bool, float, types.NoneType} & set(choices)
 
 
 def _union_decoder(choices: tuple[Any, ...]) -> Callable[[Any], Any]:

@@ -36,6 +36,7 @@ def execute(options: argparse.Namespace) -> int:
     try:
         result = _result(options)
     finally:
+        gc.freeze()
         gc.enable()
     deliver(result, options)
     if options.json:

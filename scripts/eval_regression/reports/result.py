@@ -101,7 +101,7 @@ class Result:
     def runs(self) -> list[Run]:
         return [run for case in self.record.cases for run in (*case.old, *case.new)]
 
-    @property
+    @cached_property
     def mean_usage(self) -> tuple[Usage, Usage]:
         """What one run of the agent took on the old and on the new version, with each case counting the same."""
         ran = [case for case in self.record.cases if case.old and case.new]

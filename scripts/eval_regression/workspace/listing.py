@@ -1,7 +1,9 @@
-"""A folder of results, listed once. A report opens thousands, and `DiskTree` resolves every path anew."""
+"""A folder of results. A report opens thousands, which `DiskTree`, resolving every path anew, is too slow for."""
 
 import os
 import re
+import stat
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,44 +19,56 @@ class Listing:
 
     def __init__(self, path: str, workspace: Path, name: str = "") -> None:
         self.path = path
-        self.name = name
-        """Its path below the iteration, for messages."""
         self._workspace = workspace
-        self.files: set[str] = set()
-        self.folders: set[str] = set()
-        with os.scandir(path) as entries:
-            for entry in entries:
-                if entry.is_symlink() and not self._leads_inside(entry.path):
-                    continue
-                if entry.is_file():
-                    self.files.add(entry.name)
-                elif entry.is_dir():
-                    self.folders.add(entry.name)
+        self._name = name
 
     @staticmethod
     def of(iteration: Path) -> "Listing":
         return Listing(str(iteration), iteration.resolve().parent)
 
+    @cached_property
+    def files(self) -> set[str]:
+        return {entry.name for entry in self._entries if entry.is_file()}
+
+    @cached_property
+    def folders(self) -> set[str]:
+        return {entry.name for entry in self._entries if entry.is_dir()}
+
     def child(self, name: str) -> "Listing":
+        """One of `folders`."""
         return Listing(f"{self.path}{os.sep}{name}", self._workspace, self.place(name))
 
     def place(self, name: str) -> str:
-        return f"{self.name}/{name}" if self.name else name
-
-    def run_folders(self) -> list[str]:
-        """`run-1`, `run-2` and so on, in order."""
-        return sorted((name for name in self.folders if re.fullmatch("run[-_]?[0-9]+", name)), key=natural)
+        """The path from the iteration down, for messages."""
+        return f"{self._name}/{name}" if self._name else name
 
     def read(self, name: str) -> bytes:
-        if name not in self.files:
+        path = f"{self.path}{os.sep}{name}"
+        size = self._size(path)
+        if size is None:
             raise InputError(f"{self.place(name)} is missing; restore it, or run it again")
-        with open(f"{self.path}{os.sep}{name}", "rb", buffering=0) as file:  # noqa: PTH123
-            if os.fstat(file.fileno()).st_size > _LARGEST_FILE:
-                raise InputError(f"{self.place(name)}: goes over the size limit ({_LARGEST_FILE // MIB} MiB); cut it")
-            return file.read()
+        if size > _LARGEST_FILE:
+            raise InputError(f"{self.place(name)}: goes over the size limit ({_LARGEST_FILE // MIB} MiB); cut it")
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read(size)
 
     def json(self, name: str, *, unique_keys: bool = False) -> Any:
         return parse_json(self.read(name), self.place(name), unique_keys=unique_keys)
+
+    @cached_property
+    def _entries(self) -> list[os.DirEntry[str]]:
+        with os.scandir(self.path) as entries:
+            return [entry for entry in entries if not entry.is_symlink() or self._leads_inside(entry.path)]
+
+    def _size(self, path: str) -> int | None:
+        """None unless it is a regular file."""
+        try:
+            status = os.lstat(path)
+        except FileNotFoundError:
+            return None
+        if stat.S_ISLNK(status.st_mode) and self._leads_inside(path):
+            status = Path(path).stat()
+        return status.st_size if stat.S_ISREG(status.st_mode) else None
 
     def _leads_inside(self, link: str) -> bool:
         return os.path.exists(link) and Path(link).resolve().is_relative_to(self._workspace)  # noqa: PTH110

@@ -21,6 +21,7 @@ from eval_regression.workspace.roles import choose_versions, has_role
 
 _GRADING = "grading.json"
 _NAMED_GRADING = re.compile(r"(.+)[-_.]grading\.json")
+_RUN = re.compile("run[-_]?[0-9]+")
 _SECONDS = ("total_duration_seconds", "duration_seconds", "elapsed_seconds", "executor_duration_seconds")
 _TRANSCRIPTS = ("transcript.md", "response.md", "output.md")
 
@@ -127,7 +128,7 @@ def _groups(outer: Listing) -> Iterator[tuple[str, list[_Place]]]:
     yield from ((inner, [_Place(outer, file)]) for inner, file in named_files.items())
     for inner in outer.folders - named_files.keys() - {"outputs", "inputs"}:
         folder = outer.child(inner)
-        runs = [_place(folder.child(name)) for name in folder.run_folders()]
+        runs = [_place(folder.child(name)) for name in sorted(filter(_RUN.fullmatch, folder.folders), key=natural)]
         if any(run.graded for run in runs):  # then a grading file above them is only their roll-up
             yield inner, runs
         elif (single := _place(folder)).graded or runs or "outputs" in folder.folders or "timing.json" in folder.files:
