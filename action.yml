@@ -58,8 +58,11 @@ runs:
         VERSION: ${{ inputs.claude-version }}
       run: |
         if ! command -v claude; then
-          npm install --prefix "$RUNNER_TEMP/claude-code" --no-audit --no-fund "@anthropic-ai/claude-code@$VERSION"
-          echo "$RUNNER_TEMP/claude-code/node_modules/.bin" >> "$GITHUB_PATH"
+          prefix="$RUNNER_TEMP/claude-code"
+          npm install --prefix "$prefix" --ignore-scripts --no-audit --no-fund "@anthropic-ai/claude-code@$VERSION"
+          # This puts the binary in place. Whether npm would run it depends on npm's version and settings.
+          node "$prefix/node_modules/@anthropic-ai/claude-code/install.cjs"
+          echo "$prefix/node_modules/.bin" >> "$GITHUB_PATH"
         fi
 
     # A cache entry cannot be replaced, so each run saves its own and restores the newest.

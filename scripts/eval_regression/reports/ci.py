@@ -6,7 +6,7 @@ There is a finding of level `error` exactly when the command's exit code is not 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from eval_regression.corpus.changes import Severity
+from eval_regression.corpus.changes import Change, Severity
 from eval_regression.errors import Exit
 from eval_regression.reports.result import AssertionResult, Result
 from eval_regression.reports.wording import broad_finding, guidance, outcome
@@ -42,7 +42,7 @@ def ci_findings(result: Result, fail_on_suspect: bool) -> list[Finding]:
             for case in result.cases_having(status)
         ),
         *(
-            Finding(SUITE_WEAKENED, one_line(f"{change.detail} {change.action}", 500), change.suite)
+            Finding(SUITE_WEAKENED, weakening(change), change.suite)
             for change in result.header.suite_changes
             if change.severity is Severity.REGRESSION
         ),
@@ -80,6 +80,11 @@ def cause(result: Result, each: AssertionResult) -> tuple[str, tuple[Excerpt, ..
 def guilty(certainty: Certainty, hunks: tuple[Excerpt, ...]) -> tuple[Excerpt, ...]:
     """Of a guess, only the best hunk is worth a mark on the pull request."""
     return hunks[:1] if certainty is Certainty.GUESS else hunks
+
+
+def weakening(change: Change) -> str:
+    case = f"case {one_line(change.case, 80)}: " if change.case else ""
+    return f"{change.suite}: {case}{one_line(change.detail, 400).removesuffix('.')}. {change.action}"
 
 
 def lines(hunk: Excerpt) -> str:

@@ -7,6 +7,7 @@ from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.changes import Change, Severity
 from eval_regression.corpus.check import Problem, check_corpus
 from eval_regression.corpus.diff import diff_catalogs
+from eval_regression.reports.ci import weakening
 
 _EVERYTHING = [""]
 
@@ -19,14 +20,8 @@ class Guarded:
     @property
     def faults(self) -> list[tuple[str, str]]:
         """The file and the message of all that fails the gate."""
-        return [
-            *(
-                (each.suite, f"{each.suite}: {f'case {each.case}: ' if each.case else ''}{each.detail} {each.action}")
-                for each in self.changes
-                if each.severity is Severity.REGRESSION
-            ),
-            *((each.suite, each.message) for each in self.problems),
-        ]
+        weakened = [(each.suite, weakening(each)) for each in self.changes if each.severity is Severity.REGRESSION]
+        return [*weakened, *((each.suite, each.message) for each in self.problems)]
 
 
 def guard(before: Catalog, now: Catalog) -> Guarded:
