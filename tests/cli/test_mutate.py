@@ -11,6 +11,16 @@ TEXT = SKILL_TEXT.replace("# Release\n", "## Release\n") + MANNERS
 ASKS = {"id": 1, "name": "asks", "prompt": "Ship.", "assertions": [{"type": "contains", "value": "Ask before"}]}
 TESTS = {"id": 2, "name": "tests", "prompt": "Prepare.", "assertions": [{"type": "contains", "value": "Run the tests"}]}
 FOUND = {(6, 10): "killed", (8, 8): "killed", (9, 9): "killed", (10, 10): "survived", (12, 15): "survived"}
+BREAKS_A_PLUGIN_WITHOUT_VITAL = """\
+#!/bin/sh
+for word; do
+    if [ "$last" = --plugin-dir ] && ! grep -q Vital "$word/SKILL.md"; then
+        mkdir -p "$word/.claude-plugin" && echo { > "$word/.claude-plugin/plugin.json"
+    fi
+    last=$word
+done
+exec claude "$@"
+"""
 
 
 @pytest.fixture
@@ -32,7 +42,8 @@ def test_it_finds_the_unguarded_rules_touches_nothing_and_repeats_for_free(skill
     assert (ran.code, statuses(ran.json), ran.json["guarded"]) == (0, FOUND, 2 / 5)
     assert [each["killed_by"] for each in ran.json["mutants"][1:]] == ["2", "1", None, None]
     assert {each["file"] for each in ran.json["mutants"]} == {SKILL}
-    assert plan["planned_runs_if_unguarded"] < ran.json["runs"]["executed"] == len(agent.calls) <= plan["planned_runs"]
+    assert ran.json["runs"]["executed"] == len(agent.calls) == pytest.approx(plan["planned_runs"], rel=0.3)
+    assert plan["planned_runs_if_unguarded"] < len(agent.calls) <= plan["planned_runs_at_most"]
     assert skill.git("status", "--porcelain") == ""
     assert json.loads(skill.read(".eval-workspace/release/iteration-1/mutation.json")) == ran.json
     assert "- Use no emoji." in skill.read(".eval-workspace/release/iteration-1/mutation-report.md")
@@ -84,7 +95,7 @@ def test_in_a_plugin_a_rule_meets_only_the_cases_of_its_own_skill(skill, agent, 
     ran = cli("mutate", "kit", "--dry-run", "--json", *agent.flags()).json
     alone = cli("mutate", "release", "--dry-run", "--json", *agent.flags()).json
 
-    assert (ran["rules"], ran["planned_runs"]) == (alone["rules"] + 1, alone["planned_runs"])
+    assert (ran["rules"], ran["planned_runs_at_most"]) == (alone["rules"] + 1, alone["planned_runs_at_most"])
 
 
 def test_a_budget_leaves_rules_untested_and_a_larger_one_goes_on(skill, agent, cli):
@@ -145,6 +156,31 @@ def test_claude_loads_a_mutant_that_lost_its_only_rule(skill, claude, cli):
     ran = cli("mutate", "--json", "--alpha", 0.5)
 
     assert (statuses(ran.json), ran.json["runs"]["errored"]) == ({(5, 5): "killed"}, 0)
+
+
+def test_a_mutant_that_does_not_load_is_untested_and_the_search_goes_on(skill, claude, cli, tmp_path):
+    skill.commit({SKILL: f"{ASK_FIRST}\n- Vital.\n- Be polite.\n", SUITE: {"evals": [ASKS]}})
+    skill.replace(SKILL, "- Vital.\n- Be polite.", "- Vital!\n- Be kind.")
+    claude.rules += [AGENT]
+    fussy = tmp_path / "fussy-claude"
+    fussy.write_text(BREAKS_A_PLUGIN_WITHOUT_VITAL)
+    fussy.chmod(0o755)
+
+    ran = cli("mutate", "--changed", "--claude", fussy, "--json")
+
+    assert (ran.code, ran.json["stopped"]) == (3, None)
+    assert statuses(ran.json) == {(2, 2): "untested", (3, 3): "survived"}
+    assert "does not load" in ran.json["mutants"][0]["explanation"]
+
+
+def test_a_paused_search_goes_on_in_the_same_iteration(skill, agent, cli):
+    paused = cli("mutate", "--max-seconds", 0.001, "--json", *agent.flags())
+
+    ran = cli("mutate", "--json", *agent.flags())
+
+    assert (paused.code, paused.json["paused"]) == (3, True)
+    assert (statuses(ran.json), ran.json["iteration_dir"]) == (FOUND, paused.json["iteration_dir"])
+    assert ran.json["runs"]["executed"] == len(agent.calls)
 
 
 @pytest.mark.parametrize(

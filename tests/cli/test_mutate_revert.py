@@ -65,6 +65,32 @@ def test_a_merge_is_undone_whole_even_after_the_skill_has_moved(repo, agent, cli
     assert "-Why we ask." in ran.out
 
 
+def test_a_fix_from_before_the_skill_joined_a_plugin_is_undone(repo, fix, agent, cli):
+    repo.commit({".claude-plugin/plugin.json": {"name": "kit"}})
+
+    assert cli("mutate", "release", "--revert", fix, "--case", 1, *agent.flags()).code == 0
+
+
+def test_the_bookkeeping_that_came_with_a_fix_is_no_conflict(repo, agent, cli):
+    def release(number, text):
+        return {
+            SKILL: text.replace("name: release\n", f"name: release\nversion: 1.{number}\n"),
+            ".claude-plugin/plugin.json": {"name": "kit", "version": f"1.{number}"},
+            "skills/notes/SKILL.md": f"Take {number} notes.",
+            "CHANGELOG.md": f"Now at 1.{number}",
+            "index.txt": f"release 1.{number}",
+        }
+
+    repo.commit({**release(0, BEFORE_THE_FIX), SUITE: {"evals": CASES}})
+    fix = repo.commit(release(1, SKILL_TEXT))
+    repo.commit(release(2, SKILL_TEXT))
+
+    ran = cli("mutate", "release", "--revert", fix, "--case", 1, "--json", *agent.flags())
+
+    assert (ran.code, [each["file"] for each in ran.json["mutants"]]) == (0, [SKILL])
+    assert ran.json["notes"] == ["index.txt was left as it is, because it has changed since."]
+
+
 def test_a_fix_that_deleted_a_line_gets_it_back_in_its_place(repo, agent, cli):
     repo.commit({SKILL: SKILL_TEXT.replace(ASK_FIRST, f"{ASK_FIRST}\n- Force it."), SUITE: {"evals": CASES}})
     fix = repo.commit({SKILL: SKILL_TEXT})
@@ -81,7 +107,7 @@ def test_a_fix_that_deleted_a_line_gets_it_back_in_its_place(repo, agent, cli):
     [
         ({SKILL: SKILL_TEXT.replace("you push", "any push")}, "HEAD~", "its change at line 9 has been edited again"),
         ({SKILL: BEFORE_THE_FIX}, "HEAD~", "the working tree does not have the changes"),
-        ({"README.md": "Hello."}, "HEAD", "does not change release"),
+        ({"README.md": "Hello."}, "HEAD", "changes nothing that the agent gets from release"),
         ({SUITE: {"evals": CASES[:1]}}, "HEAD", "changes only the evals of release"),
         ({}, "HEAD~2", "is the first commit"),
         ({}, "nonsense", "is not a commit"),
@@ -101,5 +127,8 @@ def test_in_a_plugin_neither_another_skills_fix_nor_the_skills_birth_will_do(rep
     repo.commit({SKILL: SKILL_TEXT, SUITE: {"evals": CASES}})
     repo.commit({"skills/notes/SKILL.md": "Take short notes."})
 
-    assert "does not change release" in cli("mutate", "release", "--revert", "HEAD", *agent.flags()).err
+    assert (
+        "changes nothing that the agent gets from release"
+        in cli("mutate", "release", "--revert", "HEAD", *agent.flags()).err
+    )
     assert "added release" in cli("mutate", "release", "--revert", "HEAD~", *agent.flags()).err

@@ -96,14 +96,14 @@ def test_a_drop_too_small_to_settle_is_untested():
 
 
 def test_the_estimate_is_exact_for_unguarded_rules_and_bounds_guarded_ones():
-    unguarded, most = Search(SECTION, [Baseline(1) for _ in CASES], Policy()).estimate()
+    estimate = Search(SECTION, [Baseline(1) for _ in CASES], Policy()).estimate()
 
-    assert search(SECTION, lambda draw: PASS)[1].total() == unguarded
+    assert search(SECTION, lambda draw: PASS)[1].total() == estimate.unguarded
     for killers in ([3], CASES):
         _, runs, _ = search(
             SECTION, lambda d, killers=killers: FAIL if d.mutant is not None and d.case in killers else PASS
         )
-        assert runs.total() <= most
+        assert runs.total() <= estimate.most
 
 
 def test_the_targets_hold_on_the_simulated_typical_suite():

@@ -69,9 +69,9 @@ class MutantResult:
             counts = f"{name} / {what}: {tally(drop.intact)} with the rule, {tally(drop.mutant)} without"
             return f"{counts}; neither confirmed nor cleared" if obstacle else counts
         if obstacle is Obstacle.ERRORS:
-            return f"{name} gave no result: {self.evidence}"
+            return f"case {name} gave no result: {self.evidence}"
         if obstacle is Obstacle.FAILING:
-            return f"{name} fails with the rule in place too; mend that case first"
+            return f"case {name} fails with the rule in place too; mend that first"
         if obstacle is Obstacle.STOPPED:
             return "the run stopped before it was settled"
         return "its whole section is noticed, so another rule there may say the same" if self.backed_up else ""

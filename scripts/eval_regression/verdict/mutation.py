@@ -71,6 +71,16 @@ class Draw:
     """Among the trials of that version and case, from 0."""
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """The runs of a whole search, with nothing cached and an agent that never varies."""
+
+    unguarded: int = 0
+    likely: int = 0
+    """If there are as many guarded rules as cases, anywhere in the skill."""
+    most: int = 0
+
+
 @dataclass
 class _Hunt:
     """One mutant that is being tried."""
@@ -122,16 +132,28 @@ class Search:
         reached = [index for index, mutant in enumerate(self._mutants) if mutant.parent in self._opened]
         return {index: self._findings.get(index, stopped) for index in reached}
 
-    def estimate(self) -> tuple[int, int]:
-        """The runs for an agent that never varies: if no rule is guarded, and at most."""
+    def estimate(self) -> Estimate:
         to_kill = Bet().pairs_to_win(self._alpha, MOST_RUNS)
-        cached = [min(BASELINE_RUNS, len(self.baselines[case].cached)) for case in self._used]
-        runs = [(mutant, len(mutant.cases) * self._looks(index)) for index, mutant in enumerate(self._mutants)]
-        unguarded = sum(BASELINE_RUNS - count for count in cached) + sum(n for each, n in runs if each.parent is None)
-        return unguarded, len(cached) * to_kill + sum(count + to_kill - 1 for _, count in runs if count)
+        rules = Counter(index for index in range(len(self._mutants)) if index not in self._sections)
+        share = min(1, len(self._used) / max(1, rules.total()))
+        for index, mutant in reversed(list(enumerate(self._mutants))):
+            if mutant.parent is not None:
+                rules[mutant.parent] += rules[index]
+        unguarded = len(self._used) * BASELINE_RUNS
+        most = len(self._used) * to_kill
+        likely = float(most)
+        for index, mutant in enumerate(self._mutants):
+            screening = len(mutant.cases) * self._looks(index)
+            unguarded += screening if mutant.parent is None else 0
+            most += screening + to_kill - 1 if screening else 0
+            tried = 1 if mutant.parent is None else 1 - (1 - share) ** rules[mutant.parent]
+            killed = 1 - (1 - share) ** rules[index] if screening else 0
+            likely += (tried - killed) * screening + killed * (screening / 2 + to_kill - 1)
+        return Estimate(unguarded, round(likely), most)
 
-    def progress(self) -> Counter[Fate]:
-        return Counter(finding.fate for finding in self._findings.values())
+    @property
+    def settled(self) -> int:
+        return len(self._findings)
 
     def _advance(self) -> None:
         for index, mutant in enumerate(self._mutants):

@@ -1,20 +1,25 @@
 """The working tree's version with one past commit undone. Git is only read."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from eval_regression.errors import InputError
-from eval_regression.tree import File, is_within
-from eval_regression.versions.changes import affected_skills
+from eval_regression.tree import File, is_within, relative
+from eval_regression.versions.changes import affected_skills, changed_files
 from eval_regression.versions.git import Repository
 from eval_regression.versions.hunks import is_binary
+from eval_regression.versions.manifests import skills_of
+from eval_regression.versions.rules import instruction_files
 from eval_regression.versions.snapshot import committed_version, without
 from eval_regression.versions.target import Target
 from eval_regression.versions.version import Version
 
 _BY_HAND = "undo it by hand, and compare with `eval-regression run`"
+_VERSION_LINE = re.compile(rb"""\s*"?version"?:\s*["']?v?\d[\w.+-]*["']?,?\s*""")
+"""A fix often raises the skill's version number, and so does every commit after it."""
 
 
 @dataclass(frozen=True)
@@ -29,34 +34,32 @@ class Commit:
         return self.id[:7]
 
 
-def revert(
-    repository: Repository, ref: str, target: Target, current: Version, suites: Sequence[str]
-) -> tuple[Commit, Version]:
-    """The commit that `ref` names, and the current version without its changes. The evals stay as they are today."""
+@dataclass(frozen=True)
+class Reverted:
+    commit: Commit
+    version: Version
+    left: tuple[str, ...]
+    """The plugin's other files that the commit changed and that later edits keep from being undone."""
+
+
+def revert(repository: Repository, ref: str, target: Target, current: Version, suites: Sequence[str]) -> Reverted:
+    """Take back what the commit changed for the agent. The evals stay as they are today."""
     commit, parent = _read_commit(repository, ref)
     now = repository.working_tree()
     trees = (repository.tree(parent), repository.tree(commit.id))
-    before, after = (without(committed_version(tree, now, target), suites) for tree in trees)
-    if not _affects(before, after):
+    before, after = _laid_out_as(current, [without(committed_version(tree, now, target), suites) for tree in trees])
+    paths = _paths_that_matter(before, after)
+    if not paths:
         touched = repository.git("diff-tree", "-r", "--name-only", "-z", parent, commit.id).split("\0")
         evals = (*suites, posixpath.join(target.path, "evals"))
         only_evals = any(is_within(path, place) for path in touched for place in evals)
-        what = f"changes only the evals of {target.name}" if only_evals else f"does not change {target.name}"
-        raise InputError(f"{commit.short} {what}; name the fix itself, from `git log -- {target.path or '.'}`")
+        what = "changes only the evals of" if only_evals else "changes nothing that the agent gets from"
+        raise InputError(
+            f"{commit.short} {what} {target.name}; name the fix itself, from `git log -- {target.path or '.'}`"
+        )
     if not any(is_within(path, before.target) for path in before.files):
         raise InputError(f"{commit.short} added {target.name}, so it is no fix to undo; name a later commit")
-    files = dict(current.files)
-    for path in sorted({*before.files, *after.files}):
-        try:
-            file = _undone(before.files.get(path), after.files.get(path), files.pop(path, None))
-        except _Conflict as conflict:
-            place = current.repository_path(path)
-            raise InputError(f"{place}: cannot undo {commit.short}, because {conflict}; {_BY_HAND}") from None
-        if file:
-            files[path] = file
-    if files == current.files:
-        raise InputError(f"the working tree does not have the changes of {commit.short}; check out a branch that does")
-    return commit, replace(current, files=files)
+    return _undo(commit, before, after, current, paths)
 
 
 class _Conflict(Exception):
@@ -74,13 +77,54 @@ def _read_commit(repository: Repository, ref: str) -> tuple[Commit, str]:
     return Commit(commit, message.partition("\n")[0], len(parents) > 1), repository.commit(parents[0])
 
 
-def _affects(before: Version, after: Version) -> bool:
-    """A skill inside a plugin is staged with skills that it has nothing to do with."""
-    return before.digest != after.digest and (not after.target or after.target in affected_skills(before, after))
+def _laid_out_as(current: Version, versions: Sequence[Version]) -> list[Version]:
+    """If the skill has since moved within, into or out of a plugin, only its own files can be matched up."""
+    if all(version.target == current.target for version in versions):
+        return [replace(current, files=version.files) for version in versions]
+
+    def own_files(version: Version) -> dict[str, File]:
+        own = (path for path in version.files if is_within(path, version.target))
+        return {posixpath.join(current.target, relative(path, version.target)): version.files[path] for path in own}
+
+    return [replace(current, files=own_files(version)) for version in versions]
+
+
+def _paths_that_matter(before: Version, after: Version) -> list[str]:
+    """Not a changelog or a manifest's version, and not a skill that merely shares the plugin."""
+    behavioural = {file.path for file in changed_files(before, after) if file.behavioural}
+
+    def matters(path: str) -> bool:
+        if is_within(path, after.target):
+            return True
+        return after.target in affected_skills(after, replace(after, files={**after.files, path: File(b"\0")}))
+
+    paths = sorted({*before.files, *after.files})
+    return [path for path in paths if after.repository_path(path) in behavioural and matters(path)]
+
+
+def _undo(commit: Commit, before: Version, after: Version, current: Version, paths: Sequence[str]) -> Reverted:
+    files: dict[str, File | None] = dict(current.files)
+    conflicts = {}
+    for path in paths:
+        try:
+            files[path] = _undone(before.files.get(path), after.files.get(path), current.files.get(path))
+        except _Conflict as conflict:
+            conflicts[path] = conflict
+    version = replace(current, files={path: file for path, file in files.items() if file})
+    own = [folder for folder in skills_of(after) if is_within(folder, after.target)]
+    instructions = instruction_files(after)
+    for path, reason in conflicts.items():
+        if version == current or path in instructions or any(is_within(path, folder) for folder in own):
+            raise InputError(
+                f"{current.repository_path(path)}: cannot undo {commit.short}, because {reason}; {_BY_HAND}"
+            )
+    if version == current:
+        raise InputError(f"the working tree does not have the changes of {commit.short}; check out a branch that does")
+    return Reverted(commit, version, tuple(map(current.repository_path, conflicts)))
 
 
 def _undone(before: File | None, after: File | None, now: File | None) -> File | None:
-    if before == after or now == before:
+    if now == before:
         return now
     if now == after:
         return before
@@ -99,9 +143,9 @@ def _undone_lines(before: list[bytes], after: list[bytes], now: list[bytes]) -> 
     lines = list(now)
     changes = SequenceMatcher(None, after, before, autojunk=False).get_opcodes()
     for change, start, stop, *old in reversed(changes):
-        if change == "equal":
-            continue
         restored = before[slice(*old)]
+        if change == "equal" or all(map(_VERSION_LINE.fullmatch, [*after[start:stop], *restored])):
+            continue
         # Where the commit only deleted, its neighbours tell the place.
         place = moved.get(start, moved[start - 1] + 1 if start == stop and start - 1 in moved else None)
         if place is None or any(moved.get(line) != place + line - start for line in range(start, stop)):

@@ -1,7 +1,7 @@
 """Which rules does no eval guard? Remove each in turn, and see whether a case notices."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 from eval_regression.credentials import Mask
@@ -16,7 +16,7 @@ from eval_regression.reports.mutation import (
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.evidence import Policy
-from eval_regression.verdict.mutation import Fate, Finding, Search
+from eval_regression.verdict.mutation import Estimate, Fate, Finding, Search
 from eval_regression.verdict.mutation_probe import Baseline
 from eval_regression.versions.rules import changed_rules, find_rules
 from eval_regression.workflows.crew import SUBAGENTS
@@ -26,6 +26,7 @@ from eval_regression.workflows.meter import Cause
 from eval_regression.workflows.mutation_bench import Bench
 from eval_regression.workflows.mutation_plan import Removal, plan_removals
 from eval_regression.workflows.setup import Choices, Setup, set_up_comparison, set_up_one_version
+from eval_regression.workflows.steps import ASK_ABOVE_RUNS
 from eval_regression.workflows.suites import skip_reason
 from eval_regression.workspace.record import Run
 
@@ -49,12 +50,11 @@ class Mutation:
     def measure(self, engine: Engine) -> tuple[Search, Bench]:
         bench = Bench(engine, self.setup.new, self.removals, self.setup.runnable)
         search = self.search(bench.baselines())
-        scope = self.scope()
         while draws := search.next_round():
-            intact = all(draw.mutant is None for draw in draws) and not search.progress()
-            label = "Running the intact version" if intact else "Trying mutants"
-            settled = ", ".join(f"{count} {fate.value}" for fate, count in search.progress().items())
-            runs = bench.run(draws, label, f"{scope} So far: {settled}." if settled else scope)
+            label = "Running the intact version" if all(draw.mutant is None for draw in draws) else "Trying mutants"
+            # Up to here the person may be asked whether to go on, and should know the whole price.
+            early = sum(not run.reused for run in bench.all_runs()) <= ASK_ABOVE_RUNS
+            runs = bench.run(draws, f"{label} ({search.settled} settled)", self.scope() if early else "")
             for draw, run in zip(draws, runs, strict=True):
                 if run:
                     search.record(draw, run.outcome(self.setup.runnable[draw.case]))
@@ -67,19 +67,19 @@ class Mutation:
     def scope(self, each: Usage | None = None) -> str:
         """What the whole job may take and, given what one trial has cost, its price."""
         cost = each.cost_usd if each else None
-        unguarded, most = (
-            counted(runs, "run") + ("" if cost is None else f" (about ${runs * cost:.2f})")
-            for runs in self.search().estimate()
+        unguarded, likely, most = (
+            counted(runs, "run") + ("" if cost is None else f" (${runs * cost:.2f})")
+            for runs in astuple(self.search().estimate())
         )
         return (
-            f"Mutating {counted(self.rules, 'rule')} takes {unguarded} if the evals notice none, and up to {most} "
-            "if they notice all. Cached runs come off that; a noisy agent adds about half."
+            f"Mutating {counted(self.rules, 'rule')} takes about {likely} if each case guards one rule: "
+            f"{unguarded} if none does, and up to {most}. Cached runs come off that; a noisy agent adds about half."
         )
 
     def plan(self) -> Answer:
         """The answer to --dry-run. The first round alone, as other jobs give it, would be a small part of the bill."""
         batch, name, cases = first_paid_round(self), self.setup.target.name, len(self.setup.runnable)
-        unguarded, most = self.search().estimate() if batch else (0, 0)
+        runs = self.search().estimate() if batch else Estimate()
         each = batch.each if batch else Usage(0, 0.0, 0.0)
         jobs = self.setup.choices.budget.jobs or DEFAULT_JOBS
         document = {
@@ -87,10 +87,11 @@ class Mutation:
             "dry_run": True,
             "cases": cases,
             "rules": self.rules,
-            "planned_runs": most,
-            "planned_runs_if_unguarded": unguarded,
-            "estimated_cost_usd": None if each.cost_usd is None else most * each.cost_usd,
-            "estimated_seconds": None if each.seconds is None else most * each.seconds / jobs,
+            "planned_runs": runs.likely,
+            "planned_runs_if_unguarded": runs.unguarded,
+            "planned_runs_at_most": runs.most,
+            "estimated_cost_usd": None if each.cost_usd is None else runs.likely * each.cost_usd,
+            "estimated_seconds": None if each.seconds is None else runs.likely * each.seconds / jobs,
         }
         if batch is None:
             return Answer(f"{name}: {counted(cases, 'case')}. Every trial is cached: 0 runs planned.", document)

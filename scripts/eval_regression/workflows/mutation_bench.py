@@ -67,7 +67,7 @@ class Bench:
         case = self._cases[draw.case]
         version = self._intact if draw.mutant is None else self._removals[draw.mutant].version
         series = self._series[draw.case] if draw.mutant is None else self._engine.series("mutant", case, [version])
-        return Request(version, case, f"{series.name}-{draw.number + 1}")
+        return Request(version, case, f"{series.name}-{draw.number + 1}", derived=draw.mutant is not None)
 
     def _keep(self, mutant: int | None, case: int, request: Request, run: Run | None) -> None:
         if run:

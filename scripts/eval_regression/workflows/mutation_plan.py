@@ -14,7 +14,7 @@ from eval_regression.versions.changes import affected_skills
 from eval_regression.versions.rules import Rule, without_rule
 from eval_regression.versions.version import Version
 
-_ABOUT = 0.4
+_ABOUT = 1 / 3
 """An assertion seems to be about a rule that holds this share of its wording."""
 _PROMPT_WEIGHT = 0.5
 

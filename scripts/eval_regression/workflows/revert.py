@@ -43,7 +43,13 @@ class Revert:
 def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
     setup = set_up_one_version(choices)
     with Repository(Path(setup.top)) as repository:
-        commit, reverted = revert(repository, ref, setup.target, setup.new, setup.suites)
-    sides = (setup.sides[1], Side(f"{commit.short} undone", reverted.digest))
-    files = changed_files(setup.new, reverted)
-    return Revert(replace(setup, old=setup.new, new=reverted, sides=sides, changed_files=files), policy, commit)
+        reverted = revert(repository, ref, setup.target, setup.new, setup.suites)
+    setup = replace(
+        setup,
+        old=setup.new,
+        new=reverted.version,
+        sides=(setup.sides[1], Side(f"{reverted.commit.short} undone", reverted.version.digest)),
+        changed_files=changed_files(setup.new, reverted.version),
+        notes=(*setup.notes, *(f"{file} was left as it is, because it has changed since." for file in reverted.left)),
+    )
+    return Revert(setup, policy, reverted.commit)
