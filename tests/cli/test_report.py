@@ -93,6 +93,14 @@ def test_a_workspace_gives_its_latest_comparison(iteration, repo, cli):
     assert "no finished comparison" in cli("report", "workspace/iteration-11").err
 
 
+def test_a_later_score_against_no_skill_is_not_taken_for_the_comparison(release, agent, cli):
+    break_it(release)
+    cli("run", "release", "--workspace", "workspace", "--no-confirm", *agent.flags())
+    cli("score", "release", "--workspace", "workspace", "--discrimination", *agent.flags())
+    assert (release.path / "workspace/iteration-2/eval-1/without_skill").is_dir()
+    assert cli("report", "workspace").code == 1
+
+
 def test_out_and_the_files_for_ci_leave_the_iteration_alone(iteration, repo, cli):
     before = contents(iteration)
     assert cli("report", iteration, "--out", "out", "--junit", "junit.xml").code == 1

@@ -46,7 +46,7 @@ class _StoredCase:
 
 def is_own(top: Listing) -> bool:
     """Whether one of our jobs made the iteration, whatever the job was and however far it got."""
-    return ".state" in top.folders or ".lock" in top.files or "format" in _metadata(top)
+    return ".state" in top.folders or "score.json" in top.files or "format" in _metadata(top)
 
 
 def holds_comparison(top: Listing) -> bool:
