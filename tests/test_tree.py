@@ -41,7 +41,7 @@ def test_links_that_lead_in_a_circle_are_walked_once(tree):
 
 
 def test_a_maze_of_links_is_refused(tree, monkeypatch):
-    monkeypatch.setattr("eval_regression.tree.MOST_WAYS_TO_A_LINK", 20)
+    monkeypatch.setattr("eval_regression.tree.WAYS_TO_A_LINK", 20)
     links = {f"d{n}/{name}": f"../d{n + 1}" for n in range(11) for name in "ab"}
     with pytest.raises(InputError, match="in too many ways"):
         list(tree({"d11/end": ""}, links).walk("d0"))

@@ -10,7 +10,9 @@ from typing import Any, TypeVar, cast
 T = TypeVar("T")
 
 _NAME = re.compile(r"(^|_)(\w*KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|PAT|CUSTOM_HEADERS)(_|$)", re.IGNORECASE)
-_SHORTEST = 8  # shorter values, such as `1` or `true`, would mask ordinary text
+_ABOUT_A_CREDENTIAL = re.compile(r"GIT_CONFIG_KEY.*|.*_(FILE|PATH|DIR)")
+# Trials are masked before they are graded, so masking `true` or `postgres` would change ordinary answers' grades.
+_ORDINARY = re.compile(r".{0,7}|[a-z]{1,11}")
 _TOKEN = re.compile(r"[\w+=.-]{32,}")  # not a path or a sentence, whose start may well stand elsewhere
 _SHORTEST_PIECE = 20
 
@@ -23,8 +25,8 @@ class Mask:
             spelling: f"[masked {name}]"
             for name, value in os.environ.items()
             if _NAME.search(name)
-            and len(secret := value.strip()) >= _SHORTEST
-            and not name.startswith("GIT_CONFIG_KEY")
+            and not _ABOUT_A_CREDENTIAL.fullmatch(name)
+            and not _ORDINARY.fullmatch(secret := value.strip())
             for spelling in (secret, json.dumps(secret, ensure_ascii=False)[1:-1])  # as a trace has it
         }
         self._secrets = sorted(found.items(), key=lambda item: -len(item[0]))

@@ -1,6 +1,7 @@
 """Keeping users' and models' text inert wherever it is shown."""
 
 import re
+from functools import lru_cache
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)
@@ -33,6 +34,7 @@ def one_line(text: str, width: int | None = None) -> str:
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
+@lru_cache(maxsize=4096)  # a report repeats a few statuses and counts in thousands of cells
 def markdown(text: str) -> str:
     """Make text safe inside one line or table cell of Markdown."""
     escaped = _LIST_NUMBER.sub(r"\g<0>\\", _MARKDOWN.sub(r"\\\g<0>", printable(one_line(text))))

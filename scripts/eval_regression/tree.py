@@ -12,10 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from eval_regression.errors import InputError
-from eval_regression.limits import MIB, SUITE_FILE_BYTES
-
-MOST_WAYS_TO_A_LINK = 1000
-"""Folders that each link twice to the next would otherwise double the walk at every level."""
+from eval_regression.limits import MIB, SUITE_FILE_BYTES, WAYS_TO_A_LINK
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ class Tree(ABC):
             elif resolved not in above and not is_within(above[-1], resolved):
                 entry = posixpath.join(above[-1], posixpath.basename(path))
                 followed[entry] += entry != resolved
-                if followed[entry] > MOST_WAYS_TO_A_LINK:
+                if followed[entry] > WAYS_TO_A_LINK:
                     raise InputError(f"{entry}: other links lead to this one in too many ways; remove some")
                 pending += [(child, (*above, resolved)) for child in reversed(self.children(path))]
 

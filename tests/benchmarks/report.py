@@ -4,7 +4,6 @@ Run it from the repository's root, on Linux or macOS: python -m tests.benchmarks
 """
 
 import json
-import os
 import random
 import statistics
 import subprocess
@@ -15,7 +14,7 @@ from typing import NamedTuple
 
 from eval_regression.trial import Transcript, Usage
 from tests.support.records import case, record, run, write_iteration
-from tests.support.sandbox import PROJECT, clean_environment, link_system_tools
+from tests.support.sandbox import PROJECT, enter_sandbox
 
 ROUNDS = 5
 RUNS = 3
@@ -66,10 +65,7 @@ def cost(folder, *arguments):
 
 def measure(folder, skill_creator):
     """The commands take turns, so that a busy moment slows them all alike. The first round only warms up."""
-    (folder / "tools").mkdir()
-    environment = clean_environment(folder, link_system_tools(folder / "tools"))
-    os.environ.clear()
-    os.environ.update(environment, PYTHONPYCACHEPREFIX=str(folder / "bytecode"))
+    enter_sandbox(folder)
     small, large = (generate(folder / str(cases) / "iteration-1", cases) for cases in (100, 1000))
     report, theirs, page = (
         (PROJECT / "scripts/eval-regression", "report"),

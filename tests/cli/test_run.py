@@ -264,3 +264,15 @@ def test_both_versions_enter_the_trend_unless_told_not_to(release, agent, cli, t
 
     assert trend("pr").code == 1
     assert "asks-first" in trend("diff").out
+
+
+def test_a_jump_from_wording_that_mirrors_the_evals_is_flagged(release, agent, cli):
+    release.commit(
+        {SUITE: [*CASES, {"id": 3, "prompt": "Go.", "assertions": ["says Sign each tag with the team key"]}]}
+    )
+    release.replace(SKILL, ASK_FIRST, f"{ASK_FIRST}\n- Sign each tag with the team key.")
+
+    ran = cli("run", "release", "--json", *agent.flags())
+
+    assert ran.code == 0
+    assert "gaming_suspected" in ran.json["notes"][0]

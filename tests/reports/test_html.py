@@ -129,7 +129,11 @@ def test_each_cause_says_how_certain_it_is(show):
 
     page = show(comparison(*cases, attributions=attributions))
 
-    assert page.locator(".cause b").all_inner_texts() == ["Confirmed cause", "Candidates", "A guess"]
+    assert page.locator(".cause b").all_inner_texts() == [
+        "Confirmed cause",
+        "Possible cause, not narrowed down",
+        "A guess at the cause, not tested",
+    ]
     assert page.locator("del").all_inner_texts() == [HUNK.removed.strip()] * 3
 
 
@@ -144,7 +148,9 @@ def test_cases_without_a_plain_verdict_give_their_reasons(show):
             ended("offline", Ending.LOST, "the network failed", 0),
             simulated_case("doubtful", "P P", "F F"),
             ended("slow", Ending.TIMEOUT, "it took over 60 s", 10),
-            attributions=(Attribution("slow", "", Certainty.CONFIRMED, (HUNK,)),),
+            attributions=(
+                Attribution("slow", simulated_case("slow", "", "").case.assertions[0].id, Certainty.CONFIRMED, (HUNK,)),
+            ),
             stopped="--max-runs 30 was reached",
         )
     )

@@ -130,6 +130,7 @@ SUBAGENTS = [
 def _conduct(body):
     """Do as the skill says, knowing only its text and what the script prints."""
     launcher, first = re.search(r'(?m)^(python3 "[^"]+") (.*)$', prompt_of(body)).groups()
+    first = first.replace("<arguments>", re.search(r"The request: ?(.*)", prompt_of(body))[1])
     results = tool_results(body)
     if not results:
         return {"tool": "Bash", "input": {"command": f"{launcher} {first}".strip()}}

@@ -218,7 +218,7 @@ def test_a_case_that_stopped_finishing_is_traced_too(edited, agent, cli):
     result = cli("blame", "--json", "--case", "2", *agent.flags(script)).json
 
     assert places(result["culprits"]) == [[(SKILL, 9, 9)]]
-    assert result["culprits"][0]["assertion"] is None
+    assert result["culprits"][0]["assertion"] == result["cases"][0]["assertions"][0]["id"]
 
 
 def test_a_half_undone_manifest_is_never_run(release, agent, cli):

@@ -1,13 +1,12 @@
 """`eval-regression changed`: the targets that a change touches, for a CI matrix."""
 
 import argparse
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from eval_regression.cli.console import note, say, say_json
 from eval_regression.cli.flags import add_flags, apply_config
-from eval_regression.errors import Exit, InputError
+from eval_regression.errors import Exit
 from eval_regression.versions.git import Repository
 from eval_regression.versions.target import Target
 from eval_regression.workflows.changed import touched_since
@@ -22,8 +21,8 @@ def execute(options: argparse.Namespace) -> int:
     with Repository(Path.cwd()) as repository:
         apply_config(options, repository.root)
         touched = touched_since(repository, options.base or "HEAD")
-        if not options.base and os.environ.get("CI") and not repository.git("status", "--porcelain"):
-            raise InputError("CI is set and nothing differs from HEAD, so this lists nothing; pass --base origin/main")
+        if not (options.base or touched.testable or touched.without_evals):
+            repository.refuse_idle_gate()
     if options.json:
         listed = {"targets": _listed(touched.testable), "without_evals": _listed(touched.without_evals)}
         say_json({"format": 1, "base": touched.base, **listed})

@@ -1,4 +1,4 @@
-"""Everything a command prints goes through here, so that no text can act on a terminal or a CI log."""
+"""Everything a command prints goes through here, so no text acts on a terminal or a CI log, and no credential shows."""
 
 import io
 import json
@@ -13,17 +13,17 @@ from eval_regression.text import for_log, workflow_command
 
 def say(text: str) -> None:
     """Print the answer."""
-    print(for_log(text.rstrip("\n")), flush=True)
+    print(for_log(Mask()(text).rstrip("\n")), flush=True)
 
 
 def note(text: str) -> None:
-    """Print progress or a warning, which never goes to stdout. Unlike an answer, it may quote what nobody masked."""
+    """Print progress or a warning, which never goes to stdout."""
     print(for_log(Mask()(text).rstrip("\n")), file=sys.stderr, flush=True)
 
 
 def say_json(value: object) -> None:
     # `##[` and `##vso[` are commands anywhere in a CI log line; a `#` can only stand inside a JSON string.
-    print(json.dumps(value, indent=2).replace("##", "#\\u0023"), flush=True)
+    print(json.dumps(Mask()(value), indent=2).replace("##", "#\\u0023"), flush=True)
 
 
 def on_github() -> bool:
@@ -54,6 +54,11 @@ def run_command(command: Callable[[], int]) -> int:
     except KeyboardInterrupt:
         note("Interrupted. The same command goes on from here.")
         return 130
+    except Exception:  # Python's own exit code, 1, would read as a regression
+        import traceback
+
+        note(traceback.format_exc())
+        _complain("this is a bug in eval-regression; please report it with the lines above")
     return Exit.BAD_INPUT
 
 

@@ -1,8 +1,6 @@
 """`eval-regression demo`: the real pipeline on a bundled example, with a simulated agent."""
 
 import argparse
-import shlex
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,6 +8,7 @@ from eval_regression.cli.console import say
 from eval_regression.cli.jobs import ending_on_signals
 from eval_regression.errors import Exit
 from eval_regression.example.repository import TARGET, agent_command, make_repository
+from eval_regression.program import program
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame import Blame
@@ -40,7 +39,7 @@ def execute(options: argparse.Namespace) -> int:
         return Exit.INCONCLUSIVE
     [guilty] = answer.document["culprits"][0]["hunks"]
     say(
-        f"\nTo do the same for a skill that you have edited:\n  {_program()} run path/to/your-skill --blame\n\n"
+        f"\nTo do the same for a skill that you have edited:\n  {program()} run path/to/your-skill --blame\n\n"
         f"The guilty line was {guilty['file']}:{guilty['start']}\n  {guilty['added']}"
     )
     return Exit.OK
@@ -52,13 +51,3 @@ class _Silent:
     def starting(self, batch: Round) -> None: ...
 
     def finished(self, request: Request, run: Run) -> None: ...
-
-
-def _program() -> str:
-    """How this user starts us: by a launcher in a clone, or as an installed command."""
-    launcher = Path(__file__).parents[2] / "eval-regression"
-    return (
-        f"python3 {shlex.quote(str(launcher))}"
-        if Path(sys.argv[0]).resolve() == launcher.resolve()
-        else "eval-regression"
-    )

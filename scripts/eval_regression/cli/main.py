@@ -1,11 +1,10 @@
-"""The `eval-regression` command. A subcommand is a module here with `add_arguments` and `execute`."""
+"""The `eval-regression` command."""
 
 import argparse
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
-from eval_regression import __version__
+from eval_regression.cli.parsing import parse_command
 
 COMMANDS = {
     "run": "compare the edited version with the committed one",
@@ -30,18 +29,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         description="Did my edit to this skill break anything, and which lines did it?",
         epilog="Exit codes: 0 no regression, 1 a regression or another failed gate, 2 bad input, 3 inconclusive.",
     )
-    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-        if name in arguments[:1]:  # only the chosen command is imported, which keeps start-up short
-            module = import_module(f"eval_regression.cli.{name}")
-            module.add_arguments(subparser)
-    options = parser.parse_args(arguments)
+    module, options = parse_command(parser, "eval_regression.cli", COMMANDS, arguments)
 
     import shlex
 
     from eval_regression.cli.console import run_command
+    from eval_regression.program import program
 
-    options.invocation = shlex.join([parser.prog, *arguments])
+    options.invocation = f"{program()} {shlex.join(arguments)}"
     return run_command(lambda: module.execute(options))

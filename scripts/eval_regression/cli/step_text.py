@@ -7,7 +7,7 @@ from eval_regression.workflows.steps import Action, Step
 
 _PLUGIN = "eval-regression"
 _NO_EVALS = """\
-Give the person two choices, and wait for the answer:
+Unless the person has already chosen, give them two choices and wait for the answer:
 1. They write the evals, from prompts that they have really used (recommended). Show them the format, and stop.
 2. You write 5 to 10 starter evals for them to review.
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from eval_regression.corpus.changes import Change, Severity
 from eval_regression.errors import Exit
 from eval_regression.reports.result import AssertionResult, Result
-from eval_regression.reports.wording import broad_finding, guidance, outcome
+from eval_regression.reports.wording import CERTAINTIES, broad_finding, guidance, outcome
 from eval_regression.sarif import Finding, Rule
 from eval_regression.text import one_line
 from eval_regression.verdict.findings import Status
@@ -24,12 +24,6 @@ NO_VERDICT = Rule("NO_VERDICT", "error", "The comparison reached no verdict")
 INCONCLUSIVE = Rule("INCONCLUSIVE", "warning", "A case has no verdict")
 SUITE_WEAKENED = Rule("SUITE_WEAKENED", "warning", "The suite got weaker")
 SKIPPED = Rule("SKIPPED", "note", "A case was skipped")
-
-CERTAINTIES = {
-    Certainty.CONFIRMED: "Confirmed cause",
-    Certainty.CANDIDATES: "Possible cause, not narrowed down",
-    Certainty.GUESS: "A guess at the cause, not tested",
-}
 
 
 def ci_findings(result: Result, fail_on_suspect: bool) -> list[Finding]:

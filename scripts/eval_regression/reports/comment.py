@@ -4,7 +4,6 @@ from eval_regression.errors import Exit
 from eval_regression.reports import ci
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.result import Result
-from eval_regression.reports.result_json import run_counts
 from eval_regression.reports.wording import diff_lines
 from eval_regression.workspace.record import Excerpt
 
@@ -32,7 +31,7 @@ def _render(result: Result, fail_on_suspect: bool, rows: int) -> str:
         rows=rows,
         diff=_diff,
         gate=_GATES[result.exit(fail_on_suspect)],
-        runs=run_counts(result.runs),
+        runs=result.run_counts,
     )
 
 

@@ -9,11 +9,10 @@ from eval_regression.reports import wording
 from eval_regression.reports.html_trials import cut, trial_json
 from eval_regression.reports.rendering import render_page
 from eval_regression.reports.result import AssertionResult, CaseResult, Result
-from eval_regression.reports.result_json import run_counts
 from eval_regression.verdict.decide import GRAVITY
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.workspace.layout import NEW, OLD, case_folder
-from eval_regression.workspace.record import Attribution, Certainty
+from eval_regression.workspace.record import Attribution
 
 _GROUP_CHARACTERS = 8_000_000
 """Of transcripts: this much for the cases that dropped, and as much again for all the others."""
@@ -21,12 +20,6 @@ _TRIAL_CHARACTERS = 400_000
 _TEXT_CHARACTERS = 10_000
 _OPEN_CASES = 10
 _DROPS = (Status.REGRESSION, Status.SUSPECT)
-
-_CAUSES = {
-    Certainty.CONFIRMED: ("Confirmed cause", "Fresh runs bore it out."),
-    Certainty.CANDIDATES: ("Candidates", "Blame narrowed it to these lines, and could not confirm them."),
-    Certainty.GUESS: ("A guess", "No run tested it; eval-regression blame would."),
-}
 
 
 @dataclass(frozen=True)
@@ -47,7 +40,7 @@ def report_html(result: Result) -> bytes:
         rows=_rows(result, cases, blamed),
         causes=causes,
         statuses=Counter(case.status.value for case in cases),
-        runs=run_counts(result),
+        runs=result.run_counts,
     )
 
 
@@ -81,7 +74,6 @@ def _case_json(result: Result, item: CaseResult, allowance: int, blamed: Mapping
         "prompt": cut(case.prompt, length),
         "explanation": cut(item.explanation, length),
         "stoppedFinishing": item.finding.reason is Reason.STOPPED_FINISHING,
-        "cause": next((cause for name, cause in blamed.items() if name not in ids), None),
         "assertions": [_assertion_json(each, blamed.get(each.assertion.id), length) for each in assertions],
         "folders": {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"} if ours else None,
         "old": [trial_json(run, ids, allowance) for run in item.record.old],
@@ -111,11 +103,10 @@ def _causes(attributions: Sequence[Attribution]) -> tuple[list[dict[str, Any]], 
 
 
 def _cause_json(attribution: Attribution) -> dict[str, Any]:
-    title, basis = _CAUSES[attribution.certainty]
     return {
         "certainty": attribution.certainty.value,
-        "title": title,
-        "basis": attribution.note or basis,
+        "title": wording.CERTAINTIES[attribution.certainty],
+        "basis": attribution.note,
         "hunks": [
             asdict(hunk) | {"removed": cut(hunk.removed, _TEXT_CHARACTERS), "added": cut(hunk.added, _TEXT_CHARACTERS)}
             for hunk in attribution.hunks

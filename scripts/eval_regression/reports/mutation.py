@@ -11,11 +11,12 @@ from eval_regression.errors import Exit
 from eval_regression.files import json_text, write_atomically
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.summary import shown_path
-from eval_regression.reports.wording import percent, tally, usage_cells
+from eval_regression.reports.wording import percent, tally, trials
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
 from eval_regression.verdict.mutation import Fate, Finding, Obstacle
+from eval_regression.workspace.record import RunCounts
 
 FORMAT = 1
 JSON_FILE = "mutation.json"
@@ -83,9 +84,7 @@ class MutationResult:
     mutants: tuple[MutantResult, ...] = ()
     """Those that were reached, each section before its parts."""
     changed_only: bool = False
-    executed: int = 0
-    reused: int = 0
-    errored: int = 0
+    runs: RunCounts = field(default_factory=RunCounts)
     spent: Usage = field(default_factory=Usage)
     notes: tuple[str, ...] = ()
     stopped: str = ""
@@ -123,13 +122,12 @@ class MutationResult:
 
 def mutation_summary(result: MutationResult) -> str:
     counts = result.counts
-    cost = usage_cells(result.spent)[1] if result.executed else "$0"
     figures = [
         one_line(f"Mutation Test: {result.target}"),
         "=" * 60,
         f"Guarded:  {result.headline}",
         f"Rules:    {', '.join(f'{counts[fate]} {fate.value}' for fate in Fate)}",
-        f"Trials:   {result.executed} run, {result.reused} reused, {result.errored} errored; cost {cost}",
+        f"Trials:   {trials(result.runs, result.spent)}",
     ]
     advice = "Each survivor needs an eval that fails without it, or else the agent does not need that rule."
     blocks = [
@@ -153,7 +151,7 @@ def mutation_json(result: MutationResult) -> dict[str, Any]:
         "iteration_dir": str(result.folder) if result.folder else None,
         "paused": result.paused,
         "stopped": result.stopped or None,
-        "runs": {"executed": result.executed, "reused": result.reused, "errored": result.errored},
+        "runs": encode(result.runs),
         "usage": {"spent": encode(result.spent)},
         "notes": list(result.notes),
         "mutants": [_mutant_json(each) for each in result.mutants],

@@ -4,13 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from eval_regression.errors import Exit
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
-from eval_regression.workspace.record import Attribution, CaseRecord, Header, Record, Run
+from eval_regression.workspace.record import Attribution, CaseRecord, Header, Record, Run, RunCounts
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,11 @@ class Result:
     def runs(self) -> list[Run]:
         return [run for case in self.record.cases for run in (*case.old, *case.new)]
 
+    @property
+    def run_counts(self) -> RunCounts:
+        """With those of blame's search."""
+        return RunCounts.of(self.runs) + (self.header.blamed.runs if self.header.blamed else RunCounts())
+
     @cached_property
     def mean_usage(self) -> tuple[Usage, Usage]:
         """What one run of the agent took on the old and on the new version, with each case counting the same."""
@@ -131,6 +137,9 @@ class Result:
         if any(each.fails_gate(fail_on_suspect) for each in self.assertions):
             return Exit.FAILED
         return Exit.INCONCLUSIVE if self.verdict is Verdict.INCONCLUSIVE else Exit.OK
+
+    def with_header(self, **fields: Any) -> "Result":
+        return replace(self, record=replace(self.record, header=replace(self.header, **fields)))
 
 
 def judge_record(record: Record, folder: Path | None) -> Result:

@@ -1,13 +1,10 @@
 """`result.json`, which is also what --json prints. Fields may be added; none may change."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from eval_regression.codec import encode
-from eval_regression.reports.blame import BlameResult, was_blamed
 from eval_regression.reports.result import AssertionResult, CaseResult, Result
-from eval_regression.trial import Ending
-from eval_regression.workspace.record import Certainty, Run
+from eval_regression.workspace.record import Certainty
 
 FORMAT = 1
 
@@ -35,7 +32,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "partial": header.partial,
         "paused": header.paused,
         "stopped": header.stopped or None,
-        "runs": run_counts(result),
+        "runs": encode(result.run_counts),
         "usage": {"old": encode(old_usage), "new": encode(new_usage), "spent": encode(header.spent)},
         "changed_files": encode(header.changed_files),
         "suite_changes": [change.to_json() for change in header.suite_changes],
@@ -45,27 +42,18 @@ def result_json(result: Result) -> dict[str, Any]:
     }
 
 
-def run_counts(trials: Result | Sequence[Run]) -> dict[str, int]:
-    """`errored` counts those of the other two that have no grades."""
-    runs = trials.runs if isinstance(trials, Result) else trials
-    reused = sum(run.reused for run in runs)
-    errored = sum(run.trial.ending is not Ending.FINISHED for run in runs)
-    return {"executed": len(runs) - reused, "reused": reused, "errored": errored}
-
-
 def _attributions(result: Result) -> dict[str, Any]:
     def having(certainty: Certainty) -> list[dict[str, Any]]:
         return [
-            {"case": each.case, "assertion": each.assertion or None, "hunks": encode(each.hunks), "note": each.note}
+            {"case": each.case, "assertion": each.assertion, "hunks": encode(each.hunks), "note": each.note}
             for each in result.header.attributions
             if each.certainty is certainty
         ]
 
     keys: dict[str, Any] = {"guesses": having(Certainty.GUESS)}
-    if was_blamed(result):
+    if blamed := result.header.blamed:
         keys |= {"culprits": having(Certainty.CONFIRMED), "candidates": having(Certainty.CANDIDATES)}
-    if isinstance(result, BlameResult):
-        keys["blame"] = {"runs": run_counts(result.search_runs), "patch": str(result.patch) if result.patch else None}
+        keys["blame"] = {"runs": encode(blamed.runs), "patch": blamed.patch}
     return keys
 
 

@@ -8,7 +8,7 @@ from itertools import compress
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.score_wording import case_note, suggestions
 from eval_regression.reports.summary import shown_path
-from eval_regression.reports.wording import percent, usage_cells
+from eval_regression.reports.wording import percent, trials
 from eval_regression.scoring.card import HEALTHY_DISCRIMINATION, STAR_FLOORS, CaseScore, stars
 from eval_regression.scoring.gaming import NOISE_POINTS
 from eval_regression.scoring.progress import Label, Progress
@@ -52,7 +52,12 @@ def _sections(result: ScoreResult) -> list[Section]:
     advice = [f"{score.case.name}: {each}" for score in card.decided for each in suggestions(score)]
     sections = [
         _cases(result),
-        Section(lines=[*(_totals(result) if card.complete else _no_score(result)), _trials(result)]),
+        Section(
+            lines=[
+                *(_totals(result) if card.complete else _no_score(result)),
+                f"Trials: {trials(result.runs, result.spent)}",
+            ]
+        ),
         _fallen(progress) if progress else Section(),
         Section("Warnings:", items=progress.warnings if progress else ()),
         _runs(result) if card.complete and repeats.runs > 1 else Section(),
@@ -116,12 +121,6 @@ def _no_score(result: ScoreResult) -> list[str]:
         *(f"{one_line(', '.join(cases), 70)}: {problem}" for problem, cases in list(names.items())[:_ITEMS_SHOWN]),
         *([f"Stopped: {result.stopped}"] if result.stopped else []),
     ]
-
-
-def _trials(result: ScoreResult) -> str:
-    runs = result.runs
-    cost = usage_cells(result.spent)[1] if runs["executed"] else "$0"
-    return f"Trials: {runs['executed']} run, {runs['reused']} reused, {runs['errored']} errored; cost {cost}"
 
 
 def _fallen(progress: Progress) -> Section:

@@ -37,7 +37,7 @@ def score_json(result: ScoreResult) -> dict[str, Any]:
         "change": _change(result.progress) if result.progress else None,
         "gaming_suspected": result.gaming_suspected,
         "iteration_dir": str(result.folder),
-        "runs": result.runs,
+        "runs": encode(result.runs),
         "cost_usd": result.spent.cost_usd,
         "cases": [
             *({**_case(score), "without_skill": without.get(score.case.id)} for score in card.cases),

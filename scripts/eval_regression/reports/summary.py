@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from eval_regression.corpus.changes import Severity
-from eval_regression.reports.blame import BlameResult, was_blamed
-from eval_regression.reports.ci import CERTAINTIES, lines
+from eval_regression.reports.ci import lines
 from eval_regression.reports.result import Result
-from eval_regression.reports.result_json import run_counts
 from eval_regression.reports.wording import (
+    CERTAINTIES,
     HEADLINES,
     broad_finding,
     causes,
@@ -18,11 +17,12 @@ from eval_regression.reports.wording import (
     guidance,
     outcome,
     percent,
-    usage_cells,
+    trials,
 )
 from eval_regression.text import counted, one_line
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.workspace.iteration import iterations
+from eval_regression.workspace.layout import METADATA_FILE
 from eval_regression.workspace.record import Certainty, Excerpt
 
 _SHOWN = 10
@@ -39,7 +39,7 @@ def summary(result: Result, blame_command: str = "") -> str:
             [*title, *_figures(result)],
             _counts(result),
             _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
-            *(_answers(result) if was_blamed(result) else [_offer(result, blame_command)]),
+            *(_answers(result) if result.header.blamed else [_offer(result, blame_command)]),
             _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
             [broad_finding(result)],
             _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
@@ -53,16 +53,14 @@ def summary(result: Result, blame_command: str = "") -> str:
 
 
 def _figures(result: Result) -> list[str]:
-    files, runs = result.header.changed_files, run_counts(result)
+    files = result.header.changed_files
     cases = len(result.cases) - len(result.cases_having(Status.SKIPPED))
-    cost = usage_cells(result.header.spent)[1] if runs["executed"] else "$0"
+    behavioural = sum(file.behavioural for file in files)
     return [
         f"Verdict:        {HEADLINES[result.verdict]}",
-        f"Changed files:  {counted(len(files), 'file')} ({sum(file.behavioural for file in files)} behavioral)"
-        if files
-        else "",
+        f"Changed files:  {counted(len(files), 'file')} ({behavioural} behavioral)" if files else "",
         f"Evals run:      {cases} ({counted(len(result.assertions), 'assertion')})",
-        f"Trials:         {runs['executed']} run, {runs['reused']} reused, {runs['errored']} errored; cost {cost}",
+        f"Trials:         {trials(result.run_counts, result.header.spent)}",
         f"Old pass rate:  {percent(result.findings.old_rate)}",
         f"New pass rate:  {percent(result.findings.new_rate)}",
     ]
@@ -71,10 +69,10 @@ def _figures(result: Result) -> list[str]:
 def _counts(result: Result) -> list[str]:
     counts = result.counts
     unconfirmed = " (unconfirmed)" if counts[Status.IMPROVEMENT] else ""
-    noise = f"Suspect:        {counts[Status.SUSPECT]:<3}|  Flaky:        {counts[Status.FLAKY]}"
+    noise = f"Suspect:        {counts[Status.SUSPECT]:<4}|  Flaky:        {counts[Status.FLAKY]}"
     return [
-        f"Regressions:    {counts[Status.REGRESSION]:<3}|  Improvements: {counts[Status.IMPROVEMENT]}{unconfirmed}",
-        f"Stable pass:    {counts[Status.STABLE_PASS]:<3}|  Stable fail:  {counts[Status.STABLE_FAIL]}",
+        f"Regressions:    {counts[Status.REGRESSION]:<4}|  Improvements: {counts[Status.IMPROVEMENT]}{unconfirmed}",
+        f"Stable pass:    {counts[Status.STABLE_PASS]:<4}|  Stable fail:  {counts[Status.STABLE_FAIL]}",
         noise if counts[Status.SUSPECT] or counts[Status.FLAKY] else "",
     ]
 
@@ -104,9 +102,9 @@ def _answers(result: Result) -> Iterator[list[str]]:
         yield [*_listed(title, [_hunk(hunk, shown) for hunk in cause.hunks]), f"  {cause.note}"]
     if answers[_SHOWN:]:
         yield [f"{counted(len(answers) - _SHOWN, 'more cause')}, in the full report."]
-    if isinstance(result, BlameResult) and result.patch:
+    if (blamed := result.header.blamed) and blamed.patch:
         # Below the top, `git apply` skips the files outside its folder and says nothing.
-        top, patch = result.top, result.patch
+        top, patch = Path(blamed.top), Path(blamed.patch)
         words = [] if Path.cwd() == top else ["-C", str(top)]
         words += ["apply", str(patch.relative_to(top) if patch.is_relative_to(top) else patch)]
         yield ["To undo only what was confirmed:", f"  git {shlex.join(words)}"]
@@ -151,6 +149,7 @@ def _paths(result: Result) -> Iterator[str]:
     if result.folder is None:
         return
     yield f"Full report:  {shown_path(result.folder / 'regression-report.md')}"
+    yield f"In a browser: {shown_path(result.folder / 'report.html')}"
     yield f"Benchmark:    {shown_path(result.folder / 'benchmark.md')}"
     if command := _viewer_command(result.folder, result.header.target):
         yield f"Viewer:       {command}"
@@ -166,7 +165,7 @@ def _viewer_command(folder: Path, target: str) -> str | None:
     config = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     script = "skills/skill-creator/eval-viewer/generate_review.py"
     viewers = sorted([*config.glob(f"plugins/cache/*/skill-creator/*/{script}"), *config.glob(script)])
-    if not viewers:
+    if not viewers or not (folder / METADATA_FILE).exists():  # a folder from `report --out` has no runs
         return None
     command = ["python3", viewers[-1], folder, "--skill-name", target, "--benchmark", folder / "benchmark.json"]
     earlier = [each.folder for each in iterations(folder.parent) if (each.folder / "benchmark.json").exists()]

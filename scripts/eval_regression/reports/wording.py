@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
-from eval_regression.reports.blame import was_blamed
 from eval_regression.reports.result import Result
 from eval_regression.text import counted
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
-from eval_regression.workspace.record import Certainty, Excerpt
+from eval_regression.workspace.record import Certainty, Excerpt, RunCounts
 
 HEADLINES = {
     Verdict.SAFE: "SAFE TO COMMIT",
@@ -17,6 +16,11 @@ HEADLINES = {
     Verdict.SUSPECT: "SUSPECT — NEITHER CONFIRMED NOR CLEARED",
     Verdict.INCONCLUSIVE: "INCONCLUSIVE",
     Verdict.UNCHANGED: "UNCHANGED",
+}
+CERTAINTIES = {
+    Certainty.CONFIRMED: "Confirmed cause",
+    Certainty.CANDIDATES: "Possible cause, not narrowed down",
+    Certainty.GUESS: "A guess at the cause, not tested",
 }
 UNKNOWN = "unknown"
 
@@ -49,6 +53,11 @@ def usage_cells(usage: Usage) -> tuple[str, str, str]:
     )
 
 
+def trials(runs: RunCounts, spent: Usage) -> str:
+    cost = usage_cells(spent)[1] if runs.executed or spent.cost_usd else "$0"
+    return f"{runs.executed} run, {runs.reused} reused, {runs.errored} errored; cost {cost}"
+
+
 def broad_finding(result: Result) -> str:
     findings = result.findings
     fall = f"from {percent(findings.old_rate)} to {percent(findings.new_rate)}"
@@ -76,7 +85,7 @@ def causes(result: Result) -> list[Cause]:
     shared: dict[tuple[Certainty, tuple[Excerpt, ...], str], list[str]] = {}
     for each in sorted(result.header.attributions, key=lambda each: list(Certainty).index(each.certainty)):
         case = cases[each.case]
-        text = next((one.text for one in case.assertions if one.id == each.assertion), "no longer finishes")
+        text = next((one.text for one in case.assertions if one.id == each.assertion), each.assertion)
         shared.setdefault((each.certainty, each.hunks, each.note), []).append(f"{case.name} / {text}")
     return [Cause(*key, tuple(regressions)) for key, regressions in shared.items()]
 
@@ -95,7 +104,7 @@ def guidance(result: Result) -> list[str]:
 
 
 def _regressed(result: Result) -> list[str]:
-    blamed = was_blamed(result)
+    blamed = result.header.blamed
     files = [file.path for file in result.header.changed_files if file.behavioural and not blamed]
     cause = (
         f" The changes in {', '.join(files[:5])}{' and more' if files[5:] else ''} likely caused them." if files else ""
@@ -118,9 +127,8 @@ def _inconclusive(result: Result) -> list[str]:
     if result.header.stopped:
         return ["No verdict: the run stopped early."]
     if undecided := result.cases_having(Status.INCONCLUSIVE):
-        return [
-            f"No verdict for {counted(len(undecided), 'case')}. Mend the cause and run again: finished trials are kept."
-        ]
+        again = " Mend the cause and run again: finished trials are kept." if result.header.runner else ""
+        return [f"No verdict for {counted(len(undecided), 'case')}.{again}"]
     if not result.runs:
         return ["No verdict: no case could run."]
     return ["No verdict: nothing passed on either version, so these evals could not have shown a break."]

@@ -8,6 +8,7 @@ from eval_regression.scoring.card import Repeats, Scorecard, points
 from eval_regression.scoring.progress import Label, Progress
 from eval_regression.suite.model import Case
 from eval_regression.trial import Usage
+from eval_regression.workspace.record import RunCounts
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class ScoreResult:
     repeats: Repeats
     folder: Path
     """The iteration."""
-    runs: dict[str, int]
+    runs: RunCounts
     spent: Usage = field(default_factory=Usage)
     skipped: tuple[tuple[Case, str], ...] = ()
     """Each with its reason."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from eval_regression import limits
 from eval_regression.suite.checks import Check, Contains, FileExists, NotContains, Regex, Triggered, parse_check
 from eval_regression.suite.fields import Fields, as_text, shown
 from eval_regression.suite.model import Assertion, DuplicateId
@@ -16,7 +17,6 @@ from eval_regression.text import one_line
 WANTED_KEYS = ("assertions", "expectations", "checks", "expected_behavior", "expected_behaviors", "expected_behaviour")
 UNWANTED_KEYS = ("anti_patterns", "must_not")
 
-_MOST = 1000
 _TEXT_KEYS = ("text", "check", "description", "assertion", "expectation", "pass_criteria", "criteria")
 _NOT_OPERANDS = {*_TEXT_KEYS, "id", "name", "type", "weight", "passed", "evidence"}
 _PREFIXES = {"response_contains": Contains, "response_not_contains": NotContains, "artifact_exists": FileExists}
@@ -30,8 +30,8 @@ def read_assertions(case: Fields) -> list[Assertion]:
     """Those of every list in the case. What a later list repeats of an earlier one counts once."""
     found: list[Assertion] = []
     for key in (*WANTED_KEYS, *UNWANTED_KEYS):
-        if len(case.items(key)) > _MOST:
-            raise case.error(f'has more than {_MOST:,} items in "{key}"; split it')
+        if len(case.items(key)) > limits.ASSERTIONS:
+            raise case.error(f'has more than {limits.ASSERTIONS:,} items in "{key}"; split it')
         earlier = {assertion.text for assertion in found}
         entries = [_fields(item, f'{case.place}, item {n} of "{key}"') for n, item in enumerate(case.items(key), 1)]
         read = [_avoided(_read(entry)) if key in UNWANTED_KEYS else _read(entry) for entry in entries]

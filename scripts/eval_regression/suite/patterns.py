@@ -22,7 +22,6 @@ _TOKEN = re.compile(rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|\(\?(?:[:=!]|<[=!]|<\w+>|[
 _MEMBER = re.compile(rf"{_ESCAPE}|.", re.DOTALL)
 _LINE_END = r"\n\r\u2028\u2029"
 _SETS = {"d": "0-9", "w": "A-Za-z0-9_", "s": r"\t-\r\p{Zs}\u2028\u2029\ufeff"}
-_MAX_EXPANSION = 200_000
 
 
 def find(pattern: str, flags: str, text: str, most: int = 1) -> list[str]:
@@ -72,8 +71,8 @@ def _check_expansion(tokens: list[re.Match[str]]) -> None:
             groups[-1][-1] *= int(token[1]) or 1
         else:
             groups[-1].append(1)
-    if sum(map(sum, groups)) > _MAX_EXPANSION:
-        raise ValueError(f"it repeats to more than {_MAX_EXPANSION:,} items")
+    if sum(map(sum, groups)) > limits.PATTERN_EXPANSION:
+        raise ValueError(f"it repeats to more than {limits.PATTERN_EXPANSION:,} items")
 
 
 def _translate(token: str, flags: str) -> str:

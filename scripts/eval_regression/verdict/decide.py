@@ -54,20 +54,19 @@ def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
     reasons = {} if complete else {Status.INCONCLUSIVE: Reason.NO_RESULT}
     if case.denied and any(found.status is Status.STABLE_FAIL for found in assertions):
         reasons[Status.INCONCLUSIVE] = Reason.DENIED
-        assertions = _restated(assertions, Status.STABLE_FAIL, Status.INCONCLUSIVE)
+        assertions = [
+            replace(found, status=Status.INCONCLUSIVE) if found.status is Status.STABLE_FAIL else found
+            for found in assertions
+        ]
     if policy.confirm:
         reasons |= _finishing(case.finishing)
     status = min([*reasons, *(found.status for found in assertions)], key=GRAVITY.index, default=Status.SKIPPED)
     if reasons.get(status) is Reason.STOPPED_FINISHING:  # so every list of regressed assertions shows the case
-        assertions = _restated(assertions, Status.INCONCLUSIVE, status)
+        assertions = [replace(found, status=status) for found in assertions]
     weights = case.evidence.weights
     return CaseFinding(
         status, tuple(assertions), mean_score(old, weights), mean_score(new, weights), reasons.get(status)
     )
-
-
-def _restated(assertions: Sequence[AssertionFinding], before: Status, after: Status) -> list[AssertionFinding]:
-    return [replace(found, status=after) if found.status is before else found for found in assertions]
 
 
 def _finishing(question: Question) -> dict[Status, Reason]:

@@ -73,6 +73,12 @@ class Repository:
             )
         raise InputError(f"{ref!r} is not a commit in {self.root}; name a branch, tag or commit that `git log` shows")
 
+    def refuse_idle_gate(self) -> None:
+        """For a gate that was given no base: in CI, with nothing uncommitted, it would always be green."""
+        in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+        if in_ci and not self.git("status", "--porcelain", "--untracked-files=no"):
+            raise InputError("CI is set and nothing differs from HEAD, so this can never fail; pass --base origin/main")
+
     def tree(self, ref: str) -> "GitTree":
         """Exactly what a commit holds."""
         entries = {}
@@ -92,7 +98,8 @@ class Repository:
         for details, path in zip(edits[::2], edits[1::2], strict=True):
             entries[path] = Entry(details.split()[1], None)
         for path in self._records("ls-files", "--others", "--exclude-standard", "-z"):
-            if not path.endswith("/"):  # a repository of its own
+            # Not a repository of its own, nor one of the device files that Claude Code's sandbox lays over dotfiles.
+            if (self.root / path).is_file() or (self.root / path).is_symlink():
                 entries[path] = Entry(_mode_on_disk(self.root / path), None)
         return GitTree(self, entries)
 

@@ -19,7 +19,7 @@ from eval_regression.errors import InputError
 from eval_regression.tree import File, is_within
 from eval_regression.versions.version import Version, write_files
 
-_PROSE = (".md", ".mdx", ".markdown", ".txt")
+PROSE = (".md", ".mdx", ".markdown", ".txt")
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _FRONTMATTER = re.compile(rb"(\xef\xbb\xbf)?---\s*")
 _HEADING = re.compile(rb"(\xef\xbb\xbf)? {0,3}#{1,6}\s")
@@ -143,7 +143,7 @@ def _file_hunks(path: str, before: File | None, after: File | None) -> Iterator[
         yield Hunk(path, Kind.FILE)
         return
     old, new = split_lines(was or b""), split_lines(now)
-    prose = path.lower().endswith(_PROSE)
+    prose = path.lower().endswith(PROSE)
     old_starts, new_starts = ([block.start for block in blocks(lines)] if prose else [] for lines in (old, new))
     for change, *ends in SequenceMatcher(None, old, new).get_opcodes():
         if change != "equal":

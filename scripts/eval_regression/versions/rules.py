@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 
 from eval_regression.files import split_frontmatter
 from eval_regression.tree import is_within
-from eval_regression.versions.hunks import blocks, changed_lines, is_binary, split_lines
+from eval_regression.versions.hunks import PROSE, blocks, changed_lines, is_binary, split_lines
 from eval_regression.versions.manifests import SKILL_FILE, as_text, skills_of
 from eval_regression.versions.version import Version
 
-_PROSE = (".md", ".mdx", ".markdown", ".txt")
 _LOADED_BY_A_PLUGIN = ("agents/", "commands/")
 _HEADING = re.compile(r" {0,3}(?P<marks>#{1,6})\s.*|[^\n]+\n(?P<line>=|-)(?P=line){2,}", re.DOTALL)
 _NO_HEADING = 7
@@ -60,7 +59,7 @@ def without_rule(version: Version, rule: Rule) -> Version:
 def instruction_files(version: Version) -> list[str]:
     """What Claude Code loads for the target, then the prose files that those name, and so on."""
     prose = [
-        path for path, file in version.files.items() if path.lower().endswith(_PROSE) and not is_binary(file.content)
+        path for path, file in version.files.items() if path.lower().endswith(PROSE) and not is_binary(file.content)
     ]
     skills = [posixpath.join(folder, SKILL_FILE) for folder in skills_of(version)]
     found = [path for path in skills if path in prose and is_within(path, version.target)]

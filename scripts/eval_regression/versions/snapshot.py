@@ -20,6 +20,7 @@ _BESIDE_A_SKILL = ("evals", "evals.json")
 _NEVER_STAGED = (
     "*.eval.yaml",
     "*.eval.yml",
+    "*evals/history.jsonl",
     "*-workspace/iteration-*",
     "*.eval-workspace/*",
     ".claude/eval-regression*",

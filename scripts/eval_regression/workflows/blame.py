@@ -7,7 +7,6 @@ from pathlib import Path
 
 from eval_regression.credentials import Mask
 from eval_regression.files import write_atomically
-from eval_regression.reports.blame import BlameResult
 from eval_regression.verdict.blame import Outcome, Search
 from eval_regression.verdict.counts import count_finishing
 from eval_regression.verdict.decide import decide
@@ -22,7 +21,7 @@ from eval_regression.workflows.engine import Engine
 from eval_regression.workflows.job import Answer, Session
 from eval_regression.workflows.regression import Comparison
 from eval_regression.workflows.setup import Setup
-from eval_regression.workspace.record import Attribution, CaseRecord, Certainty, Run
+from eval_regression.workspace.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
 
 PATCH_FILE = "undo-culprits.patch"
 
@@ -73,25 +72,25 @@ class Blame:
     def conclude(self, measured: Measured, session: Session) -> Answer:
         comparison = self.comparison
         result = comparison.result(measured.cases, replace(session, runner=SUBAGENTS) if self.earlier else session)
-        header = replace(result.header, attributions=Mask()(tuple(self._attributions(measured))))
         saved = self._save_patch(measured, session.iteration.folder)
-        blamed = BlameResult.of(result, Path(self.setup.top), measured.runs, saved)
-        return comparison.publish(replace(blamed, record=replace(result.record, header=header)))
+        blamed = Blamed(self.setup.top, RunCounts.of(measured.runs), str(saved) if saved else None)
+        attributions = Mask()(tuple(self._attributions(measured)))
+        return comparison.publish(result.with_header(attributions=attributions, blamed=blamed))
 
     def unchanged(self) -> Answer:
-        result = self.comparison.unchanged_result()
-        return self.comparison.answer(BlameResult.of(result, Path(self.setup.top)))
+        return self.comparison.answer(self.comparison.unchanged_result().with_header(blamed=Blamed(self.setup.top)))
 
     def _inquiries(self, cases: Sequence[CaseRecord], hunks: int) -> Iterator[Inquiry]:
         policy = self.policy
         confirmed = policy.confirm and not self.earlier  # another runner has to show the drop for itself
         for record, finding in zip(cases, decide([each.evidence() for each in cases], policy).cases, strict=True):
-            for assertion, each in zip(record.case.assertions, finding.assertions, strict=True):
-                if each.status is Status.REGRESSION:
-                    yield Inquiry(record.case, assertion.id, Search(hunks, each.old, each.new, confirmed))
             if finding.status is Status.REGRESSION and finding.reason is Reason.STOPPED_FINISHING:
                 count = count_finishing(record.evidence(), policy.runs)
                 yield Inquiry(record.case, "", Search(hunks, count.old.tally, count.new.tally, confirmed))
+                continue
+            for assertion, each in zip(record.case.assertions, finding.assertions, strict=True):
+                if each.status is Status.REGRESSION:
+                    yield Inquiry(record.case, assertion.id, Search(hunks, each.old, each.new, confirmed))
 
     def _attributions(self, measured: Measured) -> Iterator[Attribution]:
         shown = excerpts(self.setup.old, self.setup.new, measured.hunks)
@@ -99,7 +98,9 @@ class Blame:
             finding = inquiry.search.finding
             certainty = Certainty.CONFIRMED if finding.outcome.confirmed else Certainty.CANDIDATES
             hunks = tuple(shown[at] for at in finding.hunks)
-            yield Attribution(inquiry.case.id, inquiry.assertion, certainty, hunks, _NOTES[finding.outcome])
+            for assertion in inquiry.case.assertions:
+                if inquiry.assertion in ("", assertion.id):
+                    yield Attribution(inquiry.case.id, assertion.id, certainty, hunks, _NOTES[finding.outcome])
 
     def _save_patch(self, measured: Measured, folder: Path) -> Path | None:
         findings = [inquiry.search.finding for inquiry in measured.inquiries]

@@ -8,8 +8,9 @@ from eval_regression.codec import decode
 from eval_regression.errors import InputError
 from eval_regression.workflows.blame import Blame
 from eval_regression.workflows.crew import SUBAGENTS
-from eval_regression.workflows.regression import Comparison, case_hash
+from eval_regression.workflows.regression import Comparison
 from eval_regression.workflows.setup import Setup
+from eval_regression.workflows.suites import case_hash
 from eval_regression.workspace.iteration import iterations
 from eval_regression.workspace.layout import METADATA_FILE
 from eval_regression.workspace.listing import Listing

@@ -16,6 +16,8 @@ from eval_regression.workflows.trials import Request
 from eval_regression.workspace.cache import Series
 from eval_regression.workspace.record import CaseRecord, Run
 
+SCREENING_SLOTS = "*-screen-*"
+
 _OLD, _NEW = 0, 1
 _SUSPECTS_SHOWN = 8
 
@@ -50,7 +52,7 @@ class _Draw:
 
 def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], policy: Policy) -> list[CaseRecord]:
     """Run rounds until the planner is content or the job is stopped."""
-    logs = [_Log(case, (old, new), engine.series("compare", case, (old, new), borrow=True)) for case in cases]
+    logs = [_Log(case, (old, new), engine.series("compare", case, (old, new), borrow="*")) for case in cases]
     going = _draw(engine, [draw for log in logs for draw in _borrowed(log)], "Regrading cached runs")
     confirming = False
     while going and (wants := plan([log.record().evidence() for log in logs], policy)):
@@ -61,6 +63,11 @@ def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], p
     if not (engine.meter.stop and engine.meter.stop.resumable):
         _forget_unsettled(engine, logs, policy)
     return [log.record() for log in logs]
+
+
+def screening_order(slot: str) -> tuple[int, str]:
+    """Sorts screening slots by their place in their own comparison."""
+    return int(slot.rpartition("-")[2][1:]), slot
 
 
 def _borrowed(log: _Log) -> Iterator[_Draw]:

@@ -84,15 +84,15 @@ class Engine:
         self._dry = dry
         self._further_runs = 0
 
-    def series(self, purpose: str, case: Case, versions: Sequence[Version], borrow: bool = False) -> Series:
-        """Name an experiment's trials. With `borrow`, it also gets each version's cached trials, to screen with."""
+    def series(self, purpose: str, case: Case, versions: Sequence[Version], borrow: str = "") -> Series:
+        """Name an experiment's trials. It also gets the cached trials whose slots match the glob `borrow`."""
         keys = [self._source.key(version, case) for version in versions]
         experiment = digest(purpose, case.id, keys)
         name = digest(experiment, self._fresh)[:12]
         series = self._cache.series(experiment)
         if series is None or len(series.borrowed) != len(keys) or (self._fresh and series.name != name):
             most = MOST_BORROWED if borrow and not self._fresh else 0
-            series = Series(name, tuple(self._cache.finished_slots(key, most) for key in keys))
+            series = Series(name, tuple(self._cache.finished_slots(key, borrow, most) for key in keys))
             if not self._dry:
                 self._cache.put_series(experiment, series)
         return series

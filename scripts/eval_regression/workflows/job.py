@@ -1,5 +1,6 @@
 """What a job is, and carrying one out headless."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,7 +10,7 @@ from eval_regression.errors import Exit
 from eval_regression.reports.result import Result
 from eval_regression.workflows.crew import SUBAGENTS, Crew, HeadlessCrew
 from eval_regression.workflows.engine import Engine, Observer, Round
-from eval_regression.workflows.meter import Budget, Meter
+from eval_regression.workflows.meter import Budget, Cause, Meter
 from eval_regression.workflows.setup import Setup
 from eval_regression.workflows.trials import Request, TrialSource
 from eval_regression.workspace.cache import TrialCache
@@ -47,6 +48,17 @@ class Session:
         if stop is None:
             return ""
         return f"{stop.message}. " + (f"To go on: {self.command}" if stop.resumable else "Run it again to go on.")
+
+    @property
+    def paused(self) -> bool:
+        return self.meter.stop is not None and self.meter.stop.cause is Cause.TIME
+
+    def notes(self, setup: Setup) -> Iterator[str]:
+        """What a reader should know about the runner."""
+        if self.runner == SUBAGENTS:
+            yield "Subagents are not isolated: they could have read the evals or another version."
+        if setup.choices.budget.max_cost_usd and self.runner != "claude":
+            yield "This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs."
 
 
 class Job(Protocol):

@@ -19,16 +19,14 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.mutation import Estimate, Fate, Finding, Search
 from eval_regression.verdict.mutation_probe import Baseline
 from eval_regression.versions.rules import changed_rules, find_rules
-from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workflows.engine import Engine
 from eval_regression.workflows.job import DEFAULT_JOBS, Answer, Session, first_paid_round
-from eval_regression.workflows.meter import Cause
 from eval_regression.workflows.mutation_bench import Bench
 from eval_regression.workflows.mutation_plan import Removal, plan_removals
 from eval_regression.workflows.setup import Choices, Setup, set_up_comparison, set_up_one_version
 from eval_regression.workflows.steps import ASK_ABOVE_RUNS
 from eval_regression.workflows.suites import skip_reason
-from eval_regression.workspace.record import Run
+from eval_regression.workspace.record import Run, RunCounts
 
 
 @dataclass(frozen=True)
@@ -110,19 +108,15 @@ class Mutation:
 
     def conclude(self, measured: tuple[Search, Bench], session: Session) -> Answer:
         search, bench = measured
-        runs = bench.all_runs()
-        reused, stop = sum(run.reused for run in runs), session.meter.stop
         result = MutationResult(
             self.setup.target.name,
             Mask()(tuple(self._mutants(search.findings(), bench))),
             self.changed_only,
-            executed=len(runs) - reused,
-            reused=reused,
-            errored=sum(run.trial.ending is not Ending.FINISHED for run in runs),
+            runs=RunCounts.of(bench.all_runs()),
             spent=session.meter.spent,
-            notes=(*self.setup.notes, *self._notes(search, session)),
+            notes=(*self.setup.notes, *self._notes(search), *session.notes(self.setup)),
             stopped=session.stopped,
-            paused=stop is not None and stop.cause is Cause.TIME,
+            paused=session.paused,
             folder=session.iteration.folder,
         )
         save_mutation(result, session.iteration.folder)
@@ -148,7 +142,7 @@ class Mutation:
                 result = replace(result, evidence=_evidence(result, runs))
             yield result
 
-    def _notes(self, search: Search, session: Session) -> Iterator[str]:
+    def _notes(self, search: Search) -> Iterator[str]:
         failing = [
             f"{one_line(case.name, 40)} / {one_line(case.assertions[index].text, 60)}"
             for case, baseline in zip(self.setup.runnable, search.baselines, strict=True)
@@ -159,10 +153,6 @@ class Mutation:
         yield from (f"{case.name} was skipped: {why}." for case in self.setup.cases if (why := skip_reason(case)))
         if self.setup.partial:
             yield "Only part of the suite ran, so another case may guard a survivor."
-        if session.runner == SUBAGENTS:
-            yield "Subagents are not isolated: they could have read the evals or the intact version."
-        if self.setup.choices.budget.max_cost_usd and session.runner != "claude":
-            yield "This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs."
 
 
 def set_up_mutation(choices: Choices, policy: Policy, changed_only: bool) -> Mutation:

@@ -24,7 +24,7 @@ class Bench:
         self._intact, self._cases = intact, cases
         # Intact runs are evidence only against the mutants that they were made for. Other jobs screen with them.
         purpose = digest("intact", [(each.rule.path, each.rule.start, each.rule.end) for each in removals])
-        self._series = [engine.series(purpose, case, [self._intact], borrow=True) for case in self._cases]
+        self._series = [engine.series(purpose, case, [self._intact], borrow="*") for case in self._cases]
 
     def baselines(self) -> list[Baseline]:
         """With whatever runs of the intact version earlier jobs have paid for."""

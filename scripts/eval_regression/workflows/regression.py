@@ -5,26 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
 
-from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
+from eval_regression.program import program
 from eval_regression.reports.result import Result, judge_record
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.save import save_metadata, save_reports
 from eval_regression.reports.summary import summary
-from eval_regression.suite.model import Case
+from eval_regression.scoring.gaming import gaming_warnings
 from eval_regression.trend.own import record_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame_guess import guesses
 from eval_regression.workflows.compare import compare
-from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workflows.engine import Engine
 from eval_regression.workflows.job import Answer, Session
-from eval_regression.workflows.meter import Cause
 from eval_regression.workflows.setup import Setup
-from eval_regression.workflows.suites import skip_reason
+from eval_regression.workflows.suites import case_hash, skip_reason
 from eval_regression.workspace.layout import write_record, write_snapshot
 from eval_regression.workspace.record import CaseRecord, Header, Record, Run, Side
 
@@ -62,13 +59,17 @@ class Comparison:
             new=_with_model(header.new, [run for item in cases for run in item.new]),
             iteration=session.iteration.number,
             runner=session.runner,
-            notes=(*header.notes, *self._notes(session)),
+            notes=(*header.notes, *session.notes(self.setup)),
             stopped=session.stopped,
-            paused=session.meter.stop is not None and session.meter.stop.cause is Cause.TIME,
+            paused=session.paused,
             spent=session.meter.spent,
         )
         result = judge_record(Mask()(Record(header, cases)), session.iteration.folder)
-        return _with_header(result, attributions=Mask()(guesses(result, self.setup.old, self.setup.new)))
+        old, new, rates = self.setup.old, self.setup.new, (result.findings.old_rate, result.findings.new_rate)
+        gaming = () if header.stopped else gaming_warnings(old, new, self.setup.runnable, *rates)
+        return result.with_header(
+            **Mask()({"attributions": guesses(result, old, new), "notes": (*header.notes, *gaming)})
+        )
 
     def publish(self, result: Result) -> Answer:
         """Write the iteration's files and the trend's history."""
@@ -102,27 +103,13 @@ class Comparison:
             notes=setup.notes,
         )
 
-    def _notes(self, session: Session) -> list[str]:
-        notes = []
-        if session.runner == SUBAGENTS:
-            notes.append("Subagents are not isolated: they could have read the evals or the other version.")
-        if self.setup.choices.budget.max_cost_usd and session.runner != "claude":
-            notes.append("This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs.")
-        return notes
-
     def _recorded(self, result: Result) -> Result:
         """A verdict that was paid for is not withheld because the history cannot be written."""
         try:
             record_comparison(Path(self.setup.top), result_json(result))
         except (InputError, OSError) as error:
-            return _with_header(result, notes=(*result.header.notes, f"The trend was not recorded: {error}"))
+            return result.with_header(notes=(*result.header.notes, f"The trend was not recorded: {error}"))
         return result
-
-
-def case_hash(case: Case) -> str:
-    """Changes whenever the case's scores stop being comparable."""
-    fixtures = [(fixture.path, fixture.file.content) for fixture in case.fixtures]
-    return digest(case.prompt, case.expected_output, case.assertions, fixtures)[:16]
 
 
 def _blame_command(setup: Setup) -> str:
@@ -145,11 +132,7 @@ def _blame_command(setup: Setup) -> str:
     }
     words = [word for flag, values in flags.items() for value in values if value for word in (flag, value)]
     scaffold = ["--scaffold"] if runner.scaffold else []
-    return Mask()(shlex.join(["eval-regression", "blame", *filter(None, [choices.target]), *words, *scaffold]))
-
-
-def _with_header(result: Result, **fields: Any) -> Result:
-    return replace(result, record=replace(result.record, header=replace(result.header, **fields)))
+    return Mask()(f"{program()} blame {shlex.join([*filter(None, [choices.target]), *words, *scaffold])}".strip())
 
 
 def _with_model(side: Side, runs: Sequence[Run]) -> Side:

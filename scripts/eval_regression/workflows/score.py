@@ -22,7 +22,7 @@ from eval_regression.trend.history import now
 from eval_regression.trial import Ending
 from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.version import Version
-from eval_regression.workflows.crew import SUBAGENTS
+from eval_regression.workflows.compare import SCREENING_SLOTS, screening_order
 from eval_regression.workflows.engine import Engine
 from eval_regression.workflows.job import Answer, Session
 from eval_regression.workflows.score_keeping import Keeping, ScoreKeeper, stated_version
@@ -30,9 +30,8 @@ from eval_regression.workflows.setup import Setup
 from eval_regression.workflows.suites import skip_reason
 from eval_regression.workflows.trials import Request
 from eval_regression.workspace.layout import case_folder, write_runs
-from eval_regression.workspace.record import CaseRecord, Run
+from eval_regression.workspace.record import CaseRecord, Run, RunCounts
 
-_SCREENING = re.compile(r"-screen-[ab]([0-9]+)$")
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(?!\S)")
 
 
@@ -96,17 +95,15 @@ class Score:
 
         Its later trials exist because an earlier one failed, so taking the newest would give failures a second chance.
         """
-        series = engine.series("score", case, (version,), borrow=True)
-        screening = sorted((int(match[1]), slot) for slot in series.borrowed[0] if (match := _SCREENING.search(slot)))
+        series = engine.series("score", case, (version,), borrow=SCREENING_SLOTS)
+        screening = sorted(series.borrowed[0], key=screening_order)
         own = (f"{series.name}-score-{number}" for number in range(1, self.repeats.trials + 1))
-        slots = [*(slot for _, slot in screening), *own]
+        slots = [*screening, *own]
         return [Request(version, case, slot) for slot in slots[: self.repeats.trials]]
 
     def _result(self, records: Sequence[CaseRecord], session: Session) -> ScoreResult:
         setup = self.setup
         runs = [run for record in records for run in (*record.new, *record.old)]
-        reused = sum(run.reused for run in runs)
-        errored = sum(run.trial.ending is not Ending.FINISHED for run in runs)
         return ScoreResult(
             target=setup.target.name,
             version=declared_version(setup.new) or stated_version(self.keeping.suites),
@@ -115,13 +112,13 @@ class Score:
             card=self._card(records),
             repeats=self.repeats,
             folder=session.iteration.folder,
-            runs={"executed": len(runs) - reused, "reused": reused, "errored": errored},
+            runs=RunCounts.of(runs),
             spent=session.meter.spent,
             skipped=tuple((case, reason) for case in setup.cases if (reason := skip_reason(case))),
             partial=setup.partial,
             threshold=self.threshold,
             stopped=session.stopped,
-            notes=(*setup.notes, *self._notes(session)),
+            notes=(*setup.notes, *session.notes(setup), *self._notes()),
         )
 
     def _card(self, records: Sequence[CaseRecord]) -> Scorecard:
@@ -135,11 +132,7 @@ class Score:
             tuple(score(each.case, each.old) for each in records if self._runs_without_skill(each.case)),
         )
 
-    def _notes(self, session: Session) -> Iterator[str]:
-        if session.runner == SUBAGENTS:
-            yield "Subagents are not isolated: they could have read the evals."
-        if self.setup.choices.budget.max_cost_usd and session.runner != "claude":
-            yield "This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs."
+    def _notes(self) -> Iterator[str]:
         if self.discrimination and not any(map(self._runs_without_skill, self.setup.runnable)):
             yield "Discrimination was not measured: every case tests triggering or starts with a slash command."
 

@@ -22,8 +22,8 @@ from eval_regression.trend.own import record_score
 from eval_regression.versions.git import Repository
 from eval_regression.versions.snapshot import committed_version, without
 from eval_regression.versions.target import repository_path
-from eval_regression.workflows.regression import case_hash
 from eval_regression.workflows.setup import Setup
+from eval_regression.workflows.suites import case_hash
 from eval_regression.workspace.record import CaseRecord
 
 _YAML = (".yaml", ".yml")

@@ -87,10 +87,8 @@ def set_up_comparison(choices: Choices) -> Setup:
         setup = _set_up(choices, repository, now, target, committed_version(before, now, target))
         changes = diff_suites(before, now, [target.path, *setup.suites])
         setup = replace(setup, base=base, suite_changes=tuple(changes))
-        if setup.unchanged and not choices.base and not changes and _is_idle_gate(repository):
-            raise InputError(
-                "CI is set and nothing differs from HEAD, so this could never fail; pass --base origin/main"
-            )
+        if setup.unchanged and not choices.base and not changes:
+            repository.refuse_idle_gate()
     if choices.old_model:
         return _comparing_models(setup, choices.old_model)
     old, new = setup.sides
@@ -144,11 +142,6 @@ def _find_target(repository: Repository, now: GitTree, argument: str | None, bef
         if not edited:
             raise
         return edited[0]
-
-
-def _is_idle_gate(repository: Repository) -> bool:
-    in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
-    return in_ci and not repository.git("status", "--porcelain", "--untracked-files=no")
 
 
 def _comparing_models(setup: Setup, old_model: str) -> Setup:

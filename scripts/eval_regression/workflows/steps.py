@@ -11,6 +11,7 @@ from pathlib import Path
 from eval_regression.codec import decode, encode
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
+from eval_regression.program import program
 from eval_regression.runners.handoff import Pending
 from eval_regression.workflows.crew import SUBAGENTS, HeadlessCrew, SubagentCrew, choose_in_session
 from eval_regression.workflows.engine import Round, Waiting
@@ -96,10 +97,11 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
             return hold.step
         except Waiting as waiting:
             return _dispatch(iteration, waiting, person.news, budget.jobs or _BATCH)
-        if engine.meter.stop and engine.meter.stop.cause is Cause.TIME:
+        command = f"{program()} next {shlex.quote(str(iteration.folder))}"
+        session = Session(iteration, engine.meter, crew.name, command)
+        if session.paused:
             return Step(Action.CONTINUE, iteration.folder)
-        command = f"eval-regression next {shlex.quote(str(iteration.folder))}"
-        answer = finish(job, measured, Session(iteration, engine.meter, crew.name, command))
+        answer = finish(job, measured, session)
         if not iteration.state.exists():
             write_atomically(folder / _ANSWER_FILE, json.dumps(encode(answer)))
         return answer

@@ -74,7 +74,7 @@ class TrialSource:
         """The trial, which may be a lost one; None if the job has stopped and the cache cannot serve it."""
         case = request.case
         if obstacle := self._crew.runner(case).obstacle(case):
-            return Run(Trial(Ending.LOST, problem=obstacle))
+            return Run(Trial(Ending.LOST, problem=obstacle), started=False)
         key = self.key(request.version, case)
         with self._cache.locked(key, request.slot, lambda: not self.interrupted.is_set()) as held:
             entry = self._cached(key, request.slot)

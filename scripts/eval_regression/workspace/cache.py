@@ -81,9 +81,9 @@ class TrialCache:
         finally:
             lock.release()
 
-    def finished_slots(self, key: str, most: int) -> tuple[str, ...]:
-        """The newest trials under a key that ran to their end."""
-        paths = _newest_first((self.folder / "trials" / key).glob("*.json"))
+    def finished_slots(self, key: str, slots: str, most: int) -> tuple[str, ...]:
+        """The newest trials under a key that match a glob and ran to their end."""
+        paths = _newest_first((self.folder / "trials" / key).glob(f"{slots}.json"))
         finished = (path.stem for path in paths if (e := _load(Entry, path)) and e.trial.ending is Ending.FINISHED)
         return tuple(slot for slot, _ in zip(finished, range(most), strict=False))
 

@@ -108,7 +108,7 @@ def _run(folder: Listing, case: Case, wanted: Sequence[Expectation]) -> Run:
         trial = _with_files(trial, DiskTree(Path(folder.path, "outputs")), places)
     if trial.ending is Ending.FINISHED:
         trial = replace(trial, grades=_grades(folder, case, wanted))
-    return Run(trial, run.reused, run.paired)
+    return Run(trial, run.reused, run.paired, run.started)
 
 
 def _with_files(trial: Trial, outputs: DiskTree, places: dict[str, str]) -> Trial:

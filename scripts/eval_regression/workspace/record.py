@@ -1,5 +1,6 @@
 """All that is known about one comparison. Every report is made from this, whether it was just run or read back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -20,11 +21,30 @@ class Run:
     """An earlier job paid for it."""
     paired: bool = False
     """One half of a confirmation pair, not a screening run."""
+    started: bool = True
+    """False when the runner cannot serve the case at all."""
 
     def outcome(self, case: Case) -> Outcome:
         trial = self.trial
         graded = case.assertions if trial.ending is Ending.FINISHED else ()
         return Outcome(trial.ending, tuple(trial.grades[item.id].passed for item in graded), bool(trial.denied))
+
+
+@dataclass(frozen=True)
+class RunCounts:
+    executed: int = 0
+    reused: int = 0
+    errored: int = 0
+    """Those of the other two that have no grades."""
+
+    @staticmethod
+    def of(runs: Iterable[Run]) -> "RunCounts":
+        started = [run for run in runs if run.started]
+        reused = sum(run.reused for run in started)
+        return RunCounts(len(started) - reused, reused, sum(run.trial.ending is not Ending.FINISHED for run in started))
+
+    def __add__(self, other: "RunCounts") -> "RunCounts":
+        return RunCounts(self.executed + other.executed, self.reused + other.reused, self.errored + other.errored)
 
 
 @dataclass(frozen=True)
@@ -98,6 +118,17 @@ class Attribution:
 
 
 @dataclass(frozen=True)
+class Blamed:
+    """What blame did after the comparison. Its answers are among the attributions."""
+
+    top: str
+    """The repository on disk, where the patch applies."""
+    runs: RunCounts = field(default_factory=RunCounts)
+    patch: str | None = None
+    """Undoes the confirmed culprits, if there are any."""
+
+
+@dataclass(frozen=True)
 class Header:
     """What was compared, how, and how the job ended."""
 
@@ -119,6 +150,7 @@ class Header:
     changed_files: tuple[ChangedFile, ...] = ()
     suite_changes: tuple[Change, ...] = ()
     attributions: tuple[Attribution, ...] = ()
+    blamed: Blamed | None = None
     notes: tuple[str, ...] = ()
     stopped: str = ""
     """Why trials that were wanted did not run, and how to go on."""

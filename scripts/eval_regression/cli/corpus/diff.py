@@ -1,7 +1,6 @@
 """`corpus diff`."""
 
 import argparse
-import os
 from pathlib import Path
 
 from eval_regression.cli.console import say, say_json
@@ -11,7 +10,7 @@ from eval_regression.corpus.changes import Change, Severity
 from eval_regression.corpus.diff import diff_catalogs
 from eval_regression.corpus.manifest_diff import diff_runs
 from eval_regression.corpus.summary import render_changes
-from eval_regression.errors import Exit, InputError
+from eval_regression.errors import Exit
 from eval_regression.text import counted
 
 
@@ -43,9 +42,10 @@ def _holds_manifests(path: str) -> bool:
 def _diff_working_tree(options: argparse.Namespace) -> tuple[list[Change], str]:
     with select(options.paths, tolerant=True) as selection:
         repository, base = selection.git(), options.base or "HEAD"
-        if options.base is None and os.environ.get("CI") and not repository.git("status", "--porcelain"):
-            raise InputError("nothing is uncommitted, so in CI this gate would always pass; add --base origin/main")
         old = Catalog(repository.tree(base))
         scope = selection.scope(old)
         suites = counted(len(selection.catalog.within(scope)), "suite")
-        return diff_catalogs(old, selection.catalog, scope), f"Compared {suites} in the working tree with {base}."
+        changes = diff_catalogs(old, selection.catalog, scope)
+        if not options.base and not changes:
+            repository.refuse_idle_gate()
+        return changes, f"Compared {suites} in the working tree with {base}."

@@ -1,13 +1,12 @@
-"""The `agent-eval-trend` command. A subcommand is a module here with `add_arguments` and `execute`."""
+"""The `agent-eval-trend` command."""
 
 import argparse
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eval_regression import __version__
+from eval_regression.cli.parsing import parse_command
 
 if TYPE_CHECKING:
     from eval_regression.trend.project import Project
@@ -27,15 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         description="Keep agents' eval scores over time, and gate merges on them.",
         epilog="Exit codes: 0 clean, 1 `pr` has findings, 2 bad input or nothing to check.",
     )
-    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-        if name in arguments[:1]:  # only the chosen command is imported, which keeps start-up short
-            module = import_module(f"eval_regression.cli.trend.{name}")
-            module.add_arguments(subparser)
-            _add_shared_arguments(subparser)
-    options = parser.parse_args(arguments)
+    module, options = parse_command(parser, "eval_regression.cli.trend", COMMANDS, arguments, _add_shared_arguments)
 
     from eval_regression.cli.console import run_command
 

@@ -132,7 +132,7 @@ function assertionsView(data, offer) {
     const row = element("div.assertion", element(`span.badge.${status}`, words), claim, marks);
     return [row, cause !== null && !sharedWithNext && causeView(CAUSES[cause])];
   });
-  return element("div.assertions", trials.length > 0 && legend, rows, data.cause !== null && causeView(CAUSES[data.cause]));
+  return element("div.assertions", trials.length > 0 && legend, rows);
 }
 
 /** One version's marks for one assertion. They are radio buttons, so the arrow keys go through them. */

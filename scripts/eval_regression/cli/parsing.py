@@ -1,0 +1,29 @@
+"""Subcommands. Each is a module with `add_arguments` and `execute`."""
+
+import argparse
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from types import ModuleType
+
+from eval_regression import __version__
+
+
+def parse_command(
+    parser: argparse.ArgumentParser,
+    package: str,
+    commands: Mapping[str, str],
+    arguments: Sequence[str],
+    add_shared: Callable[[argparse.ArgumentParser], None] | None = None,
+) -> tuple[ModuleType, argparse.Namespace]:
+    """The chosen command and its options. Only that command is imported, which keeps start-up short."""
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in commands.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name in arguments[:1]:
+            module = import_module(f"{package}.{name}")
+            module.add_arguments(subparser)
+            if add_shared:
+                add_shared(subparser)
+    options = parser.parse_args(arguments)
+    return module, options
