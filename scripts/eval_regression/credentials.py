@@ -1,6 +1,5 @@
 """Keeping the environment's credentials out of what we save, since workspaces become CI artifacts."""
 
-import dataclasses
 import json
 import os
 import re
@@ -42,7 +41,9 @@ class Mask:
             for secret, label in self._secrets:
                 value = _without_pieces(value.replace(secret, label), secret, label)
             return value
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        if hasattr(value, "__dataclass_fields__"):
+            import dataclasses  # loading it takes as long as starting Python, and `show` has no other use for it
+
             fields = {field.name: self._mask(getattr(value, field.name)) for field in dataclasses.fields(value)}
             return dataclasses.replace(value, **fields)
         if isinstance(value, Mapping):
