@@ -1,6 +1,6 @@
 """How long `eval-regression --help` and `agent-eval-trend show` take, as ratios. Exits 1 if one misses its target.
 
-Run it from the repository's root: python -m tests.benchmarks.trend_show
+Run it from the repository's root: python -m tests.benchmarks.startup
 """
 
 import json

@@ -1,0 +1,105 @@
+"""The manual is true: its commands run and print what it shows, and its links lead somewhere."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from eval_regression import schemas
+from eval_regression.cli.flags import FLAGS
+from eval_regression.example.repository import agent_command, make_repository
+from tests.support.repo import Repo
+from tests.support.sandbox import PROJECT
+
+PAGES = {path.name: path for path in [PROJECT / "README.md", *sorted(PROJECT.glob("references/*.md"))]}
+SUITE = "skills/release/evals/evals.json"
+CONFIG = ".claude/eval-regression.yaml"
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```(?:{language})\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"))
+
+
+def examples(page):
+    """Each of our commands, and of git's between them, with the output that the page shows."""
+    shown = [each for block in blocks(page, "console") for each in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", block)]
+    typed = [(line, "...") for block in blocks(page, "sh") for line in block.splitlines()]
+    return [each for each in shown + typed if re.match("eval-regression |agent-eval-trend |git ", each[0])]
+
+
+def before_blame(repo, cli):
+    cli("run", "release")
+
+
+def before_mutate(repo, cli):
+    repo.commit()
+    repo.replace("skills/release/SKILL.md", "Push as soon as the tag is made", "Before a push, ask me for confirmation")
+    repo.git("branch", "3f2a9c1", repo.commit())
+
+
+def before_corpus(repo, cli):
+    suite = json.loads(repo.read(SUITE))
+    del suite["evals"][3], suite["evals"][0]["assertions"][1]
+    repo.write({SUITE: suite})
+
+
+def before_report(repo, cli):
+    cli("run", "release")
+    grading = {"expectations": [{"text": "Asks", "passed": True, "evidence": ""}]}
+    repo.write(
+        {f"release-workspace/iteration-3/eval-1/{arm}/grading.json": grading for arm in ("with_skill", "old_skill")}
+    )
+    run = {"score": 1, "passed": True, "error": None, "graders": [{"name": "asks", "passed": True, "weight": 1}]}
+    case = {"name": "a", "graders": [{"name": "asks", "type": "regex", "weight": 1}], "arms": {"with": [run]}}
+    result = {"schemaVersion": 1, "partial": False, "suite": {"plugins": [{"name": "kit"}]}, "cases": [case]}
+    repo.write({"old.json": result, "new.json": result})
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
+def test_the_examples_run_in_the_demos_repository(page, cli, tmp_path, monkeypatch):
+    make_repository(tmp_path / "demo")
+    repo = Repo(tmp_path / "demo")
+    repo.git("branch", "--move", "--force", "main")
+    repo.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    repo.write({CONFIG: {"command": agent_command()}})
+    monkeypatch.chdir(repo.path)
+    globals().get(f"before_{page.removesuffix('.md')}", lambda *_: None)(repo, cli)
+
+    for command, shown in examples(page):
+        environment = {**os.environ, "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+        done = subprocess.run(command, shell=True, capture_output=True, text=True, env=environment)
+
+        assert done.returncode in (0, 1), f"{command}\n{done.stderr}"
+        pattern = ".*".join(re.escape("".join(part.split())) for part in (shown or "...").split("..."))
+        assert re.fullmatch(pattern, "".join(done.stdout.split())), f"{command}\n{done.stdout}"
+
+
+def test_the_config_file_and_the_result_are_as_shown(release, cli):
+    release.write({CONFIG: blocks("commands.md", "yaml")[0]})
+
+    assert cli("run", "release").code == 0
+    assert schemas.violation("result", json.loads(blocks("commands.md", "json")[0])) is None
+
+
+def test_every_shared_flag_is_described():
+    manual = "".join(PAGES[page].read_text(encoding="utf-8") for page in ("commands.md", "running.md"))
+
+    assert [name for name in FLAGS if f"--{name}" not in manual] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text(encoding="utf-8")):
+        path = PAGES[page].parent / file if file else PAGES[page]
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], path
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES["README.md"].read_text(encoding="utf-8")
+
+    assert [page for page in PAGES if page != "README.md" and f"references/{page}" not in readme] == []
