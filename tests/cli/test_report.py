@@ -83,14 +83,15 @@ def test_deleting_the_failing_run_does_not_pass(name, iteration, cli):
 
 def test_a_workspace_gives_its_latest_comparison(iteration, repo, cli):
     write_iteration(iteration.with_name("iteration-10"), record(case("1", [run("PP")], [run("PP")])))
-    unfinished = {f"workspace/iteration-11/eval-1/{side}/grading.json": grading("F") for side in ("old", "new")}
-    repo.write({**unfinished, "workspace/iteration-11/.state/token": ""})
+    repo.write({"workspace/iteration-11/mutation.json": {}})
 
     ran = cli("report", "workspace", "--json")
 
     assert (ran.code, Path(ran.json["iteration_dir"]).name) == (0, "iteration-10")
     assert "no comparison in iteration-11" in ran.err
-    assert "no finished comparison" in cli("report", "workspace/iteration-11").err
+
+    repo.write({"workspace/iteration-12/.state/token": ""})
+    assert "iteration-12: it holds no finished comparison" in cli("report", "workspace").err
 
 
 def test_a_later_score_against_no_skill_is_not_taken_for_the_comparison(release, agent, cli):
@@ -125,3 +126,23 @@ def test_a_wrong_path_or_flag_is_one_message(arguments, iteration, cli):
     ran = cli("report", *arguments)
     assert (ran.code, ran.out) == (2, "")
     assert ran.err.count("error: ") == 1
+
+
+def test_another_tools_lone_version_is_not_passed_over_for_an_older_iteration(repo, cli):
+    repo.write({f"w/iteration-1/eval-1/{side}/grading.json": grading("P") for side in ("with_skill", "old_skill")})
+    repo.write({"w/iteration-2/eval-1/with_skill/grading.json": grading("F")})
+
+    ran = cli("report", "w")
+
+    assert ran.code == 2 and "iteration-2" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(("Asks first", "Tags it"), ("tags it.", "Asks first.")), (("x < 1", "x > 1"), ("x > 1", "x < 1"))]
+)
+def test_reordered_assertions_pair_by_their_words_before_their_position(repo, cli, old, new):
+    for side, (passing, failing) in {"old_skill": old, "with_skill": new}.items():
+        grades = [{"text": passing, "passed": True}, {"text": failing, "passed": False}]
+        repo.write({f"w/eval-1/{side}/grading.json": {"expectations": grades}})
+
+    assert statuses(cli("report", "w", "--json").json) == {"eval-1": ["IMPROVEMENT", "REGRESSION"]}

@@ -16,6 +16,9 @@ from eval_regression.workspace.read_own import holds_comparison, is_own, read_ow
 from eval_regression.workspace.read_plugin_eval import read_plugin_evals
 from eval_regression.workspace.record import Record
 
+_OTHER_JOBS = frozenset({"score.json", "mutation.json"})
+"""Marks an iteration of ours that was never meant to hold a comparison."""
+
 
 @dataclass(frozen=True)
 class Names:
@@ -31,7 +34,7 @@ def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[st
         problem = "is a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}; give a workspace, an iteration, or two `claude plugin eval --json` files")
     path = path.resolve()
-    folder = _latest_comparison(path, names, tell)
+    folder = _latest_comparison(path, tell)
     top = Listing.of(folder)
     with _naming(folder):
         own = is_own(top)
@@ -56,23 +59,17 @@ def _own_record(top: Listing, names: Names) -> Record:
     return read_own(top)
 
 
-def _latest_comparison(path: Path, names: Names, tell: Callable[[str], None]) -> Path:
-    """The path itself, unless it is a workspace. If no iteration will do, reading the latest says why."""
+def _latest_comparison(path: Path, tell: Callable[[str], None]) -> Path:
+    """The path itself, unless it is a workspace. An older verdict never stands in for an iteration that lacks one."""
     top = Listing(str(path), path)
     latest_first = sorted((name for name in top.folders if name.startswith("iteration")), key=natural, reverse=True)
     if not latest_first:
         return path
-    chosen = next((name for name in latest_first if _compares(path / name, names)), None)
+    chosen = next((name for name in latest_first if _OTHER_JOBS.isdisjoint(Listing.of(path / name).files)), None)
     if chosen:
         later = latest_first[: latest_first.index(chosen)]
         tell(f"Reading {path / chosen}" + (f"; there is no comparison in {', '.join(later)}." if later else ""))
     return path / (chosen or latest_first[0])
-
-
-def _compares(folder: Path, names: Names) -> bool:
-    top = Listing.of(folder)
-    with _naming(folder):
-        return holds_comparison(top) if is_own(top) else len(ForeignIteration(top, names.old, names.new).versions) > 1
 
 
 def _saved(record: Record, out: Path | None) -> Result:

@@ -1,5 +1,6 @@
 """Joining the runs that another tool graded into cases, when the two versions may not list the same assertions."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -87,7 +88,8 @@ class _Table:
         return [self._record(case, self.always), self._record(apart, self.sometimes)]
 
     def _row(self, expectations: Sequence[Expectation]) -> dict[int, Grade]:
-        columns = {at: column for column, at in enumerate(align(self._columns, expectations)) if at is not None}
+        places = align(self._columns, self._in_known_words(expectations))
+        columns = {at: column for column, at in enumerate(places) if at is not None}
         row = {}
         for position, each in enumerate(expectations):
             column = columns.get(position, len(self._columns))
@@ -97,6 +99,17 @@ class _Table:
             if each.passed is not None:
                 row[column] = Grade(each.passed, each.evidence)
         return row
+
+    def _in_known_words(self, expectations: Sequence[Expectation]) -> list[Expectation]:
+        """Undo changes of case and punctuation. Exact matches come first, since `x < 1` is not `x > 1`."""
+        texts, known = {each.text for each in expectations}, {each.text for each in self._columns}
+        if texts <= known:
+            return list(expectations)
+        spare = {_words(each.text): each.text for each in self._columns if each.text not in texts}
+        return [
+            each if each.text in known else each._replace(text=spare.pop(_words(each.text), each.text))
+            for each in expectations
+        ]
 
     def _distinct_assertions(self) -> Iterator[Assertion]:
         ids: Counter[str] = Counter()
@@ -116,6 +129,10 @@ class _Table:
             problem = f'{run.source} has no verdict on "{one_line(gaps[0], 60)}"'
             return Run(replace(run.trial, ending=Ending.LOST, problem=problem))
         return Run(replace(run.trial, grades={self._assertions[column].id: row[column] for column in columns}))
+
+
+def _words(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold()) or text
 
 
 def _numbered(name: str, seen: Counter[str]) -> str:
