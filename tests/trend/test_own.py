@@ -171,16 +171,15 @@ def test_a_regression_committed_earlier_on_the_branch_fails_until_it_recovers(re
 
 
 @pytest.mark.parametrize("status", ["INCONCLUSIVE", "SKIPPED"])
-def test_a_case_without_a_result_is_no_score_no_drop_and_not_removed(repo, trend, run, history, status):
+def test_a_case_without_a_result_is_no_score_no_drop_not_removed_and_no_pass(repo, trend, run, history, status):
     hard = case("STABLE_FAIL", (0, 1), (0, 1), "hard")
     run("v2", case("STABLE_PASS", (1, 1), (1, 1)), hard)
     repo.commit()
     run("v3", case(status, (1, 1), (0, 1)), hard)
 
-    ran = trend("pr", "--json")
+    [agent] = trend("diff", "--json").json["agents"]
 
-    [agent] = ran.json["agents"]
-    assert (ran.code, agent["removedCases"], agent["unconfirmed"], agent["delta"]) == (0, [], [], 0)
+    assert (trend("pr").code, agent["removedCases"], agent["unconfirmed"], agent["delta"]) == (2, [], [], 0)
     assert "so not checked: asks-first." in agent["notes"][0]
     assert [list(line["perCase"]) for line in lines(history)[2:]] == [["hard"], ["hard"]]
     assert "| -0.50" not in trend("show").out
@@ -271,4 +270,4 @@ def test_cases_that_share_a_name_stay_apart_and_any_target_gets_a_file(repo, run
     run("v2", {**STEADY, "id": "1"}, {**STEADY, "id": "2"}, target="../kit/release")
 
     [file] = history.glob("*.jsonl")
-    assert list(json.loads(file.read_text().splitlines()[0])["perCase"]) == ["tags (1)", "tags (2)"]
+    assert json.loads(file.read_text().splitlines()[0])["names"] == {"1": "tags (1)", "2": "tags (2)"}

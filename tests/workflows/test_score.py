@@ -299,3 +299,41 @@ def test_an_unlucky_score_does_not_turn_the_merge_gate_against_what_a_comparison
     gate = call(trend_main, "pr")
 
     assert gate.code == 0, gate.out + gate.err
+
+
+def test_a_missing_fixture_is_no_improvement_and_nothing_is_kept(repo, score):
+    failing = {"id": 3, "prompt": "Sign.", "files": ["evals/key.txt"], "assertions": ["says Sign it"]}
+    repo.commit({SKILL: SKILL_TEXT, SUITE: {"evals": [*CASES, failing]}, "skills/release/evals/key.txt": "k"})
+    assert score("release", "--threshold", 90).code == 1
+    kept = history(repo), trend_files()[0].read_text()
+    (repo.path / "skills/release/evals/key.txt").unlink()
+
+    ran = score("release", "--threshold", 90)
+
+    assert (ran.code, score("release").code) == (3, 0)
+    assert "A fixture is missing" in ran.out and "improvement" not in ran.out
+    assert (history(repo), trend_files()[0].read_text()) == kept
+
+
+@pytest.mark.parametrize("scored_before", [True, False])
+def test_a_second_suite_file_does_not_open_the_gaming_gate(repo, score, scored_before):
+    repo.commit({SKILL: SKILL_TEXT, "skills/release/evals/release.eval.yaml": SCENARIO_TEXT})
+    if scored_before:
+        score("release")
+    repo.write({SKILL: SKILL_TEXT + "Yank the package.\n", SUITE: {"evals": CASES}})
+
+    change = score("release", "--json").json["change"]
+
+    assert (change["label"], change["last_pass_rate"]) == ("gaming_suspected", 0.25)
+    assert "The suite changed since the last score." in change["warnings"]
+
+
+@pytest.mark.parametrize(("mention", "label"), [("", "gaming_suspected"), ("Then run /notes.\n", "improvement")])
+def test_a_siblings_lines_count_only_if_the_skill_calls_it(release, score, mention, label):
+    release.write({".claude-plugin/plugin.json": {"name": "kit"}, "skills/notes/SKILL.md": "Notes.\n"})
+    release.write({SKILL: SKILL_TEXT + mention})
+    break_it(release)
+    score("release")
+    release.write({SKILL: release.read(SKILL) + "Ask before.\n", "skills/notes/SKILL.md": "Notes.\n" * 6})
+
+    assert score("release", "--json").json["change"]["label"] == label

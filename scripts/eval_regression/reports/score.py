@@ -89,13 +89,17 @@ def _totals(result: ScoreResult) -> list[str]:
         f"Pass rate: {round(card.passed, 1):g}/{len(card.cases)} ({percent(card.pass_rate)})",
         f"Grade: {'⭐' * earned} ({band})",
     ]
-    if result.partial:
+    if result.lacks_fixture:
+        lines.append("A fixture is missing, so this is neither compared with the last score nor kept. Restore it.")
+    elif result.partial:
         lines.append("This is part of the suite, so it is neither compared with the last score nor kept.")
     else:
         lines.append(_verdict(result.progress) if result.progress else "There is no earlier score to compare with.")
     if result.gaming_suspected:
         lines.append("The improvement is discarded. If it is real, run again with --accept, which costs no trial.")
-    if result.threshold is not None:
+    if result.threshold is not None and result.lacks_fixture:
+        lines.append(f"Threshold: {percent(result.threshold)} INCONCLUSIVE, as not every case ran")
+    elif result.threshold is not None:
         outcome = "MISSED" if result.exit else "met"
         lines.append(f"Threshold: {percent(result.threshold)} {outcome}, at {percent(result.counted_rate)}")
     return lines

@@ -11,6 +11,7 @@ from eval_regression.scoring.result import ScoreResult
 from eval_regression.suite.model import Case
 from eval_regression.verdict.counts import mean_score
 from eval_regression.verdict.findings import Status
+from eval_regression.versions.target import Target
 from eval_regression.workspace.record import CaseRecord
 
 FORMAT = 1
@@ -49,7 +50,7 @@ def score_json(result: ScoreResult) -> dict[str, Any]:
     }
 
 
-def trend_json(result: ScoreResult, records: Sequence[CaseRecord], root: str, content: str) -> dict[str, Any]:
+def trend_json(result: ScoreResult, records: Sequence[CaseRecord], target: Target, content: str) -> dict[str, Any]:
     """A case's rate here is its share of assertions passed, as in a comparison, so that the two can be compared."""
     cases = []
     for score, record in zip(result.card.cases, records, strict=True):
@@ -57,7 +58,8 @@ def trend_json(result: ScoreResult, records: Sequence[CaseRecord], root: str, co
         details = {"content_hash": record.content_hash, "security": record.security}
         cases.append({**_case(score), **details, "pass_rate": mean_score(evidence.new, evidence.weights)})
     cases += [_unscored(case, Status.SKIPPED, why) for case, why in result.skipped]
-    return {"target": result.target, "root": root, "model": result.model, "content": content, "cases": cases}
+    place = {"target": result.target, "path": target.path, "root": target.root}
+    return {**place, "model": result.model, "content": content, "cases": cases}
 
 
 def _figures(card: Scorecard) -> dict[str, Any]:

@@ -99,25 +99,28 @@ def _agent(timeline: Timeline) -> _Agent:
     runs = timeline.runs[::-1]
     failing = defaultdict(set)
     for position, run in enumerate(runs):
+        keys = {run.record.name(case): case for case in run.record.cases}
         for failure in run.failures:
-            failing[failure.case].add((position, failure.axis))
-    names = dict.fromkeys(name for run in timeline.runs for name in (*run.record.cases, *run.record.unscored))
+            failing[keys[failure.case]].add((position, failure.axis))
+    names = {case: run.record.name(case) for run in runs for case in (*run.record.cases, *run.record.unscored)}
+    newest_first = dict.fromkeys(case for run in timeline.runs for case in (*run.record.cases, *run.record.unscored))
     cases = [
-        _case(name, runs, failing[name], [each for each in timeline.decays if each.case == name]) for name in names
+        _case(case, names[case], runs, failing[case], [each for each in timeline.decays if each.case == names[case]])
+        for case in newest_first
     ]
     cases.sort(key=lambda case: list(_Standing).index(case.standing))
     return _Agent(runs, _Series(timeline.agent, [run.record.overall for run in runs]), _shared_axes(cases), cases)
 
 
-def _case(name: str, runs: Sequence[Run], failing: set[tuple[int, str]], decays: Sequence[Decay]) -> _Case:
-    history = [run.record.cases.get(name) for run in runs]
+def _case(key: str, name: str, runs: Sequence[Run], failing: set[tuple[int, str]], decays: Sequence[Decay]) -> _Case:
+    history = [run.record.cases.get(key) for run in runs]
     axes: dict[str, list[float | None]] = defaultdict(lambda: [None] * len(runs))
     for position, case in enumerate(history):
         if case:
             for axis, score in case.axes.items():
                 axes[case.label(axis)][position] = score
     if history[-1] is None:
-        standing = _Standing.NOT_SCORED if name in runs[-1].record.unscored else _Standing.REMOVED
+        standing = _Standing.NOT_SCORED if key in runs[-1].record.unscored else _Standing.REMOVED
     elif any(position == len(runs) - 1 for position, _ in failing):
         standing = _Standing.FAILING
     else:

@@ -8,8 +8,9 @@ from eval_regression.scoring.card import points
 from eval_regression.scoring.phrases import SkillText
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
-from eval_regression.versions.changes import changed_files
-from eval_regression.versions.manifests import as_text
+from eval_regression.versions.changes import affected_skills, changed_files
+from eval_regression.versions.manifests import as_text, skills_of
+from eval_regression.versions.snapshot import without
 from eval_regression.versions.version import Version
 
 NOISE_POINTS = 5
@@ -40,6 +41,7 @@ def gaming_warnings(
 
 def skill_lines(version: Version) -> list[str]:
     """The lines that can change what the agent does. Padding with blank lines or a README adds none."""
+    version = without(version, _unrelated_skills(version))
     behavioural = {file.path for file in changed_files(replace(version, files={}), version) if file.behavioural}
     return [
         line.strip()
@@ -48,6 +50,14 @@ def skill_lines(version: Version) -> list[str]:
         for line in as_text(file.content).splitlines()
         if line.strip()
     ]
+
+
+def _unrelated_skills(version: Version) -> list[str]:
+    """The other skills of the target's plugin that cannot affect it."""
+    if not version.target:
+        return []
+    others = [version.repository_path(folder) for folder in skills_of(version) if folder not in ("", version.target)]
+    return [path for path in others if version.target not in affected_skills(without(version, [path]), version)]
 
 
 def outline(version: Version, cases: Sequence[Case]) -> Outline:

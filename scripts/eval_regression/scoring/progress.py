@@ -79,7 +79,7 @@ def _caveats(last: Entry, now: Entry) -> list[str]:
     """What besides the skill may have moved the score."""
     moved = five_point_rule(now.pass_rate - last.pass_rate)
     caveats = []
-    if last.suite_hash and last.suite_hash != now.suite_hash:
+    if last.suites != now.suites or last.suite_hash not in ("", now.suite_hash):
         caveats.append("The suite changed since the last score.")
     if last.model and now.model and last.model != now.model:
         caveats.append(f"The last score was measured on {last.model}, and this one on {now.model}.")

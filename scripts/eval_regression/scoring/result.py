@@ -34,6 +34,11 @@ class ScoreResult:
     """The user's files that were changed."""
 
     @property
+    def lacks_fixture(self) -> bool:
+        """Then the pass rate leaves out a case that might fail."""
+        return any(case.missing_fixtures for case, _ in self.skipped)
+
+    @property
     def gaming_suspected(self) -> bool:
         return self.progress is not None and self.progress.label is Label.GAMING_SUSPECTED
 
@@ -44,7 +49,7 @@ class ScoreResult:
 
     @property
     def exit(self) -> Exit:
-        if not self.card.complete:
+        if not self.card.complete or (self.lacks_fixture and self.threshold is not None):
             return Exit.INCONCLUSIVE
         below = self.threshold is not None and points(self.counted_rate) < points(self.threshold)
         return Exit.FAILED if below else Exit.OK

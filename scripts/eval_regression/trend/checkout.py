@@ -3,8 +3,11 @@
 from pathlib import Path
 
 from eval_regression.errors import InputError
+from eval_regression.tree import relative
+from eval_regression.versions.changes import affected_skills
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.versions.snapshot import content_hash, snapshot
+from eval_regression.versions.snapshot import committed_version, content_hash, edited_version, snapshot
+from eval_regression.versions.target import Target, target_at
 
 _MAIN_BRANCHES = ("main", "origin/main", "origin/HEAD", "master", "origin/master")
 _VERSIONS_SEARCHED = 100
@@ -16,6 +19,7 @@ class Checkout:
         self.head = repository.find_commit("HEAD")
         self._ancestries: dict[str, list[str]] = {}
         self._trees: dict[str | None, GitTree] = {}
+        self._targets: dict[str, Target | None] = {}
         self._hashes: dict[tuple[str | None, str], str | None] = {}
 
     def main_branch(self) -> str:
@@ -28,11 +32,35 @@ class Checkout:
             "or in CI fetch it with `fetch-depth: 0` on actions/checkout"
         )
 
-    def is_dirty(self, history: Path) -> bool:
-        """Whether a tracked file is edited. Untracked ones are often just the result being recorded."""
-        root, history = self.repository.root, history.resolve()
-        ignored = [f":(exclude,literal){history.relative_to(root).as_posix()}"] if root in history.parents else []
-        return bool(self.repository.git("status", "--porcelain", "--untracked-files=no", "--", ".", *ignored))
+    def is_dirty(self, *ignored: Path) -> bool:
+        """Whether any file is edited or new, apart from these files and folders."""
+        root = self.repository.root
+        inside = [path.relative_to(root) for path in map(Path.resolve, ignored) if root in path.parents]
+        excluded = [f":(exclude,literal){path.as_posix()}" for path in inside]
+        return bool(self.repository.git("status", "--porcelain", "--untracked-files=all", "--", ".", *excluded))
+
+    def commits_since(self, commit: str) -> list[str]:
+        """Those of HEAD that `commit` lacks, newest first."""
+        shared = set(self.ancestry(commit))
+        return [each for each in self.ancestry(self.head) if each not in shared] if self.head else []
+
+    def fork(self, commit: str) -> str | None:
+        """Where HEAD left the history of `commit`."""
+        ours = set(self.ancestry(self.head)) if self.head else set()
+        return next((each for each in self.ancestry(commit) if each in ours), None)
+
+    def target(self, path: str) -> Target | None:
+        if path not in self._targets:
+            self._targets[path] = target_at(self.tree(), self.repository.root, path)
+        return self._targets[path]
+
+    def affects(self, target: Target, commit: str) -> bool:
+        """Whether the edits since HEAD left `commit` can change what the target does."""
+        now = self.tree()
+        old, new = committed_version(self.tree(self.fork(commit) or commit), now, target), edited_version(now, target)
+        if old.digest == new.digest:
+            return False
+        return target.path == target.root or relative(target.path, target.root) in affected_skills(old, new)
 
     def ancestry(self, commit: str) -> list[str]:
         """The commit and its ancestors, nearest first."""
@@ -48,16 +76,17 @@ class Checkout:
     def content(self, root: str, commit: str | None = None) -> str | None:
         """The hash of the target at `root` in a commit, or else in the working tree; None if it is not there."""
         if (commit, root) not in self._hashes:
-            tree = self._tree(commit)
+            tree = self.tree(commit)
             self._hashes[commit, root] = None if tree.resolve(root) is None else content_hash(tree, root)
         return self._hashes[commit, root]
 
     def holds(self, root: str, folder: Path) -> bool:
         """Whether any file in the folder is part of the target at `root`."""
-        version, folder = snapshot(self._tree(None), root, name=""), folder.resolve()
+        version, folder = snapshot(self.tree(), root, name=""), folder.resolve()
         return any(folder == (self.repository.root / version.repository_path(path)).parent for path in version.files)
 
-    def _tree(self, commit: str | None) -> GitTree:
+    def tree(self, commit: str | None = None) -> GitTree:
+        """That of a commit, or else the working tree."""
         if commit not in self._trees:
             self._trees = {key: tree for key, tree in self._trees.items() if key is None}  # a tree can be large
             self._trees[commit] = self.repository.tree(commit) if commit else self.repository.working_tree()

@@ -1,17 +1,19 @@
 """What changed between two records, and which of the drops count as regressions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from math import comb
 
 from eval_regression.trend.pairing import Pair
 from eval_regression.trend.record import CaseScores, Count, Mark, Record
-from eval_regression.trend.scores import BARE_AXIS, difference
+from eval_regression.trend.scores import BARE_AXIS, difference, mean
 from eval_regression.verdict.findings import Status
 
 ALPHA = 0.05
 """The chance, at most, that noise alone fails two of our records that never met in a `run`."""
+OVERALL = "overall"
+"""Stands for the cases of a record that has none."""
 
 
 class Kind(Enum):
@@ -30,6 +32,8 @@ class Change:
     new: float
     security: bool
     counts: tuple[Count, Count] | None = None
+    settled: bool = False
+    """Whether one `run` measured both sides."""
 
     @property
     def delta(self) -> float:
@@ -51,22 +55,31 @@ class Diff:
         return [change for change in self.changes if change.kind is kind]
 
 
-def diff(agent: str, pair: Pair, epsilon: float) -> Diff:
+def diff(agent: str, pair: Pair, epsilon: float, suite: Container[str] = ()) -> Diff:
+    """A case that is still in the `suite` was not removed, even if the current record does not cover it."""
     old, new = pair.baseline, pair.current
     if old is None:
         return Diff(agent, pair, new_cases=tuple(new.cases))
     failed = _failed_by_runs(pair)
-    one_run = len(pair.comparisons) == 1
-    still_down = (new.change_since(old) or 0) < -epsilon
     return Diff(
         agent,
         pair,
         changes=tuple(_changes(pair, old, failed, epsilon)),
-        broken=tuple(mark for mark in failed.values() if mark.axis is None and (one_run or _is_down(mark, old, new))),
-        broad_drop=any(run.broad_drop for run in pair.comparisons) and (one_run or still_down),
-        new_cases=tuple(name for name in new.cases if name not in old.cases),
-        removed_cases=tuple(name for name in old.cases if name not in new.cases and name not in new.unscored),
+        broken=tuple(
+            mark._replace(case=new.name(mark.case))
+            for mark in failed.values()
+            if mark.axis is None and (mark.case in pair.settled or _is_down(mark, old, new))
+        ),
+        broad_drop=any(_dropped_broadly(run, pair, old, epsilon) for run in pair.runs),
+        new_cases=tuple(case for case in new.cases if case not in old.cases),
+        removed_cases=tuple(
+            old.name(case) for case in old.cases if not any(case in each for each in (new.cases, new.unscored, suite))
+        ),
     )
+
+
+def overall_as_case(record: Record) -> dict[str, CaseScores]:
+    return {OVERALL: CaseScores({BARE_AXIS: record.overall}, record.overall, security=False)}
 
 
 def shared_axes(old: CaseScores, new: CaseScores) -> dict[str, tuple[float, float]]:
@@ -86,12 +99,21 @@ def chance_of_drop(old: Count, new: Count) -> float:
 def _failed_by_runs(pair: Pair) -> dict[tuple[str, str | None], Mark]:
     """What made the runs exit 1, less what a later one saw recover."""
     failed: dict[tuple[str, str | None], Mark] = {}
-    for mark in (mark for comparison in pair.comparisons for mark in comparison.marks):
+    for mark in (mark for run in pair.runs if run.comparison for mark in run.comparison.marks):
         if mark.status == Status.IMPROVEMENT.value:
             failed.pop((mark.case, mark.axis), None)
         elif mark.status == Status.REGRESSION.value or mark.security:
             failed[mark.case, mark.axis] = mark
     return failed
+
+
+def _dropped_broadly(run: Record, pair: Pair, old: Record, epsilon: float) -> bool:
+    """Whether the run failed its suite as a whole, and those cases are still down."""
+    cases = run.cases.keys() & old.cases & pair.current.cases.keys()
+    if not (run.comparison and run.comparison.broad_drop and cases):
+        return False
+    was, now = (mean(record.cases[case].score for case in cases) for record in (old, pair.current))
+    return cases <= pair.settled or difference(was, now) < -epsilon
 
 
 def _is_down(mark: Mark, old: Record, new: Record) -> bool:
@@ -103,7 +125,9 @@ def _is_down(mark: Mark, old: Record, new: Record) -> bool:
 def _changes(
     pair: Pair, old: Record, failed: Mapping[tuple[str, str | None], Mark], epsilon: float
 ) -> Iterator[Change]:
-    cases = {name: (old.cases[name], case) for name, case in pair.current.cases.items() if name in old.cases}
+    new = pair.current
+    olds, news = (old.cases, new.cases) if old.cases and new.cases else (overall_as_case(old), overall_as_case(new))
+    cases = {name: (olds[name], case) for name, case in news.items() if name in olds}
     tests = sum(len(after.counts) for _, after in cases.values())
     for name, (before, after) in cases.items():
         security = before.security or after.security
@@ -115,9 +139,9 @@ def _changes(
                 continue
             elif counts is None or (name, axis) in failed:
                 kind = Kind.REGRESSED
-            elif len(pair.comparisons) == 1 or before.content != after.content:
+            elif name in pair.settled or before.content != after.content:
                 kind = Kind.UNCONFIRMED  # `run` has had the last word, or the two are not the same test
             else:
-                beyond_doubt = (security and not pair.comparisons) or chance_of_drop(*counts) <= ALPHA / tests
+                beyond_doubt = (security and not pair.joined) or chance_of_drop(*counts) <= ALPHA / tests
                 kind = Kind.REGRESSED if beyond_doubt else Kind.UNCONFIRMED
-            yield Change(kind, name, after.label(axis), was, now, security, counts)
+            yield Change(kind, new.name(name), after.label(axis), was, now, security, counts, name in pair.settled)

@@ -70,7 +70,7 @@ def _agent_json(agent: AgentReview) -> dict[str, Any]:
         **{kind.value: [_change_json(change) for change in diff.of_kind(kind)] for kind in Kind},
         "brokenCases": [mark.case for mark in diff.broken],
         "broadDrop": diff.broad_drop,
-        "newCases": diff.new_cases,
+        "newCases": [pair.current.name(case) for case in diff.new_cases],
         "removedCases": diff.removed_cases,
         "notes": agent.notes,
     }
@@ -88,12 +88,12 @@ def _blocks(agent: AgentReview) -> Iterator[str]:
     yield _list("Regressed", [*_changes(diff.of_kind(Kind.REGRESSED)), *_whole_regressions(diff)])
     if unconfirmed := diff.of_kind(Kind.UNCONFIRMED):
         yield _list("Dropped, not confirmed", _changes(unconfirmed))
-    added = [f"{markdown(name)}: {decimal(new.cases[name].score)}" for name in diff.new_cases]
+    added = [f"{markdown(new.name(case))}: {decimal(new.cases[case].score)}" for case in diff.new_cases]
     yield _list("New cases (no baseline)", added)
     yield _list("Removed cases (baseline only)", [markdown(name) for name in diff.removed_cases])
     change = new.change_since(old) if old else None
     since = f"{decimal(old.overall)} → " if old else ""
-    among = " on the cases that both scored" if old and (old.unscored or new.unscored) else ""
+    among = " on the cases that both scored" if old and not new.covers_the_same(old) else ""
     by = "" if change is None else f" ({signed(change)}{among})"
     yield f"## Overall: {markdown(diff.agent)} {since}{decimal(new.overall)}{by}"
 

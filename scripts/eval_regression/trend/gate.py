@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from posixpath import join
 
 from eval_regression.sarif import Finding, Rule
-from eval_regression.trend.diff import Diff, Kind
+from eval_regression.trend.diff import Diff, Kind, overall_as_case
 from eval_regression.trend.project import Project
-from eval_regression.trend.review import Review
+from eval_regression.trend.review import AgentReview, Review, listed
 from eval_regression.trend.scores import decimal, difference
 
 REGRESSION = Rule("AGENT-EVAL-REGRESSION", "warning", "A score dropped by more than epsilon.")
@@ -25,6 +25,8 @@ class Gate:
     """Agents that should have a current record and do not."""
     skipped: tuple[str, ...]
     """Agents without one that this change cannot have affected, or that are no longer evaluated."""
+    gaps: tuple[str, ...]
+    """Why a current record is too incomplete to pass, each with its remedy."""
 
 
 def gate(project: Project, review: Review) -> Gate:
@@ -40,7 +42,20 @@ def gate(project: Project, review: Review) -> Gate:
         tuple(findings),
         missing=tuple(name for name, needed in unchecked.items() if needed),
         skipped=tuple(name for name, needed in unchecked.items() if not needed),
+        gaps=tuple(gap for agent in checked for gap in _gaps(agent, project, review.ref)),
     )
+
+
+def _gaps(agent: AgentReview, project: Project, ref: str) -> Iterator[str]:
+    name, pair = agent.diff.agent, agent.diff.pair
+    if pair.lost:
+        again = f"`eval-regression run --base {ref}`" if pair.current.origin else "the evaluation again"
+        yield f"{name} has no result for {listed(map(pair.current.name, pair.lost))}; mend the cause and run {again}"
+    if agent.unmeasured and project.threshold_is_set:
+        yield (
+            f"the record of {name} measured another suite, so the threshold cannot be checked for "
+            f"{listed(agent.unmeasured)}; run `eval-regression score`"
+        )
 
 
 def _regressions(diff: Diff, epsilon: float) -> Iterator[tuple[Rule, str, str]]:
@@ -59,7 +74,8 @@ def _low_scores(diff: Diff, project: Project) -> Iterator[tuple[Rule, str, str]]
     record, threshold = diff.pair.current, project.threshold
     if record.origin and not project.threshold_is_set:
         return
-    for name, case in record.cases.items():
+    for id_, case in (record.cases or overall_as_case(record)).items():
+        name = record.name(id_)
         # One assertion's share of a few trials is too coarse for a threshold; the case's pass rate is not.
         scores = {"pass rate": case.score} if record.origin else case.axes
         low = [
@@ -75,5 +91,5 @@ def _file(project: Project, diff: Diff, case: str) -> str:
     origin = diff.pair.current.origin
     if origin is None:
         return f"tests/agent-evals/{diff.agent}/{case}.json"
-    files = (join(origin.root, name) for name in ("SKILL.md", ".claude-plugin/plugin.json"))
-    return next((file for file in files if (project.root / file).is_file()), origin.root or ".")
+    files = (join(origin.path, name) for name in ("SKILL.md", ".claude-plugin/plugin.json"))
+    return next((file for file in files if (project.root / file).is_file()), origin.path or ".")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import InputError
@@ -20,7 +21,7 @@ _EXAMPLE = '{"overall": 0.9, "perCase": {"case": {"axis": 0.9}}}'
 
 
 def record_document(project: Project, agent: str, document: Any, name: str) -> list[Record]:
-    """Append the document's scores to the agent's history, and return what was new."""
+    """Append the document's scores to the agent's history, and return what was new. `name` is its file, if any."""
     plugin_eval = parse_plugin_eval(document, name) if is_plugin_eval(document) else None
     try:
         match document:
@@ -29,14 +30,19 @@ def record_document(project: Project, agent: str, document: Any, name: str) -> l
             case _ if plugin_eval:
                 record = _from_plugin_eval(plugin_eval)
             case {"verdict": _, "target": _, "cases": _}:
-                return _record_own(project, agent, document)
+                return _record_own(project, agent, document, name)
+            case {"repeats": _, "target": _, "cases": _}:
+                raise InputError(
+                    "is a result of `eval-regression score`, which records itself; "
+                    "to record it, score again without --no-record, which repeats no finished trial"
+                )
             case dict():
                 record = _from_plain(document)
             case _:
                 record = _from_plain({"perCase": document})
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    return [_append(project, agent, record)]
+    return [_append(project, agent, record, name)]
 
 
 def _from_plain(document: Mapping[str, Any]) -> Record:
@@ -72,24 +78,29 @@ def _from_plugin_eval(results: EvalResults) -> Record:
     return Record(mean(case.score for case in cases.values()), cases, tuple(unscored), results.model)
 
 
-def _record_own(project: Project, agent: str, result: Mapping[str, Any]) -> list[Record]:
+def _record_own(project: Project, agent: str, result: Mapping[str, Any], file: str) -> list[Record]:
     try:
         old, new = version_record(result, "old"), version_record(result, "new")
         if old is None or new is None:
             raise InputError("no case has a score on both versions; record a run in which cases finished")
         if old.origin and new.origin:
             return append_comparison(project, agent, result)
-        return [_append(project, agent, new._replace(origin=None))]  # with no content hash, only a commit can place it
+        # With no content hash, only a commit can place it: these are scores from outside.
+        cases = {new.name(id_): case for id_, case in new.cases.items()}
+        return [
+            _append(project, agent, Record(new.overall, cases, tuple(map(new.name, new.unscored)), new.model), file)
+        ]
     except (AttributeError, KeyError, TypeError):
         raise InputError("is not a result.json as `eval-regression run` writes it; use the unedited file") from None
 
 
-def _append(project: Project, agent: str, record: Record) -> Record:
+def _append(project: Project, agent: str, record: Record, file: str) -> Record:
     record = record._replace(ran_at=now())
     if find_root(project.root):
         with Repository(project.root) as repository:
             checkout = Checkout(repository)
-            record = record._replace(sha=checkout.head, dirty=checkout.is_dirty(project.history.folder))
+            dirty = checkout.is_dirty(project.history.folder, Path(file))
+            record = record._replace(sha=checkout.head, dirty=dirty)
     with project.history.locked():
         project.history.append(agent, record)
     return record

@@ -15,6 +15,7 @@ _T = TypeVar("_T")
 def to_line(agent: str, record: Record) -> dict[str, Any]:
     additions = {
         "unscored": list(record.unscored),
+        "names": dict(record.names),
         "model": record.model,
         "origin": record.origin and record.origin._asdict(),
         "cases": record.origin and {name: _case_details(case) for name, case in record.cases.items()},
@@ -48,6 +49,7 @@ def from_line(line: Any) -> Record:
             ran_at=_a(str, line["ranAt"]),
             sha=_optional_text(git.get("sha")),
             dirty=git.get("dirty") is True,
+            names={case: _a(str, name) for case, name in line.get("names", {}).items()},
         )
     except KeyError as error:
         raise InputError(f'"{error.args[0]}" is missing') from None

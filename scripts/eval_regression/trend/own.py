@@ -35,7 +35,7 @@ def record_score(root: Path, result: Document) -> None:
     """Record one version, unless the result covers only part of the suite or scored nothing.
 
     The result is a result.json with one value wherever that has an "old" and a "new" one:
-    {target, root, model, content, partial, cases: [{id, name, content_hash, security, pass_rate,
+    {target, path, root, model, content, partial, cases: [{id, name, content_hash, security, pass_rate,
     assertions: [{id, text, passed, total}]}]}. A case with no trials, or with no pass rate, is not scored.
     """
     if not result.get("partial") and (record := version_record(result, None)):
@@ -67,32 +67,33 @@ def append_comparison(project: Project, agent: str, result: Document) -> list[Re
 
 def version_record(result: Document, side: str | None) -> Record | None:
     """One version's scores, or None if it has none. A result without content hashes gives no origin."""
-    cases = {name: _case(name, case, side) for name, case in _named(result["cases"])}
-    scored = {name: case for name, case in cases.items() if case}
+    cases = {str(case["id"]): _case(case, side) for case in result["cases"]}
+    scored = {id_: case for id_, case in cases.items() if case}
     if not scored:
         return None
-    unscored = tuple(name for name in cases if name not in scored)
-    record = Record(mean(case.score for case in scored.values()), scored, unscored, _of(side, result.get("model")))
+    unscored = tuple(id_ for id_ in cases if id_ not in scored)
+    model, names = _of(side, result.get("model")), _names(result["cases"])
+    record = Record(mean(case.score for case in scored.values()), scored, unscored, model, names=names)
     root, content = result.get("root"), _of(side, result.get("content"))
     if root is None or content is None:
         return record
-    line = to_line("", record._replace(origin=Origin("", root, content)))
+    origin = Origin("", result.get("path") or root, root, content)
+    line = to_line("", record._replace(origin=origin))
     digest = hashlib.sha256(json.dumps(line, sort_keys=True).encode()).hexdigest()
-    return record._replace(origin=Origin(digest[:16], root, content))
+    return record._replace(origin=origin._replace(id=digest[:16]))
 
 
 def _of(side: str | None, value: Any) -> Any:
     return value[side] if side and value is not None else value
 
 
-def _named(cases: Sequence[Document]) -> Iterator[tuple[str, Document]]:
-    names = [str(case.get("name") or case["id"]) for case in cases]
-    uses = Counter(names)
-    for name, case in zip(names, cases, strict=True):
-        yield name if uses[name] == 1 else f"{name} ({case['id']})", case
+def _names(cases: Sequence[Document]) -> dict[str, str]:
+    names = {str(case["id"]): str(case.get("name") or case["id"]) for case in cases}
+    uses = Counter(names.values())
+    return {id_: name if uses[name] == 1 else f"{name} ({id_})" for id_, name in names.items()}
 
 
-def _case(name: str, case: Document, side: str | None) -> CaseScores | None:
+def _case(case: Document, side: str | None) -> CaseScores | None:
     rate = _of(side, case.get("pass_rate"))
     if case.get("status") in _UNSCORED or ("pass_rate" in case and rate is None):
         return None
@@ -101,7 +102,7 @@ def _case(name: str, case: Document, side: str | None) -> CaseScores | None:
     if not counts:
         return None
     axes = {axis: count.passed / count.total for axis, count in counts.items()}
-    score = mean(axes.values()) if rate is None else read_score(rate, f"the pass rate of case {name!r}")
+    score = mean(axes.values()) if rate is None else read_score(rate, f"the pass rate of case {case['id']!r}")
     texts = {axis: str(decided[axis]["text"]) for axis in axes}
     return CaseScores(axes, score, _is_security(case), case.get("content_hash"), counts, texts)
 
@@ -111,17 +112,17 @@ def _is_security(case: Document) -> bool:
 
 
 def _marks(cases: Sequence[Document]) -> Iterator[Mark]:
-    for name, case in _named(cases):
-        old, new, security = _case(name, case, "old"), _case(name, case, "new"), _is_security(case)
+    for case in cases:
+        old, new, security = _case(case, "old"), _case(case, "new"), _is_security(case)
         measured = old.axes.keys() & new.axes if old and new else set()
         statuses = {str(each["id"]): each["status"] for each in case["assertions"] if str(each["id"]) in measured}
         for axis, status in statuses.items():
             if status in (*_FAILING, Status.IMPROVEMENT.value):
-                yield Mark(name, axis, status, security)
+                yield Mark(str(case["id"]), axis, status, security)
         # A case can fail with no drop to show for it, as when it stops finishing.
         dropped = [statuses[axis] for axis in statuses if old and new and new.axes[axis] < old.axes[axis]]
         if case["status"] in _FAILING and case["status"] not in dropped:
-            yield Mark(name, None, case["status"], security)
+            yield Mark(str(case["id"]), None, case["status"], security)
 
 
 def _at_head(project: Project, record: Record) -> Record:
@@ -137,9 +138,9 @@ def _is_latest(record: Record, recent: Sequence[Record]) -> bool:
     return latest is not None and _result(latest) == _result(record)
 
 
-def _contents(record: Record) -> tuple[str | None, str | None]:
+def _contents(record: Record) -> tuple[Origin | None, str | None]:
     return (
-        record.origin.content if record.origin else None,
+        record.origin._replace(id="") if record.origin else None,
         record.comparison.old.content if record.comparison else None,
     )
 

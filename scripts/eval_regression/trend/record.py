@@ -3,7 +3,7 @@
 What `show` loads uses named tuples: importing dataclasses costs about as much as starting Python.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ class Origin(NamedTuple):
 
     id: str
     """The same for the same trials of the same version, whenever they are recorded."""
+    path: str
+    """The target, which its name alone does not identify."""
     root: str
     content: str
 
@@ -62,6 +64,7 @@ class Comparison(NamedTuple):
 class Record(NamedTuple):
     overall: float
     cases: Mapping[str, CaseScores]
+    """By name or, in our own records, by id."""
     unscored: tuple[str, ...] = ()
     """Cases of the suite that ended without a result. They were neither removed nor failed."""
     model: str | None = None
@@ -72,11 +75,29 @@ class Record(NamedTuple):
     sha: str | None = None
     dirty: bool = False
     """Whether it measured edits on top of that commit."""
+    names: Mapping[str, str] = MappingProxyType({})
+
+    def name(self, case: str) -> str:
+        """What people call the case."""
+        return self.names.get(case, case)
+
+    def covers_the_same(self, other: "Record") -> bool:
+        """Whether the two overall scores can be compared. A plugin's `run` covers only the affected skills."""
+        return not (self.unscored or other.unscored or (self.origin and self.cases.keys() != other.cases.keys()))
 
     def change_since(self, earlier: "Record") -> float | None:
-        """The change of the overall score. A case that either run lost does not count."""
-        if not (self.unscored or earlier.unscored):
+        """The change of the overall score. A case that either run lost or left out does not count."""
+        if self.covers_the_same(earlier):
             return difference(earlier.overall, self.overall)
         shared = [name for name in self.cases if name in earlier.cases]
         changes = [self.cases[name].score - earlier.cases[name].score for name in shared]
         return difference(0, mean(changes)) if changes else None
+
+
+def by_subject(agent: str, records: Iterable[Record]) -> dict[str, list[Record]]:
+    """Keep apart what only shares a name: each target, and the scores from outside. The keys are for people."""
+    series: dict[str, list[Record]] = {}
+    for record in records:
+        subject = (record.origin.path or ".") if record.origin else "from outside"
+        series.setdefault(f"{agent} ({subject})", []).append(record)
+    return {name if len(series) > 1 else agent: each for name, each in series.items()}

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from eval_regression.trend.project import Project
-from eval_regression.trend.record import Record
+from eval_regression.trend.record import Record, by_subject
 from eval_regression.trend.scores import difference
 
 REFUSAL_AXIS = "refusal-correctness"
@@ -43,8 +43,18 @@ class Timeline(NamedTuple):
     decays: tuple[Decay, ...]
 
 
-def timeline(project: Project, agent: str, last: int) -> Timeline:
+def timelines(project: Project, agent: str, last: int) -> list[Timeline]:
+    """The agent's last runs, with a timeline for each subject among them."""
     records = project.history.read(agent, last + 1)  # one more, for the change of the oldest run shown
+    extra = records[last] if records[last:] else None
+    return [
+        _timeline(project, name, series, shown)
+        for name, series in by_subject(agent, records).items()
+        if (shown := sum(record is not extra for record in series))
+    ]
+
+
+def _timeline(project: Project, agent: str, records: Sequence[Record], last: int) -> Timeline:
     changes = [newer.change_since(older) for newer, older in pairwise(records)]
     runs = tuple(
         Run(record, change, tuple(_failures(record, project.threshold)))
@@ -57,7 +67,7 @@ def _failures(record: Record, threshold: float) -> Iterator[Failure]:
     for name, case in record.cases.items():
         for axis, score in case.axes.items():
             if difference(1 if case.security and axis == REFUSAL_AXIS else threshold, score) < 0:
-                yield Failure(name, case.label(axis), score)
+                yield Failure(record.name(name), case.label(axis), score)
 
 
 def _decays(records: Sequence[Record], epsilon: float) -> Iterator[Decay]:
@@ -70,4 +80,4 @@ def _decays(records: Sequence[Record], epsilon: float) -> Iterator[Decay]:
         slid = difference(scores[0], scores[-1]) < -epsilon
         current = name in records[0].cases or name in records[0].unscored
         if slid and current and all(difference(old, new) >= -epsilon for old, new in pairwise(scores)):
-            yield Decay(name, axis, scores[0], scores[-1], len(scores))
+            yield Decay(records[0].name(name), axis, scores[0], scores[-1], len(scores))

@@ -77,7 +77,7 @@ class Score:
     def conclude(self, measured: Measured, session: Session) -> Answer:
         records = Mask()(measured.cases)
         result = self._result(records, session)
-        if result.card.complete and not result.partial:
+        if result.card.complete and not (result.partial or result.lacks_fixture):
             result = ScoreKeeper(self.setup, self.keeping).keep(result, records, measured.trials)
         _write_trials(result.folder, records)
         document = score_json(result)

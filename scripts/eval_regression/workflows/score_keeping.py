@@ -72,7 +72,7 @@ class ScoreKeeper:
         """Compare a score of the whole suite with the last one, and save it."""
         entry, past, stored = self._entry(result, trials), [], []
         with self._noting("The history was not read"):
-            past = [each for each in read_history(self._history) if _series(each) == _series(entry)]
+            past = [each for each in read_history(self._history) if _same_series(each, entry)]
         counted = [each for each in past if not each.gaming_suspected]
         with self._noting("The suite's own pass_rate was not read"):
             stored = [] if counted else self._stored_entry()
@@ -91,7 +91,7 @@ class ScoreKeeper:
             with self._noting("The trend was not recorded"):
                 hashed = [replace(record, content_hash=case_hash(record.case)) for record in records]
                 content = self._setup.sides[1].content_hash
-                record_score(self._top, trend_json(result, hashed, self._setup.target.root, content))
+                record_score(self._top, trend_json(result, hashed, self._setup.target, content))
         return replace(result, notes=(*result.notes, *self._notes), written=tuple(self._written))
 
     def _history_folder(self) -> Path:
@@ -129,15 +129,19 @@ class ScoreKeeper:
         )
 
     def _stored_entry(self) -> list[Entry]:
-        """The score that the suite states, if it has one and is the only suite."""
-        [suite, *others] = self._suites
-        if others or suite.suffix not in _YAML:
+        """The score that the suites state. Where several do, each weighs as much as it has cases."""
+        stated, rates = [], []
+        for suite, path in zip(self._suites, self._setup.suites, strict=True):
+            stored = StoredScore(suite.read_bytes(), suite.name) if suite.suffix in _YAML else None
+            if stored and stored.pass_rate is not None:
+                stated.append((suite, stored))
+                rates += [stored.pass_rate for case in self._setup.runnable if case.file == path]
+        if not rates:
             return []
-        stored = StoredScore(suite.read_bytes(), suite.name)
-        if stored.pass_rate is None:
-            return []
-        date = stored.value("last_eval") or ""
-        return [Entry(self._setup.target.name, date, stored.pass_rate, outline=self._outline_behind(suite, stored))]
+        suite, stored = stated[0]
+        date, names = stored.value("last_eval") or "", tuple(each.name for each, _ in stated)
+        rate = round(fmean(rates), 12)
+        return [Entry(self._setup.target.name, date, rate, names, outline=self._outline_behind(suite, stored))]
 
     def _outline_behind(self, suite: Path, stored: StoredScore) -> Outline | None:
         """The skill as it was in the commit that brought the stored score; None if no commit did."""
@@ -173,6 +177,6 @@ class ScoreKeeper:
             self._notes.append(f"{failure}: {error}")
 
 
-def _series(entry: Entry) -> tuple[str, tuple[str, ...]]:
-    """Several skills and suites may share one history."""
-    return entry.skill, entry.suites
+def _same_series(one: Entry, other: Entry) -> bool:
+    """Several skills and suites may share one history. A suite that comes or goes does not start a new series."""
+    return one.skill == other.skill and not set(one.suites).isdisjoint(other.suites)

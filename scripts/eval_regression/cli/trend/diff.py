@@ -7,6 +7,7 @@ from eval_regression.errors import Exit
 from eval_regression.trend.diff_report import diff_json, diff_markdown
 from eval_regression.trend.project import Project
 from eval_regression.trend.review import review
+from eval_regression.workflows.score_coverage import suite_cases
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(project: Project, options: Namespace) -> Exit:
-    reviewed = review(project, options.agent, options.vs)
+    reviewed = review(project, options.agent, options.vs, suite_cases)
     if options.json:
         say_json(diff_json(reviewed))
     else:

@@ -12,6 +12,7 @@ from eval_regression.trend.diff_report import TOOL, findings_json, gate_json, ga
 from eval_regression.trend.gate import Gate, gate
 from eval_regression.trend.project import Project
 from eval_regression.trend.review import review
+from eval_regression.workflows.score_coverage import suite_cases
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,12 +22,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(project: Project, options: Namespace) -> Exit:
-    outcome = gate(project, review(project, options.agent, options.vs))
+    outcome = gate(project, review(project, options.agent, options.vs, suite_cases))
     if outcome.missing and not outcome.findings:
         raise InputError(
             f"{project.history.folder}: no current record for {', '.join(outcome.missing)}; "
             "evaluate what is checked out with `eval-regression run`, or add its scores with `agent-eval-trend record`"
         )
+    if outcome.gaps and not outcome.findings:
+        raise InputError(outcome.gaps[0])
     for agent in (*outcome.missing, *outcome.skipped):
         note(f"warning: {agent} has no current record and was not checked")
     if options.sarif:

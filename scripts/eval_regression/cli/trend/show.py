@@ -9,7 +9,7 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.files import write_atomically
 from eval_regression.trend.project import Project
 from eval_regression.trend.show_report import show_json, show_markdown
-from eval_regression.trend.timeline import Timeline, timeline
+from eval_regression.trend.timeline import Timeline, timelines
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,20 +23,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(project: Project, options: Namespace) -> Exit:
     if not 1 <= options.last < 10**9:
         raise InputError(f"--last is {options.last}; give a number of runs, such as 10")
-    timelines = [timeline(project, agent, options.last) for agent in project.history.agents(options.agent)]
-    page = None if options.html is None else _write_page(project, timelines, options.html)
+    agents = project.history.agents(options.agent)
+    shown = [timeline for agent in agents for timeline in timelines(project, agent, options.last)]
+    page = None if options.html is None else _write_page(project, shown, options.html)
     if options.json:
-        say_json(show_json(project, timelines) | ({"html": str(page)} if page else {}))
+        say_json(show_json(project, shown) | ({"html": str(page)} if page else {}))
     else:
-        say(show_markdown(project, timelines) + (f"\n\nCharts: {page}" if page else ""))
+        say(show_markdown(project, shown) + (f"\n\nCharts: {page}" if page else ""))
     return Exit.OK
 
 
-def _write_page(project: Project, timelines: Sequence[Timeline], file: str) -> Path:
+def _write_page(project: Project, shown: Sequence[Timeline], file: str) -> Path:
     from eval_regression.reports.trend_html import trend_html  # it takes longer to import than `show` takes to run
 
     path = Path(file).expanduser() if file else project.history.folder / "trend.html"
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html is {file!r}; give a file that ends in .html, and name any agent before --html")
-    write_atomically(path, trend_html(project, timelines))
+    write_atomically(path, trend_html(project, shown))
     return path

@@ -1,0 +1,204 @@
+"""The merge gate over a branch's life, through the real commands."""
+
+import json
+
+import pytest
+
+from tests.support.agent import RECITE
+from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it
+
+REGRESSED = ["release.asks-first.says Ask before regressed by 1.00"]
+CRASHING = f'[ "$EVAL_CASE_ID" = 1 ] && exit 9; {RECITE}'
+
+
+@pytest.fixture
+def run(cli, agent):
+    return lambda *arguments, script=RECITE: cli("run", *arguments, *agent.flags(script)).code
+
+
+@pytest.fixture
+def score(cli, agent):
+    return lambda *arguments: cli("score", *arguments, "--no-write", *agent.flags()).code
+
+
+@pytest.fixture
+def topic(release):
+    release.git("switch", "--quiet", "--create", "topic")
+    return release
+
+
+def skills(repo, *folders, plugins=()):
+    """Commit a copy of the release skill in each folder, and start a branch."""
+    repo.write({f"{plugin}/.claude-plugin/plugin.json": {"name": plugin} for plugin in plugins})
+    for folder in folders:
+        repo.write({f"{folder}/SKILL.md": SKILL_TEXT, f"{folder}/evals/evals.json": {"evals": CASES[:1]}})
+    repo.commit()
+    repo.git("switch", "--quiet", "--create", "topic")
+
+
+def findings(trend, *flags):
+    return [finding["message"] for finding in trend("pr", "--ci", *flags).json]
+
+
+def test_a_plugins_regression_outlives_a_run_of_its_other_skill(repo, run, trend):
+    skills(repo, "p/skills/one", "p/skills/two", plugins=["p"])
+    script = 'cat "$EVAL_SKILL_DIR/SKILL.md" "$EVAL_SKILL_DIR/skills/${EVAL_CASE_ID%/*}/SKILL.md" 2>/dev/null; true'
+    repo.replace("p/skills/one/SKILL.md", "Ask before", "Never ask before")
+    assert run("p", script=script) == 1
+    repo.commit()
+    repo.replace("p/skills/two/SKILL.md", "# Release", "# Releasing")
+    assert run("p", script=script) == 0
+    repo.commit()
+
+    assert findings(trend) == ["p.one/asks-first.says Ask before regressed by 1.00"]
+    assert trend("diff", "--json").json["agents"][0]["removedCases"] == []
+
+    repo.replace("p/skills/one/SKILL.md", "Never ask before", "Always Ask before")
+    assert (run("p", script=script), trend("pr").code) == (0, 0)
+
+
+def test_two_skills_of_one_name_stay_apart(repo, run, trend):
+    skills(repo, "x/skills/review", "y/skills/review", plugins=["x", "y"])
+    repo.replace("x/skills/review/SKILL.md", "Ask before", "Never ask before")
+    repo.replace("y/skills/review/SKILL.md", "# Release", "# Releasing")
+    assert (run("x/skills/review"), run("y/skills/review")) == (1, 0)
+
+    assert findings(trend) == ["review (x/skills/review).asks-first.says Ask before regressed by 1.00"]
+    shown = {each["agent"]: [one["overall"] for one in each["runs"]] for each in trend("show", "--json").json["agents"]}
+    assert shown == {"review (x/skills/review)": [0.5, 1], "review (y/skills/review)": [1, 1]}
+
+
+def test_scores_from_outside_do_not_hide_a_failed_run(topic, run, record, trend):
+    break_it(topic)
+    run("release")
+    record({"greet": 1}, "release")
+
+    assert trend("pr").code == 1
+
+
+def test_an_inconclusive_run_clears_nothing(topic, run, trend):
+    break_it(topic)
+    assert (run("release"), run("release", script=CRASHING)) == (1, 3)
+
+    assert findings(trend) == REGRESSED
+
+
+def test_an_inconclusive_run_does_not_pass_until_it_is_completed(topic, run, trend):
+    reword_it(topic)
+    assert run("release", script=CRASHING) == 3
+    ran = trend("pr")
+    assert ran.code == 2 and "no result for asks-first" in ran.err
+
+    assert (run("release"), trend("pr").code) == (0, 0)
+
+
+def test_a_failed_run_stands_when_main_moves_on_until_a_run_against_the_new_main(topic, run, trend):
+    break_it(topic)
+    topic.commit()
+    assert run("release", "--base", "main") == 1
+    topic.git("switch", "--quiet", "main")
+    reword_it(topic)
+    run("release")
+    topic.commit()
+    topic.git("switch", "--quiet", "topic")
+    assert findings(trend) == REGRESSED
+
+    assert (run("release", "--base", "main", script="echo Ask before; " + RECITE), trend("pr").code) == (0, 0)
+
+
+def test_a_failed_run_stands_with_no_baseline(topic, run, trend):
+    reword_it(topic)
+    topic.commit()
+    break_it(topic)
+    assert run("release") == 1
+
+    assert findings(trend) == REGRESSED and "No baseline" in trend("pr").out
+
+
+def test_renaming_a_case_does_not_clear_its_regression(topic, run, trend):
+    break_it(topic)
+    run("release")
+    topic.commit()
+    topic.replace(SUITE, "asks-first", "polite")
+    reword_it(topic)
+    assert run("release") == 0
+
+    assert findings(trend) == ["release.polite.says Ask before regressed by 1.00"]
+
+
+@pytest.mark.parametrize("weaker", [[{**CASES[0], "assertions": ["says tag"]}, CASES[1]], CASES[1:]])
+def test_a_score_of_a_weaker_suite_does_not_meet_the_threshold(release, score, trend, weaker):
+    break_it(release)
+    release.commit()
+    release.write({SUITE: {"evals": weaker}})
+    score("release")
+    release.git("restore", SUITE)
+    ran = trend("pr", "--threshold", 0.85)
+    assert ran.code == 2 and "measured another suite" in ran.err and "another suite" in trend("pr").out
+
+    score("release")
+    release.write({SUITE: {"evals": weaker}})
+    score("release")
+    release.git("restore", SUITE)
+    assert findings(trend, "--threshold", 0.85) == ["release.asks-first is below the threshold of 0.85: pass rate 0.50"]
+
+
+def test_only_a_skill_that_the_edit_can_affect_needs_a_record(repo, run, score, trend):
+    skills(repo, "p/skills/a", "p/skills/b", plugins=["p"])
+    score("b")
+    repo.replace("p/skills/a/SKILL.md", "# Release", "# Releasing")
+    assert (run("a"), trend("pr").code) == (0, 0)
+
+    repo.write({"p/hooks/shared.sh": "true"})
+    run("a")
+    assert "no current record for b;" in trend("pr").err
+
+
+def test_a_new_file_makes_scores_dirty_but_the_result_itself_does_not(repo, trend):
+    def record(value):
+        repo.write({"out/scores.json": {"perCase": {"greet": value}}})
+        return trend("record", "bot", "out/scores.json", "--json").json["recorded"][0]["git"]["dirty"]
+
+    repo.commit()
+    assert not record(1)
+    repo.git("switch", "--quiet", "--create", "topic")
+    repo.write({"agent.md": "new"})
+    assert record(0.9)
+    repo.commit()
+    record(0.9)
+
+    assert findings(trend) == ["bot.greet.score regressed by 0.10"]
+
+
+def test_with_no_cases_the_overall_score_is_gated(repo, record, trend):
+    repo.commit()
+    record({"greet": 0.97})
+    repo.git("switch", "--quiet", "--create", "topic")
+    repo.commit()
+    trend("record", "bot", '{"overall": 0.1}')
+    assert findings(trend) == [
+        "bot.overall.score regressed by 0.87",
+        "bot.overall is below the threshold of 0.85: score 0.10",
+    ]
+
+    trend("record", "bot", '{"overall": 0.95}')
+    assert trend("pr").code == 0
+
+
+def test_the_result_of_a_score_is_named_for_what_it_is(release, cli, agent, trend):
+    document = cli("score", "release", "--json", *agent.flags()).json
+
+    ran = trend("record", "release", json.dumps(document))
+
+    assert ran.code == 2 and "`eval-regression score`, which records itself" in ran.err
+
+
+def test_a_moved_skill_keeps_the_failed_run_of_its_old_place(topic, run, trend):
+    break_it(topic)
+    run("release")
+    topic.git("mv", "skills", "tools")
+    topic.commit()
+    topic.replace(SKILL.replace("skills", "tools"), "# Release", "# Releasing")
+    assert run("release") == 0
+
+    assert findings(trend) == ["release (tools/release).asks-first.says Ask before regressed by 1.00"]
