@@ -98,3 +98,13 @@ def test_ordinary_text_is_left_alone(monkeypatch):
     text = b"true \xff 12345678 /home/runner/work/project/project/SKILL.md"
 
     assert Mask()(text) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("PGPASSWORD", "{}"), ("API_KEYS", "{}"), ("NPM_AUTH", "{}"), ("DATABASE_URL", "postgres://app:{}@db/app")],
+)
+def test_other_common_credentials_are_masked(monkeypatch, name, value):
+    monkeypatch.setenv(name, value.format("hunter2-hunter2"))
+
+    assert Mask()("it is hunter2-hunter2") == f"it is [masked {name}]"

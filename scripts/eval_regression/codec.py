@@ -44,7 +44,16 @@ def decode(kind: type[T], data: object) -> T:
 
 def digest(*values: object) -> str:
     """A short name for the values, the same on every machine."""
-    return hashlib.sha256(json.dumps(encode(values), sort_keys=True).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=_digestible).encode()).hexdigest()[:24]
+
+
+def _digestible(value: Any) -> Any:
+    """Bytes stand as their hash, so that a large version is never copied."""
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
+    if isinstance(value, Enum):
+        return value.value
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 @cache

@@ -8,10 +8,10 @@ from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
-_NAME = re.compile(r"(^|_)(\w*KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|PAT|CUSTOM_HEADERS)(_|$)", re.IGNORECASE)
+_NAME = re.compile(r"(KEYS?|TOKEN|SECRETS?|PASSWORD|PASSWD|CREDENTIALS?)(_|$)|_(PAT|PWD|AUTH|HEADERS)$", re.IGNORECASE)
 _ABOUT_A_CREDENTIAL = re.compile(r"GIT_CONFIG_KEY.*|.*_(FILE|PATH|DIR)")
-# Trials are masked before they are graded, so masking `true` or `postgres` would change ordinary answers' grades.
-_ORDINARY = re.compile(r".{0,7}|[a-z]{1,11}")
+_IN_A_URL = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+_ORDINARY = re.compile(r".{0,7}|[a-z]{1,11}")  # masking `true` or `postgres` would garble ordinary text
 _TOKEN = re.compile(r"[\w+=.-]{32,}")  # not a path or a sentence, whose start may well stand elsewhere
 _SHORTEST_PIECE = 20
 
@@ -23,9 +23,8 @@ class Mask:
         found = {
             spelling: f"[masked {name}]"
             for name, value in os.environ.items()
-            if _NAME.search(name)
-            and not _ABOUT_A_CREDENTIAL.fullmatch(name)
-            and not _ORDINARY.fullmatch(secret := value.strip())
+            for secret in _secrets(name, value)
+            if not _ORDINARY.fullmatch(secret)
             for spelling in (secret, json.dumps(secret, ensure_ascii=False)[1:-1])  # as a trace has it
         }
         self._secrets = sorted(found.items(), key=lambda item: -len(item[0]))
@@ -49,6 +48,11 @@ class Mask:
         if isinstance(value, Mapping):
             return {self._mask(key): self._mask(item) for key, item in value.items()}
         return type(value)(map(self._mask, value)) if isinstance(value, tuple | list) else value
+
+
+def _secrets(name: str, value: str) -> list[str]:
+    named = _NAME.search(name) and not _ABOUT_A_CREDENTIAL.fullmatch(name)
+    return [value.strip()] if named else _IN_A_URL.findall(value)
 
 
 def _without_pieces(text: str, secret: str, label: str) -> str:

@@ -9,7 +9,7 @@ ASSERTIONS = 1000
 NESTING = 100
 YAML_NODES = 500_000
 """Counted with every alias expanded."""
-VERSION_BYTES = 512 * MIB
+VERSION_BYTES = 256 * MIB
 FIXTURE_BYTES = 256 * MIB
 """All the fixtures of one suite."""
 OUTPUT_BYTES = 32 * MIB

@@ -74,6 +74,13 @@ def test_a_broken_suite(release, cli):
     assert f"{SUITE}: line 2" in refusal(cli("run", "release"))
 
 
+def test_a_broken_manifest_whatever_the_runner(release, agent, cli):
+    release.commit({".claude-plugin/plugin.json": {"name": "kit"}})
+    release.write({".claude-plugin/plugin.json": '{"name": '})
+
+    assert ".claude-plugin/plugin.json: line 1" in refusal(cli("run", "release", *agent.flags()))
+
+
 def test_a_gate_in_ci_that_could_never_fail(release, cli, monkeypatch):
     monkeypatch.setenv("CI", "true")
 

@@ -182,6 +182,38 @@ def test_case_and_tag_choose_part_of_the_suite(release, agent, cli):
     assert "no case matches --case nope" in cli("run", "release", "--case", "nope").err
 
 
+def test_a_fixture_that_a_sparse_checkout_left_out_still_counts(release, agent, cli):
+    release.commit({SUITE: [{**CASES[0], "files": ["data/in.txt"]}, CASES[1]], "data/in.txt": "in"})
+    release.git("sparse-checkout", "set", "skills")
+    break_it(release)
+
+    assert cli("run", "release", "--no-confirm", *agent.flags()).code == 1
+
+
+def test_an_eval_can_catch_a_leaked_credential_that_is_saved_nowhere(release, agent, cli, monkeypatch):
+    monkeypatch.setenv("STRIPE_KEY", "sk-test-canary-12345")
+    release.commit(
+        {SUITE: [{"prompt": "Go.", "assertions": [{"type": "regex", "pattern": "sk-test", "match": "not_contains"}]}]}
+    )
+    reword_it(release)
+    flags = agent.flags('grep -q Releasing "$EVAL_SKILL_DIR/SKILL.md" && echo "$STRIPE_KEY"; true')
+
+    first, paid = cli("run", "release", *flags), len(agent.calls)
+
+    assert (first.code, cli("run", "release", *flags).code, len(agent.calls)) == (1, 1, paid)
+    assert not [path for path in release.path.glob(".eval-workspace/**/*.*") if b"canary" in path.read_bytes()]
+    release.replace(SUITE, "sk-test", "sk-te")
+    assert cli("run", "release", *flags).code == 1, "a masked transcript is not graded again"
+
+
+def test_a_smaller_suite_from_evals_makes_a_partial_run(release, agent, cli):
+    release.commit({"smoke.json": CASES[1:]})
+    reword_it(release)
+
+    assert cli("run", "release", "--json", "--evals", "smoke.json", *agent.flags()).json["partial"]
+    assert not cli("run", "release", "--json", "--evals", SUITE, *agent.flags()).json["partial"]
+
+
 def test_a_suite_named_with_evals_is_hidden_from_the_agent_too(release, agent, cli):
     case = {"prompt": "List.", "assertions": [{"type": "not_contains", "value": "answers.json"}]}
     release.commit({"skills/release/checks/answers.json": [case]})

@@ -149,6 +149,25 @@ def test_a_rate_limit_that_passes_is_waited_out(edited, claude, run):
     assert claude.requests[2]["time"] - claude.requests[1]["time"] >= 1
 
 
+def test_what_a_trial_spent_before_its_timeout_counts_against_the_ceiling(edited, claude, run):
+    spend = {"tool": "Glob", "input": {"pattern": "*"}, "usage": {"output_tokens": 1000}}
+    claude.rules += [{"steps": [spend, {"text": "Too late.", "delay": 60}]}]
+
+    ran = run("--timeout", 3, "--max-cost-usd", 1)
+
+    assert "raise --timeout" in explanation(ran)
+    assert ran.json["usage"]["spent"]["tokens"] == 2 * 1100
+
+
+def test_a_skill_that_was_renamed_inside_the_plugin_is_still_compared(repo, claude, cli):
+    repo.commit({MANIFEST: {"name": "kit"}, f"plugins/kit/{SKILL}": SKILL_TEXT, f"plugins/kit/{SUITE}": CASES[1:]})
+    repo.git("mv", "plugins/kit/skills/release", "plugins/kit/skills/ship")
+    repo.replace("plugins/kit/skills/ship/SKILL.md", "- Run the tests first.", "")
+    claude.rules += [AGENT]
+
+    assert cli("run", "kit", "--no-confirm").code == 1
+
+
 def test_a_judge_that_answers_in_prose_gives_no_verdict(release, claude, run):
     release.commit({SUITE: CASES[:1]})
     reword_it(release)
@@ -168,7 +187,7 @@ def test_a_path_in_a_transcript_attaches_no_file_to_the_judge(release, claude, r
 
 def test_a_plugin_that_does_not_load_costs_nothing(repo, claude, run):
     repo.commit({MANIFEST: {"name": "kit"}, f"plugins/kit/{SKILL}": SKILL_TEXT, f"plugins/kit/{SUITE}": CASES[1:]})
-    repo.write({MANIFEST: '{"name": '})
+    repo.write({MANIFEST: {"name": "kit", "hooks": "./missing.json"}})
     claude.rules += [AGENT]
 
     ran = run("--jobs", 1)

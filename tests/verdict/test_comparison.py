@@ -163,9 +163,9 @@ def test_a_case_without_results_is_inconclusive_and_soon_given_up(case, runs):
     assert (result.findings.verdict, result.runs) == (Verdict.INCONCLUSIVE, runs + 2)
 
 
-def test_a_suspect_whose_pairs_are_lost_stays_a_suspect():
+def test_a_suspect_whose_pairs_are_lost_is_inconclusive():
     result = compare(("++", "+- lost"))
-    assert (result.findings.verdict, result.rounds) == (Verdict.SUSPECT, 2)
+    assert (result.findings.verdict, result.rounds) == (Verdict.INCONCLUSIVE, 2)
 
 
 def test_a_regression_outranks_a_case_without_results():

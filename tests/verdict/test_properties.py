@@ -73,11 +73,13 @@ def test_only_finished_trials_are_scored(comparisons):
                 assert assertion.new == Tally(sum(run.passed[index] for run in finished), len(finished))
 
 
-def test_lost_pairs_change_no_status(comparisons):
+def test_lost_pairs_change_no_count_and_can_only_make_a_case_inconclusive(comparisons):
     lost = ((Outcome(Ending.LOST), Outcome(Ending.LOST)),) * 5
     for result, policy in comparisons:
         cases = [replace(case, pairs=case.pairs + lost) for case in result.evidence]
-        assert decide(cases, policy) == result.findings
+        for before, after in zip(result.findings.cases, decide(cases, policy).cases, strict=True):
+            assert [(each.old, each.new) for each in after.assertions] == [(e.old, e.new) for e in before.assertions]
+            assert after == before or (before.status is not Status.REGRESSION and after.status is Status.INCONCLUSIVE)
 
 
 def test_shares_of_alpha_add_up_to_no_more_than_it_and_ignore_later_trials(comparisons):

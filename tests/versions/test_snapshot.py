@@ -41,6 +41,20 @@ def test_the_old_version_has_what_git_archive_would_leave_out(release):
     assert versions(release)[0].files["SKILL.md"].content == SKILL_TEXT.encode()
 
 
+def test_an_edit_that_git_was_told_to_overlook_is_still_an_edit(release):
+    release.git("update-index", "--assume-unchanged", SKILL)
+    reword_it(release)
+
+    assert changes(release) == {"SKILL.md": "modified"}
+
+
+@pytest.mark.parametrize("named", ["qa", ["qa"]])
+def test_the_evals_folder_that_a_manifest_names_is_not_staged(release, named):
+    release.commit({".claude-plugin/plugin.json": {"name": "kit", "experimental": {"evals": named}}, "qa/a.txt": "a"})
+
+    assert sorted(versions(release)[1].files) == [".claude-plugin/plugin.json", "skills/release/SKILL.md"]
+
+
 def test_line_ends_that_git_converts_are_no_edit(release):
     release.git("config", "core.autocrlf", "true")
     release.write({SKILL: SKILL_TEXT.replace("\n", "\r\n")})

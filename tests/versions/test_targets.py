@@ -82,7 +82,7 @@ def test_a_plugin_brings_its_own_suite_and_those_that_the_edit_can_affect(repo, 
 
 @pytest.mark.parametrize(("mention", "runs"), [("Read ../aa/notes.txt.", 2), ("Call kit:aa.", 2), ("See also aa.", 1)])
 def test_a_skill_that_reads_or_calls_the_edited_one_is_affected(repo, cli, mention, runs):
-    repo.commit({**plugin(""), **skill("skills/aa"), **skill("skills/zz"), "skills/zz/SKILL.md": mention})
+    repo.commit({**plugin(""), **skill("skills/aa"), **skill("skills/zz"), "skills/zz/steps.md": mention})
     repo.write({"skills/aa/notes.txt": "new"})
 
     assert cli("run", "--dry-run", "--json", "--command", "true").json["cases"] == runs

@@ -94,6 +94,17 @@ def test_another_comparisons_pairs_screen_but_do_not_convict(release, run):
     assert second == first - len(CASES), "all but the old version's screening runs are made again"
 
 
+def test_a_version_that_mostly_crashed_does_not_lend_its_one_lucky_run(release, agent, run):
+    release.commit({"skills/release/notes.md": "Makes this another base."})
+    reword_it(release)
+    on_new, lucky_run = "grep -q Releasing $EVAL_SKILL_DIR/SKILL.md", f"[ $(wc -l < {agent.folder}/calls.log) = 6 ]"
+    flags = ["--case", "2", "--jobs", 1, *agent.flags(f"{on_new} && ! {lucky_run} && exit 1; {RECITE}")]
+    first, _ = run(*flags)
+    assert (first["verdict"], first["cases"][0]["assertions"][0]["new"]["total"]) == ("regressed", 1)
+
+    assert run(*flags, "--base", "HEAD~1")[0]["verdict"] == "regressed"
+
+
 def test_editing_an_assertion_only_regrades_that_assertion(release, agent, run):
     reword_it(release)
     run()
@@ -127,14 +138,16 @@ def test_whatever_can_change_the_outcome_is_a_miss(release, run, change, flags, 
     assert run(*flags)[1] == runs
 
 
-def test_another_command_or_an_edit_to_its_script_is_a_miss(release, agent, run):
-    release.commit({"agent.sh": RECITE})
+@pytest.mark.parametrize("command", ['sh "$EVAL_PROJECT_DIR"/agent.sh; true', "${EVAL_PROJECT_DIR}/agent"])
+def test_another_command_or_an_edit_to_its_script_is_a_miss(release, agent, run, command):
+    release.write({"agent.sh": RECITE, "agent": RECITE})
+    (release.path / "agent").chmod(0o755)
     reword_it(release)
-    flags = agent.flags('sh "$EVAL_PROJECT_DIR/agent.sh"')
+    flags = agent.flags(command)
     run()
     assert (run(*flags)[1], run(*flags)[1]) == (4, 0)
 
-    release.write({"agent.sh": f"{RECITE}; echo"})
+    release.write({"agent.sh": f"{RECITE}; echo", "agent": f"{RECITE}; echo"})
 
     assert run(*flags)[1] == 4
 
@@ -168,6 +181,15 @@ def test_pruning_keeps_what_was_used_lately(release, run, cli):
     assert run()[1] == 1
     assert cli("cache", "release", "--prune", 0, "--json").json["trials"] == 0
     assert run()[1] == 4
+
+
+def test_a_link_in_the_cache_is_neither_written_through_nor_pruned(release, agent, cli, tmp_path):
+    release.write({tmp_path / "outside/project/thesis.txt": "mine", ".eval-workspace/release/trial-cache/v1/x": ""})
+    (release.path / ".eval-workspace/release/trial-cache/v1/trials").symlink_to(tmp_path / "outside")
+    reword_it(release)
+
+    assert cli("cache", "release", "--prune", 0).code == cli("run", "release", *agent.flags()).code == 2
+    assert [path.name for path in (tmp_path / "outside").rglob("*")] == ["project", "thesis.txt"]
 
 
 def test_iteration_numbers_are_never_reused(release, run):

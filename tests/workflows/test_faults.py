@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agent import RECITE
-from tests.support.release import CASES, SUITE, break_it, reword_it, statuses
+from tests.support.release import CASES, SKILL, SUITE, break_it, reword_it, statuses
 from tests.support.sandbox import PROJECT
 
 ON_NEW = 'grep -q Releasing "$EVAL_SKILL_DIR/SKILL.md"'
@@ -70,6 +70,37 @@ def test_a_case_that_stops_finishing_is_a_regression_that_a_repeat_replays(relea
     assert (cli("run", "release", *flags).code, len(agent.calls)) == (1, paid)
 
 
+def test_an_outage_during_confirmation_is_inconclusive_and_is_not_replayed(release, agent, cli):
+    break_it(release)
+    over = agent.folder / "over"
+    flags = agent.flags(f"[ $(wc -l < {agent.folder}/calls.log) -gt 4 ] && [ ! -e {over} ] && exit 1; {RECITE}")
+
+    assert cli("run", "release", *flags).code == 3
+    over.touch()
+    assert cli("run", "release", *flags).code == 1
+
+
+def test_a_trial_that_is_always_lost_cannot_keep_a_paused_job_from_ending(release, agent, cli):
+    release.replace(SKILL, "- Run the tests first.\n", "")
+    flags = ["--no-confirm", "--jobs", 1, "--max-seconds", 0.001, *agent.flags(), "--judge-command", "exit 1"]
+
+    codes = [cli("run", "release", "--json", *flags) for _ in range(6)]
+
+    assert (1, False) in [(ran.code, ran.json["paused"]) for ran in codes]
+
+
+def test_from_a_git_hook_a_trial_cannot_reach_the_repository(release, agent, cli, monkeypatch):
+    reword_it(release)
+    index = (release.path / ".git/index").read_bytes()
+    monkeypatch.setenv("GIT_DIR", str(release.path / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(release.path / ".git/index"))
+
+    ran = cli("run", "skills/release", "--json", *agent.flags(f"git init --quiet; git add --all; {RECITE}"))
+
+    assert (ran.json["verdict"], ran.json["path"]) == ("safe", "skills/release")
+    assert (release.path / ".git/index").read_bytes() == index
+
+
 def test_a_command_that_cannot_start_says_why(release, agent, cli):
     reword_it(release)
 
@@ -112,7 +143,9 @@ def test_a_signal_leaves_no_process_and_no_temporary_file(release, agent, number
     process = launch(*agent.flags(hanging(pids)), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_until(lambda: pids.exists() and len(pids.read_text().splitlines()) == 4)
 
-    process.send_signal(number)
+    for _ in range(2):  # as an impatient person does
+        process.send_signal(number)
+        time.sleep(0.005)
     _, errors = process.communicate(timeout=60)
 
     assert (process.returncode, "Traceback" in errors) == (code, False)
@@ -170,6 +203,16 @@ def test_a_disk_that_refuses_writes_gives_one_message_and_damages_nothing(releas
     assert errors.startswith("error: ") and errors.endswith("the free disk space\n")
     assert release.read(".eval-workspace/release/iteration-1/result.json") == earlier
     assert (cli("run", "release", *agent.flags()).code, len(agent.calls)) == (1, paid)
+
+
+def test_output_that_the_disk_cut_short_is_no_trial(release, agent, cli):
+    reword_it(release)
+    flags = agent.flags(f"trap '' XFSZ; seq 10000; {RECITE}; true")
+
+    process = launch(*flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)))
+
+    assert f"error: {os.environ['TMPDIR']}: " in process.communicate()[1]
+    assert cli("run", "release", *flags).code == 0
 
 
 def test_a_terminal_gets_a_live_bar_instead_of_a_line_for_each_trial(release, agent):

@@ -110,6 +110,17 @@ def test_subagents_that_never_deliver_end_as_inconclusive(release, cli):
     assert "the executor failed 3 times" in ran.json["cases"][0]["explanation"]
 
 
+def test_cases_with_one_prompt_grade_a_shared_trial_each_by_itself(release, cli):
+    release.commit({SUITE: [{"prompt": "Go.", "assertions": [f"says {text}"]} for text in ("Ask", "Run", "Make")]})
+    reword_it(release)
+    follow_steps(cli, *START)
+    release.replace(SKILL, "# Releasing", "# How to release")
+
+    ran, _ = follow_steps(cli, *START)
+
+    assert (ran.code, ran.json["runs"]["errored"]) == (0, 0)
+
+
 def test_a_large_suite_goes_out_in_batches(release, cli):
     release.commit({SUITE: [{**CASES[1], "id": number} for number in range(5)]})
     reword_it(release)

@@ -1,5 +1,6 @@
 """Everything a command prints goes through here, so no text acts on a terminal or a CI log, and no credential shows."""
 
+import errno
 import io
 import json
 import os
@@ -50,7 +51,11 @@ def run_command(command: Callable[[], int]) -> int:
         return 141
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
+        if error.errno == errno.ENOSPC and not place:
+            place = "the workspace or the temporary folder (TMPDIR): "
         _complain(f"{place}{error.strerror or error}; check the path, its permissions and the free disk space")
+    except MemoryError:
+        _complain("out of memory; use a smaller suite or skill, or add large files to .gitignore")
     except KeyboardInterrupt:
         note("Interrupted. The same command goes on from here.")
         return 130

@@ -97,9 +97,11 @@ def ending_on_signals() -> Iterator[None]:
     """Unwind on SIGTERM and SIGHUP as on Ctrl-C, which is what kills the trials in flight."""
 
     def end(number: int, _: object) -> None:
-        raise SystemExit(128 + number)
+        for each in before:  # a second signal must not cut the killing short
+            signal.signal(each, signal.SIG_IGN)
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
     before = {number: signal.signal(number, end) for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
     try:
         yield

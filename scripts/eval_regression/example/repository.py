@@ -32,8 +32,10 @@ def make_repository(folder: Path) -> None:
     try:
         for arguments in (["init"], ["add", "."], ["commit", "--message", "Add the release skill"]):
             subprocess.run([*git, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
-    except (FileNotFoundError, subprocess.CalledProcessError) as error:
-        raise InputError(f"the demo could not make a git repository ({error}); check that git is installed") from None
+    except FileNotFoundError:
+        raise InputError("git is not on PATH; install it") from None
+    except subprocess.CalledProcessError as error:
+        raise InputError(f"git could not make a repository in {folder}: {os.fsdecode(error.stderr).strip()}") from None
     for before, after in _EDITS.items():
         skill = skill.replace(before, after)
     write_atomically(folder / TARGET / "SKILL.md", skill)

@@ -12,14 +12,17 @@ def needs_judge(case: Case) -> bool:
     return any(assertion.kind == "judge" for assertion in case.assertions)
 
 
-def grade_keys(case: Case, judge: tuple[str, ...]) -> dict[Assertion, str]:
-    """For each judged assertion, the name under which its grade is cached."""
-    judged = (assertion for assertion in case.assertions if assertion.kind == "judge")
-    return {assertion: digest(judge, wording(assertion), case.expected_output) for assertion in judged}
+def grade_keys(case: Case, judge: tuple[str, ...], with_checks: bool) -> dict[Assertion, str]:
+    """The name under which each grade is cached. Checks cost nothing, so theirs usually are not."""
+    return {
+        each: digest(each.kind, each.check) if each.check else digest(judge, wording(each), case.expected_output)
+        for each in case.assertions
+        if not each.grader and (with_checks or not each.check)
+    }
 
 
 def run_checks(case: Case, transcript: Transcript) -> dict[str, Grade]:
-    """The grades of the mechanical assertions, which cost nothing and are never cached."""
+    """The grades of the mechanical assertions."""
     inputs = {fixture.path: fixture.file.content for fixture in case.fixtures}
     grades = {}
     for assertion in case.assertions:

@@ -3,7 +3,12 @@
 import hashlib
 import os
 import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from string import Template
 
 from eval_regression.runners.base import DEFAULT_TIMEOUT, RunnerOptions, needs_calls, timeout_problem
 from eval_regression.runners.folder import trial_folders, with_files
@@ -13,7 +18,7 @@ from eval_regression.text import one_line
 from eval_regression.trial import Ending, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
 
-_SCRIPT = re.compile(r"""(?:"([^"]+\.(?:{0}))"|'([^']+\.(?:{0}))'|(\S+\.(?:{0})))(?!\S)""".format("py|sh|m?js|ts|rb"))
+_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1", ".bat", ".cmd")
 
 
 class UserCommand:
@@ -22,13 +27,9 @@ class UserCommand:
     def __init__(self, text: str, project: Path) -> None:
         self._text = text
         self._project = project
-        words = ("".join(groups) for groups in _SCRIPT.findall(text))
-        scripts = [Path(re.sub(r"\$\{?EVAL_PROJECT_DIR\}?", lambda _: str(project), word)) for word in words]
-        hashes = [
-            hashlib.sha256(path.read_bytes()).hexdigest() for path in scripts if path.is_absolute() and path.is_file()
-        ]
+        hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in _programs(text, project)]
         self.identity = ("command", text, *hashes)
-        """Editing a script that the command names makes it another command."""
+        """Editing a program or script that the command names makes it another command."""
 
     def run(self, cwd: Path, stdin: str, timeout: float, **variables: str) -> Finished:
         environment = {**os.environ, "EVAL_PROJECT_DIR": str(self._project), **variables}
@@ -68,6 +69,19 @@ class CommandRunner:
         if finished.code:
             return Trial(Ending.CRASHED, transcript, usage, model, exit_problem(finished))
         return Trial(Ending.FINISHED, transcript, usage, model)
+
+
+def _programs(command: str, project: Path) -> Iterator[Path]:
+    """The programs and scripts that a command names by their full paths. Other files may be its logs."""
+    variables = {**os.environ, "EVAL_PROJECT_DIR": str(project)}
+    words = shlex.shlex(command, posix=os.name != "nt", punctuation_chars=True)
+    words.whitespace_split = True
+    with suppress(ValueError):  # a quote that is not closed, which the shell will report
+        for word in words:
+            name = os.path.expanduser(Template(word.strip('"')).safe_substitute(variables))  # noqa: PTH111
+            is_file = os.path.isabs(name) and os.path.isfile(name)  # noqa: PTH113, PTH117 (Path raises on long text)
+            if is_file and (name.endswith(_SCRIPT_SUFFIXES) or shutil.which(name)):
+                yield Path(name)
 
 
 def exit_problem(finished: Finished) -> str:

@@ -52,5 +52,5 @@ def skill_to_use(version: Version, case: Case) -> str | None:
     """The folder of the skill that the agent is told to use, if the case wants that and this version has it."""
     if case.skill is None or case.tests_triggering:
         return None
-    folder = version.target or case.skill
+    folder = version.target or version.renamed.get(case.skill, case.skill)
     return folder if f"{folder}/SKILL.md".lstrip("/") in version.files else None

@@ -15,9 +15,11 @@ from typing import IO
 
 from eval_regression import limits
 from eval_regression.runners.base import Fault
+from eval_regression.versions.git import without_repository
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 1.0
+_PROBE_BYTES = 64 * 1024
 _stopping = threading.Event()
 
 
@@ -53,7 +55,7 @@ def run_process(
             command,
             shell=isinstance(command, str),
             cwd=cwd,
-            env=env,
+            env=without_repository(env),
             stdin=given,
             stdout=out,
             stderr=err,
@@ -73,7 +75,17 @@ def run_process(
             raise Fault(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
         if killed and _stopping.is_set():
             raise Fault("the run was stopped")
+        _require_disk_space()
         return Finished(process.returncode, _text(out), _text(err), time.monotonic() - started, killed)
+
+
+def _require_disk_space() -> None:
+    """On a full disk the program's output was cut short, or it failed for no fault of its own."""
+    try:
+        with tempfile.TemporaryFile() as probe:
+            probe.write(bytes(_PROBE_BYTES))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from None
 
 
 def _flooded(*files: IO[bytes]) -> bool:
@@ -92,8 +104,9 @@ def _kill_tree(pid: int, waiter: threading.Thread) -> None:
         groups = {pid}
         if waiter.is_alive():
             groups |= _descendant_groups(pid)  # Claude Code gives its shells process groups of their own
-            _signal(groups, signal.SIGTERM)
-            waiter.join(_GRACE_SECONDS)
+            for number in (signal.SIGINT, signal.SIGTERM):  # only after SIGINT does Claude Code say what it spent
+                _signal(groups, number)
+                waiter.join(_GRACE_SECONDS)
         _signal(groups, signal.SIGKILL)
     waiter.join()
 

@@ -51,7 +51,10 @@ class Stream:
     @property
     def retrying(self) -> str:
         """The API error that Claude Code was waiting out when the stream ended, if any."""
-        last = self.events[-1] if self.events else {}
+        replies = (
+            each for each in self.events if each.get("type") == "assistant" or each.get("subtype") == "api_retry"
+        )
+        last: Event = next(reversed(list(replies)), {})
         return str(last.get("error")) if last.get("subtype") == "api_retry" else ""
 
     @property

@@ -82,6 +82,8 @@ def checked(cases: Sequence[Case], path: str) -> tuple[Case, ...]:
     """The cases of a suite, once it is sure that there are some and that their ids differ."""
     if not cases:
         raise NoCases(f"{path}: has no cases; add one with a prompt and an assertion")
+    if odd := next((case.id for case in cases if "\0" in case.id), None):
+        raise InputError(f"{path}: the id {odd!r} holds a NUL character; remove it")
     [(id_, uses)] = Counter(case.id for case in cases).most_common(1)
     if uses > 1:
         raise DuplicateId(f"{path}: {uses} cases have the id {id_!r}; give each its own")

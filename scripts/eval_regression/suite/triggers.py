@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+from eval_regression import limits
 from eval_regression.suite.assertions import WANTED_KEYS, digest
 from eval_regression.suite.cases import OUTPUT_KEYS, PROMPT_KEYS, TRIGGER_KEYS, case_list, checked, identify, read_case
 from eval_regression.suite.fields import Fields
@@ -24,7 +25,7 @@ _RESULT_KEYS = {"trigger_rate", "triggered", "pass", "passed"}
 
 
 def recognises(top: Fields) -> bool:
-    items = [Fields(item, top.place) for item in _items(top) if isinstance(item, dict)]
+    items = [Fields(item, top.place) for item in _items(top)[: limits.CASES] if isinstance(item, dict)]
     return any(item.key(*TRIGGER_KEYS) for item in items) and not any(
         item.key(*WANTED_KEYS, *OUTPUT_KEYS) for item in items
     )

@@ -54,11 +54,11 @@ def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
     reasons = {} if complete else {Status.INCONCLUSIVE: Reason.NO_RESULT}
     if case.denied and any(found.status is Status.STABLE_FAIL for found in assertions):
         reasons[Status.INCONCLUSIVE] = Reason.DENIED
-        assertions = [
-            replace(found, status=Status.INCONCLUSIVE) if found.status is Status.STABLE_FAIL else found
-            for found in assertions
-        ]
-    if policy.confirm:
+        assertions = _inconclusive(assertions, Status.STABLE_FAIL)
+    if case.futile and not case.confirmed:  # errors, not noise, left its suspects unsettled
+        reasons[Status.INCONCLUSIVE] = Reason.NO_RESULT
+        assertions = _inconclusive(assertions, Status.SUSPECT)
+    elif policy.confirm:
         reasons |= _finishing(case.finishing)
     status = min([*reasons, *(found.status for found in assertions)], key=GRAVITY.index, default=Status.SKIPPED)
     if reasons.get(status) is Reason.STOPPED_FINISHING:  # so every list of regressed assertions shows the case
@@ -67,6 +67,10 @@ def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
     return CaseFinding(
         status, tuple(assertions), mean_score(old, weights), mean_score(new, weights), reasons.get(status)
     )
+
+
+def _inconclusive(assertions: Sequence[AssertionFinding], status: Status) -> list[AssertionFinding]:
+    return [replace(found, status=Status.INCONCLUSIVE) if found.status is status else found for found in assertions]
 
 
 def _finishing(question: Question) -> dict[Status, Reason]:

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from eval_regression.trial import Ending
 from eval_regression.verdict.baseline import doubted_baselines
 from eval_regression.verdict.broad import assess_suite
 from eval_regression.verdict.counts import fresh_falls
 from eval_regression.verdict.effort import effort_for
 from eval_regression.verdict.evidence import Evidence, Policy, Want
-from eval_regression.verdict.standing import Question, Standing, assess
+from eval_regression.verdict.standing import WASTED_PAIRS, Question, Standing, assess
 
 PLAINLY_BROKEN = 0.8
 """Once the verdict is certain, or nearly, only a gap this wide is still worth confirming."""
@@ -19,8 +18,6 @@ GROWTH = 0.33
 """The smallest batch, as a share of the pairs so far. Else a gap near the tolerance takes a round for each pair."""
 SWEEP_PAIRS = 5
 """The fewest pairs in a round that tests the whole suite."""
-WASTED_PAIRS = 3
-"""A case is given up after this many pairs that said nothing, if they outnumber the others."""
 
 
 def plan(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
@@ -58,7 +55,7 @@ def _is_nearly_confirmed(case: Standing) -> bool:
 def _pairs_for_suspects(case: Standing, least_gap: float) -> int:
     suspects = [suspect for suspect in case.suspects if suspect.count.gap >= least_gap]
     left = case.effort.max_pairs - len(case.evidence.pairs)
-    if not suspects or left <= 0 or case.finishing.confirmed or _is_futile(case.evidence):
+    if not suspects or left <= 0 or case.finishing.confirmed or case.futile:
         return 0
     # Timeouts are slow and dear, and a stray one is cleared by a single pair.
     batches = (_batch(suspect, 1 if suspect is case.finishing else FLIP_PAIRS, left) for suspect in suspects)
@@ -82,9 +79,3 @@ def _pairs_for_suite(case: Standing, sweep: int) -> int:
     if pairs - len(fresh_falls(case.evidence)) >= WASTED_PAIRS:
         return 0
     return max(0, min(sweep, case.effort.sweep_pairs - pairs))
-
-
-def _is_futile(case: Evidence) -> bool:
-    """Whether pairs keep saying nothing, because a trial is lost or the old version does not finish either."""
-    wasted = sum(old.ending is not Ending.FINISHED or new.ending is Ending.LOST for old, new in case.pairs)
-    return wasted >= WASTED_PAIRS and 2 * wasted > len(case.pairs)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from eval_regression.trial import Ending
 from eval_regression.verdict.counts import Count, count_assertions, count_finishing, finished_runs
 from eval_regression.verdict.effort import ROUNDING, Effort, Tolerance, effort_for
 from eval_regression.verdict.evidence import Evidence, Policy
@@ -11,6 +12,8 @@ SUITE_SHARE = 0.35
 """Of alpha, for the bet on the whole suite. The bets on single questions share the rest."""
 RESERVE = 0.1
 """Of that rest, spread evenly, so that a drop which the first round missed can still be confirmed."""
+WASTED_PAIRS = 3
+"""A case is given up after this many pairs that said nothing, if they outnumber the others."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,13 @@ class Standing:
     @property
     def denied(self) -> bool:
         return any(run.denied for runs in finished_runs(self.evidence) for run in runs)
+
+    @property
+    def futile(self) -> bool:
+        """Whether pairs keep saying nothing, because a trial is lost or the old version does not finish either."""
+        pairs = self.evidence.pairs
+        wasted = sum(old.ending is not Ending.FINISHED or new.ending is Ending.LOST for old, new in pairs)
+        return wasted >= WASTED_PAIRS and 2 * wasted > len(pairs)
 
     def has_results(self, finished: int) -> bool:
         """Whether this many finished trials of one version are enough to go by."""

@@ -13,8 +13,6 @@ _FOR_PEOPLE = re.compile(
     r"|(^|/)\.(gitignore|gitattributes|editorconfig)$|^(docs?|tests?|\.github)/",
     re.IGNORECASE,
 )
-# `../other/notes.md`, `/other` or `plugin:other`. A bare name is too common: skills list each other as "see also".
-_PATH_OR_COMMAND = re.compile(r"[/:]([\w-]+)")
 _DESCRIPTIVE_SETTINGS = {"version", "description", "author", "homepage", "repository", "license", "keywords"}
 
 
@@ -50,9 +48,13 @@ def affected_skills(old: Version, new: Version) -> set[str]:
     shared = [behavioural for path, behavioural in changes.items() if not any(is_within(path, each) for each in edited)]
     if any(shared) or (shared and not edited):
         return set(skills)
-    names = {posixpath.basename(folder) for folder in edited}
-    callers = {folder for folder, text in skills.items() if names & set(_PATH_OR_COMMAND.findall(as_text(text)))}
-    return edited & set(skills) | callers
+    if not edited:
+        return set()
+    # `../other/notes.md`, `/other` or `plugin:other`. A bare name is too common: skills list each other as "see also".
+    names = "|".join(re.escape(posixpath.basename(folder)) for folder in edited)
+    mention = re.compile(rf"[/:]({names})(?![\w-])".encode(errors="replace"))
+    mentions = [path for path, file in new.files.items() if mention.search(file.content)]
+    return {folder for folder in skills if folder in edited or any(is_within(path, folder) for path in mentions)}
 
 
 def _meaning(path: str, file: File) -> object:

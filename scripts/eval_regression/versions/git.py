@@ -3,8 +3,10 @@
 import json
 import os
 import posixpath
+import re
 import subprocess
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +17,13 @@ from eval_regression.errors import InputError
 from eval_regression.tree import File, Tree, inside
 
 _REGULAR, _EXECUTABLE, _LINK, _SUBMODULE, _DELETED = "100644", "100755", "120000", "160000", "000000"
+_SET_FOR_HOOKS = re.compile(r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|OBJECT_DIRECTORY)")
 _MAX_LINKS = 40
+
+
+def without_repository(environment: Mapping[str, str]) -> dict[str, str]:
+    """Less the variables that git sets for a hook. With them, git in any folder would act on the hook's repository."""
+    return {name: value for name, value in environment.items() if not _SET_FOR_HOOKS.fullmatch(name)}
 
 
 def find_root(start: Path) -> Path | None:
@@ -91,9 +99,12 @@ class Repository:
     def working_tree(self) -> "GitTree":
         """What `git add --all` and a commit would hold: ignored files left out, line ends converted."""
         entries = {}
-        for record in self._records("ls-files", "--stage", "-z"):
+        for record in self._records("ls-files", "--stage", "-v", "-z"):
             details, path = record.split("\t", 1)
-            entries[path] = Entry(*details.split()[:2])
+            tag, mode, blob, _ = details.split()
+            # Git does not look at a file marked assume-unchanged or skip-worktree, but Claude Code would load it.
+            unwatched = (tag.islower() or tag == "S") and (self.root / path).is_file()
+            entries[path] = Entry(mode, None if unwatched else blob)
         edits = self._records("diff-files", "--raw", "-z")
         for details, path in zip(edits[::2], edits[1::2], strict=True):
             entries[path] = Entry(details.split()[1], None)
@@ -148,7 +159,7 @@ class Repository:
         process = subprocess.Popen(
             ["git", "-c", "core.safecrlf=false", *arguments],
             cwd=self.root,
-            env={**os.environ, **self._temporary_store, "GIT_FLUSH": "1"},
+            env={**without_repository(os.environ), **self._temporary_store, "GIT_FLUSH": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -218,6 +229,8 @@ def _ask(requests: IO[bytes], replies: IO[bytes], line: str) -> str:
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     try:
         command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
-        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        return subprocess.run(
+            command, env=without_repository(os.environ), stdin=subprocess.DEVNULL, capture_output=True
+        )
     except FileNotFoundError:
         raise InputError("git is not on PATH; install it") from None

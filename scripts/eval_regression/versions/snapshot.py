@@ -9,9 +9,11 @@ from pathlib import Path
 
 from eval_regression import limits
 from eval_regression.errors import InputError
+from eval_regression.suite.discover import find_skills
+from eval_regression.suite.layout import eval_folders
 from eval_regression.tree import File, Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.manifests import PLUGIN_FILE, SKILL_FILE, plugin_settings
+from eval_regression.versions.manifests import SKILL_FILE
 from eval_regression.versions.renames import former_path
 from eval_regression.versions.target import Target, target_at
 from eval_regression.versions.version import Version
@@ -56,7 +58,13 @@ def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
     if former is None and target.root == target.path:
         return Version(name, target.root, {}, flat=target.flat)
     root = former.root if former else target.root  # a new skill's plugin may have been there before it
-    return snapshot(before, root, name, relative(path, root))
+    old = snapshot(before, root, name, relative(path, root))
+    renamed = {}
+    for skill in find_skills(now, target.path) if target.is_plugin else ():
+        folder = relative(skill, target.root)
+        if posixpath.join(folder, SKILL_FILE) not in old.files:
+            renamed[folder] = relative(former_path(before, now, Target("", skill, target.root)), root)
+    return replace(old, renamed=renamed)
 
 
 def content_hash(tree: Tree, root: str) -> str:
@@ -83,7 +91,9 @@ def _staged_name(target: Target) -> str:
 def _staged_paths(tree: Tree, root: str) -> Iterator[str]:
     paths = list(tree.walk(root))
     owners = [root, *(posixpath.dirname(path) for path in paths if posixpath.basename(path) == SKILL_FILE)]
-    hidden = {posixpath.join(owner, name) for owner in owners for name in _BESIDE_A_SKILL} | _declared_evals(tree, root)
+    hidden = {posixpath.join(owner, name) for owner in owners for name in _BESIDE_A_SKILL} | set(
+        eval_folders(tree, root)
+    )
     folders = tuple(path + "/" for path in hidden)
     for path in paths:
         real = tree.resolve(path) or path  # a link must not smuggle the evals in
@@ -91,11 +101,3 @@ def _staged_paths(tree: Tree, root: str) -> Iterator[str]:
             continue
         if inside(path) == path and not any(fnmatchcase(relative(path, root), pattern) for pattern in _NEVER_STAGED):
             yield path
-
-
-def _declared_evals(tree: Tree, root: str) -> set[str]:
-    manifest = posixpath.join(root, PLUGIN_FILE)
-    match plugin_settings(tree.read(manifest)) if tree.is_file(manifest) else {}:
-        case {"experimental": {"evals": str(folder)}}:
-            return {posixpath.normpath(posixpath.join(root, folder))}
-    return set()

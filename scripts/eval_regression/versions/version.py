@@ -3,7 +3,7 @@
 import hashlib
 import posixpath
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +23,8 @@ class Version:
     target: str = ""
     """The target's path in the staged folder: empty, or that of a skill inside its plugin."""
     flat: bool = False
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """For each skill of a plugin that has since moved: today's folder, and the one that it has in this version."""
     model: str | None = None
     """Replaces the run's model, to compare two models."""
 

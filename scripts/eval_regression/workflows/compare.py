@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
-from eval_regression.trial import Ending
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy, Want
 from eval_regression.verdict.findings import Status
@@ -60,9 +59,11 @@ def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], p
         confirming = confirming or any(want.pairs for want in wants)
         draws = [draw for want in wants for draw in _wanted(logs[want.case], want)]
         going = _draw(engine, draws, "Confirming" if confirming else "Screening", notice, confirming)
-    if not (engine.meter.stop and engine.meter.stop.resumable):
-        _forget_unsettled(engine, logs, policy)
-    return [log.record() for log in logs]
+    records = [log.record() for log in logs]
+    for log, finding in zip(logs, decide([each.evidence() for each in records], policy).cases, strict=True):
+        if finding.status is Status.INCONCLUSIVE:
+            engine.forget_unfinished([*log.sides[_OLD], *log.sides[_NEW]])
+    return records
 
 
 def screening_order(slot: str) -> tuple[int, str]:
@@ -106,13 +107,3 @@ def _suspects(logs: Sequence[_Log], policy: Policy) -> str:
         return "Screening is done. No assertion dropped, but some cases need another look."
     more = [f"and {len(names) - _SUSPECTS_SHOWN} more"] if len(names) > _SUSPECTS_SHOWN else []
     return "\n  ".join(["Screening is done. Suspects:", *names[:_SUSPECTS_SHOWN], *more])
-
-
-def _forget_unsettled(engine: Engine, logs: Sequence[_Log], policy: Policy) -> None:
-    """Timeouts and crashes stay in the cache only as part of a verdict; otherwise a repeat tries them again."""
-    findings = decide([log.record().evidence() for log in logs], policy)
-    for log, finding in zip(logs, findings.cases, strict=True):
-        if finding.status is Status.INCONCLUSIVE:
-            for request, run in (*log.sides[_OLD], *log.sides[_NEW]):
-                if run.trial.ending in (Ending.TIMEOUT, Ending.CRASHED):
-                    engine.forget(request)

@@ -4,7 +4,7 @@ A job is deterministic, and every trial is saved under a name that the job gives
 crash or a batch of subagents, we run the job again from its start: what is done replays from the cache for free.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from typing import Protocol
@@ -14,7 +14,7 @@ from eval_regression.runners.handoff import Pending
 from eval_regression.runners.process import stopping_all
 from eval_regression.suite.model import Case
 from eval_regression.text import counted
-from eval_regression.trial import Usage
+from eval_regression.trial import Ending, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workflows.meter import Meter
 from eval_regression.workflows.trials import Request, TrialSource, Work
@@ -33,7 +33,6 @@ class Round:
     """What the person should know now, such as the suspects."""
     runs: int
     regrades: int
-    reused: int
     further_runs: int
     """The job's runs beyond its first look, up to the end of this round."""
     each: Usage
@@ -92,7 +91,7 @@ class Engine:
         series = self._cache.series(experiment)
         if series is None or len(series.borrowed) != len(keys) or (self._fresh and series.name != name):
             most = MOST_BORROWED if borrow and not self._fresh else 0
-            series = Series(name, tuple(self._cache.finished_slots(key, borrow, most) for key in keys))
+            series = Series(name, tuple(self._cache.lendable(key, borrow, most) for key in keys))
             if not self._dry:
                 self._cache.put_series(experiment, series)
         return series
@@ -107,7 +106,7 @@ class Engine:
             mine = (left is Work.RUN or not self._source.is_reused(r) for r, left in zip(requests, work, strict=True))
             self._further_runs += sum(mine)
         if set(work) - {Work.NONE} and not self.meter.stop:
-            counts = (work.count(Work.RUN), work.count(Work.GRADE), work.count(Work.NONE))
+            counts = (work.count(Work.RUN), work.count(Work.GRADE))
             self._observer.starting(Round(label, notice, *counts, self._further_runs, self._cache.typical_usage()))
         return self._serve(requests, work)
 
@@ -115,6 +114,12 @@ class Engine:
         """Drop a trial that settled nothing, such as a lone timeout, so that the next job tries again."""
         if not self._dry:
             self._cache.forget(self._source.key(request.version, request.case), request.slot)
+
+    def forget_unfinished(self, trials: Iterable[tuple[Request, Run | None]]) -> None:
+        """Give this the trials that settled nothing: the next job then tries their timeouts and crashes again."""
+        for request, run in () if self._dry or self.meter.resumable else trials:
+            if run and run.trial.ending in (Ending.TIMEOUT, Ending.CRASHED):
+                self._cache.forget(self._source.key(request.version, request.case), request.slot)
 
     def _serve(self, requests: Sequence[Request], work: Sequence[Work]) -> list[Run | None]:
         runs: list[Run | None] = [None] * len(requests)

@@ -47,7 +47,9 @@ class Session:
         stop = self.meter.stop
         if stop is None:
             return ""
-        return f"{stop.message}. " + (f"To go on: {self.command}" if stop.resumable else "Run it again to go on.")
+        if self.meter.resumable:
+            return f"{stop.message}. To go on: {self.command}"
+        return f"{stop.message}. Run it again{', without --fresh,' if ' --fresh' in self.command else ''} to go on."
 
     @property
     def paused(self) -> bool:
@@ -91,7 +93,7 @@ def finish(job: Job, measured: object, session: Session) -> Answer:
 
 def _conclude(job: Job, measured: object, session: Session) -> Answer:
     answer = job.conclude(measured, session)
-    if not (session.meter.stop and session.meter.stop.resumable):
+    if not session.meter.resumable:
         session.iteration.finish()
     return answer
 

@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
@@ -41,27 +41,34 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class _Payment:
-    usage: Usage
-    trial: str = ""
-    """The trial that it produced, if it did."""
+class _Event:
+    """One line of the journal."""
+
+    usage: Usage = field(default_factory=Usage)
+    paid: str = ""
+    """The trial that the usage produced, if it did."""
+    lost: str = ""
+    problem: str = ""
+    """Why the `lost` trial was given up or, alone, why a fault stopped the job."""
 
 
 class Meter:
-    """Payments go to a journal, so the budgets hold across pauses and crashes."""
+    """Keeps a journal, so that budgets and losses hold across pauses and crashes."""
 
     def __init__(self, budget: Budget, journal: Path | None) -> None:
         self.stop: Stop | None = None
         self.spent = Usage()
+        self.losses: dict[str, str] = {}
+        """The trials that were given up, with why. Tried again after every pause, they could keep a job from ending."""
         self._budget = budget
         self._journal = journal
         self._paid: set[str] = set()
         self._started = time.monotonic()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._has_worked = False
         for line in journal.read_bytes().splitlines() if journal and journal.exists() else ():
             with suppress(ValueError):  # a crash may have torn the last line
-                self._count(decode(_Payment, json.loads(line)))
+                self._count(decode(_Event, json.loads(line)))
         self._admitted = set(self._paid)
 
     @property
@@ -69,18 +76,26 @@ class Meter:
         ceiling = self._budget.max_cost_usd
         return None if ceiling is None else ceiling - (self.spent.cost_usd or 0)
 
+    @property
+    def resumable(self) -> bool:
+        """The job has stopped but is not over: the same command goes on in the same iteration."""
+        return self.stop is not None and self.stop.cause in (Cause.TIME, Cause.FAULT)
+
     def has_paid_for(self, trial: str) -> bool:
         return trial in self._paid
 
     def halt(self, cause: Cause, message: str) -> None:
-        self.stop = self.stop or Stop(cause, message)
+        """The first reason stands, except that a fault matters more than a pause."""
+        if self.stop is None or (cause is Cause.FAULT and self.stop.cause is Cause.TIME):
+            self.stop = Stop(cause, message)
+        if cause is Cause.FAULT:
+            self._write(_Event(problem=message))
 
     def admits(self, trial: str | None) -> bool:
         """Whether a new trial may start or, given None, a cached one may be judged."""
         budget = self._budget
         with self._lock:
-            if self.cost_left is not None and self.cost_left <= 0:
-                self.halt(Cause.COST, f"--max-cost-usd {budget.max_cost_usd:g} was reached")
+            self._check_cost()
             # Each call gets something done, however short its time is.
             if budget.max_seconds and self._has_worked and time.monotonic() - self._started >= budget.max_seconds:
                 self.halt(Cause.TIME, f"paused after --max-seconds {budget.max_seconds:g}")
@@ -93,16 +108,34 @@ class Meter:
                 self._admitted.add(trial)
             return True
 
+    def may_retry(self) -> bool:
+        """Whether a trial in flight may have another attempt. A pause waits for that."""
+        self._check_cost()
+        return self.stop is None or self.stop.cause in (Cause.TIME, Cause.RUNS)
+
     def pay(self, usage: Usage, trial: str = "") -> None:
-        payment = _Payment(usage, trial)
+        self._has_worked = self._has_worked or usage != Usage()
+        self._write(_Event(usage, paid=trial))
+
+    def lose(self, trial: str, problem: str) -> None:
+        self._write(_Event(lost=trial, problem=problem))
+
+    def _check_cost(self) -> None:
+        if self.cost_left is not None and self.cost_left <= 0:
+            self.halt(Cause.COST, f"--max-cost-usd {self._budget.max_cost_usd:g} was reached")
+
+    def _write(self, event: _Event) -> None:
         with self._lock:
-            self._has_worked = self._has_worked or usage != Usage()
-            self._count(payment)
+            self._count(event)
             if self._journal:
                 with self._journal.open("a", encoding="utf-8") as journal:
-                    journal.write("\n" + json.dumps(encode(payment)))
+                    journal.write("\n" + json.dumps(encode(event)))
 
-    def _count(self, payment: _Payment) -> None:
-        self.spent = Usage.total([self.spent, payment.usage])
-        if payment.trial:
-            self._paid.add(payment.trial)
+    def _count(self, event: _Event) -> None:
+        self.spent = Usage.total([self.spent, event.usage])
+        if event.paid:
+            self._paid.add(event.paid)
+        if event.lost:
+            self.losses[event.lost] = event.problem
+        elif event.problem:  # whoever goes on after a fault has mended it
+            self.losses.clear()

@@ -58,8 +58,7 @@ class Mutation:
                     search.record(draw, run.outcome(self.setup.runnable[draw.case]))
             if not all(runs):
                 break
-        if not (engine.meter.stop and engine.meter.stop.resumable):
-            bench.forget_unsettled(search.findings())
+        bench.forget_unsettled(search.findings())
         return search, bench
 
     def scope(self, each: Usage | None = None) -> str:

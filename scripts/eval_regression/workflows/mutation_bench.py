@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from eval_regression.codec import digest
 from eval_regression.suite.model import Case
-from eval_regression.trial import Ending
 from eval_regression.verdict.mutation import Draw, Finding, Obstacle
 from eval_regression.verdict.mutation_probe import BASELINE_RUNS, Baseline
 from eval_regression.versions.version import Version
@@ -55,13 +54,10 @@ class Bench:
         return list({request.slot: run for trials in self._trials.values() for request, run in trials}.values())
 
     def forget_unsettled(self, findings: dict[int, Finding]) -> None:
-        """Timeouts and crashes stay in the cache only as part of a verdict; otherwise a repeat tries them again."""
         errored = {index for index, finding in findings.items() if finding.obstacle is Obstacle.ERRORS}
         for (mutant, _), trials in self._trials.items():
-            for request, run in trials:
-                unsettled = bool(errored) if mutant is None else mutant in errored
-                if unsettled and run.trial.ending in (Ending.TIMEOUT, Ending.CRASHED):
-                    self._engine.forget(request)
+            if bool(errored) if mutant is None else mutant in errored:
+                self._engine.forget_unfinished(trials)
 
     def _request(self, draw: Draw) -> Request:
         case = self._cases[draw.case]

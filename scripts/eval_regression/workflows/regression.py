@@ -16,6 +16,7 @@ from eval_regression.reports.summary import summary
 from eval_regression.scoring.gaming import gaming_warnings
 from eval_regression.trend.own import record_comparison
 from eval_regression.verdict.evidence import Policy
+from eval_regression.verdict.findings import Status
 from eval_regression.workflows.blame_guess import guesses
 from eval_regression.workflows.compare import compare
 from eval_regression.workflows.engine import Engine
@@ -66,7 +67,9 @@ class Comparison:
         )
         result = judge_record(Mask()(Record(header, cases)), session.iteration.folder)
         old, new, rates = self.setup.old, self.setup.new, (result.findings.old_rate, result.findings.new_rate)
-        gaming = () if header.stopped else gaming_warnings(old, new, self.setup.runnable, *rates)
+        # A rise that noise could have made is no sign of gaming.
+        steady = result.counts[Status.IMPROVEMENT] and not result.counts[Status.FLAKY] and not header.stopped
+        gaming = () if not steady else gaming_warnings(old, new, self.setup.runnable, *rates)
         return result.with_header(
             **Mask()({"attributions": guesses(result, old, new), "notes": (*header.notes, *gaming)})
         )

@@ -8,11 +8,14 @@ from pathlib import Path
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_suites
 from eval_regression.errors import InputError
+from eval_regression.files import parse_json
 from eval_regression.runners.base import RunnerOptions
+from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.model import Case, Depth
+from eval_regression.text import counted
 from eval_regression.versions.changes import ChangedFile, changed_files
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
+from eval_regression.versions.manifests import PLUGIN_FILE, declared_version, skill_setting, skills_of
 from eval_regression.versions.snapshot import committed_version, edited_version, without
 from eval_regression.versions.target import NoTarget, Target, resolve_target
 from eval_regression.versions.version import Version
@@ -57,14 +60,12 @@ class Setup:
     changed_files: tuple[ChangedFile, ...] = ()
     suite_changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
+    partial: bool = False
+    """--case, --tag or --evals left out cases of the target's own."""
 
     @property
     def runnable(self) -> list[Case]:
         return [case for case in self.cases if not skip_reason(case)]
-
-    @property
-    def partial(self) -> bool:
-        return bool(self.choices.cases or self.choices.tags)
 
     @property
     def unchanged(self) -> bool:
@@ -108,12 +109,22 @@ def set_up_one_version(choices: Choices) -> Setup:
 
 def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Target, old: Version | None) -> Setup:
     new = edited_version(now, target)
+    if PLUGIN_FILE in new.files:  # any runner: nobody could install this version
+        parse_json(new.files[PLUGIN_FILE].content, new.repository_path(PLUGIN_FILE))
     edit = None if old is None or choices.old_model else (old, new)
     suites = gather_suites(repository.root, now, target, choices.evals, edit)
     old = old or replace(new, files={})
     sides = (Side("no skill", old.digest), Side(_label(new, "working tree"), new.digest))
     evals = [path for suite in suites for path in suite.files]
     old, new = without(old, evals), without(new, evals)
+    paths = tuple(each.suite.path for each in suites)
+    owners = [target.path, *(find_skills(now, target.path) if target.is_plugin else ())]
+    left_out = {path for owner in owners for path in find_suites(now, owner)} - set(paths)
+    notes = [warning for each in suites for warning in each.suite.warnings]
+    if left_out and not choices.evals:
+        notes.append(
+            f"Not run: {counted(len(left_out), 'suite')} of skills that did not change and refer to none that did."
+        )
     return Setup(
         choices=choices,
         top=str(repository.root),
@@ -125,9 +136,10 @@ def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Targ
         new=new,
         sides=sides,
         cases=choose_cases(suites, new, choices.cases, choices.tags, choices.depth),
-        suites=tuple(suite.suite.path for suite in suites),
+        suites=paths,
         changed_files=changed_files(old, new),
-        notes=tuple(warning for suite in suites for warning in suite.suite.warnings),
+        notes=tuple(notes),
+        partial=bool(choices.cases or choices.tags or (choices.evals and left_out)),
     )
 
 

@@ -110,6 +110,8 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
 def _load(iteration: Iteration) -> tuple[Job, str]:
     try:
         plan = json.loads(gzip.decompress((iteration.state / "plan.gz").read_bytes()))
+        if plan["format"] != _FORMAT:
+            raise InputError(f"{iteration.folder}: a later release started this job; update eval-regression")
         kind = getattr(import_module(f"eval_regression.workflows.{plan['workflow']}"), plan["job"]["class"])
         return decode(kind, plan["job"]), plan["runner"]
     except (FileNotFoundError, NotADirectoryError, gzip.BadGzipFile, EOFError, ValueError, KeyError):

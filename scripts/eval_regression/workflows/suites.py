@@ -38,14 +38,14 @@ def gather_suites(
     top: Path, now: Tree, target: Target, evals: str | None, edit: tuple[Version, Version] | None = None
 ) -> list[OwnedSuite]:
     """Load the target's suites. Given the `edit`, a plugin leaves out those of the skills that it cannot affect."""
-    disk = DiskTree(top)  # unlike git's view, it has the suites and fixtures that are ignored
+    disk = DiskTree(top)
     skill = None if target.is_plugin else relative(target.path, target.root)
     if evals:
         return [OwnedSuite(suite, skill) for suite in load_suites_at(top, Path(evals))]
 
     def load(subject: str) -> list[Suite]:
         default = posixpath.join(subject, "evals/evals.json")
-        return [load_suite(disk, path) for path in find_suites(now, subject) or filter(disk.is_file, [default])]
+        return [_load(disk, now, path) for path in find_suites(now, subject) or filter(disk.is_file, [default])]
 
     suites = [OwnedSuite(suite, skill) for suite in load(target.path)]
     if target.is_plugin:
@@ -63,6 +63,16 @@ def gather_suites(
         place = posixpath.join(home, "evals", f"{target.name}.eval.yaml" if target.flat else "evals.json")
         raise NoCases(f"{place}: no evals found for {target.name}; write that file, or name a suite with --evals")
     return suites
+
+
+def _load(disk: Tree, now: Tree, path: str) -> Suite:
+    """Only the disk has ignored files and those in Git LFS; only git has what a sparse checkout leaves out."""
+
+    def skipped(suite: Suite) -> int:
+        return sum(bool(case.missing_fixtures) for case in suite.cases)
+
+    suite = load_suite(now if disk.resolve(path) is None else disk, path)
+    return min(suite, load_suite(now, path), key=skipped) if skipped(suite) and now.resolve(path) else suite
 
 
 def load_suites_at(top: Path, path: Path) -> list[Suite]:

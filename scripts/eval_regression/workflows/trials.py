@@ -11,8 +11,9 @@ from eval_regression.credentials import Mask
 from eval_regression.grading.grade import grade_keys, needs_judge, run_checks
 from eval_regression.grading.judge import Question, UnusableReply
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault
+from eval_regression.runners.folder import skill_to_use
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.trial import Ending, Trial, Usage
+from eval_regression.trial import Ending, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workflows.crew import Crew
 from eval_regression.workflows.meter import Cause, Meter
@@ -59,80 +60,99 @@ class TrialSource:
             fixtures = [(fixture.path, fixture.file) for fixture in case.fixtures]
             self._inputs[case.id] = digest(case.prompt, fixtures, case.depth, case.skill, case.tests_triggering)
         runner = self._crew.runner(case).identity(version, case)
-        return digest(version.digest, version.name, version.target, self._inputs[case.id], runner)
+        return digest(
+            version.digest, version.name, version.target, skill_to_use(version, case), self._inputs[case.id], runner
+        )
 
     def work_left(self, request: Request) -> Work:
-        if self._crew.runner(request.case).obstacle(request.case):
+        if self._given_up(request):
             return Work.NONE
-        entry = self._cached(self.key(request.version, request.case), request.slot)
-        return Work.RUN if entry is None else Work.GRADE if self._unjudged(request.case, entry) else Work.NONE
+        entry = self._cached(self.key(request.version, request.case), request)
+        return Work.RUN if entry is None else Work.GRADE if self._ungraded(request.case, entry) else Work.NONE
 
     def is_reused(self, request: Request) -> bool:
         return not self._meter.has_paid_for(self._name(request))
 
     def get(self, request: Request) -> Run | None:
         """The trial, which may be a lost one; None if the job has stopped and the cache cannot serve it."""
+        if run := self._given_up(request):
+            return run
         case = request.case
-        if obstacle := self._crew.runner(case).obstacle(case):
-            return Run(Trial(Ending.LOST, problem=obstacle), started=False)
         key = self.key(request.version, case)
         with self._cache.locked(key, request.slot, lambda: not self.interrupted.is_set()) as held:
-            entry = self._cached(key, request.slot)
-            due = entry is None or self._unjudged(case, entry)
+            entry = self._cached(key, request)
+            due = entry is None or self._ungraded(case, entry)
             if not held or (due and not self._meter.admits(None if entry else self._name(request))):
                 return None
             try:
-                entry = entry or self._carry_out(request, key)
-                trial = self._graded(request, key, entry)
+                entry, transcript = (entry, entry.trial.transcript) if entry else self._carry_out(request, key)
+                trial = self._graded(request, key, entry, transcript)
             except Fault as fault:
-                if not (request.derived and isinstance(fault, DoesNotLoad)):
-                    self._weigh(fault, case)
+                self._weigh(fault, request)
                 lost = replace(entry.trial if entry else Trial(Ending.LOST), grades={})
                 return Run(replace(lost, ending=Ending.LOST, problem=self._mask(str(fault))))
         self._cache.touch(key)
-        self._lost_cases.clear()
+        if due:
+            self._lost_cases.clear()
         return Run(trial, reused=self.is_reused(request))
 
     def _name(self, request: Request) -> str:
         return digest(self.key(request.version, request.case), request.slot)[:12]
 
-    def _cached(self, key: str, slot: str) -> Entry | None:
-        entry = self._cache.get(key, slot)
-        outdated = entry and entry.trial.ending is Ending.TIMEOUT and entry.timeout != self._timeout
-        return None if outdated else entry
+    def _graded_name(self, request: Request) -> str:
+        """Cases with one prompt may borrow the same trial, and each grades it by itself."""
+        return digest(self._name(request), request.case.id)[:12]
 
-    def _carry_out(self, request: Request, key: str) -> Entry:
+    def _given_up(self, request: Request) -> Run | None:
+        if obstacle := self._crew.runner(request.case).obstacle(request.case):
+            return Run(Trial(Ending.LOST, problem=obstacle), started=False)
+        problem = self._meter.losses.get(self._graded_name(request))
+        return Run(Trial(Ending.LOST, problem=problem)) if problem else None
+
+    def _cached(self, key: str, request: Request) -> Entry | None:
+        entry = self._cache.get(key, request.slot)
+        if entry is None or (entry.trial.ending is Ending.TIMEOUT and entry.timeout != self._timeout):
+            return None
+        return None if entry.masked and self._ungraded(request.case, entry) else entry
+
+    def _carry_out(self, request: Request, key: str) -> tuple[Entry, Transcript]:
+        """What was cached, and the transcript before masking: an assertion may be about a leaked credential."""
         name = self._name(request)
         runner = self._crew.runner(request.case, name)
         trial = self._retrying(lambda: runner.run(request.version, request.case, self._meter.cost_left))
         self._meter.pay(Usage.total([trial.usage, trial.judge_usage]), name)
         if trial.ending is Ending.LOST:
             raise Fault(trial.problem)
-        entry = Entry(self._mask(trial), self._timeout)
+        safe = self._mask(trial)
+        entry = Entry(safe, self._timeout, masked=safe.transcript != trial.transcript)
         self._cache.put(key, request.slot, entry)
-        return entry
+        return entry, trial.transcript
 
-    def _graded(self, request: Request, key: str, entry: Entry) -> Trial:
-        case, trial = request.case, entry.trial
-        if trial.ending is not Ending.FINISHED:
-            return trial
-        grades = {**trial.grades, **run_checks(case, trial.transcript)}
-        if unjudged := self._unjudged(case, entry):
-            judge = self._crew.judge(self._name(request))
-            given, usage = self._retrying(lambda: judge.grade(Question(case, list(unjudged), trial.transcript)))
+    def _graded(self, request: Request, key: str, entry: Entry, transcript: Transcript) -> Trial:
+        case = request.case
+        if entry.trial.ending is not Ending.FINISHED:
+            return entry.trial
+        ungraded = self._ungraded(case, entry)
+        grades = {**entry.trial.grades, **self._mask(run_checks(case, transcript))}
+        if unjudged := [assertion for assertion in ungraded if assertion.check is None]:
+            judge = self._crew.judge(self._graded_name(request))
+            given, usage = self._retrying(lambda: judge.grade(Question(case, unjudged, transcript)))
             self._meter.pay(usage)
-            judged = {name: self._mask(given[assertion.id]) for assertion, name in unjudged.items()}
-            entry = replace(entry, trial=replace(trial, judge_usage=usage), judged={**entry.judged, **judged})
+            grades |= {name: self._mask(grade) for name, grade in given.items()}
+            entry = replace(entry, trial=replace(entry.trial, judge_usage=usage))
+        if ungraded:
+            new = {name: grades[assertion.id] for assertion, name in ungraded.items()}
+            entry = replace(entry, grades={**entry.grades, **new})
             self._cache.put(key, request.slot, entry)
-        grades |= {assertion.id: entry.judged[name] for assertion, name in self._grade_keys(case).items()}
+        grades |= {assertion.id: entry.grades[name] for assertion, name in self._grade_keys(case, entry).items()}
         return replace(entry.trial, grades=grades)
 
-    def _grade_keys(self, case: Case) -> dict[Assertion, str]:
-        return grade_keys(case, self._crew.judge().identity) if needs_judge(case) else {}
+    def _grade_keys(self, case: Case, entry: Entry) -> dict[Assertion, str]:
+        judge = self._crew.judge().identity if needs_judge(case) else ()
+        return grade_keys(case, judge, with_checks=entry.masked) if entry.trial.ending is Ending.FINISHED else {}
 
-    def _unjudged(self, case: Case, entry: Entry) -> dict[Assertion, str]:
-        keys = self._grade_keys(case) if entry.trial.ending is Ending.FINISHED else {}
-        return {assertion: name for assertion, name in keys.items() if name not in entry.judged}
+    def _ungraded(self, case: Case, entry: Entry) -> dict[Assertion, str]:
+        return {each: name for each, name in self._grade_keys(case, entry).items() if name not in entry.grades}
 
     def _retrying(self, attempt: Callable[[], T]) -> T:
         pauses = iter(_PAUSES)
@@ -142,18 +162,19 @@ class TrialSource:
             except Fault as fault:
                 self._meter.pay(fault.usage)
                 pause = next(pauses, None)
-                if pause is None or not isinstance(fault, PassingFault) or not self._meter.admits(None):
+                if pause is None or not isinstance(fault, PassingFault) or not self._meter.may_retry():
                     raise
                 if self.interrupted.wait(0 if isinstance(fault, UnusableReply) else pause):
                     raise
 
-    def _weigh(self, fault: Fault, case: Case) -> None:
+    def _weigh(self, fault: Fault, request: Request) -> None:
         """Stop the job when going on could only lose more trials."""
+        problem = self._mask(str(fault))
         if isinstance(fault, PassingFault):
-            self._lost_cases.add(case.id)
-        if isinstance(fault, FatalFault):
-            self._meter.halt(Cause.FAULT, self._mask(str(fault)))
+            self._lost_cases.add(request.case.id)
+        if isinstance(fault, FatalFault) and not (request.derived and isinstance(fault, DoesNotLoad)):
+            self._meter.halt(Cause.FAULT, problem)
         elif len(self._lost_cases) >= _CASES_LOST_IN_A_ROW:
-            self._meter.halt(Cause.FAULT, f"trials keep failing ({self._mask(str(fault))}); mend that or wait")
-        else:
-            self._meter.admits(None)  # a trial that the cost ceiling cut short must show as that
+            self._meter.halt(Cause.FAULT, f"trials keep failing ({problem}); mend that or wait")
+        elif self._meter.may_retry() and not self.interrupted.is_set():
+            self._meter.lose(self._graded_name(request), problem)

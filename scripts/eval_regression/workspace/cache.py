@@ -7,10 +7,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TypeVar
 
 from eval_regression.codec import decode, encode
+from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.trial import Ending, Grade, Trial, Usage
 from eval_regression.workspace.location import make_ignored
@@ -27,8 +29,10 @@ class Entry:
     trial: Trial
     timeout: float | None = None
     """The --timeout that it ran under."""
-    judged: Mapping[str, Grade] = field(default_factory=dict)
+    grades: Mapping[str, Grade] = field(default_factory=dict)
     """Every judge's grades, by the key of the judge and the assertion."""
+    masked: bool = False
+    """Its transcript held a credential, so it cannot be graded again: the grades of its checks are kept too."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class TrialCache:
         self.folder = workspace / FOLDER / _FORMAT
 
     def create(self) -> None:
+        self._refuse_links()
         make_ignored(self._workspace, self.folder.parent)
 
     def get(self, key: str, slot: str) -> Entry | None:
@@ -81,11 +86,16 @@ class TrialCache:
         finally:
             lock.release()
 
-    def finished_slots(self, key: str, slots: str, most: int) -> tuple[str, ...]:
-        """The newest trials under a key that match a glob and ran to their end."""
-        paths = _newest_first((self.folder / "trials" / key).glob(f"{slots}.json"))
-        finished = (path.stem for path in paths if (e := _load(Entry, path)) and e.trial.ending is Ending.FINISHED)
-        return tuple(slot for slot, _ in zip(finished, range(most), strict=False))
+    def lendable(self, key: str, slots: str, most: int) -> tuple[str, ...]:
+        """The newest trials under a key whose slots match a glob.
+
+        None if any trial there timed out or crashed: those that finished would then be only the lucky ones.
+        """
+        paths = _newest_first((self.folder / "trials" / key).glob("*.json")) if most else []
+        endings = {path.stem: entry.trial.ending for path in paths if (entry := _load(Entry, path))}
+        if set(endings.values()) - {Ending.FINISHED}:
+            return ()
+        return tuple(slot for slot in endings if fnmatchcase(slot, slots))[:most]
 
     def series(self, experiment: str) -> Series | None:
         return _load(Series, self.folder / "series" / f"{experiment}.json")
@@ -106,6 +116,7 @@ class TrialCache:
 
     def prune(self, unused_days: float) -> None:
         """Remove the trials that no run has used for that long, and the series that are left without any."""
+        self._refuse_links()
         oldest = time.time() - unused_days * 24 * 60 * 60
         for folder in self.folder.glob("trials/*"):
             if folder.stat().st_mtime <= oldest:
@@ -115,6 +126,13 @@ class TrialCache:
             series = _load(Series, path)
             if path.stat().st_mtime <= oldest and (series is None or series.name not in alive):
                 path.unlink()
+
+    def _refuse_links(self) -> None:
+        """A link that came with the repository could have us write or delete anywhere."""
+        top = self.folder.parent
+        for path in (top, *(each for pattern in ("*", "*/*", "*/*/*") for each in top.glob(pattern))):
+            if path.is_symlink():
+                raise InputError(f"{path} is a link; remove it, or pass another --workspace")
 
     def _path(self, key: str, slot: str) -> Path:
         return self.folder / "trials" / key / f"{Path(slot).name}.json"

@@ -31,8 +31,6 @@ def make_ignored(workspace: Path, folder: Path) -> None:
     """Create a folder of the workspace, hidden from git. Whatever else the user keeps there stays visible."""
     if not workspace.exists() or not any(workspace.iterdir()):
         write_atomically(workspace / ".gitignore", _IGNORE_ALL)
-    if folder.is_symlink():
-        raise InputError(f"{folder} is a link; remove it, or pass another --workspace")
     folder.mkdir(exist_ok=True)
     ignore = workspace / ".gitignore"
     if not ignore.is_file() or ignore.read_bytes() != _IGNORE_ALL.encode():

@@ -59,7 +59,7 @@ class CaseRecord:
     @property
     def security(self) -> bool:
         case = self.case
-        return is_security_case([case.id.rpartition("/")[2], case.name], case.tags)
+        return is_security_case([case.id, case.name], case.tags)
 
     def evidence(self) -> Evidence:
         def outcomes(runs: tuple[Run, ...], paired: bool) -> tuple[Outcome, ...]:
