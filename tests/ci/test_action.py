@@ -199,3 +199,13 @@ def test_claude_is_installed_where_it_is_missing_and_wants_a_credential(github, 
 
 def test_no_script_has_an_expression_in_it():
     assert not [step["name"] for step in ACTION["runs"]["steps"] if "${{" in step.get("run", "")]
+
+
+@pytest.mark.parametrize(("guard", "code"), [("true", 1), ("false", 2)])
+def test_a_skill_that_no_longer_loads_fails_with_or_without_the_guard(github, branch, guard, code):
+    branch.git("mv", SKILL, "skills/release/skill.md")
+
+    job = github.run(checkout(branch), corpus_guard=guard)
+
+    [note] = job.annotations
+    assert (job.code, "no longer a skill" in note["message"]) == (code, True)

@@ -1,4 +1,6 @@
-from tests.support.release import CASES, SKILL_TEXT, break_it, reword_it
+import pytest
+
+from tests.support.release import CASES, SKILL, SKILL_TEXT, break_it, reword_it
 
 SUITE = {"evals": CASES}
 
@@ -58,3 +60,24 @@ def test_a_base_that_is_unknown_or_unrelated_is_named(release, cli):
 
     assert "'mian' is not a commit" in cli("changed", "--base", "mian").err
     assert "share no history" in cli("changed", "--base", "main").err
+
+
+@pytest.mark.parametrize("plugin", [False, True])
+@pytest.mark.parametrize("command", [["rm", SKILL], ["mv", SKILL, "skills/release/skill.md"]])
+def test_a_skill_that_is_gone_while_its_evals_remain_fails_every_gate(release, cli, plugin, command):
+    if plugin:
+        release.commit({".claude-plugin/plugin.json": {"name": "kit"}, "skills/other/SKILL.md": SKILL_TEXT})
+    release.git(*command)
+
+    listed, diff = cli("changed", "--json"), cli("corpus", "diff", "--json")
+
+    assert (listed.code, "skills/release, which is no longer a skill" in listed.err) == (2, True)
+    assert (diff.code, [each["kind"] for each in diff.json["changes"]]) == (1, ["suite-detached"])
+    assert [each["kind"] for each in cli("corpus", "check", "--json").json["problems"]] == ["suite-detached"]
+
+
+def test_the_evals_of_a_removed_skill_may_stay_once_they_are_retired(release, cli):
+    release.git("rm", SKILL)
+    cli("corpus", "retire", "skills/release", "--reason", "Dropped", "--replacement", "none")
+
+    assert (cli("changed").code, cli("corpus", "diff").code) == (0, 0)

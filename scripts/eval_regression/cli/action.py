@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from eval_regression.cli import main as commands
 from eval_regression.cli import run
@@ -23,7 +24,7 @@ from eval_regression.reports.ci import TOOL
 from eval_regression.sarif import Finding, Rule
 from eval_regression.text import markdown, one_line
 from eval_regression.versions.git import Repository
-from eval_regression.workflows.changed import merge_base, touched_since
+from eval_regression.workflows.changed import base_of_event, gate_base, touched_since
 from eval_regression.workflows.guard import guard
 from eval_regression.workflows.setup import starting_folder
 from eval_regression.workspace.cache import FOLDER, TrialCache
@@ -75,28 +76,14 @@ def compare() -> int:
 
 
 def _base(repository: Repository) -> str:
-    ref = _input("base") or _base_of_the_event()
-    base = merge_base(repository, ref)
-    if base == repository.commit("HEAD") and not repository.git("status", "--porcelain"):
-        raise InputError(
-            f"{ref!r} already holds the commit that is checked out, so this could never fail; "
-            "run on `pull_request`, or set the `base` input to an earlier commit"
-        )
+    ref = _input("base") or base_of_event(_event(), os.environ.get("GITHUB_BASE_REF"))
+    base = gate_base(repository, ref)
     say(f"The base is {base[:7]}, where this branch left {ref}.")
     return base
 
 
-def _base_of_the_event() -> str:
-    if branch := os.environ.get("GITHUB_BASE_REF"):
-        return f"origin/{branch}"
-    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-    default = event.get("repository", {}).get("default_branch", "main")
-    match event:
-        case {"merge_group": {"base_sha": str(commit)}}:
-            return commit
-        case {"before": str(commit), "ref": ref} if ref == f"refs/heads/{default}" and commit.strip("0"):
-            return commit
-    return f"origin/{default}"
+def _event() -> Any:
+    return json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
 
 
 def _needs_claude(top: Path) -> bool:

@@ -10,7 +10,7 @@ from eval_regression.corpus.ledger import LEDGER_FILE, Ledger, parse_ledger
 from eval_regression.corpus.settings import Settings, read_settings
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_all_suites, subject_of
-from eval_regression.suite.layout import real_folders
+from eval_regression.suite.layout import is_plugin, is_skill, real_folders
 from eval_regression.suite.load import load_suite, read_top
 from eval_regression.suite.model import Case, NoCases, Suite
 from eval_regression.tree import Tree, is_within
@@ -77,6 +77,11 @@ class Catalog:
         """The skill or plugin that the suite tests."""
         suite = self.suite(path)
         return suite.subject if suite and suite.subject is not None else subject_of(self.tree, path)
+
+    def is_target(self, path: str | None) -> bool:
+        """Whether a skill, a flat skill or a plugin is there."""
+        tree = self.tree
+        return path is not None and (tree.is_file(path) or is_skill(tree, path) or is_plugin(tree, path))
 
     def skill_name(self, path: str) -> str:
         suite = self.suite(path)

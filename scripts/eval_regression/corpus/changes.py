@@ -29,7 +29,7 @@ class Kind(Enum):
 
     SUITE_REMOVED = "suite-removed", _REGRESSION, f"Restore the suite, {_RETIRE}"
     SUITE_BROKEN = "suite-broken", _REGRESSION, "Repair the file: none of its cases can run."
-    SUITE_DETACHED = "suite-detached", _REGRESSION, f"Point the suite at its skill again, {_RETIRE}"
+    SUITE_DETACHED = "suite-detached", _REGRESSION, f"Restore the skill or point the suite at it again, {_RETIRE}"
     CASE_REMOVED = "case-removed", _REGRESSION, f"Restore the case, {_RETIRE}"
     CASE_SKIPPED = "case-skipped", _REGRESSION, "Restore the fixture or correct its path: the case cannot run."
     CASE_MOVED_AND_EDITED = "case-moved-and-edited", _REGRESSION, "Give the case its old id back, and keep the edit."

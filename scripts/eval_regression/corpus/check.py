@@ -54,6 +54,9 @@ def _suite_problems(catalog: Catalog, path: str, strict_ids: bool) -> Iterator[P
         error = catalog.errors[path]
         yield Problem("duplicate-id" if isinstance(error, DuplicateId) else "suite-broken", path, None, str(error))
         return
+    if not catalog.is_target(catalog.subject(path)):  # only a warning, since `--evals` can still run it
+        text = f"{path}: tests no skill or plugin that is here; restore its SKILL.md, or move the suite beside one"
+        yield Problem("suite-detached", path, None, text, fails=False)
     strict = strict_ids or catalog.settings.strict_ids or suite.schema_version == 1
     for case in suite.cases:
         if strict and not _STRICT_ID.fullmatch(case.id):

@@ -13,7 +13,6 @@ from eval_regression.corpus.ledger import LEDGER_FILE, Record, Retired
 from eval_regression.corpus.matching import Matching
 from eval_regression.corpus.site import Site, retirement
 from eval_regression.errors import InputError
-from eval_regression.suite.layout import is_plugin, is_skill
 from eval_regression.text import counted, one_line
 from eval_regression.tree import Tree, relative
 
@@ -43,6 +42,24 @@ def follow_suites(old: Catalog, new: Catalog) -> dict[str, str]:
         matching.by_key(lambda item: _place_in_skill(*item))
     moved = {before: after for (_, before), (_, after) in matching.pairs}
     return {path: path for path in old_paths & new_paths} | moved
+
+
+def orphaned_suites(old: Catalog, new: Catalog) -> list[Change]:
+    """The suites that outlived their target, less those that the ledger retires."""
+    changes = (_orphaned(Site(old, new, *paths)) for paths in sorted(follow_suites(old, new).items()))
+    return [change for change in changes if change and change.kind == Kind.SUITE_DETACHED.rule]
+
+
+def _orphaned(site: Site) -> Change | None:
+    old, new = site.old, site.new
+    before, after = old.subject(site.old_path), new.subject(site.path)
+    if not old.is_target(before) or new.is_target(before):
+        return None
+    # A suite that stays put may fall to its plugin, or to a namesake. That is no move of its target.
+    if new.is_target(after) and not (site.path == site.old_path and old.is_target(after)):
+        return None
+    detail = f"It tested {before or '.'}, which is no longer a skill or plugin."
+    return replace(site, path=site.old_path).removal(Kind.SUITE_DETACHED, detail)
 
 
 def _prompts(catalog: Catalog, path: str) -> frozenset[str]:
@@ -122,9 +139,9 @@ class _Comparison:
 
     def _placement(self, site: Site) -> Iterator[Change]:
         before, after = self.old.subject(site.old_path), self.new.subject(site.path)
-        tree = self.new.tree
-        left_behind = before is not None and (tree.is_file(before) or is_skill(tree, before) or is_plugin(tree, before))
-        if before != after and left_behind and self.new.suite(site.path):
+        if orphaned := _orphaned(site):
+            yield orphaned
+        elif before != after and self.new.is_target(before) and self.new.suite(site.path):
             detail = f"It tested {before or '.'}, which is still there, and now tests {after or 'something else'}."
             yield replace(site, path=site.old_path).removal(Kind.SUITE_DETACHED, detail)
         elif site.path != site.old_path:

@@ -1,10 +1,14 @@
 """The targets that a change touches."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
+from eval_regression.corpus.catalog import Catalog
+from eval_regression.corpus.diff import orphaned_suites
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_suites
 from eval_regression.tree import relative
@@ -25,9 +29,41 @@ class Touched:
 def touched_since(repository: Repository, ref: str) -> Touched:
     """What `ref` itself gained in the meantime is no part of the change."""
     base, now = merge_base(repository, ref), repository.working_tree()
-    targets = changed_targets(repository.root, repository.tree(base), now)
+    before = repository.tree(base)
+    _refuse_orphans(before, now)
+    targets = changed_targets(repository.root, before, now)
     testable = tuple(target for target in targets if find_suites(now, target.path))
     return Touched(base, testable, tuple(target for target in targets if target not in testable))
+
+
+def _refuse_orphans(before: GitTree, now: GitTree) -> None:
+    """A target that is gone cannot be listed, and a list without it would pass the gate."""
+    if orphans := orphaned_suites(Catalog(before), Catalog(now)):
+        raise InputError(f"{orphans[0].suite}: {orphans[0].detail} {orphans[0].action}")
+
+
+def base_of_event(event: Mapping[str, Any], pull_request_base: str | None) -> str:
+    """The ref that a change started from, by the payload of the GitHub event that reports it."""
+    if pull_request_base:
+        return f"origin/{pull_request_base}"
+    default = event.get("repository", {}).get("default_branch", "main")
+    match event:
+        case {"merge_group": {"base_sha": str(commit)}}:
+            return commit
+        case {"before": str(commit), "ref": ref} if ref == f"refs/heads/{default}" and commit.strip("0"):
+            return commit
+    return f"origin/{default}"
+
+
+def gate_base(repository: Repository, ref: str) -> str:
+    """The merge base, unless it leaves the action nothing to compare."""
+    base = merge_base(repository, ref)
+    if base == repository.commit("HEAD") and not repository.git("status", "--porcelain"):
+        raise InputError(
+            f"{ref!r} already holds the commit that is checked out, so this could never fail; "
+            "run on `pull_request`, or set the `base` input to an earlier commit"
+        )
+    return base
 
 
 def merge_base(repository: Repository, ref: str) -> str:
