@@ -23,6 +23,8 @@ class Scene:
     together: bool = False
     broken: float = 0.05
     intact: float = RELIABLE
+    lead: bool | None = None
+    """Whether the culprit of an earlier case is this one's too; None for the first case."""
 
     def chance(self, guilty, undone):
         is_broken = not guilty & undone if self.together else guilty - undone
@@ -40,9 +42,9 @@ class Figures:
     rounds: float
 
 
-def complete(search, mark):
+def complete(search, mark, leads=()):
     """Drive a search to its end, with `mark(undone)` as the agent. Returns its rounds."""
-    steps, rounds, marks = search.steps(), [], None
+    steps, rounds, marks = search.steps(leads), [], None
     with suppress(StopIteration):
         while True:
             rounds.append(steps.send(marks))
@@ -64,7 +66,9 @@ def simulate(scene, seed):
     guilty = set(rng.sample(range(scene.hunks), scene.culprits))
     found = confirmed_regression(rng, scene)
     search = Search(scene.hunks, found.old, found.new)
-    rounds = complete(search, lambda undone: run_once(rng, [scene.chance(guilty, undone)]).passed[0])
+    innocent = min(set(range(scene.hunks)) - guilty)
+    leads = [] if scene.lead is None else [frozenset(guilty if scene.lead else [innocent])]
+    rounds = complete(search, lambda undone: run_once(rng, [scene.chance(guilty, undone)]).passed[0], leads)
     return guilty, search.finding, rounds
 
 
@@ -91,6 +95,8 @@ SCENES = {
     "2 of 16, only together": Scene(culprits=2, together=True),
     "1 of 16, half broken": Scene(broken=0.5),
     "1 of 16, 80% intact": Scene(intact=0.8),
+    "1 of 16, known from another case": Scene(lead=True),
+    "1 of 16, not that of another case": Scene(lead=False),
 }
 
 

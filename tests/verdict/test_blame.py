@@ -92,3 +92,18 @@ def test_under_simulated_noise_it_is_right_and_cheap():
 
 def test_a_half_broken_check_does_not_get_a_wrong_hunk_named():
     assert measure(Scene(broken=0.5), trials=100).wrong <= 0.01
+
+
+@pytest.mark.parametrize("lead", [{5}, {9}, {5, 9}])
+def test_a_lead_changes_the_cost_and_never_the_answer(lead):
+    plain, led = search(), search()
+    usual = sum(map(len, complete(plain, lambda undone: 5 in undone)))
+    runs = sum(map(len, complete(led, lambda undone: 5 in undone, [frozenset(lead)])))
+    assert led.finding == plain.finding == Finding(Outcome.ALONE, (5,))
+    assert (runs < usual) == (5 in lead)
+
+
+def test_a_lead_that_passes_by_luck_is_not_named():
+    each, luck = search(), iter([True])
+    complete(each, lambda undone: next(luck, 5 in undone), [frozenset({9})])
+    assert each.finding == Finding(Outcome.ALONE, (5,))

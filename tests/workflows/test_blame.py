@@ -121,7 +121,7 @@ def test_blaming_again_is_free_and_a_further_edit_is_compared_anew(edited, agent
     assert "Nothing to blame" in mended.out
 
 
-def test_assertions_share_trials_and_cases_share_rounds(edited, agent, cli):
+def test_assertions_share_trials(edited, agent, cli):
     alone = cli("blame", "--json", *agent.flags())
     edited.write(suite(case("Ask before", "you push"), case("Ask before", id=2)))
 
@@ -129,7 +129,6 @@ def test_assertions_share_trials_and_cases_share_rounds(edited, agent, cli):
 
     assert places(three.json["culprits"]) == [[(SKILL, 9, 9)]] * 3
     assert three.json["blame"]["runs"]["executed"] <= 2 * alone.json["blame"]["runs"]["executed"]
-    assert three.err.count("Narrowing down") <= alone.err.count("Narrowing down")
 
 
 def test_a_deleted_and_an_added_file_that_each_break_it(release, agent, cli):
@@ -198,7 +197,7 @@ def test_a_dry_run_plans_the_search_and_runs_nothing(edited, agent, cli):
     cli("run", *agent.flags())
     paid = agent.calls
 
-    assert "Narrowing down would take" in cli("blame", "--dry-run", *agent.flags()).out
+    assert "(roughly 18 runs in all), the next round would take" in cli("blame", "--dry-run", *agent.flags()).out
     assert agent.calls == paid
 
 
@@ -297,3 +296,76 @@ def test_a_version_that_claude_cannot_load_does_not_stop_the_search(release, cla
     assert result["stopped"] is None
     assert places(result["culprits"]) == [[(SKILL, 9, 9)]]
     assert result["blame"]["runs"]["errored"] > 0
+
+
+def rules(age):
+    return SKILL_TEXT + "".join(f"- Rule {number} is {age}.\n" for number in range(16))
+
+
+def test_a_culprit_is_tried_on_the_other_cases_before_they_bisect(release, agent, cli):
+    cases = [case(f"Rule {rule} is old", id=number) for number, rule in enumerate([3, 3, 3, 11])]
+    release.commit({SKILL: rules("old"), **suite(*cases)})
+    release.write({SKILL: rules("new")})
+    cli("run", *agent.flags())
+    paid = len(agent.calls)
+
+    result = cli("blame", "--json", *agent.flags()).json
+
+    named = [[hunk["removed"] for hunk in each["hunks"]] for each in result["culprits"]]
+    assert named == [["- Rule 3 is old."]] * 3 + [["- Rule 11 is old."]]
+    first, second, third, other = (agent.calls[paid:].count(str(number)) for number in range(4))
+    assert 10 <= second == third < first <= other
+
+
+def test_the_cases_after_the_first_share_rounds(edited, agent, cli):
+    def rounds(cases):
+        edited.write(suite(*(case("Ask before", id=number) for number in range(cases))))
+        return cli("blame", "--fresh", *agent.flags()).err.count("Narrowing down")
+
+    assert 0 < rounds(4) <= rounds(2)
+
+
+def test_a_hunk_that_needs_an_accomplice_is_not_said_to_break_it_alone(release, agent, cli):
+    release.commit({SKILL: rules("old"), **suite(case("Good"))})
+    release.write({SKILL: rules("new")})
+    script = f'case "$({RECITE})" in *"e 1 is new"*|*"e 4 is new"*"e 6 is new"*) ;; *) echo Good;; esac'
+
+    result = cli("blame", "--json", *agent.flags(script)).json
+
+    [culprit] = result["culprits"]
+    assert [hunk["added"] for hunk in culprit["hunks"]] == ["- Rule 1 is new.", "- Rule 4 is new."]
+    assert culprit["note"] == "Undoing all of these hunks mends it, and none of them can be left in."
+    apply_patch(release, result)
+    assert cli("run", *agent.flags(script)).code == 0
+
+
+@pytest.mark.parametrize("was", ["absent", "a link", "a file"])
+def test_no_patch_changes_the_unedited_file_behind_a_new_link(release, agent, cli, was):
+    link = release.path / "skills/release/rules.md"
+    if was == "a link":
+        link.symlink_to("../../shared/good.md")
+    elif was == "a file":
+        link.write_text("Sign it.\n")
+    check = {"type": "not_contains", "value": "Skip it"}
+    release.commit({**suite(case(check)), "shared/good.md": "Sign it.\n", "shared/bad.md": "Skip it.\n"})
+    link.unlink(missing_ok=True)
+    link.symlink_to("../../shared/bad.md")
+
+    ran = cli("blame", *agent.flags(RECITE_ALL))
+
+    assert "Confirmed cause" in ran.out
+    assert "no patch: the edit made skills/release/rules.md lead to shared/bad.md" in ran.out
+    assert "git apply" not in ran.out
+    assert not list(release.path.rglob("*.patch"))
+
+
+def test_no_patch_is_offered_that_masking_would_spoil(edited, agent, cli, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "dummy-0123456789")
+    edited.replace(SKILL, "Push at once.", "Push with dummy-0123456789.")
+
+    ran = cli("blame", *agent.flags())
+
+    assert "Confirmed cause" in ran.out
+    assert "no patch: it would hold a credential" in ran.out
+    assert "git apply" not in ran.out
+    assert not list(edited.path.rglob("*.patch"))

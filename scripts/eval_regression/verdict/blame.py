@@ -37,11 +37,16 @@ LEAST_GAP = 0.2
 _NEW: Undone = frozenset()
 
 
+def usual_runs(hunks: int, searches: int) -> int:
+    """Roughly what searches take when one hunk is behind all of them; a fit to tests/benchmarks/blame.py."""
+    return round(15 + 1.7 * math.log2(hunks) + 15.7 * (searches - 1))
+
+
 class Outcome(Enum):
     ALONE = "alone"
     """One hunk breaks it."""
     EACH = "each"
-    """Each of the hunks breaks it, so all must be undone."""
+    """Each of the hunks must be undone. Whether one would break the old version by itself is not tested."""
     TOGETHER = "together"
     """They break it only together, so undoing any one is enough."""
     IN_PART = "in part"
@@ -82,6 +87,8 @@ class Search:
             self._marks[version] += [True] * tally.passed + [False] * (tally.total - tally.passed)
         self._odds = ODDS[0]
         self._runs = self._bets = 0
+        self.cure: Undone = _NEW
+        """The hunks whose undoing is confirmed to mend it, once there are any."""
 
     @property
     def finding(self) -> Finding:
@@ -96,25 +103,35 @@ class Search:
         candidates = {*self._finding.hunks, *_likeliest(_chances(mends), CANDIDATE_MASS)}
         return Finding(self._finding.outcome, tuple(sorted(candidates)))
 
-    def steps(self) -> Steps[None]:
+    def steps(self, leads: Sequence[Undone] = ()) -> Steps[None]:
+        """`leads` are cures to try before bisecting. They must come from trials that this search will not be sent."""
         try:
             if not (self._drop_confirmed or (yield from self._confirm([(self._old, _NEW)]))):
                 raise _GiveUp(Outcome.NO_DROP)
-            yield from self._find_accomplices((yield from self._confirmed_cure()))
+            self.cure = yield from self._confirmed_cure(leads)
+            yield from self._find_accomplices(self.cure)
         except _GiveUp as end:
             if not self._finding.outcome.confirmed:
                 self._finding = Finding(end.outcome, self._finding.hunks)
 
-    def _confirmed_cure(self) -> Steps[Undone]:
+    def _confirmed_cure(self, leads: Sequence[Undone]) -> Steps[Undone]:
         """Hunks whose undoing mends the edit, of which none can be spared."""
         if len(self._old) == 1:
             return self._old  # the comparison's own pairs differed in this hunk alone
+        for lead in leads:
+            if (yield from self._is_intact(lead)):
+                cure = yield from self._pruned(_NEW, lead, intact=True)
+                if (yield from self._confirm_cure(cure)):
+                    return cure
         for odds in ODDS:
             self._odds = odds
             cure = yield from self._smallest(_NEW, self._old, intact=True)
-            if (yield from self._confirm([(cure, cure - {hunk}) for hunk in sorted(cure)])):
+            if (yield from self._confirm_cure(cure)):
                 return cure
         raise _GiveUp(Outcome.NOISE)
+
+    def _confirm_cure(self, cure: Undone) -> Steps[bool]:
+        return self._confirm([(cure, cure - {hunk}) for hunk in sorted(cure)])
 
     def _find_accomplices(self, cure: Undone) -> Steps[None]:
         """See whether a lone culprit also breaks the old version by itself and, if not, what else it needs."""
@@ -135,6 +152,10 @@ class Search:
         found: Undone = frozenset()
         while not found or (yield from self._is_intact(start ^ found)) is (not intact):
             found |= {(yield from self._bisect(start ^ found, sorted(hunks - found), intact, found))}
+        return (yield from self._pruned(start, found, intact))
+
+    def _pruned(self, start: Undone, found: Undone, intact: bool) -> Steps[Undone]:
+        """Less the hunks without which `start` turns all the same."""
         for hunk in sorted(found):
             if len(found) > 1 and (yield from self._is_intact(start ^ (found - {hunk}))) is intact:
                 found -= {hunk}

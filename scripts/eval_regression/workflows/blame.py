@@ -1,20 +1,20 @@
 """The job that names the lines behind each regression: the comparison, replayed if it can be, and then the search."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.credentials import Mask
 from eval_regression.files import write_atomically
+from eval_regression.text import one_line
 from eval_regression.verdict.blame import Outcome, Search
 from eval_regression.verdict.counts import count_finishing
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
-from eval_regression.versions.hunks import Hunk, patch, split_edit, undo
-from eval_regression.versions.version import Version
+from eval_regression.versions.hunks import Hunk, split_edit
 from eval_regression.workflows.blame_guess import excerpts
+from eval_regression.workflows.blame_patch import NoPatch, undoing_patch
 from eval_regression.workflows.blame_trials import Inquest, Inquiry
 from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workflows.engine import Engine
@@ -27,7 +27,7 @@ PATCH_FILE = "undo-culprits.patch"
 
 _NOTES = {
     Outcome.ALONE: "Undoing this hunk mends it.",
-    Outcome.EACH: "Each of these hunks breaks it without the others, so all must be undone.",
+    Outcome.EACH: "Undoing all of these hunks mends it, and none of them can be left in.",
     Outcome.TOGETHER: "These hunks break it only together, so undoing any one mends it.",
     Outcome.IN_PART: "Undoing this hunk mends it, but it breaks it only along with other parts of the edit.",
     Outcome.NOISE: "The results were too noisy to confirm any of these.",
@@ -72,9 +72,12 @@ class Blame:
     def conclude(self, measured: Measured, session: Session) -> Answer:
         comparison = self.comparison
         result = comparison.result(measured.cases, replace(session, runner=SUBAGENTS) if self.earlier else session)
-        saved = self._save_patch(measured, session.iteration.folder)
+        try:
+            saved, remark = self._save_patch(measured, session.iteration.folder), ""
+        except NoPatch as reason:
+            saved, remark = None, f" Undo it by hand. There is no patch: {one_line(str(reason))}."
         blamed = Blamed(self.setup.top, RunCounts.of(measured.runs), str(saved) if saved else None)
-        attributions = Mask()(tuple(self._attributions(measured)))
+        attributions = Mask()(tuple(self._attributions(measured, remark)))
         return comparison.publish(result.with_header(attributions=attributions, blamed=blamed))
 
     def unchanged(self) -> Answer:
@@ -92,31 +95,21 @@ class Blame:
                 if each.status is Status.REGRESSION:
                     yield Inquiry(record.case, assertion.id, Search(hunks, each.old, each.new, confirmed))
 
-    def _attributions(self, measured: Measured) -> Iterator[Attribution]:
+    def _attributions(self, measured: Measured, about_the_patch: str) -> Iterator[Attribution]:
         shown = excerpts(self.setup.old, self.setup.new, measured.hunks)
         for inquiry in measured.inquiries:
             finding = inquiry.search.finding
             certainty = Certainty.CONFIRMED if finding.outcome.confirmed else Certainty.CANDIDATES
             hunks = tuple(shown[at] for at in finding.hunks)
+            note = _NOTES[finding.outcome] + (about_the_patch if finding.outcome.confirmed else "")
             for assertion in inquiry.case.assertions:
                 if inquiry.assertion in ("", assertion.id):
-                    yield Attribution(inquiry.case.id, assertion.id, certainty, hunks, _NOTES[finding.outcome])
+                    yield Attribution(inquiry.case.id, assertion.id, certainty, hunks, note)
 
     def _save_patch(self, measured: Measured, folder: Path) -> Path | None:
         findings = [inquiry.search.finding for inquiry in measured.inquiries]
         guilty = {measured.hunks[at] for finding in findings if finding.outcome.confirmed for at in finding.hunks}
         if not guilty:
             return None
-        new, mended = self.setup.new, undo(self.setup.old, self.setup.new, guilty)
-        write_atomically(folder / PATCH_FILE, Mask()(patch(self._on_disk(new, mended), self._on_disk(mended, new))))
+        write_atomically(folder / PATCH_FILE, undoing_patch(self.setup, guilty))
         return folder / PATCH_FILE
-
-    def _on_disk(self, version: Version, other: Version) -> Version:
-        """The files that differ from the other version's, where they really are: git patches nothing through a link."""
-        top = Path(self.setup.top)
-        files = {
-            Path(os.path.relpath((top / version.repository_path(path)).resolve(), top)).as_posix(): file
-            for path, file in version.files.items()
-            if other.files.get(path) != file
-        }
-        return Version(version.name, "", files)

@@ -1,20 +1,23 @@
 """Carrying out the searches for several regressions in shared rounds, and on shared trials."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from eval_regression.suite.model import Case
 from eval_regression.text import counted
 from eval_regression.trial import Ending
-from eval_regression.verdict.blame import Mark, Search, Undone
+from eval_regression.verdict.blame import Mark, Search, Undone, usual_runs
 from eval_regression.versions.hunks import Hunk, undo
 from eval_regression.versions.manifests import plugin_settings, skills_of
 from eval_regression.versions.version import Version
 from eval_regression.workflows.engine import Engine
 from eval_regression.workflows.trials import Request
 from eval_regression.workspace.record import Run
+
+_MOST_LEADS = 3
+_WAVE_GROWTH = 4
 
 _TrialName = tuple[str, str, int]
 """The case, the version's digest, and the trial's number among theirs."""
@@ -44,19 +47,40 @@ class Inquiry:
         return run.trial.grades[self.assertion].passed if finished else None
 
 
+def _waves(inquiries: Sequence[Inquiry]) -> Iterator[list[Inquiry]]:
+    """One case, then ever more at once, so that most can start from a known culprit and yet rounds stay few.
+
+    A case's assertions stay together: they share trials, and those that gave a lead could not also confirm it.
+    """
+    cases, size = list(dict.fromkeys(each.case.id for each in inquiries)), 1
+    while cases:
+        wave, cases, size = set(cases[:size]), cases[size:], size * _WAVE_GROWTH
+        yield [each for each in inquiries if each.case.id in wave]
+
+
 class Inquest:
     def __init__(self, engine: Engine, old: Version, new: Version, hunks: Sequence[Hunk]) -> None:
         self._engine = engine
         self._old, self._new, self._hunks = old, new, hunks
         self._version = lru_cache(maxsize=64)(self._undo)
         self._trials: dict[_TrialName, tuple[Request, Run]] = {}
+        self._notice = ""
 
     def conduct(self, inquiries: Sequence[Inquiry]) -> list[Run]:
         """Run rounds until every search has ended or the job is stopped, and return their trials."""
+        self._notice = f"Looking for the cause of {counted(len(inquiries), 'regression')} in {len(self._hunks)} hunks."
+        cases = len({each.case.id for each in inquiries})
+        for wave in _waves(inquiries):
+            cures = Counter(each.search.cure for each in inquiries if each.search.cure)
+            label = f"Narrowing down (roughly {usual_runs(len(self._hunks), cases)} runs in all), the next round"
+            self._search(wave, [cure for cure, _ in cures.most_common(_MOST_LEADS)], label)
+        self._forget_unsettled(inquiries)
+        return [run for _, run in self._trials.values()]
+
+    def _search(self, inquiries: Sequence[Inquiry], leads: Sequence[Undone], label: str) -> None:
         series = {each.case.id: self._engine.series("blame", each.case, (self._old, self._new)) for each in inquiries}
-        steps = [each.search.steps() for each in inquiries]
+        steps = [each.search.steps(leads) for each in inquiries]
         wanted = {at: versions for at, step in enumerate(steps) if (versions := next(step, None))}
-        notice = f"Looking for the cause of {counted(len(inquiries), 'regression')} in {len(self._hunks)} hunks."
         while wanted:
             requests, names = {}, {}
             for at, versions in wanted.items():
@@ -65,20 +89,18 @@ class Inquest:
                 for name, version in zip(names[at], map(self._version, versions), strict=True):
                     if name not in self._trials and not self._is_torn(version):
                         requests[name] = Request(version, case, f"{series[case.id].name}-{name[2]}", derived=True)
-            if not self._run(requests, notice):
+            if not self._run(requests, label):
                 break
-            notice, wanted = "", {}
+            self._notice, wanted = "", {}
             for at, asked in names.items():
                 marks = [inquiries[at].mark(self._trials[n][1]) if n in self._trials else None for n in asked]
                 try:
                     wanted[at] = steps[at].send(marks)
                 except StopIteration:
                     continue
-        self._forget_unsettled(inquiries)
-        return [run for _, run in self._trials.values()]
 
-    def _run(self, requests: dict[_TrialName, Request], notice: str) -> bool:
-        runs = self._engine.run(list(requests.values()), "Narrowing down", notice, further=True)
+    def _run(self, requests: dict[_TrialName, Request], label: str) -> bool:
+        runs = self._engine.run(list(requests.values()), label, self._notice, further=True)
         self._trials |= {
             name: (request, run) for (name, request), run in zip(requests.items(), runs, strict=True) if run
         }
