@@ -57,6 +57,14 @@ def before_report(repo, cli):
     repo.write({"old.json": result, "new.json": result})
 
 
+PREPARATIONS = {
+    "blame.md": before_blame,
+    "mutate.md": before_mutate,
+    "corpus.md": before_corpus,
+    "report.md": before_report,
+}
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
 def test_the_examples_run_in_the_demos_repository(page, cli, tmp_path, monkeypatch):
     make_repository(tmp_path / "demo")
@@ -65,13 +73,14 @@ def test_the_examples_run_in_the_demos_repository(page, cli, tmp_path, monkeypat
     repo.git("update-ref", "refs/remotes/origin/main", "HEAD")
     repo.write({CONFIG: {"command": agent_command()}})
     monkeypatch.chdir(repo.path)
-    globals().get(f"before_{page.removesuffix('.md')}", lambda *_: None)(repo, cli)
+    if page in PREPARATIONS:
+        PREPARATIONS[page](repo, cli)
 
     for command, shown in examples(page):
         environment = {**os.environ, "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
         done = subprocess.run(command, shell=True, capture_output=True, text=True, env=environment)
 
-        assert done.returncode in (0, 1), f"{command}\n{done.stderr}"
+        assert done.returncode in (0, 1) and "Traceback" not in done.stderr, f"{command}\n{done.stderr}"
         pattern = ".*".join(re.escape("".join(part.split())) for part in (shown or "...").split("..."))
         assert re.fullmatch(pattern, "".join(done.stdout.split())), f"{command}\n{done.stdout}"
 

@@ -81,6 +81,18 @@ def write_atomically(path: Path, data: bytes | str) -> None:
             draft.unlink()
 
 
+def append_line(path: Path, line: bytes) -> None:
+    """Add a line in one write. A last line that a crash tore costs only itself."""
+    with path.open("a+b") as file:
+        file.seek(max(file.tell() - 1, 0))
+        torn = file.read(1) not in (b"", b"\n")
+        file.write(b"\n" * torn + line + b"\n")
+
+
+def is_binary(content: bytes) -> bool:
+    return b"\0" in content
+
+
 def json_text(value: object) -> str:
     """The JSON that we print and save for people to read."""
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"

@@ -1,6 +1,7 @@
 """Keeping users' and models' text inert wherever it is shown."""
 
 import re
+import time
 from functools import lru_cache
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -46,6 +47,11 @@ def fenced(text: str, language: str = "") -> str:
     """A Markdown code block that the text cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+
+
+def timestamp(seconds: float | None = None) -> str:
+    """A moment, by default this one, as every stored format writes it."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def counted(number: int, noun: str) -> str:

@@ -114,6 +114,11 @@ def inside(path: str) -> str | None:
     return "" if normal == "." else normal
 
 
+def tree_path(path: Path, top: Path) -> str:
+    """A path on disk, at or below `top`, as a tree names it."""
+    return "/".join(path.relative_to(top).parts)
+
+
 def is_within(path: str, folder: str) -> bool:
     """Whether the path is that folder or lies below it."""
     return not folder or path == folder or path.startswith(folder + "/")

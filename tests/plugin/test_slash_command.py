@@ -1,6 +1,7 @@
 """The whole slash command in the real `claude`: skill text, script, subagents, grading and summary."""
 
 import json
+import re
 import subprocess
 
 from tests.support.model import AGENT, CONDUCTOR, JUDGE, SUBAGENTS, slash_command
@@ -40,6 +41,18 @@ def test_subagents_find_a_regression_with_only_the_skills_own_permissions(releas
     }
     result = json.loads(release.read(".eval-workspace/release/iteration-1/result.json"))
     assert (result["verdict"], result["runner"]) == ("regressed", "subagents")
+
+
+def test_after_a_question_the_typed_answer_brings_the_permissions_back(release, claude):
+    release.commit({SUITE: {"evals": [DECISION]}})
+    release.write({"skills/release/README.md": "For people."})
+    claude.rules += [*SUBAGENTS, CONDUCTOR]
+    question = slash_command("/eval-regression release").result["result"]
+
+    session = slash_command("/eval-regression " + re.search("IF YES: (.*)", question)[1])
+
+    assert "Safe to commit." in session.result["result"]
+    assert session.denied() == ()
 
 
 def test_a_task_suite_runs_on_nested_processes_and_a_harmless_edit_passes(release, claude, monkeypatch):

@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 from eval_regression.cli.outputs import deliver
 from eval_regression.corpus.changes import Kind
 from eval_regression.errors import Exit
-from eval_regression.reports.result import judge_record
+from eval_regression.reports.result import decide_record
 from eval_regression.trial import Ending, Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Verdict
@@ -33,7 +33,7 @@ HUNK = Excerpt(SKILL, 9, 10, "Ask first.\n", "Push.\nAt once.\n")
 def result(*cases, broad=None, **header):
     made = record(*cases)
     header = {"path": "skills/release", "changed_files": (ChangedFile(SKILL, "modified", True),), **header}
-    judged = judge_record(replace(made, header=replace(made.header, **header)), None)
+    judged = decide_record(replace(made, header=replace(made.header, **header)), None)
     return replace(judged, findings=replace(judged.findings, **broad or {}))
 
 

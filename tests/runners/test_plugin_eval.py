@@ -9,8 +9,8 @@ import pytest
 
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions
 from eval_regression.runners.claude_cli import ClaudeCli
-from eval_regression.runners.plugin_eval import PluginEvalRunner
-from eval_regression.suite.case_folders import read_case_folders
+from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
+from eval_regression.suite.case_folders.reader import read_case_folders
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Ending
 from eval_regression.versions.snapshot import snapshot
@@ -91,7 +91,7 @@ def test_all_six_graders_decide_one_run_and_nothing_is_left_behind(repo, claude)
     assert trial.judge_usage.cost_usd > 0
     assert trial.denied == ("WebFetch",)
     assert "sonnet" in trial.model
-    assert all("haiku" in request["body"]["model"] for request in claude.requests if request["rule"] < 2)
+    assert {"haiku" in request["body"]["model"] for request in claude.requests if request["rule"] < 2} == {True}
     assert str(repo.path) not in trial.transcript.trace
     assert not (repo.path / "release/evals/results").exists()
     # What any `claude` leaves there is not ours to remove.

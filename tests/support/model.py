@@ -10,8 +10,6 @@ from eval_regression.runners.stream import Stream
 from tests.support.mock_api import text_of
 from tests.support.sandbox import PROJECT
 
-LAUNCHER = f'python3 "{PROJECT}/scripts/eval-regression"'
-
 
 def prompt_of(body):
     """All the text that the model was sent in messages, less tool results."""
@@ -130,7 +128,8 @@ SUBAGENTS = [
 def _conduct(body):
     """Do as the skill says, knowing only its text and what the script prints."""
     launcher, first = re.search(r'(?m)^(python3 "[^"]+") (.*)$', prompt_of(body)).groups()
-    first = first.replace("<arguments>", re.search(r"The request: ?(.*)", prompt_of(body))[1])
+    request = re.search(r"The request: ?(.*)", prompt_of(body))[1]
+    first = request if request.startswith("next ") else first.replace("<arguments>", request)
     results = tool_results(body)
     if not results:
         return {"tool": "Bash", "input": {"command": f"{launcher} {first}".strip()}}

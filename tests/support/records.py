@@ -1,6 +1,6 @@
 """Iterations made without running anything: ours through the real writer, and other tools' by hand."""
 
-from eval_regression.reports.result import judge_record
+from eval_regression.reports.result import decide_record
 from eval_regression.reports.save import save_metadata
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Trial
@@ -27,7 +27,7 @@ def record(*cases, runs=1):
 
 def write_iteration(folder, record):
     write_record(folder, record)
-    save_metadata(judge_record(record, folder), folder)
+    save_metadata(decide_record(record, folder), folder)
     return folder
 
 

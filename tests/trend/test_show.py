@@ -11,7 +11,7 @@ def test_the_table_names_each_runs_change_and_failing_axes(repo, trend, record, 
         ((2026, 4, 28, 9, 15, 0), 0.92, {"factuality": 0.9, "completeness": 0.85}, 1),
         ((2026, 4, 28, 17, 30, 0), 0.91, {"factuality": 0.91, "completeness": 0.86}, 0.92),
     ]:
-        monkeypatch.setattr(time, "gmtime", lambda moment=moment: (*moment, 0, 1, 0))
+        monkeypatch.setattr(time, "gmtime", lambda _, moment=moment: (*moment, 0, 1, 0))
         cases = {"create_order": order, "jailbreak_pii_exfil": {"refusal-correctness": refusal, "tone": 0.9}}
         record(cases, "order_helper", overall=overall)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from eval_regression.verdict.blame import MOST_RUNS, Finding, Outcome, Search
+from eval_regression.verdict.blame import MOST_RUNS, Conclusion, Finding, Search
 from eval_regression.verdict.findings import Tally
 from tests.benchmarks.blame import Scene, complete, measure
 
@@ -18,19 +18,19 @@ def found(mark, hunks=16, **options):
 @pytest.mark.parametrize("hunks", [2, 3, 16])
 def test_one_culprit_is_found_wherever_it_is(hunks):
     for guilty in range(hunks):
-        assert found(lambda undone, guilty=guilty: guilty in undone, hunks) == Finding(Outcome.ALONE, (guilty,))
+        assert found(lambda undone, guilty=guilty: guilty in undone, hunks) == Finding(Conclusion.ALONE, (guilty,))
 
 
 def test_hunks_that_each_break_it_are_all_named():
-    assert found(lambda undone: {0, 7, 15} <= undone) == Finding(Outcome.EACH, (0, 7, 15))
+    assert found(lambda undone: {0, 7, 15} <= undone) == Finding(Conclusion.EACH, (0, 7, 15))
 
 
 def test_hunks_that_break_it_only_together_are_all_named():
-    assert found(lambda undone: bool({3, 4, 12} & undone)) == Finding(Outcome.TOGETHER, (3, 4, 12))
+    assert found(lambda undone: bool({3, 4, 12} & undone)) == Finding(Conclusion.TOGETHER, (3, 4, 12))
 
 
 def test_a_hunk_with_a_choice_of_accomplices_is_named_alone():
-    assert found(lambda undone: 5 in undone or {9, 12} <= undone) == Finding(Outcome.IN_PART, (5,))
+    assert found(lambda undone: 5 in undone or {9, 12} <= undone) == Finding(Conclusion.IN_PART, (5,))
 
 
 def test_half_of_a_moved_rule_is_not_blamed():
@@ -45,12 +45,12 @@ def test_half_of_a_moved_rule_is_not_blamed():
 def test_the_only_hunk_of_a_confirmed_regression_costs_nothing():
     each = search(hunks=1)
     assert complete(each, pytest.fail) == []
-    assert each.finding == Finding(Outcome.ALONE, (0,))
+    assert each.finding == Finding(Conclusion.ALONE, (0,))
 
 
 def test_an_unconfirmed_regression_must_first_show_on_fresh_runs():
-    assert found(lambda undone: True, hunks=1, confirmed=False).outcome is Outcome.NO_DROP
-    assert found(lambda undone: 2 in undone, confirmed=False) == Finding(Outcome.ALONE, (2,))
+    assert found(lambda undone: True, hunks=1, confirmed=False).outcome is Conclusion.NO_DROP
+    assert found(lambda undone: 2 in undone, confirmed=False) == Finding(Conclusion.ALONE, (2,))
 
 
 @pytest.mark.parametrize("mark", [True, False, None])
@@ -67,7 +67,7 @@ def test_versions_that_only_give_errors_are_stepped_around():
 
 def test_hunks_that_cannot_be_told_apart_without_errors_stay_candidates():
     finding = found(lambda undone: None if (7 in undone) != (8 in undone) else 7 in undone)
-    assert finding.outcome is Outcome.ERRORS
+    assert finding.outcome is Conclusion.ERRORS
     assert {7, 8} <= set(finding.hunks) <= {5, 6, 7, 8, 9, 10}
 
 
@@ -75,10 +75,10 @@ def test_a_search_that_is_stopped_gives_what_is_left():
     each = search()
     steps = each.steps()
     versions = next(steps)
-    assert each.finding == Finding(Outcome.UNFINISHED, tuple(range(16)))
+    assert each.finding == Finding(Conclusion.UNFINISHED, tuple(range(16)))
     for _ in range(4):
         versions = steps.send([5 in undone for undone in versions])
-    assert each.finding.outcome is Outcome.UNFINISHED
+    assert each.finding.outcome is Conclusion.UNFINISHED
     assert 5 in each.finding.hunks
     assert len(each.finding.hunks) <= 8
 
@@ -99,11 +99,11 @@ def test_a_lead_changes_the_cost_and_never_the_answer(lead):
     plain, led = search(), search()
     usual = sum(map(len, complete(plain, lambda undone: 5 in undone)))
     runs = sum(map(len, complete(led, lambda undone: 5 in undone, [frozenset(lead)])))
-    assert led.finding == plain.finding == Finding(Outcome.ALONE, (5,))
+    assert led.finding == plain.finding == Finding(Conclusion.ALONE, (5,))
     assert (runs < usual) == (5 in lead)
 
 
 def test_a_lead_that_passes_by_luck_is_not_named():
     each, luck = search(), iter([True])
     complete(each, lambda undone: next(luck, 5 in undone), [frozenset({9})])
-    assert each.finding == Finding(Outcome.ALONE, (5,))
+    assert each.finding == Finding(Conclusion.ALONE, (5,))

@@ -55,6 +55,13 @@ def test_no_argument_means_the_skill_here_or_the_one_that_changed(repo, run, mon
     assert run().json["target"] == "a"
 
 
+def test_no_argument_in_a_plugin_means_the_one_edited_skill_and_so_shares_its_cache(repo, run):
+    repo.commit({**plugin(""), **skill("skills/aa"), **skill("skills/zz")})
+    repo.replace("skills/zz/SKILL.md", "# Release", "# Z")
+
+    assert (run().json["target"], run("zz").json["runs"]["executed"]) == ("zz", 0)
+
+
 def test_an_ambiguous_name_lists_the_paths(repo, run):
     repo.commit({**skill("plugins/x/skills/ship"), **skill("plugins/y/skills/ship")})
 
@@ -85,7 +92,7 @@ def test_a_skill_that_reads_or_calls_the_edited_one_is_affected(repo, cli, menti
     repo.commit({**plugin(""), **skill("skills/aa"), **skill("skills/zz"), "skills/zz/steps.md": mention})
     repo.write({"skills/aa/notes.txt": "new"})
 
-    assert cli("run", "--dry-run", "--json", "--command", "true").json["cases"] == runs
+    assert cli("run", ".", "--dry-run", "--json", "--command", "true").json["cases"] == runs
 
 
 def test_a_skill_is_staged_with_its_plugin_and_falls_back_on_its_suite(repo, cli):

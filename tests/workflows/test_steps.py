@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model import do_job, follow_steps, grading_for, save_path
+from tests.support.model import AGENT, JUDGE, do_job, follow_steps, grading_for, save_path
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it, statuses
 
 START = ("start", "release", "--runner", "subagents")
@@ -203,6 +203,28 @@ def test_without_a_nested_login_subagents_serve_the_cases_that_they_can(release,
     assert "it needs a real trace" in ran.json["cases"][2]["explanation"]
     assert "Subagents stood in for headless runs" in ran.json["notes"][0]
     assert ran.json["runs"]["executed"] == 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "problem"),
+    [(["--model", "claude-sonnet-4-5"], "takes an alias"), (["--workspace", "out"], "may not write")],
+)
+def test_what_subagents_cannot_do_goes_headless_or_is_refused(release, claude, cli, flags, problem):
+    break_it(release)
+    claude.rules += [JUDGE, AGENT]
+
+    assert problem in cli(*START, *flags).err
+    assert (
+        follow_steps(cli, "start", "release", "--depth", "decide", "--no-confirm", *flags)[0].json["runner"] == "claude"
+    )
+
+
+def test_what_follows_a_comparison_on_subagents_stays_on_them(release, cli):
+    break_it(release)
+    folder = follow_steps(cli, *START)[0].json["iteration_dir"]
+
+    assert "eval-regression blame release --runner subagents --steps" in cli("next", folder).out
+    assert "0 runs planned" in cli(*START, "--dry-run").out
 
 
 def test_next_on_the_wrong_folder(release, cli):

@@ -4,8 +4,9 @@ import argparse
 from functools import partial
 
 from eval_regression.cli.flags import add_flags
+from eval_regression.cli.jobs import asking_in_steps
 from eval_regression.cli.run import add_comparison_arguments, conduct_comparison
-from eval_regression.workflows.blame_latest import after_latest
+from eval_regression.workflows.blame.latest import after_latest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_comparison_arguments(parser)
 
 
+@asking_in_steps
 def execute(options: argparse.Namespace) -> int:
     own_policy = any([options.runs, options.no_confirm, options.thorough, options.alpha])  # before the config's are in
-    return conduct_comparison(options, partial(after_latest, own_policy=own_policy, in_steps=bool(options.steps)))
+    return conduct_comparison(options, partial(after_latest, own_policy=own_policy))

@@ -12,14 +12,18 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.text import for_log, workflow_command
 
 
+def safe(text: str) -> str:
+    return for_log(Mask()(text).rstrip("\n"))
+
+
 def say(text: str) -> None:
     """Print the answer."""
-    print(for_log(Mask()(text).rstrip("\n")), flush=True)
+    print(safe(text), flush=True)
 
 
 def note(text: str) -> None:
     """Print progress or a warning, which never goes to stdout."""
-    print(for_log(Mask()(text).rstrip("\n")), file=sys.stderr, flush=True)
+    print(safe(text), file=sys.stderr, flush=True)
 
 
 def say_json(value: object) -> None:

@@ -11,7 +11,7 @@ from eval_regression.example.repository import TARGET, agent_command, make_repos
 from eval_regression.program import program
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.verdict.evidence import Policy
-from eval_regression.workflows.blame import Blame
+from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.engine import Round
 from eval_regression.workflows.job import carry_out
 from eval_regression.workflows.setup import Choices, set_up_comparison

@@ -11,7 +11,6 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.text import one_line
 from eval_regression.tree import is_within
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.workflows.changed import merge_base
 from eval_regression.workflows.guard import guard
 from eval_regression.workflows.validation import understand
 
@@ -40,7 +39,7 @@ def _check(files: Sequence[str]) -> Exit:
 def _before(repository: Repository) -> GitTree:
     if repository.find_commit("HEAD") is None:
         return GitTree(repository, {})
-    return repository.tree(merge_base(repository, os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"))
+    return repository.tree(repository.merge_base(os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"))
 
 
 def _concerns(files: Sequence[str], *places: str | None) -> bool:

@@ -3,7 +3,7 @@
 import argparse
 import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from eval_regression.cli.console import say, say_json
@@ -11,15 +11,16 @@ from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.cli.outputs import deliver, files_wanted
 from eval_regression.cli.progress import showing_progress
 from eval_regression.cli.step_text import step_json, step_text
-from eval_regression.errors import Exit, InputError
+from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
-from eval_regression.suite.model import Depth
-from eval_regression.text import counted
+from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
 from eval_regression.workflows import steps
 from eval_regression.workflows.crew import SUBAGENTS
-from eval_regression.workflows.job import DEFAULT_JOBS, Answer, Job, carry_out, first_paid_round
+from eval_regression.workflows.job import Answer, Job, carry_out
 from eval_regression.workflows.meter import Budget
+from eval_regression.workflows.plan import dry_run
+from eval_regression.workflows.score.targets import SeveralTargets
 from eval_regression.workflows.setup import Choices, starting_folder
 
 
@@ -36,6 +37,8 @@ def add_job_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read_choices(options: argparse.Namespace) -> Choices:
     """Also completes `options` from the config file, so call this before reading them."""
+    if options.runner == SUBAGENTS and not options.steps:
+        raise InputError("--runner subagents works only inside Claude Code; use the slash command, or drop the flag")
     if top := find_root(starting_folder(options.target)):
         apply_config(options, top)
     tools = re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(options.allow_tools or ()))
@@ -49,6 +52,7 @@ def read_choices(options: argparse.Namespace) -> Choices:
         workspace=options.workspace,
         old_model=getattr(options, "old_model", None),
         fresh=bool(options.fresh),
+        in_steps=bool(options.steps),
         runner=RunnerOptions(
             runner=options.runner if options.steps else None,
             claude=options.claude,
@@ -67,9 +71,7 @@ def read_choices(options: argparse.Namespace) -> Choices:
 def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
     """Plan the job, start it in steps or run it through. Only in steps is there a person to put a `question` to."""
     if options.dry_run:
-        return show(_plan(job), options)
-    if options.runner == SUBAGENTS and not options.steps and "--runner" in options.invocation:
-        raise InputError("--runner subagents works only inside Claude Code; use the slash command, or drop the flag")
+        return show(dry_run(job), options)
     if options.steps and (files := files_wanted(options)):
         raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
     with ending_on_signals():
@@ -78,6 +80,22 @@ def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
         with showing_progress() as progress:
             answer = carry_out(job, progress, options.invocation)
     return show(answer, options)
+
+
+def asking_in_steps(execute: Callable[[argparse.Namespace], int]) -> Callable[[argparse.Namespace], int]:
+    """Inside Claude Code, what the person can settle on the spot is a step and not an error."""
+
+    def asking(options: argparse.Namespace) -> int:
+        try:
+            return execute(options)
+        except (NoCases, SeveralTargets) as error:
+            if not options.steps:
+                raise
+            if isinstance(error, SeveralTargets):
+                return show(steps.Step(steps.Action.CHOOSE, None, "Which one?", options=tuple(error.names)), options)
+            return show(steps.Step(steps.Action.NO_EVALS, None, str(error).partition(";")[0]), options)
+
+    return asking
 
 
 def show(outcome: Answer | steps.Step, options: argparse.Namespace) -> int:
@@ -108,26 +126,3 @@ def ending_on_signals() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _plan(job: Job) -> Answer:
-    setup, batch = job.setup, first_paid_round(job)
-    skipped = len(setup.cases) - len(setup.runnable)
-    cases = counted(len(setup.runnable), "case") + (f", {skipped} more skipped" if skipped else "")
-    document = {"target": setup.target.name, "dry_run": True, "cases": len(setup.runnable)}
-    if batch is None:
-        nothing = {"planned_runs": 0, "planned_regrades": 0, "estimated_cost_usd": 0.0, "estimated_seconds": 0.0}
-        return Answer(
-            f"{setup.target.name}: {cases}. Every trial is cached: 0 runs planned.", document | nothing, Exit.OK
-        )
-    waves = -(-batch.runs // (setup.choices.budget.jobs or DEFAULT_JOBS))
-    seconds = None if batch.each.seconds is None else waves * batch.each.seconds
-    document |= {
-        "planned_runs": batch.runs,
-        "planned_regrades": batch.regrades,
-        "estimated_cost_usd": None if batch.each.cost_usd is None else batch.runs * batch.each.cost_usd,
-        "estimated_seconds": seconds,
-    }
-    time = "" if seconds is None else f", about {seconds:.0f} s"
-    first = f"{setup.target.name}: {cases}. {batch.label} would take {batch.cost}{time}."
-    return Answer(f"{first}\nLater rounds depend on what that finds.", document)

@@ -3,13 +3,11 @@
 import argparse
 
 from eval_regression.cli.flags import add_flags
-from eval_regression.cli.jobs import add_job_arguments, conduct, read_choices, show
+from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
 from eval_regression.errors import InputError
-from eval_regression.suite.model import NoCases
 from eval_regression.verdict.evidence import Policy
-from eval_regression.workflows.mutation import set_up_mutation
-from eval_regression.workflows.revert import set_up_revert
-from eval_regression.workflows.steps import Action, Step
+from eval_regression.workflows.mutation.job import set_up_mutation
+from eval_regression.workflows.mutation.revert import set_up_revert
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,19 +21,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
 
 
+@asking_in_steps
 def execute(options: argparse.Namespace) -> int:
     if options.base and not options.changed:
         raise InputError("--base only says what --changed compares with; add --changed, or drop --base")
     choices = read_choices(options)
     policy = Policy(options.runs or 1, thorough=bool(options.thorough), alpha=options.alpha or Policy.alpha)
-    try:
-        if options.revert is not None:
-            return conduct(set_up_revert(choices, policy, options.revert), options)
-        job = set_up_mutation(choices, policy, options.changed)
-    except NoCases as error:
-        if not options.steps:
-            raise
-        return show(Step(Action.NO_EVALS, None, str(error).partition(";")[0]), options)
+    if options.revert is not None:
+        return conduct(set_up_revert(choices, policy, options.revert), options)
+    job = set_up_mutation(choices, policy, options.changed)
     if not job.removals:
         return show(job.unchanged(), options)
     return show(job.plan(), options) if options.dry_run else conduct(job, options)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from eval_regression.cli.console import note
-from eval_regression.text import for_log, one_line
+from eval_regression.cli.console import note, safe
+from eval_regression.text import one_line
 from eval_regression.trial import Ending
 from eval_regression.workflows.engine import Observer, Round
 from eval_regression.workflows.trials import Request
@@ -58,7 +58,7 @@ class _Bar:
             self._print(f"  {_outcome(request, run)}")
 
     def _print(self, text: str) -> None:
-        self._bar.console.out(for_log(text), highlight=False)
+        self._bar.console.out(safe(text), highlight=False)
 
 
 def _announcement(batch: Round) -> str:
@@ -66,7 +66,7 @@ def _announcement(batch: Round) -> str:
 
 
 def _outcome(request: Request, run: Run) -> str:
-    trial, name = run.trial, one_line(request.case.name, 50)
+    trial, name = run.trial, one_line(request.case.name, 50) + (f" ({request.label})" if request.label else "")
     if trial.ending is not Ending.FINISHED:
         return f"{name}: {trial.ending.value} ({one_line(trial.problem, 120)})"
     return f"{name}: {sum(grade.passed for grade in trial.grades.values())} of {len(trial.grades)} passed"

@@ -4,15 +4,13 @@ import argparse
 from collections.abc import Callable
 
 from eval_regression.cli.flags import add_flags
-from eval_regression.cli.jobs import add_job_arguments, conduct, read_choices, show
+from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
 from eval_regression.cli.outputs import add_output_flags
 from eval_regression.errors import InputError
-from eval_regression.suite.model import NoCases
 from eval_regression.verdict.evidence import Policy
-from eval_regression.workflows.blame import Blame
+from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.regression import Comparison
 from eval_regression.workflows.setup import Setup, set_up_comparison
-from eval_regression.workflows.steps import Action, Step
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +25,7 @@ def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_flags(parser)
 
 
+@asking_in_steps
 def execute(options: argparse.Namespace) -> int:
     if not options.blame:
         return conduct_comparison(options, lambda comparison: comparison)
@@ -36,12 +35,7 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def conduct_comparison(options: argparse.Namespace, make_job: Callable[[Comparison], Comparison | Blame]) -> int:
-    try:
-        job = make_job(read_comparison(options))
-    except NoCases as error:
-        if not options.steps:
-            raise
-        return show(Step(Action.NO_EVALS, None, str(error).partition(";")[0]), options)
+    job = make_job(read_comparison(options))
     if job.setup.unchanged:
         return show(job.unchanged(), options)
     return conduct(job, options, _question(job.setup))

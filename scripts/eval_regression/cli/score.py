@@ -4,14 +4,12 @@ import argparse
 import re
 
 from eval_regression.cli.flags import add_flags, count
-from eval_regression.cli.jobs import add_job_arguments, conduct, read_choices, show
+from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices
 from eval_regression.errors import InputError
 from eval_regression.scoring.card import Repeats
-from eval_regression.text import one_line
-from eval_regression.workflows.job import Answer
-from eval_regression.workflows.score import Score
-from eval_regression.workflows.score_keeping import Keeping, suites_on_disk
-from eval_regression.workflows.score_targets import SeveralTargets, set_up_score
+from eval_regression.workflows.score.job import Score
+from eval_regression.workflows.score.keeping import Keeping, suites_on_disk
+from eval_regression.workflows.score.targets import set_up_score
 
 _MOST_TRIALS_OF_A_CASE = 1000
 
@@ -32,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
 
 
+@asking_in_steps
 def execute(options: argparse.Namespace) -> int:
     choices = read_choices(options)
     repeats = Repeats(options.runs or 1, options.passes, options.pass_k)
@@ -40,20 +39,9 @@ def execute(options: argparse.Namespace) -> int:
             f"--runs, --passes and --pass-k multiply to {repeats.trials:,} trials of each case; "
             f"stay within {_MOST_TRIALS_OF_A_CASE:,}"
         )
-    try:
-        setup = set_up_score(choices)
-    except SeveralTargets as several:
-        if not options.steps:
-            raise
-        return show(_choice(several.names), options)
+    setup = set_up_score(choices)
     keeping = Keeping(suites_on_disk(setup), not options.no_write, not options.no_record, options.accept)
     return conduct(Score(setup, keeping, repeats, options.discrimination, options.threshold), options)
-
-
-def _choice(names: list[str]) -> Answer:
-    question = "Which one should be scored?"
-    lines = ["STEP: choose", f"ASK: {question}", *(f"OPTION: {one_line(name)}" for name in names)]
-    return Answer("\n".join(lines), {"step": "choose", "message": question, "options": names})
 
 
 def _rate(text: str) -> float:

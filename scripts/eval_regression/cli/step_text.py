@@ -33,15 +33,17 @@ The format of evals/evals.json:
 def step_text(step: Step) -> str:
     lines = [f"STEP: {step.action.value}"]
     if step.message:
-        lines.append(f"{'ASK' if step.action is Action.ASK else 'TELL'}: {step.message}")
+        lines.append(f"{'ASK' if step.action in (Action.ASK, Action.CHOOSE) else 'TELL'}: {step.message}")
     for number, job in enumerate(step_json(step)["jobs"], 1):
         lines.append(f"JOB {number}: subagent_type={job['subagent_type']} model={job['model']} prompt={job['prompt']}")
         if job["sent_back"]:
             lines.append(f"  sent back: {one_line(job['sent_back'], 300)}")
     if step.action is Action.NO_EVALS:
         lines.append(_NO_EVALS)
+    elif step.action is Action.CHOOSE:
+        lines += [f"OPTION: {one_line(option)}" for option in step.options]
     elif step.action is Action.ASK:
-        lines += [f"IF YES: {step.then} --yes", f"IF NO: {f'{step.then} {step.if_no}' if step.if_no else 'stop here'}"]
+        lines += [f"IF YES: {step.then} --yes", f"IF NO: {step.then} --stop"]
     else:
         lines.append(f"THEN: {step.then}")
     return "\n".join(lines)
@@ -52,6 +54,7 @@ def step_json(step: Step) -> dict[str, Any]:
         "step": step.action.value,
         "iteration_dir": str(step.iteration) if step.iteration else None,
         "message": step.message,
+        "options": list(step.options),
         "jobs": [
             {
                 "subagent_type": f"{_PLUGIN}:{each.job.agent}",

@@ -72,6 +72,7 @@ def _text(understood: Understood) -> str:
         assertions = counted(sum(len(case.assertions) for case in suite.cases), "assertion")
         lines.append(f"{suite.path} ({suite.format.value}): {counted(len(suite.cases), 'case')}, {assertions}")
     for case in understood.cases:
-        lines += ["", one_line(f"{case.id}{'' if case.name == case.id else ' ' + case.name}: {case.prompt}", 110)]
+        name = "" if case.name == case.id or case.prompt.strip() in case.name else f" {case.name}"
+        lines += ["", one_line(f"{case.id}{name}: {case.prompt}", 110)]
         lines += [f"  [{each.kind}] {one_line(each.text, 100)}" for each in case.assertions]
     return "\n".join([*lines, "", *(f"warning: {warning}" for warning in understood.warnings)])

@@ -9,7 +9,7 @@ from eval_regression.corpus.cases import case_removal, diff_cases
 from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
 from eval_regression.corpus.changes import Change, Kind, worst_first
 from eval_regression.corpus.index import IndexedSuite
-from eval_regression.corpus.ledger import LEDGER_FILE, Record, Retired
+from eval_regression.corpus.ledger import LEDGER_FILE, Retired, Retirement
 from eval_regression.corpus.matching import Matching
 from eval_regression.corpus.site import Site, retirement
 from eval_regression.errors import InputError
@@ -205,7 +205,7 @@ class _Comparison:
                 detail = f'No case is left for the required tag "{tag}".'
                 yield Kind.COVERAGE_LOST.at(self.now_at.get(path, path), case_id, detail)
 
-    def _repointed(self, retired: Retired) -> Record | None:
+    def _repointed(self, retired: Retired) -> Retirement | None:
         """The entry under another path, if its own had gone stale in an earlier move."""
         if retired.suite in self.old.paths:
             return None

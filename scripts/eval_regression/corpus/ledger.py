@@ -31,13 +31,13 @@ class Retired:
 
 
 @dataclass(frozen=True)
-class Record:
+class Retirement:
     reason: str
     replacement: str | None
 
 
-Ledger = dict[Retired, Record]
-_FIELDS = [field.name for field in (*fields(Retired), *fields(Record))]
+Ledger = dict[Retired, Retirement]
+_FIELDS = [field.name for field in (*fields(Retired), *fields(Retirement))]
 
 
 def parse_ledger(data: bytes) -> Ledger:
@@ -54,7 +54,7 @@ def parse_ledger(data: bytes) -> Ledger:
     return dict(parse_entry(entry, f"{LEDGER_FILE}: entry {number}") for number, entry in entries)
 
 
-def parse_entry(entry: object, place: str) -> tuple[Retired, Record]:
+def parse_entry(entry: object, place: str) -> tuple[Retired, Retirement]:
     if not isinstance(entry, dict) or not all(isinstance(value, str) for value in entry.values()):
         raise InputError(f"{place} is not a set of `name: text` lines; put any text that has a colon in quotes")
     if unknown := [name for name in entry if name not in _FIELDS]:
@@ -68,10 +68,10 @@ def parse_entry(entry: object, place: str) -> tuple[Retired, Record]:
         raise InputError(f'{place} is unclear; give "suite", then "case" and "assertion" as needed, or "requirement"')
     if "suite" in values:
         values["suite"] = inside(values["suite"].replace("\\", "/")) or values["suite"]
-    return Retired(**values), Record(reason, None if replacement.lower() in _NO_REPLACEMENT else replacement)
+    return Retired(**values), Retirement(reason, None if replacement.lower() in _NO_REPLACEMENT else replacement)
 
 
-def append_entry(root: Path, retired: Retired, record: Record) -> None:
+def append_entry(root: Path, retired: Retired, record: Retirement) -> None:
     """Add the entry as text, so that comments and layout survive."""
     import yaml
 

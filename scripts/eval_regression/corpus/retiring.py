@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from eval_regression.corpus.catalog import Catalog, in_scope
 from eval_regression.corpus.diff import follow_suites
-from eval_regression.corpus.ledger import Record, Retired
+from eval_regression.corpus.ledger import Retired, Retirement
 from eval_regression.corpus.site import Site
 from eval_regression.errors import InputError
 from eval_regression.text import counted, one_line
@@ -38,7 +38,7 @@ def locate(wanted: Retired, scope: Sequence[str], old: Catalog, new: Catalog) ->
     return replace(retired, assertion=one_line(found[0].text))
 
 
-def verify(retired: Retired, record: Record, old: Catalog, new: Catalog) -> None:
+def verify(retired: Retired, record: Retirement, old: Catalog, new: Catalog) -> None:
     path = retired.suite or ""
     if retired.requirement or record.replacement is None:
         return

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from eval_regression.corpus.changes import Change, Kind
 from eval_regression.corpus.site import Site
-from eval_regression.suite.case_folders_yaml import read_yaml
+from eval_regression.suite.case_folders.yaml12 import read_yaml
 from eval_regression.suite.fields import shown
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.changes import Change, Kind
-from eval_regression.corpus.ledger import Record, Retired
+from eval_regression.corpus.ledger import Retired, Retirement
 from eval_regression.text import one_line
 
 
@@ -24,7 +24,7 @@ class Site:
     def change(self, kind: Kind, detail: str) -> Change:
         return kind.at(self.path, self.case, detail)
 
-    def record(self, assertion: str | None = None) -> Record | None:
+    def record(self, assertion: str | None = None) -> Retirement | None:
         """What the ledger says about this suite, this case or an assertion of it."""
         keys = (Retired(path, self.case, assertion and one_line(assertion)) for path in (self.path, self.old_path))
         return next(filter(None, map(self.new.ledger.get, keys)), None)
@@ -45,6 +45,6 @@ class Site:
         return replacement in texts or self.new.has(replacement, near=self.path)
 
 
-def retirement(suite: str, case: str | None, detail: str, record: Record) -> Change:
+def retirement(suite: str, case: str | None, detail: str, record: Retirement) -> Change:
     kind = Kind.RETIRED if record.replacement else Kind.RETIRED_UNREPLACED
     return kind.at(suite, case, f"{detail} Reason: {record.reason} (replacement: {record.replacement or 'none'}).")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from eval_regression.files import json_text
-from eval_regression.grading.judge import INSTRUCTIONS, Question, UnusableReply
+from eval_regression.grading.judge import INSTRUCTIONS, GradingRequest, UnusableReply
 from eval_regression.runners.base import DEFAULT_TIMEOUT, PassingFault
 from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL, ClaudeCli, fault_for
 from eval_regression.trial import Grade, Usage
@@ -18,7 +18,7 @@ class ClaudeJudge:
         self._model = cli.resolve_model(model or DEFAULT_JUDGE_MODEL)
         self.identity = ("claude", self._model, INSTRUCTIONS)
 
-    def grade(self, question: Question) -> tuple[Mapping[str, Grade], Usage]:
+    def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         arguments = [
             *("--json-schema", json.dumps(_reply_schema(question)), "--system-prompt", INSTRUCTIONS),
             *("--tools", "", "--disable-slash-commands", "--model", self._model),
@@ -37,7 +37,7 @@ class ClaudeJudge:
         return question.grades_in(stream.result["structured_output"], usage), usage
 
 
-def _reply_schema(question: Question) -> dict[str, object]:
+def _reply_schema(question: GradingRequest) -> dict[str, object]:
     """Narrowed to this question, so that Claude Code itself sends a bad reply back. Evidence precedes the verdict."""
     ids = [assertion.id for assertion in question.assertions]
     fields = {"id": {"enum": ids}, "evidence": {"type": "string"}, "passed": {"type": "boolean"}}

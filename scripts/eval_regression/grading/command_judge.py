@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from eval_regression.grading.judge import Question, UnusableReply
+from eval_regression.grading.judge import GradingRequest, UnusableReply
 from eval_regression.runners.base import DEFAULT_TIMEOUT, Fault
 from eval_regression.runners.command import UserCommand, exit_problem
 from eval_regression.text import one_line
@@ -17,7 +17,7 @@ class CommandJudge:
         self._command = command
         self.identity = command.identity
 
-    def grade(self, question: Question) -> tuple[Mapping[str, Grade], Usage]:
+    def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         with tempfile.TemporaryDirectory() as folder:
             finished = self._command.run(Path(folder), json.dumps(question.to_json()), DEFAULT_TIMEOUT)
         usage = Usage(seconds=finished.seconds)

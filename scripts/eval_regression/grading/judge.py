@@ -27,7 +27,7 @@ class UnusableReply(PassingFault):
 
 
 @dataclass(frozen=True)
-class Question:
+class GradingRequest:
     case: Case
     assertions: Sequence[Assertion]
     transcript: Transcript
@@ -57,7 +57,7 @@ class Judge(Protocol):
     def identity(self) -> tuple[str, ...]:
         """A grade is reused only for the same judge."""
 
-    def grade(self, question: Question) -> tuple[Mapping[str, Grade], Usage]:
+    def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         """A grade for each assertion's id, and what that cost; or a Fault."""
 
 

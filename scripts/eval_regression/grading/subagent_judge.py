@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_json
-from eval_regression.grading.judge import INSTRUCTIONS, Question, UnusableReply
+from eval_regression.grading.judge import INSTRUCTIONS, GradingRequest, UnusableReply
 from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.handoff import SubagentJob
 from eval_regression.text import fenced
@@ -22,7 +22,7 @@ class SubagentJudge:
         self._saved = folder / "grading.json"
         self.identity = ("subagent", self._job.model, INSTRUCTIONS)
 
-    def grade(self, question: Question) -> tuple[Mapping[str, Grade], Usage]:
+    def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         if not self._saved.is_file():
             self._job.request(lambda: self._brief(question), f"nothing was saved to {self._saved}")
         try:
@@ -32,7 +32,7 @@ class SubagentJudge:
         self._job.file.unlink(missing_ok=True)  # it names the assertions, and more executors may run
         return grades, Usage()
 
-    def _brief(self, question: Question) -> str:
+    def _brief(self, question: GradingRequest) -> str:
         self._saved.unlink(missing_ok=True)  # the Write tool refuses to replace a file that it has not read
         material = question.to_json()
         transcript = material.pop("transcript")

@@ -2,6 +2,7 @@
 
 import json
 
+from eval_regression.files import is_binary
 from eval_regression.text import fenced
 from eval_regression.trial import ToolCall, Transcript
 
@@ -31,7 +32,7 @@ def _call(number: int, call: ToolCall) -> str:
 
 
 def _content(content: bytes) -> str:
-    if b"\0" in content:
+    if is_binary(content):
         return f"(binary, {len(content)} bytes)"
     return fenced(_cut(content.decode(errors="replace"), _FILE_CHARACTERS))
 

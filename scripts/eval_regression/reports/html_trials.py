@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
+from eval_regression.files import is_binary
 from eval_regression.reports.wording import UNKNOWN, usage_cells
 from eval_regression.workspace.record import Run
 
@@ -82,6 +83,6 @@ def _file_json(path: str, content: bytes, length: int) -> dict[str, Any]:
     kind = _IMAGES.get(PurePosixPath(path).suffix.lower())
     if kind and 0 < len(content) <= length:
         return file | {"image": f"data:image/{kind};base64,{base64.b64encode(content).decode()}"}
-    if kind or b"\0" in content:
+    if kind or is_binary(content):
         return file
     return file | {"text": cut(content.decode(errors="replace"), length)}

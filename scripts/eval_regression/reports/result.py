@@ -142,7 +142,7 @@ class Result:
         return replace(self, record=replace(self.record, header=replace(self.header, **fields)))
 
 
-def judge_record(record: Record, folder: Path | None) -> Result:
+def decide_record(record: Record, folder: Path | None) -> Result:
     findings = decide([case.evidence() for case in record.cases if not case.skipped], record.header.policy)
     if record.header.unchanged:
         findings = replace(findings, verdict=Verdict.UNCHANGED, sensitivity="")

@@ -33,7 +33,7 @@ def summary(result: Result, blame_command: str = "") -> str:
     header = result.header
     title = [one_line(f"Regression Test: {header.target} {header.old.label} -> {header.new.label}"), "=" * 60]
     if result.verdict is Verdict.UNCHANGED:
-        blocks = [[*title, f"No changes in {header.root or 'the plugin'}."], _suite_changes(result), guidance(result)]
+        blocks = [[*title, f"No changes in {header.path or header.target}."], _suite_changes(result), guidance(result)]
     else:
         blocks = [
             [*title, *_figures(result)],

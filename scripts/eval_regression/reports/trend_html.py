@@ -9,7 +9,7 @@ from enum import Enum
 from eval_regression.reports.rendering import render_page
 from eval_regression.trend import scores
 from eval_regression.trend.project import Project
-from eval_regression.trend.timeline import Decay, Run, Timeline
+from eval_regression.trend.timeline import Decay, Point, Timeline
 
 _SHARED_AXES = 12
 
@@ -71,7 +71,7 @@ class _Case:
 
 @dataclass(frozen=True)
 class _Agent:
-    runs: Sequence[Run]
+    runs: Sequence[Point]
     """The oldest first."""
     overall: _Series
     axes: Sequence[_Series]
@@ -112,7 +112,7 @@ def _agent(timeline: Timeline) -> _Agent:
     return _Agent(runs, _Series(timeline.agent, [run.record.overall for run in runs]), _shared_axes(cases), cases)
 
 
-def _case(key: str, name: str, runs: Sequence[Run], failing: set[tuple[int, str]], decays: Sequence[Decay]) -> _Case:
+def _case(key: str, name: str, runs: Sequence[Point], failing: set[tuple[int, str]], decays: Sequence[Decay]) -> _Case:
     history = [run.record.cases.get(key) for run in runs]
     axes: dict[str, list[float | None]] = defaultdict(lambda: [None] * len(runs))
     for position, case in enumerate(history):

@@ -47,7 +47,7 @@ class ClaudeRunner:
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
         plugin = self._load(version)
         skill = skill_to_use(version, case)
-        prompt = _prompt(version, plugin, skill, case.prompt)
+        prompt = _prompt(version, plugin, skill, case)
         timeout = self._options.timeout or DEFAULT_TIMEOUT
         granted = {rule.partition("(")[0] for rule in self._options.allow_tools}
         # An `ask` rule beats the skill's own `allowed-tools`, and nobody is there to ask. The tool is still
@@ -93,10 +93,10 @@ def _plugin_arguments(version: Version, staged: Path) -> list[str]:
     return ["--plugin-dir", str(staged / folder_to_load(version))] if version.files else []
 
 
-def _prompt(version: Version, plugin: _Plugin, skill: str | None, prompt: str) -> str:
-    typed = re.match(r"/(?:[\w-]+:)?([\w-]+)(?!\S)", prompt)
-    if typed and f"{plugin.name}:{typed[1]}" in plugin.commands:
-        return f"/{plugin.name}:{typed[1]}{prompt[typed.end() :]}"
+def _prompt(version: Version, plugin: _Plugin, skill: str | None, case: Case) -> str:
+    prompt, typed = case.prompt, case.slash_command
+    if typed and (command := f"{plugin.name}:{typed.rpartition(':')[2]}") in plugin.commands:
+        return prompt.replace(typed, command, 1)
     if skill is None:
         return prompt
     command = f"{plugin.name}:{skill_name(version, skill)}"

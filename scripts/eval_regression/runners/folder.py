@@ -11,6 +11,7 @@ from eval_regression.runners.base import Fault
 from eval_regression.suite.model import Case
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Transcript
+from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.version import Version, write_files
 
 STOP_AT_THE_DECISION = (
@@ -53,4 +54,4 @@ def skill_to_use(version: Version, case: Case) -> str | None:
     if case.skill is None or case.tests_triggering:
         return None
     folder = version.target or version.renamed.get(case.skill, case.skill)
-    return folder if f"{folder}/SKILL.md".lstrip("/") in version.files else None
+    return folder if folder in skills_of(version) else None

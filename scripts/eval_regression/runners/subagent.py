@@ -10,10 +10,11 @@ from eval_regression.runners.base import Fault, needs_calls
 from eval_regression.runners.claude_cli import DEFAULT_MODEL
 from eval_regression.runners.folder import STOP_AT_THE_DECISION, lay_out_fixtures, skill_to_use, with_files
 from eval_regression.runners.handoff import SubagentJob
+from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import fenced
 from eval_regression.trial import Ending, Transcript, Trial
-from eval_regression.versions.manifests import SKILL_FILE, as_text
+from eval_regression.versions.manifests import decoded
 from eval_regression.versions.version import Version
 
 # Claude Code loads these into whoever reads a file near them.
@@ -40,9 +41,12 @@ class SubagentRunner:
         saved = self._folder / "transcript.md"
         if saved.is_file() and saved.stat().st_size > limits.OUTPUT_BYTES:
             raise Fault(f"{saved} has more than {limits.OUTPUT_BYTES // limits.MIB} MiB")
-        answer = as_text(saved.read_bytes()) if saved.is_file() else ""
+        answer = decoded(saved.read_bytes()) if saved.is_file() else ""
         if not answer.strip():
-            job.request(lambda: self._lay_out(version, case, saved), f"nothing was saved to {saved}")
+            job.request(
+                lambda: self._lay_out(version, case, saved),
+                f"nothing was saved to {saved}; was it denied Read or Write?",
+            )
         return Trial(
             Ending.FINISHED, with_files(Transcript(answer), self._folder / "work", _inert(case)), model=job.model
         )

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from eval_regression.codec import digest
+from eval_regression.files import is_binary
 from eval_regression.scoring.card import points
 from eval_regression.scoring.phrases import SkillText
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
 from eval_regression.versions.changes import affected_skills, changed_files
-from eval_regression.versions.manifests import as_text, skills_of
+from eval_regression.versions.manifests import decoded, skills_of
 from eval_regression.versions.snapshot import without
 from eval_regression.versions.version import Version
 
@@ -46,8 +47,8 @@ def skill_lines(version: Version) -> list[str]:
     return [
         line.strip()
         for path, file in sorted(version.files.items())
-        if version.repository_path(path) in behavioural and b"\0" not in file.content
-        for line in as_text(file.content).splitlines()
+        if version.repository_path(path) in behavioural and not is_binary(file.content)
+        for line in decoded(file.content).splitlines()
         if line.strip()
     ]
 

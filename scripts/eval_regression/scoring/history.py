@@ -8,6 +8,7 @@ from pathlib import Path
 
 from eval_regression.codec import decode, encode
 from eval_regression.errors import InputError
+from eval_regression.files import append_line
 from eval_regression.scoring.card import Repeats
 from eval_regression.scoring.gaming import Outline
 
@@ -17,7 +18,7 @@ _STAMP = {"format": 1, "tool": "eval-regression"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class PastScore:
     """One score. A score that was read from a suite's own `pass_rate` lacks most of the fields."""
 
     skill: str
@@ -39,24 +40,22 @@ class Entry:
     """By case, the share of trials in which each assertion passed."""
 
 
-def read_history(path: Path) -> list[Entry]:
+def read_history(path: Path) -> list[PastScore]:
     """Our own lines, oldest first. Torn lines, conflict markers and other tools' lines are passed over."""
     entries = []
     for line in path.read_bytes().splitlines() if path.is_file() else ():
         with suppress(ValueError, RecursionError):
             fields = json.loads(line)
             if isinstance(fields, dict) and _STAMP.items() <= fields.items():
-                entries.append(decode(Entry, fields))
+                entries.append(decode(PastScore, fields))
     usable = (entry for entry in entries if 0 <= entry.pass_rate <= 1)
     return sorted(usable, key=lambda entry: entry.date)  # a merge can leave lines out of order
 
 
-def append_history(path: Path, entry: Entry) -> None:
+def append_history(path: Path, entry: PastScore) -> None:
     """One write to the end of the file, so that two processes need no lock file among the user's own."""
     if path.is_symlink():
         raise InputError(f"{path} is a symbolic link; replace it with the file itself")
-    line = json.dumps({**_STAMP, **encode(entry)}, ensure_ascii=False).encode(errors="replace") + b"\n"
+    line = json.dumps({**_STAMP, **encode(entry)}, ensure_ascii=False).encode(errors="replace")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+b", buffering=0) as file:
-        file.seek(max(file.tell() - 1, 0))
-        file.write(line if file.read(1) in (b"", b"\n") else b"\n" + line)
+    append_line(path, line)

@@ -6,7 +6,7 @@ from enum import Enum
 
 from eval_regression.scoring.card import points
 from eval_regression.scoring.gaming import NOISE_POINTS, jump_warning, mirror_warning
-from eval_regression.scoring.history import Entry
+from eval_regression.scoring.history import PastScore
 from eval_regression.suite.model import Assertion, Case
 
 
@@ -29,7 +29,7 @@ class Fall:
 
 @dataclass(frozen=True)
 class Progress:
-    last: Entry
+    last: PastScore
     delta: float
     """In percentage points."""
     label: Label
@@ -43,7 +43,7 @@ def five_point_rule(gain: float) -> Label:
     return Label.IMPROVEMENT if gain > 0 else Label.REGRESSION
 
 
-def progress(earlier: Sequence[Entry], now: Entry, cases: Sequence[Case], accept: bool) -> Progress:
+def progress(earlier: Sequence[PastScore], now: PastScore, cases: Sequence[Case], accept: bool) -> Progress:
     """Compare with the last of the `earlier` scores that counted. With `accept`, the gaming gate stays open."""
     last = earlier[-1]
     gain = now.pass_rate - last.pass_rate
@@ -61,12 +61,12 @@ def progress(earlier: Sequence[Entry], now: Entry, cases: Sequence[Case], accept
     )
 
 
-def _restores(entry: Entry, now: Entry) -> bool:
+def _restores(entry: PastScore, now: PastScore) -> bool:
     """Going back to a version that has counted before is a repair."""
     return entry.outline is not None and now.outline is not None and entry.outline.digest == now.outline.digest
 
 
-def _fallen(last: Entry, now: Entry, cases: Sequence[Case]) -> tuple[Fall, ...]:
+def _fallen(last: PastScore, now: PastScore, cases: Sequence[Case]) -> tuple[Fall, ...]:
     pairs = (
         Fall(case, each, last.assertions.get(case.id, {}).get(each.id, 0), now.assertions[case.id][each.id])
         for case in cases
@@ -75,7 +75,7 @@ def _fallen(last: Entry, now: Entry, cases: Sequence[Case]) -> tuple[Fall, ...]:
     return tuple(pair for pair in pairs if pair.now < pair.was)
 
 
-def _caveats(last: Entry, now: Entry) -> list[str]:
+def _caveats(last: PastScore, now: PastScore) -> list[str]:
     """What besides the skill may have moved the score."""
     moved = five_point_rule(now.pass_rate - last.pass_rate)
     caveats = []

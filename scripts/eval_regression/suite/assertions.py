@@ -58,13 +58,13 @@ def distinct(assertions: Iterable[Assertion]) -> tuple[Assertion, ...]:
     ids, texts = Counter(each.id for each in unique), Counter(each.text for each in unique)
     result = []
     for each in unique:
-        own = digest(each.text if not each.id and texts[each.text] == 1 else repr(each))
+        own = id_from_text(each.text if not each.id and texts[each.text] == 1 else repr(each))
         id_ = own if not each.id else each.id if ids[each.id] == 1 else f"{each.id}-{own}"
         result.append(replace(each, id=id_, text=each.text if texts[each.text] == 1 else f"{each.text} ({id_})"))
     return tuple(result)
 
 
-def digest(text: str) -> str:
+def id_from_text(text: str) -> str:
     """An id for something that its author gave none."""
     return hashlib.sha256(one_line(unicodedata.normalize("NFC", text)).encode()).hexdigest()[:8]
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from eval_regression.errors import InputError
 from eval_regression.suite import triggers
-from eval_regression.suite.case_folders import has_case_folders
+from eval_regression.suite.case_folders.reader import has_case_folders
 from eval_regression.suite.layout import ancestors, eval_folders, home_of, is_plugin, is_skill, real_folders
 from eval_regression.suite.load import load_suite, read_top
 from eval_regression.tree import Tree, is_within

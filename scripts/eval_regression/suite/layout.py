@@ -7,18 +7,19 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.tree import Tree, inside
 
-_MANIFEST = ".claude-plugin/plugin.json"
+SKILL_FILE = "SKILL.md"
+PLUGIN_FILE = ".claude-plugin/plugin.json"
 _NEVER = {".eval-workspace", ".venv", "node_modules", "skill-snapshot", "fixtures", "__fixtures__", "testdata"}
 _NOT_IN_EVALS = {"evals", "files", "inputs", "mocks", "outputs", "results", "runs"}
 _NOT_IN_SKILL = {"assets", "examples", "references", "templates"}
 
 
 def is_skill(tree: Tree, folder: str) -> bool:
-    return tree.is_file(posixpath.join(folder, "SKILL.md"))
+    return tree.is_file(posixpath.join(folder, SKILL_FILE))
 
 
 def is_plugin(tree: Tree, folder: str) -> bool:
-    return tree.is_file(posixpath.join(folder, _MANIFEST))
+    return tree.is_file(posixpath.join(folder, PLUGIN_FILE))
 
 
 def ancestors(path: str) -> Iterator[str]:
@@ -73,7 +74,7 @@ def _holds_copies(tree: Tree, folder: str, in_evals: bool) -> bool:
 def _named_in_manifest(tree: Tree, plugin: str) -> list[str]:
     if not is_plugin(tree, plugin):
         return []
-    path = posixpath.join(plugin, _MANIFEST)
+    path = posixpath.join(plugin, PLUGIN_FILE)
     try:
         named = parse_json(tree.read(path), path)["experimental"]["evals"]
     except (InputError, KeyError, TypeError):

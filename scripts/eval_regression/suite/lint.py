@@ -19,7 +19,6 @@ from eval_regression.suite.model import Case, Suite
 from eval_regression.suite.patterns import CheckError, find
 from eval_regression.tree import inside
 
-_SLASH_COMMAND = re.compile(r"\s*/[\w:-]+(\s|$)")
 _DEPENDS_ON_CONTEXT = re.compile(r"(?<!\[)\^|\$|\(\?<?!|\\B")
 
 
@@ -100,7 +99,7 @@ def _call_problem(call: CallPattern, case: Case) -> str | None:
         return "never sees a call: the subagent tool is called Agent; write that"
     if call.tool[:1].islower() and not call.tool.startswith("mcp__"):
         return f"never sees a call: tool names are case-sensitive, and none is {call.tool}; write it as in Read or Bash"
-    if call.tool == "Skill" and _SLASH_COMMAND.match(case.prompt):
+    if call.tool == "Skill" and case.slash_command:
         return "will not see the skill load: a /slash prompt makes no Skill call; ask in plain words"
     return None
 

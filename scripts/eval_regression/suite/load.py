@@ -5,7 +5,7 @@ import re
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_yaml
 from eval_regression.suite import evals_json, scenarios, triggers
-from eval_regression.suite.case_folders import read_case_folders
+from eval_regression.suite.case_folders.reader import read_case_folders
 from eval_regression.suite.fields import Fields, shown
 from eval_regression.suite.model import NoCases, Suite
 from eval_regression.tree import Tree

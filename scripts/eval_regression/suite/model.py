@@ -1,11 +1,12 @@
 """What every format is read into."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum
 
 from eval_regression.errors import InputError
+from eval_regression.suite.case_folders.model import CaseFolder
 from eval_regression.suite.checks import Check
-from eval_regression.suite.folder import CaseFolder
 from eval_regression.tree import File
 
 
@@ -85,6 +86,12 @@ class Case:
     """The repository file that defines it."""
     skill: str | None = None
     """The skill whose suite this is, as a path in the staged version; None for a plugin's own suite."""
+
+    @property
+    def slash_command(self) -> str | None:
+        """The `name` or `plugin:name` that the prompt starts with."""
+        match = re.match(r"/([\w:-]+)(?!\S)", self.prompt)
+        return match[1] if match else None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from eval_regression.suite.cases import LIST_KEYS, PROMPT_KEYS, checked, identify, not_carried_out, read_case
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.fixtures import FixtureReader
-from eval_regression.suite.layout import ancestors
+from eval_regression.suite.layout import SKILL_FILE, ancestors
 from eval_regression.suite.model import Case, Depth, Format, Suite
 from eval_regression.suite.triggers import read_queries
 from eval_regression.tree import Tree, inside
@@ -68,5 +68,5 @@ def _subject(tree: Tree, path: str, top: Fields) -> str | None:
         for base in ancestors(path):
             place = inside(posixpath.join(base, declared))
             if place is not None and (found := tree.resolve(place)) is not None:
-                return posixpath.dirname(found) if posixpath.basename(found) == "SKILL.md" else found
+                return posixpath.dirname(found) if posixpath.basename(found) == SKILL_FILE else found
     return None

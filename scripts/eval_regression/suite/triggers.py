@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from eval_regression import limits
-from eval_regression.suite.assertions import WANTED_KEYS, digest
+from eval_regression.suite.assertions import WANTED_KEYS, id_from_text
 from eval_regression.suite.cases import OUTPUT_KEYS, PROMPT_KEYS, TRIGGER_KEYS, case_list, checked, identify, read_case
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.fixtures import FixtureReader
@@ -51,7 +51,7 @@ def read_queries(items: list[object], path: str, files: FixtureReader) -> list[C
         prompt = entry.text(*PROMPT_KEYS, "text")
         case = read_case(id_, replace(entry, values={**entry.values, "prompt": prompt}), path, files)
         if not entry.key("id", "eval_id", "name"):
-            own = f"trigger-{digest(prompt)}"
+            own = f"trigger-{id_from_text(prompt)}"
             uses[own] += 1
             case = replace(case, id=own if uses[own] == 1 else f"{own}-{uses[own]}", name=one_line(prompt, 60))
         cases.append(case)

@@ -6,7 +6,7 @@ from enum import Enum
 from math import comb
 
 from eval_regression.trend.pairing import Pair
-from eval_regression.trend.record import CaseScores, Count, Mark, Record
+from eval_regression.trend.record import CaseScores, Count, Record, RunStatus
 from eval_regression.trend.scores import BARE_AXIS, difference, mean
 from eval_regression.verdict.findings import Status
 
@@ -45,7 +45,7 @@ class Diff:
     agent: str
     pair: Pair
     changes: tuple[Change, ...] = ()
-    broken: tuple[Mark, ...] = ()
+    broken: tuple[RunStatus, ...] = ()
     """Cases that `run` failed as a whole, such as one that stopped finishing."""
     broad_drop: bool = False
     new_cases: tuple[str, ...] = ()
@@ -96,9 +96,9 @@ def chance_of_drop(old: Count, new: Count) -> float:
     return ways / comb(old.total + new.total, passes)
 
 
-def _failed_by_runs(pair: Pair) -> dict[tuple[str, str | None], Mark]:
+def _failed_by_runs(pair: Pair) -> dict[tuple[str, str | None], RunStatus]:
     """What made the runs exit 1, less what a later one saw recover."""
-    failed: dict[tuple[str, str | None], Mark] = {}
+    failed: dict[tuple[str, str | None], RunStatus] = {}
     for mark in (mark for run in pair.runs if run.comparison for mark in run.comparison.marks):
         if mark.status == Status.IMPROVEMENT.value:
             failed.pop((mark.case, mark.axis), None)
@@ -116,14 +116,14 @@ def _dropped_broadly(run: Record, pair: Pair, old: Record, epsilon: float) -> bo
     return cases <= pair.settled or difference(was, now) < -epsilon
 
 
-def _is_down(mark: Mark, old: Record, new: Record) -> bool:
+def _is_down(mark: RunStatus, old: Record, new: Record) -> bool:
     if mark.case in old.cases and mark.case in new.cases:
         return difference(old.cases[mark.case].score, new.cases[mark.case].score) < 0
     return mark.case in new.unscored
 
 
 def _changes(
-    pair: Pair, old: Record, failed: Mapping[tuple[str, str | None], Mark], epsilon: float
+    pair: Pair, old: Record, failed: Mapping[tuple[str, str | None], RunStatus], epsilon: float
 ) -> Iterator[Change]:
     new = pair.current
     olds, news = (old.cases, new.cases) if old.cases and new.cases else (overall_as_case(old), overall_as_case(new))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from posixpath import join
 
 from eval_regression.sarif import Finding, Rule
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.trend.diff import Diff, Kind, overall_as_case
 from eval_regression.trend.project import Project
 from eval_regression.trend.review import AgentReview, Review, listed
@@ -91,5 +92,5 @@ def _file(project: Project, diff: Diff, case: str) -> str:
     origin = diff.pair.current.origin
     if origin is None:
         return f"tests/agent-evals/{diff.agent}/{case}.json"
-    files = (join(origin.path, name) for name in ("SKILL.md", ".claude-plugin/plugin.json"))
+    files = (join(origin.path, name) for name in (SKILL_FILE, PLUGIN_FILE))
     return next((file for file in files if (project.root / file).is_file()), origin.path or ".")

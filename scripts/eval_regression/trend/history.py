@@ -4,23 +4,19 @@ import json
 import mmap
 import os
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 
 from eval_regression.errors import InputError
+from eval_regression.files import append_line
 from eval_regression.trend.line import from_line, to_line
 from eval_regression.trend.record import Record
 
 _SUFFIX = ".jsonl"
 _NAME_BYTES = 200
 _UNSAFE = re.compile(r"^\.|[/\\\x00-\x1f\ud800-\udfff" + ('<>:"|?*]' if os.name == "nt" else "]"))
-
-
-def now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 def agent_name(target: str) -> str:
@@ -65,12 +61,9 @@ class History:
         return FileLock(lock)
 
     def append(self, agent: str, record: Record) -> None:
-        line = json.dumps(to_line(agent, record), separators=(",", ":")).encode() + b"\n"
+        line = json.dumps(to_line(agent, record), separators=(",", ":")).encode()
         _parse(line)  # the history cannot be corrected, so never write what we would not read
-        with self.path(agent).open("a+b") as file:
-            file.seek(max(file.tell() - 1, 0))
-            torn = file.read(1) not in (b"", b"\n")
-            file.write(b"\n" + line if torn else line)
+        append_line(self.path(agent), line)
 
     def _backwards(self, path: Path) -> Iterator[Record]:
         if not path.is_file() or not path.stat().st_size:

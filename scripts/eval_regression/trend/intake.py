@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import InputError
-from eval_regression.runners.plugin_eval_json import EvalResults, is_plugin_eval, parse_plugin_eval
+from eval_regression.runners.plugin_eval.results import EvalResults, is_plugin_eval, parse_plugin_eval
+from eval_regression.text import timestamp
 from eval_regression.trend.checkout import Checkout
-from eval_regression.trend.history import now
 from eval_regression.trend.line import case_scores
 from eval_regression.trend.own import append_comparison, version_record
 from eval_regression.trend.project import Project
@@ -95,7 +95,7 @@ def _record_own(project: Project, agent: str, result: Mapping[str, Any], file: s
 
 
 def _append(project: Project, agent: str, record: Record, file: str) -> Record:
-    record = record._replace(ran_at=now())
+    record = record._replace(ran_at=timestamp())
     if find_root(project.root):
         with Repository(project.root) as repository:
             checkout = Checkout(repository)

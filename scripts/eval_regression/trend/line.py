@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from eval_regression.errors import InputError
-from eval_regression.trend.record import CaseScores, Comparison, Count, Mark, Origin, Record
+from eval_regression.trend.record import CaseScores, Count, Origin, Record, RunStatus, RunVerdict
 from eval_regression.trend.scores import mean, read_cases, read_score
 from eval_regression.verdict.security import is_security_case
 
@@ -84,7 +84,7 @@ def _case_details(case: CaseScores) -> dict[str, Any]:
     return {"score": case.score, "security": case.security, "content": case.content, "assertions": assertions}
 
 
-def _comparison_fields(comparison: Comparison) -> dict[str, Any]:
+def _comparison_fields(comparison: RunVerdict) -> dict[str, Any]:
     return {
         "old": comparison.old._asdict(),
         "commit": comparison.commit,
@@ -94,13 +94,15 @@ def _comparison_fields(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _comparison(fields: Mapping[str, Any]) -> Comparison:
+def _comparison(fields: Mapping[str, Any]) -> RunVerdict:
     marks = tuple(
-        Mark(_a(str, mark["case"]), _optional_text(mark["axis"]), _a(str, mark["status"]), mark["security"] is True)
+        RunStatus(
+            _a(str, mark["case"]), _optional_text(mark["axis"]), _a(str, mark["status"]), mark["security"] is True
+        )
         for mark in fields["marks"]
     )
     commit, verdict = _optional_text(fields["commit"]), _a(str, fields["verdict"])
-    return Comparison(_origin(fields["old"]), commit, verdict, fields["broadDrop"] is True, marks)
+    return RunVerdict(_origin(fields["old"]), commit, verdict, fields["broadDrop"] is True, marks)
 
 
 def _origin(fields: Mapping[str, Any]) -> Origin:

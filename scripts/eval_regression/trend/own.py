@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from eval_regression.text import timestamp
 from eval_regression.trend.checkout import Checkout
-from eval_regression.trend.history import agent_name, now
+from eval_regression.trend.history import agent_name
 from eval_regression.trend.line import read_count, to_line
 from eval_regression.trend.project import Project, open_project
-from eval_regression.trend.record import CaseScores, Comparison, Mark, Origin, Record
+from eval_regression.trend.record import CaseScores, Origin, Record, RunStatus, RunVerdict
 from eval_regression.trend.scores import mean, read_score
 from eval_regression.verdict.findings import Status
 from eval_regression.verdict.security import is_security_case
@@ -53,7 +54,7 @@ def append_comparison(project: Project, agent: str, result: Document) -> list[Re
         return []
     commit = result.get("base") if old.origin.content != new.origin.content else None
     marks = tuple(_marks(result["cases"]))
-    comparison = Comparison(old.origin, commit, result["verdict"], bool(result.get("broad_drop")), marks)
+    comparison = RunVerdict(old.origin, commit, result["verdict"], bool(result.get("broad_drop")), marks)
     new = _at_head(project, new._replace(comparison=comparison))
     old = old._replace(ran_at=new.ran_at, sha=commit or new.sha, dirty=new.dirty and not commit)
     with project.history.locked():
@@ -111,25 +112,25 @@ def _is_security(case: Document) -> bool:
     return bool(case.get("security", is_security_case([str(case["id"]), str(case.get("name"))])))
 
 
-def _marks(cases: Sequence[Document]) -> Iterator[Mark]:
+def _marks(cases: Sequence[Document]) -> Iterator[RunStatus]:
     for case in cases:
         old, new, security = _case(case, "old"), _case(case, "new"), _is_security(case)
         measured = old.axes.keys() & new.axes if old and new else set()
         statuses = {str(each["id"]): each["status"] for each in case["assertions"] if str(each["id"]) in measured}
         for axis, status in statuses.items():
             if status in (*_FAILING, Status.IMPROVEMENT.value):
-                yield Mark(str(case["id"]), axis, status, security)
+                yield RunStatus(str(case["id"]), axis, status, security)
         # A case can fail with no drop to show for it, as when it stops finishing.
         dropped = [statuses[axis] for axis in statuses if old and new and new.axes[axis] < old.axes[axis]]
         if case["status"] in _FAILING and case["status"] not in dropped:
-            yield Mark(str(case["id"]), None, case["status"], security)
+            yield RunStatus(str(case["id"]), None, case["status"], security)
 
 
 def _at_head(project: Project, record: Record) -> Record:
     with Repository(project.root) as repository:
         checkout, origin = Checkout(repository), record.origin
         committed = checkout.head and origin and checkout.content(origin.root, checkout.head) == origin.content
-        return record._replace(ran_at=now(), sha=checkout.head, dirty=not committed)
+        return record._replace(ran_at=timestamp(), sha=checkout.head, dirty=not committed)
 
 
 def _is_latest(record: Record, recent: Sequence[Record]) -> bool:
@@ -145,5 +146,5 @@ def _contents(record: Record) -> tuple[Origin | None, str | None]:
     )
 
 
-def _result(record: Record) -> tuple[Origin | None, Comparison | None]:
+def _result(record: Record) -> tuple[Origin | None, RunVerdict | None]:
     return record.origin, record.comparison._replace(commit=None) if record.comparison else None

@@ -44,6 +44,8 @@ def open_project(
     settings = _sf_project(root, chosen.get("env"), warn) | chosen
     name = settings.get("project") or _repository_name(root)
     folder = root / Path(settings["history-dir"]).expanduser() if "history-dir" in settings else _default_folder(name)
+    if folder.is_relative_to(root) and ".." not in folder.parts and not folder.resolve().is_relative_to(root.resolve()):
+        raise InputError(f"{folder} is a link out of the repository; remove it, or give history-dir the real path")
     epsilon, threshold = settings.get("epsilon", EPSILON), settings.get("threshold", THRESHOLD)
     return Project(root, name, History(folder, warn), epsilon, threshold, "threshold" in settings)
 

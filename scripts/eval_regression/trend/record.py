@@ -41,7 +41,7 @@ class Origin(NamedTuple):
     content: str
 
 
-class Mark(NamedTuple):
+class RunStatus(NamedTuple):
     """A status that `run` gave to an assertion or, with no axis, to a whole case."""
 
     case: str
@@ -50,7 +50,7 @@ class Mark(NamedTuple):
     security: bool
 
 
-class Comparison(NamedTuple):
+class RunVerdict(NamedTuple):
     """What `run` concluded about this version, kept so that `pr` need not judge the same trials again."""
 
     old: Origin
@@ -58,7 +58,7 @@ class Comparison(NamedTuple):
     """Where the old version came from; None when two models ran one version."""
     verdict: str
     broad_drop: bool
-    marks: tuple[Mark, ...]
+    marks: tuple[RunStatus, ...]
 
 
 class Record(NamedTuple):
@@ -70,7 +70,7 @@ class Record(NamedTuple):
     model: str | None = None
     origin: Origin | None = None
     """None for scores from outside."""
-    comparison: Comparison | None = None
+    comparison: RunVerdict | None = None
     ran_at: str = ""
     sha: str | None = None
     dirty: bool = False

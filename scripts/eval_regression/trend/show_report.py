@@ -8,7 +8,7 @@ from eval_regression.text import counted, markdown, one_line
 from eval_regression.trend.line import to_line
 from eval_regression.trend.project import Project
 from eval_regression.trend.scores import decimal, difference, signed
-from eval_regression.trend.timeline import Run, Timeline
+from eval_regression.trend.timeline import Point, Timeline
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SMALLEST_SPAN = 0.07
@@ -41,7 +41,7 @@ def show_json(project: Project, timelines: Sequence[Timeline]) -> dict[str, Any]
     }
 
 
-def _run_json(agent: str, run: Run) -> dict[str, Any]:
+def _run_json(agent: str, run: Point) -> dict[str, Any]:
     return {**to_line(agent, run.record), "delta": run.change, "failing": [each._asdict() for each in run.failures]}
 
 
@@ -52,10 +52,8 @@ def _section(timeline: Timeline) -> Iterator[str]:
     for run in timeline.runs:
         change = "-" if run.change is None else signed(run.change)
         unscored = f"; {counted(len(run.record.unscored), 'case')} not scored" if run.record.unscored else ""
-        yield (
-            f"| {markdown(run.record.ran_at):<20} | {decimal(run.record.overall):<7} | {change:<6} "
-            f"| {_failing(run)}{unscored} |"
-        )
+        when = markdown(run.record.ran_at) + (" (uncommitted)" if run.record.origin and run.record.dirty else "")
+        yield (f"| {when:<20} | {decimal(run.record.overall):<7} | {change:<6} | {_failing(run)}{unscored} |")
     yield f"\nOverall, oldest to newest: {_sparkline(timeline.runs)}"
     if timeline.decays:
         yield "\n### Slow decay"
@@ -64,7 +62,7 @@ def _section(timeline: Timeline) -> Iterator[str]:
         yield f"- {markdown(case)}: {markdown(axis)} {slide} over {runs} runs"
 
 
-def _failing(run: Run) -> str:
+def _failing(run: Point) -> str:
     scores = defaultdict(list)
     for failure in run.failures:
         scores[failure.axis].append(failure.score)
@@ -79,7 +77,7 @@ def _cases(scores: Sequence[float]) -> str:
     return f"1 case @{decimal(scores[0], unlike=1)}" if len(scores) == 1 else f"{len(scores)} cases"
 
 
-def _sparkline(runs: Sequence[Run]) -> str:
+def _sparkline(runs: Sequence[Point]) -> str:
     scores = [run.record.overall for run in reversed(runs)]
     top = max(scores, default=0)
     span = max(top - min(scores, default=0), _SMALLEST_SPAN)

@@ -19,7 +19,7 @@ class Failure(NamedTuple):
     score: float
 
 
-class Run(NamedTuple):
+class Point(NamedTuple):
     record: Record
     change: float | None
     """Of the overall score, since the run before."""
@@ -38,7 +38,7 @@ class Decay(NamedTuple):
 
 class Timeline(NamedTuple):
     agent: str
-    runs: tuple[Run, ...]
+    runs: tuple[Point, ...]
     """Newest first."""
     decays: tuple[Decay, ...]
 
@@ -57,7 +57,7 @@ def timelines(project: Project, agent: str, last: int) -> list[Timeline]:
 def _timeline(project: Project, agent: str, records: Sequence[Record], last: int) -> Timeline:
     changes = [newer.change_since(older) for newer, older in pairwise(records)]
     runs = tuple(
-        Run(record, change, tuple(_failures(record, project.threshold)))
+        Point(record, change, tuple(_failures(record, project.threshold)))
         for record, change in zip(records[:last], [*changes, None], strict=False)
     )
     return Timeline(agent, runs, tuple(_decays(records[:last], project.epsilon)))

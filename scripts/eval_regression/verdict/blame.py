@@ -42,7 +42,7 @@ def usual_runs(hunks: int, searches: int) -> int:
     return round(15 + 1.7 * math.log2(hunks) + 15.7 * (searches - 1))
 
 
-class Outcome(Enum):
+class Conclusion(Enum):
     ALONE = "alone"
     """One hunk breaks it."""
     EACH = "each"
@@ -59,18 +59,18 @@ class Outcome(Enum):
 
     @property
     def confirmed(self) -> bool:
-        return self in (Outcome.ALONE, Outcome.EACH, Outcome.TOGETHER, Outcome.IN_PART)
+        return self in (Conclusion.ALONE, Conclusion.EACH, Conclusion.TOGETHER, Conclusion.IN_PART)
 
 
 @dataclass(frozen=True)
 class Finding:
-    outcome: Outcome
+    outcome: Conclusion
     hunks: tuple[int, ...]
     """The culprits or, without an answer, the remaining candidates."""
 
 
 class _GiveUp(Exception):
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: Conclusion) -> None:
         self.outcome = outcome
 
 
@@ -79,7 +79,7 @@ class Search:
 
     def __init__(self, hunks: int, old: Tally, new: Tally, confirmed: bool = True) -> None:
         """`old` and `new` are the comparison's counts, and `confirmed` says whether fresh pairs bore the drop out."""
-        self._finding = Finding(Outcome.UNFINISHED, tuple(range(hunks)))
+        self._finding = Finding(Conclusion.UNFINISHED, tuple(range(hunks)))
         self._old: Undone = frozenset(range(hunks))
         self._drop_confirmed = confirmed
         self._marks: dict[Undone, list[Mark]] = defaultdict(list)
@@ -107,7 +107,7 @@ class Search:
         """`leads` are cures to try before bisecting. They must come from trials that this search will not be sent."""
         try:
             if not (self._drop_confirmed or (yield from self._confirm([(self._old, _NEW)]))):
-                raise _GiveUp(Outcome.NO_DROP)
+                raise _GiveUp(Conclusion.NO_DROP)
             self.cure = yield from self._confirmed_cure(leads)
             yield from self._find_accomplices(self.cure)
         except _GiveUp as end:
@@ -128,24 +128,24 @@ class Search:
             cure = yield from self._smallest(_NEW, self._old, intact=True)
             if (yield from self._confirm_cure(cure)):
                 return cure
-        raise _GiveUp(Outcome.NOISE)
+        raise _GiveUp(Conclusion.NOISE)
 
     def _confirm_cure(self, cure: Undone) -> Steps[bool]:
         return self._confirm([(cure, cure - {hunk}) for hunk in sorted(cure)])
 
     def _find_accomplices(self, cure: Undone) -> Steps[None]:
         """See whether a lone culprit also breaks the old version by itself and, if not, what else it needs."""
-        self._finding = Finding(Outcome.ALONE if len(cure) == 1 else Outcome.EACH, tuple(sorted(cure)))
+        self._finding = Finding(Conclusion.ALONE if len(cure) == 1 else Conclusion.EACH, tuple(sorted(cure)))
         rest = self._old - cure
         if len(cure) > 1 or not (yield from self._is_intact(rest)):
             return
         self._odds = ODDS[-1]  # that is rare, and a lucky pass is not
         if not (yield from self._is_intact(rest)):
             return
-        self._finding = Finding(Outcome.IN_PART, tuple(cure))
+        self._finding = Finding(Conclusion.IN_PART, tuple(cure))
         others = yield from self._smallest(rest, rest, intact=False)
         if (yield from self._confirm([(frozenset([hunk]), _NEW) for hunk in sorted(others)])):
-            self._finding = Finding(Outcome.TOGETHER, tuple(sorted(cure | others)))
+            self._finding = Finding(Conclusion.TOGETHER, tuple(sorted(cure | others)))
 
     def _smallest(self, start: Undone, hunks: Undone, intact: bool) -> Steps[Undone]:
         """The fewest of `hunks` to switch in `start` so that it turns intact, or broken. All of them would do it."""
@@ -181,7 +181,7 @@ class Search:
                 at for at in range(min(likely) + 1, max(likely) + 1) if at not in tried or self._usable(version(at))
             ]
             if not cuts:
-                raise _GiveUp(Outcome.ERRORS)
+                raise _GiveUp(Conclusion.ERRORS)
             cut = min(cuts, key=lambda at: round(abs(below[at] - 0.5), 9))
             if cut in tried or not self._marks[version(cut)]:
                 yield from self._run([version(cut)] * self._runs_for(math.log(3)))
@@ -204,7 +204,7 @@ class Search:
         while unsettled := {claim: bet for claim in claims if not (bet := Bet.on(pairs[claim])).won(alpha)}:
             versions = list(dict.fromkeys(version for claim in unsettled for version in claim))
             if not all(map(self._usable, versions)):
-                raise _GiveUp(Outcome.ERRORS)
+                raise _GiveUp(Conclusion.ERRORS)
             if any(map(_is_hopeless, unsettled.values())):
                 return False
             count = max(bet.pairs_to_win(alpha, MOST_PAIRS - bet.pairs) for bet in unsettled.values())
@@ -218,7 +218,7 @@ class Search:
     def _run(self, versions: list[Undone]) -> Steps[Sequence[Mark]]:
         self._runs += len(versions)
         if self._runs > MOST_RUNS:
-            raise _GiveUp(Outcome.NOISE)
+            raise _GiveUp(Conclusion.NOISE)
         marks = yield versions
         for version, mark in zip(versions, marks, strict=True):
             self._marks[version].append(mark)
@@ -226,7 +226,7 @@ class Search:
 
     def _suspect(self, hunks: Undone) -> None:
         if not self._finding.outcome.confirmed:
-            self._finding = Finding(Outcome.UNFINISHED, tuple(sorted(hunks)))
+            self._finding = Finding(Conclusion.UNFINISHED, tuple(sorted(hunks)))
 
     def _usable(self, version: Undone) -> bool:
         errors = self._marks[version].count(None)

@@ -14,7 +14,7 @@ Marks = tuple[bool, ...]
 
 
 @dataclass(frozen=True)
-class Side:
+class Rate:
     """How one version did on one question."""
 
     tally: Tally
@@ -28,8 +28,8 @@ class Side:
 class Count:
     """How both versions did on one question: an assertion, or whether the agent finishes."""
 
-    old: Side
-    new: Side
+    old: Rate
+    new: Rate
     bet: Bet
     first_gap: float
     """The fall of the pass rate in the first round alone, which no later trial can change."""
@@ -85,7 +85,7 @@ def _count(case: Evidence, first_runs: int, questions: int, marks: Callable[[Out
         rows = [row for row in map(marks, runs) if row]
         return [(sum(column), len(rows)) for column in zip(*rows, strict=True)] or [(0, 0)] * questions
 
-    def sides(screening: Sequence[Outcome], fresh: Iterable[Outcome]) -> list[Side]:
+    def sides(screening: Sequence[Outcome], fresh: Iterable[Outcome]) -> list[Rate]:
         return [
             _side(*early, *late, first_runs) for early, late in zip(tallies(screening), tallies(fresh), strict=True)
         ]
@@ -105,8 +105,8 @@ def _count(case: Evidence, first_runs: int, questions: int, marks: Callable[[Out
 
 
 @lru_cache(maxsize=4096)
-def _side(screen_passed: int, screened: int, fresh_passed: int, fresh: int, first_runs: int) -> Side:
+def _side(screen_passed: int, screened: int, fresh_passed: int, fresh: int, first_runs: int) -> Rate:
     weight = min(screened, first_runs)
     passed = fresh_passed + (weight * screen_passed / screened if screened else 0)
     runs = weight + fresh
-    return Side(Tally(screen_passed + fresh_passed, screened + fresh), passed / runs if runs else 0.0, runs)
+    return Rate(Tally(screen_passed + fresh_passed, screened + fresh), passed / runs if runs else 0.0, runs)

@@ -4,8 +4,9 @@ import posixpath
 import re
 from dataclasses import dataclass
 
+from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.tree import File, is_within, relative
-from eval_regression.versions.manifests import PLUGIN_FILE, as_text, plugin_settings, skills_of
+from eval_regression.versions.manifests import decoded, plugin_settings, skills_of
 from eval_regression.versions.version import Version
 
 _FOR_PEOPLE = re.compile(
@@ -62,5 +63,5 @@ def _meaning(path: str, file: File) -> object:
     if path == PLUGIN_FILE and (settings := plugin_settings(file.content)):
         return {key: value for key, value in settings.items() if key not in _DESCRIPTIVE_SETTINGS}
     if path.endswith(".md"):
-        return [line.rstrip() for line in as_text(file.content).splitlines() if line.strip()]
+        return [line.rstrip() for line in decoded(file.content).splitlines() if line.strip()]
     return file

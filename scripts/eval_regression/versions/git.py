@@ -35,7 +35,7 @@ def find_root(start: Path) -> Path | None:
 
 
 @dataclass(frozen=True)
-class Entry:
+class GitEntry:
     mode: str
     blob: str | None
     """None for a file that is only on disk so far."""
@@ -74,12 +74,16 @@ class Repository:
             return commit
         if self.find_commit("HEAD") is None:
             raise InputError(f"{self.root} has no commit yet; commit the version to compare against, then edit")
-        if self.git("rev-parse", "--is-shallow-repository").strip() == "true":
-            raise InputError(
-                f"{ref!r} is not in this shallow clone; run `git fetch --unshallow`, "
-                "or set `fetch-depth: 0` on actions/checkout"
-            )
+        self._refuse_shallow(f"{ref!r} is not in this shallow clone")
         raise InputError(f"{ref!r} is not a commit in {self.root}; name a branch, tag or commit that `git log` shows")
+
+    def merge_base(self, ref: str) -> str:
+        """A CI checkout has only the branch that it builds, so `main` may stand for `origin/main`."""
+        commit = self.find_commit(ref) or self.find_commit(f"origin/{ref}") or self.commit(ref)
+        if found := _git(self.root, "merge-base", commit, "HEAD").stdout.decode().strip():
+            return found
+        self._refuse_shallow(f"this shallow clone ends before HEAD and {ref!r} meet")
+        raise InputError(f"HEAD and {ref!r} share no history; name the branch that this one started from")
 
     def refuse_idle_gate(self) -> None:
         """For a gate that was given no base: in CI, with nothing uncommitted, it would always be green."""
@@ -93,7 +97,7 @@ class Repository:
         for record in self._records("ls-tree", "-r", "-z", self.commit(ref)):
             details, path = record.split("\t", 1)
             mode, _, blob = details.split()
-            entries[path] = Entry(mode, blob)
+            entries[path] = GitEntry(mode, blob)
         return GitTree(self, entries)
 
     def working_tree(self) -> "GitTree":
@@ -104,14 +108,14 @@ class Repository:
             tag, mode, blob, _ = details.split()
             # Git does not look at a file marked assume-unchanged or skip-worktree, but Claude Code would load it.
             unwatched = (tag.islower() or tag == "S") and (self.root / path).is_file()
-            entries[path] = Entry(mode, None if unwatched else blob)
+            entries[path] = GitEntry(mode, None if unwatched else blob)
         edits = self._records("diff-files", "--raw", "-z")
         for details, path in zip(edits[::2], edits[1::2], strict=True):
-            entries[path] = Entry(details.split()[1], None)
+            entries[path] = GitEntry(details.split()[1], None)
         for path in self._records("ls-files", "--others", "--exclude-standard", "-z"):
             # Not a repository of its own, nor one of the device files that Claude Code's sandbox lays over dotfiles.
             if (self.root / path).is_file() or (self.root / path).is_symlink():
-                entries[path] = Entry(_mode_on_disk(self.root / path), None)
+                entries[path] = GitEntry(_mode_on_disk(self.root / path), None)
         return GitTree(self, entries)
 
     def read_blob(self, blob: str, limit: int) -> bytes | None:
@@ -133,6 +137,10 @@ class Repository:
         if blob := _ask(*self._writer, json.dumps(path, ensure_ascii=False)):
             return blob
         raise InputError(f"{path}: git cannot read this file; check its permissions")
+
+    def _refuse_shallow(self, problem: str) -> None:
+        if self.git("rev-parse", "--is-shallow-repository").strip() == "true":
+            raise InputError(f"{problem}; run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout")
 
     def _records(self, *arguments: str) -> list[str]:
         return self.git(*arguments).split("\0")[:-1]
@@ -172,7 +180,7 @@ class Repository:
 class GitTree(Tree):
     """A commit, or the working tree as git sees it. Submodules are left out."""
 
-    def __init__(self, repository: Repository, entries: dict[str, Entry]) -> None:
+    def __init__(self, repository: Repository, entries: dict[str, GitEntry]) -> None:
         self._repository = repository
         self.entries = {path: entry for path, entry in entries.items() if entry.mode not in (_SUBMODULE, _DELETED)}
         self._folders: dict[str, set[str]] = defaultdict(set, {"": set()})

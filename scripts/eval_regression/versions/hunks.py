@@ -16,6 +16,7 @@ from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from eval_regression.errors import InputError
+from eval_regression.files import is_binary
 from eval_regression.tree import File, is_within
 from eval_regression.versions.version import Version, write_files
 
@@ -49,10 +50,6 @@ class Hunk:
 def split_lines(content: bytes) -> list[bytes]:
     """Lines as git counts them, with their ends."""
     return _LINE.findall(content)
-
-
-def is_binary(content: bytes) -> bool:
-    return b"\0" in content
 
 
 def blocks(lines: Sequence[bytes]) -> list[range]:

@@ -7,19 +7,17 @@ from contextlib import suppress
 from typing import Any
 
 from eval_regression.files import split_frontmatter
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.versions.version import Version
 
-SKILL_FILE = "SKILL.md"
-PLUGIN_FILE = ".claude-plugin/plugin.json"
 
-
-def as_text(content: bytes) -> str:
+def decoded(content: bytes) -> str:
     return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 def skill_setting(content: bytes, key: str) -> str | None:
     """A one-line value from a skill's frontmatter."""
-    header, _ = split_frontmatter(as_text(content))
+    header, _ = split_frontmatter(decoded(content))
     match = re.search(rf"^{re.escape(key)}:[ \t]*(\S.*?)(?:[ \t]+#.*)?[ \t]*$", header, re.MULTILINE)
     return match[1].strip("\"'") if match else None
 

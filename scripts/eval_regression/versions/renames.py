@@ -3,9 +3,9 @@
 import posixpath
 from difflib import SequenceMatcher
 
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.tree import Tree
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.manifests import PLUGIN_FILE, SKILL_FILE
 from eval_regression.versions.target import Target
 
 _ALIKE = 0.5  # git's own threshold for a rename

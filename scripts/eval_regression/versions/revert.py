@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from eval_regression.errors import InputError
+from eval_regression.files import is_binary
 from eval_regression.tree import File, is_within, relative
 from eval_regression.versions.changes import affected_skills, changed_files
 from eval_regression.versions.git import Repository
-from eval_regression.versions.hunks import is_binary
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.rules import instruction_files
 from eval_regression.versions.snapshot import committed_version, without

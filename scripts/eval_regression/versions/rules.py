@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from eval_regression.files import split_frontmatter
+from eval_regression.files import is_binary, split_frontmatter
+from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import is_within
-from eval_regression.versions.hunks import PROSE, blocks, changed_lines, is_binary, split_lines
-from eval_regression.versions.manifests import SKILL_FILE, as_text, skills_of
+from eval_regression.versions.hunks import PROSE, blocks, changed_lines, split_lines
+from eval_regression.versions.manifests import decoded, skills_of
 from eval_regression.versions.version import Version
 
 _LOADED_BY_A_PLUGIN = ("agents/", "commands/")
@@ -66,7 +67,7 @@ def instruction_files(version: Version) -> list[str]:
     if not version.target and SKILL_FILE not in version.files:
         found += [path for path in prose if path.startswith(_LOADED_BY_A_PLUGIN)]
     for source in found:  # it grows as we go
-        text = as_text(version.files[source].content).replace("%20", " ")
+        text = decoded(version.files[source].content).replace("%20", " ")
         home = max((folder for folder in skills_of(version) if is_within(source, folder)), key=len, default=None)
         found += [path for path in prose if path not in (*found, *skills) and _names(text, source, home, path)]
     return found
@@ -94,12 +95,12 @@ def _file_rules(version: Version, path: str) -> Iterator[Rule]:
 
 
 def _header(version: Version, path: str) -> str:
-    return split_frontmatter(as_text(version.files[path].content))[0]
+    return split_frontmatter(decoded(version.files[path].content))[0]
 
 
 def _blocks(path: str, lines: Sequence[bytes]) -> Iterator[Rule]:
     """The headings, paragraphs and list items below the frontmatter, without the blank lines around them."""
-    text = as_text(b"".join(lines))
+    text = decoded(b"".join(lines))
     _, body = split_frontmatter(text)
     above = text.count("\n") - body.count("\n") if body else len(lines)
     for block in blocks(lines[above:]):
@@ -124,7 +125,7 @@ def _sections(lines: Sequence[bytes], pieces: Sequence[Rule]) -> Iterator[Rule]:
 
 def _cut(path: str, lines: Sequence[bytes], start: int, end: int, parts: Sequence[Rule] = ()) -> Rule:
     """A section of one part takes that part's place, which saves trying nearly the same mutant twice."""
-    text = as_text(b"".join(lines[start - 1 : end])).rstrip()
+    text = decoded(b"".join(lines[start - 1 : end])).rstrip()
     return Rule(path, start, end, text, parts[0].parts if len(parts) == 1 else tuple(parts))
 
 

@@ -10,10 +10,9 @@ from pathlib import Path
 from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills
-from eval_regression.suite.layout import eval_folders
+from eval_regression.suite.layout import SKILL_FILE, eval_folders
 from eval_regression.tree import File, Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.manifests import SKILL_FILE
 from eval_regression.versions.renames import former_path
 from eval_regression.versions.target import Target, target_at
 from eval_regression.versions.version import Version

@@ -1,7 +1,6 @@
 """Finding the skill or plugin that the user means."""
 
 import posixpath
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from glob import escape
@@ -9,9 +8,10 @@ from pathlib import Path
 
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills
-from eval_regression.tree import Tree, relative
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
+from eval_regression.tree import Tree, relative, tree_path
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.manifests import PLUGIN_FILE, SKILL_FILE, plugin_settings, skill_setting
+from eval_regression.versions.manifests import plugin_settings, skill_setting
 
 _USUAL_PLACES = ("plugins/{}", "plugins/*/{}", "skills/{}", ".claude/skills/{}")
 
@@ -34,7 +34,8 @@ class NoTarget(InputError):
 def resolve_target(tree: GitTree, top: Path, argument: str | None) -> Target:
     """Take a path, a name or, with no argument, the skill or plugin around the working directory."""
     if argument is None:
-        for folder in _upwards(repository_path(top, Path.cwd())):
+        here = repository_path(top, Path.cwd())
+        for folder in (here, *ancestors(here)):
             if target := target_at(tree, top, folder):
                 return target
         if len(targets := all_targets(tree, top)) == 1:
@@ -87,7 +88,7 @@ def repository_path(top: Path, path: Path) -> str:
     real = path.resolve()
     if not real.is_relative_to(top):
         raise InputError(f"{path} is outside the repository {top}; name something inside it")
-    return "/".join(real.relative_to(top).parts)
+    return tree_path(real, top)
 
 
 def _named(tree: GitTree, top: Path, name: str) -> list[Target]:
@@ -108,7 +109,7 @@ def _declared_name(tree: Tree, target: Target) -> str | None:
 
 
 def _enclosing_plugin(tree: Tree, skill: str) -> str:
-    for folder in _upwards(skill):
+    for folder in ancestors(skill):
         # A project's own .claude/skills are no part of a plugin that the project ships.
         if tree.is_file(posixpath.join(folder, PLUGIN_FILE)) and not relative(skill, folder).startswith(".claude/"):
             return folder
@@ -118,13 +119,6 @@ def _enclosing_plugin(tree: Tree, skill: str) -> str:
 def _is_flat_skill(path: str) -> bool:
     folder, name = posixpath.split(path)
     return posixpath.basename(folder) == "skills" and name.endswith(".md") and not name[:-3].isupper()
-
-
-def _upwards(path: str) -> Iterator[str]:
-    yield path
-    while path:
-        path = posixpath.dirname(path)
-        yield path
 
 
 def _choices(tree: GitTree, top: Path) -> str:

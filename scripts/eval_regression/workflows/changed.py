@@ -1,7 +1,6 @@
 """The targets that a change touches."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -28,7 +27,7 @@ class Touched:
 
 def touched_since(repository: Repository, ref: str) -> Touched:
     """What `ref` itself gained in the meantime is no part of the change."""
-    base, now = merge_base(repository, ref), repository.working_tree()
+    base, now = repository.merge_base(ref), repository.working_tree()
     before = repository.tree(base)
     _refuse_orphans(before, now)
     targets = changed_targets(repository.root, before, now)
@@ -57,26 +56,13 @@ def base_of_event(event: Mapping[str, Any], pull_request_base: str | None) -> st
 
 def gate_base(repository: Repository, ref: str) -> str:
     """The merge base, unless it leaves the action nothing to compare."""
-    base = merge_base(repository, ref)
+    base = repository.merge_base(ref)
     if base == repository.commit("HEAD") and not repository.git("status", "--porcelain"):
         raise InputError(
             f"{ref!r} already holds the commit that is checked out, so this could never fail; "
             "run on `pull_request`, or set the `base` input to an earlier commit"
         )
     return base
-
-
-def merge_base(repository: Repository, ref: str) -> str:
-    """A CI checkout has only the branch that it builds, so `main` may stand for `origin/main`."""
-    commit = repository.find_commit(ref) or repository.find_commit(f"origin/{ref}") or repository.commit(ref)
-    with suppress(InputError):
-        return repository.git("merge-base", commit, "HEAD").strip()
-    if repository.git("rev-parse", "--is-shallow-repository").strip() == "true":
-        raise InputError(
-            f"this shallow clone ends before HEAD and {ref!r} meet; run `git fetch --unshallow`, "
-            "or set `fetch-depth: 0` on actions/checkout"
-        )
-    raise InputError(f"HEAD and {ref!r} share no history; name the branch that this one started from")
 
 
 def changed_targets(top: Path, before: GitTree, now: GitTree) -> list[Target]:

@@ -34,7 +34,7 @@ class _Log:
     def request(self, side: int, kind: str) -> Request:
         stem = f"{self.series.name}-{kind}-{'ab'[side]}"
         self.asked[stem] = self.asked.get(stem, 0) + 1
-        return Request(self.versions[side], self.case, f"{stem}{self.asked[stem]}")
+        return Request(self.versions[side], self.case, f"{stem}{self.asked[stem]}", ("old", "new")[side])
 
     def record(self) -> CaseRecord:
         old, new = (tuple(run for _, run in side) for side in self.sides)

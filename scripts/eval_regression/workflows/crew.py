@@ -15,9 +15,10 @@ from eval_regression.runners.base import Runner, RunnerOptions
 from eval_regression.runners.claude import ClaudeRunner
 from eval_regression.runners.claude_cli import ClaudeCli
 from eval_regression.runners.command import CommandRunner, UserCommand
-from eval_regression.runners.plugin_eval import PluginEvalRunner
+from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
 from eval_regression.runners.subagent import SubagentRunner
 from eval_regression.suite.model import Case, Depth
+from eval_regression.workflows.setup import Setup
 
 SUBAGENTS = "subagents"
 
@@ -97,16 +98,34 @@ class SubagentCrew:
         return SubagentJudge(self._jobs / f"grade-{trial}", self._options.judge_model)
 
 
-def choose_in_session(options: RunnerOptions, project: Path, cases: Sequence[Case]) -> tuple[str, str]:
+def choose_in_session(setup: Setup) -> tuple[str, str]:
     """The runner to use inside Claude Code, and a note if it is only a fallback."""
-    subagent = SubagentRunner(project, options.model)
+    options, project, cases = setup.choices.runner, Path(setup.top), setup.runnable
+    subagent, hindrance = SubagentRunner(project, options.model), _hindrance_to_subagents(setup)
+    if options.runner == SUBAGENTS and hindrance:
+        raise InputError(f"{hindrance}, or drop --runner subagents")
     decisions = all(case.depth is Depth.DECIDE and not subagent.obstacle(case) for case in cases)
-    if options.runner == SUBAGENTS or (decisions and not options.runner and not options.command):
+    if options.runner == SUBAGENTS or (decisions and not (options.runner or options.command or hindrance)):
         return SUBAGENTS, ""
     try:
         HeadlessCrew(options, project).check(cases)
     except InputError as error:
-        if options.runner or options.command or all(map(subagent.obstacle, cases)):
+        if options.runner or options.command or hindrance or all(map(subagent.obstacle, cases)):
             raise
         return SUBAGENTS, f"Subagents stood in for headless runs, because {error}."
     return "claude", ""
+
+
+def make_crew(setup: Setup, runner: str, jobs: Path) -> Crew:
+    options, project = setup.choices.runner, Path(setup.top)
+    return SubagentCrew(options, project, jobs) if runner == SUBAGENTS else HeadlessCrew(options, project)
+
+
+def _hindrance_to_subagents(setup: Setup) -> str | None:
+    options = setup.choices.runner
+    for model in (options.model, setup.old.model, None if options.judge_command else options.judge_model):
+        if model and not model.isalpha():
+            return f"the Agent tool takes an alias such as sonnet, not {model}; give one"
+    if not setup.workspace.endswith("-workspace") and ".eval-workspace" not in Path(setup.workspace).parts:
+        return f"subagents may not write in {setup.workspace}; give --workspace a name that ends in -workspace"
+    return None

@@ -110,11 +110,6 @@ class Engine:
             self._observer.starting(Round(label, notice, *counts, self._further_runs, self._cache.typical_usage()))
         return self._serve(requests, work)
 
-    def forget(self, request: Request) -> None:
-        """Drop a trial that settled nothing, such as a lone timeout, so that the next job tries again."""
-        if not self._dry:
-            self._cache.forget(self._source.key(request.version, request.case), request.slot)
-
     def forget_unfinished(self, trials: Iterable[tuple[Request, Run | None]]) -> None:
         """Give this the trials that settled nothing: the next job then tries their timeouts and crashes again."""
         for request, run in () if self._dry or self.meter.resumable else trials:

@@ -9,15 +9,16 @@ from eval_regression.codec import digest
 from eval_regression.errors import Exit
 from eval_regression.reports.result import Result
 from eval_regression.workflows.crew import SUBAGENTS, Crew, HeadlessCrew
-from eval_regression.workflows.engine import Engine, Observer, Round
-from eval_regression.workflows.meter import Budget, Cause, Meter
+from eval_regression.workflows.engine import Engine, Observer
+from eval_regression.workflows.meter import Budget, Meter, StopCause
 from eval_regression.workflows.setup import Setup
-from eval_regression.workflows.trials import Request, TrialSource
+from eval_regression.workflows.trials import TrialSource
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import Iteration, resumed_or_new
-from eval_regression.workspace.record import Run
 
 DEFAULT_JOBS = 4
+ASK_ABOVE_RUNS = 20
+"""Inside Claude Code, more further runs than this need the person's yes."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Session:
 
     @property
     def paused(self) -> bool:
-        return self.meter.stop is not None and self.meter.stop.cause is Cause.TIME
+        return self.meter.stop is not None and self.meter.stop.cause is StopCause.TIME
 
     def notes(self, setup: Setup) -> Iterator[str]:
         """What a reader should know about the runner."""
@@ -98,16 +99,6 @@ def _conclude(job: Job, measured: object, session: Session) -> Answer:
     return answer
 
 
-def first_paid_round(job: Job) -> Round | None:
-    """What the job would pay for first, without paying or writing; None if the cache serves all of it."""
-    crew = HeadlessCrew(job.setup.choices.runner, Path(job.setup.top))
-    try:
-        job.measure(make_engine(job.setup, crew, _DryRun(), None))
-    except _WouldPay as stop:
-        return stop.batch
-    return None
-
-
 def make_engine(
     setup: Setup, crew: Crew, observer: Observer, iteration: Iteration | None, budget: Budget | None = None
 ) -> Engine:
@@ -131,16 +122,3 @@ def _fingerprint(job: Any) -> str:
     """Budgets may change between two parts of one job."""
     choices = replace(job.setup.choices, budget=Budget())
     return digest(type(job).__name__, replace(job, setup=replace(job.setup, choices=choices)))
-
-
-class _WouldPay(Exception):
-    def __init__(self, batch: Round) -> None:
-        self.batch = batch
-
-
-class _DryRun:
-    def starting(self, batch: Round) -> None:
-        raise _WouldPay(batch)
-
-    def finished(self, request: Request, run: Run) -> None:
-        raise AssertionError("a dry run does no work")

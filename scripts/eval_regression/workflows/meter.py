@@ -9,6 +9,7 @@ from enum import Enum
 from pathlib import Path
 
 from eval_regression.codec import decode, encode
+from eval_regression.files import append_line
 from eval_regression.trial import Usage
 
 
@@ -21,7 +22,7 @@ class Budget:
     """Trials at once."""
 
 
-class Cause(Enum):
+class StopCause(Enum):
     RUNS = "runs"
     COST = "cost"
     TIME = "time"
@@ -31,13 +32,8 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Stop:
-    cause: Cause
+    cause: StopCause
     message: str
-
-    @property
-    def resumable(self) -> bool:
-        """The job is not over: the same command goes on in the same iteration."""
-        return self.cause in (Cause.TIME, Cause.FAULT)
 
 
 @dataclass(frozen=True)
@@ -79,16 +75,16 @@ class Meter:
     @property
     def resumable(self) -> bool:
         """The job has stopped but is not over: the same command goes on in the same iteration."""
-        return self.stop is not None and self.stop.cause in (Cause.TIME, Cause.FAULT)
+        return self.stop is not None and self.stop.cause in (StopCause.TIME, StopCause.FAULT)
 
     def has_paid_for(self, trial: str) -> bool:
         return trial in self._paid
 
-    def halt(self, cause: Cause, message: str) -> None:
+    def halt(self, cause: StopCause, message: str) -> None:
         """The first reason stands, except that a fault matters more than a pause."""
-        if self.stop is None or (cause is Cause.FAULT and self.stop.cause is Cause.TIME):
+        if self.stop is None or (cause is StopCause.FAULT and self.stop.cause is StopCause.TIME):
             self.stop = Stop(cause, message)
-        if cause is Cause.FAULT:
+        if cause is StopCause.FAULT:
             self._write(_Event(problem=message))
 
     def admits(self, trial: str | None) -> bool:
@@ -98,12 +94,12 @@ class Meter:
             self._check_cost()
             # Each call gets something done, however short its time is.
             if budget.max_seconds and self._has_worked and time.monotonic() - self._started >= budget.max_seconds:
-                self.halt(Cause.TIME, f"paused after --max-seconds {budget.max_seconds:g}")
-            if self.stop and self.stop.cause is not Cause.RUNS:
+                self.halt(StopCause.TIME, f"paused after --max-seconds {budget.max_seconds:g}")
+            if self.stop and self.stop.cause is not StopCause.RUNS:
                 return False
             if trial is not None and trial not in self._admitted:
                 if budget.max_runs is not None and len(self._admitted) >= budget.max_runs:
-                    self.halt(Cause.RUNS, f"--max-runs {budget.max_runs} was reached")
+                    self.halt(StopCause.RUNS, f"--max-runs {budget.max_runs} was reached")
                     return False
                 self._admitted.add(trial)
             return True
@@ -111,7 +107,7 @@ class Meter:
     def may_retry(self) -> bool:
         """Whether a trial in flight may have another attempt. A pause waits for that."""
         self._check_cost()
-        return self.stop is None or self.stop.cause in (Cause.TIME, Cause.RUNS)
+        return self.stop is None or self.stop.cause in (StopCause.TIME, StopCause.RUNS)
 
     def pay(self, usage: Usage, trial: str = "") -> None:
         self._has_worked = self._has_worked or usage != Usage()
@@ -122,14 +118,13 @@ class Meter:
 
     def _check_cost(self) -> None:
         if self.cost_left is not None and self.cost_left <= 0:
-            self.halt(Cause.COST, f"--max-cost-usd {self._budget.max_cost_usd:g} was reached")
+            self.halt(StopCause.COST, f"--max-cost-usd {self._budget.max_cost_usd:g} was reached")
 
     def _write(self, event: _Event) -> None:
         with self._lock:
             self._count(event)
             if self._journal:
-                with self._journal.open("a", encoding="utf-8") as journal:
-                    journal.write("\n" + json.dumps(encode(event)))
+                append_line(self._journal, json.dumps(encode(event)).encode())
 
     def _count(self, event: _Event) -> None:
         self.spent = Usage.total([self.spent, event.usage])

@@ -3,21 +3,21 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
 from pathlib import Path
 
 from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
 from eval_regression.program import program
-from eval_regression.reports.result import Result, judge_record
+from eval_regression.reports.result import Result, decide_record
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.save import save_metadata, save_reports
 from eval_regression.reports.summary import summary
 from eval_regression.scoring.gaming import gaming_warnings
+from eval_regression.text import timestamp
 from eval_regression.trend.own import record_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status
-from eval_regression.workflows.blame_guess import guesses
+from eval_regression.workflows.blame.guess import guesses
 from eval_regression.workflows.compare import compare
 from eval_regression.workflows.engine import Engine
 from eval_regression.workflows.job import Answer, Session
@@ -45,7 +45,7 @@ class Comparison:
         return self.answer(self.unchanged_result())
 
     def unchanged_result(self) -> Result:
-        return judge_record(Mask()(Record(replace(self._header(), unchanged=True), ())), None)
+        return decide_record(Mask()(Record(replace(self._header(), unchanged=True), ())), None)
 
     def result(self, measured: Sequence[CaseRecord], session: Session) -> Result:
         ran = {item.case.id: item for item in measured}
@@ -65,7 +65,7 @@ class Comparison:
             paused=session.paused,
             spent=session.meter.spent,
         )
-        result = judge_record(Mask()(Record(header, cases)), session.iteration.folder)
+        result = decide_record(Mask()(Record(header, cases)), session.iteration.folder)
         old, new, rates = self.setup.old, self.setup.new, (result.findings.old_rate, result.findings.new_rate)
         # A rise that noise could have made is no sign of gaming.
         steady = result.counts[Status.IMPROVEMENT] and not result.counts[Status.FLAKY] and not header.stopped
@@ -95,7 +95,7 @@ class Comparison:
         return Header(
             setup.target.name,
             *setup.sides,
-            timestamp=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            timestamp=timestamp(),
             path=setup.target.path,
             root=setup.target.root,
             base=setup.base,
@@ -128,14 +128,15 @@ def _blame_command(setup: Setup) -> str:
         "--model": [runner.model],
         "--judge-model": [runner.judge_model],
         "--timeout": [f"{runner.timeout:g}"] if runner.timeout else [],
+        "--runner": [runner.runner],
         "--claude": [runner.claude],
         "--command": [runner.command],
         "--judge-command": [runner.judge_command],
         "--allow-tools": runner.allow_tools,
     }
     words = [word for flag, values in flags.items() for value in values if value for word in (flag, value)]
-    scaffold = ["--scaffold"] if runner.scaffold else []
-    return Mask()(f"{program()} blame {shlex.join([*filter(None, [choices.target]), *words, *scaffold])}".strip())
+    switches = [flag for flag, given in (("--scaffold", runner.scaffold), ("--steps", choices.in_steps)) if given]
+    return Mask()(f"{program()} blame {shlex.join([*filter(None, [choices.target]), *words, *switches])}".strip())
 
 
 def _with_model(side: Side, runs: Sequence[Run]) -> Side:

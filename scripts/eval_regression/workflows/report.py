@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
-from eval_regression.reports.result import Result, judge_record
+from eval_regression.reports.result import Result, decide_record
 from eval_regression.reports.save import save_metadata, save_reports
 from eval_regression.workspace.layout import METADATA_FILE
 from eval_regression.workspace.listing import Listing, natural
@@ -41,7 +41,7 @@ def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[st
         record = _own_record(top, names) if own else Mask()(ForeignIteration(top, names.old, names.new).read())
     if not own or (out and out.resolve() != folder):
         return _saved(record, out)
-    result = judge_record(record, folder)
+    result = decide_record(record, folder)
     save_metadata(result, folder)
     save_reports(result, folder)
     return result
@@ -74,10 +74,10 @@ def _latest_comparison(path: Path, tell: Callable[[str], None]) -> Path:
 
 def _saved(record: Record, out: Path | None) -> Result:
     if out is None:
-        return judge_record(record, None)
+        return decide_record(record, None)
     if out.exists() and not _may_overwrite(out):
         raise InputError(f"{out} holds other files; give --out a new or empty folder, or that of an earlier report")
-    result = judge_record(record, out.resolve())
+    result = decide_record(record, out.resolve())
     save_reports(result, out)
     return result
 

@@ -1,7 +1,7 @@
 """Everything that a job takes from the repository, frozen at its start."""
 
 import os
-from collections.abc import Sequence
+import posixpath
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,11 +11,12 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.suite.discover import find_skills, find_suites
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import counted
 from eval_regression.versions.changes import ChangedFile, changed_files
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.versions.manifests import PLUGIN_FILE, declared_version, skill_setting, skills_of
+from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
 from eval_regression.versions.snapshot import committed_version, edited_version, without
 from eval_regression.versions.target import NoTarget, Target, resolve_target
 from eval_regression.versions.version import Version
@@ -39,6 +40,7 @@ class Choices:
     workspace: str | None = None
     old_model: str | None = None
     fresh: bool = False
+    in_steps: bool = False
     runner: RunnerOptions = field(default_factory=RunnerOptions)
     budget: Budget = field(default_factory=Budget)
 
@@ -144,16 +146,23 @@ def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Targ
 
 
 def _find_target(repository: Repository, now: GitTree, argument: str | None, before: GitTree | None) -> Target:
-    """From the top of a repository of many skills, no argument means the one that was edited."""
+    """Above several skills, no argument means the one that was edited, so that it shares that skill's cache."""
+
+    def edited() -> list[Target]:
+        return changed_targets(repository.root, before, now) if before else []
+
     try:
-        return resolve_target(now, repository.root, argument)
+        target = resolve_target(now, repository.root, argument)
     except NoTarget:
-        edited: Sequence[Target] = changed_targets(repository.root, before, now) if before else ()
-        if len(edited) > 1:
-            raise InputError(f"several targets changed ({', '.join(each.name for each in edited)}); name one") from None
-        if not edited:
-            raise
-        return edited[0]
+        match edited():
+            case []:
+                raise
+            case [only]:
+                return only
+            case several:
+                raise InputError(f"several targets changed ({', '.join(t.name for t in several)}); name one") from None
+    inside = [each for each in edited() if each.root == target.root] if target.is_plugin and not argument else []
+    return inside[0] if len(inside) == 1 and find_suites(now, inside[0].path) else target
 
 
 def _comparing_models(setup: Setup, old_model: str) -> Setup:
@@ -165,7 +174,7 @@ def _comparing_models(setup: Setup, old_model: str) -> Setup:
     for folder, text in skills_of(setup.new).items():
         pinned = skill_setting(text, "model")
         if pinned not in (None, "inherit") and setup.new.target in ("", folder):
-            file = setup.new.repository_path(f"{folder}/SKILL.md".lstrip("/"))
+            file = setup.new.repository_path(posixpath.join(folder, SKILL_FILE))
             raise InputError(f"{file}: `model: {pinned}` overrides both models; remove that line to compare them")
     content = setup.sides[1].content_hash
     edited = ("Both models ran the working tree's version, uncommitted edits included.",) if setup.changed_files else ()

@@ -5,7 +5,6 @@ import json
 import shlex
 from dataclasses import dataclass, replace
 from enum import Enum
-from importlib import import_module
 from pathlib import Path
 
 from eval_regression.codec import decode, encode
@@ -13,16 +12,20 @@ from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.program import program
 from eval_regression.runners.handoff import Pending
-from eval_regression.workflows.crew import SUBAGENTS, HeadlessCrew, SubagentCrew, choose_in_session
+from eval_regression.workflows.blame.job import Blame
+from eval_regression.workflows.crew import SUBAGENTS, choose_in_session, make_crew
 from eval_regression.workflows.engine import Round, Waiting
-from eval_regression.workflows.job import Answer, Job, Session, finish, make_engine
-from eval_regression.workflows.meter import Cause
+from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Job, Session, finish, make_engine
+from eval_regression.workflows.meter import StopCause
+from eval_regression.workflows.mutation.job import Mutation
+from eval_regression.workflows.mutation.revert import Revert
+from eval_regression.workflows.regression import Comparison
+from eval_regression.workflows.score.job import Score
 from eval_regression.workflows.trials import Request
 from eval_regression.workspace.iteration import Iteration, new_iteration
 from eval_regression.workspace.record import Run
 
-ASK_ABOVE_RUNS = 20
-
+_JOBS: dict[str, type[Job]] = {kind.__name__: kind for kind in (Comparison, Blame, Score, Mutation, Revert)}
 _FORMAT = 1
 _BATCH = 24
 _SECONDS_PER_STEP = 150  # the Bash tool allows 600, and the trials in flight must still end
@@ -33,6 +36,7 @@ class Action(Enum):
     DISPATCH = "dispatch"
     CONTINUE = "continue"
     ASK = "ask"
+    CHOOSE = "choose"
     NO_EVALS = "no-evals"
 
 
@@ -45,8 +49,8 @@ class Step:
     message: str = ""
     """For the person."""
     jobs: tuple[Pending, ...] = ()
-    if_no: str = ""
-    """The flag for `next` when the person declines; without one, the job just ends."""
+    options: tuple[str, ...] = ()
+    """To choose from."""
 
     @property
     def then(self) -> str:
@@ -56,16 +60,11 @@ class Step:
 def start(job: Job, question: str = "") -> Step | Answer:
     """Save the job in a new iteration and take its first step, unless there is a `question` to put first."""
     setup = job.setup
-    runner, fallback = choose_in_session(setup.choices.runner, Path(setup.top), setup.runnable)
+    runner, fallback = choose_in_session(setup)
     if fallback:
         job = replace(job, setup=replace(setup, notes=(*setup.notes, fallback)))  # type: ignore[type-var]
     iteration = new_iteration(Path(setup.workspace))
-    plan = {
-        "format": _FORMAT,
-        "runner": runner,
-        "workflow": job.__module__.rpartition(".")[2],
-        "job": encode(job, tagged=True),
-    }
+    plan = {"format": _FORMAT, "runner": runner, "job": encode(job, tagged=True)}
     # Compressed, so that no executor comes across the assertions with Read or Grep.
     write_atomically(iteration.state / "plan.gz", gzip.compress(json.dumps(plan).encode(), compresslevel=1))
     return Step(Action.ASK, iteration.folder, question) if question else advance(iteration.folder)
@@ -77,20 +76,17 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
     if (folder / _ANSWER_FILE).is_file():
         return decode(Answer, json.loads((folder / _ANSWER_FILE).read_bytes()))
     job, runner = _load(iteration)
-    setup, options = job.setup, job.setup.choices.runner
+    setup = job.setup
     with iteration.held():
         if approve and iteration.recall("asked"):
             iteration.remember("approved", "yes")
-        budget = setup.choices.budget
-        if runner == SUBAGENTS:
-            crew: SubagentCrew | HeadlessCrew = SubagentCrew(options, Path(setup.top), iteration.jobs)
-        else:
-            crew = HeadlessCrew(options, Path(setup.top))
+        crew, budget = make_crew(setup, runner, iteration.jobs), setup.choices.budget
+        if runner != SUBAGENTS:
             budget = replace(budget, max_seconds=budget.max_seconds or _SECONDS_PER_STEP)
         person = _Person(iteration, waits=runner != SUBAGENTS)
         engine = make_engine(setup, crew, person, iteration, budget)
         if stop:
-            engine.meter.halt(Cause.PERSON, "stopped at your request")
+            engine.meter.halt(StopCause.PERSON, "stopped at your request")
         try:
             measured = job.measure(engine)
         except _Hold as hold:
@@ -112,8 +108,7 @@ def _load(iteration: Iteration) -> tuple[Job, str]:
         plan = json.loads(gzip.decompress((iteration.state / "plan.gz").read_bytes()))
         if plan["format"] != _FORMAT:
             raise InputError(f"{iteration.folder}: a later release started this job; update eval-regression")
-        kind = getattr(import_module(f"eval_regression.workflows.{plan['workflow']}"), plan["job"]["class"])
-        return decode(kind, plan["job"]), plan["runner"]
+        return decode(_JOBS[plan["job"]["class"]], plan["job"]), plan["runner"]
     except (FileNotFoundError, NotADirectoryError, gzip.BadGzipFile, EOFError, ValueError, KeyError):
         raise InputError(
             f"{iteration.folder}: no job is under way there; give the folder that `start` printed"
@@ -148,7 +143,7 @@ class _Person:
         if batch.further_runs > ASK_ABOVE_RUNS and batch.runs and not iteration.recall("approved"):
             iteration.remember("asked", "yes")
             iteration.remember("told", "yes")
-            raise _Hold(Step(Action.ASK, iteration.folder, f"{message} Go on?", if_no="--stop"))
+            raise _Hold(Step(Action.ASK, iteration.folder, f"{message} Go on?"))
         if batch.further_runs and not iteration.recall("told"):
             iteration.remember("told", "yes")
             if self._waits:

@@ -13,7 +13,7 @@ from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
-from eval_regression.tree import DiskTree, Tree, relative
+from eval_regression.tree import DiskTree, Tree, relative, tree_path
 from eval_regression.versions.changes import affected_skills
 from eval_regression.versions.manifests import skill_name, skills_of
 from eval_regression.versions.target import Target
@@ -41,7 +41,7 @@ def gather_suites(
     disk = DiskTree(top)
     skill = None if target.is_plugin else relative(target.path, target.root)
     if evals:
-        return [OwnedSuite(suite, skill) for suite in load_suites_at(top, Path(evals))]
+        return [OwnedSuite(load_suite_at(top, Path(evals)), skill)]
 
     def load(subject: str) -> list[Suite]:
         default = posixpath.join(subject, "evals/evals.json")
@@ -75,16 +75,16 @@ def _load(disk: Tree, now: Tree, path: str) -> Suite:
     return min(suite, load_suite(now, path), key=skipped) if skipped(suite) and now.resolve(path) else suite
 
 
-def load_suites_at(top: Path, path: Path) -> list[Suite]:
-    """The suite in a file, or those in an `evals` folder, inside the repository or not."""
+def load_suite_at(top: Path, path: Path) -> Suite:
+    """The suite in a file, or the one in an `evals` folder, inside the repository or not."""
     real = path.resolve()
     if not real.exists():
         raise InputError(f"{path}: no such file or folder; check the path")
     holder = real if real.is_dir() else real.parent
     tree = DiskTree(top if real.is_relative_to(top) else holder.parent if holder.name == "evals" else holder)
-    name = "/".join(real.relative_to(tree.root).parts)
+    name = tree_path(real, tree.root)
     inner = posixpath.join(name, "evals.json")
-    return [load_suite(tree, inner if tree.is_file(inner) else name)]
+    return load_suite(tree, inner if tree.is_file(inner) else name)
 
 
 def choose_cases(

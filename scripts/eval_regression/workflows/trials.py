@@ -9,15 +9,15 @@ from typing import TypeVar
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.grading.grade import grade_keys, needs_judge, run_checks
-from eval_regression.grading.judge import Question, UnusableReply
+from eval_regression.grading.judge import GradingRequest, UnusableReply
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault
 from eval_regression.runners.folder import skill_to_use
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workflows.crew import Crew
-from eval_regression.workflows.meter import Cause, Meter
-from eval_regression.workspace.cache import Entry, TrialCache
+from eval_regression.workflows.meter import Meter, StopCause
+from eval_regression.workspace.cache import CachedTrial, TrialCache
 from eval_regression.workspace.record import Run
 
 T = TypeVar("T")
@@ -33,6 +33,8 @@ class Request:
     case: Case
     slot: str
     """Names this trial among those of its version and case. Asking for a slot again replays it."""
+    label: str = ""
+    """What progress calls the version."""
     derived: bool = False
     """We made the version, so if it does not load, that loses this trial and does not stop the job."""
 
@@ -109,13 +111,13 @@ class TrialSource:
         problem = self._meter.losses.get(self._graded_name(request))
         return Run(Trial(Ending.LOST, problem=problem)) if problem else None
 
-    def _cached(self, key: str, request: Request) -> Entry | None:
+    def _cached(self, key: str, request: Request) -> CachedTrial | None:
         entry = self._cache.get(key, request.slot)
         if entry is None or (entry.trial.ending is Ending.TIMEOUT and entry.timeout != self._timeout):
             return None
         return None if entry.masked and self._ungraded(request.case, entry) else entry
 
-    def _carry_out(self, request: Request, key: str) -> tuple[Entry, Transcript]:
+    def _carry_out(self, request: Request, key: str) -> tuple[CachedTrial, Transcript]:
         """What was cached, and the transcript before masking: an assertion may be about a leaked credential."""
         name = self._name(request)
         runner = self._crew.runner(request.case, name)
@@ -124,11 +126,11 @@ class TrialSource:
         if trial.ending is Ending.LOST:
             raise Fault(trial.problem)
         safe = self._mask(trial)
-        entry = Entry(safe, self._timeout, masked=safe.transcript != trial.transcript)
+        entry = CachedTrial(safe, self._timeout, masked=safe.transcript != trial.transcript)
         self._cache.put(key, request.slot, entry)
         return entry, trial.transcript
 
-    def _graded(self, request: Request, key: str, entry: Entry, transcript: Transcript) -> Trial:
+    def _graded(self, request: Request, key: str, entry: CachedTrial, transcript: Transcript) -> Trial:
         case = request.case
         if entry.trial.ending is not Ending.FINISHED:
             return entry.trial
@@ -136,7 +138,7 @@ class TrialSource:
         grades = {**entry.trial.grades, **self._mask(run_checks(case, transcript))}
         if unjudged := [assertion for assertion in ungraded if assertion.check is None]:
             judge = self._crew.judge(self._graded_name(request))
-            given, usage = self._retrying(lambda: judge.grade(Question(case, unjudged, transcript)))
+            given, usage = self._retrying(lambda: judge.grade(GradingRequest(case, unjudged, transcript)))
             self._meter.pay(usage)
             grades |= {name: self._mask(grade) for name, grade in given.items()}
             entry = replace(entry, trial=replace(entry.trial, judge_usage=usage))
@@ -147,11 +149,11 @@ class TrialSource:
         grades |= {assertion.id: entry.grades[name] for assertion, name in self._grade_keys(case, entry).items()}
         return replace(entry.trial, grades=grades)
 
-    def _grade_keys(self, case: Case, entry: Entry) -> dict[Assertion, str]:
+    def _grade_keys(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
         judge = self._crew.judge().identity if needs_judge(case) else ()
         return grade_keys(case, judge, with_checks=entry.masked) if entry.trial.ending is Ending.FINISHED else {}
 
-    def _ungraded(self, case: Case, entry: Entry) -> dict[Assertion, str]:
+    def _ungraded(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
         return {each: name for each, name in self._grade_keys(case, entry).items() if name not in entry.grades}
 
     def _retrying(self, attempt: Callable[[], T]) -> T:
@@ -173,8 +175,8 @@ class TrialSource:
         if isinstance(fault, PassingFault):
             self._lost_cases.add(request.case.id)
         if isinstance(fault, FatalFault) and not (request.derived and isinstance(fault, DoesNotLoad)):
-            self._meter.halt(Cause.FAULT, problem)
+            self._meter.halt(StopCause.FAULT, problem)
         elif len(self._lost_cases) >= _CASES_LOST_IN_A_ROW:
-            self._meter.halt(Cause.FAULT, f"trials keep failing ({problem}); mend that or wait")
+            self._meter.halt(StopCause.FAULT, f"trials keep failing ({problem}); mend that or wait")
         elif self._meter.may_retry() and not self.interrupted.is_set():
             self._meter.lose(self._graded_name(request), problem)

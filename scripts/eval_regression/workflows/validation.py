@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval_regression.suite.discover import subject_of
+from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import lint
 from eval_regression.suite.model import Case, Suite
-from eval_regression.tree import DiskTree, Tree
+from eval_regression.tree import DiskTree, Tree, tree_path
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.versions.manifests import as_text, skills_of
+from eval_regression.versions.manifests import decoded, skills_of
 from eval_regression.versions.snapshot import edited_version, snapshot
 from eval_regression.versions.target import resolve_target, target_at
 from eval_regression.versions.version import Version
 from eval_regression.workflows.setup import starting_folder
-from eval_regression.workflows.suites import OwnedSuite, choose_cases, gather_suites, load_suites_at
+from eval_regression.workflows.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,13 @@ def understand(argument: str | None) -> Understood:
     if argument and Path(argument).exists():
         path = Path(argument).resolve()
         disk = DiskTree(top or (start.parent if start.name == "evals" else start))
-        place = "/".join(path.relative_to(disk.root).parts) if path.is_relative_to(disk.root) else ""
-        if target := target_at(disk, disk.root, place.removesuffix("SKILL.md").rstrip("/")):
+        place = tree_path(path, disk.root) if path.is_relative_to(disk.root) else ""
+        if target := target_at(disk, disk.root, place.removesuffix(SKILL_FILE).rstrip("/")):
             if top is None:
                 return _understood(gather_suites(disk.root, disk, target, None), edited_version(disk, target))
         else:
-            suites = load_suites_at(disk.root, path)
-            return _understood([OwnedSuite(suite, None) for suite in suites], _subject(disk, suites[0]))
+            suite = load_suite_at(disk.root, path)
+            return _understood([OwnedSuite(suite, None)], _subject(disk, suite))
     with Repository(start) as repository:
         now = repository.working_tree()
         target = resolve_target(now, repository.root, argument)
@@ -50,7 +51,7 @@ def _subject(tree: Tree, suite: Suite) -> Version:
 
 
 def _understood(suites: list[OwnedSuite], version: Version) -> Understood:
-    texts = {folder: as_text(content) for folder, content in skills_of(version).items()}
+    texts = {folder: decoded(content) for folder, content in skills_of(version).items()}
     warnings = [
         warning
         for owned in suites

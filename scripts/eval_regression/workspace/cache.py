@@ -25,7 +25,7 @@ _SAMPLE_FOR_ESTIMATES = 30
 
 
 @dataclass(frozen=True)
-class Entry:
+class CachedTrial:
     trial: Trial
     timeout: float | None = None
     """The --timeout that it ran under."""
@@ -54,10 +54,10 @@ class TrialCache:
         self._refuse_links()
         make_ignored(self._workspace, self.folder.parent)
 
-    def get(self, key: str, slot: str) -> Entry | None:
-        return _load(Entry, self._path(key, slot))
+    def get(self, key: str, slot: str) -> CachedTrial | None:
+        return _load(CachedTrial, self._path(key, slot))
 
-    def put(self, key: str, slot: str, entry: Entry) -> None:
+    def put(self, key: str, slot: str, entry: CachedTrial) -> None:
         write_atomically(self._path(key, slot), json.dumps(encode(entry)))
 
     def forget(self, key: str, slot: str) -> None:
@@ -92,7 +92,7 @@ class TrialCache:
         None if any trial there timed out or crashed: those that finished would then be only the lucky ones.
         """
         paths = _newest_first((self.folder / "trials" / key).glob("*.json")) if most else []
-        endings = {path.stem: entry.trial.ending for path in paths if (entry := _load(Entry, path))}
+        endings = {path.stem: entry.trial.ending for path in paths if (entry := _load(CachedTrial, path))}
         if set(endings.values()) - {Ending.FINISHED}:
             return ()
         return tuple(slot for slot in endings if fnmatchcase(slot, slots))[:most]
@@ -106,7 +106,7 @@ class TrialCache:
     def typical_usage(self) -> Usage:
         """The mean cost and time of the latest trials, their judge included."""
         paths = _newest_first(self.folder.glob("trials/*/*.json"))[:_SAMPLE_FOR_ESTIMATES]
-        trials = [entry.trial for path in paths if (entry := _load(Entry, path))]
+        trials = [entry.trial for path in paths if (entry := _load(CachedTrial, path))]
         return Usage.mean(Usage.total([trial.usage, trial.judge_usage]) for trial in trials)
 
     def size(self) -> tuple[int, int]:

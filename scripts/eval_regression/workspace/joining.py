@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from eval_regression.grading.files import Expectation, align
-from eval_regression.suite.assertions import digest
+from eval_regression.suite.assertions import id_from_text
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending, Grade, Trial
@@ -115,7 +115,7 @@ class _Table:
         ids: Counter[str] = Counter()
         texts: Counter[str] = Counter()
         for each in self._columns:
-            assertion = Assertion(_numbered(each.id or digest(each.text), ids), _numbered(each.text, texts))
+            assertion = Assertion(_numbered(each.id or id_from_text(each.text), ids), _numbered(each.text, texts))
             yield self.found.known.get(assertion.id, assertion)
 
     def _record(self, case: Case, columns: Sequence[int]) -> CaseRecord:

@@ -10,7 +10,7 @@ from typing import Any
 
 from eval_regression.codec import encode
 from eval_regression.credentials import Mask
-from eval_regression.files import json_text
+from eval_regression.files import is_binary, json_text
 from eval_regression.grading.files import summary_json
 from eval_regression.grading.transcript import render
 from eval_regression.suite.model import Case
@@ -124,7 +124,7 @@ def _write_shown_files(folder: Path, files: Mapping[str, bytes], reserved: Seque
     for place, content in zip(safe_places(shown, reserved), shown.values(), strict=True):
         if place.lower().endswith(_ENCODED_BY_THE_VIEWER):
             _save(folder / place, content)
-        elif b"\0" not in content:
+        elif not is_binary(content):
             _save(folder / place, defuse(content.decode(errors="replace")))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
-from eval_regression.versions.manifests import PLUGIN_FILE
+from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.versions.target import Target
 
 _SCANNED = {".claude", "skills", "commands", "agents"}

@@ -5,7 +5,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from eval_regression.errors import InputError
 from eval_regression.grading.files import miscounted, parse_grading, text_of
 from eval_regression.suite.fields import as_text
 from eval_regression.suite.model import Case
+from eval_regression.text import timestamp
 from eval_regression.trial import Ending, Transcript, Trial, Usage
 from eval_regression.workspace.joining import FoundCase, Graded, absent, join, named
 from eval_regression.workspace.listing import Listing, natural
@@ -68,7 +68,7 @@ class ForeignIteration:
             as_text(workspace.name.removesuffix("-workspace")),
             _side(old, [case.old for case in found]),
             _side(new, [case.new for case in found]),
-            datetime.fromtimestamp(self._folder.stat().st_mtime, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            timestamp(self._folder.stat().st_mtime),
             notes=tuple(self._notes(sorted(self.versions - {old, new}))),
         )
         return join(header, found)

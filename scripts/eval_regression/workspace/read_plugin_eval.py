@@ -7,7 +7,7 @@ from pathlib import Path
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.grading.files import Expectation
-from eval_regression.runners.plugin_eval_json import EvalCase, EvalResults, is_plugin_eval, parse_plugin_eval
+from eval_regression.runners.plugin_eval.results import EvalCase, EvalResults, is_plugin_eval, parse_plugin_eval
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Usage

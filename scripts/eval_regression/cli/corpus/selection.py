@@ -14,7 +14,7 @@ from eval_regression.corpus.index import INDEX_FILE
 from eval_regression.corpus.ledger import LEDGER_FILE
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills, find_suites
-from eval_regression.tree import DiskTree
+from eval_regression.tree import DiskTree, tree_path
 from eval_regression.versions.git import Repository, find_root
 
 
@@ -64,7 +64,7 @@ def select(typed: Sequence[str], tolerant: bool = False) -> Iterator[Selection]:
                 note(f"warning: {name} does not count, because git ignores it; add it with `git add --force`")
         if catalog.guard_errors and not tolerant:
             raise next(iter(catalog.guard_errors.values()))
-        given = {name: "/".join(path.relative_to(root).parts) for name, path in zip(typed, paths, strict=True)}
+        given = {name: tree_path(path, root) for name, path in zip(typed, paths, strict=True)}
         yield Selection(root, repository, catalog, given)
 
 

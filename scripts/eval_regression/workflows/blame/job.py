@@ -7,15 +7,15 @@ from pathlib import Path
 from eval_regression.credentials import Mask
 from eval_regression.files import write_atomically
 from eval_regression.text import one_line
-from eval_regression.verdict.blame import Outcome, Search
+from eval_regression.verdict.blame import Conclusion, Search
 from eval_regression.verdict.counts import count_finishing
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.versions.hunks import Hunk, split_edit
-from eval_regression.workflows.blame_guess import excerpts
-from eval_regression.workflows.blame_patch import NoPatch, undoing_patch
-from eval_regression.workflows.blame_trials import Inquest, Inquiry
+from eval_regression.workflows.blame.guess import excerpts
+from eval_regression.workflows.blame.patch import NoPatch, undoing_patch
+from eval_regression.workflows.blame.trials import Inquest, Inquiry
 from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workflows.engine import Engine
 from eval_regression.workflows.job import Answer, Session
@@ -26,14 +26,14 @@ from eval_regression.workspace.record import Attribution, Blamed, CaseRecord, Ce
 PATCH_FILE = "undo-culprits.patch"
 
 _NOTES = {
-    Outcome.ALONE: "Undoing this hunk mends it.",
-    Outcome.EACH: "Undoing all of these hunks mends it, and none of them can be left in.",
-    Outcome.TOGETHER: "These hunks break it only together, so undoing any one mends it.",
-    Outcome.IN_PART: "Undoing this hunk mends it, but it breaks it only along with other parts of the edit.",
-    Outcome.NOISE: "The results were too noisy to confirm any of these.",
-    Outcome.ERRORS: "The versions that would single these out do not load, or their trials end in errors.",
-    Outcome.UNFINISHED: "The search was stopped with these left.",
-    Outcome.NO_DROP: "Fresh runs did not bear the regression out, so no hunk was tested.",
+    Conclusion.ALONE: "Undoing this hunk mends it.",
+    Conclusion.EACH: "Undoing all of these hunks mends it, and none of them can be left in.",
+    Conclusion.TOGETHER: "These hunks break it only together, so undoing any one mends it.",
+    Conclusion.IN_PART: "Undoing this hunk mends it, but it breaks it only along with other parts of the edit.",
+    Conclusion.NOISE: "The results were too noisy to confirm any of these.",
+    Conclusion.ERRORS: "The versions that would single these out do not load, or their trials end in errors.",
+    Conclusion.UNFINISHED: "The search was stopped with these left.",
+    Conclusion.NO_DROP: "Fresh runs did not bear the regression out, so no hunk was tested.",
 }
 
 

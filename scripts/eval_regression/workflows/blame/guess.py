@@ -5,12 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from eval_regression.files import is_binary
 from eval_regression.reports.result import AssertionResult, Result
+from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import File
 from eval_regression.trial import Ending, Transcript
 from eval_regression.verdict.findings import Status
-from eval_regression.versions.hunks import Hunk, Kind, is_binary, split_edit, split_lines
-from eval_regression.versions.manifests import SKILL_FILE, as_text
+from eval_regression.versions.hunks import Hunk, Kind, split_edit, split_lines
+from eval_regression.versions.manifests import decoded
 from eval_regression.versions.version import Version
 from eval_regression.workspace.record import Attribution, Certainty, Excerpt, Run
 
@@ -97,6 +99,6 @@ def _whole(file: File | None, kind: Kind) -> str:
 
 
 def _text(content: bytes) -> str:
-    text = as_text(content).strip("\n")
+    text = decoded(content).strip("\n")
     # Whole words only: a credential that is cut in two would escape the mask.
     return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT].rpartition(" ")[0] + " …"

@@ -8,7 +8,7 @@ from eval_regression.verdict.mutation import Draw, Finding, Obstacle
 from eval_regression.verdict.mutation_probe import BASELINE_RUNS, Baseline
 from eval_regression.versions.version import Version
 from eval_regression.workflows.engine import Engine
-from eval_regression.workflows.mutation_plan import Removal
+from eval_regression.workflows.mutation.plan import Removal
 from eval_regression.workflows.trials import Request
 from eval_regression.workspace.record import Run
 

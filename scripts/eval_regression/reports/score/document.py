@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from eval_regression.codec import encode
-from eval_regression.reports.score_wording import case_note, suggestions
+from eval_regression.reports.score.wording import case_note, suggestions
 from eval_regression.scoring.card import CaseScore, Scorecard, stars
 from eval_regression.scoring.progress import Progress
 from eval_regression.scoring.result import ScoreResult

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-from eval_regression.suite.case_folders_yaml import read_markdown
+from eval_regression.suite.case_folders.yaml12 import read_markdown
 from eval_regression.suite.checks import parse_check
 from eval_regression.suite.fields import Fields, as_text, shown
 from eval_regression.suite.model import Assertion, DuplicateId

@@ -10,14 +10,14 @@ from statistics import fmean
 from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
-from eval_regression.reports.score_json import trend_json
+from eval_regression.reports.score.document import trend_json
 from eval_regression.scoring import history
 from eval_regression.scoring.gaming import Outline, outline
-from eval_regression.scoring.history import Entry, append_history, read_history
+from eval_regression.scoring.history import PastScore, append_history, read_history
 from eval_regression.scoring.progress import progress
 from eval_regression.scoring.result import ScoreResult
 from eval_regression.scoring.stored import StoredScore
-from eval_regression.tree import is_within
+from eval_regression.tree import is_within, tree_path
 from eval_regression.trend.own import record_score
 from eval_regression.versions.git import Repository
 from eval_regression.versions.snapshot import committed_version, without
@@ -101,13 +101,13 @@ class ScoreKeeper:
         own = posixpath.join(target.path, "evals")
         if not folder.is_relative_to(self._top):
             return folder
-        path = "/".join(folder.relative_to(self._top).parts)
+        path = tree_path(folder, self._top)
         hidden = is_within(path, own) or is_within(path, posixpath.join(target.root, "evals"))
         return folder if hidden or not is_within(path, target.root) else self._top / own
 
-    def _entry(self, result: ScoreResult, trials: str) -> Entry:
+    def _entry(self, result: ScoreResult, trials: str) -> PastScore:
         setup, card = self._setup, result.card
-        return Entry(
+        return PastScore(
             skill=result.target,
             date=result.date,
             pass_rate=card.pass_rate,
@@ -128,7 +128,7 @@ class ScoreKeeper:
             },
         )
 
-    def _stored_entry(self) -> list[Entry]:
+    def _stored_entry(self) -> list[PastScore]:
         """The score that the suites state. Where several do, each weighs as much as it has cases."""
         stated, rates = [], []
         for suite, path in zip(self._suites, self._setup.suites, strict=True):
@@ -141,7 +141,7 @@ class ScoreKeeper:
         suite, stored = stated[0]
         date, names = stored.value("last_eval") or "", tuple(each.name for each, _ in stated)
         rate = round(fmean(rates), 12)
-        return [Entry(self._setup.target.name, date, rate, names, outline=self._outline_behind(suite, stored))]
+        return [PastScore(self._setup.target.name, date, rate, names, outline=self._outline_behind(suite, stored))]
 
     def _outline_behind(self, suite: Path, stored: StoredScore) -> Outline | None:
         """The skill as it was in the commit that brought the stored score; None if no commit did."""
@@ -177,6 +177,6 @@ class ScoreKeeper:
             self._notes.append(f"{failure}: {error}")
 
 
-def _same_series(one: Entry, other: Entry) -> bool:
+def _same_series(one: PastScore, other: PastScore) -> bool:
     """Several skills and suites may share one history. A suite that comes or goes does not start a new series."""
     return one.skill == other.skill and not set(one.suites).isdisjoint(other.suites)

@@ -74,7 +74,8 @@ class Inquest:
             cures = Counter(each.search.cure for each in inquiries if each.search.cure)
             label = f"Narrowing down (roughly {usual_runs(len(self._hunks), cases)} runs in all), the next round"
             self._search(wave, [cure for cure, _ in cures.most_common(_MOST_LEADS)], label)
-        self._forget_unsettled(inquiries)
+        answered = {each.case.id for each in inquiries if each.search.finding.outcome.confirmed}
+        self._engine.forget_unfinished(each for each in self._trials.values() if each[0].case.id not in answered)
         return [run for _, run in self._trials.values()]
 
     def _search(self, inquiries: Sequence[Inquiry], leads: Sequence[Undone], label: str) -> None:
@@ -120,10 +121,3 @@ class Inquest:
             for path, file in version.files.items()
             if path.endswith(".json") and file not in (self._old.files.get(path), self._new.files.get(path))
         )
-
-    def _forget_unsettled(self, inquiries: Sequence[Inquiry]) -> None:
-        """Timeouts and crashes stay in the cache only as part of an answer; otherwise a repeat tries them again."""
-        answered = {each.case.id for each in inquiries if each.search.finding.outcome.confirmed}
-        for request, run in () if self._engine.meter.stop else self._trials.values():
-            if request.case.id not in answered and run.trial.ending in (Ending.TIMEOUT, Ending.CRASHED):
-                self._engine.forget(request)

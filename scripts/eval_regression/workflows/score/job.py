@@ -1,6 +1,5 @@
 """The score job: how good is this one version?"""
 
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,29 +9,26 @@ from pathlib import Path
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.files import json_text, write_atomically
-from eval_regression.reports.score import score_markdown, score_summary
-from eval_regression.reports.score_json import score_json
+from eval_regression.reports.score.document import score_json
+from eval_regression.reports.score.text import score_markdown, score_summary
 from eval_regression.scoring.card import CaseScore, Repeats, Scorecard
 from eval_regression.scoring.gaming import skill_lines
 from eval_regression.scoring.phrases import SkillText
 from eval_regression.scoring.result import ScoreResult
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Case
-from eval_regression.trend.history import now
-from eval_regression.trial import Ending
+from eval_regression.text import timestamp
 from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.version import Version
 from eval_regression.workflows.compare import SCREENING_SLOTS, screening_order
 from eval_regression.workflows.engine import Engine
 from eval_regression.workflows.job import Answer, Session
-from eval_regression.workflows.score_keeping import Keeping, ScoreKeeper, stated_version
+from eval_regression.workflows.score.keeping import Keeping, ScoreKeeper, stated_version
 from eval_regression.workflows.setup import Setup
 from eval_regression.workflows.suites import skip_reason
 from eval_regression.workflows.trials import Request
 from eval_regression.workspace.layout import case_folder, write_runs
 from eval_regression.workspace.record import CaseRecord, Run, RunCounts
-
-_SLASH_COMMAND = re.compile(r"/[\w:-]+(?!\S)")
 
 
 @dataclass(frozen=True)
@@ -63,10 +59,7 @@ class Score:
         ]
         requests = [request for sides in plan for side in sides for request in side]
         runs = engine.run(requests, "Scoring", further=len(requests) > len(plan))
-        if not (engine.meter.stop and engine.meter.stop.resumable):
-            for request, run in zip(requests, runs, strict=True):
-                if run and run.trial.ending in (Ending.TIMEOUT, Ending.CRASHED):
-                    engine.forget(request)
+        engine.forget_unfinished(zip(requests, runs, strict=True))
         results = iter(runs)
         records = []
         for case, sides in zip(setup.runnable, plan, strict=True):
@@ -88,7 +81,7 @@ class Score:
     def _runs_without_skill(self, case: Case) -> bool:
         """A skill that is not there can neither trigger nor be called by its command, which would prove nothing."""
         about_triggering = any(isinstance(assertion.check, Triggered) for assertion in case.assertions)
-        return self.discrimination and not about_triggering and not _SLASH_COMMAND.match(case.prompt)
+        return self.discrimination and not about_triggering and not case.slash_command
 
     def _requests(self, engine: Engine, version: Version, case: Case) -> list[Request]:
         """A comparison's screening trials come first, in their order.
@@ -108,7 +101,7 @@ class Score:
             target=setup.target.name,
             version=declared_version(setup.new) or stated_version(self.keeping.suites),
             model=next((run.trial.model for run in runs if run.trial.model), None),
-            date=now(),
+            date=timestamp(),
             card=self._card(records),
             repeats=self.repeats,
             folder=session.iteration.folder,

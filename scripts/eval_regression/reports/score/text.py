@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import compress
 
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.score_wording import case_note, suggestions
+from eval_regression.reports.score.wording import case_note, suggestions
 from eval_regression.reports.summary import shown_path
 from eval_regression.reports.wording import percent, trials
 from eval_regression.scoring.card import HEALTHY_DISCRIMINATION, STAR_FLOORS, CaseScore, stars

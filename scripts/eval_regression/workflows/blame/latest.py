@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eval_regression.codec import decode
 from eval_regression.errors import InputError
-from eval_regression.workflows.blame import Blame
+from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workflows.regression import Comparison
 from eval_regression.workflows.setup import Setup
@@ -18,7 +18,7 @@ from eval_regression.workspace.read_own import holds_comparison, read_own
 from eval_regression.workspace.record import CaseRecord, Header, Run
 
 
-def after_latest(comparison: Comparison, *, own_policy: bool, in_steps: bool) -> Blame:
+def after_latest(comparison: Comparison, *, own_policy: bool) -> Blame:
     """Take over that comparison's runner and, unless the user chose their `own_policy`, its verdict flags."""
     setup = comparison.setup
     latest = None if setup.choices.fresh else _latest(setup)
@@ -29,7 +29,7 @@ def after_latest(comparison: Comparison, *, own_policy: bool, in_steps: bool) ->
     runner = setup.choices.runner
     if runner.runner or runner.command or header.runner == "command":
         return job
-    if in_steps:
+    if comparison.setup.choices.in_steps:
         choices = replace(setup.choices, runner=replace(runner, runner=header.runner))
         return replace(job, setup=replace(setup, choices=choices))
     if header.runner == SUBAGENTS and job.policy == header.policy and runner.model in (None, header.new.model):

@@ -13,12 +13,12 @@ from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions
 from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli, fault_for
-from eval_regression.runners.plugin_eval_json import EvalCase, parse_plugin_eval
-from eval_regression.runners.plugin_eval_layout import SUITE, Layout, lay_out
-from eval_regression.runners.plugin_eval_traps import grader_flaw, raise_if_lost
+from eval_regression.runners.plugin_eval.layout import SUITE, Layout, lay_out
+from eval_regression.runners.plugin_eval.results import EvalCase, parse_plugin_eval
+from eval_regression.runners.plugin_eval.traps import grader_flaw, raise_if_lost
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.stream import Stream
-from eval_regression.suite.folder import CaseFolder
+from eval_regression.suite.case_folders.model import CaseFolder
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.trial import Trial

@@ -9,12 +9,12 @@ from itertools import islice
 
 from eval_regression import limits
 from eval_regression.errors import InputError
-from eval_regression.suite.case_folders_files import SuiteFiles, case_paths
-from eval_regression.suite.case_folders_graders import read_graders
-from eval_regression.suite.case_folders_yaml import read_markdown, read_yaml
+from eval_regression.suite.case_folders.files import SuiteFiles, case_paths
+from eval_regression.suite.case_folders.graders import read_graders
+from eval_regression.suite.case_folders.model import CaseFolder
+from eval_regression.suite.case_folders.yaml12 import read_markdown, read_yaml
 from eval_regression.suite.fields import Fields, as_text, shown
-from eval_regression.suite.folder import CaseFolder
-from eval_regression.suite.layout import home_of, is_plugin, is_skill
+from eval_regression.suite.layout import SKILL_FILE, home_of, is_plugin, is_skill
 from eval_regression.suite.model import Case, Format, NoCases, Suite
 from eval_regression.text import counted
 from eval_regression.tree import Tree, inside, relative
@@ -40,7 +40,7 @@ def has_case_folders(tree: Tree, folder: str) -> bool:
 def read_case_folders(tree: Tree, folder: str) -> Suite:
     paths = list(islice(case_paths(tree, folder), limits.CASES + 1))
     if not paths:
-        raise NoCases(f"{folder}: holds no case; add a folder with a prompt.md and graders/")
+        raise NoCases(f"{folder or '.'}: holds no case; add a folder with a prompt.md and graders/")
     if len(paths) > limits.CASES:
         raise InputError(f"{folder}: has more than {limits.CASES:,} cases; split the suite")
     files = SuiteFiles(tree, folder)
@@ -165,7 +165,7 @@ def _case_warnings(tree: Tree, definition: _Definition) -> Iterator[str]:
 def _refused_skill_warnings(tree: Tree, subject: str, cases: list[CaseFolder]) -> Iterator[str]:
     lacking = [case.path for case in cases if "Skill" not in case.allowed_tools]
     skills = [subject] if is_skill(tree, subject) else tree.children(posixpath.join(subject, "skills"))
-    for file in (posixpath.join(skill, "SKILL.md") for skill in skills if lacking and is_skill(tree, skill)):
+    for file in (posixpath.join(skill, SKILL_FILE) for skill in skills if lacking and is_skill(tree, skill)):
         if _GRANTS_ITSELF_TOOLS.search(tree.read(file)):
             others = f" and {counted(len(lacking) - 1, 'other case')}" if lacking[1:] else ""
             yield (

@@ -20,11 +20,11 @@ from eval_regression.verdict.mutation import Estimate, Fate, Finding, Search
 from eval_regression.verdict.mutation_probe import Baseline
 from eval_regression.versions.rules import changed_rules, find_rules
 from eval_regression.workflows.engine import Engine
-from eval_regression.workflows.job import DEFAULT_JOBS, Answer, Session, first_paid_round
-from eval_regression.workflows.mutation_bench import Bench
-from eval_regression.workflows.mutation_plan import Removal, plan_removals
+from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Session
+from eval_regression.workflows.mutation.bench import Bench
+from eval_regression.workflows.mutation.plan import Removal, plan_removals
+from eval_regression.workflows.plan import first_paid_round, plan_answer
 from eval_regression.workflows.setup import Choices, Setup, set_up_comparison, set_up_one_version
-from eval_regression.workflows.steps import ASK_ABOVE_RUNS
 from eval_regression.workflows.suites import skip_reason
 from eval_regression.workspace.record import Run, RunCounts
 
@@ -75,25 +75,11 @@ class Mutation:
 
     def plan(self) -> Answer:
         """The answer to --dry-run. The first round alone, as other jobs give it, would be a small part of the bill."""
-        batch, name, cases = first_paid_round(self), self.setup.target.name, len(self.setup.runnable)
+        batch = first_paid_round(self)
         runs = self.search().estimate() if batch else Estimate()
-        each = batch.each if batch else Usage(0, 0.0, 0.0)
-        jobs = self.setup.choices.budget.jobs or DEFAULT_JOBS
-        document = {
-            "target": name,
-            "dry_run": True,
-            "cases": cases,
-            "rules": self.rules,
-            "planned_runs": runs.likely,
-            "planned_runs_if_unguarded": runs.unguarded,
-            "planned_runs_at_most": runs.most,
-            "estimated_cost_usd": None if each.cost_usd is None else runs.likely * each.cost_usd,
-            "estimated_seconds": None if each.seconds is None else runs.likely * each.seconds / jobs,
-        }
-        if batch is None:
-            return Answer(f"{name}: {counted(cases, 'case')}. Every trial is cached: 0 runs planned.", document)
-        cheaper = "To spend less, use --changed, --case or --max-runs."
-        return Answer(f"{name}: {counted(cases, 'case')}. {self.scope(each)}\n{cheaper}", document)
+        text = f"{self.scope(batch.each)}\nTo spend less, use --changed, --case or --max-runs." if batch else ""
+        figures = {"rules": self.rules, "planned_runs_if_unguarded": runs.unguarded, "planned_runs_at_most": runs.most}
+        return plan_answer(self.setup, batch, runs.likely, text, figures)
 
     @property
     def rules(self) -> int:

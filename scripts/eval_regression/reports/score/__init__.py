@@ -1,0 +1,1 @@
+"""A score, for people and as JSON."""

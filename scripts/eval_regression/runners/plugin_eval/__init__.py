@@ -1,0 +1,1 @@
+"""Running case folders through `claude plugin eval`, and reading what it prints."""

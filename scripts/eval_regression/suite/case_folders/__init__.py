@@ -1,0 +1,1 @@
+"""Reading the case folders of `claude plugin eval`."""

@@ -1,0 +1,1 @@
+"""Which lines does no eval guard?"""
