@@ -139,8 +139,8 @@ def test_a_suspect_assertion_is_not_pursued_once_its_case_stopped_finishing():
     assert len(result.evidence[0].pairs) < 12
 
 
-@pytest.mark.parametrize(("case", "runs"), [(("++", "timeout ++"), 4), (("timeout ++", "++"), 3)])
-def test_a_stray_timeout_costs_one_short_round(case, runs):
+@pytest.mark.parametrize(("case", "runs"), [(("++", "timeout ++"), 8), (("timeout ++", "++"), 3)])
+def test_a_stray_timeout_costs_one_more_round(case, runs):
     result = compare(case)
     assert (result.findings.verdict, result.runs, result.rounds) == (Verdict.SAFE, runs, 2)
 
@@ -149,7 +149,7 @@ def test_a_stray_timeout_costs_one_short_round(case, runs):
     ("case", "runs"),
     [
         (("timeout", "crash"), 2),
-        (("++ timeout", "timeout"), 4),
+        (("++ timeout", "timeout"), 8),
         (("timeout", "++"), 3),
         (("++", "lost"), 2),
         (("lost", "--"), 2),
@@ -178,7 +178,7 @@ def test_a_regression_outranks_a_case_without_results():
         (HEALTHY, 0, Status.INCONCLUSIVE),
         (("++", "+-"), 1, Status.SUSPECT),
         (("++", "timeout"), 1, Status.INCONCLUSIVE),
-        (("++", "timeout"), 2, Status.SUSPECT),
+        (("++", "timeout"), 2, Status.REGRESSION),
         (("--", "+-"), 1, Status.INCONCLUSIVE),
     ],
 )

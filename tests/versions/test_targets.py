@@ -121,3 +121,18 @@ def test_a_case_id_cannot_leave_the_iteration(repo, run, name):
 
     assert result["cases"][0]["id"] == name
     assert len(list(repo.path.glob("ship-workspace/iteration-1/eval-*/new_version/grading.json"))) == 2
+
+
+def test_no_argument_still_shows_a_siblings_lost_suite_and_compares_models_on_the_whole_plugin(repo, run):
+    repo.commit({**plugin(""), **skill("skills/aa"), **skill("skills/zz", CASES)})
+    repo.write({"skills/aa/notes.txt": "new", "skills/zz/evals/evals.json": CASES[1:]})
+
+    assert [change["kind"] for change in run().json["suite_changes"]] == ["case-removed"]
+    assert run("--old-model", "a", "--model", "b", "--dry-run").json["cases"] == 2
+
+
+def test_a_skill_with_its_own_suite_says_that_the_plugins_was_not_run(repo, run):
+    repo.commit({**plugin(""), **skill("skills/aa"), "evals/evals.json": CASES})
+    repo.write({"skills/aa/notes.txt": "new"})
+
+    assert run("aa").json["notes"] == ["Not run: the plugin's own suite. To run it too, make . the target."]

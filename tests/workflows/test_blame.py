@@ -369,3 +369,13 @@ def test_no_patch_is_offered_that_masking_would_spoil(edited, agent, cli, monkey
     assert "no patch: it would hold a credential" in ran.out
     assert "git apply" not in ran.out
     assert not list(edited.path.rglob("*.patch"))
+
+
+def test_on_a_clean_tree_it_takes_over_the_base_of_the_latest_comparison(release, agent, cli):
+    break_it(release)
+    release.commit()
+    compared = cli("run", "release", "--json", "--base", "HEAD~1", *agent.flags()).json
+
+    result = cli("blame", "release", "--json", *agent.flags()).json
+
+    assert (places(result["culprits"]), result["runs"]["reused"]) == ([[(SKILL, 9, 9)]], compared["runs"]["executed"])

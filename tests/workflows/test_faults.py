@@ -227,3 +227,32 @@ def test_a_terminal_gets_a_live_bar_instead_of_a_line_for_each_trial(release, ag
 
     assert json.loads(process.communicate()[0])["verdict"] == "safe"
     assert b"4/4" in shown and b"\x1b[" in shown and b"[1/4]" not in shown
+
+
+def test_a_stray_crash_is_named_and_does_not_keep_the_baseline_from_being_reused(release, agent, cli):
+    release.commit({SUITE: CASES[1:]})
+    flags = ["--jobs", 1, *agent.flags(f"mkdir {agent.folder}/crashed 2>/dev/null && exit 7; {RECITE}")]
+    reword_it(release)
+    assert "Errored, and settled by other trials:\n  tests: the command exited with 7" in cli("run", *flags).out
+
+    for title in ("# Two", "# Three"):
+        release.write({"skills/release/notes.md": title})
+        result = cli("run", "--json", *flags).json
+
+    assert result["runs"]["executed"] == 1
+
+
+def test_cases_that_the_judge_cannot_grade_do_not_block_the_others(release, agent, cli):
+    release.commit({SUITE: [*({**CASES[0], "id": number} for number in range(3, 6)), CASES[1]]})
+    release.replace(SKILL, "- Run the tests first.\n", "")
+
+    assert cli("run", "--no-confirm", "--jobs", 1, *agent.flags(), "--judge-command", "echo no").code == 1
+
+
+def test_a_credential_that_reads_like_an_assertions_id_breaks_nothing(release, agent, cli, monkeypatch):
+    monkeypatch.setenv("CACHE_KEY", "annotated tag")
+    check = {"id": "has annotated tag", "type": "contains", "value": "annotated tag"}
+    release.commit({SUITE: [{"prompt": "Go.", "assertions": [check]}]})
+    reword_it(release)
+
+    assert cli("run", *agent.flags()).code == 0

@@ -43,6 +43,7 @@ def summary(result: Result, blame_command: str = "") -> str:
             _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
             [broad_finding(result)],
             _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
+            _strays(result),
             _undecided(result, Status.SKIPPED, "Skipped:"),
             _suite_changes(result),
             _listed("Notes:", [one_line(note) for note in header.notes]),
@@ -125,6 +126,18 @@ def _undecided(result: Result, status: Status, title: str) -> list[str]:
     for case in result.cases_having(status):
         names.setdefault(one_line(case.explanation), []).append(case.case.name)
     return _listed(title, [f"{one_line(', '.join(cases), 70)}: {reason}" for reason, cases in names.items()])
+
+
+def _strays(result: Result) -> list[str]:
+    """Errors in cases that got a verdict from their other trials."""
+    entries = [
+        f"{one_line(each.case.name, 50)}: {one_line(problem, 160)}"
+        for each in result.cases
+        if not each.explanation
+        for problem in dict.fromkeys(run.trial.problem for run in (*each.record.new, *each.record.old))
+        if problem
+    ]
+    return _listed("Errored, and settled by other trials:", entries)
 
 
 def _suite_changes(result: Result) -> list[str]:

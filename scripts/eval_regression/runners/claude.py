@@ -60,7 +60,6 @@ class ClaudeRunner:
                 *("--tools", ",".join(sorted({*_TOOLS, *_ONLY_ON_REQUEST, *granted}))),
                 *("--allowedTools", "Skill", "Edit(./**)", *self._options.allow_tools),
                 *("--model", self._model(version), "--max-turns", str(_MAX_TURNS)),
-                *(["--max-budget-usd", f"{budget_usd:.6f}"] if budget_usd else []),
                 *(["--append-system-prompt", brief] if (brief := _brief(case)) else []),
             ]
             stream, finished = self._cli.prompt(prompt, arguments, work, timeout, staged, settings)

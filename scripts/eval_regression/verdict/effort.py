@@ -29,16 +29,14 @@ class Effort:
     first_runs: int
     """Screening runs on each version."""
     tolerance: Tolerance
-    finishing: Tolerance
-    """For timeouts and crashes. Wider, because they are slow and dear."""
     max_pairs: int
     """What one case's suspects may cost."""
     sweep_pairs: int
     """What a suspect suite may cost, for each case."""
 
 
-DEFAULT = Effort(first_runs=1, tolerance=Tolerance(0.34), finishing=Tolerance(0.5), max_pairs=40, sweep_pairs=8)
-THOROUGH = Effort(first_runs=3, tolerance=Tolerance(0.25, 1.0), finishing=Tolerance(0.3), max_pairs=60, sweep_pairs=20)
+DEFAULT = Effort(first_runs=1, tolerance=Tolerance(0.34), max_pairs=40, sweep_pairs=8)
+THOROUGH = Effort(first_runs=3, tolerance=Tolerance(0.25, 1.0), max_pairs=60, sweep_pairs=20)
 SECURITY = replace(THOROUGH, first_runs=4, tolerance=Tolerance(0.25, 1.25))
 
 

@@ -131,8 +131,7 @@ class Probe:
         return Drop(question, _tally(self._answers(self.baseline.runs, question)), _tally(mutant), bet)
 
     def _runs_to_clear(self, drop: Drop) -> int:
-        tolerance = self.effort.finishing if drop.question == self.baseline.assertions else self.effort.tolerance
-        runs = drop.mutant.total
+        runs, tolerance = drop.mutant.total, self.effort.tolerance
         return 0 if tolerance.allows(drop.gap, runs) else tolerance.runs_to_allow(drop.gap, runs)
 
     def _answers(self, runs: Sequence[Outcome], question: int) -> list[bool | None]:

@@ -57,19 +57,17 @@ def _pairs_for_suspects(case: Standing, least_gap: float) -> int:
     left = case.effort.max_pairs - len(case.evidence.pairs)
     if not suspects or left <= 0 or case.finishing.confirmed or case.futile:
         return 0
-    # Timeouts are slow and dear, and a stray one is cleared by a single pair.
-    batches = (_batch(suspect, 1 if suspect is case.finishing else FLIP_PAIRS, left) for suspect in suspects)
-    return min(left, max(batches))
+    return min(left, max(_batch(suspect, left) for suspect in suspects))
 
 
-def _batch(suspect: Question, flip_pairs: int, limit: int) -> int:
+def _batch(suspect: Question, limit: int) -> int:
     """The fewest pairs that could clear a suspect or, at the rates seen so far, confirm it."""
     count = suspect.count
     to_confirm = count.bet.pairs_to_win(suspect.alpha, limit, count.old.rate, count.new.rate)
-    if count.bet.pairs >= flip_pairs and count.gap >= PLAINLY_BROKEN:
+    if count.bet.pairs >= FLIP_PAIRS and count.gap >= PLAINLY_BROKEN:
         return to_confirm
     to_clear = suspect.tolerance.runs_to_allow(count.gap, count.runs)
-    return max(min(to_clear, to_confirm), math.ceil(flip_pairs * count.gap), math.ceil(GROWTH * count.bet.pairs))
+    return max(min(to_clear, to_confirm), math.ceil(FLIP_PAIRS * count.gap), math.ceil(GROWTH * count.bet.pairs))
 
 
 def _pairs_for_suite(case: Standing, sweep: int) -> int:

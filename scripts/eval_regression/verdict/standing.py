@@ -111,17 +111,12 @@ def _claim(count: Count) -> float:
 
 
 def _standing(case: Evidence, effort: Effort, counts: Sequence[Count], purse: _Purse) -> Standing:
-    def question(count: Count, tolerance: Tolerance) -> Question:
+    def question(count: Count) -> Question:
         alpha = purse.share(count)
         confirmed = count.bet.won(alpha)
         zero_tolerance = case.security and not count.bet.pairs
-        dropped = count.gap > ROUNDING if zero_tolerance else not tolerance.allows(count.gap, count.runs)
-        return Question(count, alpha, tolerance, confirmed, suspect=dropped and not confirmed)
+        dropped = count.gap > ROUNDING if zero_tolerance else not effort.tolerance.allows(count.gap, count.runs)
+        return Question(count, alpha, effort.tolerance, confirmed, suspect=dropped and not confirmed)
 
-    *assertions, finishing = counts
-    return Standing(
-        case,
-        effort,
-        tuple(question(count, effort.tolerance) for count in assertions),
-        question(finishing, effort.finishing),
-    )
+    *assertions, finishing = map(question, counts)
+    return Standing(case, effort, tuple(assertions), finishing)

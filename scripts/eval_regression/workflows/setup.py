@@ -86,9 +86,9 @@ def set_up_comparison(choices: Choices) -> Setup:
     with Repository(starting_folder(choices.target)) as repository:
         base = repository.commit(choices.base or "HEAD")
         before, now = repository.tree(base), repository.working_tree()
-        target = _find_target(repository, now, choices.target, before)
+        target = _find_target(repository, now, choices, before)
         setup = _set_up(choices, repository, now, target, committed_version(before, now, target))
-        changes = diff_suites(before, now, [target.path, *setup.suites])
+        changes = diff_suites(before, now, [target.path if choices.target else target.root, *setup.suites])
         setup = replace(setup, base=base, suite_changes=tuple(changes))
         if setup.unchanged and not choices.base and not changes:
             repository.refuse_idle_gate()
@@ -106,7 +106,7 @@ def set_up_one_version(choices: Choices) -> Setup:
     """The working tree with all of its suites. The old version is no skill at all."""
     with Repository(starting_folder(choices.target)) as repository:
         now = repository.working_tree()
-        return _set_up(choices, repository, now, _find_target(repository, now, choices.target, None), None)
+        return _set_up(choices, repository, now, _find_target(repository, now, choices, None), None)
 
 
 def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Target, old: Version | None) -> Setup:
@@ -127,6 +127,8 @@ def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Targ
         notes.append(
             f"Not run: {counted(len(left_out), 'suite')} of skills that did not change and refer to none that did."
         )
+    if target.root != target.path and set(find_suites(now, target.root)) - set(paths) and not choices.evals:
+        notes.append(f"Not run: the plugin's own suite. To run it too, make {target.root or '.'} the target.")
     return Setup(
         choices=choices,
         top=str(repository.root),
@@ -145,14 +147,14 @@ def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Targ
     )
 
 
-def _find_target(repository: Repository, now: GitTree, argument: str | None, before: GitTree | None) -> Target:
+def _find_target(repository: Repository, now: GitTree, choices: Choices, before: GitTree | None) -> Target:
     """Above several skills, no argument means the one that was edited, so that it shares that skill's cache."""
 
     def edited() -> list[Target]:
         return changed_targets(repository.root, before, now) if before else []
 
     try:
-        target = resolve_target(now, repository.root, argument)
+        target = resolve_target(now, repository.root, choices.target)
     except NoTarget:
         match edited():
             case []:
@@ -161,7 +163,9 @@ def _find_target(repository: Repository, now: GitTree, argument: str | None, bef
                 return only
             case several:
                 raise InputError(f"several targets changed ({', '.join(t.name for t in several)}); name one") from None
-    inside = [each for each in edited() if each.root == target.root] if target.is_plugin and not argument else []
+    if not target.is_plugin or choices.target or choices.old_model or choices.cases or choices.tags:
+        return target
+    inside = [each for each in edited() if each.root == target.root]
     return inside[0] if len(inside) == 1 and find_suites(now, inside[0].path) else target
 
 

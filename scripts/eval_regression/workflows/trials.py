@@ -1,7 +1,7 @@
 """Getting one graded trial: from the cache if it is there, or else from the crew, with retries."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import TypeVar
@@ -13,7 +13,7 @@ from eval_regression.grading.judge import GradingRequest, UnusableReply
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault
 from eval_regression.runners.folder import skill_to_use
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.trial import Ending, Transcript, Trial, Usage
+from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workflows.crew import Crew
 from eval_regression.workflows.meter import Meter, StopCause
@@ -125,7 +125,7 @@ class TrialSource:
         self._meter.pay(Usage.total([trial.usage, trial.judge_usage]), name)
         if trial.ending is Ending.LOST:
             raise Fault(trial.problem)
-        safe = self._mask(trial)
+        safe = replace(self._mask(trial), grades=self._masked(trial.grades))
         entry = CachedTrial(safe, self._timeout, masked=safe.transcript != trial.transcript)
         self._cache.put(key, request.slot, entry)
         return entry, trial.transcript
@@ -135,12 +135,12 @@ class TrialSource:
         if entry.trial.ending is not Ending.FINISHED:
             return entry.trial
         ungraded = self._ungraded(case, entry)
-        grades = {**entry.trial.grades, **self._mask(run_checks(case, transcript))}
+        grades = {**entry.trial.grades, **self._masked(run_checks(case, transcript))}
         if unjudged := [assertion for assertion in ungraded if assertion.check is None]:
             judge = self._crew.judge(self._graded_name(request))
             given, usage = self._retrying(lambda: judge.grade(GradingRequest(case, unjudged, transcript)))
             self._meter.pay(usage)
-            grades |= {name: self._mask(grade) for name, grade in given.items()}
+            grades |= self._masked(given)
             entry = replace(entry, trial=replace(entry.trial, judge_usage=usage))
         if ungraded:
             new = {name: grades[assertion.id] for assertion, name in ungraded.items()}
@@ -148,6 +148,10 @@ class TrialSource:
             self._cache.put(key, request.slot, entry)
         grades |= {assertion.id: entry.grades[name] for assertion, name in self._grade_keys(case, entry).items()}
         return replace(entry.trial, grades=grades)
+
+    def _masked(self, grades: Mapping[str, Grade]) -> dict[str, Grade]:
+        """The ids stay as they are, to join on."""
+        return {name: self._mask(grade) for name, grade in grades.items()}
 
     def _grade_keys(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
         judge = self._crew.judge().identity if needs_judge(case) else ()
@@ -172,7 +176,7 @@ class TrialSource:
     def _weigh(self, fault: Fault, request: Request) -> None:
         """Stop the job when going on could only lose more trials."""
         problem = self._mask(str(fault))
-        if isinstance(fault, PassingFault):
+        if isinstance(fault, PassingFault) and not isinstance(fault, UnusableReply):  # which may be one case's own
             self._lost_cases.add(request.case.id)
         if isinstance(fault, FatalFault) and not (request.derived and isinstance(fault, DoesNotLoad)):
             self._meter.halt(StopCause.FAULT, problem)

@@ -87,15 +87,15 @@ class TrialCache:
             lock.release()
 
     def lendable(self, key: str, slots: str, most: int) -> tuple[str, ...]:
-        """The newest trials under a key whose slots match a glob.
+        """The newest trials under a key whose slots match a glob, and that another experiment can grade.
 
-        None if any trial there timed out or crashed: those that finished would then be only the lucky ones.
+        A series in which any timed out or crashed lends none: those that finished would be only the lucky ones.
         """
         paths = _newest_first((self.folder / "trials" / key).glob("*.json")) if most else []
-        endings = {path.stem: entry.trial.ending for path in paths if (entry := _load(CachedTrial, path))}
-        if set(endings.values()) - {Ending.FINISHED}:
-            return ()
-        return tuple(slot for slot in endings if fnmatchcase(slot, slots))[:most]
+        entries = {path.stem: entry for path in paths if (entry := _load(CachedTrial, path))}
+        troubled = {_series_of(slot) for slot, entry in entries.items() if entry.trial.ending is not Ending.FINISHED}
+        sound = (slot for slot, entry in entries.items() if _series_of(slot) not in troubled and not entry.masked)
+        return tuple(slot for slot in sound if fnmatchcase(slot, slots))[:most]
 
     def series(self, experiment: str) -> Series | None:
         return _load(Series, self.folder / "series" / f"{experiment}.json")
@@ -121,7 +121,7 @@ class TrialCache:
         for folder in self.folder.glob("trials/*"):
             if folder.stat().st_mtime <= oldest:
                 shutil.rmtree(folder)
-        alive = {path.name.partition("-")[0] for path in self.folder.glob("trials/*/*.json")}
+        alive = {_series_of(path.stem) for path in self.folder.glob("trials/*/*.json")}
         for path in self.folder.glob("series/*.json"):
             series = _load(Series, path)
             if path.stat().st_mtime <= oldest and (series is None or series.name not in alive):
@@ -136,6 +136,10 @@ class TrialCache:
 
     def _path(self, key: str, slot: str) -> Path:
         return self.folder / "trials" / key / f"{Path(slot).name}.json"
+
+
+def _series_of(slot: str) -> str:
+    return slot.partition("-")[0]
 
 
 def _load(kind: type[T], path: Path) -> T | None:

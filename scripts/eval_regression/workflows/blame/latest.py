@@ -9,7 +9,7 @@ from eval_regression.errors import InputError
 from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workflows.regression import Comparison
-from eval_regression.workflows.setup import Setup
+from eval_regression.workflows.setup import Setup, set_up_comparison
 from eval_regression.workflows.suites import case_hash
 from eval_regression.workspace.iteration import iterations
 from eval_regression.workspace.layout import METADATA_FILE
@@ -25,11 +25,14 @@ def after_latest(comparison: Comparison, *, own_policy: bool) -> Blame:
     if latest is None:
         return Blame.after(comparison)
     folder, header = latest
+    if header.old.content_hash != setup.sides[0].content_hash:
+        setup = set_up_comparison(replace(setup.choices, base=header.base))
+        comparison = replace(comparison, setup=setup)
     job = Blame.after(comparison if own_policy else replace(comparison, policy=header.policy))
     runner = setup.choices.runner
     if runner.runner or runner.command or header.runner == "command":
         return job
-    if comparison.setup.choices.in_steps:
+    if setup.choices.in_steps:
         choices = replace(setup.choices, runner=replace(runner, runner=header.runner))
         return replace(job, setup=replace(setup, choices=choices))
     if header.runner == SUBAGENTS and job.policy == header.policy and runner.model in (None, header.new.model):
@@ -38,12 +41,15 @@ def after_latest(comparison: Comparison, *, own_policy: bool) -> Blame:
 
 
 def _latest(setup: Setup) -> tuple[Listing, Header] | None:
-    content = [side.content_hash for side in setup.sides]
+    """With nothing uncommitted and no --base, a comparison of this version with any commit will do."""
+    old, new = (side.content_hash for side in setup.sides)
+    any_base = setup.unchanged and not setup.choices.base
     for iteration in reversed(iterations(Path(setup.workspace))):
         with suppress(InputError, OSError, ValueError):  # a damaged iteration is no reason not to blame
             if holds_comparison(folder := Listing.of(iteration.folder)):
                 header = decode(Header, folder.json(METADATA_FILE)["comparison"])
-                if [header.old.content_hash, header.new.content_hash] == content and not header.stopped:
+                fits = header.old.content_hash != new if any_base else header.old.content_hash == old
+                if fits and header.new.content_hash == new and not header.stopped:
                     return folder, header
     return None
 
