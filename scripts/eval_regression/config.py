@@ -8,6 +8,8 @@ from eval_regression.files import parse_yaml
 
 CONFIG_FILE = ".claude/eval-regression.yaml"
 SECTIONS = ("trend", "corpus")
+_TREND_SETTINGS = ("project", "threshold", "epsilon", "history-dir")
+"""These may also stand at the top level."""
 
 
 def read_config(root: Path, section: str | None = None) -> dict[str, Any]:
@@ -18,8 +20,9 @@ def read_config(root: Path, section: str | None = None) -> dict[str, Any]:
 
 def parse_config(data: bytes, section: str | None = None) -> dict[str, Any]:
     settings = _settings(parse_yaml(data, CONFIG_FILE, unique_keys=True), "the file")
+    trend = {key: settings.pop(key) for key in _TREND_SETTINGS if key in settings}
     if section:
-        return _settings(settings.get(section), f'"{section}"')
+        return (trend if section == "trend" else {}) | _settings(settings.get(section), f'"{section}"')
     return {key: value for key, value in settings.items() if key not in SECTIONS}
 
 

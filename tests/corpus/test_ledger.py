@@ -157,3 +157,33 @@ def test_a_ledger_that_git_ignores_does_not_count(removed, cli):
     removed.write({".gitignore": LEDGER, LEDGER: f"retired:\n{ENTRY}"})
     ran = cli("corpus", "diff")
     assert ran.code == 1 and "git ignores it" in ran.err
+
+
+@pytest.fixture
+def categorised(release, editing, cli):
+    with editing() as cases:
+        cases[2]["category"] = "failure"
+    cli("corpus", "index", "--write")
+    release.commit()
+
+
+def test_with_nothing_required_losing_a_category_is_a_regression_until_recorded(categorised, editing, retire, diff):
+    with editing() as cases:
+        del cases[0]["tags"], cases[2]["category"]
+    assert [each for each in diff() if each[2] == "regression"] == [("rolls-back", "category-lost", "regression")]
+
+    assert retire("--requirement", "failure", replacement="none").code == 0
+    assert {severity for _, _, severity in diff()} == {"material"}
+
+
+def test_a_category_may_move_to_another_case(categorised, editing, diff):
+    with editing() as cases:
+        cases[1]["category"] = cases[2].pop("category")
+    assert diff() == [("rolls-back", "tag-lost", "material")]
+
+
+def test_a_retired_case_takes_its_category_with_it(categorised, editing, retire, diff):
+    with editing() as cases:
+        cases.pop()
+    retire(EVALS, "--case", "rolls-back", replacement="asks-first")
+    assert diff() == [("rolls-back", "retired", "benign")]

@@ -202,3 +202,140 @@ def test_a_moved_skill_keeps_the_failed_run_of_its_old_place(topic, run, trend):
     assert run("release") == 0
 
     assert findings(trend) == ["release (tools/release).asks-first.says Ask before regressed by 1.00"]
+
+
+def test_a_failed_run_outlives_an_amend(topic, run, trend):
+    break_it(topic)
+    assert run("release") == 1
+    topic.commit()
+    reword_it(topic)
+    assert run("release") == 0
+    topic.git("commit", "--quiet", "--all", "--amend", "--no-edit")
+
+    assert findings(trend) == REGRESSED
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_failed_run_follows_its_case_when_the_ids_shift(release, run, trend, named):
+    cases = [{key: value for key, value in case.items() if named or key != "name"} for case in CASES]
+    release.commit({SUITE: {"evals": cases}})
+    release.git("switch", "--quiet", "--create", "topic")
+    break_it(release)
+    assert run("release") == 1
+    release.commit({SUITE: {"evals": [{**cases[1], "id": 1}, {**cases[0], "id": 2}]}})
+    reword_it(release)
+    assert run("release") == 0
+
+    [finding] = findings(trend)
+    assert finding.endswith(".says Ask before regressed by 1.00")
+
+
+def test_a_run_in_which_nothing_passed_is_no_record(topic, run, trend, history):
+    reword_it(topic)
+
+    assert (run("release", script="echo Not logged in"), trend("pr").code) == (3, 2)
+    assert not history.exists()
+
+
+def test_a_version_that_crashes_on_every_case_fails_the_gate_until_it_is_mended(topic, run, trend):
+    script = f'grep -q Releasing "$EVAL_SKILL_DIR/SKILL.md" && exit 9; {RECITE}'
+    reword_it(topic)
+    assert run("release", script=script) == 1
+    assert findings(trend) == ["release.asks-first regressed as a whole", "release.tests regressed as a whole"]
+    assert (trend("pr").code, trend("show", "--html").code) == (1, 0)
+
+    topic.replace(SKILL, "# Releasing", "# Shipping")
+    assert (run("release", script=script), trend("pr").code) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    "cases", [[*CASES, {**CASES[1], "id": 3, "name": "more"}], [CASES[0], {**CASES[1], "prompt": "Go."}]]
+)
+def test_a_score_supplies_the_cases_added_or_edited_since_the_run(topic, run, score, trend, cases):
+    reword_it(topic)
+    run("release")
+    topic.commit({SUITE: {"evals": cases}})
+    assert "run `eval-regression score`" in trend("pr", "--threshold", 0.5).err
+
+    assert (score("release"), trend("pr", "--threshold", 0.5).code) == (0, 0)
+
+
+@pytest.mark.parametrize(("edit", "code"), [("Always Ask before", 0), ("Never ask before", 1)])
+def test_a_skills_run_stands_when_only_its_sibling_changes(repo, run, trend, edit, code):
+    skills(repo, "p/skills/a", "p/skills/b", plugins=["p"])
+    repo.replace("p/skills/a/SKILL.md", "Ask before", edit)
+    assert run("a") == code
+    repo.commit()
+    repo.replace("p/skills/b/SKILL.md", "# Release", "# Releasing")
+    assert (run("b"), trend("pr").code) == (0, code)
+
+
+@pytest.fixture
+def run_in_plugin(repo, run):
+    skills(repo, "p/skills/a", "p/skills/b", plugins=["p"])
+    script = 'cat "$EVAL_SKILL_DIR/SKILL.md" "$EVAL_SKILL_DIR/skills/${EVAL_CASE_ID%/*}/SKILL.md" 2>/dev/null; true'
+    return lambda *arguments: run(*arguments, script=script)
+
+
+@pytest.mark.parametrize(("earlier", "now"), [("p/skills/a", "p"), ("p", "p/skills/a")])
+def test_a_plugins_run_and_its_skills_stand_in_for_each_other(repo, run_in_plugin, trend, earlier, now):
+    repo.replace("p/skills/a/SKILL.md", "# Release", "# Releasing")
+    run_in_plugin(earlier)
+    repo.git("branch", "--force", "main", repo.commit())
+    repo.replace("p/skills/a/SKILL.md", "# Releasing", "# Shipping")
+    repo.commit()
+    assert (run_in_plugin(now, "--base", "main"), trend("pr").code) == (0, 0)
+
+    repo.commit({"p/hooks/shared.sh": "true"})
+    assert f"`eval-regression run {earlier} --base main`" in trend("pr").err
+    run_in_plugin("p/skills/a", "--base", "main")
+    assert "`eval-regression run p --base main`" in trend("pr").err  # nothing has measured b
+    assert (run_in_plugin("p", "--base", "main"), trend("pr").code) == (0, 0)
+
+
+def test_a_plugins_later_run_does_not_hide_its_skills_failed_one(repo, run_in_plugin, trend):
+    repo.replace("p/skills/a/SKILL.md", "Ask before", "Never ask before")
+    assert run_in_plugin("a") == 1
+    repo.commit()
+    repo.replace("p/skills/a/SKILL.md", "# Release", "# Releasing")
+
+    assert (run_in_plugin("p"), trend("pr").code) == (0, 2)
+
+
+def test_a_retry_on_the_same_commit_does_not_become_the_baseline(topic, record, trend):
+    for value in (0.99, 0.9, 0.9):
+        record({"greet": value})
+
+    assert findings(trend) == ["bot.greet.score regressed by 0.09"]
+    assert "its first record is the baseline" in trend("pr").out
+
+
+def test_committing_only_the_history_keeps_its_record_current(repo, record, trend):
+    repo.commit({".claude/eval-regression.yaml": "history-dir: scores"})
+    record({"greet": 0.95})
+    repo.commit()
+    repo.git("switch", "--quiet", "--create", "topic")
+    repo.commit({"agent.md": "v2"})
+    for value, code in [(0.95, 0), (0.9, 1)]:
+        record({"greet": value})
+        repo.commit()
+        assert trend("pr").code == code
+
+    repo.commit({"agent.md": "v3"})
+    assert trend("pr").code == 2
+
+
+def test_settings_may_stand_at_the_top_of_the_config_file(topic, run, trend):
+    topic.write({".claude/eval-regression.yaml": "threshold: 0.6\nepsilon: 0.1\nproject: x\nhistory_dir: scores\n"})
+    break_it(topic)
+
+    assert run("release") == 1 and (topic.path / "scores/release.jsonl").is_file()
+    assert findings(trend) == [*REGRESSED, "release.asks-first is below the threshold of 0.6: pass rate 0.50"]
+
+
+def test_shared_flags_may_stand_before_the_command(topic, trend):
+    for value in (0.99, 0.9):
+        trend("--project", "show", "record", "bot", json.dumps({"overall": value}))
+
+    assert trend("--project", "show", "pr").code == 1
+    assert trend("--epsilon", 0.1, "--json", "pr", "--project", "show").json["findings"] == []

@@ -16,6 +16,8 @@ def parse_command(
     add_shared: Callable[[argparse.ArgumentParser], None] | None = None,
 ) -> tuple[ModuleType, argparse.Namespace]:
     """The chosen command and its options. Only that command is imported, which keeps start-up short."""
+    if add_shared and arguments and arguments[0] not in commands:
+        arguments = _command_first(parser.prog, arguments, add_shared)
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in commands.items():
@@ -27,3 +29,14 @@ def parse_command(
                 add_shared(subparser)
     options = parser.parse_args(arguments)
     return module, options
+
+
+def _command_first(
+    program: str, arguments: Sequence[str], add_shared: Callable[[argparse.ArgumentParser], None]
+) -> list[str]:
+    """Shared flags may stand before the command, and a flag's value may be spelled like one."""
+    parser = argparse.ArgumentParser(program, add_help=False)
+    add_shared(parser)
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    rest = parser.parse_known_args(arguments)[0].command
+    return [*rest[:1], *arguments[: len(arguments) - len(rest)], *rest[1:]]

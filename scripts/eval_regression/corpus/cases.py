@@ -6,9 +6,10 @@ from eval_regression.corpus.assertions import diff_assertions, diff_wording
 from eval_regression.corpus.catalog import all_tags
 from eval_regression.corpus.changes import Change, Kind
 from eval_regression.corpus.index import IndexedSuite
+from eval_regression.corpus.ledger import Retired
 from eval_regression.corpus.matching import Matching, likeness
 from eval_regression.corpus.setups import diff_setup
-from eval_regression.corpus.site import Site
+from eval_regression.corpus.site import Site, retirement
 from eval_regression.corpus.wording import is_tightened, quoted, vocabulary
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
@@ -94,6 +95,16 @@ def _labels(old: Case, new: Case, lost: frozenset[str], site: Site) -> Iterator[
         yield site.change(Kind.NAME_CHANGED, f"The name {quoted(old.name)} is now {quoted(new.name)}.")
     if lost := lost | (set(old.tags) - set(new.tags)):
         yield site.change(Kind.TAG_LOST, f"It is no longer tagged {', '.join(sorted(lost))}.")
+    if not (site.old.required or site.new.required):
+        categories = (tag for tag in old.category.split(", ") if tag in lost and tag not in site.new.tags)
+        yield from (_category_lost(category, site) for category in categories)
+
+
+def _category_lost(category: str, site: Site) -> Change:
+    detail = f'No case is left in the category "{category}".'
+    if record := site.new.ledger.get(Retired(requirement=category)):
+        return retirement(site.path, site.case, detail, record)
+    return site.change(Kind.CATEGORY_LOST, detail)
 
 
 def _is_security(case: Case) -> bool:

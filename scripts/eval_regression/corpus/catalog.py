@@ -47,6 +47,13 @@ class Catalog:
         tags = (*index.categories, *settings.required_categories, *index.scenarios, *settings.required_scenarios)
         return tuple(dict.fromkeys(tags))
 
+    @cached_property
+    def tags(self) -> frozenset[str]:
+        """Those that any case has."""
+        return frozenset(
+            tag for path in self.paths for c in self.cases(path) for tag in all_tags(c, self.indexed(path))
+        )
+
     def within(self, scope: Sequence[str]) -> list[str]:
         return [path for path in self.paths if in_scope(path, scope)]
 

@@ -39,6 +39,7 @@ class Kind(Enum):
     ASSERTION_DROPPED = "assertion-dropped", _REGRESSION, f"Restore or replace the assertion, {_RETIRE}"
     SECURITY_LOST = "security-lost", _REGRESSION, "Restore the name or tag, or retire the case and add a new one."
     COVERAGE_LOST = "coverage-lost", _REGRESSION, "Add or tag a case for it before you merge."
+    CATEGORY_LOST = "category-lost", _REGRESSION, f"Put a case in the category, {_RETIRE}"
     REQUIREMENT_DROPPED = "requirement-dropped", _REGRESSION, f"Require the tag again, {_RETIRE}"
     LEDGER_ENTRY_REMOVED = "ledger-entry-removed", _REGRESSION, "Restore the entry: the ledger only grows."
     GUARD_FILE_BROKEN = "guard-file-broken", _REGRESSION, "Repair the file."

@@ -16,7 +16,7 @@ _EARLIER = "check the spelling, or give --base a commit from before the removal"
 def locate(wanted: Retired, scope: Sequence[str], old: Catalog, new: Catalog) -> Retired:
     """What the user means, with the suite's path and the assertion's text in full."""
     if wanted.requirement:
-        if wanted.requirement not in old.required:
+        if wanted.requirement not in (old.required or old.tags):
             raise InputError(f'the tag "{wanted.requirement}" is not required in the base commit; {_EARLIER}')
         return wanted
     now_at = follow_suites(old, new)

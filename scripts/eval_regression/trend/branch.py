@@ -7,7 +7,7 @@ A record may cover only some of the cases, so each case comes from the nearest r
 from collections.abc import Iterator, Sequence
 
 from eval_regression.trend.checkout import Checkout
-from eval_regression.trend.coverage import SuiteCases, unmeasured
+from eval_regression.trend.coverage import SuiteCases, renumbered, unmeasured
 from eval_regression.trend.pairing import Pair
 from eval_regression.trend.record import Origin, Record
 from eval_regression.trend.scores import mean
@@ -18,6 +18,7 @@ class Branch:
     def __init__(self, records: Sequence[Record], root: str, suite: SuiteCases, checkout: Checkout) -> None:
         """`records` are those of one target, newest first."""
         self._root, self._suite, self._checkout = root, suite, checkout
+        records = [renumbered(record, suite) for record in records]
         self._latest = records[0]
         self._by_origin = {record.origin: record for record in records}
         self._versions: dict[str | None, list[Record]] = {}
@@ -38,7 +39,7 @@ class Branch:
             return Pair(records[0], records[0], ancestor)
         direct = [run for run in records if _met(run, base)][:1]
         if direct and (now == base or not _inconclusive(direct[0])):  # two models can meet on one version
-            return self._joined(direct, self._old_sides(direct), ancestor, direct)
+            return self._joined(self._completed(direct[0], records), self._old_sides(direct), ancestor, direct)
         runs = list(self._standing_runs(now, base, commit)) or direct
         current_runs = [run for run in runs if _content(run) == now]
         news = sorted([*current_runs, *records], key=self._doubts) + runs
@@ -46,6 +47,14 @@ class Branch:
         olds = self._old_sides(runs[::-1])
         met = [old for old in olds if _content(old) == base and not old.unscored]
         return self._joined(news, [*met, *baselines, *olds], ancestor, runs)
+
+    def _completed(self, run: Record, records: Sequence[Record]) -> list[Record]:
+        """The run, then the records of its version that have the cases edited or added since. None clears it."""
+        later = [record for record in records if not any(self._doubts(record))]
+        if not (later and unmeasured(run, self._suite)) or _ended(run, Verdict.REGRESSED):
+            return [run]
+        today = {id_: case.content for id_, case in self._suite.items()}
+        return [run._replace(cases={id_: c for id_, c in run.cases.items() if c.content == today.get(id_)}), *later]
 
     def _doubts(self, record: Record) -> tuple[bool, bool]:
         """A record that lost results, or measured another suite, never replaces one that did not."""
@@ -64,7 +73,9 @@ class Branch:
 
     def _standing_runs(self, now: str | None, base: str | None, commit: str) -> Iterator[Record]:
         """From the newest version back, one run for each version that it was compared with."""
-        for content in self._branch_versions(now, base, commit):
+        versions = self._branch_versions(now, base, commit)
+        shared = set(self._checkout.ancestry(commit))
+        for place, content in enumerate(versions, 1):
             runs: dict[str, Record] = {}
             for record in self._versions.get(content, ()):
                 if record.comparison and not _met(record, content):
@@ -73,6 +84,12 @@ class Branch:
                 yield runs[base]
                 return
             yield from runs.values()
+            # After an amend or a squash, only the run remembers the version before it. That one comes next.
+            versions[place:place] = [
+                old
+                for old, run in runs.items()
+                if old not in (base, *versions) and run.comparison and run.comparison.commit not in shared
+            ]
 
     def _branch_versions(self, now: str | None, base: str | None, commit: str) -> list[str | None]:
         checkout, fork = self._checkout, self._checkout.fork(commit)
@@ -137,4 +154,8 @@ def _met(record: Record, content: str | None) -> bool:
 
 
 def _inconclusive(record: Record) -> bool:
-    return record.comparison is not None and record.comparison.verdict == Verdict.INCONCLUSIVE.value
+    return _ended(record, Verdict.INCONCLUSIVE)
+
+
+def _ended(record: Record, verdict: Verdict) -> bool:
+    return record.comparison is not None and record.comparison.verdict == verdict.value

@@ -54,13 +54,22 @@ class Checkout:
             self._targets[path] = target_at(self.tree(), self.repository.root, path)
         return self._targets[path]
 
-    def affects(self, target: Target, commit: str) -> bool:
-        """Whether the edits since HEAD left `commit` can change what the target does."""
+    def only_history_changed(self, commit: str, folder: Path) -> bool:
+        """Whether the histories in this folder are all that HEAD changed since the commit."""
+        names = self.repository.git("diff", "--name-only", "--no-renames", "-z", commit, "HEAD", "--").split("\0")[:-1]
+        paths = [self.repository.root / name for name in names]
+        return bool(paths) and all(
+            path.parent.resolve() == folder.resolve() and path.name.endswith((".jsonl", ".lock")) for path in paths
+        )
+
+    def affected(self, target: Target, commit: str) -> set[str]:
+        """What of the target the edits since HEAD left `commit` can change: skills' folders, and "" for its root."""
         now = self.tree()
         old, new = committed_version(self.tree(self.fork(commit) or commit), now, target), edited_version(now, target)
         if old.digest == new.digest:
-            return False
-        return target.path == target.root or relative(target.path, target.root) in affected_skills(old, new)
+            return set()
+        skills = affected_skills(old, new)
+        return {"", *skills} if target.path == target.root else skills & {relative(target.path, target.root)}
 
     def ancestry(self, commit: str) -> list[str]:
         """The commit and its ancestors, nearest first."""

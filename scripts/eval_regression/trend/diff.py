@@ -51,6 +51,10 @@ class Diff:
     new_cases: tuple[str, ...] = ()
     removed_cases: tuple[str, ...] = ()
 
+    @property
+    def regressed(self) -> bool:
+        return bool(self.of_kind(Kind.REGRESSED) or self.broken or self.broad_drop)
+
     def of_kind(self, kind: Kind) -> list[Change]:
         return [change for change in self.changes if change.kind is kind]
 
@@ -126,7 +130,8 @@ def _changes(
     pair: Pair, old: Record, failed: Mapping[tuple[str, str | None], RunStatus], epsilon: float
 ) -> Iterator[Change]:
     new = pair.current
-    olds, news = (old.cases, new.cases) if old.cases and new.cases else (overall_as_case(old), overall_as_case(new))
+    by_case = new.origin or (old.cases and new.cases)
+    olds, news = (old.cases, new.cases) if by_case else (overall_as_case(old), overall_as_case(new))
     cases = {name: (olds[name], case) for name, case in news.items() if name in olds}
     tests = sum(len(after.counts) for _, after in cases.values())
     for name, (before, after) in cases.items():

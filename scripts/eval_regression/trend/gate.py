@@ -1,6 +1,7 @@
 """The merge gate: the findings that make `pr` exit 1."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from posixpath import join
 
@@ -22,8 +23,8 @@ class Gate:
     checked: Review
     """Only the agents that have a current record."""
     findings: tuple[Finding, ...]
-    missing: tuple[str, ...]
-    """Agents that should have a current record and do not."""
+    missing: Mapping[str, str]
+    """Agents that should have a current record and do not, each with the command that makes one."""
     skipped: tuple[str, ...]
     """Agents without one that this change cannot have affected, or that are no longer evaluated."""
     gaps: tuple[str, ...]
@@ -32,7 +33,8 @@ class Gate:
 
 def gate(project: Project, review: Review) -> Gate:
     checked = tuple(agent for agent in review.agents if agent.is_current)
-    unchecked = {agent.diff.agent: agent.needs_record or not checked for agent in review.agents if not agent.is_current}
+    unchecked = [agent for agent in review.agents if not agent.is_current]
+    missing = {each.diff.agent: _command(each, review.ref) for each in unchecked if each.needs_record or not checked}
     findings = [
         Finding(rule, message, _file(project, agent.diff, case))
         for agent in checked
@@ -41,10 +43,19 @@ def gate(project: Project, review: Review) -> Gate:
     return Gate(
         Review(review.ref, review.commit, checked),
         tuple(findings),
-        missing=tuple(name for name, needed in unchecked.items() if needed),
-        skipped=tuple(name for name, needed in unchecked.items() if not needed),
+        missing=missing,
+        skipped=tuple(agent.diff.agent for agent in unchecked if agent.diff.agent not in missing),
         gaps=tuple(gap for agent in checked for gap in _gaps(agent, project, review.ref)),
     )
+
+
+def _command(agent: AgentReview, ref: str) -> str:
+    origin = agent.diff.pair.current.origin
+    if origin is None:
+        return "agent-eval-trend record"
+    target = shlex.quote(origin.path or ".")
+    # With no edit that can affect the target, `run` may have nothing to compare.
+    return f"eval-regression run {target} --base {ref}" if agent.needs_record else f"eval-regression score {target}"
 
 
 def _gaps(agent: AgentReview, project: Project, ref: str) -> Iterator[str]:

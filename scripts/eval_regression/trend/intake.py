@@ -10,7 +10,7 @@ from eval_regression.runners.plugin_eval.results import EvalResults, is_plugin_e
 from eval_regression.text import timestamp
 from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.line import case_scores
-from eval_regression.trend.own import append_comparison, version_record
+from eval_regression.trend.own import append_comparison, both_versions
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Record
 from eval_regression.trend.scores import mean, read_cases, read_score
@@ -80,9 +80,9 @@ def _from_plugin_eval(results: EvalResults) -> Record:
 
 def _record_own(project: Project, agent: str, result: Mapping[str, Any], file: str) -> list[Record]:
     try:
-        old, new = version_record(result, "old"), version_record(result, "new")
+        old, new = both_versions(result)
         if old is None or new is None:
-            raise InputError("no case has a score on both versions; record a run in which cases finished")
+            raise InputError("no case has a score on both versions, or none passed; record a conclusive run")
         if old.origin and new.origin:
             return append_comparison(project, agent, result)
         # With no content hash, only a commit can place it: these are scores from outside.

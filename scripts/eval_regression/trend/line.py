@@ -37,8 +37,8 @@ def from_line(line: Any) -> Record:
     try:
         if line.get("format", FORMAT) > FORMAT:
             raise InputError("a later release wrote it; update eval-regression")
-        git, details = line.get("git") or {}, line["cases"] if "origin" in line else {}
         cases = read_cases(line.get("perCase") or {})
+        git, details = line.get("git") or {}, line["cases"] if cases and "origin" in line else {}
         return Record(
             overall=read_score(line["overall"], '"overall"'),
             cases={name: case_scores(name, axes, details.get(name)) for name, axes in cases.items()},

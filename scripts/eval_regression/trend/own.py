@@ -14,7 +14,7 @@ from eval_regression.trend.line import read_count, to_line
 from eval_regression.trend.project import Project, open_project
 from eval_regression.trend.record import CaseScores, Origin, Record, RunStatus, RunVerdict
 from eval_regression.trend.scores import mean, read_score
-from eval_regression.verdict.findings import Status
+from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.verdict.security import is_security_case
 from eval_regression.versions.git import Repository
 
@@ -49,7 +49,7 @@ def record_score(root: Path, result: Document) -> None:
 
 def append_comparison(project: Project, agent: str, result: Document) -> list[Record]:
     """Append what the history does not have yet, and return that."""
-    old, new = version_record(result, "old"), version_record(result, "new")
+    old, new = both_versions(result)
     if not (old and new and old.origin and new.origin):
         return []
     commit = result.get("base") if old.origin.content != new.origin.content else None
@@ -66,15 +66,23 @@ def append_comparison(project: Project, agent: str, result: Document) -> list[Re
     return fresh
 
 
+def both_versions(result: Document) -> tuple[Record | None, Record | None]:
+    """An inconclusive run in which nothing passed measured a fault, such as a missing login, and gives neither."""
+    old, new = version_record(result, "old"), version_record(result, "new")
+    passed = any(any(case.axes.values()) for record in (old, new) if record for case in record.cases.values())
+    return (old, new) if passed or result["verdict"] != Verdict.INCONCLUSIVE.value else (None, None)
+
+
 def version_record(result: Document, side: str | None) -> Record | None:
     """One version's scores, or None if it has none. A result without content hashes gives no origin."""
     cases = {str(case["id"]): _case(case, side) for case in result["cases"]}
     scored = {id_: case for id_, case in cases.items() if case}
-    if not scored:
+    if not scored and not (side == "new" and result["verdict"] == Verdict.REGRESSED.value):  # it stopped finishing
         return None
     unscored = tuple(id_ for id_ in cases if id_ not in scored)
     model, names = _of(side, result.get("model")), _names(result["cases"])
-    record = Record(mean(case.score for case in scored.values()), scored, unscored, model, names=names)
+    overall = mean(case.score for case in scored.values()) if scored else 0.0
+    record = Record(overall, scored, unscored, model, names=names)
     root, content = result.get("root"), _of(side, result.get("content"))
     if root is None or content is None:
         return record

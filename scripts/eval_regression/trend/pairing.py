@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.record import Record
@@ -38,20 +39,34 @@ class Pair:
         return [case for case in self.current.unscored if case in before or case in self.undecided]
 
 
-def outside_pair(records: Sequence[Record], checkout: Checkout, commit: str) -> Pair:
-    """The record of HEAD (failing that, the latest) and its baseline at `commit`. Records come newest first."""
-    current = next((record for record in records if is_at(record, checkout.head)), records[0])
-    # The latest record of the commit itself comes first, then those of edits on top of it.
-    # The current record is its own baseline only when it is all that there is of that commit.
-    candidates = [record for record in records if not (record is current and record.dirty)]
+def recorded_head(records: Sequence[Record], checkout: Checkout, folder: Path) -> str | None:
+    """HEAD, or its nearest recorded ancestor if only the history in `folder` has changed since."""
+    head = checkout.head
+    nearest, _ = _nearest(records, checkout, head) if head else (None, [])
+    return nearest if nearest and checkout.only_history_changed(nearest, folder) else head
+
+
+def outside_pair(records: Sequence[Record], checkout: Checkout, head: str | None, commit: str) -> Pair:
+    """The record of `head` (failing that, the latest) and its baseline at `commit`. Records come newest first."""
+    current = next((record for record in records if is_at(record, head)), records[0])
+    ancestor, found = _nearest([each for each in records if not (each is current and each.dirty)], checkout, commit)
+    if not found:
+        return Pair(current)
+    found = [record for record in found if not record.dirty] or found
+    # Where only their order tells the two sides apart, a retry must not become the baseline.
+    alike = is_at(current, ancestor) and current.dirty == found[0].dirty
+    return Pair(current, found[-1 if alike else 0], ancestor)
+
+
+def _nearest(records: Sequence[Record], checkout: Checkout, commit: str) -> tuple[str | None, list[Record]]:
+    """The commit or else its nearest ancestor that has records, and those records."""
     by_prefix: dict[str, list[Record]] = {}
-    for record in sorted(candidates, key=lambda record: (record.dirty, record is current)):
+    for record in records:
         by_prefix.setdefault((record.sha or "")[:_SHORTEST_SHA], []).append(record)
     for ancestor in checkout.ancestry(commit):
-        for record in by_prefix.get(ancestor[:_SHORTEST_SHA], ()):
-            if is_at(record, ancestor):
-                return Pair(current, record, ancestor)
-    return Pair(current)
+        if found := [record for record in by_prefix.get(ancestor[:_SHORTEST_SHA], ()) if is_at(record, ancestor)]:
+            return ancestor, found
+    return None, []
 
 
 def is_at(record: Record, commit: str | None) -> bool:

@@ -9,11 +9,12 @@ from eval_regression.trend.branch import Branch
 from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.coverage import SuiteReader, unmeasured
 from eval_regression.trend.diff import Diff, Kind, diff, shared_axes
-from eval_regression.trend.pairing import is_at, outside_pair
+from eval_regression.trend.pairing import is_at, outside_pair, recorded_head
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Origin, Record, by_subject
 from eval_regression.verdict.findings import Verdict
 from eval_regression.versions.git import Repository
+from eval_regression.versions.target import Target
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class AgentReview:
     notes: tuple[str, ...]
     unmeasured: tuple[str, ...] = ()
     """The names of the cases that were edited or added since the current record."""
+    cases: frozenset[tuple[str, str | None, str | None]] = frozenset()
+    """The root, skill and content of the cases that a current record has, or else of those that need one."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,20 @@ def review(project: Project, agent: str | None, ref: str | None, read_suite: Sui
         reviews = [each for name in project.history.agents(agent) for each in reviewer.reviews(name)]
     if not reviews:
         raise InputError(f"{project.history.folder} holds no record; add one with `agent-eval-trend record`")
-    return Review(ref, reviewer.commit, tuple(reviews))
+    return Review(ref, reviewer.commit, tuple(each for each in reviews if not _is_covered(each, reviews)))
+
+
+def _is_covered(agent: AgentReview, others: Sequence[AgentReview]) -> bool:
+    """Whether a plugin's current record stands in for its skill's, or the skills' for their plugin's.
+
+    Only runs that lead from the baseline can stand in for a record that regressed.
+    """
+    if not (agent.needs_record and agent.cases):
+        return False
+    current = [other for other in others if other.is_current]
+    if agent.diff.regressed:
+        current = [other for other in current if other.diff.pair.commit and other.diff.pair.joined]
+    return agent.cases <= {case for other in current for case in other.cases}
 
 
 @dataclass(frozen=True)
@@ -64,8 +80,9 @@ class _Reviewer:
             yield self._own(name, origin, [*series, *moved]) if origin else self._outside(name, series)
 
     def _outside(self, name: str, records: Sequence[Record]) -> AgentReview:
-        pair = outside_pair(records, self.checkout, self.commit)
-        changes, current = diff(name, pair, self.project.epsilon), is_at(pair.current, self.checkout.head)
+        head = recorded_head(records, self.checkout, self.project.history.folder)
+        pair = outside_pair(records, self.checkout, head, self.commit)
+        changes, current = diff(name, pair, self.project.epsilon), is_at(pair.current, head)
         needed = pair.commit == self.commit or is_at(pair.current, self.commit)
         return AgentReview(changes, current, needed, tuple(_notes(changes, current, self.ref, self.commit)))
 
@@ -75,7 +92,7 @@ class _Reviewer:
         suite = self.read_suite(checkout.repository.root, checkout.tree(), target) if target else {}
         pair = Branch(records, origin.root, suite, checkout).pair(self.commit)
         measured = pair.current.origin or origin
-        current = target is not None and measured.content == checkout.content(origin.root)
+        current = target is not None and self._still_holds(target, origin.root, measured.content)
         if not current and checkout.holds(origin.root, folder):
             raise InputError(
                 f"{folder} is part of {name}, so each record changes what it measured; "
@@ -87,8 +104,22 @@ class _Reviewer:
             notes.append(f"The current record measured another suite. Edited or added since: {listed(stale)}.")
         if target and not suite:
             notes.append("The suite cannot be read, so the record may be of another; see `eval-regression validate`.")
-        needed = not current and target is not None and checkout.affects(target, self.commit)
-        return AgentReview(changes, current, needed, tuple(notes), tuple(stale))
+        affected = checkout.affected(target, self.commit) if target and not current else set()
+        cases = frozenset(
+            (origin.root, case.skill, pair.current.cases[id_].content if current else case.content)
+            for id_, case in suite.items()
+            if (id_ in pair.current.cases if current else (case.skill or "") in affected)
+        )
+        return AgentReview(changes, current, bool(affected), tuple(notes), tuple(stale), cases)
+
+    def _still_holds(self, target: Target, root: str, content: str) -> bool:
+        """Whether this content is checked out or, in a plugin, only other skills changed since the branch held it."""
+        checkout = self.checkout
+        if content == checkout.content(root):
+            return True
+        commits = checkout.commits_since(self.commit) if target.path != target.root else []
+        held = next((commit for commit in commits if checkout.content(root, commit) == content), None)
+        return held is not None and not checkout.affected(target, held)
 
 
 def _notes(changes: Diff, current: bool, ref: str, commit: str) -> Iterator[str]:
@@ -96,7 +127,7 @@ def _notes(changes: Diff, current: bool, ref: str, commit: str) -> Iterator[str]
     old, new = pair.baseline, pair.current
     if not current:
         yield f"No record measured what is checked out; this is the latest one, of {new.ran_at}."
-    if not new.cases:
+    if not (new.cases or new.origin):
         yield "The current record has no cases, so only its overall score is checked."
     if new.unscored:
         yield f"Not scored in the current record, so not checked: {listed(map(new.name, new.unscored))}."
@@ -113,6 +144,8 @@ def _notes(changes: Diff, current: bool, ref: str, commit: str) -> Iterator[str]
         yield "The current record is also the baseline."
     elif old.dirty and not old.origin:
         yield "The baseline was recorded with uncommitted edits."
+    elif not new.origin and old.sha == new.sha and not new.dirty:
+        yield "Both records are of one commit, so its first record is the baseline."
     yield from _differences(old, new)
     if new.origin and any(each.kind is not Kind.IMPROVED and not each.settled for each in changes.changes):
         yield f"These versions never met in one run. To settle their drops: eval-regression run --base {ref}"

@@ -24,9 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(project: Project, options: Namespace) -> Exit:
     outcome = gate(project, review(project, options.agent, options.vs, suite_cases))
     if outcome.missing and not outcome.findings:
+        commands = " and ".join(f"`{command}`" for command in dict.fromkeys(outcome.missing.values()))
         raise InputError(
-            f"{project.history.folder}: no current record for {', '.join(outcome.missing)}; "
-            "evaluate what is checked out with `eval-regression run`, or add its scores with `agent-eval-trend record`"
+            f"{project.history.folder}: no current record for {', '.join(outcome.missing)}; add one with {commands}"
         )
     if outcome.gaps and not outcome.findings:
         raise InputError(outcome.gaps[0])
