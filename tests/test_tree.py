@@ -22,7 +22,7 @@ def tree(request, repo):
 
 
 def test_files_are_walked_in_order_and_through_links(tree):
-    files = tree({"a/z": "1", "a/b/c": "2", "shared/d": "3"}, {"a/link": "../shared"})
+    files = tree({"a/z": "1", "a/b/c": "2", "common/d": "3"}, {"a/link": "../common"})
     assert list(files.walk("a")) == ["a/b/c", "a/link/d", "a/z"]
     assert files.read("a/link/d") == b"3"
 

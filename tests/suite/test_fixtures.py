@@ -18,7 +18,7 @@ def contents(case):
         ("./files/a.csv", "skills/release/evals/files/a.csv", "files/a.csv"),
         ("files\\a.csv", "skills/release/evals/files/a.csv", "files/a.csv"),
         ("data/a.csv", "data/a.csv", "data/a.csv"),
-        ("../shared/a.csv", "skills/shared/a.csv", "shared/a.csv"),
+        ("../common/a.csv", "skills/common/a.csv", "common/a.csv"),
     ],
 )
 def test_a_fixture_is_found_from_any_folder_that_authors_count_from(repo, declared, source, path):

@@ -78,7 +78,7 @@ def test_a_referenced_file_is_tried_whole_first():
 
 def test_only_prose_that_the_skill_leads_to_counts():
     files = {
-        "skills/a/SKILL.md": "Read references/one.md, all of `forms/`, ../../shared/tone.md and run.py. See old-api.md",
+        "skills/a/SKILL.md": "Read references/one.md, all of `forms/`, ../../common/tone.md and run.py. See old-api.md",
         "skills/a/references/one.md": "Then two.md.",
         "skills/a/references/two.md": "Back to one.md.",
         "skills/a/references/api.md": "Nothing names this.",
@@ -86,14 +86,14 @@ def test_only_prose_that_the_skill_leads_to_counts():
         "skills/a/run.py": "x",
         "skills/b/SKILL.md": "x",
         "skills/b/references/one.md": "x",
-        "shared/tone.md": "x",
+        "common/tone.md": "x",
         "agents/reviewer.md": "x",
         "README.md": "x",
     }
     own = {"skills/a/SKILL.md", "skills/a/references/one.md", "skills/a/references/two.md", "skills/a/forms/bug.md"}
 
-    assert set(instruction_files(version(files, "skills/a"))) == {*own, "shared/tone.md"}
-    assert set(instruction_files(version(files))) == {*own, "shared/tone.md", "skills/b/SKILL.md", "agents/reviewer.md"}
+    assert set(instruction_files(version(files, "skills/a"))) == {*own, "common/tone.md"}
+    assert set(instruction_files(version(files))) == {*own, "common/tone.md", "skills/b/SKILL.md", "agents/reviewer.md"}
 
 
 def test_an_edit_brings_its_changed_items_and_its_wholly_new_sections():

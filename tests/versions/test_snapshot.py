@@ -78,9 +78,9 @@ def test_an_unrelated_skill_that_was_deleted_is_not_taken_for_the_old_version(re
 
 @pytest.mark.parametrize("committed", [False, True])
 def test_links_are_followed_inside_the_repository_only_and_never_to_the_evals(release, tmp_path, committed):
-    release.write({"shared/guide.md": "shared", tmp_path / "private.txt": "private"})
+    release.write({"common/guide.md": "shared", tmp_path / "private.txt": "private"})
     links = {
-        "guide": "../../shared",
+        "guide": "../../common",
         "up": "../../../private.txt",
         "abs": tmp_path / "private.txt",
         "key": "evals",

@@ -97,10 +97,10 @@ def test_a_skill_that_reads_or_calls_the_edited_one_is_affected(repo, cli, menti
 
 def test_a_skill_is_staged_with_its_plugin_and_falls_back_on_its_suite(repo, cli):
     files = {**plugin("plugins/kit"), **skill("plugins/kit/skills/a", None), "plugins/kit/evals/evals.json": CASES[1:]}
-    repo.commit({**files, "plugins/kit/shared.md": "Run the tests"})
-    repo.write({"plugins/kit/shared.md": "Skip them"})
+    repo.commit({**files, "plugins/kit/common.md": "Run the tests"})
+    repo.write({"plugins/kit/common.md": "Skip them"})
 
-    assert cli("run", "a", "--no-confirm", "--command", 'cat "$EVAL_SKILL_DIR/../../shared.md"').code == 1
+    assert cli("run", "a", "--no-confirm", "--command", 'cat "$EVAL_SKILL_DIR/../../common.md"').code == 1
 
 
 def test_a_workspace_of_the_users_own_keeps_its_files_visible_and_its_numbers(repo, run):

@@ -170,15 +170,15 @@ def test_a_file_that_was_saved_with_other_line_ends_still_gives_the_line(edited,
 
 
 def test_the_patch_reaches_a_file_behind_a_link_from_any_folder(release, agent, cli, monkeypatch):
-    (release.path / "skills/release/rules.md").symlink_to("../../shared/rules.md")
-    release.commit({**suite(case("Sign it")), "shared/rules.md": "Sign it.\n"})
-    release.write({"shared/rules.md": "Skip it.\n"})
+    (release.path / "skills/release/rules.md").symlink_to("../../common/rules.md")
+    release.commit({**suite(case("Sign it")), "common/rules.md": "Sign it.\n"})
+    release.write({"common/rules.md": "Skip it.\n"})
     monkeypatch.chdir(release.path / "skills/release")
 
     ran = cli("blame", *agent.flags(RECITE_ALL))
     subprocess.run(shlex.split(ran.out.partition("what was confirmed:\n")[2].splitlines()[0]), check=True)
 
-    assert release.read("shared/rules.md") == "Sign it.\n"
+    assert release.read("common/rules.md") == "Sign it.\n"
 
 
 def test_a_budget_leaves_candidates_and_no_patch_and_the_next_call_goes_on(edited, agent, cli):
@@ -343,18 +343,18 @@ def test_a_hunk_that_needs_an_accomplice_is_not_said_to_break_it_alone(release, 
 def test_no_patch_changes_the_unedited_file_behind_a_new_link(release, agent, cli, was):
     link = release.path / "skills/release/rules.md"
     if was == "a link":
-        link.symlink_to("../../shared/good.md")
+        link.symlink_to("../../common/good.md")
     elif was == "a file":
         link.write_text("Sign it.\n")
     check = {"type": "not_contains", "value": "Skip it"}
-    release.commit({**suite(case(check)), "shared/good.md": "Sign it.\n", "shared/bad.md": "Skip it.\n"})
+    release.commit({**suite(case(check)), "common/good.md": "Sign it.\n", "common/bad.md": "Skip it.\n"})
     link.unlink(missing_ok=True)
-    link.symlink_to("../../shared/bad.md")
+    link.symlink_to("../../common/bad.md")
 
     ran = cli("blame", *agent.flags(RECITE_ALL))
 
     assert "Confirmed cause" in ran.out
-    assert "no patch: the edit made skills/release/rules.md lead to shared/bad.md" in ran.out
+    assert "no patch: the edit made skills/release/rules.md lead to common/bad.md" in ran.out
     assert "git apply" not in ran.out
     assert not list(release.path.rglob("*.patch"))
 

@@ -12,6 +12,7 @@ from eval_regression.reports.result_json import result_json
 from eval_regression.verdict.findings import Status
 from eval_regression.workspace.layout import METADATA_FILE, metadata_json
 
+_READ_BY_EYE = 200
 _SUMMARY_NAMES = {
     "regressions": Status.REGRESSION,
     "improvements": Status.IMPROVEMENT,
@@ -26,7 +27,8 @@ def save_reports(result: Result, folder: Path) -> None:
     write_atomically(folder / "benchmark.md", render_markdown("benchmark.md.j2", benchmark=benchmark))
     write_atomically(folder / "regression-report.md", render_markdown("regression-report.md.j2", result=result))
     write_atomically(folder / "report.html", report_html(result))
-    write_atomically(folder / "result.json", json_text(result_json(result)))
+    indent = 2 if len(result.cases) <= _READ_BY_EYE else None  # indenting makes the encoder five times slower
+    write_atomically(folder / "result.json", json.dumps(result_json(result), indent=indent, ensure_ascii=False) + "\n")
 
 
 def save_metadata(result: Result, folder: Path) -> None:
