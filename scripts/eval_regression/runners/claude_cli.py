@@ -109,9 +109,8 @@ class ClaudeCli:
     @cached_property
     def _login(self) -> dict[str, object]:
         """Isolation drops the user's settings, but the one that logs them in has to stay."""
-        folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
         with suppress(OSError, ValueError, KeyError, TypeError):
-            return {"apiKeyHelper": json.loads((folder / "settings.json").read_bytes())["apiKeyHelper"]}
+            return {"apiKeyHelper": json.loads((config_folder() / "settings.json").read_bytes())["apiKeyHelper"]}
         return {}
 
     def _ask(self, *arguments: str) -> Finished:
@@ -119,6 +118,11 @@ class ClaudeCli:
             return run_process(
                 [self.path, *arguments], cwd=Path(folder), env=self.environment(), timeout=_PROBE_SECONDS
             )
+
+
+def config_folder() -> Path:
+    """Where Claude Code keeps the user's settings and plugins."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
 def fault_for(error: str, usage: Usage | None = None) -> Fault:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -71,7 +71,7 @@ def content_hash(tree: Tree, root: str) -> str:
     return snapshot(tree, root, name="").digest
 
 
-def without(version: Version, paths: Sequence[str]) -> Version:
+def without(version: Version, paths: Collection[str]) -> Version:
     """The version less whatever lies at or below these repository paths."""
     kept = {
         name: file

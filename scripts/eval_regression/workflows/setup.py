@@ -117,7 +117,7 @@ def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Targ
     suites = gather_suites(repository.root, now, target, choices.evals, edit)
     old = old or replace(new, files={})
     sides = (Side("no skill", old.digest), Side(_label(new, "working tree"), new.digest))
-    evals = [path for suite in suites for path in suite.files]
+    evals = {path for suite in suites for path in suite.files}
     old, new = without(old, evals), without(new, evals)
     paths = tuple(each.suite.path for each in suites)
     owners = [target.path, *(find_skills(now, target.path) if target.is_plugin else ())]

@@ -67,49 +67,44 @@ class TrialSource:
         )
 
     def work_left(self, request: Request) -> Work:
-        if self._given_up(request):
+        if self._obstacle(request):
             return Work.NONE
-        entry = self._cached(self.key(request.version, request.case), request)
+        key = self.key(request.version, request.case)
+        if _graded_name(key, request) in self._meter.losses:
+            return Work.NONE
+        entry = self._cached(key, request)
         return Work.RUN if entry is None else Work.GRADE if self._ungraded(request.case, entry) else Work.NONE
 
     def is_reused(self, request: Request) -> bool:
-        return not self._meter.has_paid_for(self._name(request))
+        return not self._meter.has_paid_for(_name(self.key(request.version, request.case), request))
 
     def get(self, request: Request) -> Run | None:
         """The trial, which may be a lost one; None if the job has stopped and the cache cannot serve it."""
-        if run := self._given_up(request):
-            return run
+        if obstacle := self._obstacle(request):
+            return Run(Trial(Ending.LOST, problem=obstacle), started=False)
         case = request.case
         key = self.key(request.version, case)
+        if problem := self._meter.losses.get(_graded_name(key, request)):
+            return Run(Trial(Ending.LOST, problem=problem))
         with self._cache.locked(key, request.slot, lambda: not self.interrupted.is_set()) as held:
             entry = self._cached(key, request)
             due = entry is None or self._ungraded(case, entry)
-            if not held or (due and not self._meter.admits(None if entry else self._name(request))):
+            if not held or (due and not self._meter.admits(None if entry else _name(key, request))):
                 return None
             try:
                 entry, transcript = (entry, entry.trial.transcript) if entry else self._carry_out(request, key)
                 trial = self._graded(request, key, entry, transcript)
             except Fault as fault:
-                self._weigh(fault, request)
+                self._weigh(fault, request, key)
                 lost = replace(entry.trial if entry else Trial(Ending.LOST), grades={})
                 return Run(replace(lost, ending=Ending.LOST, problem=self._mask(str(fault))))
         self._cache.touch(key)
         if due:
             self._lost_cases.clear()
-        return Run(trial, reused=self.is_reused(request))
+        return Run(trial, reused=not self._meter.has_paid_for(_name(key, request)))
 
-    def _name(self, request: Request) -> str:
-        return digest(self.key(request.version, request.case), request.slot)[:12]
-
-    def _graded_name(self, request: Request) -> str:
-        """Cases with one prompt may borrow the same trial, and each grades it by itself."""
-        return digest(self._name(request), request.case.id)[:12]
-
-    def _given_up(self, request: Request) -> Run | None:
-        if obstacle := self._crew.runner(request.case).obstacle(request.case):
-            return Run(Trial(Ending.LOST, problem=obstacle), started=False)
-        problem = self._meter.losses.get(self._graded_name(request))
-        return Run(Trial(Ending.LOST, problem=problem)) if problem else None
+    def _obstacle(self, request: Request) -> str | None:
+        return self._crew.runner(request.case).obstacle(request.case)
 
     def _cached(self, key: str, request: Request) -> CachedTrial | None:
         entry = self._cache.get(key, request.slot)
@@ -119,7 +114,7 @@ class TrialSource:
 
     def _carry_out(self, request: Request, key: str) -> tuple[CachedTrial, Transcript]:
         """What was cached, and the transcript before masking: an assertion may be about a leaked credential."""
-        name = self._name(request)
+        name = _name(key, request)
         runner = self._crew.runner(request.case, name)
         trial = self._retrying(lambda: runner.run(request.version, request.case, self._meter.cost_left))
         self._meter.pay(Usage.total([trial.usage, trial.judge_usage]), name)
@@ -137,7 +132,7 @@ class TrialSource:
         ungraded = self._ungraded(case, entry)
         grades = {**entry.trial.grades, **self._masked(run_checks(case, transcript))}
         if unjudged := [assertion for assertion in ungraded if assertion.check is None]:
-            judge = self._crew.judge(self._graded_name(request))
+            judge = self._crew.judge(_graded_name(key, request))
             given, usage = self._retrying(lambda: judge.grade(GradingRequest(case, unjudged, transcript)))
             self._meter.pay(usage)
             grades |= self._masked(given)
@@ -173,7 +168,7 @@ class TrialSource:
                 if self.interrupted.wait(0 if isinstance(fault, UnusableReply) else pause):
                     raise
 
-    def _weigh(self, fault: Fault, request: Request) -> None:
+    def _weigh(self, fault: Fault, request: Request, key: str) -> None:
         """Stop the job when going on could only lose more trials."""
         problem = self._mask(str(fault))
         if isinstance(fault, PassingFault) and not isinstance(fault, UnusableReply):  # which may be one case's own
@@ -183,4 +178,13 @@ class TrialSource:
         elif len(self._lost_cases) >= _CASES_LOST_IN_A_ROW:
             self._meter.halt(StopCause.FAULT, f"trials keep failing ({problem}); mend that or wait")
         elif self._meter.may_retry() and not self.interrupted.is_set():
-            self._meter.lose(self._graded_name(request), problem)
+            self._meter.lose(_graded_name(key, request), problem)
+
+
+def _name(key: str, request: Request) -> str:
+    return digest(key, request.slot)[:12]
+
+
+def _graded_name(key: str, request: Request) -> str:
+    """Cases with one prompt may borrow the same trial, and each grades it by itself."""
+    return digest(_name(key, request), request.case.id)[:12]
