@@ -11,7 +11,7 @@ from eval_regression.errors import Exit
 from eval_regression.files import json_text, write_atomically
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.summary import shown_path
-from eval_regression.reports.wording import percent, tally, trials
+from eval_regression.reports.wording import percent, rest, tally, trials
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
@@ -187,5 +187,4 @@ def _listed(mutants: list[MutantResult], fate: Fate) -> list[str]:
         size = f" ({each.rules} rules)" if each.rules > 1 else ""
         lines.append(f"  {one_line(each.place)}{size}: {one_line(each.text, 200 if fate is Fate.SURVIVED else 80)}")
         lines.append(f"    -> {one_line(each.explanation, 240)}" if each.explanation else "")
-    more = len(mutants) - _SHOWN[fate]
-    return [*lines, f"  and {more} more, in the full report" if more > 0 else ""]
+    return [*lines, *rest(mutants[_SHOWN[fate] :])]

@@ -16,6 +16,7 @@ from eval_regression.reports.wording import (
     guidance,
     outcome,
     percent,
+    rest,
     trials,
 )
 from eval_regression.runners.claude_cli import config_folder
@@ -154,8 +155,7 @@ def _suite_changes(result: Result) -> list[str]:
 
 
 def _listed(title: str, entries: Sequence[str]) -> list[str]:
-    more = [f"  and {len(entries) - _SHOWN} more, in the full report"] if entries[_SHOWN:] else []
-    return [title, *(f"  {entry}" for entry in entries[:_SHOWN]), *more] if entries else []
+    return [title, *(f"  {entry}" for entry in entries[:_SHOWN]), *rest(entries[_SHOWN:])] if entries else []
 
 
 def _paths(result: Result) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The phrases and figures that several reports share. They are plain text: each report escapes them its own way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
@@ -31,6 +31,11 @@ def percent(rate: float | None) -> str:
 
 def delta(old: float | None, new: float | None) -> str:
     return UNKNOWN if old is None or new is None else f"{new - old:+.1%}".replace(".0%", "%")
+
+
+def rest(hidden: Sized) -> list[str]:
+    """The line, if any, that ends a list which a terminal shows only the start of."""
+    return [f"  and {len(hidden)} more, in the full report"] if hidden else []
 
 
 def tally(counts: Tally) -> str:

@@ -8,7 +8,7 @@ from itertools import compress
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.score.wording import case_note, suggestions
 from eval_regression.reports.summary import shown_path
-from eval_regression.reports.wording import percent, trials
+from eval_regression.reports.wording import percent, rest, trials
 from eval_regression.scoring.card import HEALTHY_DISCRIMINATION, STAR_FLOORS, CaseScore, stars
 from eval_regression.scoring.gaming import NOISE_POINTS
 from eval_regression.scoring.progress import Label, Progress
@@ -205,15 +205,11 @@ def _as_text(section: Section) -> list[str]:
     return [
         *([section.title] if section.title else []),
         *_aligned(section.table[: _ROWS_SHOWN + 1]),
-        *_rest(section.table[_ROWS_SHOWN + 1 :]),
+        *rest(section.table[_ROWS_SHOWN + 1 :]),
         *(" ".join(line.splitlines()) for line in section.lines),
         *(f"  {one_line(item, 400)}" for item in section.items[:_ITEMS_SHOWN]),
-        *_rest(section.items[_ITEMS_SHOWN:]),
+        *rest(section.items[_ITEMS_SHOWN:]),
     ]
-
-
-def _rest(hidden: Sequence[object]) -> list[str]:
-    return [f"  and {len(hidden)} more, in the full report"] if hidden else []
 
 
 def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
