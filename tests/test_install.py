@@ -77,7 +77,7 @@ def test_the_plugin_installs_from_its_own_marketplace_and_the_bare_command_works
     assert session.denied() == ()
 
 
-def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, host_environment):
+def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, host_environment, tmp_path):
     index = {name: value for name, value in host_environment.items() if re.match("(?i)pip_|ssl_|.*_proxy", name)}
     settings = Path(host_environment.get("HOME", "/"), ".config/pip/pip.conf")
     environment = {**os.environ, "PIP_CONFIG_FILE": str(settings), "PIP_NO_COMPILE": "0", **index}
@@ -88,6 +88,21 @@ def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, 
     assert first.returncode == 0, first.stderr
     assert f"into {Path.home()}/.cache/eval-regression/environment (once)" in first.stderr
     assert (second.stdout, second.stderr) == (f"agent-eval-trend {__version__}\n", "")
+
+    venv.create(tmp_path / "linked", symlinks=True)  # the environment's own binary, whereas `bare_python` is a copy
+    same_python = tmp_path / "linked/bin/python"
+    demo = ("-X", "importtime", PROJECT / "scripts/eval-regression", "demo")
+    borrowed, restarted = run(same_python, *demo), run(bare_python, *demo)
+
+    assert (borrowed.returncode, restarted.returncode) == (0, 0)
+    assert "jinja2" in borrowed.stderr
+    assert "jinja2" not in restarted.stderr  # -X does not outlive the process
+
+    shutil.rmtree(next(Path.home().glob(".cache/eval-regression/environment/lib/*/site-packages/jinja2")))
+    damaged = run(same_python, PROJECT / "scripts/eval-regression", "demo")
+
+    assert damaged.returncode == 2
+    assert "is damaged; delete that folder" in damaged.stderr
 
 
 def test_the_launcher_names_the_remedy_when_it_cannot_write(bare_python, tmp_path):

@@ -28,9 +28,17 @@ REQUIREMENTS = {
 
 def launch(module: str) -> NoReturn:
     """Run `module.main`, in the private environment if this Python will not do."""
-    if sys.version_info >= OLDEST_PYTHON and all(PathFinder.find_spec(name) for name in REQUIREMENTS):
-        sys.exit(import_module(module).main())
+    if not _this_python_will_do():
+        _enter_private_environment()
+    sys.exit(import_module(module).main())
 
+
+def _this_python_will_do() -> bool:
+    return sys.version_info >= OLDEST_PYTHON and all(PathFinder.find_spec(name) for name in REQUIREMENTS)
+
+
+def _enter_private_environment() -> None:
+    """Borrow its packages if they were installed for this very Python, which saves a start. Else run again in it."""
     from pathlib import Path
 
     cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
@@ -38,7 +46,12 @@ def launch(module: str) -> NoReturn:
     if Path(sys.prefix) == folder:
         _give_up(f"the environment in {folder} is damaged; delete that folder and run the command again")
     wanted = list(REQUIREMENTS.values())
-    command = [ensure_environment(folder, wanted, stamp=" ".join(wanted).encode()), *sys.argv]
+    python = ensure_environment(folder, wanted, stamp=" ".join(wanted).encode())
+    if Path(python).samefile(sys.executable):
+        sys.path.insert(1, str(folder / f"lib/python3.{sys.version_info.minor}/site-packages"))
+        if _this_python_will_do():
+            return
+    command = [python, *sys.argv]
     if os.name == "nt":  # there, exec would return to the shell before the command ends
         import subprocess
 

@@ -4,12 +4,14 @@ Run it from the repository's root: python -m tests.benchmarks.startup
 """
 
 import json
+import os
 import random
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import venv
 from pathlib import Path
 
 from tests.support.repo import Repo
@@ -33,24 +35,39 @@ def median_seconds(commands):
     for _ in range(ROUNDS):
         for name, (folder, *arguments) in commands.items():
             start = time.perf_counter()
-            subprocess.run([sys.executable, *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(arguments, cwd=folder, check=True, stdout=subprocess.DEVNULL)
             times[name].append(time.perf_counter() - start)
     return {name: statistics.median(each) for name, each in times.items()}
 
 
+def python_without_packages(folder):
+    """As a plugin's user has it, so that a launcher needs its private environment."""
+    venv.create(folder, symlinks=True)
+    return folder / "bin/python"
+
+
 def measure(folder):
+    python, plugin_python = sys.executable, python_without_packages(folder / "python")
+    eval_regression, show = PROJECT / "scripts/eval-regression", (PROJECT / "scripts/agent-eval-trend", "show")
+    cache = {"XDG_CACHE_HOME": str(folder / "cache")}
+    # The private environment is built first, while pip's settings are still there.
+    subprocess.run([plugin_python, eval_regression, "--version"], env=os.environ | cache, check=True)
     enter_sandbox(folder)
+    os.environ.update(cache)
     plain, configured = Repo(folder / "plain"), Repo(folder / "configured")
     plain.write({"100/bot.jsonl": history(100), "10000/bot.jsonl": history(10_000)})
     configured.write({"100/bot.jsonl": history(100), ".claude/eval-regression.yaml": "trend: {history-dir: '100'}"})
-    show = (PROJECT / "scripts/agent-eval-trend", "show")
     return median_seconds(
         {
-            "a bare Python start": (folder, "-c", "pass"),
-            "--help": (folder, PROJECT / "scripts/eval-regression", "--help"),
-            "100 records": (plain.path, *show, "--history-dir", "100"),
-            "100 records and a config file": (configured.path, *show),
-            "10,000 records": (plain.path, *show, "--history-dir", "10000"),
+            "a bare Python start": (folder, python, "-c", "pass"),
+            "--help": (folder, python, eval_regression, "--help"),
+            "100 records": (plain.path, python, *show, "--history-dir", "100"),
+            "100 records and a config file": (configured.path, python, *show),
+            "10,000 records": (plain.path, python, *show, "--history-dir", "10000"),
+            "a start without packages": (folder, plugin_python, "-c", "pass"),
+            "--help, as a plugin": (folder, plugin_python, eval_regression, "--help"),
+            "100 records, as a plugin": (plain.path, plugin_python, *show, "--history-dir", "100"),
+            "100 records and a config file, as a plugin": (configured.path, plugin_python, *show),
         }
     )
 
@@ -64,6 +81,9 @@ def main():
         ("--help", "a bare Python start", 6),
         ("100 records", "a bare Python start", 6),
         ("100 records and a config file", "a bare Python start", 6),
+        ("--help, as a plugin", "a start without packages", 6),
+        ("100 records, as a plugin", "a start without packages", 6),
+        ("100 records and a config file, as a plugin", "a start without packages", 6),
     ]:
         ratio = seconds[name] / seconds[against]
         missed |= ratio > target
