@@ -14,7 +14,7 @@ from eval_regression.runners.stream import Stream
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import one_line
 from eval_regression.trial import Ending, Trial
-from eval_regression.versions.manifests import folder_to_load, skill_name, skill_setting, skills_of
+from eval_regression.versions.manifests import folder_to_load, skill_name, skill_setting, skill_text
 from eval_regression.versions.version import Version
 
 _MAX_TURNS = 100
@@ -99,7 +99,7 @@ def _prompt(version: Version, plugin: _Plugin, skill: str | None, case: Case) ->
     if skill is None:
         return prompt
     command = f"{plugin.name}:{skill_name(version, skill)}"
-    if skill_setting(skills_of(version)[skill], "user-invocable") == "false":
+    if skill_setting(skill_text(version, skill) or b"", "user-invocable") == "false":
         return f"First call the Skill tool for {command}, then follow that skill for this request:\n\n{prompt}"
     for known in (command, f"{plugin.name}:{skill.rpartition('/')[2]}"):
         if known in plugin.commands:

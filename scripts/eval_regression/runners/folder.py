@@ -1,6 +1,5 @@
 """The folders in which one trial happens."""
 
-import posixpath
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +8,10 @@ from pathlib import Path
 
 from eval_regression import limits
 from eval_regression.runners.base import Fault
-from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Transcript
+from eval_regression.versions.manifests import skill_text
 from eval_regression.versions.version import Version, write_files
 
 STOP_AT_THE_DECISION = (
@@ -55,4 +54,4 @@ def skill_to_use(version: Version, case: Case) -> str | None:
     if case.skill is None or case.tests_triggering:
         return None
     folder = version.target or version.renamed.get(case.skill, case.skill)
-    return folder if posixpath.join(folder, SKILL_FILE) in version.files else None
+    return None if skill_text(version, folder) is None else folder

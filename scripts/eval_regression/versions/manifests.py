@@ -38,16 +38,22 @@ def skills_of(version: Version) -> dict[str, bytes]:
     }
 
 
+def skill_text(version: Version, folder: str) -> bytes | None:
+    """The text of one folder's SKILL.md, if it has one."""
+    file = version.files.get(posixpath.join(folder, SKILL_FILE))
+    return file.content if file else None
+
+
 def skill_name(version: Version, folder: str) -> str:
     """What Claude Code calls the skill, without its plugin's prefix."""
-    name = skill_setting(skills_of(version).get(folder, b""), "name") or posixpath.basename(folder) or version.name
+    name = skill_setting(skill_text(version, folder) or b"", "name") or posixpath.basename(folder) or version.name
     return re.sub(r"[^\w-]", "-", name)
 
 
 def folder_to_load(version: Version) -> str:
     """The whole version, unless the target is a skill that its plugin would leave out."""
     lists_skills = PLUGIN_FILE in version.files and "skills" in plugin_settings(version.files[PLUGIN_FILE].content)
-    in_plugin = lists_skills or version.target.startswith("skills/") or version.target not in skills_of(version)
+    in_plugin = lists_skills or version.target.startswith("skills/") or skill_text(version, version.target) is None
     return "" if in_plugin else version.target
 
 
@@ -55,4 +61,4 @@ def declared_version(version: Version) -> str | None:
     """The version number that the plugin, or else the skill, gives itself."""
     if PLUGIN_FILE in version.files and (number := plugin_settings(version.files[PLUGIN_FILE].content).get("version")):
         return str(number)
-    return skill_setting(skills_of(version).get(version.target, b""), "version")
+    return skill_setting(skill_text(version, version.target) or b"", "version")
