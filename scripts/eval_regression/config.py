@@ -1,5 +1,6 @@
-"""The optional file of defaults, `.claude/eval-regression.yaml`."""
+"""Where settings live: our optional file of defaults, `.claude/eval-regression.yaml`, and Claude Code's folder."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,11 @@ CONFIG_FILE = ".claude/eval-regression.yaml"
 SECTIONS = ("trend", "corpus")
 _TREND_SETTINGS = ("project", "threshold", "epsilon", "history-dir")
 """These may also stand at the top level."""
+
+
+def claude_folder() -> Path:
+    """Where Claude Code keeps the user's settings and plugins."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
 def read_config(root: Path, section: str | None = None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
 from eval_regression.reports.ci import lines
 from eval_regression.reports.result import Result
@@ -19,7 +20,6 @@ from eval_regression.reports.wording import (
     rest,
     trials,
 )
-from eval_regression.runners.claude_cli import config_folder
 from eval_regression.text import counted, one_line
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.workspace.iteration import iterations
@@ -175,7 +175,7 @@ def shown_path(path: Path) -> str:
 
 def _viewer_command(folder: Path, target: str) -> str | None:
     """How to open skill-creator's viewer, if that is installed. Without --static it kills whatever has its port."""
-    config = config_folder()
+    config = claude_folder()
     script = "skills/skill-creator/eval-viewer/generate_review.py"
     viewers = sorted([*config.glob(f"plugins/cache/*/skill-creator/*/{script}"), *config.glob(script)])
     if not viewers or not (folder / METADATA_FILE).exists():  # a folder from `report --out` has no runs

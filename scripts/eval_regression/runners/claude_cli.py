@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from eval_regression.config import claude_folder
 from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault, Fault, PassingFault
 from eval_regression.runners.process import Finished, run_process
@@ -110,7 +111,7 @@ class ClaudeCli:
     def _login(self) -> dict[str, object]:
         """Isolation drops the user's settings, but the one that logs them in has to stay."""
         with suppress(OSError, ValueError, KeyError, TypeError):
-            return {"apiKeyHelper": json.loads((config_folder() / "settings.json").read_bytes())["apiKeyHelper"]}
+            return {"apiKeyHelper": json.loads((claude_folder() / "settings.json").read_bytes())["apiKeyHelper"]}
         return {}
 
     def _ask(self, *arguments: str) -> Finished:
@@ -118,11 +119,6 @@ class ClaudeCli:
             return run_process(
                 [self.path, *arguments], cwd=Path(folder), env=self.environment(), timeout=_PROBE_SECONDS
             )
-
-
-def config_folder() -> Path:
-    """Where Claude Code keeps the user's settings and plugins."""
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
 def fault_for(error: str, usage: Usage | None = None) -> Fault:
