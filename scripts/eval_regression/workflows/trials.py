@@ -101,7 +101,7 @@ class TrialSource:
         self._cache.touch(key)
         if due:
             self._lost_cases.clear()
-        return Run(trial, reused=not self._meter.has_paid_for(_name(key, request)))
+        return Run(trial, reused=self.is_reused(request))
 
     def _obstacle(self, request: Request) -> str | None:
         return self._crew.runner(request.case).obstacle(request.case)
