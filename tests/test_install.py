@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import venv
 from pathlib import Path
 
 import pytest
@@ -17,7 +16,7 @@ from eval_regression.bootstrap import REQUIREMENTS
 from tests.support.model import AGENT, CONDUCTOR, JUDGE, slash_command
 from tests.support.release import break_it
 from tests.support.repo import Repo
-from tests.support.sandbox import PROJECT
+from tests.support.sandbox import PROJECT, pip_settings, python_without_packages
 
 
 def run(*command, **options):
@@ -36,9 +35,7 @@ def clone(tmp_path):
 
 @pytest.fixture
 def bare_python(tmp_path):
-    """A Python with no package at all."""
-    venv.create(tmp_path / "bare")
-    return tmp_path / "bare/bin/python"
+    return python_without_packages(tmp_path / "bare", linked=False)
 
 
 def test_the_version_and_the_dependencies_agree_everywhere():
@@ -78,9 +75,7 @@ def test_the_plugin_installs_from_its_own_marketplace_and_the_bare_command_works
 
 
 def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, host_environment, tmp_path):
-    index = {name: value for name, value in host_environment.items() if re.match("(?i)pip_|ssl_|.*_proxy", name)}
-    settings = Path(host_environment.get("HOME", "/"), ".config/pip/pip.conf")
-    environment = {**os.environ, "PIP_CONFIG_FILE": str(settings), "PIP_NO_COMPILE": "0", **index}
+    environment = os.environ | pip_settings(host_environment)
 
     first = run(bare_python, PROJECT / "scripts/eval-regression", "demo", env=environment)
     second = run(bare_python, PROJECT / "scripts/agent-eval-trend", "--version")
@@ -89,8 +84,7 @@ def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, 
     assert f"into {Path.home()}/.cache/eval-regression/environment (once)" in first.stderr
     assert (second.stdout, second.stderr) == (f"agent-eval-trend {__version__}\n", "")
 
-    venv.create(tmp_path / "linked", symlinks=True)  # the environment's own binary, whereas `bare_python` is a copy
-    same_python = tmp_path / "linked/bin/python"
+    same_python = python_without_packages(tmp_path / "linked", linked=True)
     demo = ("-X", "importtime", PROJECT / "scripts/eval-regression", "demo")
     borrowed, restarted = run(same_python, *demo), run(bare_python, *demo)
 

@@ -11,11 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 from pathlib import Path
 
 from tests.support.repo import Repo
-from tests.support.sandbox import PROJECT, enter_sandbox
+from tests.support.sandbox import PROJECT, enter_sandbox, pip_settings, python_without_packages
 
 ROUNDS = 31
 AXES = ("factuality", "completeness", "tone", "refusal-correctness", "action-correctness")
@@ -40,20 +39,12 @@ def median_seconds(commands):
     return {name: statistics.median(each) for name, each in times.items()}
 
 
-def python_without_packages(folder):
-    """As a plugin's user has it, so that a launcher needs its private environment."""
-    venv.create(folder, symlinks=True)
-    return folder / "bin/python"
-
-
 def measure(folder):
-    python, plugin_python = sys.executable, python_without_packages(folder / "python")
-    eval_regression, show = PROJECT / "scripts/eval-regression", (PROJECT / "scripts/agent-eval-trend", "show")
-    cache = {"XDG_CACHE_HOME": str(folder / "cache")}
-    # The private environment is built first, while pip's settings are still there.
-    subprocess.run([plugin_python, eval_regression, "--version"], env=os.environ | cache, check=True)
+    pip = pip_settings(os.environ)
     enter_sandbox(folder)
-    os.environ.update(cache)
+    python, plugin_python = sys.executable, python_without_packages(folder / "python", linked=True)
+    eval_regression, show = PROJECT / "scripts/eval-regression", (PROJECT / "scripts/agent-eval-trend", "show")
+    subprocess.run([plugin_python, eval_regression, "--version"], env=os.environ | pip, check=True)  # installs, once
     plain, configured = Repo(folder / "plain"), Repo(folder / "configured")
     plain.write({"100/bot.jsonl": history(100), "10000/bot.jsonl": history(10_000)})
     configured.write({"100/bot.jsonl": history(100), ".claude/eval-regression.yaml": "trend: {history-dir: '100'}"})

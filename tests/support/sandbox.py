@@ -1,7 +1,9 @@
 """An environment built from nothing, so that no test or benchmark can reach a real model or login."""
 
 import os
+import re
 import sys
+import venv
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -37,6 +39,19 @@ def clean_environment(folder, system_tools):
         "GIT_COMMITTER_NAME": "Test",
         "GIT_COMMITTER_EMAIL": "test@example.com",
     }
+
+
+def pip_settings(host_environment):
+    """All that may be let in from outside: how to reach the package index."""
+    index = {name: value for name, value in host_environment.items() if re.match("(?i)pip_|ssl_|.*_proxy", name)}
+    settings = Path(host_environment.get("HOME", "/"), ".config/pip/pip.conf")
+    return {"PIP_CONFIG_FILE": str(settings), "PIP_NO_COMPILE": "0", **index}
+
+
+def python_without_packages(folder, *, linked):
+    """As a plugin's user has it. Only a linked one is the same binary as the private environment's."""
+    venv.create(folder, symlinks=linked)
+    return folder / "bin/python"
 
 
 def enter_sandbox(folder):
