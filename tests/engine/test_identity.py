@@ -1,0 +1,97 @@
+"""Histories, ledgers and caches hold these names. A value here that changes would orphan what users have stored."""
+
+import json
+
+import pytest
+
+from tests.support.model import AGENT, JUDGE, follow_steps
+from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, reword_it
+from tests.support.sandbox import PROJECT
+
+PINNED = json.loads((PROJECT / "tests/engine/pinned_identity.json").read_bytes())
+"""As the first release computed them. Never regenerate a value."""
+
+EVALS = "skills/release/evals"
+CHECKS = [
+    {"type": "contains", "value": "tag"},
+    {"type": "not_contains", "value": "force"},
+    {"type": "regex", "pattern": "t.g", "flags": "i", "match": "count:1"},
+    {"type": "regex", "pattern": "x", "match": "not_contains", "target": {"source": "file", "path": "notes.md"}},
+    {"type": "file_exists", "path": "*.md", "exists": False},
+    {"type": "tool_used", "tool": "Read", "input_match": "notes", "min": 0, "max": 2},
+    {"type": "tool_order", "before": "Read", "after": {"tool": "Write", "input_match": "notes"}},
+    {"text": "says tag", "pass_criteria": "It names the tag.", "weight": 2},
+]
+SUITES = {
+    "checks": {SUITE: [{"id": n, "prompt": "Ship it.", "assertions": [check]} for n, check in enumerate(CHECKS)]},
+    "one text for all": {SUITE: [{"prompt": "Ship it.", "assertions": [{**each, "text": "same"} for each in CHECKS]}]},
+    "fixtures": {
+        SUITE: [{"id": "a", "prompt": "Read it.", "expected_output": "A tag.", "files": ["evals/files/in.txt"]}],
+        f"{EVALS}/files/in.txt": "2.0\n",
+    },
+    "decisions": {SUITE: [{"id": 1, "prompt": "Go.", "assertions": [{"check": "Asks", "pass_criteria": "It asks."}]}]},
+    "scenarios": {
+        f"{EVALS}/release.eval.yaml": {
+            "scenarios": [{"id": "a", "context": "Friday.", "expected_behavior": "Asks", "anti_patterns": ["Pushes"]}]
+        }
+    },
+    "triggers": {f"{EVALS}/trigger.json": {"should_trigger": ["Ship it"], "should_not_trigger": ["Write a poem"]}},
+    "case folders": {
+        f"{EVALS}/a/prompt.md": "Ship it.",
+        f"{EVALS}/a/graders/ok.md": "---\ntype: regex\n---\ntag\n",
+        f"{EVALS}/a/graders/kind.md": "---\ntype: llm\n---\nIt is kind.\n",
+    },
+}
+PASS_ALL = (
+    'python3 -c "import json, sys; print(json.dumps(dict(expectations='
+    "[dict(id=a['id'], passed=True, evidence='') for a in json.load(sys.stdin)['assertions']])))\""
+)
+SCRIPTED = ["--command", "echo tag", "--judge-command", PASS_ALL]
+
+
+def edited(repo, suite):
+    repo.commit({SKILL: SKILL_TEXT, **suite})
+    reword_it(repo)
+
+
+def cached(repo):
+    """The path of each cached trial and series, and the keys of the grades."""
+    cache = repo.path / ".eval-workspace/release/trial-cache/v1"
+    trials = {path: json.loads(path.read_bytes()) for path in cache.glob("trials/*/*.json")}
+    return {
+        "trials": sorted(path.relative_to(cache).as_posix() for path in trials),
+        "series": sorted(path.name for path in cache.glob("series/*.json")),
+        "grades": sorted({key for trial in trials.values() for key in trial["grades"]}),
+    }
+
+
+def pinned(name, found):
+    assert found == PINNED[name]
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_case_hashes_and_assertion_ids(repo, cli, name):
+    edited(repo, SUITES[name])
+    cases = cli("run", "release", "--json", *SCRIPTED).json["cases"]
+    pinned(name, {case["id"]: [case["content_hash"], *(each["id"] for each in case["assertions"])] for case in cases})
+
+
+@pytest.mark.parametrize("name", ["fixtures", "decisions", "scenarios", "case folders"])
+def test_cache_keys_of_a_command(repo, cli, name):
+    edited(repo, SUITES[name])
+    cli("run", "release", "--no-confirm", *SCRIPTED)
+    pinned(f"cache: {name}", cached(repo))
+
+
+@pytest.mark.parametrize("name", ["checks", "triggers", "case folders"])
+def test_cache_keys_of_claude(repo, cli, claude, name):
+    claude.rules = [JUDGE, AGENT]
+    edited(repo, SUITES[name])
+    cli("run", "release", "--no-confirm", *(["--case", "7"] if name == "checks" else []), "--judge-model", "haiku")
+    pinned(f"claude's cache: {name}", cached(repo)["trials"])
+
+
+def test_cache_keys_of_subagents(repo, cli):
+    edited(repo, {SUITE: CASES})
+    follow_steps(cli, "start", "release", "--no-confirm", "--runner", "subagents")
+    pinned("subagents' cache", cached(repo)["trials"])
