@@ -8,7 +8,7 @@ from statistics import fmean, pstdev
 from eval_regression.scoring.marks import Mark, Vote, commits_anti_pattern, mark_trial
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Trial
-from eval_regression.verdict.findings import Tally
+from eval_regression.verdict.findings import Tally, points
 
 HEALTHY_DISCRIMINATION = 0.3
 STAR_FLOORS = (0, 60, 70, 80, 90)
@@ -159,11 +159,6 @@ class Scorecard:
             return None
         needing = {each.case.id for each in self.without_skill} - {case.id for case in self.passing_without_skill}
         return sum(case.id in needing for case in _mostly_passing(self.cases)) / len(self.without_skill)
-
-
-def points(rate: float) -> float:
-    """A rate, or a difference of two, in percentage points and without the error of floating point."""
-    return round(rate * 100, 6)
 
 
 def stars(rate: float) -> int:

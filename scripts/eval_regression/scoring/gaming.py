@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from eval_regression.codec import digest
 from eval_regression.files import is_binary
-from eval_regression.scoring.card import points
 from eval_regression.scoring.phrases import SkillText
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
+from eval_regression.verdict.findings import points
 from eval_regression.versions.changes import affected_skills, changed_files
 from eval_regression.versions.manifests import decoded, skills_of
 from eval_regression.versions.snapshot import without

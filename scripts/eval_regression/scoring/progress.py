@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from eval_regression.scoring.card import points
 from eval_regression.scoring.gaming import NOISE_POINTS, jump_warning, mirror_warning
 from eval_regression.scoring.history import PastScore
 from eval_regression.suite.model import Assertion, Case
+from eval_regression.verdict.findings import points
 
 
 class Label(Enum):

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from eval_regression.errors import Exit
-from eval_regression.scoring.card import Repeats, Scorecard, points
+from eval_regression.scoring.card import Repeats, Scorecard
 from eval_regression.scoring.progress import Label, Progress
 from eval_regression.suite.model import Case
 from eval_regression.trial import Usage
+from eval_regression.verdict.findings import points
 from eval_regression.workspace.record import RunCounts
 
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from eval_regression.errors import InputError
-from eval_regression.scoring.card import points
+from eval_regression.verdict.findings import points
 
 _NUMBER = re.compile(r"([0-9]*\.?[0-9]+) ?(%?)")
 _NULLS = ("", "~", "null", "Null", "NULL")

@@ -73,3 +73,8 @@ class Findings:
     """The whole suite fell, and that was neither confirmed nor cleared."""
     sensitivity: str = ""
     """One plain sentence on what these runs could and could not have detected."""
+
+
+def points(rate: float) -> float:
+    """A rate, or a difference of two, in percentage points and without the error of floating point."""
+    return round(rate * 100, 6)

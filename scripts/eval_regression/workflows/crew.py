@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 from eval_regression.errors import InputError
 from eval_regression.grading.claude_judge import ClaudeJudge
@@ -19,19 +18,9 @@ from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
 from eval_regression.runners.subagent import SubagentRunner
 from eval_regression.suite.model import Case, Depth
 from eval_regression.workflows.setup import Setup
+from eval_regression.workflows.trials import Crew
 
 SUBAGENTS = "subagents"
-
-
-class Crew(Protocol):
-    """`trial` is a name that only this trial has."""
-
-    @property
-    def name(self) -> str: ...
-
-    def runner(self, case: Case, trial: str = "") -> Runner: ...
-
-    def judge(self, trial: str = "") -> Judge: ...
 
 
 class HeadlessCrew:

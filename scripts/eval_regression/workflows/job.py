@@ -8,11 +8,11 @@ from typing import Any, Protocol
 from eval_regression.codec import digest
 from eval_regression.errors import Exit
 from eval_regression.reports.result import Result
-from eval_regression.workflows.crew import SUBAGENTS, Crew, HeadlessCrew
+from eval_regression.workflows.crew import SUBAGENTS, HeadlessCrew
 from eval_regression.workflows.engine import Engine, Observer
 from eval_regression.workflows.meter import Budget, Meter, StopCause
 from eval_regression.workflows.setup import Setup
-from eval_regression.workflows.trials import TrialSource
+from eval_regression.workflows.trials import Crew, TrialSource
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import Iteration, resumed_or_new
 

@@ -4,18 +4,17 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.grading.grade import grade_keys, needs_judge, run_checks
-from eval_regression.grading.judge import GradingRequest, UnusableReply
-from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault
+from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
+from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, Runner
 from eval_regression.runners.folder import skill_to_use
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
-from eval_regression.workflows.crew import Crew
 from eval_regression.workflows.meter import Meter, StopCause
 from eval_regression.workspace.cache import CachedTrial, TrialCache
 from eval_regression.workspace.record import Run
@@ -25,6 +24,17 @@ T = TypeVar("T")
 _PAUSES = (1.0, 3.0)
 """Seconds before each retry. Claude Code also retries once by itself, and obeys `retry-after`."""
 _CASES_LOST_IN_A_ROW = 3
+
+
+class Crew(Protocol):
+    """`trial` is a name that only this trial has."""
+
+    @property
+    def name(self) -> str: ...
+
+    def runner(self, case: Case, trial: str = "") -> Runner: ...
+
+    def judge(self, trial: str = "") -> Judge: ...
 
 
 @dataclass(frozen=True)
