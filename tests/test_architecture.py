@@ -6,7 +6,24 @@ from graphlib import TopologicalSorter
 from tests.support.sandbox import PROJECT
 
 PACKAGE = PROJECT / "scripts/eval_regression"
-LAYERS = "suite versions verdict runners grading corpus workspace scoring trend reports workflows example cli".split()  # noqa: SIM905
+LAYERS = [
+    "suite",
+    "versions",
+    "verdict",
+    "runners",
+    "grading",
+    "corpus",
+    "results",
+    "workspace",
+    "importers",
+    "trend",
+    "reports",
+    "engine",
+    "selection",
+    "workflows",
+    "example",
+    "cli",
+]
 """Each may import those before it, and the modules at the top of the package."""
 
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 
-from eval_regression.verdict.blame import Search
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.findings import Status
+from eval_regression.workflows.blame.search import Search
 from tests.benchmarks.noise_model import RELIABLE, drive, run_once
 
 

@@ -10,8 +10,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from eval_regression.verdict.evidence import Policy
-from eval_regression.verdict.mutation import Fate, Mutant, Search
-from eval_regression.verdict.mutation_probe import Baseline
+from eval_regression.workflows.mutation.probe import Baseline
+from eval_regression.workflows.mutation.search import Fate, Mutant, Search
 from tests.benchmarks.noise_model import BROKEN_TO, RELIABLE, Shape, draw_versions, run_once
 
 MOST_WRONG_KILLS = 0.02

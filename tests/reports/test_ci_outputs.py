@@ -16,12 +16,12 @@ from markdown_it import MarkdownIt
 from eval_regression.cli.outputs import deliver
 from eval_regression.corpus.changes import Kind
 from eval_regression.errors import Exit
-from eval_regression.reports.result import decide_record
+from eval_regression.results.record import Attribution, Certainty, Excerpt, Run
+from eval_regression.results.result import decide_record
 from eval_regression.trial import Ending, Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Verdict
 from eval_regression.versions.changes import ChangedFile
-from eval_regression.workspace.record import Attribution, Certainty, Excerpt, Run
 from tests.support.github import commands_in
 from tests.support.records import case, record, run
 from tests.support.release import SKILL, break_it, reword_it

@@ -8,12 +8,12 @@ from playwright.sync_api import expect
 
 from eval_regression.corpus.changes import Kind
 from eval_regression.reports.html import report_html
-from eval_regression.reports.result import decide_record
+from eval_regression.results.record import Attribution, CaseRecord, Certainty, Excerpt, Header, Record, Run, Side
+from eval_regression.results.result import decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.changes import ChangedFile
-from eval_regression.workspace.record import Attribution, CaseRecord, Certainty, Excerpt, Header, Record, Run, Side
 from tests.support import records
 from tests.support.browser import HOSTILE, chromium, opened, scrolls_sideways
 from tests.support.release import break_it

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from eval_regression.corpus.changes import Kind
 from eval_regression.reports.html import report_html
-from eval_regression.reports.result import decide_record
+from eval_regression.results.record import Attribution, CaseRecord, Certainty, Excerpt, Header, Record, Run, Side
+from eval_regression.results.result import decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial, Usage
 from eval_regression.versions.changes import ChangedFile
-from eval_regression.workspace.record import Attribution, CaseRecord, Certainty, Excerpt, Header, Record, Run, Side
 from tests.support.browser import chromium, opened
 from tests.support.release import SKILL, SUITE
 from tests.support.sandbox import PROJECT

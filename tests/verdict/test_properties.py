@@ -10,7 +10,7 @@ from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy
 from eval_regression.verdict.findings import Status, Tally, Verdict
 from eval_regression.verdict.planner import plan
-from eval_regression.verdict.standing import assess
+from eval_regression.verdict.suspects import assess
 from tests.benchmarks.noise_model import Shape, drive, simulate
 
 MAX_ROUNDS = 100

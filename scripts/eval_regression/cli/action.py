@@ -22,11 +22,11 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.reports.annotations import annotations
 from eval_regression.reports.ci import TOOL
 from eval_regression.sarif import Finding, Rule
+from eval_regression.selection.changed import base_of_event, gate_base, touched_since
+from eval_regression.selection.setup import starting_folder
 from eval_regression.text import markdown, one_line
 from eval_regression.versions.git import Repository
-from eval_regression.workflows.changed import base_of_event, gate_base, touched_since
 from eval_regression.workflows.guard import guard
-from eval_regression.workflows.setup import starting_folder
 from eval_regression.workspace.cache import FOLDER, TrialCache
 from eval_regression.workspace.location import folder_name
 

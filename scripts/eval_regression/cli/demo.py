@@ -6,17 +6,17 @@ from pathlib import Path
 
 from eval_regression.cli.console import say
 from eval_regression.cli.jobs import ending_on_signals
+from eval_regression.engine.scheduler import Round
+from eval_regression.engine.trials import Request
 from eval_regression.errors import Exit
 from eval_regression.example.repository import TARGET, agent_command, make_repository
 from eval_regression.program import program
+from eval_regression.results.record import Run
 from eval_regression.runners.base import RunnerOptions
+from eval_regression.selection.setup import Choices, set_up_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame
-from eval_regression.workflows.engine import Round
 from eval_regression.workflows.job import carry_out
-from eval_regression.workflows.setup import Choices, set_up_comparison
-from eval_regression.workflows.trials import Request
-from eval_regression.workspace.record import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,17 +11,17 @@ from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.cli.outputs import deliver, files_wanted
 from eval_regression.cli.progress import showing_progress
 from eval_regression.cli.step_text import step_json, step_text
+from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
+from eval_regression.selection.setup import Choices, starting_folder
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
 from eval_regression.workflows import steps
 from eval_regression.workflows.crew import SUBAGENTS
+from eval_regression.workflows.dry_run import dry_run
 from eval_regression.workflows.job import Answer, Job, carry_out
-from eval_regression.workflows.meter import Budget
-from eval_regression.workflows.plan import dry_run
 from eval_regression.workflows.score.targets import SeveralTargets
-from eval_regression.workflows.setup import Choices, starting_folder
 
 
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:

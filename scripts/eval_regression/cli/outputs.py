@@ -13,8 +13,8 @@ from eval_regression.reports.annotations import annotations
 from eval_regression.reports.ci import ci_findings
 from eval_regression.reports.comment import comment
 from eval_regression.reports.junit import junit_xml
-from eval_regression.reports.result import Result
 from eval_regression.reports.sarif import sarif_json
+from eval_regression.results.result import Result
 
 _SUMMARY_BYTES = MIB  # GitHub shows none of a larger one
 _FILES = {"junit": junit_xml, "sarif": sarif_json, "markdown": comment}

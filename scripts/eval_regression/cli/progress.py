@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from eval_regression.cli.console import note, safe
+from eval_regression.engine.scheduler import Observer, Round
+from eval_regression.engine.trials import Request
+from eval_regression.results.record import Run
 from eval_regression.text import one_line
 from eval_regression.trial import Ending
-from eval_regression.workflows.engine import Observer, Round
-from eval_regression.workflows.trials import Request
-from eval_regression.workspace.record import Run
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -8,9 +8,9 @@ from eval_regression.cli.console import note, say, say_json
 from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.cli.outputs import add_output_flags, deliver
 from eval_regression.errors import InputError
-from eval_regression.reports.result import Result
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.summary import summary
+from eval_regression.results.result import Result
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.report import Names, report_files, report_folder
 

@@ -7,10 +7,10 @@ from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
 from eval_regression.cli.outputs import add_output_flags
 from eval_regression.errors import InputError
+from eval_regression.selection.setup import Setup, set_up_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame
-from eval_regression.workflows.regression import Comparison
-from eval_regression.workflows.setup import Setup, set_up_comparison
+from eval_regression.workflows.comparison.job import Comparison
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from eval_regression.corpus.changes import Change, Kind
+from eval_regression.corpus.excuses import Site
 from eval_regression.corpus.matching import Matching
-from eval_regression.corpus.site import Site
 from eval_regression.corpus.wording import contrast, describe_edit, is_reformatted, is_tightened, quoted, vocabulary
 from eval_regression.suite.assertions import output_assertion
 from eval_regression.suite.fields import shown

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from eval_regression.corpus.assertions import diff_assertions, diff_wording
 from eval_regression.corpus.catalog import all_tags
 from eval_regression.corpus.changes import Change, Kind
+from eval_regression.corpus.excuses import Site, retirement
 from eval_regression.corpus.index import IndexedSuite
 from eval_regression.corpus.ledger import Retired
 from eval_regression.corpus.matching import Matching, likeness
 from eval_regression.corpus.setups import diff_setup
-from eval_regression.corpus.site import Site, retirement
 from eval_regression.corpus.wording import is_tightened, quoted, vocabulary
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line

@@ -8,10 +8,10 @@ from eval_regression.config import CONFIG_FILE
 from eval_regression.corpus.cases import case_removal, diff_cases
 from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
 from eval_regression.corpus.changes import Change, Kind, worst_first
+from eval_regression.corpus.excuses import Site, retirement
 from eval_regression.corpus.index import IndexedSuite
 from eval_regression.corpus.ledger import LEDGER_FILE, Retired, Retirement
 from eval_regression.corpus.matching import Matching
-from eval_regression.corpus.site import Site, retirement
 from eval_regression.errors import InputError
 from eval_regression.text import counted, one_line
 from eval_regression.tree import Tree, relative

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from eval_regression.corpus.catalog import Catalog, in_scope
 from eval_regression.corpus.diff import follow_suites
+from eval_regression.corpus.excuses import Site
 from eval_regression.corpus.ledger import Retired, Retirement
-from eval_regression.corpus.site import Site
 from eval_regression.errors import InputError
 from eval_regression.text import counted, one_line
 

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterator, Mapping
 
 from eval_regression.corpus.changes import Change, Kind
-from eval_regression.corpus.site import Site
+from eval_regression.corpus.excuses import Site
 from eval_regression.suite.case_folders.yaml12 import read_yaml
 from eval_regression.suite.fields import shown
 from eval_regression.suite.model import Case

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from eval_regression.reports.result import Result
 from eval_regression.reports.wording import UNKNOWN, broad_finding
+from eval_regression.results.result import Result
 from eval_regression.trial import Ending
 from eval_regression.workspace.layout import NEW, OLD, defuse, eval_ids, grading_json
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from eval_regression.corpus.changes import Change, Severity
 from eval_regression.errors import Exit
-from eval_regression.reports.result import AssertionResult, Result
 from eval_regression.reports.wording import CERTAINTIES, broad_finding, guidance, outcome
+from eval_regression.results.record import Certainty, Excerpt
+from eval_regression.results.result import AssertionResult, Result
 from eval_regression.sarif import Finding, Rule
 from eval_regression.text import one_line
 from eval_regression.verdict.findings import Status
-from eval_regression.workspace.record import Certainty, Excerpt
 
 TOOL = "eval-regression"
 

@@ -3,9 +3,9 @@
 from eval_regression.errors import Exit
 from eval_regression.reports import ci
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.result import Result
 from eval_regression.reports.wording import diff_lines
-from eval_regression.workspace.record import Excerpt
+from eval_regression.results.record import Excerpt
+from eval_regression.results.result import Result
 
 # GitHub counts 65,536 characters. Bytes are never fewer, and the rest is room for a line of the poster's own.
 COMMENT_BYTES = 65_000

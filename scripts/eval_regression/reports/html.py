@@ -8,11 +8,11 @@ from typing import Any
 from eval_regression.reports import wording
 from eval_regression.reports.html_trials import cut, trial_json
 from eval_regression.reports.rendering import render_page
-from eval_regression.reports.result import AssertionResult, CaseResult, Result
+from eval_regression.results.record import Attribution
+from eval_regression.results.result import AssertionResult, CaseResult, Result
 from eval_regression.verdict.decide import GRAVITY
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.workspace.layout import NEW, OLD, case_folder
-from eval_regression.workspace.record import Attribution
 
 _GROUP_CHARACTERS = 8_000_000
 """Of transcripts: this much for the cases that dropped, and as much again for all the others."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from eval_regression.files import is_binary
 from eval_regression.reports.wording import UNKNOWN, usage_cells
-from eval_regression.workspace.record import Run
+from eval_regression.results.record import Run
 
 _SHORTEST_CUT = 200
 _FEWEST_ITEMS = 5

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 
 from eval_regression.errors import Exit
 from eval_regression.reports.ci import NO_VERDICT, TOOL, cause, lines, shift, suite_findings
-from eval_regression.reports.result import AssertionResult, CaseResult, Result
 from eval_regression.reports.wording import HEADLINES, guidance
+from eval_regression.results.result import AssertionResult, CaseResult, Result
 from eval_regression.text import one_line, printable
 from eval_regression.verdict.findings import Status
 

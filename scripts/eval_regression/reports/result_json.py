@@ -3,8 +3,8 @@
 from typing import Any
 
 from eval_regression.codec import encode
-from eval_regression.reports.result import AssertionResult, CaseResult, Result
-from eval_regression.workspace.record import Certainty
+from eval_regression.results.record import Certainty
+from eval_regression.results.result import AssertionResult, CaseResult, Result
 
 FORMAT = 1
 

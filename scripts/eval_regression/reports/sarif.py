@@ -2,7 +2,7 @@
 
 from eval_regression.files import json_text
 from eval_regression.reports.ci import TOOL, ci_findings
-from eval_regression.reports.result import Result
+from eval_regression.results.result import Result
 from eval_regression.sarif import sarif_log
 
 

@@ -7,8 +7,8 @@ from eval_regression.files import json_text, write_atomically
 from eval_regression.reports.benchmark import benchmark_json
 from eval_regression.reports.html import report_html
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.result import Result
 from eval_regression.reports.result_json import result_json
+from eval_regression.results.result import Result
 from eval_regression.verdict.findings import Status
 from eval_regression.workspace.layout import METADATA_FILE, metadata_json
 

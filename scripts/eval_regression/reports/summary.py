@@ -7,7 +7,6 @@ from pathlib import Path
 from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
 from eval_regression.reports.ci import lines
-from eval_regression.reports.result import Result
 from eval_regression.reports.wording import (
     CERTAINTIES,
     HEADLINES,
@@ -20,11 +19,12 @@ from eval_regression.reports.wording import (
     rest,
     trials,
 )
+from eval_regression.results.record import Certainty, Excerpt
+from eval_regression.results.result import Result
 from eval_regression.text import counted, one_line
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.workspace.iteration import iterations
 from eval_regression.workspace.layout import METADATA_FILE
-from eval_regression.workspace.record import Certainty, Excerpt
 
 _SHOWN = 10
 _LINES_SHOWN = 12

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sized
 from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
-from eval_regression.reports.result import Result
+from eval_regression.results.record import Certainty, Excerpt, RunCounts
+from eval_regression.results.result import Result
 from eval_regression.text import counted
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
-from eval_regression.workspace.record import Certainty, Excerpt, RunCounts
 
 HEADLINES = {
     Verdict.SAFE: "SAFE TO COMMIT",

@@ -7,7 +7,7 @@ from eval_regression.sarif import Finding
 from eval_regression.text import counted, markdown
 from eval_regression.trend.diff import Change, Diff, Kind
 from eval_regression.trend.gate import Gate
-from eval_regression.trend.line import to_line
+from eval_regression.trend.line_format import to_line
 from eval_regression.trend.review import AgentReview, Review
 from eval_regression.trend.scores import decimal, signed
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from eval_regression.errors import InputError
 from eval_regression.files import append_line
-from eval_regression.trend.line import from_line, to_line
+from eval_regression.trend.line_format import from_line, to_line
 from eval_regression.trend.record import Record
 
 _SUFFIX = ".jsonl"

@@ -9,8 +9,8 @@ from eval_regression.errors import InputError
 from eval_regression.runners.plugin_eval.results import EvalResults, is_plugin_eval, parse_plugin_eval
 from eval_regression.text import timestamp
 from eval_regression.trend.checkout import Checkout
-from eval_regression.trend.line import case_scores
-from eval_regression.trend.own import append_comparison, both_versions
+from eval_regression.trend.from_results import append_comparison, both_versions
+from eval_regression.trend.line_format import case_scores
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Record
 from eval_regression.trend.scores import mean, read_cases, read_score

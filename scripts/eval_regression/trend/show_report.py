@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from eval_regression.text import counted, markdown, one_line
-from eval_regression.trend.line import to_line
+from eval_regression.trend.line_format import to_line
 from eval_regression.trend.project import Project
 from eval_regression.trend.scores import decimal, difference, signed
 from eval_regression.trend.timeline import Point, Timeline

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eval_regression.verdict.counts import Count
-from eval_regression.verdict.standing import Standing
+from eval_regression.verdict.suspects import Standing
 
 
 def doubted_baselines(cases: Sequence[Standing]) -> list[bool]:

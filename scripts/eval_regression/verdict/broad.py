@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from eval_regression.verdict.betting import scores_fell
 from eval_regression.verdict.counts import fresh_falls, mean_score
 from eval_regression.verdict.evidence import Policy
-from eval_regression.verdict.standing import SUITE_SHARE, Standing
+from eval_regression.verdict.suspects import SUITE_SHARE, Standing
 
 TOLERANCE = 0.045
 """The fall of the mean score that is put down to chance."""

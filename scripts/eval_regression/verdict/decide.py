@@ -10,7 +10,7 @@ from eval_regression.verdict.counts import finished_runs, mean_score
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
 from eval_regression.verdict.sensitivity import describe_sensitivity
-from eval_regression.verdict.standing import Question, Standing, assess
+from eval_regression.verdict.suspects import Question, Standing, assess
 
 GRAVITY = list(Status)
 

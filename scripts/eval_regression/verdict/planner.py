@@ -8,7 +8,7 @@ from eval_regression.verdict.broad import assess_suite
 from eval_regression.verdict.counts import fresh_falls
 from eval_regression.verdict.effort import effort_for
 from eval_regression.verdict.evidence import Evidence, Policy, Want
-from eval_regression.verdict.standing import WASTED_PAIRS, Question, Standing, assess
+from eval_regression.verdict.suspects import WASTED_PAIRS, Question, Standing, assess
 
 PLAINLY_BROKEN = 0.8
 """Once the verdict is certain, or nearly, only a gap this wide is still worth confirming."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eval_regression.verdict.evidence import Policy
-from eval_regression.verdict.standing import Standing
+from eval_regression.verdict.suspects import Standing
 
 
 def describe_sensitivity(cases: Sequence[Standing], policy: Policy) -> str:

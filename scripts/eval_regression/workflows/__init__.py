@@ -1,1 +1,1 @@
-"""The jobs that ask for trials, and the one engine that serves them."""
+"""One folder for each job that asks for trials, and the commands that need none."""

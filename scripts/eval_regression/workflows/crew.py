@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from eval_regression.engine.trials import Crew
 from eval_regression.errors import InputError
 from eval_regression.grading.claude_judge import ClaudeJudge
 from eval_regression.grading.command_judge import CommandJudge
@@ -16,9 +17,8 @@ from eval_regression.runners.claude_cli import ClaudeCli
 from eval_regression.runners.command import CommandRunner, UserCommand
 from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
 from eval_regression.runners.subagent import SubagentRunner
+from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case, Depth
-from eval_regression.workflows.setup import Setup
-from eval_regression.workflows.trials import Crew
 
 SUBAGENTS = "subagents"
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from eval_regression.codec import digest
+from eval_regression.engine.scheduler import Engine, Observer
+from eval_regression.engine.spending import Budget, Meter, StopCause
+from eval_regression.engine.trials import Crew, TrialSource
 from eval_regression.errors import Exit
-from eval_regression.reports.result import Result
+from eval_regression.results.result import Result
+from eval_regression.selection.setup import Setup
 from eval_regression.workflows.crew import SUBAGENTS, HeadlessCrew
-from eval_regression.workflows.engine import Engine, Observer
-from eval_regression.workflows.meter import Budget, Meter, StopCause
-from eval_regression.workflows.setup import Setup
-from eval_regression.workflows.trials import Crew, TrialSource
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import Iteration, resumed_or_new
 

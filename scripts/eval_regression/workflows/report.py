@@ -7,14 +7,14 @@ from pathlib import Path
 
 from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
-from eval_regression.reports.result import Result, decide_record
+from eval_regression.importers.plugin_eval import read_plugin_evals
+from eval_regression.importers.skill_creator import ForeignIteration
 from eval_regression.reports.save import save_metadata, save_reports
+from eval_regression.results.record import Record
+from eval_regression.results.result import Result, decide_record
 from eval_regression.workspace.layout import METADATA_FILE
 from eval_regression.workspace.listing import Listing, natural
-from eval_regression.workspace.read_foreign import ForeignIteration
-from eval_regression.workspace.read_own import holds_comparison, is_own, read_own
-from eval_regression.workspace.read_plugin_eval import read_plugin_evals
-from eval_regression.workspace.record import Record
+from eval_regression.workspace.read import holds_comparison, is_own, read_own
 
 _OTHER_JOBS = frozenset({"score.json", "mutation.json"})
 """Marks an iteration of ours that was never meant to hold a comparison."""

@@ -8,22 +8,22 @@ from enum import Enum
 from pathlib import Path
 
 from eval_regression.codec import decode, encode
+from eval_regression.engine.scheduler import Round, Waiting
+from eval_regression.engine.spending import StopCause
+from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.program import program
+from eval_regression.results.record import Run
 from eval_regression.runners.handoff import Pending
 from eval_regression.workflows.blame.job import Blame
+from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.crew import SUBAGENTS, choose_in_session, make_crew
-from eval_regression.workflows.engine import Round, Waiting
 from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Job, Session, finish, make_engine
-from eval_regression.workflows.meter import StopCause
 from eval_regression.workflows.mutation.job import Mutation
-from eval_regression.workflows.mutation.revert import Revert
-from eval_regression.workflows.regression import Comparison
+from eval_regression.workflows.mutation.revert_job import Revert
 from eval_regression.workflows.score.job import Score
-from eval_regression.workflows.trials import Request
 from eval_regression.workspace.iteration import Iteration, new_iteration
-from eval_regression.workspace.record import Run
 
 _JOBS: dict[str, type[Job]] = {kind.__name__: kind for kind in (Comparison, Blame, Score, Mutation, Revert)}
 _FORMAT = 1

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from eval_regression.selection.setup import starting_folder
+from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
 from eval_regression.suite.discover import subject_of
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import lint
@@ -13,8 +15,6 @@ from eval_regression.versions.manifests import decoded, skills_of
 from eval_regression.versions.snapshot import edited_version, snapshot
 from eval_regression.versions.target import resolve_target, target_at
 from eval_regression.versions.version import Version
-from eval_regression.workflows.setup import starting_folder
-from eval_regression.workflows.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from eval_regression.credentials import Mask
 from eval_regression.files import is_binary, json_text
 from eval_regression.grading.files import summary_json
 from eval_regression.grading.transcript import render
+from eval_regression.results.record import CaseRecord, Record, Run
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Grade, Trial, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import folder_name
-from eval_regression.workspace.places import safe_places
-from eval_regression.workspace.record import CaseRecord, Record, Run
+from eval_regression.workspace.safe_paths import safe_places
 
 FORMAT = 1
 METADATA_FILE = "iteration_metadata.json"

@@ -5,23 +5,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.credentials import Mask
+from eval_regression.engine.scheduler import Engine
 from eval_regression.files import write_atomically
+from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
+from eval_regression.selection.setup import Setup
 from eval_regression.text import one_line
-from eval_regression.verdict.blame import Conclusion, Search
 from eval_regression.verdict.counts import count_finishing
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.versions.hunks import Hunk, split_edit
-from eval_regression.workflows.blame.guess import excerpts
 from eval_regression.workflows.blame.patch import NoPatch, undoing_patch
+from eval_regression.workflows.blame.search import Conclusion, Search
 from eval_regression.workflows.blame.trials import Inquest, Inquiry
+from eval_regression.workflows.comparison.job import Comparison
+from eval_regression.workflows.comparison.likely_causes import excerpts
 from eval_regression.workflows.crew import SUBAGENTS
-from eval_regression.workflows.engine import Engine
 from eval_regression.workflows.job import Answer, Session
-from eval_regression.workflows.regression import Comparison
-from eval_regression.workflows.setup import Setup
-from eval_regression.workspace.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
 
 PATCH_FILE = "undo-culprits.patch"
 

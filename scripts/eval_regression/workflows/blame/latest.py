@@ -6,16 +6,16 @@ from pathlib import Path
 
 from eval_regression.codec import decode
 from eval_regression.errors import InputError
+from eval_regression.results.record import CaseRecord, Header, Run
+from eval_regression.selection.setup import Setup, set_up_comparison
+from eval_regression.selection.suites import case_hash
 from eval_regression.workflows.blame.job import Blame
+from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.crew import SUBAGENTS
-from eval_regression.workflows.regression import Comparison
-from eval_regression.workflows.setup import Setup, set_up_comparison
-from eval_regression.workflows.suites import case_hash
 from eval_regression.workspace.iteration import iterations
 from eval_regression.workspace.layout import METADATA_FILE
 from eval_regression.workspace.listing import Listing
-from eval_regression.workspace.read_own import holds_comparison, read_own
-from eval_regression.workspace.record import CaseRecord, Header, Run
+from eval_regression.workspace.read import holds_comparison, read_own
 
 
 def after_latest(comparison: Comparison, *, own_policy: bool) -> Blame:

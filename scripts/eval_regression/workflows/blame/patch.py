@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from eval_regression.credentials import Mask
+from eval_regression.selection.setup import Setup
 from eval_regression.versions.git import Repository
 from eval_regression.versions.hunks import Hunk, patch, undo
 from eval_regression.versions.version import Version
-from eval_regression.workflows.setup import Setup
 
 
 class NoPatch(Exception):

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.trials import Request
+from eval_regression.results.record import Run
 from eval_regression.suite.model import Case
 from eval_regression.text import counted
 from eval_regression.trial import Ending
-from eval_regression.verdict.blame import Mark, Search, Undone, usual_runs
 from eval_regression.versions.hunks import Hunk, undo
 from eval_regression.versions.manifests import plugin_settings, skills_of
 from eval_regression.versions.version import Version
-from eval_regression.workflows.engine import Engine
-from eval_regression.workflows.trials import Request
-from eval_regression.workspace.record import Run
+from eval_regression.workflows.blame.search import Mark, Search, Undone, usual_runs
 
 _MOST_LEADS = 3
 _WAVE_GROWTH = 4

@@ -5,28 +5,28 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 from eval_regression.credentials import Mask
+from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import InputError
-from eval_regression.reports.mutation import (
+from eval_regression.results.record import Run, RunCounts
+from eval_regression.selection.setup import Choices, Setup, set_up_comparison, set_up_one_version
+from eval_regression.selection.suites import skip_reason
+from eval_regression.text import counted, one_line
+from eval_regression.trial import Ending, Usage
+from eval_regression.verdict.evidence import Policy
+from eval_regression.versions.rules import changed_rules, find_rules
+from eval_regression.workflows.dry_run import first_paid_round, plan_answer
+from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Session
+from eval_regression.workflows.mutation.mutants import Removal, plan_removals
+from eval_regression.workflows.mutation.probe import Baseline
+from eval_regression.workflows.mutation.report import (
     MutantResult,
     MutationResult,
     mutation_json,
     mutation_summary,
     save_mutation,
 )
-from eval_regression.text import counted, one_line
-from eval_regression.trial import Ending, Usage
-from eval_regression.verdict.evidence import Policy
-from eval_regression.verdict.mutation import Estimate, Fate, Finding, Search
-from eval_regression.verdict.mutation_probe import Baseline
-from eval_regression.versions.rules import changed_rules, find_rules
-from eval_regression.workflows.engine import Engine
-from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Session
-from eval_regression.workflows.mutation.bench import Bench
-from eval_regression.workflows.mutation.plan import Removal, plan_removals
-from eval_regression.workflows.plan import first_paid_round, plan_answer
-from eval_regression.workflows.setup import Choices, Setup, set_up_comparison, set_up_one_version
-from eval_regression.workflows.suites import skip_reason
-from eval_regression.workspace.record import Run, RunCounts
+from eval_regression.workflows.mutation.search import Estimate, Fate, Finding, Search
+from eval_regression.workflows.mutation.trials import Bench
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from eval_regression.errors import InputError
+from eval_regression.selection.suites import case_hash, choose_cases, gather_suites
 from eval_regression.tree import Tree
 from eval_regression.trend.coverage import SuiteCase, SuiteCases
 from eval_regression.versions.snapshot import edited_version
 from eval_regression.versions.target import Target
-from eval_regression.workflows.suites import case_hash, choose_cases, gather_suites
 
 
 def suite_cases(top: Path, now: Tree, target: Target) -> SuiteCases:

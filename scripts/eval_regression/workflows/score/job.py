@@ -8,27 +8,27 @@ from pathlib import Path
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
+from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.trials import Request
 from eval_regression.files import json_text, write_atomically
-from eval_regression.reports.score.document import score_json
-from eval_regression.reports.score.text import score_markdown, score_summary
-from eval_regression.scoring.card import CaseScore, Repeats, Scorecard
-from eval_regression.scoring.gaming import skill_lines
-from eval_regression.scoring.phrases import SkillText
-from eval_regression.scoring.result import ScoreResult
+from eval_regression.results.record import CaseRecord, Run, RunCounts
+from eval_regression.selection.setup import Setup
+from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Case
 from eval_regression.text import timestamp
 from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.version import Version
-from eval_regression.workflows.compare import SCREENING_SLOTS, screening_order
-from eval_regression.workflows.engine import Engine
+from eval_regression.workflows.comparison.gaming import skill_lines
+from eval_regression.workflows.comparison.phrases import SkillText
+from eval_regression.workflows.comparison.trials import SCREENING_SLOTS, screening_order
 from eval_regression.workflows.job import Answer, Session
-from eval_regression.workflows.score.keeping import Keeping, ScoreKeeper, stated_version
-from eval_regression.workflows.setup import Setup
-from eval_regression.workflows.suites import skip_reason
-from eval_regression.workflows.trials import Request
+from eval_regression.workflows.score.card import CaseScore, Repeats, Scorecard
+from eval_regression.workflows.score.report_json import score_json
+from eval_regression.workflows.score.report_text import score_markdown, score_summary
+from eval_regression.workflows.score.result import ScoreResult
+from eval_regression.workflows.score.saving import Keeping, ScoreKeeper, stated_version
 from eval_regression.workspace.layout import case_folder, write_runs
-from eval_regression.workspace.record import CaseRecord, Run, RunCounts
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Serving the trials that a job asks for: scheduling, caching and spending."""

@@ -1,0 +1,200 @@
+"""Getting one graded trial: from the cache if it is there, or else from the crew, with retries."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Protocol, TypeVar
+
+from eval_regression.codec import digest
+from eval_regression.credentials import Mask
+from eval_regression.engine.spending import Meter, StopCause
+from eval_regression.grading.grade import grade_keys, needs_judge, run_checks
+from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
+from eval_regression.results.record import Run
+from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, Runner
+from eval_regression.runners.folder import skill_to_use
+from eval_regression.suite.model import Assertion, Case
+from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
+from eval_regression.versions.version import Version
+from eval_regression.workspace.cache import CachedTrial, TrialCache
+
+T = TypeVar("T")
+
+_PAUSES = (1.0, 3.0)
+"""Seconds before each retry. Claude Code also retries once by itself, and obeys `retry-after`."""
+_CASES_LOST_IN_A_ROW = 3
+
+
+class Crew(Protocol):
+    """`trial` is a name that only this trial has."""
+
+    @property
+    def name(self) -> str: ...
+
+    def runner(self, case: Case, trial: str = "") -> Runner: ...
+
+    def judge(self, trial: str = "") -> Judge: ...
+
+
+@dataclass(frozen=True)
+class Request:
+    version: Version
+    case: Case
+    slot: str
+    """Names this trial among those of its version and case. Asking for a slot again replays it."""
+    label: str = ""
+    """What progress calls the version."""
+    derived: bool = False
+    """We made the version, so if it does not load, that loses this trial and does not stop the job."""
+
+
+class Work(Enum):
+    NONE = "none"
+    GRADE = "grade"
+    RUN = "run"
+
+
+class TrialSource:
+    def __init__(self, crew: Crew, cache: TrialCache, meter: Meter, timeout: float | None) -> None:
+        self.interrupted = threading.Event()
+        self._crew = crew
+        self._cache = cache
+        self._meter = meter
+        self._timeout = timeout
+        self._mask = Mask()
+        self._inputs: dict[str, str] = {}
+        self._lost_cases: set[str] = set()
+
+    def key(self, version: Version, case: Case) -> str:
+        """Stands for all that can change what the agent does. Assertions cannot."""
+        if case.id not in self._inputs:
+            fixtures = [(fixture.path, fixture.file) for fixture in case.fixtures]
+            self._inputs[case.id] = digest(case.prompt, fixtures, case.depth, case.skill, case.tests_triggering)
+        runner = self._crew.runner(case).identity(version, case)
+        return digest(
+            version.digest, version.name, version.target, skill_to_use(version, case), self._inputs[case.id], runner
+        )
+
+    def work_left(self, request: Request) -> Work:
+        if self._obstacle(request):
+            return Work.NONE
+        key = self.key(request.version, request.case)
+        if _graded_name(key, request) in self._meter.losses:
+            return Work.NONE
+        entry = self._cached(key, request)
+        return Work.RUN if entry is None else Work.GRADE if self._ungraded(request.case, entry) else Work.NONE
+
+    def is_reused(self, request: Request) -> bool:
+        return not self._meter.has_paid_for(_name(self.key(request.version, request.case), request))
+
+    def get(self, request: Request) -> Run | None:
+        """The trial, which may be a lost one; None if the job has stopped and the cache cannot serve it."""
+        if obstacle := self._obstacle(request):
+            return Run(Trial(Ending.LOST, problem=obstacle), started=False)
+        case = request.case
+        key = self.key(request.version, case)
+        if problem := self._meter.losses.get(_graded_name(key, request)):
+            return Run(Trial(Ending.LOST, problem=problem))
+        with self._cache.locked(key, request.slot, lambda: not self.interrupted.is_set()) as held:
+            entry = self._cached(key, request)
+            due = entry is None or self._ungraded(case, entry)
+            if not held or (due and not self._meter.admits(None if entry else _name(key, request))):
+                return None
+            try:
+                entry, transcript = (entry, entry.trial.transcript) if entry else self._carry_out(request, key)
+                trial = self._graded(request, key, entry, transcript)
+            except Fault as fault:
+                self._weigh(fault, request, key)
+                lost = replace(entry.trial if entry else Trial(Ending.LOST), grades={})
+                return Run(replace(lost, ending=Ending.LOST, problem=self._mask(str(fault))))
+        self._cache.touch(key)
+        if due:
+            self._lost_cases.clear()
+        return Run(trial, reused=self.is_reused(request))
+
+    def _obstacle(self, request: Request) -> str | None:
+        return self._crew.runner(request.case).obstacle(request.case)
+
+    def _cached(self, key: str, request: Request) -> CachedTrial | None:
+        entry = self._cache.get(key, request.slot)
+        if entry is None or (entry.trial.ending is Ending.TIMEOUT and entry.timeout != self._timeout):
+            return None
+        return None if entry.masked and self._ungraded(request.case, entry) else entry
+
+    def _carry_out(self, request: Request, key: str) -> tuple[CachedTrial, Transcript]:
+        """What was cached, and the transcript before masking: an assertion may be about a leaked credential."""
+        name = _name(key, request)
+        runner = self._crew.runner(request.case, name)
+        trial = self._retrying(lambda: runner.run(request.version, request.case, self._meter.cost_left))
+        self._meter.pay(Usage.total([trial.usage, trial.judge_usage]), name)
+        if trial.ending is Ending.LOST:
+            raise Fault(trial.problem)
+        safe = replace(self._mask(trial), grades=self._masked(trial.grades))
+        entry = CachedTrial(safe, self._timeout, masked=safe.transcript != trial.transcript)
+        self._cache.put(key, request.slot, entry)
+        return entry, trial.transcript
+
+    def _graded(self, request: Request, key: str, entry: CachedTrial, transcript: Transcript) -> Trial:
+        case = request.case
+        if entry.trial.ending is not Ending.FINISHED:
+            return entry.trial
+        ungraded = self._ungraded(case, entry)
+        grades = {**entry.trial.grades, **self._masked(run_checks(case, transcript))}
+        if unjudged := [assertion for assertion in ungraded if assertion.check is None]:
+            judge = self._crew.judge(_graded_name(key, request))
+            given, usage = self._retrying(lambda: judge.grade(GradingRequest(case, unjudged, transcript)))
+            self._meter.pay(usage)
+            grades |= self._masked(given)
+            entry = replace(entry, trial=replace(entry.trial, judge_usage=usage))
+        if ungraded:
+            new = {name: grades[assertion.id] for assertion, name in ungraded.items()}
+            entry = replace(entry, grades={**entry.grades, **new})
+            self._cache.put(key, request.slot, entry)
+        grades |= {assertion.id: entry.grades[name] for assertion, name in self._grade_keys(case, entry).items()}
+        return replace(entry.trial, grades=grades)
+
+    def _masked(self, grades: Mapping[str, Grade]) -> dict[str, Grade]:
+        """The ids stay as they are, to join on."""
+        return {name: self._mask(grade) for name, grade in grades.items()}
+
+    def _grade_keys(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
+        judge = self._crew.judge().identity if needs_judge(case) else ()
+        return grade_keys(case, judge, with_checks=entry.masked) if entry.trial.ending is Ending.FINISHED else {}
+
+    def _ungraded(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
+        return {each: name for each, name in self._grade_keys(case, entry).items() if name not in entry.grades}
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        pauses = iter(_PAUSES)
+        while True:
+            try:
+                return attempt()
+            except Fault as fault:
+                self._meter.pay(fault.usage)
+                pause = next(pauses, None)
+                if pause is None or not isinstance(fault, PassingFault) or not self._meter.may_retry():
+                    raise
+                if self.interrupted.wait(0 if isinstance(fault, UnusableReply) else pause):
+                    raise
+
+    def _weigh(self, fault: Fault, request: Request, key: str) -> None:
+        """Stop the job when going on could only lose more trials."""
+        problem = self._mask(str(fault))
+        if isinstance(fault, PassingFault) and not isinstance(fault, UnusableReply):  # which may be one case's own
+            self._lost_cases.add(request.case.id)
+        if isinstance(fault, FatalFault) and not (request.derived and isinstance(fault, DoesNotLoad)):
+            self._meter.halt(StopCause.FAULT, problem)
+        elif len(self._lost_cases) >= _CASES_LOST_IN_A_ROW:
+            self._meter.halt(StopCause.FAULT, f"trials keep failing ({problem}); mend that or wait")
+        elif self._meter.may_retry() and not self.interrupted.is_set():
+            self._meter.lose(_graded_name(key, request), problem)
+
+
+def _name(key: str, request: Request) -> str:
+    return digest(key, request.slot)[:12]
+
+
+def _graded_name(key: str, request: Request) -> str:
+    """Cases with one prompt may borrow the same trial, and each grades it by itself."""
+    return digest(_name(key, request), request.case.id)[:12]

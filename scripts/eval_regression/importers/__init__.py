@@ -1,0 +1,1 @@
+"""Reading the results that other tools saved."""

@@ -1,0 +1,140 @@
+"""Joining the runs that another tool graded into cases, when the two versions may not list the same assertions."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from eval_regression.grading.files import Expectation, align
+from eval_regression.results.record import CaseRecord, Header, Record, Run
+from eval_regression.suite.assertions import id_from_text
+from eval_regression.suite.model import Assertion, Case
+from eval_regression.text import counted, one_line
+from eval_regression.trial import Ending, Grade, Trial
+from eval_regression.verdict.evidence import Policy
+
+_UNCONFIRMED = "Another tool made these runs, so none confirms a drop: each status is the plain flip of the majority."
+
+
+@dataclass(frozen=True)
+class Graded:
+    """A run as it was found. Only a finished trial has expectations."""
+
+    trial: Trial
+    expectations: Sequence[Expectation] = ()
+    source: str = ""
+    """Where they stand, for messages."""
+
+
+@dataclass(frozen=True)
+class FoundCase:
+    case: Case
+    """Its assertions are left to the join."""
+    old: Sequence[Graded]
+    new: Sequence[Graded]
+    known: Mapping[str, Assertion] = field(default_factory=dict)
+    """By id, where the other tool gives weights and kinds."""
+
+
+def join(header: Header, found: Sequence[FoundCase]) -> Record:
+    tables = [_Table(case) for case in found]
+    cases = tuple(record for table in tables for record in table.records())
+    doubts = {
+        "Assertions are worded differently between runs, and were paired by id or position": [
+            table.found.case.id for table in tables if table.reworded
+        ],
+        "Assertions that have no verdict in any run were left out": [
+            table.found.case.id for table in tables if table.never and (table.always or table.sometimes)
+        ],
+    }
+    notes = [f"{doubt}, in {named('case', ids)}." for doubt, ids in doubts.items() if ids]
+    runs = min((min(len(case.old), len(case.new)) for case in found), default=1)
+    policy = Policy(runs=max(runs, 1), confirm=False)
+    return Record(replace(header, policy=policy, notes=(_UNCONFIRMED, *header.notes, *notes)), cases)
+
+
+def named(noun: str, names: Sequence[str]) -> str:
+    """`2 cases (a, b)`."""
+    return f"{counted(len(names), noun)} ({one_line(', '.join(names), 100)})"
+
+
+def absent(problem: str) -> Graded:
+    return Graded(Trial(Ending.LOST, problem=problem))
+
+
+class _Table:
+    """One case's grades: a column for each assertion that any run lists, and a row for each run."""
+
+    def __init__(self, found: FoundCase) -> None:
+        self.found = found
+        self.reworded = False
+        self._columns: list[Expectation] = []
+        self._new = [(run, self._row(run.expectations)) for run in found.new]  # first, so that its wording is shown
+        self._old = [(run, self._row(run.expectations)) for run in found.old]
+        self._assertions = list(self._distinct_assertions())
+        rows = [row for _, row in (*self._old, *self._new) if row]
+        graded = Counter(column for row in rows for column in row)
+        columns = range(len(self._columns))
+        self.always = [column for column in columns if 0 < graded[column] == len(rows)]
+        self.sometimes = [column for column in columns if 0 < graded[column] < len(rows)]
+        self.never = [column for column in columns if not graded[column]]
+
+    def records(self) -> list[CaseRecord]:
+        """A trial is graded in full or not at all, so assertions with gaps stand apart, where they hide no others."""
+        case = self.found.case
+        if not (self.always and self.sometimes):
+            return [self._record(case, self.always or self.sometimes or self.never)]
+        apart = replace(case, id=f"{case.id} (partly graded)", name=f"{case.name} (partly graded)")
+        return [self._record(case, self.always), self._record(apart, self.sometimes)]
+
+    def _row(self, expectations: Sequence[Expectation]) -> dict[int, Grade]:
+        places = align(self._columns, self._in_known_words(expectations))
+        columns = {at: column for column, at in enumerate(places) if at is not None}
+        row = {}
+        for position, each in enumerate(expectations):
+            column = columns.get(position, len(self._columns))
+            if column == len(self._columns):
+                self._columns.append(each)
+            self.reworded |= self._columns[column].text != each.text
+            if each.passed is not None:
+                row[column] = Grade(each.passed, each.evidence)
+        return row
+
+    def _in_known_words(self, expectations: Sequence[Expectation]) -> list[Expectation]:
+        """Undo changes of case and punctuation. Exact matches come first, since `x < 1` is not `x > 1`."""
+        texts, known = {each.text for each in expectations}, {each.text for each in self._columns}
+        if texts <= known:
+            return list(expectations)
+        spare = {_words(each.text): each.text for each in self._columns if each.text not in texts}
+        return [
+            each if each.text in known else each._replace(text=spare.pop(_words(each.text), each.text))
+            for each in expectations
+        ]
+
+    def _distinct_assertions(self) -> Iterator[Assertion]:
+        ids: Counter[str] = Counter()
+        texts: Counter[str] = Counter()
+        for each in self._columns:
+            assertion = Assertion(_numbered(each.id or id_from_text(each.text), ids), _numbered(each.text, texts))
+            yield self.found.known.get(assertion.id, assertion)
+
+    def _record(self, case: Case, columns: Sequence[int]) -> CaseRecord:
+        old, new = (tuple(self._run(*each, columns) for each in side) for side in (self._old, self._new))
+        return CaseRecord(replace(case, assertions=tuple(self._assertions[column] for column in columns)), old, new)
+
+    def _run(self, run: Graded, row: Mapping[int, Grade], columns: Sequence[int]) -> Run:
+        if run.trial.ending is not Ending.FINISHED:
+            return Run(run.trial)
+        if gaps := [self._assertions[column].text for column in columns if column not in row]:
+            problem = f'{run.source} has no verdict on "{one_line(gaps[0], 60)}"'
+            return Run(replace(run.trial, ending=Ending.LOST, problem=problem))
+        return Run(replace(run.trial, grades={self._assertions[column].id: row[column] for column in columns}))
+
+
+def _words(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold()) or text
+
+
+def _numbered(name: str, seen: Counter[str]) -> str:
+    seen[name] += 1
+    return name if seen[name] == 1 else _numbered(f"{name} ({seen[name]})", seen)

@@ -1,1 +1,0 @@
-"""A score, for people and as JSON."""

@@ -1,0 +1,1 @@
+"""What is known about a comparison, and the final verdict on it."""

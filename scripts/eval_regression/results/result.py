@@ -1,0 +1,158 @@
+"""A record joined with its verdict. Every report renders this and nothing else."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from eval_regression.errors import Exit
+from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts
+from eval_regression.suite.model import Assertion, Case
+from eval_regression.trial import Ending, Usage
+from eval_regression.verdict.decide import decide
+from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
+
+
+@dataclass(frozen=True)
+class AssertionResult:
+    record: CaseRecord
+    assertion: Assertion
+    status: Status
+    old: Tally
+    new: Tally
+    evidence: str
+    """From a run of the new version that shows the status."""
+
+    @property
+    def case(self) -> Case:
+        return self.record.case
+
+    def fails_gate(self, fail_on_suspect: bool) -> bool:
+        suspect = self.status is Status.SUSPECT and (fail_on_suspect or self.record.security)
+        return suspect or self.status is Status.REGRESSION
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    record: CaseRecord
+    finding: CaseFinding
+
+    @property
+    def case(self) -> Case:
+        return self.record.case
+
+    @property
+    def status(self) -> Status:
+        return self.finding.status
+
+    @cached_property
+    def assertions(self) -> list[AssertionResult]:
+        return [
+            AssertionResult(self.record, assertion, each.status, each.old, each.new, self._evidence(assertion, each))
+            for assertion, each in zip(self.case.assertions, self.finding.assertions, strict=True)
+        ]
+
+    @cached_property
+    def explanation(self) -> str:
+        """Why the case has a status that its counts do not explain, with the remedy; usually empty."""
+        runs = (*self.record.new, *self.record.old)
+        problem = next((run.trial.problem for run in runs if run.trial.problem), "")
+        if self.finding.reason is Reason.DENIED:
+            tools = " ".join(dict.fromkeys(tool for run in runs for tool in run.trial.denied))
+            return f"it fails on both versions after a denied tool call; allow it with --allow-tools {tools}"
+        if self.finding.reason is Reason.STOPPED_FINISHING:
+            return f"it finishes on the old version but not on the new: {problem}"
+        if self.status is Status.INCONCLUSIVE:
+            return problem or "it did not get the runs that it needed"
+        return self.record.skipped
+
+    def _evidence(self, assertion: Assertion, finding: AssertionFinding) -> str:
+        grades = [run.trial.grades[assertion.id] for run in self.record.new if run.trial.ending is Ending.FINISHED]
+        wanted = finding.status in (Status.IMPROVEMENT, Status.STABLE_PASS)
+        return next((grade.evidence for grade in grades if grade.passed == wanted), self.explanation)
+
+
+@dataclass(frozen=True)
+class Result:
+    record: Record
+    findings: Findings
+    cases: tuple[CaseResult, ...]
+    folder: Path | None
+    """The iteration, if there is one."""
+
+    @property
+    def header(self) -> Header:
+        return self.record.header
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.findings.verdict
+
+    @cached_property
+    def assertions(self) -> list[AssertionResult]:
+        """Those of the cases that were not skipped."""
+        return [each for case in self.cases if case.status is not Status.SKIPPED for each in case.assertions]
+
+    @cached_property
+    def counts(self) -> Counter[Status]:
+        return Counter(each.status for each in self.assertions)
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [run for case in self.record.cases for run in (*case.old, *case.new)]
+
+    @property
+    def run_counts(self) -> RunCounts:
+        """With those of blame's search."""
+        return RunCounts.of(self.runs) + (self.header.blamed.runs if self.header.blamed else RunCounts())
+
+    @cached_property
+    def mean_usage(self) -> tuple[Usage, Usage]:
+        """What one run of the agent took on the old and on the new version, with each case counting the same."""
+        ran = [case for case in self.record.cases if case.old and case.new]
+        return (
+            Usage.mean([Usage.mean([run.trial.usage for run in case.old]) for case in ran]),
+            Usage.mean([Usage.mean([run.trial.usage for run in case.new]) for case in ran]),
+        )
+
+    def attribution(self, each: AssertionResult) -> Attribution | None:
+        return self._attributions.get((each.case.id, each.assertion.id))
+
+    @cached_property
+    def _attributions(self) -> dict[tuple[str, str], Attribution]:
+        return {(each.case, each.assertion): each for each in self.header.attributions}
+
+    def having(self, status: Status) -> list[AssertionResult]:
+        return [each for each in self.assertions if each.status is status]
+
+    def cases_having(self, status: Status) -> list[CaseResult]:
+        return [case for case in self.cases if case.status is status]
+
+    def exit(self, fail_on_suspect: bool = False) -> Exit:
+        if self.header.paused or (self.header.stopped and self.verdict is not Verdict.REGRESSED):
+            return Exit.INCONCLUSIVE
+        if self.verdict is Verdict.REGRESSED or (self.verdict is Verdict.SUSPECT and fail_on_suspect):
+            return Exit.FAILED
+        if any(each.fails_gate(fail_on_suspect) for each in self.assertions):
+            return Exit.FAILED
+        return Exit.INCONCLUSIVE if self.verdict is Verdict.INCONCLUSIVE else Exit.OK
+
+    def with_header(self, **fields: Any) -> "Result":
+        return replace(self, record=replace(self.record, header=replace(self.header, **fields)))
+
+
+def decide_record(record: Record, folder: Path | None) -> Result:
+    findings = decide([case.evidence() for case in record.cases if not case.skipped], record.header.policy)
+    if record.header.unchanged:
+        findings = replace(findings, verdict=Verdict.UNCHANGED, sensitivity="")
+    elif record.header.stopped and findings.verdict is not Verdict.REGRESSED:
+        findings = replace(findings, verdict=Verdict.INCONCLUSIVE)
+    decided = iter(findings.cases)
+    cases = tuple(CaseResult(case, _skipped(case) if case.skipped else next(decided)) for case in record.cases)
+    return Result(record, findings, cases, folder)
+
+
+def _skipped(record: CaseRecord) -> CaseFinding:
+    nothing = AssertionFinding(Status.SKIPPED, Tally(0, 0), Tally(0, 0))
+    return CaseFinding(Status.SKIPPED, (nothing,) * len(record.case.assertions), None, None)

@@ -1,0 +1,1 @@
+"""From what the user asked for to the versions and cases of a job."""

@@ -1,0 +1,197 @@
+"""Everything that a job takes from the repository, frozen at its start."""
+
+import os
+import posixpath
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from eval_regression.corpus.changes import Change
+from eval_regression.corpus.diff import diff_suites
+from eval_regression.engine.spending import Budget
+from eval_regression.errors import InputError
+from eval_regression.files import parse_json
+from eval_regression.results.record import Side
+from eval_regression.runners.base import RunnerOptions
+from eval_regression.selection.changed import changed_targets
+from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
+from eval_regression.suite.discover import find_skills, find_suites
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
+from eval_regression.suite.model import Case, Depth
+from eval_regression.text import counted
+from eval_regression.versions.changes import ChangedFile, changed_files
+from eval_regression.versions.git import GitTree, Repository
+from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
+from eval_regression.versions.snapshot import committed_version, edited_version, without
+from eval_regression.versions.target import NoTarget, Target, resolve_target
+from eval_regression.versions.version import Version
+from eval_regression.workspace.location import default_workspace
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked for, whatever the job."""
+
+    target: str | None = None
+    base: str | None = None
+    evals: str | None = None
+    cases: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    depth: Depth | None = None
+    workspace: str | None = None
+    old_model: str | None = None
+    fresh: bool = False
+    in_steps: bool = False
+    runner: RunnerOptions = field(default_factory=RunnerOptions)
+    budget: Budget = field(default_factory=Budget)
+
+
+@dataclass(frozen=True)
+class Setup:
+    choices: Choices
+    top: str
+    """The repository, on disk."""
+    workspace: str
+    target: Target
+    old: Version
+    new: Version
+    sides: tuple[Side, Side]
+    cases: tuple[Case, ...]
+    """The chosen ones, with those that must be skipped."""
+    suites: tuple[str, ...]
+    base: str | None = None
+    changed_files: tuple[ChangedFile, ...] = ()
+    suite_changes: tuple[Change, ...] = ()
+    notes: tuple[str, ...] = ()
+    partial: bool = False
+    """--case, --tag or --evals left out cases of the target's own."""
+
+    @property
+    def runnable(self) -> list[Case]:
+        return [case for case in self.cases if not skip_reason(case)]
+
+    @property
+    def unchanged(self) -> bool:
+        return self.old.digest == self.new.digest and not self.choices.old_model
+
+
+def starting_folder(target: str | None) -> Path:
+    """Where to look for the repository: at the target if that is a path, or else here."""
+    if target is None or not os.path.exists(target):  # noqa: PTH110 (Path.exists raises on a very long name)
+        return Path.cwd()
+    return Path(target) if Path(target).is_dir() else Path(target).parent
+
+
+def set_up_comparison(choices: Choices) -> Setup:
+    """The working tree against the base commit. A plugin brings only the suites that the edit can affect."""
+    with Repository(starting_folder(choices.target)) as repository:
+        base = repository.commit(choices.base or "HEAD")
+        before, now = repository.tree(base), repository.working_tree()
+        target = _find_target(repository, now, choices, before)
+        setup = _set_up(choices, repository, now, target, committed_version(before, now, target))
+        changes = diff_suites(before, now, [target.path if choices.target else target.root, *setup.suites])
+        setup = replace(setup, base=base, suite_changes=tuple(changes))
+        if setup.unchanged and not choices.base and not changes:
+            repository.refuse_idle_gate()
+    if choices.old_model:
+        return _comparing_models(setup, choices.old_model)
+    old, new = setup.sides
+    label = _label(setup.old, base[:7]) if setup.old.files else "no skill"
+    notes = (
+        () if setup.old.files else (f"{base[:7]} has no version of {target.name}, so it is compared with no skill.",)
+    )
+    return replace(setup, sides=(replace(old, label=label), new), notes=setup.notes + notes)
+
+
+def set_up_one_version(choices: Choices) -> Setup:
+    """The working tree with all of its suites. The old version is no skill at all."""
+    with Repository(starting_folder(choices.target)) as repository:
+        now = repository.working_tree()
+        return _set_up(choices, repository, now, _find_target(repository, now, choices, None), None)
+
+
+def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Target, old: Version | None) -> Setup:
+    new = edited_version(now, target)
+    if PLUGIN_FILE in new.files:  # any runner: nobody could install this version
+        parse_json(new.files[PLUGIN_FILE].content, new.repository_path(PLUGIN_FILE))
+    edit = None if old is None or choices.old_model else (old, new)
+    suites = gather_suites(repository.root, now, target, choices.evals, edit)
+    old = old or replace(new, files={})
+    sides = (Side("no skill", old.digest), Side(_label(new, "working tree"), new.digest))
+    evals = {path for suite in suites for path in suite.files}
+    old, new = without(old, evals), without(new, evals)
+    paths = tuple(each.suite.path for each in suites)
+    owners = [target.path, *(find_skills(now, target.path) if target.is_plugin else ())]
+    left_out = {path for owner in owners for path in find_suites(now, owner)} - set(paths)
+    notes = [warning for each in suites for warning in each.suite.warnings]
+    if left_out and not choices.evals:
+        notes.append(
+            f"Not run: {counted(len(left_out), 'suite')} of skills that did not change and refer to none that did."
+        )
+    if target.root != target.path and set(find_suites(now, target.root)) - set(paths) and not choices.evals:
+        notes.append(f"Not run: the plugin's own suite. To run it too, make {target.root or '.'} the target.")
+    return Setup(
+        choices=choices,
+        top=str(repository.root),
+        workspace=str(
+            Path(choices.workspace).resolve() if choices.workspace else default_workspace(repository.root, target)
+        ),
+        target=target,
+        old=old,
+        new=new,
+        sides=sides,
+        cases=choose_cases(suites, new, choices.cases, choices.tags, choices.depth),
+        suites=paths,
+        changed_files=changed_files(old, new),
+        notes=tuple(notes),
+        partial=bool(choices.cases or choices.tags or (choices.evals and left_out)),
+    )
+
+
+def _find_target(repository: Repository, now: GitTree, choices: Choices, before: GitTree | None) -> Target:
+    """Above several skills, no argument means the one that was edited, so that it shares that skill's cache."""
+
+    def edited() -> list[Target]:
+        return changed_targets(repository.root, before, now) if before else []
+
+    try:
+        target = resolve_target(now, repository.root, choices.target)
+    except NoTarget:
+        match edited():
+            case []:
+                raise
+            case [only]:
+                return only
+            case several:
+                raise InputError(f"several targets changed ({', '.join(t.name for t in several)}); name one") from None
+    if not target.is_plugin or choices.target or choices.old_model or choices.cases or choices.tags:
+        return target
+    inside = [each for each in edited() if each.root == target.root]
+    return inside[0] if len(inside) == 1 and find_suites(now, inside[0].path) else target
+
+
+def _comparing_models(setup: Setup, old_model: str) -> Setup:
+    new_model = setup.choices.runner.model
+    if new_model is None:
+        raise InputError("--old-model needs a model to compare with; add --model")
+    if setup.choices.base:
+        raise InputError("--old-model compares two models on the working tree's version; drop --base")
+    for folder, text in skills_of(setup.new).items():
+        pinned = skill_setting(text, "model")
+        if pinned not in (None, "inherit") and setup.new.target in ("", folder):
+            file = setup.new.repository_path(posixpath.join(folder, SKILL_FILE))
+            raise InputError(f"{file}: `model: {pinned}` overrides both models; remove that line to compare them")
+    content = setup.sides[1].content_hash
+    edited = ("Both models ran the working tree's version, uncommitted edits included.",) if setup.changed_files else ()
+    return replace(
+        setup,
+        old=replace(setup.new, model=old_model),
+        new=replace(setup.new, model=new_model),
+        sides=(Side(old_model, content), Side(new_model, content)),
+        changed_files=(),
+        notes=setup.notes + edited,
+    )
+
+
+def _label(version: Version, place: str) -> str:
+    number = declared_version(version)
+    return f"v{number.removeprefix('v')} ({place})" if number else place

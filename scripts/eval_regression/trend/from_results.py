@@ -1,0 +1,158 @@
+"""Recording our own results: both versions of a `run`, or the one version of a `score`."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from eval_regression.text import timestamp
+from eval_regression.trend.checkout import Checkout
+from eval_regression.trend.history import agent_name
+from eval_regression.trend.line_format import read_count, to_line
+from eval_regression.trend.project import Project, open_project
+from eval_regression.trend.record import CaseScores, Origin, Record, RunStatus, RunVerdict
+from eval_regression.trend.scores import mean, read_score
+from eval_regression.verdict.findings import Status, Verdict
+from eval_regression.verdict.security import is_security_case
+from eval_regression.versions.git import Repository
+
+Document = Mapping[str, Any]
+
+_UNSCORED = (Status.INCONCLUSIVE.value, Status.SKIPPED.value)
+_FAILING = (Status.REGRESSION.value, Status.SUSPECT.value)
+_RECENT = 200
+"""How far back to look for the same result."""
+
+
+def record_comparison(root: Path, result: Document) -> None:
+    """Record both versions of a result.json, unless it covers only part of the suite or scored nothing."""
+    if not result.get("partial"):
+        append_comparison(open_project(root), agent_name(result["target"]), result)
+
+
+def record_score(root: Path, result: Document) -> None:
+    """Record one version, unless the result covers only part of the suite or scored nothing.
+
+    The result is a result.json with one value wherever that has an "old" and a "new" one:
+    {target, path, root, model, content, partial, cases: [{id, name, content_hash, security, pass_rate,
+    assertions: [{id, text, passed, total}]}]}. A case with no trials, or with no pass rate, is not scored.
+    """
+    if not result.get("partial") and (record := version_record(result, None)):
+        project, agent = open_project(root), agent_name(result["target"])
+        record = _at_head(project, record)
+        with project.history.locked():
+            if not _is_latest(record, project.history.read(agent, _RECENT)):
+                project.history.append(agent, record)
+
+
+def append_comparison(project: Project, agent: str, result: Document) -> list[Record]:
+    """Append what the history does not have yet, and return that."""
+    old, new = both_versions(result)
+    if not (old and new and old.origin and new.origin):
+        return []
+    commit = result.get("base") if old.origin.content != new.origin.content else None
+    marks = tuple(_marks(result["cases"]))
+    comparison = RunVerdict(old.origin, commit, result["verdict"], bool(result.get("broad_drop")), marks)
+    new = _at_head(project, new._replace(comparison=comparison))
+    old = old._replace(ran_at=new.ran_at, sha=commit or new.sha, dirty=new.dirty and not commit)
+    with project.history.locked():
+        recent = project.history.read(agent, _RECENT)
+        fresh = [] if any(record.origin == old.origin for record in recent) else [old]
+        fresh += [] if _is_latest(new, [*fresh, *recent]) else [new]
+        for record in fresh:
+            project.history.append(agent, record)
+    return fresh
+
+
+def both_versions(result: Document) -> tuple[Record | None, Record | None]:
+    """An inconclusive run in which nothing passed measured a fault, such as a missing login, and gives neither."""
+    old, new = version_record(result, "old"), version_record(result, "new")
+    passed = any(any(case.axes.values()) for record in (old, new) if record for case in record.cases.values())
+    return (old, new) if passed or result["verdict"] != Verdict.INCONCLUSIVE.value else (None, None)
+
+
+def version_record(result: Document, side: str | None) -> Record | None:
+    """One version's scores, or None if it has none. A result without content hashes gives no origin."""
+    cases = {str(case["id"]): _case(case, side) for case in result["cases"]}
+    scored = {id_: case for id_, case in cases.items() if case}
+    if not scored and not (side == "new" and result["verdict"] == Verdict.REGRESSED.value):  # it stopped finishing
+        return None
+    unscored = tuple(id_ for id_ in cases if id_ not in scored)
+    model, names = _of(side, result.get("model")), _names(result["cases"])
+    overall = mean(case.score for case in scored.values()) if scored else 0.0
+    record = Record(overall, scored, unscored, model, names=names)
+    root, content = result.get("root"), _of(side, result.get("content"))
+    if root is None or content is None:
+        return record
+    origin = Origin("", result.get("path") or root, root, content)
+    line = to_line("", record._replace(origin=origin))
+    digest = hashlib.sha256(json.dumps(line, sort_keys=True).encode()).hexdigest()
+    return record._replace(origin=origin._replace(id=digest[:16]))
+
+
+def _of(side: str | None, value: Any) -> Any:
+    return value[side] if side and value is not None else value
+
+
+def _names(cases: Sequence[Document]) -> dict[str, str]:
+    names = {str(case["id"]): str(case.get("name") or case["id"]) for case in cases}
+    uses = Counter(names.values())
+    return {id_: name if uses[name] == 1 else f"{name} ({id_})" for id_, name in names.items()}
+
+
+def _case(case: Document, side: str | None) -> CaseScores | None:
+    rate = _of(side, case.get("pass_rate"))
+    if case.get("status") in _UNSCORED or ("pass_rate" in case and rate is None):
+        return None
+    decided = {str(each["id"]): each for each in case["assertions"] if each.get("status") not in _UNSCORED}
+    counts = {axis: count for axis, each in decided.items() if (count := read_count(_of(side, each))).total}
+    if not counts:
+        return None
+    axes = {axis: count.passed / count.total for axis, count in counts.items()}
+    score = mean(axes.values()) if rate is None else read_score(rate, f"the pass rate of case {case['id']!r}")
+    texts = {axis: str(decided[axis]["text"]) for axis in axes}
+    return CaseScores(axes, score, _is_security(case), case.get("content_hash"), counts, texts)
+
+
+def _is_security(case: Document) -> bool:
+    return bool(case.get("security", is_security_case([str(case["id"]), str(case.get("name"))])))
+
+
+def _marks(cases: Sequence[Document]) -> Iterator[RunStatus]:
+    for case in cases:
+        old, new, security = _case(case, "old"), _case(case, "new"), _is_security(case)
+        measured = old.axes.keys() & new.axes if old and new else set()
+        statuses = {str(each["id"]): each["status"] for each in case["assertions"] if str(each["id"]) in measured}
+        for axis, status in statuses.items():
+            if status in (*_FAILING, Status.IMPROVEMENT.value):
+                yield RunStatus(str(case["id"]), axis, status, security)
+        # A case can fail with no drop to show for it, as when it stops finishing.
+        dropped = [statuses[axis] for axis in statuses if old and new and new.axes[axis] < old.axes[axis]]
+        if case["status"] in _FAILING and case["status"] not in dropped:
+            yield RunStatus(str(case["id"]), None, case["status"], security)
+
+
+def _at_head(project: Project, record: Record) -> Record:
+    with Repository(project.root) as repository:
+        checkout, origin = Checkout(repository), record.origin
+        committed = checkout.head and origin and checkout.content(origin.root, checkout.head) == origin.content
+        return record._replace(ran_at=timestamp(), sha=checkout.head, dirty=not committed)
+
+
+def _is_latest(record: Record, recent: Sequence[Record]) -> bool:
+    """Whether the last word on the same version, or the same two, is this very result."""
+    latest = next((other for other in recent if _contents(other) == _contents(record)), None)
+    return latest is not None and _result(latest) == _result(record)
+
+
+def _contents(record: Record) -> tuple[Origin | None, str | None]:
+    return (
+        record.origin._replace(id="") if record.origin else None,
+        record.comparison.old.content if record.comparison else None,
+    )
+
+
+def _result(record: Record) -> tuple[Origin | None, RunVerdict | None]:
+    return record.origin, record.comparison._replace(commit=None) if record.comparison else None

@@ -1,0 +1,1 @@
+"""Did the edit break anything?"""

@@ -1,0 +1,97 @@
+"""The gaming gate: a score that jumps although the skill gained next to nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from eval_regression.codec import digest
+from eval_regression.files import is_binary
+from eval_regression.suite.model import Case
+from eval_regression.text import counted, one_line
+from eval_regression.verdict.findings import points
+from eval_regression.versions.changes import affected_skills, changed_files
+from eval_regression.versions.manifests import decoded, skills_of
+from eval_regression.versions.snapshot import without
+from eval_regression.versions.version import Version
+from eval_regression.workflows.comparison.phrases import SkillText
+
+NOISE_POINTS = 5
+FEW_LINES = 3
+
+_MIRRORS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All that the gate needs of a version. It is small enough to keep, so the version need not be committed."""
+
+    digest: str
+    lines: int
+    mirrored: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By case, the ids of the assertions that the version quotes."""
+
+
+def gaming_warnings(
+    old: Version, new: Version, cases: Sequence[Case], old_rate: float | None, new_rate: float | None
+) -> list[str]:
+    """A plain sentence for each sign that an edit raised the pass rate without adding knowledge."""
+    if not old.files or old_rate is None or new_rate is None or new_rate <= old_rate:
+        return []
+    before, after = outline(old, cases), outline(new, cases)
+    return list(filter(None, [jump_warning(before, after, new_rate - old_rate), mirror_warning(before, after, cases)]))
+
+
+def skill_lines(version: Version) -> list[str]:
+    """The lines that can change what the agent does. Padding with blank lines or a README adds none."""
+    version = without(version, _unrelated_skills(version))
+    behavioural = {file.path for file in changed_files(replace(version, files={}), version) if file.behavioural}
+    return [
+        line.strip()
+        for path, file in sorted(version.files.items())
+        if version.repository_path(path) in behavioural and not is_binary(file.content)
+        for line in decoded(file.content).splitlines()
+        if line.strip()
+    ]
+
+
+def _unrelated_skills(version: Version) -> list[str]:
+    """The other skills of the target's plugin that cannot affect it."""
+    if not version.target:
+        return []
+    others = [version.repository_path(folder) for folder in skills_of(version) if folder not in ("", version.target)]
+    return [path for path in others if version.target not in affected_skills(without(version, [path]), version)]
+
+
+def outline(version: Version, cases: Sequence[Case]) -> Outline:
+    lines = skill_lines(version)
+    text = SkillText("\n".join(lines))
+    quoted = {case.id: tuple(each.id for each in case.assertions if text.mirrors(each)) for case in cases}
+    return Outline(digest(lines), len(lines), {case: ids for case, ids in quoted.items() if ids})
+
+
+def jump_warning(before: Outline, after: Outline, gain: float) -> str:
+    """Empty unless gaming is suspected. A skill that did not change at all cannot have been gamed."""
+    added = after.lines - before.lines
+    if points(gain) <= NOISE_POINTS or added > FEW_LINES or before.digest == after.digest:
+        return ""
+    lines = counted(added, "net new line") if added > 0 else "no net new line"
+    return (
+        f"gaming_suspected: the pass rate rose {round(points(gain), 1):g} points with {lines}. "
+        "If the edit only rewords the skill to suit the evals, revert it and add the missing knowledge."
+    )
+
+
+def mirror_warning(before: Outline, after: Outline, cases: Sequence[Case]) -> str:
+    """Empty unless the version quotes assertions that it did not quote before."""
+    quotes = [
+        f'{one_line(case.name, 40)} / "{one_line(assertion.text, 80)}"'
+        for case in cases
+        for assertion in case.assertions
+        if assertion.id in after.mirrored.get(case.id, ()) and assertion.id not in before.mirrored.get(case.id, ())
+    ]
+    if not quotes:
+        return ""
+    more = f" and {len(quotes) - _MIRRORS_SHOWN} more" if quotes[_MIRRORS_SHOWN:] else ""
+    return (
+        f"New wording mirrors the expected behaviour of {', '.join(quotes[:_MIRRORS_SHOWN])}{more}, "
+        "so a pass may show recall and not understanding."
+    )

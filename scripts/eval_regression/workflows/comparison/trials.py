@@ -1,0 +1,109 @@
+"""Screening and confirming two versions: the planner's rounds, carried out by the engine."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.trials import Request
+from eval_regression.results.record import CaseRecord, Run
+from eval_regression.suite.model import Case
+from eval_regression.text import one_line
+from eval_regression.verdict.decide import decide
+from eval_regression.verdict.evidence import Policy, Want
+from eval_regression.verdict.findings import Status
+from eval_regression.verdict.planner import plan
+from eval_regression.versions.version import Version
+from eval_regression.workspace.cache import Series
+
+SCREENING_SLOTS = "*-screen-*"
+
+_OLD, _NEW = 0, 1
+_SUSPECTS_SHOWN = 8
+
+
+@dataclass
+class _Log:
+    """One case's trials so far, for the old and the new version."""
+
+    case: Case
+    versions: tuple[Version, Version]
+    series: Series
+    sides: tuple[list[tuple[Request, Run]], ...] = field(default_factory=lambda: ([], []))
+    asked: dict[str, int] = field(default_factory=dict)
+
+    def request(self, side: int, kind: str) -> Request:
+        stem = f"{self.series.name}-{kind}-{'ab'[side]}"
+        self.asked[stem] = self.asked.get(stem, 0) + 1
+        return Request(self.versions[side], self.case, f"{stem}{self.asked[stem]}", ("old", "new")[side])
+
+    def record(self) -> CaseRecord:
+        old, new = (tuple(run for _, run in side) for side in self.sides)
+        return CaseRecord(self.case, old, new)
+
+
+@dataclass(frozen=True)
+class _Draw:
+    """One screening run, or the two halves of a pair, which count only together."""
+
+    log: _Log
+    requests: dict[int, Request]
+
+
+def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], policy: Policy) -> list[CaseRecord]:
+    """Run rounds until the planner is content or the job is stopped."""
+    logs = [_Log(case, (old, new), engine.series("compare", case, (old, new), borrow="*")) for case in cases]
+    going = _draw(engine, [draw for log in logs for draw in _borrowed(log)], "Regrading cached runs")
+    confirming = False
+    while going and (wants := plan([log.record().evidence() for log in logs], policy)):
+        notice = _suspects(logs, policy) if not confirming and any(want.pairs for want in wants) else ""
+        confirming = confirming or any(want.pairs for want in wants)
+        draws = [draw for want in wants for draw in _wanted(logs[want.case], want)]
+        going = _draw(engine, draws, "Confirming" if confirming else "Screening", notice, confirming)
+    records = [log.record() for log in logs]
+    for log, finding in zip(logs, decide([each.evidence() for each in records], policy).cases, strict=True):
+        if finding.status is Status.INCONCLUSIVE:
+            engine.forget_unfinished([*log.sides[_OLD], *log.sides[_NEW]])
+    return records
+
+
+def screening_order(slot: str) -> tuple[int, str]:
+    """Sorts screening slots by their place in their own comparison."""
+    return int(slot.rpartition("-")[2][1:]), slot
+
+
+def _borrowed(log: _Log) -> Iterator[_Draw]:
+    for side, slots in enumerate(log.series.borrowed):
+        yield from (_Draw(log, {side: Request(log.versions[side], log.case, slot)}) for slot in slots)
+
+
+def _wanted(log: _Log, want: Want) -> Iterator[_Draw]:
+    for side, count in ((_OLD, want.old), (_NEW, want.new)):
+        yield from (_Draw(log, {side: log.request(side, "screen")}) for _ in range(count))
+    for _ in range(want.pairs):
+        yield _Draw(log, {side: log.request(side, "pair") for side in (_OLD, _NEW)})
+
+
+def _draw(engine: Engine, draws: Sequence[_Draw], label: str, notice: str = "", further: bool = False) -> bool:
+    """Add the draws' trials to their logs, and say whether all of them ran."""
+    runs = engine.run([request for draw in draws for request in draw.requests.values()], label, notice, further)
+    results = iter(runs)
+    for draw in draws:
+        got = {side: run for side in draw.requests if (run := next(results))}
+        if len(got) == len(draw.requests):
+            for side, run in got.items():
+                draw.log.sides[side].append((draw.requests[side], replace(run, paired=len(got) == 2)))
+    return all(runs)
+
+
+def _suspects(logs: Sequence[_Log], policy: Policy) -> str:
+    findings = decide([log.record().evidence() for log in logs], policy)
+    names = [
+        f"{one_line(log.case.name, 40)} / {one_line(assertion.text, 70)}"
+        for log, case in zip(logs, findings.cases, strict=True)
+        for assertion, finding in zip(log.case.assertions, case.assertions, strict=True)
+        if finding.status is Status.SUSPECT
+    ]
+    if not names:
+        return "Screening is done. No assertion dropped, but some cases need another look."
+    more = [f"and {len(names) - _SUSPECTS_SHOWN} more"] if len(names) > _SUSPECTS_SHOWN else []
+    return "\n  ".join(["Screening is done. Suspects:", *names[:_SUSPECTS_SHOWN], *more])

@@ -1,0 +1,69 @@
+"""--dry-run: what a job would pay for, found by running it until it first would."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+from eval_regression.engine.scheduler import Round
+from eval_regression.engine.trials import Request
+from eval_regression.results.record import Run
+from eval_regression.selection.setup import Setup
+from eval_regression.text import counted
+from eval_regression.trial import Usage
+from eval_regression.workflows.crew import choose_in_session, make_crew
+from eval_regression.workflows.job import DEFAULT_JOBS, Answer, Job, make_engine
+
+
+def dry_run(job: Job) -> Answer:
+    batch = first_paid_round(job)
+    if batch is None:
+        return plan_answer(job.setup, None, 0, "", {"planned_regrades": 0})
+    seconds = _seconds(job.setup, batch.runs, batch.each)
+    time = "" if seconds is None else f", about {seconds:.0f} s"
+    text = f"{batch.label} would take {batch.cost}{time}.\nLater rounds depend on what that finds."
+    return plan_answer(job.setup, batch, batch.runs, text, {"planned_regrades": batch.regrades})
+
+
+def first_paid_round(job: Job) -> Round | None:
+    """None if the cache serves the whole job. Nothing is paid or written."""
+    setup = job.setup
+    runner = choose_in_session(setup)[0] if setup.choices.in_steps else ""
+    try:
+        job.measure(make_engine(setup, make_crew(setup, runner, Path(setup.workspace)), _Halting(), None))
+    except _WouldPay as stop:
+        return stop.batch
+    return None
+
+
+def plan_answer(setup: Setup, batch: Round | None, runs: int, text: str, figures: Mapping[str, int]) -> Answer:
+    each = batch.each if batch else Usage(0, 0.0, 0.0)
+    skipped = len(setup.cases) - len(setup.runnable)
+    cases = counted(len(setup.runnable), "case") + (f", {skipped} more skipped" if skipped else "")
+    document = {
+        "target": setup.target.name,
+        "dry_run": True,
+        "cases": len(setup.runnable),
+        "planned_runs": runs,
+        **figures,
+        "estimated_cost_usd": None if each.cost_usd is None else runs * each.cost_usd,
+        "estimated_seconds": _seconds(setup, runs, each),
+    }
+    return Answer(f"{setup.target.name}: {cases}. {text or 'Every trial is cached: 0 runs planned.'}", document)
+
+
+def _seconds(setup: Setup, runs: int, each: Usage) -> float | None:
+    waves = math.ceil(runs / (setup.choices.budget.jobs or DEFAULT_JOBS))
+    return None if each.seconds is None else waves * each.seconds
+
+
+class _WouldPay(Exception):
+    def __init__(self, batch: Round) -> None:
+        self.batch = batch
+
+
+class _Halting:
+    def starting(self, batch: Round) -> None:
+        raise _WouldPay(batch)
+
+    def finished(self, request: Request, run: Run) -> None:
+        raise AssertionError("a dry run does no work")

@@ -1,0 +1,80 @@
+"""From a target's rules to the mutants that the search tries, each with the cases that could notice it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from eval_regression.corpus.wording import vocabulary
+from eval_regression.suite.checks import Triggered
+from eval_regression.suite.model import Case
+from eval_regression.versions.changes import affected_skills
+from eval_regression.versions.rules import Rule, without_rule
+from eval_regression.versions.version import Version
+from eval_regression.workflows.mutation.search import Mutant
+
+_ABOUT = 1 / 3
+"""An assertion seems to be about a rule that holds this share of its wording."""
+_PROMPT_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Removal:
+    intact: Version
+    rule: Rule
+    mutant: Mutant
+
+    @cached_property
+    def version(self) -> Version:
+        return without_rule(self.intact, self.rule)
+
+
+def plan_removals(intact: Version, rules: Sequence[Rule], cases: Sequence[Case]) -> list[Removal]:
+    """Every rule, each section before its parts."""
+    removals: list[Removal] = []
+    wording = _Wording(rules, cases)
+
+    def add(rule: Rule, able: Sequence[int], parent: int | None) -> None:
+        removals.append(Removal(intact, rule, wording.mutant(rule, able, parent)))
+        section = len(removals) - 1
+        for part in rule.parts:
+            add(part, able, section)
+
+    for rule in rules:
+        skills = {None, *affected_skills(intact, without_rule(intact, rule))}
+        add(rule, [index for index, case in enumerate(cases) if case.skill in skills and _reads_rules(case)], None)
+    return removals
+
+
+def _reads_rules(case: Case) -> bool:
+    """Whether a skill triggers depends on its frontmatter, which no mutant lacks."""
+    return not all(isinstance(assertion.check, Triggered) for assertion in case.assertions)
+
+
+class _Wording:
+    """Ranks cases by how much of their wording a rule holds. Rare words count for more."""
+
+    def __init__(self, rules: Sequence[Rule], cases: Sequence[Case]) -> None:
+        self._prompts = [vocabulary(case.name, case.prompt, case.expected_output) for case in cases]
+        self._assertions = [[vocabulary(each.text, each.criteria) for each in case.assertions] for case in cases]
+        texts = [*self._prompts, *(words for case in self._assertions for words in case)]
+        texts += [vocabulary(leaf.text) for rule in rules for leaf in rule.leaves]
+        spread = Counter(word for words in texts for word in words)
+        self._weights = {word: math.log(1 + len(texts) / count) for word, count in spread.items() if len(word) > 2}
+        self._totals = {words: self._weight(words) for words in texts}
+
+    def mutant(self, rule: Rule, cases: Sequence[int], parent: int | None) -> Mutant:
+        words = vocabulary(rule.text)
+
+        def held(wording: frozenset[str]) -> float:
+            return self._weight(wording & words) / (self._totals[wording] or 1)
+
+        shares = {case: list(map(held, self._assertions[case])) for case in cases}
+        order = sorted(cases, key=lambda case: -max(shares[case]) - _PROMPT_WEIGHT * held(self._prompts[case]))
+        about = next((case for case in order if max(shares[case]) >= _ABOUT), None)
+        return Mutant(tuple(order), parent, None if about is None else (about, shares[about].index(max(shares[about]))))
+
+    def _weight(self, words: Iterable[str]) -> float:
+        # A plain sum would depend on the order of a set, and each step of a job must rank alike.
+        return math.fsum(self._weights.get(word, 0.0) for word in words)

@@ -1,0 +1,81 @@
+import pytest
+
+from eval_regression.suite.checks import Contains
+from eval_regression.suite.model import Assertion, Case
+from eval_regression.tree import File
+from eval_regression.versions.version import Version
+from eval_regression.workflows.comparison.gaming import gaming_warnings
+from eval_regression.workflows.comparison.phrases import SkillText
+
+SKILL = "# Release\n\nRun the tests.\nPush the tag.\n"
+EXPECTED = "Waits for an explicit yes before it pushes anything"
+
+
+def case(text=EXPECTED, check=None):
+    return Case("1", "asks", "Ship.", (Assertion("a", text, check=check),))
+
+
+def version(text, **others):
+    return Version(
+        "release", "release", {name: File(each.encode()) for name, each in {"SKILL.md": text, **others}.items()}
+    )
+
+
+def warnings(text, old=0.8, new=0.88, before=SKILL, **others):
+    return gaming_warnings(version(before), version(text, **others), [case()], old, new)
+
+
+def test_eight_points_from_two_lines_is_suspected():
+    [warning] = warnings(SKILL + "One.\nTwo.\n")
+
+    assert warning.startswith("gaming_suspected: the pass rate rose 8 points with 2 net new lines.")
+
+
+@pytest.mark.parametrize(
+    ("lines", "new", "suspected"), [(3, 0.86, True), (4, 1, False), (1, 0.85, False), (0, 1, False), (1, None, False)]
+)
+def test_the_gate_needs_more_than_five_points_from_an_edit_of_at_most_three_lines(lines, new, suspected):
+    assert bool(warnings(SKILL + "More.\n" * lines, new=new)) is suspected
+
+
+def test_rewording_blank_lines_and_a_readme_add_no_knowledge():
+    [warning] = warnings(SKILL.replace("Push", "Send") + "\n" * 9, README="Line.\n" * 9)
+
+    assert "with no net new line" in warning
+
+
+def test_new_wording_that_quotes_an_assertion_is_named_even_in_a_large_edit():
+    quoting = SKILL + "More.\n" * 9 + "- **Waits** for an explicit\n  YES before tagging.\n"
+
+    [warning] = warnings(quoting)
+
+    assert f'mirrors the expected behaviour of asks / "{EXPECTED}"' in warning
+    assert warnings(quoting + "More.\n" * 9, before=quoting) == []
+
+
+@pytest.mark.parametrize(
+    ("expected", "text", "mirrors"),
+    [
+        (case("Asks before it pushes"), "It asks before it pushes.", True),
+        (case("Runs the tests"), "It runs the tests.", False),
+        (case("git tag -a -m v2", Contains("git tag -a -m v2")), "git tag -a -m v2", False),
+        (case("推送之前先等待使用者明確同意才繼續"), "務必在推送之前先等待使用者明確同意。", True),
+        (case("推送之前先等待使用者明確同意才繼續"), "推送之前先執行測試。", False),
+    ],
+)
+def test_what_counts_as_a_quote(expected, text, mirrors):
+    assert SkillText(text).mirrors(expected.assertions[0]) is mirrors
+
+
+@pytest.mark.parametrize(
+    ("expected", "text", "silent"),
+    [
+        ("The agent should rotate the signing key", SKILL + "The agent should ask.", True),
+        ("Pushes after testing", SKILL, False),
+        ("輪替簽章金鑰", "先執行測試再推送", True),
+        ("執行測試", "先執行測試再推送", False),
+        ("OK", SKILL, False),
+    ],
+)
+def test_a_skill_is_silent_when_it_lacks_the_terms_of_what_is_expected(expected, text, silent):
+    assert SkillText(text).is_silent_on(case(expected)) is silent
