@@ -7,22 +7,8 @@ from tests.support.sandbox import PROJECT
 
 PACKAGE = PROJECT / "scripts/eval_regression"
 LAYERS = [
-    "suite",
-    "versions",
-    "verdict",
-    "runners",
-    "grading",
-    "corpus",
-    "results",
-    "workspace",
-    "importers",
-    "trend",
-    "reports",
-    "engine",
-    "selection",
-    "workflows",
-    "example",
-    "cli",
+    *("suite", "versions", "verdict", "runners", "grading", "corpus", "results", "workspace", "importers"),
+    *("trend", "reports", "engine", "selection", "workflows", "example", "cli"),
 ]
 """Each may import those before it, and the modules at the top of the package."""
 

@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 _CLASS = "class"
+IF_ABSENT = "if absent"
+"""In a field's metadata: what it stood at before it was stored, where that is not today's default."""
 
 
 def encode(value: object, tagged: bool = False) -> Any:
@@ -83,13 +85,19 @@ def _dataclass_decoder(kind: type) -> Callable[[Any], Any]:
     hints = typing.get_type_hints(kind)
     fields = {field.name: _decoder(hints[field.name]) for field in dataclasses.fields(kind)}
     ready = {name: _ready_types(hints[name]) for name in fields}
-    return lambda data: kind(
-        **{
+    earlier = {
+        field.name: field.metadata[IF_ABSENT] for field in dataclasses.fields(kind) if IF_ABSENT in field.metadata
+    }
+
+    def decoded(data: Any) -> Any:
+        values = {
             name: value if type(value) in ready[name] else fields[name](value)
             for name, value in data.items()
             if name in fields
         }
-    )
+        return kind(**(earlier | values if earlier else values))
+
+    return decoded
 
 
 def _ready_types(hint: Any) -> set[Any]:

@@ -1,8 +1,10 @@
 """What the planner and the verdict are given, and what the planner asks for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from eval_regression.codec import IF_ABSENT
 from eval_regression.trial import Ending
+from eval_regression.verdict.thresholds import CURRENT, FIRST_RELEASE, Effort, Thresholds
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,15 @@ class Policy:
     confirm: bool = True
     thorough: bool = False
     alpha: float = 0.05
+    thresholds: Thresholds = field(default=CURRENT, metadata={IF_ABSENT: FIRST_RELEASE})
+
+    def effort(self, security: bool = False) -> Effort:
+        """The effort for an ordinary case, or for a security case."""
+        efforts = self.thresholds
+        if not self.confirm:
+            return replace(efforts.default, first_runs=self.runs)
+        effort = efforts.security if security else efforts.thorough if self.thorough else efforts.default
+        return effort if effort.first_runs >= self.runs else replace(effort, first_runs=self.runs)
 
 
 @dataclass(frozen=True)

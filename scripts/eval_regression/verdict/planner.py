@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from eval_regression.verdict.baseline import doubted_baselines
 from eval_regression.verdict.broad import assess_suite
 from eval_regression.verdict.counts import fresh_falls
-from eval_regression.verdict.effort import effort_for
 from eval_regression.verdict.evidence import Evidence, Policy, Want
-from eval_regression.verdict.suspects import WASTED_PAIRS, Question, Standing, assess
+from eval_regression.verdict.suspects import Question, Standing, assess
 
 PLAINLY_BROKEN = 0.8
 """Once the verdict is certain, or nearly, only a gap this wide is still worth confirming."""
@@ -43,7 +42,7 @@ def plan(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
 def _first_round(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
     wants = []
     for index, case in enumerate(cases):
-        runs = effort_for(policy, case.security).first_runs
+        runs = policy.effort(case.security).first_runs
         wants.append(Want(index, old=max(0, runs - len(case.old)), new=max(0, runs - len(case.new))))
     return [want for want in wants if want.old or want.new]
 
@@ -74,6 +73,6 @@ def _pairs_for_suite(case: Standing, sweep: int) -> int:
     finishing, pairs = case.finishing.count, len(case.evidence.pairs)
     if not (sweep and finishing.old.tally.passed and finishing.new.tally.passed):
         return 0
-    if pairs - len(fresh_falls(case.evidence)) >= WASTED_PAIRS:
+    if pairs - len(fresh_falls(case.evidence)) >= case.thresholds.wasted_pairs:
         return 0
     return max(0, min(sweep, case.effort.sweep_pairs - pairs))

@@ -5,15 +5,8 @@ from dataclasses import dataclass
 
 from eval_regression.trial import Ending
 from eval_regression.verdict.counts import Count, count_assertions, count_finishing, finished_runs
-from eval_regression.verdict.effort import ROUNDING, Effort, Tolerance, effort_for
 from eval_regression.verdict.evidence import Evidence, Policy
-
-SUITE_SHARE = 0.35
-"""Of alpha, for the bet on the whole suite. The bets on single questions share the rest."""
-RESERVE = 0.1
-"""Of that rest, spread evenly, so that a drop which the first round missed can still be confirmed."""
-WASTED_PAIRS = 3
-"""A case is given up after this many pairs that said nothing, if they outnumber the others."""
+from eval_regression.verdict.thresholds import ROUNDING, Effort, Thresholds, Tolerance
 
 
 @dataclass(frozen=True)
@@ -34,6 +27,7 @@ class Standing:
     effort: Effort
     assertions: tuple[Question, ...]
     finishing: Question
+    thresholds: Thresholds
 
     @property
     def questions(self) -> tuple[Question, ...]:
@@ -61,7 +55,7 @@ class Standing:
         """Whether pairs keep saying nothing, because a trial is lost or the old version does not finish either."""
         pairs = self.evidence.pairs
         wasted = sum(old.ending is not Ending.FINISHED or new.ending is Ending.LOST for old, new in pairs)
-        return wasted >= WASTED_PAIRS and 2 * wasted > len(pairs)
+        return wasted >= self.thresholds.wasted_pairs and 2 * wasted > len(pairs)
 
     def has_results(self, finished: int) -> bool:
         """Whether this many finished trials of one version are enough to go by."""
@@ -70,7 +64,8 @@ class Standing:
 
 def assess(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
     """The standing of each case. Security cases share an alpha of their own."""
-    efforts = [effort_for(policy, case.security) for case in cases]
+    thresholds = policy.thresholds
+    efforts = [policy.effort(case.security) for case in cases]
     counts = [
         [*count_assertions(case, effort.first_runs), count_finishing(case, effort.first_runs)]
         for case, effort in zip(cases, efforts, strict=True)
@@ -78,12 +73,12 @@ def assess(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
     purses = {
         security: _Purse.of(
             [count for case, row in zip(cases, counts, strict=True) if case.security == security for count in row],
-            policy.alpha * (1 if security else 1 - SUITE_SHARE),
+            policy.alpha * (1 if security else 1 - thresholds.suite_share),
         )
         for security in (False, True)
     }
     return [
-        _standing(case, effort, row, purses[case.security])
+        _standing(case, effort, row, purses[case.security], thresholds)
         for case, effort, row in zip(cases, efforts, counts, strict=True)
     ]
 
@@ -100,23 +95,25 @@ class _Purse:
     def of(counts: Sequence[Count], alpha: float) -> "_Purse":
         return _Purse(alpha, len(counts), sum(map(_claim, counts)))
 
-    def share(self, count: Count) -> float:
+    def share(self, count: Count, reserve: float) -> float:
         if not self.claims:
             return self.alpha / self.questions
-        return self.alpha * (RESERVE / self.questions + (1 - RESERVE) * _claim(count) / self.claims)
+        return self.alpha * (reserve / self.questions + (1 - reserve) * _claim(count) / self.claims)
 
 
 def _claim(count: Count) -> float:
     return max(count.first_gap, 0.0) ** 2
 
 
-def _standing(case: Evidence, effort: Effort, counts: Sequence[Count], purse: _Purse) -> Standing:
+def _standing(
+    case: Evidence, effort: Effort, counts: Sequence[Count], purse: _Purse, thresholds: Thresholds
+) -> Standing:
     def question(count: Count) -> Question:
-        alpha = purse.share(count)
-        confirmed = count.bet.won(alpha)
+        alpha = purse.share(count, thresholds.reserve)
+        confirmed = count.bet.won(alpha, thresholds.drops)
         zero_tolerance = case.security and not count.bet.pairs
         dropped = count.gap > ROUNDING if zero_tolerance else not effort.tolerance.allows(count.gap, count.runs)
         return Question(count, alpha, effort.tolerance, confirmed, suspect=dropped and not confirmed)
 
     *assertions, finishing = map(question, counts)
-    return Standing(case, effort, tuple(assertions), finishing)
+    return Standing(case, effort, tuple(assertions), finishing, thresholds)

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 
 from eval_regression.trial import Ending
 from eval_regression.verdict.betting import Bet
-from eval_regression.verdict.effort import Effort
 from eval_regression.verdict.evidence import Outcome
 from eval_regression.verdict.findings import Tally
+from eval_regression.verdict.thresholds import Effort
 
 BASELINE_RUNS = 2
 """Of the intact version, before any mutant runs. With one, luck would hide or flag an assertion for all of them."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from eval_regression.verdict.betting import Bet
-from eval_regression.verdict.effort import effort_for
 from eval_regression.verdict.evidence import Outcome, Policy
 from eval_regression.workflows.mutation.probe import (
     BASELINE_RUNS,
@@ -98,7 +97,7 @@ class Search:
     def __init__(self, mutants: Sequence[Mutant], baselines: Sequence[Baseline], policy: Policy) -> None:
         self.baselines = baselines
         self._mutants = mutants
-        self._effort = effort_for(policy)
+        self._effort = policy.effort()
         self._alpha = policy.alpha / max(1, sum(baseline.assertions + 1 for baseline in baselines))
         self._sections = {mutant.parent for mutant in mutants}
         self._opened: set[int | None] = {None}
