@@ -1,12 +1,19 @@
 """Histories, ledgers and caches hold these names. A value here that changes would orphan what users have stored."""
 
 import json
+from dataclasses import dataclass, fields, replace
 
 import pytest
 
+from eval_regression.engine.identity import case_hash, full_case_hash, inputs_hash
+from eval_regression.suite import hashed_fields
+from eval_regression.suite.load import load_suite
+from eval_regression.suite.model import Assertion, Case, Depth
+from eval_regression.tree import DiskTree
 from tests.support.model import AGENT, JUDGE, follow_steps
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, reword_it
 from tests.support.sandbox import PROJECT
+from tests.support.suites import load
 
 PINNED = json.loads((PROJECT / "tests/engine/pinned_identity.json").read_bytes())
 """As the first release computed them. Never regenerate a value."""
@@ -76,7 +83,7 @@ def test_case_hashes_and_assertion_ids(repo, cli, name):
     pinned(name, {case["id"]: [case["content_hash"], *(each["id"] for each in case["assertions"])] for case in cases})
 
 
-@pytest.mark.parametrize("name", ["fixtures", "decisions", "scenarios", "case folders"])
+@pytest.mark.parametrize("name", ["fixtures", "decisions", "scenarios"])
 def test_cache_keys_of_a_command(repo, cli, name):
     edited(repo, SUITES[name])
     cli("run", "release", "--no-confirm", *SCRIPTED)
@@ -95,3 +102,56 @@ def test_cache_keys_of_subagents(repo, cli):
     edited(repo, {SUITE: CASES})
     follow_steps(cli, "start", "release", "--no-confirm", "--runner", "subagents")
     pinned("subagents' cache", cached(repo)["trials"])
+
+
+def test_every_field_of_a_case_is_hashed_or_exempt():
+    lists = (hashed_fields.CASE_INPUTS, hashed_fields.LATER_CASE_INPUTS, hashed_fields.CASE_GRADING)
+    listed = [*(name for names in lists for name in names), *hashed_fields.CASE_EXEMPT]
+    assert sorted(listed) == sorted(field.name for field in fields(Case))
+
+
+def test_a_new_field_of_an_assertion_counts_only_once_it_is_set():
+    later = dataclass(frozen=True)(type("Assertion", (Assertion,), {"__annotations__": {"new": int}, "new": 0}))
+    plain, unset, used = (
+        Case("1", "1", "Go.", (each,)) for each in (Assertion("a", "b"), later("a", "b"), later("a", "b", new=1))
+    )
+    assert case_hash(plain) == case_hash(unset) != case_hash(used)
+    assert hashed_fields.spelled(plain.assertions[0]) == hashed_fields.spelled(unset.assertions[0])
+
+
+def one_check(kind):
+    return [{"id": 1, "prompt": "Go.", "assertions": [{"id": "a", "text": "The word", "type": kind, "value": "tag"}]}]
+
+
+def test_the_full_hash_sees_the_kind_of_a_check_and_the_depth(repo):
+    [wanted], [unwanted] = (load(repo, one_check(kind)).cases for kind in ("contains", "not_contains"))
+    cases = (wanted, unwanted, replace(wanted, depth=Depth.DECIDE))
+    assert len(set(map(case_hash, cases))) == 1
+    assert len(set(map(full_case_hash, cases))) == 3
+    assert inputs_hash(wanted) == inputs_hash(unwanted)
+
+
+def test_the_full_hash_sees_a_mock_and_ignores_where_the_suite_lies(repo):
+    def full_hash(evals, answer):
+        files = {path.replace(EVALS, evals): text for path, text in SUITES["case folders"].items()}
+        repo.write({**files, f"{evals}/mocks/tracker/get_issue.md": answer})
+        return full_case_hash(load_suite(DiskTree(repo.path), evals).cases[0])
+
+    assert full_hash("a/evals", "Open") == full_hash("b/evals", "Open") != full_hash("a/evals", "Closed")
+
+
+def test_the_trend_says_that_a_check_was_turned_around(repo, cli, trend):
+    repo.commit({SKILL: SKILL_TEXT, SUITE: one_check("contains")})
+    cli("score", "release", "--no-write", *SCRIPTED)
+    repo.git("checkout", "--quiet", "-b", "edit")
+    reword_it(repo)
+    repo.commit({SUITE: one_check("not_contains")})
+    cli("score", "release", "--no-write", *SCRIPTED)
+    assert "The content of these cases differs" in trend("diff", "main").out
+
+
+def test_a_command_leaves_a_case_folder_without_a_verdict(repo, cli):
+    edited(repo, SUITES["case folders"])
+    ran = cli("run", "release", *SCRIPTED)
+    assert ran.code == 3
+    assert "only `claude plugin eval` grades a case folder" in ran.out

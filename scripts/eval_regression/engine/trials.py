@@ -8,12 +8,12 @@ from typing import Protocol, TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
+from eval_regression.engine.identity import grade_keys, inputs_hash, trial_key
 from eval_regression.engine.spending import Meter, StopCause
-from eval_regression.grading.grade import grade_keys, needs_judge, run_checks
+from eval_regression.grading.grade import needs_judge, run_checks
 from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
 from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, Runner
-from eval_regression.runners.folder import skill_to_use
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
@@ -67,14 +67,9 @@ class TrialSource:
         self._lost_cases: set[str] = set()
 
     def key(self, version: Version, case: Case) -> str:
-        """Stands for all that can change what the agent does. Assertions cannot."""
         if case.id not in self._inputs:
-            fixtures = [(fixture.path, fixture.file) for fixture in case.fixtures]
-            self._inputs[case.id] = digest(case.prompt, fixtures, case.depth, case.skill, case.tests_triggering)
-        runner = self._crew.runner(case).identity(version, case)
-        return digest(
-            version.digest, version.name, version.target, skill_to_use(version, case), self._inputs[case.id], runner
-        )
+            self._inputs[case.id] = inputs_hash(case)
+        return trial_key(version, case, self._inputs[case.id], self._crew.runner(case).identity(version, case))
 
     def work_left(self, request: Request) -> Work:
         if self._obstacle(request):

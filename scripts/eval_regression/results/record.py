@@ -55,6 +55,8 @@ class CaseRecord:
     skipped: str = ""
     """Why it was not run."""
     content_hash: str = ""
+    full_hash: str = ""
+    """Sees more of the case than `content_hash` does. The first release's iterations lack it."""
 
     @property
     def security(self) -> bool:

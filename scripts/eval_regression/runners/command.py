@@ -43,6 +43,8 @@ class CommandRunner:
         self._timeout = options.timeout or DEFAULT_TIMEOUT
 
     def obstacle(self, case: Case) -> str | None:
+        if case.folder:
+            return "only `claude plugin eval` grades a case folder; drop --command"
         return (
             "its checks read tool calls, which --command does not show; drop --command" if needs_calls(case) else None
         )

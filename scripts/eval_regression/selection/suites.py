@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import find_skills, find_suites
@@ -115,12 +114,6 @@ def skip_reason(case: Case) -> str:
     if case.missing_fixtures:
         return f"its fixture {', '.join(case.missing_fixtures)} is not in the repository"
     return "" if case.assertions else "it has no assertion and no expected output"
-
-
-def case_hash(case: Case) -> str:
-    """Changes whenever the case's scores stop being comparable."""
-    fixtures = [(fixture.path, fixture.file.content) for fixture in case.fixtures]
-    return digest(case.prompt, case.expected_output, case.assertions, fixtures)[:16]
 
 
 def _short_name(suite: Suite) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from eval_regression import limits
 from eval_regression.suite.checks import Check, Contains, FileExists, NotContains, Regex, Triggered, parse_check
 from eval_regression.suite.fields import Fields, as_text, shown
+from eval_regression.suite.hashed_fields import spelled
 from eval_regression.suite.model import Assertion, DuplicateId
 from eval_regression.text import one_line
 
@@ -58,7 +59,7 @@ def distinct(assertions: Iterable[Assertion]) -> tuple[Assertion, ...]:
     ids, texts = Counter(each.id for each in unique), Counter(each.text for each in unique)
     result = []
     for each in unique:
-        own = id_from_text(each.text if not each.id and texts[each.text] == 1 else repr(each))
+        own = id_from_text(each.text if not each.id and texts[each.text] == 1 else spelled(each))
         id_ = own if not each.id else each.id if ids[each.id] == 1 else f"{each.id}-{own}"
         result.append(replace(each, id=id_, text=each.text if texts[each.text] == 1 else f"{each.text} ({id_})"))
     return tuple(result)

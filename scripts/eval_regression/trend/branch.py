@@ -53,8 +53,9 @@ class Branch:
         later = [record for record in records if not any(self._doubts(record))]
         if not (later and unmeasured(run, self._suite)) or _ended(run, Verdict.REGRESSED):
             return [run]
-        today = {id_: case.content for id_, case in self._suite.items()}
-        return [run._replace(cases={id_: c for id_, c in run.cases.items() if c.content == today.get(id_)}), *later]
+        today = {id_: (case.content, case.full_hash) for id_, case in self._suite.items()}
+        unedited = {id_: case for id_, case in run.cases.items() if id_ in today and case.is_of(*today[id_])}
+        return [run._replace(cases=unedited), *later]
 
     def _doubts(self, record: Record) -> tuple[bool, bool]:
         """A record that lost results, or measured another suite, never replaces one that did not."""

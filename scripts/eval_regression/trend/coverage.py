@@ -15,6 +15,7 @@ class SuiteCase(NamedTuple):
     name: str
     skill: str | None
     content: str
+    full_hash: str
 
 
 SuiteCases = Mapping[str, SuiteCase]
@@ -29,7 +30,7 @@ def unmeasured(record: Record, suite: SuiteCases) -> list[str]:
     return [
         case.name
         for id_, case in suite.items()
-        if (record.cases[id_].content != case.content if id_ in record.cases else id_ not in seen)
+        if (not record.cases[id_].is_of(case.content, case.full_hash) if id_ in record.cases else id_ not in seen)
         and case.skill in skills
     ]
 

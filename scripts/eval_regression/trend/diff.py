@@ -144,7 +144,7 @@ def _changes(
                 continue
             elif counts is None or (name, axis) in failed:
                 kind = Kind.REGRESSED
-            elif name in pair.settled or before.content != after.content:
+            elif name in pair.settled or not before.is_of(after.content, after.full_hash):
                 kind = Kind.UNCONFIRMED  # `run` has had the last word, or the two are not the same test
             else:
                 beyond_doubt = (security and not pair.joined) or chance_of_drop(*counts) <= ALPHA / tests

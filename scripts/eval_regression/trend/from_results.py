@@ -26,6 +26,11 @@ _RECENT = 200
 """How far back to look for the same result."""
 
 
+def with_full_hashes(result: Document, hashes: Mapping[str, str]) -> Document:
+    """The result with each case's second hash, by its id. Only the history needs those, so result.json lacks them."""
+    return {**result, "cases": [{**case, "full_hash": hashes[case["id"]]} for case in result["cases"]]}
+
+
 def record_comparison(root: Path, result: Document) -> None:
     """Record both versions of a result.json, unless it covers only part of the suite or scored nothing."""
     if not result.get("partial"):
@@ -59,7 +64,7 @@ def append_comparison(project: Project, agent: str, result: Document) -> list[Re
     old = old._replace(ran_at=new.ran_at, sha=commit or new.sha, dirty=new.dirty and not commit)
     with project.history.locked():
         recent = project.history.read(agent, _RECENT)
-        fresh = [] if any(record.origin == old.origin for record in recent) else [old]
+        fresh = [] if any(record.origin == old.origin and _same_cases(record, old) for record in recent) else [old]
         fresh += [] if _is_latest(new, [*fresh, *recent]) else [new]
         for record in fresh:
             project.history.append(agent, record)
@@ -87,7 +92,9 @@ def version_record(result: Document, side: str | None) -> Record | None:
     if root is None or content is None:
         return record
     origin = Origin("", result.get("path") or root, root, content)
-    line = to_line("", record._replace(origin=origin))
+    # Without the full hashes, a result has the same id whether it records itself or is read from its file.
+    bare = {id_: case._replace(full_hash=None) for id_, case in scored.items()}
+    line = to_line("", record._replace(origin=origin, cases=bare))
     digest = hashlib.sha256(json.dumps(line, sort_keys=True).encode()).hexdigest()
     return record._replace(origin=origin._replace(id=digest[:16]))
 
@@ -113,7 +120,7 @@ def _case(case: Document, side: str | None) -> CaseScores | None:
     axes = {axis: count.passed / count.total for axis, count in counts.items()}
     score = mean(axes.values()) if rate is None else read_score(rate, f"the pass rate of case {case['id']!r}")
     texts = {axis: str(decided[axis]["text"]) for axis in axes}
-    return CaseScores(axes, score, _is_security(case), case.get("content_hash"), counts, texts)
+    return CaseScores(axes, score, _is_security(case), case.get("content_hash"), counts, texts, case.get("full_hash"))
 
 
 def _is_security(case: Document) -> bool:
@@ -144,7 +151,13 @@ def _at_head(project: Project, record: Record) -> Record:
 def _is_latest(record: Record, recent: Sequence[Record]) -> bool:
     """Whether the last word on the same version, or the same two, is this very result."""
     latest = next((other for other in recent if _contents(other) == _contents(record)), None)
-    return latest is not None and _result(latest) == _result(record)
+    return latest is not None and _result(latest) == _result(record) and _same_cases(latest, record)
+
+
+def _same_cases(one: Record, other: Record) -> bool:
+    return all(
+        id_ in one.cases and one.cases[id_].is_of(case.content, case.full_hash) for id_, case in other.cases.items()
+    )
 
 
 def _contents(record: Record) -> tuple[Origin | None, str | None]:

@@ -69,6 +69,7 @@ def case_scores(name: str, axes: Mapping[str, float], details: Mapping[str, Any]
         _optional_text(details["content"]),
         counts={axis: read_count(assertion) for axis, assertion in assertions.items()},
         texts={axis: _a(str, assertion["text"]) for axis, assertion in assertions.items()},
+        full_hash=_optional_text(details.get("fullHash")),
     )
 
 
@@ -81,7 +82,8 @@ def read_count(fields: Mapping[str, Any]) -> Count:
 
 def _case_details(case: CaseScores) -> dict[str, Any]:
     assertions = {axis: {"text": case.label(axis), **count._asdict()} for axis, count in case.counts.items()}
-    return {"score": case.score, "security": case.security, "content": case.content, "assertions": assertions}
+    hashes = {"content": case.content, **({"fullHash": case.full_hash} if case.full_hash else {})}
+    return {"score": case.score, "security": case.security, **hashes, "assertions": assertions}
 
 
 def _comparison_fields(comparison: RunVerdict) -> dict[str, Any]:

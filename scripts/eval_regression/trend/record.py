@@ -24,6 +24,12 @@ class CaseScores(NamedTuple):
     """The hash of the case as the suite had it."""
     counts: Mapping[str, Count] = MappingProxyType({})
     texts: Mapping[str, str] = MappingProxyType({})
+    full_hash: str | None = None
+    """Sees more of the case than `content` does. The first release's records lack it."""
+
+    def is_of(self, content: str | None, full_hash: str | None) -> bool:
+        """Whether these scores are of the case with those hashes. The full ones count where both are known."""
+        return self.content == content and (self.full_hash == full_hash or not (self.full_hash and full_hash))
 
     def label(self, axis: str) -> str:
         """What people call the axis."""

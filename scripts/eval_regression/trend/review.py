@@ -155,7 +155,7 @@ def _differences(old: Record, new: Record) -> Iterator[str]:
     if old.model != new.model:
         yield f"The model differs: {old.model or 'unknown'} in the baseline, {new.model or 'unknown'} now."
     cases = {new.name(id_): (old.cases[id_], case) for id_, case in new.cases.items() if id_ in old.cases}
-    if edited := [name for name, (before, after) in cases.items() if before.content != after.content]:
+    if edited := [name for name, (was, now) in cases.items() if not was.is_of(now.content, now.full_hash)]:
         yield f"The content of these cases differs between the two records: {listed(edited)}."
     lost = [
         f"{name}.{before.label(axis)}"

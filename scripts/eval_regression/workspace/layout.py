@@ -160,6 +160,7 @@ def _case_json(item: CaseRecord, eval_id: int | str) -> dict[str, Any]:
         "file": case.file,
         "skipped": item.skipped,
         "content_hash": item.content_hash,
+        "full_hash": item.full_hash,
         "runs": [len(item.old), len(item.new)],
     }
 

@@ -42,6 +42,7 @@ class _StoredCase:
     content_hash: str
     runs: tuple[int, int]
     """How many the old and the new version had, so that a deleted one is missed."""
+    full_hash: str = ""
 
 
 def is_own(top: Listing) -> bool:
@@ -86,7 +87,7 @@ def _case(folder: Listing) -> CaseRecord:
     )
     wanted = [Expectation(defuse(each.id), defuse(each.text), None, "") for each in assertions]
     old, new = (_runs(folder, side, count, case, wanted) for side, count in zip((OLD, NEW), stored.runs, strict=True))
-    return CaseRecord(case, old, new, stored.skipped, stored.content_hash)
+    return CaseRecord(case, old, new, stored.skipped, stored.content_hash, stored.full_hash)
 
 
 def _runs(folder: Listing, side: str, count: int, case: Case, wanted: Sequence[Expectation]) -> tuple[Run, ...]:

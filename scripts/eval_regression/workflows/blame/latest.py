@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.codec import decode
+from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.errors import InputError
 from eval_regression.results.record import CaseRecord, Header, Run
 from eval_regression.selection.setup import Setup, set_up_comparison
-from eval_regression.selection.suites import case_hash
 from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.crew import SUBAGENTS
@@ -59,7 +59,8 @@ def _trials(folder: Listing, setup: Setup) -> tuple[CaseRecord, ...]:
     with suppress(InputError, KeyError):
         saved = {(each.case.id, each.content_hash): each for each in read_own(folder).cases}
         records = [(case, saved[case.id, case_hash(case)]) for case in setup.runnable]
-        return tuple(CaseRecord(case, _reused(each.old), _reused(each.new)) for case, each in records)
+        if all(each.full_hash in ("", full_case_hash(case)) for case, each in records):
+            return tuple(CaseRecord(case, _reused(each.old), _reused(each.new)) for case, each in records)
     return ()
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.credentials import Mask
+from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import InputError
 from eval_regression.program import program
@@ -15,9 +16,9 @@ from eval_regression.reports.summary import summary
 from eval_regression.results.record import CaseRecord, Header, Record, Run, Side
 from eval_regression.results.result import Result, decide_record
 from eval_regression.selection.setup import Setup
-from eval_regression.selection.suites import case_hash, skip_reason
+from eval_regression.selection.suites import skip_reason
 from eval_regression.text import timestamp
-from eval_regression.trend.from_results import record_comparison
+from eval_regression.trend.from_results import record_comparison, with_full_hashes
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status
 from eval_regression.workflows.comparison.gaming import gaming_warnings
@@ -50,7 +51,12 @@ class Comparison:
     def result(self, measured: Sequence[CaseRecord], session: Session) -> Result:
         ran = {item.case.id: item for item in measured}
         cases = tuple(
-            replace(ran.get(case.id, CaseRecord(case)), skipped=skip_reason(case), content_hash=case_hash(case))
+            replace(
+                ran.get(case.id, CaseRecord(case)),
+                skipped=skip_reason(case),
+                content_hash=case_hash(case),
+                full_hash=full_case_hash(case),
+            )
             for case in self.setup.cases
         )
         header = self._header()
@@ -109,7 +115,8 @@ class Comparison:
     def _recorded(self, result: Result) -> Result:
         """A verdict that was paid for is not withheld because the history cannot be written."""
         try:
-            record_comparison(Path(self.setup.top), result_json(result))
+            hashes = {each.case.id: each.full_hash for each in result.record.cases}
+            record_comparison(Path(self.setup.top), with_full_hashes(result_json(result), hashes))
         except (InputError, OSError) as error:
             return result.with_header(notes=(*result.header.notes, f"The trend was not recorded: {error}"))
         return result

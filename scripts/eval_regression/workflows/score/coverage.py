@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.errors import InputError
-from eval_regression.selection.suites import case_hash, choose_cases, gather_suites
+from eval_regression.selection.suites import choose_cases, gather_suites
 from eval_regression.tree import Tree
 from eval_regression.trend.coverage import SuiteCase, SuiteCases
 from eval_regression.versions.snapshot import edited_version
@@ -15,4 +16,4 @@ def suite_cases(top: Path, now: Tree, target: Target) -> SuiteCases:
         cases = choose_cases(gather_suites(top, now, target, None), edited_version(now, target), (), (), None)
     except InputError:
         return {}
-    return {case.id: SuiteCase(case.name, case.skill, case_hash(case)) for case in cases}
+    return {case.id: SuiteCase(case.name, case.skill, case_hash(case), full_case_hash(case)) for case in cases}

@@ -8,13 +8,13 @@ from pathlib import Path
 from statistics import fmean
 
 from eval_regression.codec import digest
+from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.results.record import CaseRecord
 from eval_regression.selection.setup import Setup
-from eval_regression.selection.suites import case_hash
 from eval_regression.tree import is_within, tree_path
-from eval_regression.trend.from_results import record_score
+from eval_regression.trend.from_results import record_score, with_full_hashes
 from eval_regression.versions.git import Repository
 from eval_regression.versions.snapshot import committed_version, without
 from eval_regression.versions.target import repository_path
@@ -91,7 +91,9 @@ class ScoreKeeper:
             with self._noting("The trend was not recorded"):
                 hashed = [replace(record, content_hash=case_hash(record.case)) for record in records]
                 content = self._setup.sides[1].content_hash
-                record_score(self._top, trend_json(result, hashed, self._setup.target, content))
+                document = trend_json(result, hashed, self._setup.target, content)
+                hashes = {case.id: full_case_hash(case) for case in self._setup.cases}
+                record_score(self._top, with_full_hashes(document, hashes))
         return replace(result, notes=(*result.notes, *self._notes), written=tuple(self._written))
 
     def _history_folder(self) -> Path:

@@ -1,0 +1,61 @@
+"""The hashes that name a case, a trial and a grade. Users have stored them, so none may change for the same input."""
+
+import posixpath
+from typing import Any
+
+from eval_regression.codec import digest
+from eval_regression.grading.judge import wording
+from eval_regression.runners.folder import skill_to_use
+from eval_regression.suite.case_folders.model import CaseFolder
+from eval_regression.suite.hashed_fields import CASE_INPUTS, LATER_CASE_INPUTS, hashed, set_fields
+from eval_regression.suite.model import Assertion, Case
+from eval_regression.versions.version import Version
+
+_DEFINES_A_CASE_FOLDER = ("prompt.md", "case.yaml", "graders")
+
+
+def case_hash(case: Case) -> str:
+    """Changes with the case's wording and fixtures. Every stored record has this one."""
+    fixtures = [(fixture.path, fixture.file.content) for fixture in case.fixtures]
+    return digest(case.prompt, case.expected_output, list(map(hashed, case.assertions)), fixtures)[:16]
+
+
+def full_case_hash(case: Case) -> str:
+    """Changes whenever the case's scores stop being comparable. The first release's records lack it."""
+    kinds = [assertion.kind for assertion in case.assertions]
+    folder = case.folder and _surroundings(case.folder)
+    return digest(case_hash(case), kinds, case.depth, case.tests_triggering, folder, *_later_inputs(case))[:16]
+
+
+def inputs_hash(case: Case) -> str:
+    """Stands for all of a case that can change what the agent does. Assertions cannot."""
+    values = {name: getattr(case, name) for name in CASE_INPUTS}
+    values["fixtures"] = [(fixture.path, hashed(fixture.file)) for fixture in case.fixtures]
+    return digest(*values.values(), *_later_inputs(case))
+
+
+def trial_key(version: Version, case: Case, inputs: str, runner: tuple[str, ...]) -> str:
+    """The name under which trials are cached, given the case's `inputs_hash` and the runner's identity."""
+    return digest(version.digest, version.name, version.target, skill_to_use(version, case), inputs, runner)
+
+
+def grade_keys(case: Case, judge: tuple[str, ...], with_checks: bool) -> dict[Assertion, str]:
+    """The name under which each grade is cached. Checks cost nothing, so theirs usually are not."""
+
+    def key(assertion: Assertion) -> str:
+        if assertion.check:
+            return digest(assertion.kind, hashed(assertion.check))
+        return digest(judge, wording(assertion), case.expected_output)
+
+    return {each: key(each) for each in case.assertions if not each.grader and (with_checks or not each.check)}
+
+
+def _later_inputs(case: Case) -> list[Any]:
+    return sorted((name, value) for name, value in set_fields(case).items() if name in LATER_CASE_INPUTS)
+
+
+def _surroundings(folder: CaseFolder) -> list[Any]:
+    """A case folder's mocks, scaffold and settings, wherever the suite lies."""
+    files = {posixpath.relpath(path, folder.path): file.content for path, file in folder.files.items()}
+    others = {path: content for path, content in files.items() if path.split("/")[0] not in _DEFINES_A_CASE_FOLDER}
+    return [others, folder.model, sorted(folder.allowed_tools)]
