@@ -4,10 +4,10 @@ A job is deterministic, and every trial is saved under a name that the job gives
 crash or a batch of subagents, we run the job again from its start: what is done replays from the cache for free.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.engine.spending import Meter
@@ -20,8 +20,12 @@ from eval_regression.text import counted
 from eval_regression.trial import Ending, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import Series, TrialCache
+from eval_regression.workspace.slot import Purpose
+
+K = TypeVar("K")
 
 MOST_BORROWED = 8
+ANY_PURPOSE = (*Purpose, None)
 
 
 @dataclass(frozen=True)
@@ -83,18 +87,32 @@ class Engine:
         self._dry = dry
         self._further_runs = 0
 
-    def series(self, purpose: str, case: Case, versions: Sequence[Version], borrow: str = "") -> Series:
-        """Name an experiment's trials. It also gets the cached trials whose slots match the glob `borrow`."""
+    def series(
+        self, purpose: str, case: Case, versions: Sequence[Version], borrow: Collection[Purpose | None] = ()
+    ) -> Series:
+        """Name an experiment's trials. It also gets the cached trials that were made for a purpose in `borrow`."""
         keys = [self._source.key(version, case) for version in versions]
         experiment = digest(purpose, case.id, keys)
         name = digest(experiment, self._fresh)[:12]
         series = self._cache.series(experiment)
         if series is None or len(series.borrowed) != len(keys) or (self._fresh and series.name != name):
-            most = MOST_BORROWED if borrow and not self._fresh else 0
-            series = Series(name, tuple(self._cache.lendable(key, borrow, most) for key in keys))
+            most = 0 if self._fresh else MOST_BORROWED
+            series = Series(name, tuple(tuple(map(str, self._cache.lendable(key, borrow, most))) for key in keys))
             if not self._dry:
                 self._cache.put_series(experiment, series)
         return series
+
+    def gather(self, wanted: Mapping[K, Request], label: str, notice: str = "", further: bool = False) -> dict[K, Run]:
+        """Each trial under the job's own name for it, in the order asked for. Those that a stop held back are missing.
+
+        Requests for the very same trial share it.
+        """
+        trials = {
+            name: (self._source.key(each.version, each.case), each.case.id, each.slot) for name, each in wanted.items()
+        }
+        distinct = {trials[name]: request for name, request in wanted.items()}
+        runs = dict(zip(distinct, self.run(list(distinct.values()), label, notice, further), strict=True))
+        return {name: run for name, trial in trials.items() if (run := runs[trial])}
 
     def run(self, requests: Sequence[Request], label: str, notice: str = "", further: bool = False) -> list[Run | None]:
         """The trials in the order asked for, with None for each that a stop kept from running.

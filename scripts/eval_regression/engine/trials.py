@@ -18,6 +18,7 @@ from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import CachedTrial, TrialCache
+from eval_regression.workspace.slot import Slot
 
 T = TypeVar("T")
 
@@ -41,8 +42,7 @@ class Crew(Protocol):
 class Request:
     version: Version
     case: Case
-    slot: str
-    """Names this trial among those of its version and case. Asking for a slot again replays it."""
+    slot: Slot
     label: str = ""
     """What progress calls the version."""
     derived: bool = False
@@ -187,7 +187,7 @@ class TrialSource:
 
 
 def _name(key: str, request: Request) -> str:
-    return digest(key, request.slot)[:12]
+    return digest(key, str(request.slot))[:12]
 
 
 def _graded_name(key: str, request: Request) -> str:

@@ -4,10 +4,9 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +15,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.trial import Ending, Grade, Trial, Usage
 from eval_regression.workspace.location import make_ignored
+from eval_regression.workspace.slot import Purpose, Slot
 
 T = TypeVar("T")
 
@@ -44,6 +44,12 @@ class Series:
     borrowed: tuple[tuple[str, ...], ...] = ()
     """For each version, the slots of other experiments that it screens with. Fixed at first, so a repeat agrees."""
 
+    def slot(self, number: int, purpose: Purpose | None = None, side: int | None = None) -> Slot:
+        return Slot(self.name, number, purpose, side)
+
+    def borrowed_slots(self, version: int = 0) -> list[Slot]:
+        return list(filter(None, map(Slot.parse, self.borrowed[version])))
+
 
 class TrialCache:
     def __init__(self, workspace: Path) -> None:
@@ -54,13 +60,13 @@ class TrialCache:
         self._refuse_links()
         make_ignored(self._workspace, self.folder.parent)
 
-    def get(self, key: str, slot: str) -> CachedTrial | None:
+    def get(self, key: str, slot: Slot) -> CachedTrial | None:
         return _load(CachedTrial, self._path(key, slot))
 
-    def put(self, key: str, slot: str, entry: CachedTrial) -> None:
+    def put(self, key: str, slot: Slot, entry: CachedTrial) -> None:
         write_atomically(self._path(key, slot), json.dumps(encode(entry)))
 
-    def forget(self, key: str, slot: str) -> None:
+    def forget(self, key: str, slot: Slot) -> None:
         self._path(key, slot).unlink(missing_ok=True)
 
     def touch(self, key: str) -> None:
@@ -69,7 +75,7 @@ class TrialCache:
             os.utime(self.folder / "trials" / key)
 
     @contextmanager
-    def locked(self, key: str, slot: str, keep_waiting: Callable[[], bool]) -> Iterator[bool]:
+    def locked(self, key: str, slot: Slot, keep_waiting: Callable[[], bool]) -> Iterator[bool]:
         """Hold a slot, so that another run waits for its trial instead of paying too. False if we gave up."""
         from filelock import FileLock, Timeout
 
@@ -86,19 +92,20 @@ class TrialCache:
         finally:
             lock.release()
 
-    def lendable(self, key: str, slots: str, most: int) -> tuple[str, ...]:
-        """The newest trials under a key whose slots match a glob, and that another experiment can grade.
+    def lendable(self, key: str, purposes: Collection[Purpose | None], most: int) -> list[Slot]:
+        """The newest trials under a key that were made for one of the purposes, and that another experiment can grade.
 
         A series in which any timed out or crashed lends none: those that finished would be only the lucky ones.
         """
-        paths = _newest_first((self.folder / "trials" / key).glob("*.json")) if most else []
-        entries = {path.stem: entry for path in paths if (entry := _load(CachedTrial, path))}
-        troubled = {_series_of(slot) for slot, entry in entries.items() if entry.trial.ending is not Ending.FINISHED}
-        sound = (slot for slot, entry in entries.items() if _series_of(slot) not in troubled and not entry.masked)
-        return tuple(slot for slot in sound if fnmatchcase(slot, slots))[:most]
+        paths = _newest_first((self.folder / "trials" / key).glob("*.json")) if most and purposes else []
+        entries = {slot: entry for path in paths if (slot := Slot.parse(path.stem)) and (entry := self.get(key, slot))}
+        troubled = {slot.series for slot, entry in entries.items() if entry.trial.ending is not Ending.FINISHED}
+        sound = (slot for slot, entry in entries.items() if slot.series not in troubled and not entry.masked)
+        return [slot for slot in sound if slot.purpose in purposes][:most]
 
     def series(self, experiment: str) -> Series | None:
-        return _load(Series, self.folder / "series" / f"{experiment}.json")
+        series = _load(Series, self.folder / "series" / f"{experiment}.json")
+        return series if series and Slot.parse(str(series.slot(1))) else None  # its name becomes part of a path
 
     def put_series(self, experiment: str, series: Series) -> None:
         write_atomically(self.folder / "series" / f"{experiment}.json", json.dumps(encode(series)))
@@ -121,7 +128,7 @@ class TrialCache:
         for folder in self.folder.glob("trials/*"):
             if folder.stat().st_mtime <= oldest:
                 shutil.rmtree(folder)
-        alive = {_series_of(path.stem) for path in self.folder.glob("trials/*/*.json")}
+        alive = {slot.series for path in self.folder.glob("trials/*/*.json") if (slot := Slot.parse(path.stem))}
         for path in self.folder.glob("series/*.json"):
             series = _load(Series, path)
             if path.stat().st_mtime <= oldest and (series is None or series.name not in alive):
@@ -134,12 +141,8 @@ class TrialCache:
             if path.is_symlink():
                 raise InputError(f"{path} is a link; remove it, or pass another --workspace")
 
-    def _path(self, key: str, slot: str) -> Path:
-        return self.folder / "trials" / key / f"{Path(slot).name}.json"
-
-
-def _series_of(slot: str) -> str:
-    return slot.partition("-")[0]
+    def _path(self, key: str, slot: Slot) -> Path:
+        return self.folder / "trials" / key / f"{slot}.json"
 
 
 def _load(kind: type[T], path: Path) -> T | None:

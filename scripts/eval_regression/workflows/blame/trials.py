@@ -89,7 +89,7 @@ class Inquest:
                 names[at] = [inquiries[at].next_trial(self._version(undone)) for undone in versions]
                 for name, version in zip(names[at], map(self._version, versions), strict=True):
                     if name not in self._trials and not self._is_torn(version):
-                        requests[name] = Request(version, case, f"{series[case.id].name}-{name[2]}", derived=True)
+                        requests[name] = Request(version, case, series[case.id].slot(name[2]), derived=True)
             if not self._run(requests, label):
                 break
             self._notice, wanted = "", {}
@@ -101,11 +101,9 @@ class Inquest:
                     continue
 
     def _run(self, requests: dict[_TrialName, Request], label: str) -> bool:
-        runs = self._engine.run(list(requests.values()), label, self._notice, further=True)
-        self._trials |= {
-            name: (request, run) for (name, request), run in zip(requests.items(), runs, strict=True) if run
-        }
-        return all(runs)
+        runs = self._engine.gather(requests, label, self._notice, further=True)
+        self._trials |= {name: (requests[name], run) for name, run in runs.items()}
+        return len(runs) == len(requests)
 
     def _undo(self, undone: Undone) -> Version:
         return undo(self._old, self._new, [self._hunks[at] for at in undone])

@@ -1,9 +1,10 @@
 """Screening and confirming two versions: the planner's rounds, carried out by the engine."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import CaseRecord, Run
 from eval_regression.suite.model import Case
@@ -14,10 +15,8 @@ from eval_regression.verdict.findings import Status
 from eval_regression.verdict.planner import plan
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import Series
+from eval_regression.workspace.slot import NEW, OLD, Purpose
 
-SCREENING_SLOTS = "*-screen-*"
-
-_OLD, _NEW = 0, 1
 _SUSPECTS_SHOWN = 8
 
 
@@ -29,12 +28,12 @@ class _Log:
     versions: tuple[Version, Version]
     series: Series
     sides: tuple[list[tuple[Request, Run]], ...] = field(default_factory=lambda: ([], []))
-    asked: dict[str, int] = field(default_factory=dict)
+    asked: Counter[tuple[int, Purpose]] = field(default_factory=Counter)
 
-    def request(self, side: int, kind: str) -> Request:
-        stem = f"{self.series.name}-{kind}-{'ab'[side]}"
-        self.asked[stem] = self.asked.get(stem, 0) + 1
-        return Request(self.versions[side], self.case, f"{stem}{self.asked[stem]}", ("old", "new")[side])
+    def request(self, side: int, purpose: Purpose) -> Request:
+        self.asked[side, purpose] += 1
+        slot = self.series.slot(self.asked[side, purpose], purpose, side)
+        return Request(self.versions[side], self.case, slot, ("old", "new")[side])
 
     def record(self) -> CaseRecord:
         old, new = (tuple(run for _, run in side) for side in self.sides)
@@ -51,7 +50,7 @@ class _Draw:
 
 def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], policy: Policy) -> list[CaseRecord]:
     """Run rounds until the planner is content or the job is stopped."""
-    logs = [_Log(case, (old, new), engine.series("compare", case, (old, new), borrow="*")) for case in cases]
+    logs = [_Log(case, (old, new), engine.series("compare", case, (old, new), borrow=ANY_PURPOSE)) for case in cases]
     going = _draw(engine, [draw for log in logs for draw in _borrowed(log)], "Regrading cached runs")
     confirming = False
     while going and (wants := plan([log.record().evidence() for log in logs], policy)):
@@ -62,37 +61,32 @@ def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], p
     records = [log.record() for log in logs]
     for log, finding in zip(logs, decide([each.evidence() for each in records], policy).cases, strict=True):
         if finding.status is Status.INCONCLUSIVE:
-            engine.forget_unfinished([*log.sides[_OLD], *log.sides[_NEW]])
+            engine.forget_unfinished([*log.sides[OLD], *log.sides[NEW]])
     return records
 
 
-def screening_order(slot: str) -> tuple[int, str]:
-    """Sorts screening slots by their place in their own comparison."""
-    return int(slot.rpartition("-")[2][1:]), slot
-
-
 def _borrowed(log: _Log) -> Iterator[_Draw]:
-    for side, slots in enumerate(log.series.borrowed):
+    for side in (OLD, NEW):
+        slots = log.series.borrowed_slots(side)
         yield from (_Draw(log, {side: Request(log.versions[side], log.case, slot)}) for slot in slots)
 
 
 def _wanted(log: _Log, want: Want) -> Iterator[_Draw]:
-    for side, count in ((_OLD, want.old), (_NEW, want.new)):
-        yield from (_Draw(log, {side: log.request(side, "screen")}) for _ in range(count))
+    for side, count in ((OLD, want.old), (NEW, want.new)):
+        yield from (_Draw(log, {side: log.request(side, Purpose.SCREEN)}) for _ in range(count))
     for _ in range(want.pairs):
-        yield _Draw(log, {side: log.request(side, "pair") for side in (_OLD, _NEW)})
+        yield _Draw(log, {side: log.request(side, Purpose.PAIR) for side in (OLD, NEW)})
 
 
 def _draw(engine: Engine, draws: Sequence[_Draw], label: str, notice: str = "", further: bool = False) -> bool:
     """Add the draws' trials to their logs, and say whether all of them ran."""
-    runs = engine.run([request for draw in draws for request in draw.requests.values()], label, notice, further)
-    results = iter(runs)
-    for draw in draws:
-        got = {side: run for side in draw.requests if (run := next(results))}
-        if len(got) == len(draw.requests):
-            for side, run in got.items():
-                draw.log.sides[side].append((draw.requests[side], replace(run, paired=len(got) == 2)))
-    return all(runs)
+    wanted = {(at, side): request for at, draw in enumerate(draws) for side, request in draw.requests.items()}
+    runs = engine.gather(wanted, label, notice, further)
+    for at, draw in enumerate(draws):
+        if all((at, side) in runs for side in draw.requests):
+            for side, request in draw.requests.items():
+                draw.log.sides[side].append((request, replace(runs[at, side], paired=len(draw.requests) == 2)))
+    return len(runs) == len(wanted)
 
 
 def _suspects(logs: Sequence[_Log], policy: Policy) -> str:

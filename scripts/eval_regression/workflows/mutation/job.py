@@ -53,10 +53,9 @@ class Mutation:
             # Up to here the person may be asked whether to go on, and should know the whole price.
             early = sum(not run.reused for run in bench.all_runs()) <= ASK_ABOVE_RUNS
             runs = bench.run(draws, f"{label} ({search.settled} settled)", self.scope() if early else "")
-            for draw, run in zip(draws, runs, strict=True):
-                if run:
-                    search.record(draw, run.outcome(self.setup.runnable[draw.case]))
-            if not all(runs):
+            for draw, run in runs.items():
+                search.record(draw, run.outcome(self.setup.runnable[draw.case]))
+            if len(runs) < len(draws):
                 break
         bench.forget_unsettled(search.findings())
         return search, bench

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eval_regression.codec import digest
-from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.suite.model import Case
@@ -23,29 +23,29 @@ class Bench:
         self._intact, self._cases = intact, cases
         # Intact runs are evidence only against the mutants that they were made for. Other jobs screen with them.
         purpose = digest("intact", [(each.rule.path, each.rule.start, each.rule.end) for each in removals])
-        self._series = [engine.series(purpose, case, [self._intact], borrow="*") for case in self._cases]
+        self._series = [engine.series(purpose, case, [self._intact], borrow=ANY_PURPOSE) for case in self._cases]
 
     def baselines(self) -> list[Baseline]:
         """With whatever runs of the intact version earlier jobs have paid for."""
         used = sorted({case for each in self._removals for case in each.mutant.cases})
-        slots = [(case, slot) for case in used for slot in self._series[case].borrowed[0][:BASELINE_RUNS]]
-        requests = [Request(self._intact, self._cases[case], slot) for case, slot in slots]
-        for (case, _), request, run in zip(
-            slots, requests, self._engine.run(requests, "Regrading cached runs"), strict=True
-        ):
-            self._keep(None, case, request, run)
+        wanted = {
+            (case, slot): Request(self._intact, self._cases[case], slot)
+            for case in used
+            for slot in self._series[case].borrowed_slots()[:BASELINE_RUNS]
+        }
+        for (case, slot), run in self._engine.gather(wanted, "Regrading cached runs").items():
+            self._trials.setdefault((None, case), []).append((wanted[case, slot], run))
         return [
             Baseline(len(case.assertions), [run.outcome(case) for run in self.runs(None, index)])
             for index, case in enumerate(self._cases)
         ]
 
-    def run(self, draws: Sequence[Draw], label: str, notice: str) -> list[Run | None]:
-        requests = [self._request(draw) for draw in draws]
-        distinct = {request.slot: request for request in requests}  # two equal lines in a row make equal mutants
-        runs = dict(zip(distinct, self._engine.run(list(distinct.values()), label, notice, further=True), strict=True))
-        for draw, request in zip(draws, requests, strict=True):
-            self._keep(draw.mutant, draw.case, request, runs[request.slot])
-        return [runs[request.slot] for request in requests]
+    def run(self, draws: Sequence[Draw], label: str, notice: str) -> dict[Draw, Run]:
+        wanted = {draw: self._request(draw) for draw in draws}
+        runs = self._engine.gather(wanted, label, notice, further=True)
+        for draw, run in runs.items():
+            self._trials.setdefault((draw.mutant, draw.case), []).append((wanted[draw], run))
+        return runs
 
     def runs(self, mutant: int | None, case: int) -> list[Run]:
         return [run for _, run in self._trials.get((mutant, case), ())]
@@ -63,8 +63,4 @@ class Bench:
         case = self._cases[draw.case]
         version = self._intact if draw.mutant is None else self._removals[draw.mutant].version
         series = self._series[draw.case] if draw.mutant is None else self._engine.series("mutant", case, [version])
-        return Request(version, case, f"{series.name}-{draw.number + 1}", derived=draw.mutant is not None)
-
-    def _keep(self, mutant: int | None, case: int, request: Request, run: Run | None) -> None:
-        if run:
-            self._trials.setdefault((mutant, case), []).append((request, run))
+        return Request(version, case, series.slot(draw.number + 1), derived=draw.mutant is not None)

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 from eval_regression.codec import digest
@@ -21,7 +20,6 @@ from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.gaming import skill_lines
 from eval_regression.workflows.comparison.phrases import SkillText
-from eval_regression.workflows.comparison.trials import SCREENING_SLOTS, screening_order
 from eval_regression.workflows.job import Answer, Session
 from eval_regression.workflows.score.card import CaseScore, Repeats, Scorecard
 from eval_regression.workflows.score.report_json import score_json
@@ -29,6 +27,7 @@ from eval_regression.workflows.score.report_text import score_markdown, score_su
 from eval_regression.workflows.score.result import ScoreResult
 from eval_regression.workflows.score.saving import Keeping, ScoreKeeper, stated_version
 from eval_regression.workspace.layout import case_folder, write_runs
+from eval_regression.workspace.slot import NEW, OLD, Purpose
 
 
 @dataclass(frozen=True)
@@ -49,23 +48,22 @@ class Score:
 
     def measure(self, engine: Engine) -> Measured:
         """Every trial is known from the start, so one round asks for all of them."""
-        setup = self.setup
-        plan = [
-            (
-                self._requests(engine, setup.old, case) if self._runs_without_skill(case) else [],
-                self._requests(engine, setup.new, case),
-            )
-            for case in setup.runnable
-        ]
-        requests = [request for sides in plan for side in sides for request in side]
-        runs = engine.run(requests, "Scoring", further=len(requests) > len(plan))
-        engine.forget_unfinished(zip(requests, runs, strict=True))
-        results = iter(runs)
-        records = []
-        for case, sides in zip(setup.runnable, plan, strict=True):
-            old, new = (tuple(filter(None, islice(results, len(side)))) for side in sides)
-            records.append(CaseRecord(case, old, new))
-        return Measured(records, digest([request.slot for request in requests]))
+        cases = self.setup.runnable
+        wanted = {
+            (case.id, side, number): request
+            for case in cases
+            for side, version in ((OLD, self.setup.old), (NEW, self.setup.new))
+            if side == NEW or self._runs_without_skill(case)
+            for number, request in enumerate(self._requests(engine, version, case))
+        }
+        runs = engine.gather(wanted, "Scoring", further=len(wanted) > len(cases))
+        engine.forget_unfinished((wanted[name], run) for name, run in runs.items())
+
+        def trials(case: Case, side: int) -> tuple[Run, ...]:
+            return tuple(filter(None, (runs.get((case.id, side, number)) for number in range(self.repeats.trials))))
+
+        records = [CaseRecord(case, trials(case, OLD), trials(case, NEW)) for case in cases]
+        return Measured(records, digest([str(request.slot) for request in wanted.values()]))
 
     def conclude(self, measured: Measured, session: Session) -> Answer:
         records = Mask()(measured.cases)
@@ -88,9 +86,9 @@ class Score:
 
         Its later trials exist because an earlier one failed, so taking the newest would give failures a second chance.
         """
-        series = engine.series("score", case, (version,), borrow=SCREENING_SLOTS)
-        screening = sorted(series.borrowed[0], key=screening_order)
-        own = (f"{series.name}-score-{number}" for number in range(1, self.repeats.trials + 1))
+        series = engine.series("score", case, (version,), borrow=[Purpose.SCREEN])
+        screening = sorted(series.borrowed_slots(), key=lambda slot: (slot.number, str(slot)))
+        own = (series.slot(number, Purpose.SCORE) for number in range(1, self.repeats.trials + 1))
         slots = [*screening, *own]
         return [Request(version, case, slot) for slot in slots[: self.repeats.trials]]
 
