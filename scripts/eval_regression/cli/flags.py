@@ -41,6 +41,12 @@ def one_of(*choices: str) -> Callable[[str], str]:
     return parse
 
 
+def _runner(text: str) -> str:
+    from eval_regression.runners.kinds import RUNNERS
+
+    return one_of(*RUNNERS)(text)
+
+
 def _tools(text: str) -> str:
     if not re.match("[A-Z]|mcp__", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a tool such as Bash; put the target before this flag")
@@ -91,7 +97,7 @@ FLAGS = {
     "judge-model": Flag("the judge's model (default haiku)", "MODEL"),
     "allow-tools": Flag("tools to grant, such as Bash or 'Bash(git *)'", "TOOL", _tools, repeats=True, in_config=False),
     "scaffold": Flag("run the scaffold scripts of case folders", in_config=False),
-    "runner": Flag("who runs trials inside Claude Code", "subagents|claude", one_of("subagents", "claude")),
+    "runner": Flag("who runs the trials, such as claude or, inside Claude Code, subagents", "NAME", _runner),
     "claude": Flag("the claude program", "PATH"),
     "command": Flag("run this as the agent: prompt on stdin, answer on stdout", "CMD"),
     "judge-command": Flag("run this as the judge: JSON on stdin and stdout", "CMD"),

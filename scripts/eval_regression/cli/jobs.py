@@ -14,11 +14,11 @@ from eval_regression.cli.step_text import step_json, step_text
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
+from eval_regression.runners.kinds import CLAUDE, RUNNERS
 from eval_regression.selection.setup import Choices, starting_folder
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
 from eval_regression.workflows import steps
-from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workflows.dry_run import dry_run
 from eval_regression.workflows.job import Answer, Job, carry_out
 from eval_regression.workflows.score.targets import SeveralTargets
@@ -37,8 +37,10 @@ def add_job_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read_choices(options: argparse.Namespace) -> Choices:
     """Also completes `options` from the config file, so call this before reading them."""
-    if options.runner == SUBAGENTS and not options.steps:
-        raise InputError("--runner subagents works only inside Claude Code; use the slash command, or drop the flag")
+    if options.runner and RUNNERS[options.runner].in_session and not options.steps:
+        raise InputError(
+            f"--runner {options.runner} works only inside Claude Code; use the slash command, or drop the flag"
+        )
     if top := find_root(starting_folder(options.target)):
         apply_config(options, top)
     tools = re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(options.allow_tools or ()))
@@ -54,7 +56,7 @@ def read_choices(options: argparse.Namespace) -> Choices:
         fresh=bool(options.fresh),
         in_steps=bool(options.steps),
         runner=RunnerOptions(
-            runner=options.runner if options.steps else None,
+            runner=options.runner if options.steps or _chooses_headless(options.runner) else None,
             claude=options.claude,
             command=options.command,
             judge_command=options.judge_command,
@@ -108,6 +110,11 @@ def show(outcome: Answer | steps.Step, options: argparse.Namespace) -> int:
     if outcome.result:
         deliver(outcome.result, options)
     return outcome.exit
+
+
+def _chooses_headless(runner: str | None) -> bool:
+    """The config file may name a runner for sessions, which a terminal leaves aside."""
+    return runner is not None and runner != CLAUDE and not RUNNERS[runner].in_session
 
 
 @contextmanager

@@ -15,7 +15,7 @@ class RunnerOptions:
     """The user's choices about how trials are carried out and judged."""
 
     runner: str | None = None
-    """`claude` or `subagents`; None leaves the choice to us."""
+    """A name in `RUNNERS`; None leaves the choice to us."""
     claude: str | None = None
     command: str | None = None
     judge_command: str | None = None

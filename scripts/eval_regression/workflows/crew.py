@@ -1,90 +1,68 @@
 """Who carries out a trial, and who judges it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from eval_regression.engine.trials import Crew
 from eval_regression.errors import InputError
 from eval_regression.grading.claude_judge import ClaudeJudge
 from eval_regression.grading.command_judge import CommandJudge
 from eval_regression.grading.grade import needs_judge
 from eval_regression.grading.judge import Judge
 from eval_regression.grading.subagent_judge import SubagentJudge
-from eval_regression.runners.base import Runner, RunnerOptions
-from eval_regression.runners.claude import ClaudeRunner
-from eval_regression.runners.claude_cli import ClaudeCli
-from eval_regression.runners.command import CommandRunner, UserCommand
-from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
+from eval_regression.runners.base import Runner
+from eval_regression.runners.command import UserCommand
+from eval_regression.runners.kinds import CLAUDE, COMMAND, RUNNERS, SUBAGENTS, Site
 from eval_regression.runners.subagent import SubagentRunner
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case, Depth
 
-SUBAGENTS = "subagents"
 
+class ChosenCrew:
+    """One row of `RUNNERS`, and the judge that goes with it. Each is built when it is first needed."""
 
-class HeadlessCrew:
-    """Programs that we start ourselves."""
-
-    def __init__(self, options: RunnerOptions, project: Path) -> None:
-        self.name = "command" if options.command else "claude"
-        self._options = options
-        self._project = project
+    def __init__(self, name: str, site: Site) -> None:
+        self.name = name
+        self._kind = RUNNERS[name]
+        self._site = site
+        self._built: dict[Callable[[Site], Runner], Runner] = {}
 
     def check(self, cases: Sequence[Case]) -> None:
         """Fail before anything is written or paid for if `claude` is needed and cannot work."""
-        judged = not self._options.judge_command and any(map(needs_judge, cases))
-        if judged or not self._options.command:
-            self._cli.require_login()
+        judged = not self._site.options.judge_command and any(map(needs_judge, cases))
+        if judged or self._kind.needs_login:
+            self._site.cli.require_login()
 
     def runner(self, case: Case, trial: str = "") -> Runner:
-        if self._options.command:
-            return self._command_runner
-        return self._plugin_eval if case.folder else self._claude
+        build = (case.folder and self._kind.for_case_folders) or self._kind.build
+        if self._kind.in_session:
+            return build(replace(self._site, jobs=self._site.jobs / f"run-{trial}"))
+        if build not in self._built:
+            self._built[build] = build(self._site)
+        return self._built[build]
 
     def judge(self, trial: str = "") -> Judge:
-        return self._judge
+        if self._kind.in_session and not self._site.options.judge_command:
+            return SubagentJudge(self._site.jobs / f"grade-{trial}", self._site.options.judge_model)
+        return self._headless_judge
 
     @cached_property
-    def _cli(self) -> ClaudeCli:
-        return ClaudeCli(self._options.claude)
-
-    @cached_property
-    def _claude(self) -> Runner:
-        return ClaudeRunner(self._cli, self._options)
-
-    @cached_property
-    def _plugin_eval(self) -> Runner:
-        return PluginEvalRunner(self._cli, self._options)
-
-    @cached_property
-    def _command_runner(self) -> Runner:
-        return CommandRunner(UserCommand(self._options.command or "", self._project), self._options)
-
-    @cached_property
-    def _judge(self) -> Judge:
-        if self._options.judge_command:
-            return CommandJudge(UserCommand(self._options.judge_command, self._project))
-        return ClaudeJudge(self._cli, self._options.judge_model)
+    def _headless_judge(self) -> Judge:
+        options = self._site.options
+        if options.judge_command:
+            return CommandJudge(UserCommand(options.judge_command, self._site.project))
+        return ClaudeJudge(self._site.cli, options.judge_model)
 
 
-class SubagentCrew:
-    """Subagents of the Claude Code session that runs our skill."""
-
-    name = SUBAGENTS
-
-    def __init__(self, options: RunnerOptions, project: Path, jobs: Path) -> None:
-        self._options = options
-        self._headless = HeadlessCrew(options, project)
-        self._jobs = jobs
-
-    def runner(self, case: Case, trial: str = "") -> Runner:
-        return SubagentRunner(self._jobs / f"run-{trial}", self._options.model)
-
-    def judge(self, trial: str = "") -> Judge:
-        if self._options.judge_command:
-            return self._headless.judge()
-        return SubagentJudge(self._jobs / f"grade-{trial}", self._options.judge_model)
+def make_crew(setup: Setup, runner: str | None = None, jobs: Path | None = None) -> ChosenCrew:
+    """Without a `runner`, the one that the user chose. --command takes the place of the default."""
+    options = setup.choices.runner
+    name = runner or options.runner or CLAUDE
+    if name == COMMAND and not options.command:
+        raise InputError("--runner command needs a program to run; add --command")
+    site = Site(options, Path(setup.top), jobs or Path(setup.workspace))
+    return ChosenCrew(COMMAND if options.command and name == CLAUDE else name, site)
 
 
 def choose_in_session(setup: Setup) -> tuple[str, str]:
@@ -97,17 +75,12 @@ def choose_in_session(setup: Setup) -> tuple[str, str]:
     if options.runner == SUBAGENTS or (decisions and not (options.runner or options.command or hindrance)):
         return SUBAGENTS, ""
     try:
-        HeadlessCrew(options, project).check(cases)
+        make_crew(setup).check(cases)
     except InputError as error:
         if options.runner or options.command or hindrance or all(map(subagent.obstacle, cases)):
             raise
         return SUBAGENTS, f"Subagents stood in for headless runs, because {error}."
-    return "claude", ""
-
-
-def make_crew(setup: Setup, runner: str, jobs: Path) -> Crew:
-    options, project = setup.choices.runner, Path(setup.top)
-    return SubagentCrew(options, project, jobs) if runner == SUBAGENTS else HeadlessCrew(options, project)
+    return options.runner or CLAUDE, ""
 
 
 def _hindrance_to_subagents(setup: Setup) -> str | None:

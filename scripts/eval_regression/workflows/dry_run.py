@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 
 from eval_regression.engine.scheduler import Round
 from eval_regression.engine.trials import Request
@@ -27,9 +26,9 @@ def dry_run(job: Job) -> Answer:
 def first_paid_round(job: Job) -> Round | None:
     """None if the cache serves the whole job. Nothing is paid or written."""
     setup = job.setup
-    runner = choose_in_session(setup)[0] if setup.choices.in_steps else ""
+    runner = choose_in_session(setup)[0] if setup.choices.in_steps else None
     try:
-        job.measure(make_engine(setup, make_crew(setup, runner, Path(setup.workspace)), _Halting(), None))
+        job.measure(make_engine(setup, make_crew(setup, runner), _Halting(), None))
     except _WouldPay as stop:
         return stop.batch
     return None

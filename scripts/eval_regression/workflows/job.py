@@ -11,8 +11,9 @@ from eval_regression.engine.spending import Budget, Meter, StopCause
 from eval_regression.engine.trials import Crew, TrialSource
 from eval_regression.errors import Exit
 from eval_regression.results.result import Result
+from eval_regression.runners.kinds import RUNNERS
 from eval_regression.selection.setup import Setup
-from eval_regression.workflows.crew import SUBAGENTS, HeadlessCrew
+from eval_regression.workflows.crew import make_crew
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import Iteration, resumed_or_new
 
@@ -58,9 +59,9 @@ class Session:
 
     def notes(self, setup: Setup) -> Iterator[str]:
         """What a reader should know about the runner."""
-        if self.runner == SUBAGENTS:
+        if RUNNERS[self.runner].in_session:
             yield "Subagents are not isolated: they could have read the evals or another version."
-        if setup.choices.budget.max_cost_usd and self.runner != "claude":
+        if setup.choices.budget.max_cost_usd and not RUNNERS[self.runner].reports_cost:
             yield "This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs."
 
 
@@ -80,7 +81,7 @@ class Job(Protocol):
 def carry_out(job: Job, observer: Observer, command: str) -> Answer:
     """Run the job to its end or to a stop, going on from where the same job stopped before."""
     setup = job.setup
-    crew = HeadlessCrew(setup.choices.runner, Path(setup.top))
+    crew = make_crew(setup)
     crew.check(setup.runnable)
     with resumed_or_new(Path(setup.workspace), _fingerprint(job)) as iteration:
         engine = make_engine(setup, crew, observer, iteration)
@@ -112,7 +113,7 @@ def make_engine(
         meter,
         observer,
         # Subagents' jobs are only files to us, and one thread keeps their order the same in every step.
-        jobs=1 if crew.name == SUBAGENTS else choices.budget.jobs or DEFAULT_JOBS,
+        jobs=1 if RUNNERS[crew.name].in_session else choices.budget.jobs or DEFAULT_JOBS,
         fresh=(iteration.token if iteration else "dry run") if choices.fresh else "",
         dry=iteration is None,
     )

@@ -16,9 +16,10 @@ from eval_regression.files import write_atomically
 from eval_regression.program import program
 from eval_regression.results.record import Run
 from eval_regression.runners.handoff import Pending
+from eval_regression.runners.kinds import RUNNERS
 from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.comparison.job import Comparison
-from eval_regression.workflows.crew import SUBAGENTS, choose_in_session, make_crew
+from eval_regression.workflows.crew import choose_in_session, make_crew
 from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Job, Session, finish, make_engine
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.revert_job import Revert
@@ -81,9 +82,10 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
         if approve and iteration.recall("asked"):
             iteration.remember("approved", "yes")
         crew, budget = make_crew(setup, runner, iteration.jobs), setup.choices.budget
-        if runner != SUBAGENTS:
+        headless = not RUNNERS[runner].in_session
+        if headless:
             budget = replace(budget, max_seconds=budget.max_seconds or _SECONDS_PER_STEP)
-        person = _Person(iteration, waits=runner != SUBAGENTS)
+        person = _Person(iteration, waits=headless)
         engine = make_engine(setup, crew, person, iteration, budget)
         if stop:
             engine.meter.halt(StopCause.PERSON, "stopped at your request")

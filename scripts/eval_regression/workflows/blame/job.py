@@ -8,6 +8,7 @@ from eval_regression.credentials import Mask
 from eval_regression.engine.scheduler import Engine
 from eval_regression.files import write_atomically
 from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
+from eval_regression.runners.kinds import SUBAGENTS
 from eval_regression.selection.setup import Setup
 from eval_regression.text import one_line
 from eval_regression.verdict.counts import count_finishing
@@ -20,7 +21,6 @@ from eval_regression.workflows.blame.search import Conclusion, Search
 from eval_regression.workflows.blame.trials import Inquest, Inquiry
 from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.comparison.likely_causes import excerpts
-from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workflows.job import Answer, Session
 
 PATCH_FILE = "undo-culprits.patch"

@@ -8,10 +8,10 @@ from eval_regression.codec import decode
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.errors import InputError
 from eval_regression.results.record import CaseRecord, Header, Run
+from eval_regression.runners.kinds import CLAUDE, SUBAGENTS
 from eval_regression.selection.setup import Setup, set_up_comparison
 from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.comparison.job import Comparison
-from eval_regression.workflows.crew import SUBAGENTS
 from eval_regression.workspace.iteration import iterations
 from eval_regression.workspace.layout import METADATA_FILE
 from eval_regression.workspace.listing import Listing
@@ -30,7 +30,7 @@ def after_latest(comparison: Comparison, *, own_policy: bool) -> Blame:
         comparison = replace(comparison, setup=setup)
     job = Blame.after(comparison if own_policy else replace(comparison, policy=header.policy))
     runner = setup.choices.runner
-    if runner.runner or runner.command or header.runner == "command":
+    if runner.runner or runner.command or header.runner not in (CLAUDE, SUBAGENTS):
         return job
     if setup.choices.in_steps:
         choices = replace(setup.choices, runner=replace(runner, runner=header.runner))

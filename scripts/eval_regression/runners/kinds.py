@@ -1,0 +1,55 @@
+"""The table of runners. A new one is a class with the methods of `Runner`, and a line here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from eval_regression.runners.base import Runner, RunnerOptions
+from eval_regression.runners.claude import ClaudeRunner
+from eval_regression.runners.claude_cli import ClaudeCli
+from eval_regression.runners.command import CommandRunner, UserCommand
+from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
+from eval_regression.runners.subagent import SubagentRunner
+
+CLAUDE, COMMAND, SUBAGENTS = "claude", "command", "subagents"
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a runner is built from."""
+
+    options: RunnerOptions
+    project: Path
+    """The repository."""
+    jobs: Path
+    """Where a runner inside a session leaves the files of its one trial."""
+
+    @cached_property
+    def cli(self) -> ClaudeCli:
+        return ClaudeCli(self.options.claude)
+
+
+@dataclass(frozen=True)
+class RunnerKind:
+    build: Callable[[Site], Runner]
+    for_case_folders: Callable[[Site], Runner] | None = None
+    """Takes the place of `build` for those cases."""
+    needs_login: bool = False
+    reports_cost: bool = False
+    in_session: bool = False
+    """It hands its trials to the Claude Code session that runs our skill, so it works only in steps."""
+
+
+RUNNERS = {
+    CLAUDE: RunnerKind(
+        lambda site: ClaudeRunner(site.cli, site.options),
+        for_case_folders=lambda site: PluginEvalRunner(site.cli, site.options),
+        needs_login=True,
+        reports_cost=True,
+    ),
+    COMMAND: RunnerKind(
+        lambda site: CommandRunner(UserCommand(site.options.command or "", site.project), site.options)
+    ),
+    SUBAGENTS: RunnerKind(lambda site: SubagentRunner(site.jobs, site.options.model), in_session=True),
+}
