@@ -9,7 +9,7 @@ from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.errors import Exit
 from eval_regression.selection.changed import touched_since
 from eval_regression.versions.git import Repository
-from eval_regression.versions.target import Target
+from eval_regression.versions.kinds import Target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

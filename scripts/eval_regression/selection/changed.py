@@ -13,8 +13,8 @@ from eval_regression.suite.discover import find_suites
 from eval_regression.tree import relative
 from eval_regression.versions.changes import affected_skills
 from eval_regression.versions.git import GitTree, Repository
+from eval_regression.versions.kinds import Target, all_targets
 from eval_regression.versions.snapshot import committed_version, edited_version
-from eval_regression.versions.target import Target, all_targets
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,10 @@ from eval_regression.suite.model import Case, Depth
 from eval_regression.text import counted
 from eval_regression.versions.changes import ChangedFile, changed_files
 from eval_regression.versions.git import GitTree, Repository
+from eval_regression.versions.kinds import Target
 from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
 from eval_regression.versions.snapshot import committed_version, edited_version, without
-from eval_regression.versions.target import NoTarget, Target, resolve_target
+from eval_regression.versions.target import NoTarget, resolve_target
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import default_workspace
 

@@ -14,8 +14,8 @@ from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, relative, tree_path
 from eval_regression.versions.changes import affected_skills
+from eval_regression.versions.kinds import Target
 from eval_regression.versions.manifests import skill_name, skills_of
-from eval_regression.versions.target import Target
 from eval_regression.versions.version import Version
 
 
@@ -58,8 +58,7 @@ def gather_suites(
     elif not suites and target.root != target.path:
         suites = [OwnedSuite(suite, None) for suite in load(target.root)]
     if not suites:
-        home = posixpath.dirname(posixpath.dirname(target.path)) if target.flat else target.path
-        place = posixpath.join(home, "evals", f"{target.name}.eval.yaml" if target.flat else "evals.json")
+        place = target.kind.usual_suite(target)
         raise NoCases(f"{place}: no evals found for {target.name}; write that file, or name a suite with --evals")
     return suites
 

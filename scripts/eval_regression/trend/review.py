@@ -14,7 +14,7 @@ from eval_regression.trend.project import Project
 from eval_regression.trend.record import Origin, Record, by_subject
 from eval_regression.verdict.findings import Verdict
 from eval_regression.versions.git import Repository
-from eval_regression.versions.target import Target
+from eval_regression.versions.kinds import Target
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,17 @@
 """Following a target whose folder was moved since the base commit."""
 
-import posixpath
 from difflib import SequenceMatcher
 
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.tree import Tree
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.target import Target
+from eval_regression.versions.kinds import Target
 
 _ALIKE = 0.5  # git's own threshold for a rename
 
 
 def former_path(old: GitTree, new: Tree, target: Target) -> str:
     """Where the base commit has the target: its own path, or that of the most similar one that has since gone."""
-    marker = "" if target.flat else PLUGIN_FILE if target.is_plugin else SKILL_FILE
-    file = posixpath.join(target.path, marker).rstrip("/")
+    marker, file = target.kind.marker, target.file
     if old.is_file(file):
         return target.path
     gone = [

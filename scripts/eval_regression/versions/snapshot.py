@@ -13,8 +13,8 @@ from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import SKILL_FILE, eval_folders
 from eval_regression.tree import File, Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree
+from eval_regression.versions.kinds import Target, target_at
 from eval_regression.versions.renames import former_path
-from eval_regression.versions.target import Target, target_at
 from eval_regression.versions.version import Version
 
 _BESIDE_A_SKILL = ("evals", "evals.json")

@@ -1,30 +1,18 @@
 """Finding the skill or plugin that the user means."""
 
 import posixpath
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
-from eval_regression.tree import Tree, relative, tree_path
+from eval_regression.tree import Tree, tree_path
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.manifests import plugin_settings, skill_setting
+from eval_regression.versions.kinds import Target, all_targets, target_at
+from eval_regression.versions.manifests import skill_setting
 
 _USUAL_PLACES = ("plugins/{}", "plugins/*/{}", "skills/{}", ".claude/skills/{}")
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    path: str
-    """The skill's or plugin's folder in the repository, or the file of a flat skill."""
-    root: str
-    """What is staged: the plugin that holds the skill, or else `path`."""
-    is_plugin: bool = False
-    flat: bool = False
 
 
 class NoTarget(InputError):
@@ -59,30 +47,6 @@ def resolve_target(tree: GitTree, top: Path, argument: str | None) -> Target:
     raise InputError(f"no skill or plugin is called {argument!r} in {top}; give a path or a name{_choices(tree, top)}")
 
 
-def target_at(tree: Tree, top: Path, path: str) -> Target | None:
-    """The skill or plugin at exactly this path, if there is one."""
-    name = posixpath.basename(path) or top.name
-    if tree.is_file(manifest := posixpath.join(path, PLUGIN_FILE)):
-        return Target(str(plugin_settings(tree.read(manifest)).get("name") or name), path, path, is_plugin=True)
-    if tree.is_file(posixpath.join(path, SKILL_FILE)):
-        return Target(name, path, _enclosing_plugin(tree, path))
-    if path.endswith(".md") and tree.is_file(path):
-        return Target(name.removesuffix(".md"), path, path, flat=True)
-    return None
-
-
-def all_targets(tree: GitTree, top: Path) -> list[Target]:
-    """Every plugin and skill of the repository, in the order of their paths."""
-    plugins = [path.removesuffix(PLUGIN_FILE).rstrip("/") for path in tree.entries if path.endswith(PLUGIN_FILE)]
-    flat = [path for path in tree.entries if _is_flat_skill(path)]
-    paths = {
-        *find_skills(tree),
-        *flat,
-        *(path for path in plugins if not {"evals", "skill-snapshot"} & set(path.split("/"))),
-    }
-    return [target for path in sorted(paths) if (target := target_at(tree, top, path))]
-
-
 def repository_path(top: Path, path: Path) -> str:
     """A path on disk as git names it."""
     real = path.resolve()
@@ -106,19 +70,6 @@ def _named(tree: GitTree, top: Path, name: str) -> list[Target]:
 def _declared_name(tree: Tree, target: Target) -> str | None:
     file = posixpath.join(target.path, SKILL_FILE)
     return skill_setting(tree.read(file), "name") if tree.is_file(file) else None
-
-
-def _enclosing_plugin(tree: Tree, skill: str) -> str:
-    for folder in ancestors(skill):
-        # A project's own .claude/skills are no part of a plugin that the project ships.
-        if tree.is_file(posixpath.join(folder, PLUGIN_FILE)) and not relative(skill, folder).startswith(".claude/"):
-            return folder
-    return skill
-
-
-def _is_flat_skill(path: str) -> bool:
-    folder, name = posixpath.split(path)
-    return posixpath.basename(folder) == "skills" and name.endswith(".md") and not name[:-3].isupper()
 
 
 def _choices(tree: GitTree, top: Path) -> str:

@@ -8,7 +8,7 @@ from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.suite.layout import PLUGIN_FILE
-from eval_regression.versions.target import Target
+from eval_regression.versions.kinds import Target
 
 _SCANNED = {".claude", "skills", "commands", "agents"}
 # With a plain `*`, the Grep tool would find nothing in the files that are staged for subagents.

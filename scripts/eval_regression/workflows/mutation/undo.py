@@ -11,10 +11,10 @@ from eval_regression.files import is_binary
 from eval_regression.tree import File, is_within, relative
 from eval_regression.versions.changes import affected_skills, changed_files
 from eval_regression.versions.git import Repository
+from eval_regression.versions.kinds import Target
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.rules import instruction_files
 from eval_regression.versions.snapshot import committed_version, without
-from eval_regression.versions.target import Target
 from eval_regression.versions.version import Version
 
 _BY_HAND = "undo it by hand, and compare with `eval-regression run`"

@@ -7,8 +7,8 @@ from eval_regression.errors import InputError
 from eval_regression.selection.suites import choose_cases, gather_suites
 from eval_regression.tree import Tree
 from eval_regression.trend.coverage import SuiteCase, SuiteCases
+from eval_regression.versions.kinds import Target
 from eval_regression.versions.snapshot import edited_version
-from eval_regression.versions.target import Target
 
 
 def suite_cases(top: Path, now: Tree, target: Target) -> SuiteCases:

@@ -8,7 +8,7 @@ from eval_regression.results.record import CaseRecord
 from eval_regression.suite.model import Case
 from eval_regression.verdict.counts import mean_score
 from eval_regression.verdict.findings import Status
-from eval_regression.versions.target import Target
+from eval_regression.versions.kinds import Target
 from eval_regression.workflows.score.card import CaseScore, Scorecard, stars
 from eval_regression.workflows.score.progress import Progress
 from eval_regression.workflows.score.result import ScoreResult

@@ -7,7 +7,8 @@ from eval_regression.errors import InputError
 from eval_regression.selection.setup import Choices, Setup, set_up_one_version
 from eval_regression.suite.discover import find_suites
 from eval_regression.versions.git import Repository
-from eval_regression.versions.target import NoTarget, all_targets
+from eval_regression.versions.kinds import all_targets
+from eval_regression.versions.target import NoTarget
 
 
 class SeveralTargets(InputError):

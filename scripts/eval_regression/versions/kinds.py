@@ -1,0 +1,112 @@
+"""A target, and the table of its kinds."""
+
+import posixpath
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from eval_regression.suite.discover import find_skills
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
+from eval_regression.tree import Tree, relative
+from eval_regression.versions.git import GitTree
+from eval_regression.versions.manifests import plugin_settings
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    path: str
+    """The skill's or plugin's folder in the repository, or the file of a flat skill."""
+    root: str
+    """What is staged: the plugin that holds the skill, or else `path`."""
+    is_plugin: bool = False
+    flat: bool = False
+
+    @property
+    def kind(self) -> "TargetKind":
+        return next(kind for kind in KINDS if kind.owns(self))
+
+    @property
+    def file(self) -> str:
+        """The file that makes it a target."""
+        return posixpath.join(self.path, self.kind.marker).rstrip("/")
+
+
+@dataclass(frozen=True)
+class TargetKind:
+    marker: str
+    """The file that makes a folder such a target; empty if the target is itself a Markdown file."""
+    make: Callable[[Tree, str, str], Target]
+    """The target, given its path and the last part of that."""
+    owns: Callable[[Target], bool]
+    listed: Callable[[GitTree], Iterable[str]]
+    """The paths of those that a repository offers without being asked for one."""
+    usual_suite: Callable[[Target], str]
+    """Where a first suite should be written."""
+
+    def is_at(self, tree: Tree, path: str) -> bool:
+        if self.marker:
+            return tree.is_file(posixpath.join(path, self.marker))
+        return path.endswith(".md") and tree.is_file(path)
+
+
+def target_at(tree: Tree, top: Path, path: str) -> Target | None:
+    """The target at exactly this path, if there is one."""
+    name = posixpath.basename(path) or top.name
+    return next((kind.make(tree, path, name) for kind in KINDS if kind.is_at(tree, path)), None)
+
+
+def all_targets(tree: GitTree, top: Path) -> list[Target]:
+    """Every target of the repository, in the order of their paths."""
+    paths = {path for kind in KINDS for path in kind.listed(tree)}
+    return [target for path in sorted(paths) if (target := target_at(tree, top, path))]
+
+
+def _plugin(tree: Tree, path: str, name: str) -> Target:
+    settings = plugin_settings(tree.read(posixpath.join(path, PLUGIN_FILE)))
+    return Target(str(settings.get("name") or name), path, path, is_plugin=True)
+
+
+def _plugins(tree: GitTree) -> Iterable[str]:
+    folders = (path.removesuffix(PLUGIN_FILE).rstrip("/") for path in tree.entries if path.endswith(PLUGIN_FILE))
+    return (path for path in folders if not {"evals", "skill-snapshot"} & set(path.split("/")))
+
+
+def _enclosing_plugin(tree: Tree, skill: str) -> str:
+    for folder in ancestors(skill):
+        # A project's own .claude/skills are no part of a plugin that the project ships.
+        if tree.is_file(posixpath.join(folder, PLUGIN_FILE)) and not relative(skill, folder).startswith(".claude/"):
+            return folder
+    return skill
+
+
+def _is_flat_skill(path: str) -> bool:
+    folder, name = posixpath.split(path)
+    return posixpath.basename(folder) == "skills" and name.endswith(".md") and not name[:-3].isupper()
+
+
+def _evals_json(target: Target) -> str:
+    return posixpath.join(target.path, "evals/evals.json")
+
+
+def _scenario_file(target: Target) -> str:
+    return posixpath.join(posixpath.dirname(posixpath.dirname(target.path)), "evals", f"{target.name}.eval.yaml")
+
+
+PLUGIN = TargetKind(PLUGIN_FILE, _plugin, lambda target: target.is_plugin, _plugins, _evals_json)
+SKILL = TargetKind(
+    SKILL_FILE,
+    make=lambda tree, path, name: Target(name, path, _enclosing_plugin(tree, path)),
+    owns=lambda target: not (target.is_plugin or target.flat),
+    listed=find_skills,
+    usual_suite=_evals_json,
+)
+FLAT_SKILL = TargetKind(
+    "",
+    make=lambda tree, path, name: Target(name.removesuffix(".md"), path, path, flat=True),
+    owns=lambda target: target.flat,
+    listed=lambda tree: filter(_is_flat_skill, tree.entries),
+    usual_suite=_scenario_file,
+)
+KINDS = (PLUGIN, SKILL, FLAT_SKILL)
+"""Where a path could be several, the first decides."""
