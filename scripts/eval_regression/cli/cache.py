@@ -9,7 +9,7 @@ from eval_regression.limits import MIB
 from eval_regression.selection.setup import starting_folder
 from eval_regression.text import counted
 from eval_regression.versions.git import Repository
-from eval_regression.versions.target import resolve_target
+from eval_regression.versions.lookup import resolve_target
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.location import default_workspace
 

@@ -21,9 +21,9 @@ from eval_regression.text import counted
 from eval_regression.versions.changes import ChangedFile, changed_files
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
+from eval_regression.versions.lookup import NoTarget, resolve_target
 from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
 from eval_regression.versions.snapshot import committed_version, edited_version, without
-from eval_regression.versions.target import NoTarget, resolve_target
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import default_workspace
 

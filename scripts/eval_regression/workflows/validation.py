@@ -12,9 +12,9 @@ from eval_regression.suite.model import Case, Suite
 from eval_regression.tree import DiskTree, Tree, tree_path
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.versions.kinds import target_at
+from eval_regression.versions.lookup import resolve_target
 from eval_regression.versions.manifests import decoded, skills_of
 from eval_regression.versions.snapshot import edited_version, snapshot
-from eval_regression.versions.target import resolve_target
 from eval_regression.versions.version import Version
 
 

@@ -16,8 +16,8 @@ from eval_regression.selection.setup import Setup
 from eval_regression.tree import is_within, tree_path
 from eval_regression.trend.from_results import record_score, with_full_hashes
 from eval_regression.versions.git import Repository
+from eval_regression.versions.lookup import repository_path
 from eval_regression.versions.snapshot import committed_version, without
-from eval_regression.versions.target import repository_path
 from eval_regression.workflows.comparison.gaming import Outline, outline
 from eval_regression.workflows.score import history
 from eval_regression.workflows.score.history import PastScore, append_history, read_history

@@ -8,7 +8,7 @@ from eval_regression.selection.setup import Choices, Setup, set_up_one_version
 from eval_regression.suite.discover import find_suites
 from eval_regression.versions.git import Repository
 from eval_regression.versions.kinds import all_targets
-from eval_regression.versions.target import NoTarget
+from eval_regression.versions.lookup import NoTarget
 
 
 class SeveralTargets(InputError):
