@@ -1,6 +1,8 @@
 """Imports run one way."""
 
 import ast
+import re
+from functools import cache
 from graphlib import TopologicalSorter
 
 from tests.support.sandbox import PROJECT
@@ -13,6 +15,7 @@ LAYERS = [
 """Each may import those before it, and the modules at the top of the package."""
 
 
+@cache
 def imports():
     """{module: the modules of ours that it imports}, without the package's name."""
     modules = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
@@ -34,6 +37,25 @@ def test_no_layer_imports_a_later_one():
         return LAYERS.index(package) if dot and package != "schemas" else -1
 
     assert [(module, used) for module, uses in imports().items() for used in uses if rank(used) > rank(module)] == []
+
+
+def test_jobs_build_on_the_comparison_and_never_on_each_other():
+    def job(module):
+        parts = module.split(".")
+        return parts[1] if parts[0] == "workflows" and len(parts) > 2 else None
+
+    crossings = {(job(module), job(used)) for module, uses in imports().items() for used in uses}
+    assert {used for user, used in crossings if user and used not in (None, user)} == {"comparison"}
+
+
+def test_a_search_only_computes():
+    graph = imports()
+    reached = {module for module in graph if module.endswith(".search")}
+    assert reached
+    while further := {used for module in reached for used in graph[module]} - reached:
+        reached |= further
+    sources = "".join((PACKAGE / f"{module.replace('.', '/')}.py").read_text() for module in reached)
+    assert not re.findall(r"(?m)^ *(?:import|from) (?:os|pathlib|subprocess|shutil|time|random)\b|\bopen\(", sources)
 
 
 def test_no_modules_import_each_other_in_a_circle():
