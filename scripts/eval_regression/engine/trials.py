@@ -63,13 +63,13 @@ class TrialSource:
         self._meter = meter
         self._timeout = timeout
         self._mask = Mask()
-        self._inputs: dict[str, str] = {}
+        self._inputs: dict[int, tuple[Case, str]] = {}
         self._lost_cases: set[str] = set()
 
     def key(self, version: Version, case: Case) -> str:
-        if case.id not in self._inputs:
-            self._inputs[case.id] = inputs_hash(case)
-        return trial_key(version, case, self._inputs[case.id], self._crew.runner(case).identity(version, case))
+        if id(case) not in self._inputs:  # the cases of two targets may have one `case.id`
+            self._inputs[id(case)] = case, inputs_hash(case)
+        return trial_key(version, case, self._inputs[id(case)][1], self._crew.runner(case).identity(version, case))
 
     def work_left(self, request: Request) -> Work:
         if self._obstacle(request):

@@ -20,6 +20,15 @@ from eval_regression.workspace.slot import NEW, OLD, Purpose
 _SUSPECTS_SHOWN = 8
 
 
+@dataclass(frozen=True)
+class Subject:
+    """One case, and the two versions that it compares."""
+
+    old: Version
+    new: Version
+    case: Case
+
+
 @dataclass
 class _Log:
     """One case's trials so far, for the old and the new version."""
@@ -49,8 +58,15 @@ class _Draw:
 
 
 def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], policy: Policy) -> list[CaseRecord]:
-    """Run rounds until the planner is content or the job is stopped."""
-    logs = [_Log(case, (old, new), engine.series("compare", case, (old, new), borrow=ANY_PURPOSE)) for case in cases]
+    return compare_together(engine, [Subject(old, new, case) for case in cases], policy)
+
+
+def compare_together(engine: Engine, subjects: Sequence[Subject], policy: Policy) -> list[CaseRecord]:
+    """One comparison with one alpha, over cases that may be of several targets. The records are in their order."""
+    logs = [
+        _Log(each.case, (each.old, each.new), engine.series("compare", each.case, (each.old, each.new), ANY_PURPOSE))
+        for each in subjects
+    ]
     going = _draw(engine, [draw for log in logs for draw in _borrowed(log)], "Regrading cached runs")
     confirming = False
     while going and (wants := plan([log.record().evidence() for log in logs], policy)):
