@@ -18,6 +18,8 @@ T = TypeVar("T")
 _CLASS = "class"
 IF_ABSENT = "if absent"
 """In a field's metadata: what it stood at before it was stored, where that is not today's default."""
+ONCE_INLINE = "once inline"
+"""In the metadata of a field that holds a dataclass: its fields were once stored directly in this one."""
 
 
 def encode(value: object, tagged: bool = False) -> Any:
@@ -88,8 +90,11 @@ def _dataclass_decoder(kind: type) -> Callable[[Any], Any]:
     earlier = {
         field.name: field.metadata[IF_ABSENT] for field in dataclasses.fields(kind) if IF_ABSENT in field.metadata
     }
+    inline = [field.name for field in dataclasses.fields(kind) if ONCE_INLINE in field.metadata]
 
     def decoded(data: Any) -> Any:
+        if inline:
+            data = dict.fromkeys(inline, data) | data
         values = {
             name: value if type(value) in ready[name] else fields[name](value)
             for name, value in data.items()

@@ -155,7 +155,7 @@ def test_a_case_with_a_missing_fixture_is_skipped_and_noted(release, agent, cli)
     ran = cli("run", "release", *agent.flags())
 
     assert (ran.code, set(agent.calls)) == (0, {"2"})
-    assert "Skipped:\n  asks-first: its fixture gone.csv is not in the repository" in ran.out
+    assert "Not tested:\n  case asks-first: its fixture gone.csv is not in the repository" in ran.out
     assert "### asks-first: SKIPPED" in release.read(f"{ITERATION}/regression-report.md")
 
 

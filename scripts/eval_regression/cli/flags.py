@@ -47,6 +47,12 @@ def _runner(text: str) -> str:
     return one_of(*RUNNERS)(text)
 
 
+def _findings(text: str) -> str:
+    for word in text.split(","):
+        one_of("regression", "suspect", "untested")(word.strip())
+    return text
+
+
 def _tools(text: str) -> str:
     if not re.match("[A-Z]|mcp__", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a tool such as Bash; put the target before this flag")
@@ -84,7 +90,7 @@ FLAGS = {
     "no-confirm": Flag("take every flip at face value, with no further runs"),
     "thorough": Flag("spend about three times the runs, to find partial breaks"),
     "alpha": Flag("the bound on false alarms (default 0.05)", "P", number(0, 1)),
-    "fail-on": Flag("the mildest finding that exits 1", "regression|suspect", one_of("regression", "suspect")),
+    "fail-on": Flag("also exit 1 on suspect, untested or suspect,untested", "WHAT", _findings, repeats=True),
     "old-model": Flag("compare this model with --model, on the same version", "MODEL", in_config=False),
     "no-record": Flag("add nothing to the history of agent-eval-trend"),
     "fresh": Flag("use no cached trial", in_config=False),
@@ -143,9 +149,11 @@ def _setting(name: str, value: object) -> Any:
         raise InputError(f"{CONFIG_FILE}: {name} cannot be a default; remove it, and pass --{name} when you want it")
     if value is None or (flag.metavar is None and isinstance(value, bool)):
         return value
-    if flag.metavar is None or isinstance(value, list | dict):
+    if flag.metavar is None or isinstance(value, dict if flag.repeats else list | dict):
         raise InputError(f"{CONFIG_FILE}: {name}: expected {'one value' if flag.metavar else 'true or false'}")
     try:
+        if flag.repeats:
+            return [flag.parse(str(each)) for each in (value if isinstance(value, list) else [value])]
         return flag.parse(str(value))
     except argparse.ArgumentTypeError as error:
         raise InputError(f"{CONFIG_FILE}: {name}: {error}") from None

@@ -14,6 +14,7 @@ from eval_regression.reports.ci import ci_findings
 from eval_regression.reports.comment import comment
 from eval_regression.reports.junit import junit_xml
 from eval_regression.reports.sarif import sarif_json
+from eval_regression.results.gate import Gate
 from eval_regression.results.result import Result
 
 _SUMMARY_BYTES = MIB  # GitHub shows none of a larger one
@@ -22,6 +23,11 @@ _FILES = {"junit": junit_xml, "sarif": sarif_json, "markdown": comment}
 
 def add_output_flags(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "files for CI", *_FILES)
+
+
+def read_gate(options: argparse.Namespace) -> Gate:
+    findings = {word.strip() for value in options.fail_on or () for word in value.split(",")}
+    return Gate(fail_on_suspect="suspect" in findings, fail_on_untested="untested" in findings)
 
 
 def files_wanted(options: argparse.Namespace) -> dict[str, Path]:
@@ -33,12 +39,12 @@ def deliver(result: Result, options: argparse.Namespace) -> None:
     files = files_wanted(options)
     if not (files or on_github()):
         return
-    result, fail_on_suspect = Mask()(result), getattr(options, "fail_on", None) == "suspect"
+    result = Mask()(result)
     for name, path in files.items():
-        write_atomically(path, _FILES[name](result, fail_on_suspect))
+        write_atomically(path, _FILES[name](result))
     if on_github():
-        tell_github(annotations(result.header.target, ci_findings(result, fail_on_suspect)), stdout=not options.json)
-        add_to_job_summary(comment(result, fail_on_suspect))
+        tell_github(annotations(result.header.target, ci_findings(result)), stdout=not options.json)
+        add_to_job_summary(comment(result))
 
 
 def add_to_job_summary(markdown: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eval_regression.cli.console import note, say, say_json
 from eval_regression.cli.flags import add_flags, apply_config
-from eval_regression.cli.outputs import add_output_flags, deliver
+from eval_regression.cli.outputs import add_output_flags, deliver, read_gate
 from eval_regression.errors import InputError
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.summary import summary
@@ -34,7 +34,7 @@ def execute(options: argparse.Namespace) -> int:
         apply_config(options, top)
     gc.disable()  # all that is read stays alive, so looking for garbage only adds a tenth to the time
     try:
-        result = _result(options)
+        result = _result(options).with_gate(read_gate(options))
     finally:
         gc.freeze()
         gc.enable()
@@ -45,7 +45,7 @@ def execute(options: argparse.Namespace) -> int:
         say(summary(result))
         if result.folder is None:
             note("\nFor the full reports, add --out DIR.")
-    return result.exit(options.fail_on == "suspect")
+    return result.exit()
 
 
 def _result(options: argparse.Namespace) -> Result:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
-from eval_regression.cli.outputs import add_output_flags
+from eval_regression.cli.outputs import add_output_flags, read_gate
 from eval_regression.errors import InputError
 from eval_regression.selection.setup import Setup, set_up_comparison
 from eval_regression.verdict.evidence import Policy
@@ -44,7 +44,7 @@ def conduct_comparison(options: argparse.Namespace, make_job: Callable[[Comparis
 def read_comparison(options: argparse.Namespace) -> Comparison:
     setup = set_up_comparison(read_choices(options))
     policy = Policy(options.runs or 1, not options.no_confirm, bool(options.thorough), options.alpha or Policy.alpha)
-    return Comparison(setup, policy, options.fail_on == "suspect", not options.no_record)
+    return Comparison(setup, policy, read_gate(options), not options.no_record)
 
 
 def _question(setup: Setup) -> str:

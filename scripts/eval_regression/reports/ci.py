@@ -3,13 +3,13 @@
 There is a finding of level `error` exactly when the command's exit code is not 0.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from eval_regression.corpus.changes import Change, Severity
 from eval_regression.errors import Exit
-from eval_regression.reports.wording import CERTAINTIES, broad_finding, guidance, outcome
-from eval_regression.results.record import Certainty, Excerpt
+from eval_regression.reports.wording import CERTAINTIES, broad_finding, guidance, outcome, untested_lines
+from eval_regression.results.record import Certainty, Excerpt, Untested
 from eval_regression.results.result import AssertionResult, Result
 from eval_regression.sarif import Finding, Rule
 from eval_regression.text import one_line
@@ -23,13 +23,15 @@ BROAD_DROP = Rule("BROAD_DROP", "error", "The suite as a whole fell")
 NO_VERDICT = Rule("NO_VERDICT", "error", "The comparison reached no verdict")
 INCONCLUSIVE = Rule("INCONCLUSIVE", "warning", "A case has no verdict")
 SUITE_WEAKENED = Rule("SUITE_WEAKENED", "warning", "The suite got weaker")
+UNTESTED = Rule("UNTESTED", "warning", "A part of the edit or of the suite was not tested")
+BREAK = Rule("BREAK", "error", "The edit broke a file")
 SKIPPED = Rule("SKIPPED", "note", "A case was skipped")
 
 
-def ci_findings(result: Result, fail_on_suspect: bool) -> list[Finding]:
+def ci_findings(result: Result) -> list[Finding]:
     return [
-        *suite_findings(result, fail_on_suspect),
-        *(finding for each in drops(result) for finding in _drop_findings(result, each, fail_on_suspect)),
+        *suite_findings(result),
+        *(finding for each in drops(result) for finding in _drop_findings(result, each)),
         *(
             Finding(rule, one_line(f"{case.case.name}: {case.explanation}", 500), case.case.file or _edit(result))
             for status, rule in ((Status.INCONCLUSIVE, INCONCLUSIVE), (Status.SKIPPED, SKIPPED))
@@ -43,16 +45,24 @@ def ci_findings(result: Result, fail_on_suspect: bool) -> list[Finding]:
     ]
 
 
-def suite_findings(result: Result, fail_on_suspect: bool) -> Iterator[Finding]:
+def suite_findings(result: Result) -> Iterator[Finding]:
     """What is true of the comparison as a whole, and of no one assertion."""
-    code, place = result.exit(fail_on_suspect), _edit(result)
+    code, place = result.exit(), _edit(result)
     if result.findings.broad_drop:
         yield Finding(BROAD_DROP, broad_finding(result), place)
     elif result.findings.broad_suspect:
-        fails = fail_on_suspect and code is not Exit.OK
+        fails = result.gate.fail_on_suspect and code is not Exit.OK
         yield Finding(SUSPECT, broad_finding(result), place, level="error" if fails else None)
+    for each in result.header.breaks:
+        yield Finding(BREAK, each.problem, each.file, each.line)
+    if result.untested:
+        yield untested_finding(result.untested, place, result.gate.fail_on_untested and code is Exit.FAILED)
     if code is Exit.INCONCLUSIVE:
         yield Finding(NO_VERDICT, one_line(result.header.stopped or guidance(result)[0], 1000), place)
+
+
+def untested_finding(untested: Sequence[Untested], place: str, fails: bool) -> Finding:
+    return Finding(UNTESTED, "\n".join(untested_lines(untested)), place, level="error" if fails else None)
 
 
 def drops(result: Result) -> list[AssertionResult]:
@@ -85,13 +95,13 @@ def lines(hunk: Excerpt) -> str:
     return f"{hunk.file}:{hunk.start}" + (f"-{hunk.end}" if hunk.end > hunk.start else "")
 
 
-def _drop_findings(result: Result, each: AssertionResult, fail_on_suspect: bool) -> list[Finding]:
+def _drop_findings(result: Result, each: AssertionResult) -> list[Finding]:
     finding = Finding(
         REGRESSION if each.status is Status.REGRESSION else SUSPECT,
         f"{one_line(each.case.name, 80)} / {one_line(each.assertion.text, 200)}: {shift(each)}.\n"
         f"Evidence: {one_line(each.evidence, 300)}",
         _edit(result, each.case.file),
-        level="error" if each.fails_gate(fail_on_suspect) else None,
+        level="error" if each.fails_gate(result.gate.fail_on_suspect) else None,
     )
     certainty, hunks = cause(result, each)
     return [

@@ -15,22 +15,22 @@ _DIFF_WIDTH = 200
 _GATES = {Exit.OK: "passes", Exit.FAILED: "fails", Exit.INCONCLUSIVE: "fails for want of a verdict"}
 
 
-def comment(result: Result, fail_on_suspect: bool) -> str:
+def comment(result: Result) -> str:
     """Each list gets as many rows as fit, and says how many it leaves out."""
     rows = _MOST_ROWS
-    while len((text := _render(result, fail_on_suspect, rows)).encode()) > COMMENT_BYTES and rows:
+    while len((text := _render(result, rows)).encode()) > COMMENT_BYTES and rows:
         rows //= 2
     return text
 
 
-def _render(result: Result, fail_on_suspect: bool, rows: int) -> str:
+def _render(result: Result, rows: int) -> str:
     return render_markdown(
         "comment.md.j2",
         result=result,
         ci=ci,
         rows=rows,
         diff=_diff,
-        gate=_GATES[result.exit(fail_on_suspect)],
+        gate=_GATES[result.exit()],
         runs=result.run_counts,
     )
 

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from eval_regression.errors import Exit
 from eval_regression.reports.ci import NO_VERDICT, TOOL, cause, lines, shift, suite_findings
-from eval_regression.reports.wording import HEADLINES, guidance
+from eval_regression.reports.wording import guidance, headline, untested_lines
 from eval_regression.results.result import AssertionResult, CaseResult, Result
 from eval_regression.text import one_line, printable
 from eval_regression.verdict.findings import Status
@@ -14,10 +14,10 @@ from eval_regression.verdict.findings import Status
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def junit_xml(result: Result, fail_on_suspect: bool) -> str:
-    header, code = result.header, result.exit(fail_on_suspect)
-    tests = [_verdict_test(result, fail_on_suspect)]
-    tests += [test for case in result.cases for test in _case_tests(result, case, code, fail_on_suspect)]
+def junit_xml(result: Result) -> str:
+    header, code = result.header, result.exit()
+    tests = [_verdict_test(result)]
+    tests += [test for case in result.cases for test in _case_tests(result, case, code)]
     totals = {name: str(sum(test.find(tag) is not None for test in tests)) for name, tag in _COUNTS.items()}
     totals["tests"] = str(len(tests))
     suite = _element("testsuite", name=header.target, timestamp=header.timestamp.removesuffix("Z"), **totals)
@@ -28,18 +28,20 @@ def junit_xml(result: Result, fail_on_suspect: bool) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _verdict_test(result: Result, fail_on_suspect: bool) -> Element:
+def _verdict_test(result: Result) -> Element:
     """Holds what no assertion does. It also keeps an unchanged target's file from being empty, which CI may reject."""
     test = _element("testcase", classname=result.header.target, name="the suite as a whole")
-    for finding in suite_findings(result, fail_on_suspect):
+    for finding in suite_findings(result):
         if finding.severity == "error":
             tag = "error" if finding.rule is NO_VERDICT else "failure"
             test.append(_element(tag, type=finding.rule.id, message=finding.message))
-    test.append(_element("system-out", "\n".join([HEADLINES[result.verdict], *guidance(result)])))
+    test.append(
+        _element("system-out", "\n".join([headline(result), *untested_lines(result.untested), *guidance(result)]))
+    )
     return test
 
 
-def _case_tests(result: Result, case: CaseResult, code: Exit, fail_on_suspect: bool) -> Iterator[Element]:
+def _case_tests(result: Result, case: CaseResult, code: Exit) -> Iterator[Element]:
     name = one_line(case.case.id if case.case.name == case.case.id else f"{case.case.id} {case.case.name}")
     place = {"classname": f"{result.header.target}.{name}", **({"file": case.case.file} if case.case.file else {})}
     if case.status is Status.SKIPPED:
@@ -51,7 +53,7 @@ def _case_tests(result: Result, case: CaseResult, code: Exit, fail_on_suspect: b
     for each in case.assertions:
         test = _element("testcase", name=one_line(each.assertion.text), **place)
         message = f"{each.status.value}: {shift(each)}"
-        if each.fails_gate(fail_on_suspect):
+        if each.fails_gate(result.gate.fail_on_suspect):
             test.append(_element("failure", _detail(result, each), type=each.status.value, message=message))
         elif each.status is Status.INCONCLUSIVE:
             test.append(_element(undecided, message=f"{each.status.value}: {case.explanation}"))

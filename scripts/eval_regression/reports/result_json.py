@@ -36,6 +36,8 @@ def result_json(result: Result) -> dict[str, Any]:
         "usage": {"old": encode(old_usage), "new": encode(new_usage), "spent": encode(header.spent)},
         "changed_files": encode(header.changed_files),
         "suite_changes": [change.to_json() for change in header.suite_changes],
+        "untested": encode(result.untested),
+        "breaks": encode(header.breaks),
         "notes": list(header.notes),
         "cases": [_case(case) for case in result.cases],
         **_attributions(result),

@@ -6,7 +6,7 @@ from eval_regression.results.result import Result
 from eval_regression.sarif import sarif_log
 
 
-def sarif_json(result: Result, fail_on_suspect: bool) -> str:
+def sarif_json(result: Result) -> str:
     """Each target is a category of its own, so that one job of a matrix does not close another's alerts."""
     category = result.header.path or result.header.target
-    return json_text(sarif_log(TOOL, ci_findings(result, fail_on_suspect), category))
+    return json_text(sarif_log(TOOL, ci_findings(result), category))

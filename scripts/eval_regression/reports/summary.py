@@ -9,15 +9,16 @@ from eval_regression.corpus.changes import Severity
 from eval_regression.reports.ci import lines
 from eval_regression.reports.wording import (
     CERTAINTIES,
-    HEADLINES,
     broad_finding,
     causes,
     diff_lines,
     guidance,
+    headline,
     outcome,
     percent,
     rest,
     trials,
+    untested_lines,
 )
 from eval_regression.results.record import Certainty, Excerpt
 from eval_regression.results.result import Result
@@ -34,7 +35,13 @@ def summary(result: Result, blame_command: str = "") -> str:
     header = result.header
     title = [one_line(f"Regression Test: {header.target} {header.old.label} -> {header.new.label}"), "=" * 60]
     if result.verdict is Verdict.UNCHANGED:
-        blocks = [[*title, f"No changes in {header.path or header.target}."], _suite_changes(result), guidance(result)]
+        untested = _listed("Not tested:", untested_lines(result.untested))
+        blocks = [
+            [*title, f"No changes in {header.path or header.target}."],
+            untested,
+            _suite_changes(result),
+            guidance(result),
+        ]
     else:
         blocks = [
             [*title, *_figures(result)],
@@ -45,7 +52,6 @@ def summary(result: Result, blame_command: str = "") -> str:
             [broad_finding(result)],
             _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
             _strays(result),
-            _undecided(result, Status.SKIPPED, "Skipped:"),
             _suite_changes(result),
             _listed("Notes:", [one_line(note) for note in header.notes]),
             [f"Stopped: {header.stopped}" if header.stopped else "", *guidance(result), result.findings.sensitivity],
@@ -59,7 +65,8 @@ def _figures(result: Result) -> list[str]:
     cases = len(result.cases) - len(result.cases_having(Status.SKIPPED))
     behavioural = sum(file.behavioural for file in files)
     return [
-        f"Verdict:        {HEADLINES[result.verdict]}",
+        f"Verdict:        {headline(result)}",
+        *_listed("Not tested:", untested_lines(result.untested)),
         f"Changed files:  {counted(len(files), 'file')} ({behavioural} behavioral)" if files else "",
         f"Evals run:      {cases} ({counted(len(result.assertions), 'assertion')})",
         f"Trials:         {trials(result.run_counts, result.header.spent)}",

@@ -1,12 +1,13 @@
 """The phrases and figures that several reports share. They are plain text: each report escapes them its own way."""
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
-from eval_regression.results.record import Certainty, Excerpt, RunCounts
+from eval_regression.results.combined import Combined
+from eval_regression.results.record import Certainty, Excerpt, RunCounts, Untested
 from eval_regression.results.result import Result
-from eval_regression.text import counted
+from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
 
@@ -23,6 +24,26 @@ CERTAINTIES = {
     Certainty.GUESS: "A guess at the cause, not tested",
 }
 UNKNOWN = "unknown"
+
+
+def headline(result: Result | Combined) -> str:
+    if result.untested and result.verdict is Verdict.SAFE:
+        return "No regression in what ran"
+    if result.untested and result.verdict is Verdict.UNCHANGED:
+        return "Nothing ran"
+    return HEADLINES[result.verdict]
+
+
+def untested_lines(untested: Sequence[Untested]) -> list[str]:
+    """One line for each reason, however many subjects share it."""
+    subjects: dict[str, list[str]] = {}
+    for each in untested:
+        subjects.setdefault(one_line(each.reason, 300), []).append(one_line(each.subject, 120))
+    return [f"{some(names)}: {reason}" for reason, names in subjects.items()]
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def percent(rate: float | None) -> str:
@@ -140,10 +161,11 @@ def _inconclusive(result: Result) -> list[str]:
 
 
 def _safe(result: Result) -> list[str]:
+    if result.untested:
+        return ["Check what was not tested yourself, before you commit."]
     if result.header.old.content_hash and result.header.old.content_hash == result.header.new.content_hash:
         return [f"No regressions. Safe to move to {result.header.new.label}."]
-    skipped = len(result.cases_having(Status.SKIPPED))
-    return ["No regressions. Safe to commit." + (f" Mind the {counted(skipped, 'skipped case')}." if skipped else "")]
+    return ["No regressions. Safe to commit."]
 
 
 _ADVICE: dict[Verdict, Callable[[Result], list[str]]] = {

@@ -131,6 +131,25 @@ class Blamed:
 
 
 @dataclass(frozen=True)
+class Untested:
+    """A part of the edit or of the suite that no trial exercised. Reports show it as `subject: reason`."""
+
+    subject: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Break:
+    """Damage that the edit did, found without a model."""
+
+    file: str
+    """In the repository."""
+    line: int
+    problem: str
+    """With the remedy."""
+
+
+@dataclass(frozen=True)
 class Header:
     """What was compared, how, and how the job ended."""
 
@@ -159,6 +178,10 @@ class Header:
     paused: bool = False
     spent: Usage = field(default_factory=Usage)
     """By this job, with the judge and lost attempts, and without what it reused."""
+    untested: tuple[Untested, ...] = ()
+    """Without the skipped cases, which `Result.untested` adds."""
+    breaks: tuple[Break, ...] = ()
+    """If there is one, the verdict is `regressed` and nothing ran."""
 
 
 @dataclass(frozen=True)

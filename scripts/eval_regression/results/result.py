@@ -1,13 +1,14 @@
 """A record joined with its verdict. Every report renders this and nothing else."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import Exit
-from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts
+from eval_regression.results.gate import Gate
+from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts, Untested
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.decide import decide
@@ -80,6 +81,7 @@ class Result:
     cases: tuple[CaseResult, ...]
     folder: Path | None
     """The iteration, if there is one."""
+    gate: Gate = field(default_factory=Gate)
 
     @property
     def header(self) -> Header:
@@ -93,6 +95,15 @@ class Result:
     def assertions(self) -> list[AssertionResult]:
         """Those of the cases that were not skipped."""
         return [each for case in self.cases if case.status is not Status.SKIPPED for each in case.assertions]
+
+    @cached_property
+    def untested(self) -> tuple[Untested, ...]:
+        """While there is any, no report calls the edit safe."""
+        header, skipped = self.header, self.cases_having(Status.SKIPPED)
+        known = header.untested
+        if header.partial and not known:  # the first release did not store which cases it left out
+            known = (Untested(f"some cases of {header.target}", "they were left out by --case, --tag or --evals"),)
+        return (*known, *(Untested(f"case {each.case.name}", each.explanation) for each in skipped))
 
     @cached_property
     def counts(self) -> Counter[Status]:
@@ -130,13 +141,20 @@ class Result:
         return [case for case in self.cases if case.status is status]
 
     def exit(self, fail_on_suspect: bool = False) -> Exit:
+        """By the result's own gate, which the argument can only make stricter."""
+        fail_on_suspect = fail_on_suspect or self.gate.fail_on_suspect
         if self.header.paused or (self.header.stopped and self.verdict is not Verdict.REGRESSED):
             return Exit.INCONCLUSIVE
         if self.verdict is Verdict.REGRESSED or (self.verdict is Verdict.SUSPECT and fail_on_suspect):
             return Exit.FAILED
         if any(each.fails_gate(fail_on_suspect) for each in self.assertions):
             return Exit.FAILED
+        if self.gate.fail_on_untested and self.untested:
+            return Exit.FAILED
         return Exit.INCONCLUSIVE if self.verdict is Verdict.INCONCLUSIVE else Exit.OK
+
+    def with_gate(self, gate: Gate) -> "Result":
+        return replace(self, gate=gate)
 
     def with_header(self, **fields: Any) -> "Result":
         return replace(self, record=replace(self.record, header=replace(self.header, **fields)))
@@ -144,7 +162,9 @@ class Result:
 
 def decide_record(record: Record, folder: Path | None) -> Result:
     findings = decide([case.evidence() for case in record.cases if not case.skipped], record.header.policy)
-    if record.header.unchanged:
+    if record.header.breaks:
+        findings = replace(findings, verdict=Verdict.REGRESSED, sensitivity="")
+    elif record.header.unchanged:
         findings = replace(findings, verdict=Verdict.UNCHANGED, sensitivity="")
     elif record.header.stopped and findings.verdict is not Verdict.REGRESSED:
         findings = replace(findings, verdict=Verdict.INCONCLUSIVE)

@@ -10,7 +10,7 @@ from eval_regression.corpus.diff import diff_suites
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
-from eval_regression.results.record import Side
+from eval_regression.results.record import Side, Untested
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.selection.changed import changed_targets
 from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
@@ -65,6 +65,7 @@ class Setup:
     notes: tuple[str, ...] = ()
     partial: bool = False
     """--case, --tag or --evals left out cases of the target's own."""
+    untested: tuple[Untested, ...] = ()
 
     @property
     def runnable(self) -> list[Case]:

@@ -1,12 +1,14 @@
 """The job that names the lines behind each regression: the comparison, replayed if it can be, and then the search."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from eval_regression.codec import ONCE_INLINE
 from eval_regression.credentials import Mask
 from eval_regression.engine.scheduler import Engine
 from eval_regression.files import write_atomically
+from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
 from eval_regression.runners.kinds import SUBAGENTS
 from eval_regression.selection.setup import Setup
@@ -50,18 +52,18 @@ class Measured:
 class Blame:
     setup: Setup
     policy: Policy
-    fail_on_suspect: bool = False
+    gate: Gate = field(default_factory=Gate, metadata={ONCE_INLINE: True})
     record_trend: bool = True
     earlier: tuple[CaseRecord, ...] = ()
     """The trials of a comparison on subagents, which a headless job cannot replay."""
 
     @staticmethod
     def after(comparison: Comparison) -> "Blame":
-        return Blame(comparison.setup, comparison.policy, comparison.fail_on_suspect, comparison.record_trend)
+        return Blame(comparison.setup, comparison.policy, comparison.gate, comparison.record_trend)
 
     @property
     def comparison(self) -> Comparison:
-        return Comparison(self.setup, self.policy, self.fail_on_suspect, self.record_trend)
+        return Comparison(self.setup, self.policy, self.gate, self.record_trend)
 
     def measure(self, engine: Engine) -> Measured:
         old, new = self.setup.old, self.setup.new

@@ -2,9 +2,10 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from eval_regression.codec import ONCE_INLINE
 from eval_regression.credentials import Mask
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
@@ -13,6 +14,7 @@ from eval_regression.program import program
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.save import save_metadata, save_reports
 from eval_regression.reports.summary import summary
+from eval_regression.results.gate import Gate
 from eval_regression.results.record import CaseRecord, Header, Record, Run, Side
 from eval_regression.results.result import Result, decide_record
 from eval_regression.selection.setup import Setup
@@ -32,7 +34,7 @@ from eval_regression.workspace.layout import write_record, write_snapshot
 class Comparison:
     setup: Setup
     policy: Policy
-    fail_on_suspect: bool = False
+    gate: Gate = field(default_factory=Gate, metadata={ONCE_INLINE: True})
     record_trend: bool = True
 
     def measure(self, engine: Engine) -> list[CaseRecord]:
@@ -93,8 +95,9 @@ class Comparison:
         return self.answer(result)
 
     def answer(self, result: Result) -> Answer:
+        result = result.with_gate(self.gate)
         text = summary(result, _blame_command(self.setup))
-        return Answer(text, result_json(result), result.exit(self.fail_on_suspect), result)
+        return Answer(text, result_json(result), result.exit(), result)
 
     def _header(self) -> Header:
         setup = self.setup
@@ -110,6 +113,7 @@ class Comparison:
             changed_files=setup.changed_files,
             suite_changes=setup.suite_changes,
             notes=setup.notes,
+            untested=setup.untested,
         )
 
     def _recorded(self, result: Result) -> Result:
