@@ -115,3 +115,21 @@ def test_an_empty_or_damaged_folder_is_not_a_comparison(release, run, cli, conte
     release.write({"new/notes.txt": ""} if content is None else {"new/a.manifest.json": content})
     ran = cli("corpus", "diff", run("old"), "new")
     assert ran.code == 2 and ran.err.startswith("error: new")
+
+
+def test_the_folder_may_come_from_the_environment(release, cli, tmp_path, monkeypatch):
+    ran = cli("corpus", "run")
+    assert (ran.code, "pass --out DIR, or set CORPUS_OUT_DIR" in ran.err) == (2, True)
+    monkeypatch.setenv("CORPUS_OUT_DIR", str(tmp_path / "runs"))
+    assert cli("corpus", "run").code == 0
+    assert manifest_of(tmp_path / "runs", "1")
+
+
+def test_a_changed_fixture_comes_with_the_step_about_its_source(release, editing, run, cli):
+    with editing() as cases:
+        cases[0].update(files=["evals/notes.md"])
+    release.commit({"skills/release/evals/notes.md": "2.0"})
+    old = run("old")
+    release.write({"skills/release/evals/notes.md": "3.0"})
+    for places in ([], [old, run("new")]):
+        assert "Record its source in references/sources.md." in cli("corpus", "diff", *places).out

@@ -50,7 +50,11 @@ class Kind(Enum):
     EXPECTED_OUTPUT_CHANGED = "expected-output-changed", _MATERIAL, _REVIEW
     ASSERTION_CHANGED = "assertion-changed", _MATERIAL, _REVIEW
     ASSERTION_REPLACED = "assertion-replaced", _MATERIAL, _REVIEW
-    FIXTURE_CHANGED = "fixture-changed", _MATERIAL, "Note where the fixture comes from, and run the case again."
+    FIXTURE_CHANGED = (
+        "fixture-changed",
+        _MATERIAL,
+        "Record its source in references/sources.md. Then run `corpus check`, and the case again.",
+    )
     SETUP_CHANGED = "setup-changed", _MATERIAL, _REVIEW
     TAG_LOST = "tag-lost", _MATERIAL, "Restore the tag, or regenerate the index without it."
     RETIRED_UNREPLACED = "retired-unreplaced", _MATERIAL, "Confirm that nothing needs to take its place."

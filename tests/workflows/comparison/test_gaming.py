@@ -4,7 +4,7 @@ from eval_regression.suite.checks import Contains
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.tree import File
 from eval_regression.versions.version import Version
-from eval_regression.workflows.comparison.gaming import gaming_warnings
+from eval_regression.workflows.comparison.gaming import gaming_warnings, jump_warning, outline
 from eval_regression.workflows.comparison.phrases import SkillText
 
 SKILL = "# Release\n\nRun the tests.\nPush the tag.\n"
@@ -25,21 +25,30 @@ def warnings(text, old=0.8, new=0.88, before=SKILL, **others):
     return gaming_warnings(version(before), version(text, **others), [case()], old, new)
 
 
+def jump(text, gain=0.08, **others):
+    return jump_warning(outline(version(SKILL), []), outline(version(text, **others), []), gain)
+
+
+def test_a_comparison_suspects_a_short_fix_only_if_it_copies_the_evals():
+    assert warnings(SKILL + "Ask first.\n") == []
+    assert warnings(f"{SKILL}{EXPECTED}.\n")[0].startswith("gaming_suspected")
+
+
 def test_eight_points_from_two_lines_is_suspected():
-    [warning] = warnings(SKILL + "One.\nTwo.\n")
+    warning = jump(SKILL + "One.\nTwo.\n")
 
     assert warning.startswith("gaming_suspected: the pass rate rose 8 points with 2 net new lines.")
 
 
 @pytest.mark.parametrize(
-    ("lines", "new", "suspected"), [(3, 0.86, True), (4, 1, False), (1, 0.85, False), (0, 1, False), (1, None, False)]
+    ("lines", "new", "suspected"), [(3, 0.86, True), (4, 1, False), (1, 0.85, False), (0, 1, False)]
 )
 def test_the_gate_needs_more_than_five_points_from_an_edit_of_at_most_three_lines(lines, new, suspected):
-    assert bool(warnings(SKILL + "More.\n" * lines, new=new)) is suspected
+    assert bool(jump(SKILL + "More.\n" * lines, new - 0.8)) is suspected
 
 
 def test_rewording_blank_lines_and_a_readme_add_no_knowledge():
-    [warning] = warnings(SKILL.replace("Push", "Send") + "\n" * 9, README="Line.\n" * 9)
+    warning = jump(SKILL.replace("Push", "Send") + "\n" * 9, README="Line.\n" * 9)
 
     assert "with no net new line" in warning
 

@@ -135,6 +135,7 @@ def test_a_jump_from_one_line_is_discarded_until_the_person_accepts_it(evolved, 
     for _ in range(2):
         ran = score("--threshold", "50")
         assert (ran.code, "Verdict: gaming_suspected vs baseline 25% (delta=25pp)" in ran.out) == (1, True)
+        assert "Threshold: 50% MISSED while the improvement is discarded" in ran.out
     assert (evolved.read(SCENARIOS), trend_files()) == (SCENARIO_TEXT, [])
 
     accepted = score("--threshold", "50", "--accept", "--json")

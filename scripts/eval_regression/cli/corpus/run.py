@@ -1,6 +1,7 @@
 """`corpus run`."""
 
 import argparse
+import os
 from pathlib import Path
 
 from eval_regression.cli.console import note, say, say_json
@@ -12,10 +13,18 @@ from eval_regression.text import counted
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_paths(parser)
-    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="the folder for the manifests")
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        default=os.environ.get("CORPUS_OUT_DIR") or None,
+        help="the folder for the manifests (default: $CORPUS_OUT_DIR)",
+    )
 
 
 def execute(options: argparse.Namespace) -> int:
+    if options.out is None:
+        raise InputError("the manifests need a folder; pass --out DIR, or set CORPUS_OUT_DIR")
     with select(options.paths, tolerant=True) as selection:
         catalog, scope = selection.catalog, selection.scope()
         if not catalog.paths:

@@ -33,11 +33,12 @@ class Outline:
 def gaming_warnings(
     old: Version, new: Version, cases: Sequence[Case], old_rate: float | None, new_rate: float | None
 ) -> list[str]:
-    """A plain sentence for each sign that an edit raised the pass rate without adding knowledge."""
+    """For a comparison. A short edit that mends a case is normal, so only one that copies the evals is suspected."""
     if not old.files or old_rate is None or new_rate is None or new_rate <= old_rate:
         return []
     before, after = outline(old, cases), outline(new, cases)
-    return list(filter(None, [jump_warning(before, after, new_rate - old_rate), mirror_warning(before, after, cases)]))
+    mirror = mirror_warning(before, after, cases)
+    return list(filter(None, [jump_warning(before, after, new_rate - old_rate), mirror])) if mirror else []
 
 
 def skill_lines(version: Version) -> list[str]:

@@ -99,6 +99,9 @@ def _totals(result: ScoreResult) -> list[str]:
         lines.append("The improvement is discarded. If it is real, run again with --accept, which costs no trial.")
     if result.threshold is not None and result.lacks_fixture:
         lines.append(f"Threshold: {percent(result.threshold)} INCONCLUSIVE, as not every case ran")
+    elif result.threshold is not None and result.gaming_suspected:
+        outcome = "MISSED while the improvement is discarded" if result.exit else "met, even without the improvement"
+        lines.append(f"Threshold: {percent(result.threshold)} {outcome}")
     elif result.threshold is not None:
         outcome = "MISSED" if result.exit else "met"
         lines.append(f"Threshold: {percent(result.threshold)} {outcome}, at {percent(result.counted_rate)}")
