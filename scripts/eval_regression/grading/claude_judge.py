@@ -8,7 +8,8 @@ from pathlib import Path
 from eval_regression.files import json_text
 from eval_regression.grading.judge import INSTRUCTIONS, GradingRequest, UnusableReply
 from eval_regression.runners.base import DEFAULT_TIMEOUT, PassingFault
-from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL, ClaudeCli, fault_for
+from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL, ClaudeCli
+from eval_regression.runners.faults import fault_for
 from eval_regression.trial import Grade, Usage
 
 

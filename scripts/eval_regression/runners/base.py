@@ -35,7 +35,11 @@ class Fault(Exception):
 
 
 class PassingFault(Fault):
-    """Worth another try after a pause: a rate limit, a dropped connection, an unusable judge reply."""
+    """Worth another try after a pause: a server error, a dropped connection, an unusable judge reply."""
+
+
+class RateLimited(PassingFault):
+    """The API asks for fewer requests. Unlike a plan's limit, this passes within about a minute."""
 
 
 class FatalFault(Fault):

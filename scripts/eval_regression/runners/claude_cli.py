@@ -1,4 +1,4 @@
-"""The `claude` program: finding it, isolating it, and telling its faults apart."""
+"""The `claude` program: finding it, and starting it isolated."""
 
 import json
 import os
@@ -12,15 +12,13 @@ from pathlib import Path
 
 from eval_regression.config import claude_folder
 from eval_regression.errors import InputError
-from eval_regression.runners.base import FatalFault, Fault, PassingFault
+from eval_regression.runners.faults import LOGIN_REMEDY
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.stream import Event, Stream
 from eval_regression.text import one_line
-from eval_regression.trial import Usage
 
 DEFAULT_MODEL = "sonnet"
 DEFAULT_JUDGE_MODEL = "haiku"
-LOGIN_REMEDY = "run `claude auth login`, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
 
 _PROBE_SECONDS = 60
 _ISOLATED = (
@@ -35,13 +33,6 @@ _SETTINGS = {
 _OUTER_SESSION = re.compile(
     r"CLAUDECODE|CLAUDE_(PID|EFFORT|PROJECT_DIR|CODE_(CHILD_\w+|SESSION_ID|ENTRYPOINT|MESSAGING_\w+))"
 )
-_FATAL = {
-    r"authentication_failed|auth_failed|not logged in|invalid api key|\b401\b": LOGIN_REMEDY,
-    r"billing_error|credit balance": "add credit to the account",
-    r"usage limit|hit your .*limit|limit reached": "wait until your plan's limit resets",
-    r"model_not_found|issue with the selected model": "check --model and --judge-model",
-}
-_PASSING = r"rate.?limit|server_error|overloaded|connect|socket|timed out|\b(429|5\d\d)\b"
 
 
 class NotLoggedIn(InputError):
@@ -119,12 +110,3 @@ class ClaudeCli:
             return run_process(
                 [self.path, *arguments], cwd=Path(folder), env=self.environment(), timeout=_PROBE_SECONDS
             )
-
-
-def fault_for(error: str, usage: Usage | None = None) -> Fault:
-    """The kind of Fault that one of Claude Code's error messages describes."""
-    summary = one_line(error, 300)
-    for pattern, remedy in _FATAL.items():
-        if re.search(pattern, error, re.IGNORECASE):
-            return FatalFault(f"{summary}; {remedy}", usage)
-    return (PassingFault if re.search(_PASSING, error, re.IGNORECASE) else Fault)(summary, usage)

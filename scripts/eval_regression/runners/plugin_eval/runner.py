@@ -12,7 +12,8 @@ from pathlib import Path
 from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions
-from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli, fault_for
+from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli
+from eval_regression.runners.faults import fault_for
 from eval_regression.runners.plugin_eval.layout import SUITE, Layout, lay_out
 from eval_regression.runners.plugin_eval.results import EvalCase, parse_plugin_eval
 from eval_regression.runners.plugin_eval.traps import grader_flaw, raise_if_lost

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from eval_regression.runners.base import Fault, PassingFault
-from eval_regression.runners.claude_cli import fault_for
+from eval_regression.runners.faults import fault_for
 from eval_regression.runners.plugin_eval.results import awaits_own_slash_command
 from eval_regression.runners.stream import Stream
 from eval_regression.suite.checks import Check, Regex, ToolOrder, ToolUsed

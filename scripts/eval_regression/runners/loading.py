@@ -1,0 +1,75 @@
+"""Getting Claude Code to load a version and to use its skill. It can fail at either and still report success."""
+
+import tempfile
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from eval_regression.runners.base import DoesNotLoad, Fault
+from eval_regression.runners.claude_cli import ClaudeCli
+from eval_regression.runners.stream import Stream
+from eval_regression.suite.model import Case
+from eval_regression.text import one_line
+from eval_regression.versions.manifests import folder_to_load, skill_name, skill_setting, skill_text
+from eval_regression.versions.version import Version
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """What Claude Code makes of a version."""
+
+    name: str = ""
+    commands: tuple[str, ...] = ()
+
+
+class Loader:
+    def __init__(self, cli: ClaudeCli) -> None:
+        self._cli = cli
+        self._plugins: dict[str, Plugin] = {}
+        self._probing = threading.Lock()
+
+    def load(self, version: Version) -> Plugin:
+        """A broken plugin does not fail a run, so look before paying for one."""
+        with self._probing:
+            if version.files and version.digest not in self._plugins:
+                with tempfile.TemporaryDirectory() as folder:
+                    init = self._cli.probe(plugin_arguments(version, version.stage(Path(folder))))
+                names = [plugin["name"] for plugin in init["plugins"] if plugin.get("source", "").endswith("@inline")]
+                errors = [error["message"] for error in init.get("plugin_errors", [])]
+                if errors or not names:
+                    reason = one_line(errors[0], 300) if errors else "Claude Code found no plugin"
+                    raise DoesNotLoad(f"{version.root or '.'} does not load ({reason}); see `claude plugin validate`")
+                self._plugins[version.digest] = Plugin(names[0], tuple(init["slash_commands"]))
+            return self._plugins.get(version.digest, Plugin())
+
+
+def plugin_arguments(version: Version, staged: Path) -> list[str]:
+    return ["--plugin-dir", str(staged / folder_to_load(version))] if version.files else []
+
+
+def prompt_for(version: Version, plugin: Plugin, skill: str | None, case: Case) -> str:
+    prompt, typed = case.prompt, case.slash_command
+    if typed and (command := f"{plugin.name}:{typed.rpartition(':')[2]}") in plugin.commands:
+        return prompt.replace(typed, command, 1)
+    if skill is None:
+        return prompt
+    command = f"{plugin.name}:{skill_name(version, skill)}"
+    if skill_setting(skill_text(version, skill) or b"", "user-invocable") == "false":
+        return f"First call the Skill tool for {command}, then follow that skill for this request:\n\n{prompt}"
+    for known in (command, f"{plugin.name}:{skill.rpartition('/')[2]}"):
+        if known in plugin.commands:
+            return f"/{known} {prompt}"
+    raise Fault(f"the skill did not load: Claude Code has no /{command}; check the frontmatter of its SKILL.md")
+
+
+def why_unused(stream: Stream, prompt: str, told_to_use: bool) -> str | None:
+    """Each of these ends with exit 0 and a result that says `success`."""
+    answer = one_line(stream.result.get("result", ""), 160)
+    if not stream.reached_model:
+        remedy = "; if it runs a shell command, pass --allow-tools Bash" if "Shell command" in answer else ""
+        return f"no request was made ({answer}){remedy}"
+    if prompt.startswith("/"):
+        loaded = "<command-name>" in stream.user_text or "Base directory for this skill" in stream.user_text
+    else:
+        loaded = any(call.name == "Skill" and not call.failed for call in stream.calls())
+    return "the agent answered without it; check its frontmatter" if told_to_use and not loaded else None
