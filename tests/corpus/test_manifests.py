@@ -122,7 +122,7 @@ def test_the_folder_may_come_from_the_environment(release, cli, tmp_path, monkey
     assert (ran.code, "pass --out DIR, or set CORPUS_OUT_DIR" in ran.err) == (2, True)
     monkeypatch.setenv("CORPUS_OUT_DIR", str(tmp_path / "runs"))
     assert cli("corpus", "run").code == 0
-    assert manifest_of(tmp_path / "runs", "1")
+    assert manifest_of(tmp_path / "runs", "asks-first")
 
 
 def test_a_changed_fixture_comes_with_the_step_about_its_source(release, editing, run, cli):
