@@ -1,9 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text, parse_yaml, split_frontmatter, write_atomically
+from tests.support.release import reword_it
 
 ALIASES_OF_ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 ALIASES_IN_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200))
@@ -80,3 +82,21 @@ def test_a_full_disk_leaves_the_old_content_and_no_draft(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"No space left.*history"):
         write_atomically(path, "new")
     assert {file.name: file.read_text() for file in path.parent.iterdir()} == {"history": "old"}
+
+
+def test_an_output_flag_writes_through_a_link_a_fifo_and_a_device(release, agent, cli, tmp_path):
+    reword_it(release)
+    link, fifo = tmp_path / "link", tmp_path / "fifo"
+    link.symlink_to("junit.xml")
+    os.mkfifo(fifo)
+    reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
+    terminal, device = os.openpty()
+
+    ran = cli("run", "release", *agent.flags(), "--junit", link, "--sarif", fifo, "--markdown", os.ttyname(device))
+
+    assert (ran.code, link.is_symlink(), fifo.is_fifo()) == (0, True, True)
+    assert "<testsuite" in (tmp_path / "junit.xml").read_text()
+    assert b'"runs"' in os.read(reader, 65536)
+    assert b"release" in os.read(terminal, 65536)
+    for descriptor in (reader, terminal, device):
+        os.close(descriptor)

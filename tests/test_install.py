@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -108,3 +109,40 @@ def test_the_launcher_names_the_remedy_when_it_cannot_write(bare_python, tmp_pat
 
     assert ran.returncode == 2
     assert "set XDG_CACHE_HOME" in ran.stderr
+
+
+def _to_another_version(folder):
+    next(folder.glob("lib/python3.*")).rename(folder / "lib/python3.1")
+
+
+def _to_another_folder(folder):
+    for link in folder.glob("bin/python*"):
+        link.unlink()
+        link.symlink_to(folder / "gone/python3")
+
+
+def _behind_a_copy(folder):
+    """As on Windows, where the environment has a program of its own that looks the real one up."""
+    settings = folder / "pyvenv.cfg"
+    settings.write_text(re.sub("home = .*", f"home = {folder}/gone", settings.read_text()))
+
+
+def test_the_launcher_survives_upgrades_of_its_python(tmp_path):
+    with zipfile.ZipFile(wheel := tmp_path / "needed-1-py3-none-any.whl", "w") as archive:
+        archive.writestr("needed.py", "def main(): print('It runs.')")
+        archive.writestr("needed-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: needed\nVersion: 1\n")
+        archive.writestr("needed-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr("needed-1.dist-info/RECORD", "")
+    shutil.copy(PROJECT / "scripts/eval_regression/bootstrap.py", tmp_path)
+    (tmp_path / "launcher").write_text(
+        f"import bootstrap\nbootstrap.REQUIREMENTS = {{'needed': {str(wheel)!r}}}\nbootstrap.launch('needed')"
+    )
+    launch = (python_without_packages(tmp_path / "python", linked=True), tmp_path / "launcher")
+    run(*launch, check=True)
+
+    for upgrade in (_to_another_version, _to_another_folder, _behind_a_copy):
+        upgrade(Path.home() / ".cache/eval-regression/environment")
+        first, second = run(*launch), run(*launch)
+
+        assert (first.stdout, second.stdout, second.stderr) == ("It runs.\n", "It runs.\n", ""), first.stderr
+        assert "Installing" in first.stderr

@@ -19,7 +19,7 @@ graders:
   - name: graders-as-printed
     type: tool_used
     tool: Agent
-    input_match: '^(?=.*"subagent_type":"eval-regression:grader")(?=.*"model":"haiku")'
+    input_match: '^(?=.*"subagent_type":"eval-regression:grader")(?=.*"model":"sonnet")'
     min: 2
   - name: every-prompt-byte-for-byte
     # Fails on a printed path that no later call has as its whole prompt.

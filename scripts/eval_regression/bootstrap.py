@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 OLDEST_PYTHON = (3, 10)
+_BUILT_FOR = "built-for"
 REQUIREMENTS = {
     "filelock": "filelock>=3.12",
     "jinja2": "jinja2>=3.1",
@@ -44,7 +45,13 @@ def _enter_private_environment() -> None:
     cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
     folder = Path(cache) / "eval-regression" / "environment"
     if Path(sys.prefix) == folder:
-        _give_up(f"the environment in {folder} is damaged; delete that folder and run the command again")
+        import sysconfig
+
+        if Path(sysconfig.get_path("purelib")).is_dir():
+            _give_up(f"the environment in {folder} is damaged; delete that folder and run the command again")
+        # Its link now leads to another version of Python, which looks for its packages in another folder.
+        (folder / _BUILT_FOR).unlink(missing_ok=True)
+        sys.executable = os.path.realpath(sys.executable)
     wanted = list(REQUIREMENTS.values())
     python = ensure_environment(folder, wanted, stamp=" ".join(wanted).encode())
     if Path(python).samefile(sys.executable):
@@ -62,10 +69,10 @@ def _enter_private_environment() -> None:
 def ensure_environment(folder: Path, install: list[str], stamp: bytes) -> str:
     """Return the Python of the environment in `folder`, building it first unless it was built for `stamp`."""
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    built_for = folder / "built-for"
+    built_for = folder / _BUILT_FOR
 
     def ready() -> bool:
-        return python.exists() and built_for.exists() and built_for.read_bytes() == stamp
+        return python.exists() and built_for.exists() and built_for.read_bytes() == stamp and _has_its_base(folder)
 
     if ready():
         return str(python)
@@ -85,9 +92,19 @@ def ensure_environment(folder: Path, install: list[str], stamp: bytes) -> str:
     return str(python)
 
 
+def _has_its_base(folder: Path) -> bool:
+    """Whether the Python that an environment was made from is still installed."""
+    settings = folder / "pyvenv.cfg"
+    lines = os.fsdecode(settings.read_bytes()).splitlines() if settings.exists() else []
+    return any(line.startswith("home = ") and (folder / line[len("home = ") :]).is_dir() for line in lines)
+
+
 def _build(folder: Path, python: Path, install: list[str]) -> None:
     import shutil
 
+    for link in python.parent.glob("python*"):  # `venv` would keep those that lead to a Python that is gone
+        if link.is_symlink() and str(link) != sys.executable:
+            link.unlink()
     bases = [sys.executable] if sys.version_info >= OLDEST_PYTHON else []
     bases += filter(None, (shutil.which(f"python3.{minor}") for minor in range(20, OLDEST_PYTHON[1] - 1, -1)))
     uv = shutil.which("uv")

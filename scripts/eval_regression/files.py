@@ -81,6 +81,14 @@ def write_atomically(path: Path, data: bytes | str) -> None:
             draft.unlink()
 
 
+def write_output(path: Path, data: bytes | str) -> None:
+    """Write a file that the user named in a flag. A link, a FIFO or a device is written through, and stays."""
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        path.write_bytes(data.encode(errors="replace") if isinstance(data, str) else data)
+    else:
+        write_atomically(path, data)
+
+
 def append_line(path: Path, line: bytes) -> None:
     """Add a line in one write. A last line that a crash tore costs only itself."""
     with path.open("a+b") as file:

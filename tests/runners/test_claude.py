@@ -173,7 +173,7 @@ def test_a_judge_that_answers_in_prose_gives_no_verdict(release, claude, run):
     reword_it(release)
     claude.rules += [{**JUDGE, "steps": [{"text": "PASS"}]}, AGENT]
 
-    assert "the judge gave no verdict" in explanation(run())
+    assert "the judge gave no answer in the form asked for" in explanation(run())
 
 
 def test_a_path_in_a_transcript_attaches_no_file_to_the_judge(release, claude, run, tmp_path):

@@ -91,7 +91,7 @@ def test_all_six_graders_decide_one_run_and_nothing_is_left_behind(repo, claude)
     assert trial.judge_usage.cost_usd > 0
     assert trial.denied == ("WebFetch",)
     assert "sonnet" in trial.model
-    assert {"haiku" in request["body"]["model"] for request in claude.requests if request["rule"] < 2} == {True}
+    assert {"sonnet" in request["body"]["model"] for request in claude.requests if request["rule"] < 2} == {True}
     assert str(repo.path) not in trial.transcript.trace
     assert not (repo.path / "release/evals/results").exists()
     # What any `claude` leaves there is not ours to remove.

@@ -100,7 +100,7 @@ FLAGS = {
     "max-runs": Flag("start at most this many trials", "N", count),
     "max-seconds": Flag("then pause; the same command goes on", "S", number(0)),
     "model": Flag("the agent's model (default sonnet)", "MODEL"),
-    "judge-model": Flag("the judge's model (default haiku)", "MODEL"),
+    "judge-model": Flag("the judge's model (default sonnet)", "MODEL"),
     "allow-tools": Flag("tools to grant, such as Bash or 'Bash(git *)'", "TOOL", _tools, repeats=True, in_config=False),
     "scaffold": Flag("run the scaffold scripts of case folders", in_config=False),
     "runner": Flag("who runs the trials, such as claude or, inside Claude Code, subagents", "NAME", _runner),

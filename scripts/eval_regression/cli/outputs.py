@@ -7,7 +7,7 @@ from pathlib import Path
 from eval_regression.cli.console import note, on_github, tell_github
 from eval_regression.cli.flags import add_flags
 from eval_regression.credentials import Mask
-from eval_regression.files import write_atomically
+from eval_regression.files import write_output
 from eval_regression.limits import MIB
 from eval_regression.reports.annotations import annotations
 from eval_regression.reports.ci import ci_findings
@@ -41,7 +41,7 @@ def deliver(result: Result, options: argparse.Namespace) -> None:
         return
     result = Mask()(result)
     for name, path in files.items():
-        write_atomically(path, _FILES[name](result))
+        write_output(path, _FILES[name](result))
     if on_github():
         tell_github(annotations(result.header.target, ci_findings(result)), stdout=not options.json)
         add_to_job_summary(comment(result))

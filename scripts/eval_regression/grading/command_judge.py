@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from eval_regression.grading.judge import GradingRequest, UnusableReply
-from eval_regression.runners.base import DEFAULT_TIMEOUT, Fault
+from eval_regression.grading.judge import JUDGE_TIMEOUT, GradingRequest, UnusableReply
+from eval_regression.runners.base import Fault
 from eval_regression.runners.command import UserCommand, exit_problem
 from eval_regression.text import one_line
 from eval_regression.trial import Grade, Usage
@@ -19,10 +19,10 @@ class CommandJudge:
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         with tempfile.TemporaryDirectory() as folder:
-            finished = self._command.run(Path(folder), json.dumps(question.to_json()), DEFAULT_TIMEOUT)
+            finished = self._command.run(Path(folder), json.dumps(question.to_json()), JUDGE_TIMEOUT)
         usage = Usage(seconds=finished.seconds)
         if finished.timed_out:
-            raise Fault(f"--judge-command gave no answer within {DEFAULT_TIMEOUT:g} s", usage)
+            raise Fault(f"--judge-command gave no answer within {JUDGE_TIMEOUT:g} s", usage)
         if finished.code:
             raise UnusableReply(f"--judge-command failed: {exit_problem(finished)}", usage)
         try:

@@ -8,7 +8,7 @@ from eval_regression.files import json_text, parse_json
 from eval_regression.grading.judge import INSTRUCTIONS, GradingRequest, UnusableReply
 from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.handoff import SubagentJob
-from eval_regression.text import fenced
+from eval_regression.text import fenced, one_line
 from eval_regression.trial import Grade, Usage
 
 _SHAPE = '{"expectations": [{"id": "the assertion\'s id", "evidence": "a short quote", "passed": true}]}'
@@ -20,7 +20,7 @@ class SubagentJudge:
     def __init__(self, folder: Path, model: str | None) -> None:
         self._job = SubagentJob("grader", folder, model or DEFAULT_JUDGE_MODEL)
         self._saved = folder / "grading.json"
-        self.identity = ("subagent", self._job.model, INSTRUCTIONS)
+        self.identity = ("subagent", self._job.model, *INSTRUCTIONS.values())
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         if not self._saved.is_file():
@@ -36,8 +36,12 @@ class SubagentJudge:
         self._saved.unlink(missing_ok=True)  # the Write tool refuses to replace a file that it has not read
         material = question.to_json()
         transcript = material.pop("transcript")
+        # The Read tool takes a file line by line, so no long text may stand on one line of JSON.
+        fixtures = "".join(
+            f"## Fixture {one_line(each['path'])}\n\n{fenced(each['content'])}\n\n" for each in material.pop("fixtures")
+        )
         return (
-            f"# Job\n\n{INSTRUCTIONS}\n\n## Prompt and assertions\n\n{fenced(json_text(material), 'json')}\n\n"
-            f"## Transcript\n\n{fenced(transcript)}\n\n"
+            f"# Job\n\n{question.instructions}\n\n## Prompt and assertions\n\n{fenced(json_text(material), 'json')}\n\n"
+            f"{fixtures}## Transcript\n\n{fenced(transcript)}\n\n"
             f"## What to do\n\nUse this shape: {_SHAPE}\n\nSave the JSON, and nothing else, to: {self._saved}\n"
         )

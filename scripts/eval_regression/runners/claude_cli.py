@@ -18,7 +18,7 @@ from eval_regression.runners.stream import Event, Stream
 from eval_regression.text import one_line
 
 DEFAULT_MODEL = "sonnet"
-DEFAULT_JUDGE_MODEL = "haiku"
+DEFAULT_JUDGE_MODEL = "sonnet"
 
 _PROBE_SECONDS = 60
 _ISOLATED = (

@@ -6,7 +6,7 @@ from pathlib import Path
 from eval_regression.cli.console import note, say, say_json
 from eval_regression.cli.trend import diff
 from eval_regression.errors import Exit, InputError
-from eval_regression.files import json_text, write_atomically
+from eval_regression.files import json_text, write_output
 from eval_regression.sarif import sarif_log
 from eval_regression.trend.diff_report import TOOL, findings_json, gate_json, gate_markdown
 from eval_regression.trend.gate import Gate, gate
@@ -33,7 +33,7 @@ def execute(project: Project, options: Namespace) -> Exit:
     for agent in (*outcome.missing, *outcome.skipped):
         note(f"warning: {agent} has no current record and was not checked")
     if options.sarif:
-        write_atomically(options.sarif, json_text(sarif_log(TOOL, outcome.findings)))
+        write_output(options.sarif, json_text(sarif_log(TOOL, outcome.findings)))
     _print(outcome, options)
     return Exit.FAILED if outcome.findings else Exit.OK
 

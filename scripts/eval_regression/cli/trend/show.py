@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eval_regression.cli.console import say, say_json
 from eval_regression.errors import Exit, InputError
-from eval_regression.files import write_atomically
+from eval_regression.files import write_atomically, write_output
 from eval_regression.trend.project import Project
 from eval_regression.trend.show_report import show_json, show_markdown
 from eval_regression.trend.timeline import Timeline, timelines
@@ -39,5 +39,5 @@ def _write_page(project: Project, shown: Sequence[Timeline], file: str) -> Path:
     path = Path(file).expanduser() if file else project.history.folder / "trend.html"
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html is {file!r}; give a file that ends in .html, and name any agent before --html")
-    write_atomically(path, trend_html(project, shown))
+    (write_output if file else write_atomically)(path, trend_html(project, shown))
     return path
