@@ -49,6 +49,24 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """One message of the user's, and what the agent did until it next waited for the user."""
+
+    message: str
+    answer: str
+    calls: int = 0
+    """How many of the transcript's tool calls belong to this turn."""
+
+
+@dataclass(frozen=True)
+class CommandOutcome:
+    code: int | None
+    """None if it ran out of time."""
+    stdout: str = ""
+    stderr: str = ""
+
+
+@dataclass(frozen=True)
 class Transcript:
     """What the agent did."""
 
@@ -62,6 +80,16 @@ class Transcript:
     """Claude Code's raw event stream."""
     remarks: tuple[str, ...] = ()
     """What it said before the final answer."""
+    turns: tuple[Turn, ...] = ()
+    """The whole of a conversation, from the prompt to the final answer. Empty for a case of one message."""
+    mock_calls: tuple[ToolCall, ...] | None = None
+    """The calls that mocks answered. None if the agent connected to none."""
+    violation: str = ""
+    """How a call broke a mock's `expect`, which fails every assertion."""
+    prepared: Mapping[str, bytes] | None = None
+    """The files that checks name, as set-up commands left them. They take the place of the fixtures."""
+    commands: Mapping[str, CommandOutcome] = field(default_factory=dict)
+    """What came of each command that a check asks for."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from eval_regression.documents import Damaged
+from eval_regression.suite.folder_checks import (
+    CommandSucceeds,
+    FileContains,
+    FileNotContains,
+    Inputs,
+    file_text,
+    files_left,
+)
 from eval_regression.suite.patterns import CheckError, find, matches_glob
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Grade, ToolCall, Transcript
@@ -17,8 +26,11 @@ __all__ = [
     "CallPattern",
     "Check",
     "CheckError",
+    "CommandSucceeds",
     "Contains",
+    "FileContains",
     "FileExists",
+    "FileNotContains",
     "NotContains",
     "Regex",
     "ToolOrder",
@@ -26,9 +38,6 @@ __all__ = [
     "Triggered",
     "parse_check",
 ]
-
-Inputs = Mapping[str, bytes]
-"""The fixtures, by their path in the trial's folder."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +78,15 @@ class Regex:
         return self.target in ("trace", "mock_calls")
 
     def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
-        text = self._text(transcript, inputs)
+        try:
+            text = self._text(transcript, inputs)
+        except Damaged as error:
+            return Grade(False, f"{error}.")
         if text is None:
             return Grade(False, f"There is no file {self.path}.")
         matches = find(self.pattern, self.flags, text, most=(self.count or 0) + 1)
         where = {"last_message": "the answer", "trace": "the trace", "files": "the new files' names"}
-        subject = f"/{self.pattern}/{self.flags} in {where.get(self.target, self.path)}"
+        subject = f"/{self.pattern}/{self.flags} in {where.get(self.target, self.path or 'the calls to mocks')}"
         if self.count:
             found = f"more than {self.count}" if len(matches) > self.count else len(matches)
             return Grade(len(matches) == self.count, f"Matches of {subject}: {found}, expected {self.count}.")
@@ -88,8 +100,13 @@ class Regex:
             return "\n".join(_created(transcript, inputs))
         if self.target == "file":
             path = self.path.removeprefix("./")
-            content = None if path in transcript.deleted else transcript.files.get(path, inputs.get(path))
-            return None if content is None else content.decode(errors="replace")
+            content = files_left(transcript, inputs).get(path)
+            return None if content is None else file_text(path, content)
+        if self.target == "mock_calls" and transcript.mock_calls is not None:
+            entries = (
+                {"tool": call.name, "input": call.input, "output": call.result} for call in transcript.mock_calls
+            )
+            return "\n".join(map(_compact, entries))
         if self.target == "trace" and transcript.trace:
             return transcript.trace
         raise CheckError(f"this runner records no {self.target} for /{self.pattern}/ to search")
@@ -105,12 +122,15 @@ class CallPattern:
 
     def positions(self, transcript: Transcript) -> list[int]:
         """Where the calls that match come, counting from 1. Failed calls count too."""
-        return [number for number, call in enumerate(_calls(transcript), 1) if self._matches(call)]
+        calls = transcript.calls
+        if calls is None and self.tool.startswith("mcp__"):  # the mocks see these, even if the runner does not
+            calls = transcript.mock_calls
+        return [number for number, call in enumerate(_seen(calls), 1) if self._matches(call)]
 
     def _matches(self, call: ToolCall) -> bool:
         if call.name != self.tool or not self.input_match:
             return call.name == self.tool
-        return bool(find(self.input_match, "", json.dumps(call.input, separators=(",", ":"), ensure_ascii=False)))
+        return bool(find(self.input_match, "", _compact(call.input)))
 
 
 @dataclass(frozen=True)
@@ -169,7 +189,9 @@ class Triggered:
         if self.skill is None:
             raise CheckError('it is not known which skill should trigger; add "skill_name" to the suite')
         loaded = [
-            str(call.input.get("skill", "")) for call in _calls(transcript) if call.name == "Skill" and not call.failed
+            str(call.input.get("skill", ""))
+            for call in _seen(transcript.calls)
+            if call.name == "Skill" and not call.failed
         ]
         if _bare(self.skill) in map(_bare, loaded):
             return Grade(self.expected, f"The agent loaded {self.skill}.")
@@ -177,7 +199,18 @@ class Triggered:
         return Grade(not self.expected, f"The agent did not load {self.skill}.{others}")
 
 
-Check = Contains | NotContains | Regex | ToolUsed | ToolOrder | FileExists | Triggered
+Check = (
+    Contains
+    | NotContains
+    | Regex
+    | ToolUsed
+    | ToolOrder
+    | FileExists
+    | Triggered
+    | FileContains
+    | FileNotContains
+    | CommandSucceeds
+)
 
 
 def parse_check(fields: Mapping[str, Any]) -> Check | None:
@@ -189,10 +222,14 @@ def parse_check(fields: Mapping[str, Any]) -> Check | None:
         return None
 
 
-def _calls(transcript: Transcript) -> tuple[ToolCall, ...]:
-    if transcript.calls is None:
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+def _seen(calls: tuple[ToolCall, ...] | None) -> tuple[ToolCall, ...]:
+    if calls is None:
         raise CheckError("this runner does not show tool calls")
-    return transcript.calls
+    return calls
 
 
 def _created(transcript: Transcript, inputs: Inputs) -> list[str]:
@@ -235,6 +272,14 @@ def _call(value: object) -> CallPattern:
     return CallPattern(_operand(fields, "tool", str), _operand(fields, "input_match", str, None))
 
 
+def _in_file(kind: type[FileContains], fields: Mapping[str, Any]) -> FileContains:
+    path = _operand(fields, "path", str)
+    if "pattern" in fields:
+        return kind(path, _operand(fields, "pattern", str), _operand(fields, "flags", str, ""))
+    value = fields.get("value")
+    return kind(path, str(value) if type(value) is int else _operand(fields, "value", str))
+
+
 _PARSERS: dict[str, Callable[[Mapping[str, Any]], Check]] = {
     "contains": lambda fields: Contains(_operand(fields, "value", str)),
     "not_contains": lambda fields: NotContains(_operand(fields, "value", str)),
@@ -244,4 +289,6 @@ _PARSERS: dict[str, Callable[[Mapping[str, Any]], Check]] = {
     ),
     "tool_order": lambda fields: ToolOrder(_call(fields.get("before")), _call(fields.get("after"))),
     "file_exists": lambda fields: FileExists(_operand(fields, "path", str), _operand(fields, "exists", bool, True)),
+    "file_contains": lambda fields: _in_file(FileContains, fields),
+    "file_not_contains": lambda fields: _in_file(FileNotContains, fields),
 }

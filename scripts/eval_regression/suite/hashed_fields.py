@@ -8,7 +8,7 @@ from typing import Any
 
 CASE_INPUTS = ("prompt", "fixtures", "depth", "skill", "tests_triggering")
 """These can change what the agent does, so they are in a trial's cache key."""
-LATER_CASE_INPUTS: tuple[str, ...] = ()
+LATER_CASE_INPUTS: tuple[str, ...] = ("follow_ups", "user", "max_turns", "mocks", "setup")
 """Likewise, but only when they are set. A new input goes here."""
 CASE_GRADING = ("assertions", "expected_output")
 """These only change how a trial is graded."""
@@ -19,6 +19,8 @@ CASE_EXEMPT = {
     "category": "a label",
     "file": "a suite may move",
     "missing_fixtures": "such a case never runs",
+    "obstacle": "such a case never runs",
+    "left_out": "a note on what the other fields lack",
     "folder": "its runner adds the whole folder to the key",
 }
 

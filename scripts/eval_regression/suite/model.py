@@ -7,6 +7,7 @@ from enum import Enum
 from eval_regression.errors import InputError
 from eval_regression.suite.case_folders.model import CaseFolder
 from eval_regression.suite.checks import Check
+from eval_regression.suite.folder_checks import CommandSucceeds
 from eval_regression.tree import File
 
 
@@ -46,6 +47,8 @@ class Assertion:
     weight: float = 1.0
     anti_pattern: bool = False
     """It passes when the agent avoids something, and the text says so."""
+    turn: int | None = None
+    """The one turn of a conversation that it looks at, from 1."""
 
     @property
     def kind(self) -> str:
@@ -63,6 +66,24 @@ class Fixture:
     """The entry as the suite spells it."""
     source: str | None = None
     """Its path in the repository, unless it is inline."""
+
+
+@dataclass(frozen=True)
+class MockTool:
+    """A stand-in for one tool of an MCP server."""
+
+    server: str
+    """As the suite names it, without a plugin's prefix."""
+    name: str
+    answer: str
+    """A template, with `{{input.x}}` and `{{file:path}}`."""
+    error: bool = False
+    expect: str = "{}"
+    """What the input must be like, as JSON."""
+    listing: str = "{}"
+    """The real tool's description and input schema, as JSON."""
+    files: tuple[tuple[str, str], ...] = ()
+    """The path and text of each file that the answer may insert."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +107,28 @@ class Case:
     """The repository file that defines it."""
     skill: str | None = None
     """The skill whose suite this is, as a path in the staged version; None for a plugin's own suite."""
+    follow_ups: tuple[str, ...] = ()
+    """The user's further messages."""
+    user: str = ""
+    """Instead of those, a description of the person, whom a model plays."""
+    max_turns: int | None = None
+    """How many messages that person may send, the prompt included."""
+    mocks: tuple[MockTool, ...] = ()
+    setup: tuple[str, ...] = ()
+    """Shell commands that prepare the trial's folder, once the fixtures are in it."""
+    left_out: tuple[str, ...] = ()
+    """A sentence for each part that the case runs without, with the remedy. The result lists them as untested."""
+    obstacle: str = ""
+    """Why the case cannot run at all, with the remedy. It is skipped."""
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.follow_ups or self.user)
+
+    @property
+    def check_commands(self) -> tuple[str, ...]:
+        checks = (assertion.check for assertion in self.assertions)
+        return tuple(dict.fromkeys(check.command for check in checks if isinstance(check, CommandSucceeds)))
 
     @property
     def slash_command(self) -> str | None:
