@@ -2,7 +2,7 @@
 
 import json
 
-from eval_regression.files import is_binary
+from eval_regression.documents import CannotRead, Damaged, text_of
 from eval_regression.text import fenced
 from eval_regression.trial import ToolCall, Transcript
 
@@ -16,7 +16,7 @@ def render(transcript: Transcript) -> str:
     sections = {
         "Tool Calls": [_call(number, call) for number, call in enumerate(transcript.calls or (), 1)],
         "Said Along the Way": list(transcript.remarks),
-        "Files Written": [f"### {path}\n\n{_content(content)}" for path, content in transcript.files.items()],
+        "Files Written": [f"### {path}\n\n{_content(path, content)}" for path, content in transcript.files.items()],
         "Files Deleted": list(transcript.deleted),
     }
     parts = [f"## {title}\n\n" + "\n\n".join(items) for title, items in sections.items() if items]
@@ -31,10 +31,12 @@ def _call(number: int, call: ToolCall) -> str:
     return f"### {number}. {call.name}\n\n" + fenced(f"{arguments}\n{outcome}: {_cut(call.result, _RESULT_CHARACTERS)}")
 
 
-def _content(content: bytes) -> str:
-    if is_binary(content):
-        return f"(binary, {len(content)} bytes)"
-    return fenced(_cut(content.decode(errors="replace"), _FILE_CHARACTERS))
+def _content(path: str, content: bytes) -> str:
+    try:
+        text = text_of(path, content)
+    except (Damaged, CannotRead) as error:
+        return f"({error})"
+    return f"(binary, {len(content)} bytes)" if text is None else fenced(_cut(text, _FILE_CHARACTERS))
 
 
 def _cut(text: str, length: int) -> str:

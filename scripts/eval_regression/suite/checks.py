@@ -168,10 +168,13 @@ class FileExists:
     needs_calls: ClassVar[bool] = False
     path: str
     exists: bool = True
+    with_fixtures: bool = False
+    """Input files that are still there count too."""
 
     def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
-        found = next((path for path in _created(transcript, inputs) if matches_glob(self.path, path)), None)
-        evidence = f"The agent created {found}." if found else f"The agent created no file like {self.path}."
+        paths = sorted(files_left(transcript, inputs)) if self.with_fixtures else _created(transcript, inputs)
+        found = next((path for path in paths if matches_glob(self.path, path)), None)
+        evidence = f"The agent {'left' if self.with_fixtures else 'created'} {found or f'no file like {self.path}'}."
         return Grade(bool(found) == self.exists, evidence)
 
 

@@ -20,7 +20,8 @@ CASE_EXEMPT = {
     "file": "a suite may move",
     "missing_fixtures": "such a case never runs",
     "obstacle": "such a case never runs",
-    "left_out": "a note on what the other fields lack",
+    "unhonoured": "a note on what the other fields lack",
+    "owners": "a label",
     "folder": "its runner adds the whole folder to the key",
 }
 
@@ -61,4 +62,7 @@ def spelled(value: Any) -> str:
 
 
 def _counted(value: Any) -> dict[str, Any]:
-    return set_fields(value, FIRST_FIELDS.get(type(value).__name__, ()))
+    counted = set_fields(value, FIRST_FIELDS.get(type(value).__name__, ()))
+    if "hashed_text" in counted:
+        counted["text"] = counted.pop("hashed_text")
+    return counted

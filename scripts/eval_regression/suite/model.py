@@ -49,6 +49,8 @@ class Assertion:
     """It passes when the agent avoids something, and the text says so."""
     turn: int | None = None
     """The one turn of a conversation that it looks at, from 1."""
+    hashed_text: str = ""
+    """Stands for the text in hashes and ids, where the first release worded it otherwise."""
 
     @property
     def kind(self) -> str:
@@ -116,10 +118,12 @@ class Case:
     mocks: tuple[MockTool, ...] = ()
     setup: tuple[str, ...] = ()
     """Shell commands that prepare the trial's folder, once the fixtures are in it."""
-    left_out: tuple[str, ...] = ()
+    unhonoured: tuple[str, ...] = ()
     """A sentence for each part that the case runs without, with the remedy. The result lists them as untested."""
     obstacle: str = ""
     """Why the case cannot run at all, with the remedy. It is skipped."""
+    owners: tuple[str, ...] = ()
+    """The skills that a case of a shared suite names."""
 
     @property
     def is_conversation(self) -> bool:
@@ -148,3 +152,5 @@ class Suite:
     """The skill or plugin that the suite itself points at, as a path in the repository."""
     schema_version: int | None = None
     warnings: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """Warnings that only `validate` shows."""
