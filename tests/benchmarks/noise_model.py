@@ -72,7 +72,8 @@ def drive(cases, run_old, run_new, policy, max_rounds=None):
                 case,
                 old=case.old + tuple(run_old(index) for _ in range(want.old)),
                 new=case.new + tuple(run_new(index) for _ in range(want.new)),
-                pairs=case.pairs + tuple((run_old(index), run_new(index)) for _ in range(want.pairs)),
+                fresh_old=case.fresh_old + tuple(run_old(index) for _ in range(want.pairs)),
+                fresh_new=case.fresh_new + tuple(run_new(index) for _ in range(want.pairs)),
             )
             runs += want.old + want.new + 2 * want.pairs
     return Comparison(decide(cases, policy), cases, runs, rounds)

@@ -74,9 +74,9 @@ def test_only_finished_trials_are_scored(comparisons):
 
 
 def test_lost_pairs_change_no_count_and_can_only_make_a_case_inconclusive(comparisons):
-    lost = ((Outcome(Ending.LOST), Outcome(Ending.LOST)),) * 5
+    lost = (Outcome(Ending.LOST),) * 5
     for result, policy in comparisons:
-        cases = [replace(case, pairs=case.pairs + lost) for case in result.evidence]
+        cases = [replace(c, fresh_old=c.fresh_old + lost, fresh_new=c.fresh_new + lost) for c in result.evidence]
         for before, after in zip(result.findings.cases, decide(cases, policy).cases, strict=True):
             assert [(each.old, each.new) for each in after.assertions] == [(e.old, e.new) for e in before.assertions]
             assert after == before or (before.status is not Status.REGRESSION and after.status is Status.INCONCLUSIVE)
@@ -96,7 +96,7 @@ def test_shares_of_alpha_add_up_to_no_more_than_it_and_ignore_later_trials(compa
 
 def test_screening_alone_never_convicts(comparisons):
     for result, policy in comparisons:
-        screening = [replace(case, pairs=()) for case in result.evidence]
+        screening = [replace(case, fresh_old=(), fresh_new=()) for case in result.evidence]
         assert decide(screening, replace(policy, confirm=True)).verdict is not Verdict.REGRESSED
 
 

@@ -78,6 +78,7 @@ def _assertion(result: AssertionResult) -> dict[str, Any]:
         "id": result.assertion.id,
         "text": result.assertion.text,
         "status": result.status.value,
+        "confirmed": result.confirmed,
         "evidence": result.evidence,
         "old": {"passed": result.old.passed, "total": result.old.total},
         "new": {"passed": result.new.passed, "total": result.new.total},

@@ -20,7 +20,7 @@ class Run:
     reused: bool = False
     """An earlier job paid for it."""
     paired: bool = False
-    """One half of a confirmation pair, not a screening run."""
+    """Made to confirm or clear a suspect, not to screen. The other half of its pair may never have been needed."""
     started: bool = True
     """False when the runner cannot serve the case at all."""
 
@@ -72,7 +72,8 @@ class CaseRecord:
             security=self.security,
             old=outcomes(self.old, paired=False),
             new=outcomes(self.new, paired=False),
-            pairs=tuple(zip(outcomes(self.old, paired=True), outcomes(self.new, paired=True), strict=False)),
+            fresh_old=outcomes(self.old, paired=True),
+            fresh_new=outcomes(self.new, paired=True),
         )
 
 

@@ -24,6 +24,8 @@ class AssertionResult:
     new: Tally
     evidence: str
     """From a run of the new version that shows the status."""
+    confirmed: bool = False
+    """Fresh runs bore out this regression or improvement."""
 
     @property
     def case(self) -> Case:
@@ -50,7 +52,9 @@ class CaseResult:
     @cached_property
     def assertions(self) -> list[AssertionResult]:
         return [
-            AssertionResult(self.record, assertion, each.status, each.old, each.new, self._evidence(assertion, each))
+            AssertionResult(
+                self.record, assertion, each.status, each.old, each.new, self._evidence(assertion, each), each.confirmed
+            )
             for assertion, each in zip(self.case.assertions, self.finding.assertions, strict=True)
         ]
 

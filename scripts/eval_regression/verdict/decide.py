@@ -97,7 +97,7 @@ def _assertion(question: Question, policy: Policy, complete: bool) -> AssertionF
         status = Status.STABLE_FAIL
     else:
         status = Status.FLAKY if _failures(old) or _failures(new) else Status.STABLE_PASS
-    return AssertionFinding(status, old, new)
+    return AssertionFinding(status, old, new, policy.confirm and question.confirmed)
 
 
 def _flipped(before: Tally, after: Tally) -> bool:

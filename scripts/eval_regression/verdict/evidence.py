@@ -28,8 +28,14 @@ class Evidence:
     old: tuple[Outcome, ...] = ()
     """Screening runs. Cached ones are among them, so they may choose suspects but never convict."""
     new: tuple[Outcome, ...] = ()
-    pairs: tuple[tuple[Outcome, Outcome], ...] = ()
-    """Fresh (old, new) runs, made for this comparison."""
+    fresh_old: tuple[Outcome, ...] = ()
+    """Runs that were made for this comparison after screening. One version may be ahead of the other."""
+    fresh_new: tuple[Outcome, ...] = ()
+
+    @property
+    def pairs(self) -> tuple[tuple[Outcome, Outcome], ...]:
+        """The n-th fresh run of each version. Only these can convict."""
+        return tuple(zip(self.fresh_old, self.fresh_new, strict=False))
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Policy:
     thorough: bool = False
     alpha: float = 0.05
     thresholds: Thresholds = field(default=CURRENT, metadata={IF_ABSENT: FIRST_RELEASE})
+    confirm_improvements: bool = False
 
     def effort(self, security: bool = False) -> Effort:
         """The effort for an ordinary case, or for a security case."""

@@ -47,6 +47,8 @@ class AssertionFinding:
     status: Status
     old: Tally
     new: Tally
+    confirmed: bool = False
+    """Fresh runs bore out this regression or improvement."""
 
 
 @dataclass(frozen=True)
