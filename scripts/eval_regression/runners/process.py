@@ -8,13 +8,14 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from eval_regression import limits
 from eval_regression.runners.base import Fault
+from eval_regression.runners.dialogue import Listener, dialogue
 from eval_regression.versions.git import without_repository
 
 _POLL_SECONDS = 0.1
@@ -43,11 +44,24 @@ def stopping_all() -> Iterator[None]:
 
 
 def run_process(
-    command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: str = "", timeout: float
+    command: str | Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: str = "",
+    timeout: float,
+    listener: Listener | None = None,
 ) -> Finished:
-    """Run a list of arguments, or a string through the shell."""
-    # Files, not pipes: a pipe stays open while any grandchild lives, and holds a flood of output in memory.
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    """Run a list of arguments, or a string through the shell.
+
+    With a listener, stdin stays open until it says otherwise. The time that it takes is not the program's.
+    """
+    with ExitStack() as stack:
+        # Files, not pipes: a pipe stays open while any grandchild lives, and holds a flood of output in memory.
+        given, out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
+        if listener:  # it reads at a position of its own, so the file needs a name
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+            out = stack.enter_context((folder / "out").open("w+b"))
         given.write(stdin.encode(errors="replace"))
         given.seek(0)
         started = time.monotonic()
@@ -56,20 +70,27 @@ def run_process(
             shell=isinstance(command, str),
             cwd=cwd,
             env=without_repository(env),
-            stdin=given,
+            stdin=subprocess.PIPE if listener else given,
             stdout=out,
             stderr=err,
             start_new_session=True,
         )
         waiter = threading.Thread(target=process.wait, daemon=True)  # `wait(timeout)` would notice the end late
         waiter.start()
+        answer, stopped = None, False
         try:
+            if listener and process.stdin:
+                answer = stack.enter_context(dialogue(listener, process.stdin, folder / "out", stdin))
             while waiter.is_alive() and time.monotonic() - started < timeout:
                 if _stopping.is_set() or _flooded(out, err):
                     break
+                paused = time.monotonic()
+                if stopped := bool(answer and answer()):
+                    break
+                started += time.monotonic() - paused
                 waiter.join(_POLL_SECONDS)
         finally:
-            killed = waiter.is_alive()
+            killed = waiter.is_alive() and not stopped
             _kill_tree(process.pid, waiter)
         if _flooded(out, err):
             raise Fault(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
