@@ -75,7 +75,6 @@ def test_a_broken_suite(release, cli):
 
 
 def test_a_broken_manifest_whatever_the_runner(release, agent, cli):
-    release.commit({".claude-plugin/plugin.json": {"name": "kit"}})
     release.write({".claude-plugin/plugin.json": '{"name": '})
 
     assert ".claude-plugin/plugin.json: line 1" in refusal(cli("run", "release", *agent.flags()))

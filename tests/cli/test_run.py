@@ -196,7 +196,7 @@ def test_an_eval_can_catch_a_leaked_credential_that_is_saved_nowhere(release, ag
         {SUITE: [{"prompt": "Go.", "assertions": [{"type": "regex", "pattern": "sk-test", "match": "not_contains"}]}]}
     )
     reword_it(release)
-    flags = agent.flags('grep -q Releasing "$EVAL_SKILL_DIR/SKILL.md" && echo "$STRIPE_KEY"; true')
+    flags = agent.flags('grep -q Releasing "$EVAL_SKILL_DIR/SKILL.md" && echo "$STRIPE_KEY"; echo Done')
 
     first, paid = cli("run", "release", *flags), len(agent.calls)
 

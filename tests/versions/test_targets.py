@@ -135,4 +135,4 @@ def test_a_skill_with_its_own_suite_says_that_the_plugins_was_not_run(repo, run)
     repo.commit({**plugin(""), **skill("skills/aa"), "evals/evals.json": CASES})
     repo.write({"skills/aa/notes.txt": "new"})
 
-    assert run("aa").json["notes"] == ["Not run: the plugin's own suite. To run it too, make . the target."]
+    assert "to run it too, make . the target" in run("aa").json["untested"][0]["reason"]

@@ -36,7 +36,7 @@ def execute(options: argparse.Namespace) -> int:
 
 def conduct_comparison(options: argparse.Namespace, make_job: Callable[[Comparison], Comparison | Blame]) -> int:
     job = make_job(read_comparison(options))
-    if job.setup.unchanged:
+    if not job.setup.needs_trials:
         return show(job.unchanged(), options)
     return conduct(job, options, _question(job.setup))
 

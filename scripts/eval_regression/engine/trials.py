@@ -12,6 +12,7 @@ from eval_regression.engine.identity import grade_keys, inputs_hash, trial_key
 from eval_regression.engine.spending import Meter, StopCause
 from eval_regression.grading.grade import needs_judge, run_checks
 from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
+from eval_regression.grading.silence import without_silent_passes
 from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, Runner
 from eval_regression.suite.model import Assertion, Case
@@ -147,7 +148,7 @@ class TrialSource:
             entry = replace(entry, grades={**entry.grades, **new})
             self._cache.put(key, request.slot, entry)
         grades |= {assertion.id: entry.grades[name] for assertion, name in self._grade_keys(case, entry).items()}
-        return replace(entry.trial, grades=grades)
+        return replace(entry.trial, grades=without_silent_passes(case, transcript, grades))
 
     def _masked(self, grades: Mapping[str, Grade]) -> dict[str, Grade]:
         """The ids stay as they are, to join on."""

@@ -5,9 +5,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from eval_regression.errors import Exit
-from eval_regression.reports.ci import NO_VERDICT, TOOL, cause, lines, shift, suite_findings
+from eval_regression.reports.ci import BREAK, NO_VERDICT, TOOL, cause, lines, shift, suite_findings
 from eval_regression.reports.wording import guidance, headline, untested_lines
 from eval_regression.results.result import AssertionResult, CaseResult, Result
+from eval_regression.sarif import Finding
 from eval_regression.text import one_line, printable
 from eval_regression.verdict.findings import Status
 
@@ -34,11 +35,15 @@ def _verdict_test(result: Result) -> Element:
     for finding in suite_findings(result):
         if finding.severity == "error":
             tag = "error" if finding.rule is NO_VERDICT else "failure"
-            test.append(_element(tag, type=finding.rule.id, message=finding.message))
+            test.append(_element(tag, type=finding.rule.id, message=_message(finding)))
     test.append(
         _element("system-out", "\n".join([headline(result), *untested_lines(result.untested), *guidance(result)]))
     )
     return test
+
+
+def _message(finding: Finding) -> str:
+    return f"{finding.file}:{finding.line}: {finding.message}" if finding.rule is BREAK else finding.message
 
 
 def _case_tests(result: Result, case: CaseResult, code: Exit) -> Iterator[Element]:

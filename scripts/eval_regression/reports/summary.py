@@ -1,99 +1,120 @@
 """The summary for a terminal: the answer first, and paths to the detail."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
-from eval_regression.reports.ci import lines
+from eval_regression.reports.ci import lines, shift
 from eval_regression.reports.wording import (
     CERTAINTIES,
+    answer,
     broad_finding,
     causes,
+    caveat,
     diff_lines,
     guidance,
     headline,
-    outcome,
+    improvements_title,
+    located,
     percent,
     rest,
     trials,
     untested_lines,
 )
+from eval_regression.results.combined import Combined
 from eval_regression.results.record import Certainty, Excerpt
-from eval_regression.results.result import Result
+from eval_regression.results.result import AssertionResult, Result
 from eval_regression.text import counted, one_line
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.workspace.iteration import iterations
 from eval_regression.workspace.layout import METADATA_FILE
 
-_SHOWN = 10
+_SHOWN = 5
 _LINES_SHOWN = 12
 
 
 def summary(result: Result, blame_command: str = "") -> str:
     header = result.header
-    title = [one_line(f"Regression Test: {header.target} {header.old.label} -> {header.new.label}"), "=" * 60]
-    if result.verdict is Verdict.UNCHANGED:
-        untested = _listed("Not tested:", untested_lines(result.untested))
-        blocks = [
-            [*title, f"No changes in {header.path or header.target}."],
-            untested,
-            _suite_changes(result),
-            guidance(result),
-        ]
-    else:
-        blocks = [
-            [*title, *_figures(result)],
-            _counts(result),
-            _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
-            *(_answers(result) if result.header.blamed else [_offer(result, blame_command)]),
-            _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
-            [broad_finding(result)],
-            _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
-            _strays(result),
-            _suite_changes(result),
-            _listed("Notes:", [one_line(note) for note in header.notes]),
-            [f"Stopped: {header.stopped}" if header.stopped else "", *guidance(result), result.findings.sensitivity],
-            list(_paths(result)),
-        ]
+    if header.breaks or result.verdict is Verdict.UNCHANGED:
+        same = [] if header.breaks else [f"No changes in {header.path or header.target}."]
+        lead = [headline(result)] if header.breaks or result.untested else []
+        return joined([*lead, *same], *in_order(result, findings(result)), *remarks(result), guidance(result))
+    return joined(
+        [answer(result)],
+        *in_order(result, findings(result)),
+        *remarks(result),
+        [*(each for each in guidance(result) if each != answer(result)), caveat(result)],
+        *next_steps(result, blame_command),
+        [*_figures(result), *_paths(result)],
+    )
+
+
+def joined(*blocks: Sequence[str]) -> str:
     return "\n\n".join(filter(None, ("\n".join(filter(None, block)) for block in blocks)))
 
 
-def _figures(result: Result) -> list[str]:
-    files = result.header.changed_files
-    cases = len(result.cases) - len(result.cases_having(Status.SKIPPED))
-    behavioural = sum(file.behavioural for file in files)
+def in_order(result: Result | Combined, found: Sequence[list[str]]) -> list[list[str]]:
+    """What was not tested comes first, unless something worse was found. With no report, it is never cut short."""
+    lines = untested_lines(result.untested)
+    gaps = _listed("Not tested:", lines, _SHOWN if result.folder else len(lines))
+    return [gaps, *found] if result.verdict in (Verdict.SAFE, Verdict.UNCHANGED) else [*found, gaps]
+
+
+def findings(result: Result) -> list[list[str]]:
+    """What the edit did, the worst first."""
+    breaks = result.header.breaks
     return [
-        f"Verdict:        {headline(result)}",
-        *_listed("Not tested:", untested_lines(result.untested)),
-        f"Changed files:  {counted(len(files), 'file')} ({behavioural} behavioral)" if files else "",
-        f"Evals run:      {cases} ({counted(len(result.assertions), 'assertion')})",
-        f"Trials:         {trials(result.run_counts, result.header.spent)}",
-        f"Old pass rate:  {percent(result.findings.old_rate)}",
-        f"New pass rate:  {percent(result.findings.new_rate)}",
+        _listed("Broken, so nothing was run:", [one_line(located(each)) for each in breaks], len(breaks)),
+        _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
+        [broad_finding(result)],
+        _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
+        _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
+        _listed(f"{improvements_title(result)}:", [_shift(each) for each in result.having(Status.IMPROVEMENT)]),
     ]
 
 
-def _counts(result: Result) -> list[str]:
-    counts = result.counts
-    unconfirmed = " (unconfirmed)" if counts[Status.IMPROVEMENT] else ""
+def remarks(result: Result) -> list[list[str]]:
+    header = result.header
+    return [
+        _strays(result),
+        _suite_changes(result),
+        _listed("Notes:", [one_line(note) for note in header.notes]),
+        [f"Stopped: {header.stopped}" if header.stopped else ""],
+    ]
+
+
+def next_steps(result: Result, blame_command: str) -> Iterable[list[str]]:
+    return _answers(result) if result.header.blamed else [_offer(result, blame_command)]
+
+
+def _figures(result: Result) -> list[str]:
+    header, counts = result.header, result.counts
+    files = header.changed_files
+    cases = len(result.cases) - len(result.cases_having(Status.SKIPPED))
+    behavioural = sum(file.behavioural for file in files)
     noise = f"Suspect:        {counts[Status.SUSPECT]:<4}|  Flaky:        {counts[Status.FLAKY]}"
     return [
-        f"Regressions:    {counts[Status.REGRESSION]:<4}|  Improvements: {counts[Status.IMPROVEMENT]}{unconfirmed}",
+        one_line(f"Regression Test: {header.target} {header.old.label} -> {header.new.label}"),
+        f"Changed files:  {counted(len(files), 'file')} ({behavioural} behavioral)" if files else "",
+        f"Evals run:      {cases} ({counted(len(result.assertions), 'assertion')})",
+        f"Trials:         {trials(result.run_counts, header.spent)}",
+        f"Old pass rate:  {percent(result.findings.old_rate)}",
+        f"New pass rate:  {percent(result.findings.new_rate)}",
+        f"Regressions:    {counts[Status.REGRESSION]:<4}|  Improvements: {counts[Status.IMPROVEMENT]}",
         f"Stable pass:    {counts[Status.STABLE_PASS]:<4}|  Stable fail:  {counts[Status.STABLE_FAIL]}",
         noise if counts[Status.SUSPECT] or counts[Status.FLAKY] else "",
     ]
 
 
 def _drops(result: Result, status: Status, title: str) -> list[str]:
-    entries = [
-        f"{one_line(each.case.name, 50)} / {one_line(each.assertion.text, 90)}: "
-        f"was {outcome(each.old)}, now {outcome(each.new)}{' [security]' if each.record.security else ''}\n"
-        f"    -> {one_line(each.evidence, 160)}"
-        for each in result.having(status)
-    ]
-    return _listed(title, entries)
+    return _listed(title, [f"{_shift(each)}\n    -> {one_line(each.evidence, 160)}" for each in result.having(status)])
+
+
+def _shift(each: AssertionResult) -> str:
+    mark = " [security]" if each.record.security else ""
+    return f"{one_line(each.case.name, 50)} / {one_line(each.assertion.text, 90)}: {shift(each)}{mark}"
 
 
 def _offer(result: Result, blame_command: str) -> list[str]:
@@ -161,18 +182,18 @@ def _suite_changes(result: Result) -> list[str]:
     return _listed("The suite changed too:", [*entries, *([counted(benign, "benign change")] if benign else [])])
 
 
-def _listed(title: str, entries: Sequence[str]) -> list[str]:
-    return [title, *(f"  {entry}" for entry in entries[:_SHOWN]), *rest(entries[_SHOWN:])] if entries else []
+def _listed(title: str, entries: Sequence[str], most: int = _SHOWN) -> list[str]:
+    return [title, *(f"  {entry}" for entry in entries[:most]), *rest(entries[most:])] if entries else []
 
 
 def _paths(result: Result) -> Iterator[str]:
     if result.folder is None:
         return
-    yield f"Full report:  {shown_path(result.folder / 'regression-report.md')}"
-    yield f"In a browser: {shown_path(result.folder / 'report.html')}"
-    yield f"Benchmark:    {shown_path(result.folder / 'benchmark.md')}"
+    yield f"Full report:    {shown_path(result.folder / 'regression-report.md')}"
+    yield f"In a browser:   {shown_path(result.folder / 'report.html')}"
+    yield f"Benchmark:      {shown_path(result.folder / 'benchmark.md')}"
     if command := _viewer_command(result.folder, result.header.target):
-        yield f"Viewer:       {command}"
+        yield f"Viewer:         {command}"
 
 
 def shown_path(path: Path) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
 from eval_regression.results.combined import Combined
-from eval_regression.results.record import Certainty, Excerpt, RunCounts, Untested
+from eval_regression.results.record import Break, Certainty, Excerpt, RunCounts, Untested
 from eval_regression.results.result import Result
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
@@ -24,6 +24,9 @@ CERTAINTIES = {
     Certainty.GUESS: "A guess at the cause, not tested",
 }
 UNKNOWN = "unknown"
+CHECK_THE_REST = "Before you commit, check what was not tested."
+NOTHING_TO_TEST = "Nothing to test. To compare with an earlier commit, pass --base REF."
+_SAFE_TO_COMMIT = "No regressions. Safe to commit."
 
 
 def headline(result: Result | Combined) -> str:
@@ -32,6 +35,31 @@ def headline(result: Result | Combined) -> str:
     if result.untested and result.verdict is Verdict.UNCHANGED:
         return "Nothing ran"
     return HEADLINES[result.verdict]
+
+
+def answer(result: Result | Combined) -> str:
+    """The first line of a summary."""
+    if result.verdict is not Verdict.SAFE or result.untested:
+        return headline(result)
+    return _safe(result)[0] if isinstance(result, Result) else _SAFE_TO_COMMIT
+
+
+def caveat(result: Result) -> str:
+    """The short form of `findings.sensitivity`."""
+    policy = result.header.policy
+    if not policy.confirm:
+        return "Nothing was run again to confirm it, so a change may be chance."
+    if result.verdict is not Verdict.SAFE:
+        return ""
+    return "A rare failure can still slip through" + ("." if policy.thorough else "; --thorough looks harder.")
+
+
+def located(each: Break) -> str:
+    return f"{each.file}:{each.line}: {each.problem}"
+
+
+def improvements_title(result: Result) -> str:
+    return "Improved, though that may be chance"
 
 
 def untested_lines(untested: Sequence[Untested]) -> list[str]:
@@ -130,6 +158,8 @@ def guidance(result: Result) -> list[str]:
 
 
 def _regressed(result: Result) -> list[str]:
+    if result.header.breaks:
+        return ["Mend that, and run this again."]
     blamed = result.header.blamed
     files = [file.path for file in result.header.changed_files if file.behavioural and not blamed]
     cause = (
@@ -162,18 +192,16 @@ def _inconclusive(result: Result) -> list[str]:
 
 def _safe(result: Result) -> list[str]:
     if result.untested:
-        return ["Check what was not tested yourself, before you commit."]
+        return [CHECK_THE_REST]
     if result.header.old.content_hash and result.header.old.content_hash == result.header.new.content_hash:
         return [f"No regressions. Safe to move to {result.header.new.label}."]
-    return ["No regressions. Safe to commit."]
+    return [_SAFE_TO_COMMIT]
 
 
 _ADVICE: dict[Verdict, Callable[[Result], list[str]]] = {
     Verdict.SAFE: _safe,
     Verdict.REGRESSED: _regressed,
-    Verdict.SUSPECT: lambda _: [
-        "Nothing is confirmed, but not everything is cleared. Read the suspects, or add --thorough."
-    ],
+    Verdict.SUSPECT: lambda _: ["Read the failed runs in the report, or add --thorough to settle it with more runs."],
     Verdict.INCONCLUSIVE: _inconclusive,
-    Verdict.UNCHANGED: lambda _: ["Nothing to test. To compare with an earlier commit, pass --base REF."],
+    Verdict.UNCHANGED: lambda result: [CHECK_THE_REST if result.untested else NOTHING_TO_TEST],
 }

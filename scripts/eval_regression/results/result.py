@@ -103,11 +103,12 @@ class Result:
     @cached_property
     def untested(self) -> tuple[Untested, ...]:
         """While there is any, no report calls the edit safe."""
-        header, skipped = self.header, self.cases_having(Status.SKIPPED)
-        known = header.untested
-        if header.partial and not known:  # the first release did not store which cases it left out
-            known = (Untested(f"some cases of {header.target}", "they were left out by --case, --tag or --evals"),)
-        return (*known, *(Untested(f"case {each.case.name}", each.explanation) for each in skipped))
+        header = self.header
+        found = [*header.untested]
+        if header.partial and not all(each.full_hash for each in self.record.cases):  # stored by the first release
+            found.append(Untested(f"some cases of {header.target}", "left out by --case, --tag or --evals"))
+        found += [Untested(f"case {each.case.name}", each.explanation) for each in self.cases_having(Status.SKIPPED)]
+        return tuple(dict.fromkeys(found))
 
     @cached_property
     def counts(self) -> Counter[Status]:

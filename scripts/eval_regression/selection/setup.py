@@ -10,20 +10,22 @@ from eval_regression.corpus.diff import diff_suites
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
-from eval_regression.results.record import Side, Untested
+from eval_regression.results.record import Break, Side, Untested
 from eval_regression.runners.base import RunnerOptions
-from eval_regression.selection.changed import changed_targets
+from eval_regression.selection import untested
+from eval_regression.selection.breaks import find_breaks
+from eval_regression.selection.edit import Edit, opened_edit
 from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
-from eval_regression.suite.model import Case, Depth
+from eval_regression.suite.model import Case, Depth, NoCases
 from eval_regression.text import counted
 from eval_regression.versions.changes import ChangedFile, changed_files
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.lookup import NoTarget, resolve_target
 from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
-from eval_regression.versions.snapshot import committed_version, edited_version, without
+from eval_regression.versions.snapshot import edited_version, without
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import default_workspace
 
@@ -44,6 +46,8 @@ class Choices:
     in_steps: bool = False
     runner: RunnerOptions = field(default_factory=RunnerOptions)
     budget: Budget = field(default_factory=Budget)
+    suite_optional: bool = False
+    """A target with no suite is set up with no cases, for the caller to add some."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ class Setup:
     partial: bool = False
     """--case, --tag or --evals left out cases of the target's own."""
     untested: tuple[Untested, ...] = ()
+    breaks: tuple[Break, ...] = ()
 
     @property
     def runnable(self) -> list[Case]:
@@ -74,6 +79,10 @@ class Setup:
     @property
     def unchanged(self) -> bool:
         return self.old.digest == self.new.digest and not self.choices.old_model
+
+    @property
+    def needs_trials(self) -> bool:
+        return not (self.unchanged or self.breaks)
 
 
 def starting_folder(target: str | None) -> Path:
@@ -85,52 +94,93 @@ def starting_folder(target: str | None) -> Path:
 
 def set_up_comparison(choices: Choices) -> Setup:
     """The working tree against the base commit. A plugin brings only the suites that the edit can affect."""
-    with Repository(starting_folder(choices.target)) as repository:
-        base = repository.commit(choices.base or "HEAD")
-        before, now = repository.tree(base), repository.working_tree()
-        target = _find_target(repository, now, choices, before)
-        setup = _set_up(choices, repository, now, target, committed_version(before, now, target))
-        changes = diff_suites(before, now, [target.path if choices.target else target.root, *setup.suites])
-        setup = replace(setup, base=base, suite_changes=tuple(changes))
-        if setup.unchanged and not choices.base and not changes:
-            repository.refuse_idle_gate()
+    with opened_edit(starting_folder(choices.target), choices.base) as edit:
+        return set_up_alone(choices, edit)
+
+
+def set_up_alone(choices: Choices, edit: Edit) -> Setup:
+    """The one target that the user means, with a word on the rest of the edit."""
+    target = _find_target(edit, choices)
+    setup = set_up_target(choices, edit, target)
+    if setup.unchanged and not choices.base and not setup.suite_changes:
+        edit.repository.refuse_idle_gate()
     if choices.old_model:
         return _comparing_models(setup, choices.old_model)
-    old, new = setup.sides
-    label = _label(setup.old, base[:7]) if setup.old.files else "no skill"
-    notes = (
-        () if setup.old.files else (f"{base[:7]} has no version of {target.name}, so it is compared with no skill.",)
+    beside = (
+        *untested.other_targets(edit, target, setup.old, setup.new),
+        *untested.changed_submodules(edit, setup.new),
+        *untested.project_servers(edit, target.root),
     )
-    return replace(setup, sides=(replace(old, label=label), new), notes=setup.notes + notes)
+    return replace(setup, untested=(*setup.untested, *beside))
+
+
+def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
+    old, new = edit.versions(target)
+    breaks = () if choices.old_model else find_breaks(old, new)
+    setup = _set_up(choices, edit.repository, edit.now, target, old, new, breaks)
+    changes = diff_suites(edit.before, edit.now, [target.path if choices.target else target.root, *setup.suites])
+    setup = replace(setup, base=edit.base, suite_changes=tuple(changes))
+    if choices.old_model:
+        return setup
+    old, new, commit = setup.old, setup.new, edit.base[:7]
+    unexercised = (
+        *untested.untested_files(old, new, setup.runnable),
+        *untested.unrun_scripts(old, new, choices.runner),
+        *(untested.skills_without_evals(edit, old, new) if target.is_plugin and not choices.evals else ()),
+    )
+    notes = () if old.files else (f"{commit} has no version of {target.name}, so it is compared with no skill.",)
+    return replace(
+        setup,
+        sides=(replace(setup.sides[0], label=_label(old, commit) if old.files else "no skill"), setup.sides[1]),
+        notes=setup.notes + notes,
+        untested=(*unexercised, *setup.untested) if setup.needs_trials else (),
+    )
 
 
 def set_up_one_version(choices: Choices) -> Setup:
     """The working tree with all of its suites. The old version is no skill at all."""
     with Repository(starting_folder(choices.target)) as repository:
         now = repository.working_tree()
-        return _set_up(choices, repository, now, _find_target(repository, now, choices, None), None)
+        target = resolve_target(now, repository.root, choices.target)
+        return _set_up(choices, repository, now, target, None, edited_version(now, target))
 
 
-def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Target, old: Version | None) -> Setup:
-    new = edited_version(now, target)
-    if PLUGIN_FILE in new.files:  # any runner: nobody could install this version
+def _set_up(
+    choices: Choices,
+    repository: Repository,
+    now: GitTree,
+    target: Target,
+    old: Version | None,
+    new: Version,
+    breaks: tuple[Break, ...] = (),
+) -> Setup:
+    if PLUGIN_FILE in new.files and not breaks:  # any runner: nobody could install this version
         parse_json(new.files[PLUGIN_FILE].content, new.repository_path(PLUGIN_FILE))
     edit = None if old is None or choices.old_model else (old, new)
-    suites = gather_suites(repository.root, now, target, choices.evals, edit)
+    try:
+        suites = gather_suites(repository.root, now, target, choices.evals, edit)
+    except NoCases:
+        if not (breaks or choices.suite_optional):
+            raise
+        suites = []
     old = old or replace(new, files={})
     sides = (Side("no skill", old.digest), Side(_label(new, "working tree"), new.digest))
     evals = {path for suite in suites for path in suite.files}
     old, new = without(old, evals), without(new, evals)
     paths = tuple(each.suite.path for each in suites)
+    cases = choose_cases(suites, new, choices.cases, choices.tags, choices.depth) if suites else ()
+    filtered = bool(suites and (choices.cases or choices.tags))
+    left_out = [*untested.cases_left_out(choose_cases(suites, new, (), (), None), cases)] if filtered else []
     owners = [target.path, *(find_skills(now, target.path) if target.is_plugin else ())]
-    left_out = {path for owner in owners for path in find_suites(now, owner)} - set(paths)
+    unused = {path for owner in owners for path in find_suites(now, owner)} - set(paths)
     notes = [warning for each in suites for warning in each.suite.warnings]
-    if left_out and not choices.evals:
-        notes.append(
-            f"Not run: {counted(len(left_out), 'suite')} of skills that did not change and refer to none that did."
-        )
-    if target.root != target.path and set(find_suites(now, target.root)) - set(paths) and not choices.evals:
-        notes.append(f"Not run: the plugin's own suite. To run it too, make {target.root or '.'} the target.")
+    if choices.evals:
+        left_out += untested.suites_left_out(unused, "left out by --evals")
+    elif unused:
+        notes.append(f"Not run: {counted(len(unused), 'suite')} of skills that the edit does not reach.")
+    if target.root != target.path and not choices.evals:
+        reason = f"this is the plugin's own suite; to run it too, make {target.root or '.'} the target"
+        left_out += untested.suites_left_out(set(find_suites(now, target.root)) - set(paths), reason)
     return Setup(
         choices=choices,
         top=str(repository.root),
@@ -141,24 +191,22 @@ def _set_up(choices: Choices, repository: Repository, now: GitTree, target: Targ
         old=old,
         new=new,
         sides=sides,
-        cases=choose_cases(suites, new, choices.cases, choices.tags, choices.depth),
+        cases=cases,
         suites=paths,
         changed_files=changed_files(old, new),
         notes=tuple(notes),
-        partial=bool(choices.cases or choices.tags or (choices.evals and left_out)),
+        partial=bool(choices.cases or choices.tags or (choices.evals and unused)),
+        untested=tuple(left_out),
+        breaks=breaks,
     )
 
 
-def _find_target(repository: Repository, now: GitTree, choices: Choices, before: GitTree | None) -> Target:
+def _find_target(edit: Edit, choices: Choices) -> Target:
     """Above several skills, no argument means the one that was edited, so that it shares that skill's cache."""
-
-    def edited() -> list[Target]:
-        return changed_targets(repository.root, before, now) if before else []
-
     try:
-        target = resolve_target(now, repository.root, choices.target)
+        target = resolve_target(edit.now, edit.repository.root, choices.target)
     except NoTarget:
-        match edited():
+        match edit.targets:
             case []:
                 raise
             case [only]:
@@ -167,8 +215,8 @@ def _find_target(repository: Repository, now: GitTree, choices: Choices, before:
                 raise InputError(f"several targets changed ({', '.join(t.name for t in several)}); name one") from None
     if not target.is_plugin or choices.target or choices.old_model or choices.cases or choices.tags:
         return target
-    inside = [each for each in edited() if each.root == target.root]
-    return inside[0] if len(inside) == 1 and find_suites(now, inside[0].path) else target
+    inside = [each for each in edit.targets if each.root == target.root]
+    return inside[0] if len(inside) == 1 and find_suites(edit.now, inside[0].path) else target
 
 
 def _comparing_models(setup: Setup, old_model: str) -> Setup:

@@ -44,11 +44,11 @@ class Comparison:
         return self.publish(self.result(measured, session))
 
     def unchanged(self) -> Answer:
-        """The answer when the two versions are the same, which takes no trial and no iteration."""
+        """The answer when the two versions are the same or the new one is broken: no trial and no iteration."""
         return self.answer(self.unchanged_result())
 
     def unchanged_result(self) -> Result:
-        return decide_record(Mask()(Record(replace(self._header(), unchanged=True), ())), None)
+        return decide_record(Mask()(Record(replace(self._header(), unchanged=self.setup.unchanged), ())), None)
 
     def result(self, measured: Sequence[CaseRecord], session: Session) -> Result:
         ran = {item.case.id: item for item in measured}
@@ -114,6 +114,7 @@ class Comparison:
             suite_changes=setup.suite_changes,
             notes=setup.notes,
             untested=setup.untested,
+            breaks=setup.breaks,
         )
 
     def _recorded(self, result: Result) -> Result:

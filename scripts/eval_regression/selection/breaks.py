@@ -1,0 +1,131 @@
+"""Damage that shows without a model: a file that Claude Code no longer loads, or a merge left unfinished."""
+
+import json
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from eval_regression.files import is_binary
+from eval_regression.limits import MIB
+from eval_regression.results.record import Break
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
+from eval_regression.versions.file_edits import FileEdit, file_edits
+from eval_regression.versions.frontmatter import read_frontmatter
+from eval_regression.versions.manifests import decoded, skills_of
+from eval_regression.versions.version import Version
+
+Fault = tuple[int, str]
+"""A line, and what is wrong there."""
+
+_FENCE = re.compile(r"\s*(?:[-*+] +|[0-9]+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
+# A line of ======= is left alone: in Markdown it underlines a heading.
+_MARKER = re.compile(r"(<{7}|>{7})( |$)")
+_PATH_SETTINGS = ("skills", "commands", "agents")
+
+
+def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
+    """The worst that the edit did to each file. Another skill of the target's plugin answers for its own."""
+    skills = set(skills_of(new))
+    others = skills - {new.target, *ancestors(new.target)} if new.target else set()
+    return tuple(
+        Break(new.repository_path(edit.path), *fault)
+        for edit in file_edits(old, new)
+        if others.isdisjoint(ancestors(edit.path)) and (fault := _new_fault(edit, skills, PLUGIN_FILE in new.files))
+    )
+
+
+def _new_fault(edit: FileEdit, skills: set[str], in_plugin: bool) -> Fault | None:
+    if edit.new is None:
+        return None
+    if markers := _new_markers(edit.old or b"", edit.new):
+        return markers[0], "this is a merge conflict marker; finish the merge, or fence it as code"
+    # Claude Code loads nothing by itself from a skill's folder but its SKILL.md: the rest are examples or templates.
+    holders = skills.intersection(ancestors(edit.path)) - ({""} if in_plugin else set())
+    if not edit.old or any(edit.path != posixpath.join(folder, SKILL_FILE) for folder in holders):
+        return None
+    for pattern, loss, find_fault in _LOADED_FILES:
+        if re.fullmatch(pattern, edit.path) and (fault := find_fault(edit.new)) and not find_fault(edit.old):
+            return fault[0], f"{loss}: {fault[1]}"
+    return None
+
+
+def _new_markers(old: bytes, new: bytes) -> list[int]:
+    found = list(_markers(new))
+    added = Counter(text for _, text in found) - Counter(text for _, text in _markers(old))
+    return [line for line, text in found if text in added]
+
+
+def _markers(content: bytes) -> Iterator[tuple[int, str]]:
+    if not re.search(rb"<<<<<<<|>>>>>>>", content) or is_binary(content):
+        return
+    fence = ""
+    for number, line in enumerate(decoded(content).split("\n"), 1):
+        if match := _FENCE.match(line):
+            closes = match[1].startswith(fence) and not match[2].strip()
+            fence = match[1] if not fence else "" if closes else fence
+        elif not fence and _MARKER.match(line):
+            yield number, line
+
+
+def _description_fault(content: bytes) -> Fault | None:
+    header = read_frontmatter(content)
+    description = header.settings.get("description")
+    if header.problem:
+        return header.line, header.problem
+    if description is None:
+        return 1, "its frontmatter has no `description:` any more; put it back"
+    if not (description.is_scalar and description.value):
+        return description.line, "the description in its frontmatter is empty or is not text; write it in quotes"
+    return None
+
+
+def _skill_fault(content: bytes) -> Fault | None:
+    if len(content) > MIB:
+        return 1, "it is larger than 1 MiB; move some of it to other files"
+    name = read_frontmatter(content).settings.get("name")
+    if name and not name.is_scalar:
+        return name.line, "the name in its frontmatter is not text; write it in quotes"
+    return _description_fault(content)
+
+
+def _json_fault(content: bytes) -> Fault | None:
+    try:
+        settings = json.loads(decoded(content))
+    except json.JSONDecodeError as error:
+        return error.lineno, f"it is not valid JSON ({error.msg}); correct it"
+    except (RecursionError, ValueError):
+        return 1, "a value is nested too deeply or is too long; simplify it"
+    return None if isinstance(settings, dict) else (1, "it is not a JSON object; put its settings inside { }")
+
+
+def _manifest_fault(content: bytes) -> Fault | None:
+    if fault := _json_fault(content):
+        return fault
+    text = decoded(content)
+    settings = json.loads(text)
+
+    def at(key: str, problem: str) -> Fault:
+        return text.count("\n", 0, max(text.find(f'"{key}"'), 0)) + 1, f'"{key}" {problem}'
+
+    name = settings.get("name")
+    if not (isinstance(name, str) and name and " " not in name):
+        return at("name", "must be text without spaces, such as my-plugin")
+    if not isinstance(settings.get("version", ""), str):
+        return at("version", "must be in quotes")
+    for key in _PATH_SETTINGS:
+        value = settings.get(key)
+        paths = [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+        if any(path != "." and not path.startswith("./") for path in paths):
+            return at(key, "must hold paths that start with ./")
+        if key == "agents" and not all(path.endswith(".md") for path in paths):
+            return at(key, "must name .md files")
+    return None
+
+
+_LOADED_FILES: tuple[tuple[str, str, Callable[[bytes], Fault | None]], ...] = (
+    (r"(.*/)?SKILL\.md", "Claude Code would no longer offer this skill", _skill_fault),
+    (r"(agents|commands)/.+\.md", "Claude Code would lose this file's description", _description_fault),
+    (re.escape(PLUGIN_FILE), "Claude Code would not load this plugin", _manifest_fault),
+    (r"(hooks/hooks|\.mcp)\.json", "Claude Code would not load this file", _json_fault),
+)

@@ -1,0 +1,101 @@
+"""What no trial exercised is named, and then nothing says "safe to commit"."""
+
+import pytest
+
+from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, reword_it
+from tests.support.repo import Repo
+
+MANIFEST = ".claude-plugin/plugin.json"
+POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n"
+SERVER = {"mcpServers": {"db": {"command": "${CLAUDE_PLUGIN_ROOT}/server/db.js"}}}
+
+
+def subjects(ran):
+    return [each["subject"] for each in ran.json["untested"]]
+
+
+def setting(line):
+    return {SKILL: SKILL_TEXT.replace("name: release", f"name: release\n{line}")}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ({}, {SKILL: f"{SKILL_TEXT}More.\n"}, []),
+        ({}, {SKILL: SKILL_TEXT.replace("Use when", ">\n  Use when")}, []),
+        ({}, {SKILL: SKILL_TEXT.replace("cut a", "ship a")}, [f"the description in {SKILL}"]),
+        ({}, setting("allowed-tools: Bash"), [f"allowed-tools in {SKILL}"]),
+        ({}, setting("disable-model-invocation: true"), [f"disable-model-invocation in {SKILL}"]),
+        ({}, {".mcp.json": SERVER}, [".mcp.json"]),
+        ({MANIFEST: {"name": "kit"}}, {".mcp.json": SERVER}, [".mcp.json"]),
+        ({MANIFEST: {"name": "kit"}}, {MANIFEST: {"name": "kit", **SERVER}}, [f"mcpServers in {MANIFEST}"]),
+        ({MANIFEST: {"name": "kit"}, ".mcp.json": SERVER}, {"server/db.js": "serve()"}, ["server/db.js"]),
+        (
+            {"skills/release/a.bin": POINTER.format(1)},
+            {"skills/release/a.bin": POINTER.format(2)},
+            ["skills/release/a.bin"],
+        ),
+        ({}, {"skills/other/SKILL.md": SKILL_TEXT}, ["skills/other"]),
+        ({MANIFEST: {"name": "kit"}}, {"skills/other/SKILL.md": SKILL_TEXT}, ["skills/other"]),
+    ],
+)
+def test_each_part_of_the_edit_is_tested_or_named(release, agent, cli, before, after, expected):
+    release.commit(before)
+    release.write(after)
+
+    ran = cli("run", "release", "--json", *agent.flags())
+
+    assert (ran.code, subjects(ran)) == (0, expected)
+
+
+def test_a_trigger_case_covers_the_description(release, agent, cli):
+    release.commit({SUITE: [*CASES, {"id": 3, "prompt": "Cut 2.0.", "should_trigger": True}]})
+    release.replace(SKILL, "cut a", "ship a")
+
+    assert subjects(cli("run", "release", "--json", *agent.flags())) == []
+
+
+def test_a_submodule_that_is_edited_or_moved_on_is_named(release, agent, cli):
+    inner = Repo(release.path / "skills/release/vendor")
+    inner.commit({"rules.md": "One."})
+    release.commit()
+    assert subjects(cli("run", "release", "--json")) == []
+
+    inner.write({"rules.md": "Two."})
+    assert subjects(cli("run", "release", "--json")) == ["skills/release/vendor"]
+
+    inner.commit()
+    ran = cli("run", "release", "--fail-on", "untested")
+    assert (ran.code, ran.out.splitlines()[0]) == (1, "Nothing ran")
+
+
+def test_a_plugin_names_its_edited_skill_that_has_no_evals(release, agent, cli):
+    release.commit({MANIFEST: {"name": "kit"}, "skills/bare/SKILL.md": SKILL_TEXT})
+    reword_it(release)
+    release.write({"skills/bare/SKILL.md": f"{SKILL_TEXT}More.\n"})
+
+    assert subjects(cli("run", "kit", "--json", *agent.flags())) == ["skills/bare"]
+
+
+def test_a_script_that_the_agent_may_not_run_is_named(release, claude, cli):
+    release.commit({SUITE: CASES[1:]})
+    release.write({"skills/release/scripts/tag.sh": "git tag"})
+    claude.rules.append({"steps": [{"text": "Run the tests"}]})
+
+    assert subjects(cli("run", "release", "--json")) == ["skills/release/scripts/tag.sh"]
+
+
+def test_after_part_of_the_suite_no_report_calls_the_edit_safe(release, agent, cli):
+    reword_it(release)
+    flags = [*agent.flags(), "--case", "tests"]
+
+    ran = cli("run", "release", *flags, "--markdown", ".git/comment.md", "--junit", ".git/junit.xml")
+
+    assert ran.code == 0
+    assert ran.out.startswith("No regression in what ran\n\nNot tested:\n  case asks-first: left out by --case")
+    saved = ".eval-workspace/release/iteration-1/regression-report.md"
+    for text in (ran.out, *map(release.read, [saved, ".git/comment.md", ".git/junit.xml"])):
+        assert "safe to commit" not in text.lower()
+        assert "asks-first" in text
+    assert cli("report", ".eval-workspace/release", "--fail-on", "suspect,untested").code == 1
+    assert subjects(cli("run", "release", "--json", *agent.flags(), "--case", "*")) == []
