@@ -74,7 +74,7 @@ def test_the_other_dialect_holds_trigger_queries_and_tasks(repo):
     assert suite.subject == "skills/release"
     assert (query.tests_triggering, query.assertions[0].kind, query.tags) == (True, "trigger", ("ops",))
     assert (task.id, task.tests_triggering, task.depth, texts(task)) == ("quality-1", False, Depth.FULL, ["Asks"])
-    assert "case quality-1 has a scaffold, which is never run" in suite.warnings[0]
+    assert suite.cases[-1].unhonoured[0].startswith('"scaffold" is ignored')
 
 
 @pytest.mark.parametrize(

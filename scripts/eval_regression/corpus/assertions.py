@@ -28,10 +28,12 @@ def diff_assertions(old: Case, new: Case, site: Site) -> Iterator[Change]:
 
     added = matching.added
     for dropped in matching.removed:
-        if added and not site.record(dropped.text):
+        # A ledger from the first release knows a check by the words that it had then.
+        key = dropped.hashed_text if dropped.hashed_text and site.record(dropped.hashed_text) else dropped.text
+        if added and not site.record(key):
             yield site.change(Kind.ASSERTION_REPLACED, f"Assertion {contrast(dropped.text, added.pop(0).text)}.")
         else:
-            yield site.removal(Kind.ASSERTION_DROPPED, f"Assertion {quoted(dropped.text)} is gone.", dropped.text)
+            yield site.removal(Kind.ASSERTION_DROPPED, f"Assertion {quoted(dropped.text)} is gone.", key)
     for assertion in added:
         yield site.change(Kind.ASSERTION_ADDED, f"Assertion {quoted(assertion.text)} is new.")
 

@@ -41,7 +41,8 @@ class Site:
         if replacement in (self.path, self.case, f"{self.path}#{self.case}"):
             return False
         cases = self.new.cases(self.path) if self.path in self.new.paths else ()
-        texts = (one_line(assertion.text) for case in cases if case.id == self.case for assertion in case.assertions)
+        assertions = (assertion for case in cases if case.id == self.case for assertion in case.assertions)
+        texts = (one_line(text) for each in assertions for text in (each.text, each.hashed_text))
         return replacement in texts or self.new.has(replacement, near=self.path)
 
 

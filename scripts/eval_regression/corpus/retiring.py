@@ -30,7 +30,7 @@ def locate(wanted: Retired, scope: Sequence[str], old: Catalog, new: Catalog) ->
     if wanted.assertion is None:
         return retired
     assertions = [each for case in old.cases(paths[0]) if case.id == wanted.case for each in case.assertions]
-    found = [each for each in assertions if wanted.assertion in (each.id, one_line(each.text))]
+    found = [each for each in assertions if wanted.assertion in (each.id, one_line(each.text), each.hashed_text)]
     found = found or [each for each in assertions if wanted.assertion in one_line(each.text)]
     if len(found) != 1:
         remedy = "quote more of its text" if found else _EARLIER

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from eval_regression.errors import InputError
 from eval_regression.suite.checks import Triggered
-from eval_regression.suite.discover import find_skills, find_suites
+from eval_regression.suite.discover import find_skills, find_suites, share_of
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, relative, tree_path
@@ -44,17 +44,20 @@ def gather_suites(
 
     def load(subject: str) -> list[Suite]:
         default = posixpath.join(subject, "evals/evals.json")
-        return [_load(disk, now, path) for path in find_suites(now, subject) or filter(disk.is_file, [default])]
+        paths = find_suites(now, subject) or filter(disk.is_file, [default])
+        return [share_of(now, _load(disk, now, path, subject), subject) for path in paths]
 
     suites = [OwnedSuite(suite, skill) for suite in load(target.path)]
     if target.is_plugin:
+        whole = {each.suite.path for each in suites}  # these hold their skills' cases already
         affected = affected_skills(*edit) if edit and edit[0].digest != edit[1].digest else None
         for path in find_skills(now, target.path):
             folder = relative(path, target.root)
             if not folder:  # a plugin that is one skill
                 suites = [replace(each, skill="") for each in suites]
             elif affected is None or folder in affected:
-                suites += [OwnedSuite(suite, folder, posixpath.basename(folder) + "/") for suite in load(path)]
+                own = (suite for suite in load(path) if suite.path not in whole)
+                suites += [OwnedSuite(suite, folder, posixpath.basename(folder) + "/") for suite in own]
     elif not suites and target.root != target.path:
         suites = [OwnedSuite(suite, None) for suite in load(target.root)]
     if not suites:
@@ -63,14 +66,14 @@ def gather_suites(
     return suites
 
 
-def _load(disk: Tree, now: Tree, path: str) -> Suite:
+def _load(disk: Tree, now: Tree, path: str, subject: str) -> Suite:
     """Only the disk has ignored files and those in Git LFS; only git has what a sparse checkout leaves out."""
 
     def skipped(suite: Suite) -> int:
         return sum(bool(case.missing_fixtures) for case in suite.cases)
 
-    suite = load_suite(now if disk.resolve(path) is None else disk, path)
-    return min(suite, load_suite(now, path), key=skipped) if skipped(suite) and now.resolve(path) else suite
+    suite = load_suite(now if disk.resolve(path) is None else disk, path, subject)
+    return min(suite, load_suite(now, path, subject), key=skipped) if skipped(suite) and now.resolve(path) else suite
 
 
 def load_suite_at(top: Path, path: Path) -> Suite:
@@ -92,8 +95,9 @@ def choose_cases(
     cases = []
     seen: Counter[str] = Counter()
     for owned in suites:
-        clashes = any(seen[owned.prefix + case.id] for case in owned.suite.cases)
-        prefix = owned.prefix + (f"{_short_name(owned.suite)}/" if clashes else "")
+        prefixes = [owned.prefix + each for each in ("", f"{_short_name(owned.suite)}/", f"{owned.suite.path}/")]
+        free = (each for each in prefixes if not any(seen[each + case.id] for case in owned.suite.cases))
+        prefix = next(free, f"{owned.skill}/{prefixes[-1]}")
         for case in owned.suite.cases:
             seen[prefix + case.id] += 1
             names = (case.id, prefix + case.id, case.name)

@@ -1,33 +1,43 @@
-"""Finding suites, and the skill or plugin that each one tests: its subject.
+"""Finding the suites of a skill or plugin, and the owners of a suite.
 
 What is learnt about a tree is kept for as long as the tree lives, so make a new tree after changing files.
 """
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from eval_regression.errors import InputError
-from eval_regression.suite import triggers
-from eval_regression.suite.case_folders.reader import has_case_folders
-from eval_regression.suite.layout import ancestors, eval_folders, home_of, is_plugin, is_skill, real_folders
-from eval_regression.suite.load import load_suite, read_top
+from eval_regression.suite.candidates import candidates_in, has_suite_name, may_be_suite, scattered
+from eval_regression.suite.case_folders.reader import has_case_folders, read_case_folders
+from eval_regression.suite.cases import case_list, skills_named
+from eval_regression.suite.fields import Fields
+from eval_regression.suite.layout import (
+    ancestors,
+    eval_folders,
+    home_of,
+    is_eval_folder,
+    is_plugin,
+    is_real,
+    is_skill,
+    per_tree,
+    real_folders,
+)
+from eval_regression.suite.load import load_suite
+from eval_regression.suite.model import Case, Suite
+from eval_regression.suite.parsed import DATA_SUFFIXES, read_top
+from eval_regression.suite.recognise import Rank, rank_of
+from eval_regression.suite.subjects import declared_name, declared_subject, enclosing_skill, named, placed_subject
 from eval_regression.tree import Tree, is_within
 
-_SCENARIO_SUFFIXES = (".eval.yaml", ".eval.yml")
 
-
-@dataclass
-class _Index:
-    suites: list[str] = field(default_factory=list)
-    by_name: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """Skill folders, flat skills and plugins."""
-    subjects: dict[str, str | None] = field(default_factory=dict)
-
-
-_INDEXES: WeakKeyDictionary[Tree, _Index] = WeakKeyDictionary()
+@dataclass(frozen=True)
+class _Found:
+    subject: str | None
+    owners: frozenset[str]
+    """The subject, and the skills that its cases name."""
 
 
 def find_skills(tree: Tree, folder: str = "") -> list[str]:
@@ -36,7 +46,8 @@ def find_skills(tree: Tree, folder: str = "") -> list[str]:
 
 
 def find_all_suites(tree: Tree) -> list[str]:
-    return list(_index(tree).suites)
+    own = (path for skill in find_skills(tree) for path in candidates_in(tree, skill))
+    return sorted(_suites(tree, {*own, *scattered(tree)}))
 
 
 def find_suites(tree: Tree, subject: str) -> list[str]:
@@ -44,95 +55,137 @@ def find_suites(tree: Tree, subject: str) -> list[str]:
     real = tree.resolve(subject)
     if real is None:
         return []
-    # The index leaves out fixtures and workspaces, but a skill in one can still be asked for by its path.
-    candidates = dict.fromkeys([*_suites_at(tree, real), *_index(tree).suites])
-    return [suite for suite in candidates if subject_of(tree, suite) == real]
+    own = [path for path in _suites(tree, candidates_in(tree, real)) if real in _found(tree, path).owners]
+    return sorted({*own, *_scattered_by_owner(tree).get(real, ())}, key=lambda path: _precedence(tree, path, real))
 
 
 def subject_of(tree: Tree, suite_path: str) -> str | None:
     """The skill folder, flat skill or plugin that a suite tests, if that can be told."""
-    subjects = _index(tree).subjects
-    if suite_path not in subjects:
-        subjects[suite_path] = _subject(tree, suite_path)
-    return subjects[suite_path]
+    return _found(tree, suite_path).subject
 
 
-def _index(tree: Tree) -> _Index:
-    if tree not in _INDEXES:
-        index = _Index()
-        for folder in real_folders(tree):
-            index.suites += _suites_at(tree, folder)
-            if is_skill(tree, folder) or is_plugin(tree, folder):
-                index.by_name[posixpath.basename(folder)].append(folder)
-            if folder.endswith("skills"):
-                for path in tree.children(folder):
-                    if path.endswith(".md"):
-                        index.by_name[posixpath.basename(path).removesuffix(".md")].append(path)
-        index.suites = sorted(set(index.suites))
-        _INDEXES[tree] = index
-    return _INDEXES[tree]
+def unowned_suites(tree: Tree) -> list[str]:
+    """The files that look like suites, and that no target would run."""
+    return sorted(_scattered_by_owner(tree).get(None, ()))
 
 
-def _suites_at(tree: Tree, folder: str) -> Iterator[str]:
-    """The suites in a folder and in its evals/."""
-    for evals in eval_folders(tree, folder):
-        files = [path for path in tree.children(evals) if tree.is_file(path)]
-        yield from filter(_is_named_as_suite, files)
-        yield from (path for path in files if not _is_named_as_suite(path) and _is_trigger_set(tree, path))
-        if has_case_folders(tree, evals):
-            yield evals
-    yield from (path for path in tree.children(folder) if _is_named_as_suite(path) and tree.is_file(path))
+def owners_of(tree: Tree, path: str) -> frozenset[str] | None:
+    """The skills and plugins whose suites a file is part of, or None if it is part of no suite.
+
+    A suite takes in the rest of its eval folder, or of a folder that bears its subject's name, as `tests/SKILL/` does.
+    """
+    if _is_suite_file(tree, path):
+        return _found(tree, path).owners
+    held = (_folder_owners(tree, folder) for folder in ancestors(path))
+    return next((owners for owners in held if owners is not None), None)
 
 
-def _is_named_as_suite(path: str) -> bool:
-    return posixpath.basename(path) == "evals.json" or path.endswith(_SCENARIO_SUFFIXES)
+def share_of(tree: Tree, suite: Suite, subject: str) -> Suite:
+    """The suite, less the cases that are another skill's. A plugin keeps all of its own suite."""
+    found = _found(tree, suite.path)
+    if subject not in found.owners:
+        return suite
+    if found.subject == subject and (found.owners == {subject} or is_plugin(tree, subject)):
+        return suite
+
+    def is_its_own(case: Case) -> bool:
+        skills = _named_skills(tree, case.owners, suite.path)
+        return subject in skills if skills else subject == found.subject
+
+    return replace(suite, cases=tuple(filter(is_its_own, suite.cases)))
 
 
-def _is_trigger_set(tree: Tree, path: str) -> bool:
-    name = posixpath.basename(path).lower()
-    if not name.endswith((".json", ".yaml", ".yml")) or "result" in name:
+def unowned_cases(tree: Tree, path: str) -> list[str]:
+    """The ids of the cases in a shared suite that fall to no skill."""
+    found = _found(tree, path)
+    if found.subject is not None or not found.owners:
+        return []
+    return [case.id for case in load_suite(tree, path).cases if not _named_skills(tree, case.owners, path)]
+
+
+@per_tree
+def _scattered_by_owner(tree: Tree) -> dict[str | None, list[str]]:
+    suites: dict[str | None, list[str]] = defaultdict(list)
+    for path in _suites(tree, scattered(tree)):
+        for owner in _found(tree, path).owners or [None]:
+            suites[owner].append(path)
+    return suites
+
+
+@per_tree
+def _scattered_by_folder(tree: Tree) -> dict[str, list[str]]:
+    suites = defaultdict(list)
+    for path in _suites(tree, scattered(tree)):
+        suites[posixpath.dirname(path)].append(path)
+    return suites
+
+
+@per_tree
+def _folder_owners(tree: Tree, folder: str) -> frozenset[str] | None:
+    if is_eval_folder(tree, folder):
+        suites = _suites(tree, [folder]) + [path for path in tree.children(folder) if _is_suite_file(tree, path)]
+    else:
+        beside = _scattered_by_folder(tree).get(folder, ())
+        suites = [path for path in beside if _is_named_after(folder, subject_of(tree, path))]
+    return frozenset().union(*(_found(tree, path).owners for path in suites)) if suites else None
+
+
+def _is_suite_file(tree: Tree, path: str) -> bool:
+    if not path.lower().endswith(DATA_SUFFIXES) or not is_real(tree, posixpath.dirname(path)):
         return False
-    try:
-        top = read_top(tree, path)
-    except InputError:
-        return "trigger" in name or "eval_set" in name  # a typo must not make a suite vanish
-    return triggers.recognises(top) and not triggers.holds_results(top)
+    if may_be_suite(tree, path, home_of(tree, path)):
+        return _rank(tree, path) is not None
+    return path in _scattered_by_folder(tree).get(posixpath.dirname(path), ())
 
 
-def _subject(tree: Tree, path: str) -> str | None:
-    home = home_of(tree, path)
-    if is_skill(tree, home) and not tree.is_dir(path) and not path.endswith(_SCENARIO_SUFFIXES):
-        return home
-    declared, name = _declared(tree, path)
-    if declared is not None:
-        return declared
-    owner = home if is_skill(tree, home) or is_plugin(tree, home) else None
-    if path.endswith(_SCENARIO_SUFFIXES):
-        name = name or posixpath.basename(path).rpartition(".eval.")[0]
-        flat = (posixpath.join(folder, f"{name}.md") for folder in (posixpath.dirname(path), home))
-        if found := next(filter(tree.is_file, flat), None):
-            return found
-    elif owner is not None and {path, posixpath.dirname(path)} & {home, *eval_folders(tree, home)}:
-        return owner
-    for candidate in (name, *map(posixpath.basename, ancestors(path))):
-        if candidate and (found := _nearest(_index(tree).by_name.get(candidate, []), path)) is not None:
-            return found if owner is None or is_within(found, owner) else owner
-    return owner
+def _suites(tree: Tree, candidates: Iterable[str]) -> list[str]:
+    return [path for path in candidates if _rank(tree, path)]
 
 
-def _declared(tree: Tree, path: str) -> tuple[str | None, str | None]:
-    """The path and the name that a suite gives for its subject. A broken suite is placed by where it lies."""
-    try:
-        suite = load_suite(tree, path)
-    except InputError:
-        return None, None
-    return suite.subject, suite.skill_name
+@per_tree
+def _rank(tree: Tree, path: str) -> Rank | None:
+    if not tree.is_dir(path):
+        return rank_of(tree, path)
+    return Rank.USUAL if is_eval_folder(tree, path) and has_case_folders(tree, path) else None
 
 
-def _nearest(subjects: list[str], suite: str) -> str | None:
-    """The subject that shares the most folders with the suite; of several, a skill before its plugin."""
-    for folder in ancestors(suite):
-        if near := [subject for subject in subjects if is_within(subject, folder)]:
-            # Hidden folders, such as .claude/skills, tend to hold installed copies.
-            return min(near, key=lambda subject: ("/." in f"/{subject}", "/skills/" not in f"/{subject}", subject))
-    return None
+@per_tree
+def _found(tree: Tree, path: str) -> _Found:
+    if (subject := enclosing_skill(tree, path)) is not None:
+        return _Found(subject, frozenset({subject}))
+    name, shares = None, []
+    with suppress(InputError):  # a broken suite is placed by where it lies
+        if tree.is_dir(path):
+            subject = read_case_folders(tree, path).subject
+        else:
+            top = read_top(tree, path)
+            subject, name = declared_subject(tree, path, top), declared_name(top)
+            items = [item for item in (*case_list(top), *top.items("scenarios")) if isinstance(item, dict)]
+            shares = [_named_skills(tree, skills_named(Fields(item, path)), path) for item in items]
+    if subject is None:
+        subject = placed_subject(tree, path, name, plugins_own=_rank(tree, path) is not Rank.OTHER)
+    # A skill that the suite names at its top has no share if every case names another.
+    if subject is not None and not (shares and all(shares) and not is_plugin(tree, subject)):
+        shares.append({subject})
+    return _Found(subject, frozenset().union(*shares))
+
+
+def _named_skills(tree: Tree, names: Sequence[str], suite: str) -> set[str]:
+    return {skill for name in names if (skill := named(tree, name, suite)) is not None}
+
+
+def _is_named_after(folder: str, subject: str | None) -> bool:
+    if subject is None or is_within(subject, folder):
+        return False
+    return posixpath.basename(folder) == posixpath.basename(subject).removesuffix(".md")
+
+
+def _precedence(tree: Tree, path: str, subject: str) -> tuple[object, ...]:
+    """In the subject's evals/ come named suites, trigger sets and case folders. Then those beside it, then the rest."""
+    is_folder = tree.is_dir(path)
+    folder = path if is_folder else posixpath.dirname(path)
+    places = [*eval_folders(tree, subject), subject]
+    rank = _rank(tree, path) if subject_of(tree, path) == subject else Rank.OTHER
+    if folder in places:
+        return rank, places.index(folder), is_folder, not has_suite_name(path), path
+    return rank, len(places), path

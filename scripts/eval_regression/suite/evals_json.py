@@ -2,39 +2,34 @@
 
 from dataclasses import replace
 
-from eval_regression.suite.cases import (
-    LIST_KEYS,
-    OUTPUT_KEYS,
-    PROMPT_KEYS,
-    case_list,
-    checked,
-    identify,
-    not_carried_out,
-    read_case,
-)
+from eval_regression.suite.cases import case_lists, checked, identify, not_carried_out, read_case
 from eval_regression.suite.checks import FileExists, Regex
 from eval_regression.suite.fields import Fields
-from eval_regression.suite.fixtures import FixtureReader
 from eval_regression.suite.model import Case, Depth, Format, Suite
+from eval_regression.suite.source import Source
+from eval_regression.suite.spellings import LIST_KEYS, OUTPUT_KEYS, PROMPT_KEYS
 from eval_regression.suite.triggers import queries_apart, read_queries
-from eval_regression.tree import Tree
 
 
 def recognises(top: Fields) -> bool:
-    return any(key in top.values for key in (*LIST_KEYS, *PROMPT_KEYS, "checks"))
+    return any(key in top.values for key in (*LIST_KEYS, *PROMPT_KEYS, "checks")) or bool(case_lists(top))
 
 
-def read(tree: Tree, path: str, top: Fields) -> Suite:
-    files = FixtureReader(tree, path)
-    entries = identify(case_list(top), path)
-    cases = [_with_depth(read_case(id_, _prose_as_output(entry), path, files), entry) for id_, entry in entries]
-    cases += read_queries(queries_apart(top), path, files)
-    version = top.values.get("schema_version")
+def read(source: Source) -> Suite:
+    path, top = source.path, source.top
+    # Each list may count its ids from 1, so those of a further list start with its key.
+    entries = [
+        (f"{key}/{id_}" if number else id_, entry)
+        for number, (key, items) in enumerate(case_lists(top).items())
+        for id_, entry in identify(items, path)
+    ]
+    cases = [_with_depth(read_case(id_, _prose_as_output(entry), source), entry) for id_, entry in entries]
+    cases += read_queries(queries_apart(top), source)
+    version = top.get("schema_version")
     return Suite(
         path,
         Format.EVALS_JSON,
         checked(cases, path),
-        skill_name=top.text("skill_name", "skill") or None,
         schema_version=version if type(version) is int else None,
         warnings=tuple(warning for _, entry in entries for warning in not_carried_out(entry)),
     )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
@@ -19,6 +19,13 @@ class Fields:
     values: Mapping[str, Any]
     place: str
     """Such as `evals/evals.json: case 3`."""
+    asked: set[str] = field(default_factory=set, compare=False)
+    """The keys that a getter has looked for. Reading `values` directly leaves no such trace."""
+    used: set[str] = field(default_factory=set, compare=False)
+    parts: list[tuple[str, "Fields"]] = field(default_factory=list, compare=False)
+    """The objects inside it that were read, each with the words for it."""
+    remarks: list[str] = field(default_factory=list, compare=False)
+    """What else `validate` should say about it."""
 
     @staticmethod
     def of(value: object, place: str) -> "Fields":
@@ -31,7 +38,32 @@ class Fields:
 
     def key(self, *keys: str) -> str | None:
         """The first of the keys that has a value."""
-        return next((key for key in keys if self.values.get(key) not in (None, "", [])), None)
+        self.asked.update(keys)
+        key = next((key for key in keys if self.values.get(key) not in (None, "", [])), None)
+        self.used.update([key] if key else ())
+        return key
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """The value as it is."""
+        self.key(key)
+        return self.values.get(key, default)
+
+    def watched(self, **overrides: object) -> Mapping[str, Any]:
+        """The values, for code that reads a plain mapping with `get`."""
+        return _Watched(self, {**self.values, **overrides})
+
+    def part(self, value: object, name: str, place: str) -> "Fields":
+        """An object inside this one, such as "an assertion"."""
+        self.parts.append((name, Fields.of(value, f"{self.place}, {place}")))
+        return self.parts[-1][1]
+
+    def section(self, key: str) -> "Fields":
+        """The object under a key; an empty one if something else is there."""
+        if not isinstance(self.values.get(key), dict):
+            self.asked.add(key)
+            return Fields({}, self.place)
+        name = f'"{key}"'
+        return next((part for known, part in self.parts if known == name), None) or self.part(self.get(key), name, name)
 
     def text(self, *keys: str) -> str:
         key = self.key(*keys)
@@ -59,6 +91,16 @@ class Fields:
         if not isinstance(value, str | int | float | date):
             raise self.error(f'has {shown(value)} as "{key}"; write it as text')
         return as_text(str(value))
+
+
+class _Watched(dict[str, Any]):
+    def __init__(self, fields: Fields, values: Mapping[str, Any]) -> None:
+        super().__init__(values)
+        self._fields = fields
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self._fields.key(key)
+        return super().get(key, default)
 
 
 def as_text(value: object) -> str:

@@ -1,7 +1,10 @@
 """Where skills, plugins and evals sit in a repository, and which folders only hold copies of them."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
@@ -12,6 +15,23 @@ PLUGIN_FILE = ".claude-plugin/plugin.json"
 _NEVER = {".eval-workspace", ".venv", "node_modules", "skill-snapshot", "fixtures", "__fixtures__", "testdata"}
 _NOT_IN_EVALS = {"evals", "files", "inputs", "mocks", "outputs", "results", "runs"}
 _NOT_IN_SKILL = {"assets", "examples", "references", "templates"}
+
+
+T = TypeVar("T")
+
+
+def per_tree(function: Callable[..., T]) -> Callable[..., T]:
+    """Keep what a function of a tree and some paths returns, for as long as the tree lives."""
+    known: WeakKeyDictionary[Tree, dict[tuple[str, ...], T]] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembered(tree: Tree, *paths: str) -> T:
+        results = known.setdefault(tree, {})
+        if paths not in results:
+            results[paths] = function(tree, *paths)
+        return results[paths]
+
+    return remembered
 
 
 def is_skill(tree: Tree, folder: str) -> bool:
@@ -43,6 +63,21 @@ def eval_folders(tree: Tree, owner: str) -> list[str]:
     """evals/, and the folder that a plugin's manifest names, where they exist."""
     places = (inside(posixpath.join(owner, name)) for name in ("evals", *_named_in_manifest(tree, owner)))
     return [place for place in dict.fromkeys(places) if place and tree.is_dir(place) and not is_skill(tree, place)]
+
+
+def is_eval_folder(tree: Tree, folder: str) -> bool:
+    if posixpath.basename(folder) == "evals":
+        return not is_skill(tree, folder)
+    return any(is_plugin(tree, owner) and folder in eval_folders(tree, owner) for owner in ancestors(folder))
+
+
+@per_tree
+def is_real(tree: Tree, folder: str) -> bool:
+    """Whether `real_folders` would come to this folder from the top, links aside."""
+    if not folder:
+        return True
+    in_evals = any(is_eval_folder(tree, each) for each in ancestors(folder))
+    return is_real(tree, posixpath.dirname(folder)) and not _holds_copies(tree, folder, in_evals)
 
 
 def real_folders(tree: Tree, top: str = "") -> Iterator[str]:

@@ -15,6 +15,7 @@ from eval_regression.suite.checks import (
     ToolUsed,
     Triggered,
 )
+from eval_regression.suite.ignored import by_case
 from eval_regression.suite.model import Case, Suite
 from eval_regression.suite.patterns import CheckError, find
 from eval_regression.tree import inside
@@ -24,16 +25,20 @@ _DEPENDS_ON_CONTEXT = re.compile(r"(?<!\[)\^|\$|\(\?<?!|\\B")
 
 def lint(suite: Suite, skill_text: str) -> list[str]:
     """One line for each problem, apart from `suite.warnings`."""
-    return [
+    problems = [
         f"{case.file or suite.path}: case {case.id}{problem}"
         for case in suite.cases
         for problem in _case_problems(case, skill_text)
     ]
+    left_out = by_case(suite.path, ((case.id, sentence) for case in suite.cases for sentence in case.unhonoured))
+    return [*problems, *left_out, *suite.remarks]
 
 
 def _case_problems(case: Case, skill_text: str) -> Iterator[str]:
     if not case.assertions:
         yield ' has nothing to grade, so it is skipped; add "assertions" or "expected_output"'
+    if case.obstacle:
+        yield f" is skipped: {case.obstacle}"
     for entry in case.missing_fixtures:
         yield f" is skipped: its fixture {entry} is missing, ignored by git or outside the repository; correct the path"
     for assertion in case.assertions:
@@ -108,6 +113,6 @@ def _file_problem(check: FileExists, case: Case) -> str | None:
     outcome = _fixed(not check.exists)
     if inside(check.path) != check.path or re.search(r"\{.*,.*\}", check.path) or not check.path:
         return f"{outcome}: {check.path} matches no file; write a relative path with no ./, braces or final slash"
-    if any(fixture.path == check.path for fixture in case.fixtures):
+    if not check.with_fixtures and any(fixture.path == check.path for fixture in case.fixtures):
         return f"{outcome}: {check.path} is a fixture, and only new files count; use a regex on that file"
     return None

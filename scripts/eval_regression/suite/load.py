@@ -1,14 +1,19 @@
 """Reading a suite in any format. Its keys tell the format; its name only tells JSON from YAML."""
 
-import re
+from dataclasses import replace
 
 from eval_regression.errors import InputError
-from eval_regression.files import parse_json, parse_yaml
 from eval_regression.suite import evals_json, scenarios, triggers
 from eval_regression.suite.case_folders.reader import read_case_folders
-from eval_regression.suite.fields import Fields, shown
-from eval_regression.suite.model import NoCases, Suite
+from eval_regression.suite.cases import is_one_case
+from eval_regression.suite.fields import shown
+from eval_regression.suite.ignored import by_case, ignored_keys
+from eval_regression.suite.model import Format, Suite
+from eval_regression.suite.parsed import read_top
+from eval_regression.suite.source import Source
 from eval_regression.tree import Tree
+
+__all__ = ["load_suite", "read_top"]
 
 _READERS = (
     (scenarios.recognises, scenarios.read),
@@ -17,8 +22,8 @@ _READERS = (
 )
 
 
-def load_suite(tree: Tree, path: str) -> Suite:
-    """The suite in a file, or in a folder of case folders."""
+def load_suite(tree: Tree, path: str, subject: str | None = None) -> Suite:
+    """The suite in a file, or in a folder of case folders. Giving its `subject` may save a search for it."""
     if tree.is_dir(path):
         return read_case_folders(tree, path)
     top = read_top(tree, path)
@@ -26,16 +31,23 @@ def load_suite(tree: Tree, path: str) -> Suite:
     if read is None:
         raise InputError(f'{path}: no cases found among the keys {shown(list(top.values))}; list them under "evals"')
     try:
-        return read(tree, path, top)
+        source = Source(tree, path, top, subject)
+        return _finished(read(source), source)
     except RecursionError:
         raise InputError(f"{path}: a value is nested too deeply; flatten it") from None
 
 
-def read_top(tree: Tree, path: str) -> Fields:
-    """The file's top-level object. A bare list is the list of cases."""
-    data = tree.read(path)
-    parse = parse_yaml if path.lower().endswith((".yaml", ".yml")) else parse_json
-    document = None if re.fullmatch(rb"(\xef\xbb\xbf)?\s*", data) else parse(data, path, unique_keys=True)
-    if document in (None, {}):
-        raise NoCases(f"{path}: is empty; add a case with a prompt and an assertion")
-    return Fields.of({"evals": document} if isinstance(document, list) else document, f"{path}: the top level")
+def _finished(suite: Suite, source: Source) -> Suite:
+    """Add what holds for the whole file. A key at the top that cannot be honoured is missed by every case."""
+    is_a_case = suite.format is not Format.SCENARIOS and is_one_case(source.top)
+    ignored = [] if is_a_case else list(ignored_keys(source.top, " at the top of the file"))
+    missed = tuple(each.sentence for each in ignored if each.matters)
+    remarks = [f"{suite.path}: {each.sentence}" for each in ignored if not each.matters]
+    return replace(
+        suite,
+        cases=tuple(replace(case, unhonoured=case.unhonoured + missed) for case in suite.cases)
+        if missed
+        else suite.cases,
+        skill_name=source.skill_name,
+        remarks=(*remarks, *by_case(suite.path, source.remarks)),
+    )

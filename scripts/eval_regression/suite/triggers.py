@@ -4,15 +4,14 @@ from collections import Counter
 from dataclasses import replace
 
 from eval_regression import limits
-from eval_regression.suite.assertions import WANTED_KEYS, id_from_text
-from eval_regression.suite.cases import OUTPUT_KEYS, PROMPT_KEYS, TRIGGER_KEYS, case_list, checked, identify, read_case
+from eval_regression.suite.assertions import id_from_text
+from eval_regression.suite.cases import case_list, checked, identify, read_case
 from eval_regression.suite.fields import Fields
-from eval_regression.suite.fixtures import FixtureReader
 from eval_regression.suite.model import Case, Format, Suite
+from eval_regression.suite.source import Source
+from eval_regression.suite.spellings import OUTPUT_KEYS, PROMPT_KEYS, QUERY_LIST_KEYS, TRIGGER_KEYS, WANTED_KEYS
 from eval_regression.text import one_line
-from eval_regression.tree import Tree
 
-_LIST_KEYS = ("queries", "triggers", "trigger_evals", "eval_set")
 _SIDES = {
     "should_trigger": True,
     "shouldTrigger": True,
@@ -36,38 +35,37 @@ def holds_results(top: Fields) -> bool:
     return any(isinstance(item, dict) and item.keys() & _RESULT_KEYS for item in _items(top))
 
 
-def read(tree: Tree, path: str, top: Fields) -> Suite:
-    cases = read_queries(_items(top), path, FixtureReader(tree, path))
-    return Suite(path, Format.TRIGGERS, checked(cases, path), skill_name=top.text("skill_name", "skill") or None)
+def read(source: Source) -> Suite:
+    return Suite(source.path, Format.TRIGGERS, checked(read_queries(_items(source.top), source), source.path))
 
 
-def read_queries(items: list[object], path: str, files: FixtureReader) -> list[Case]:
+def read_queries(items: list[object], source: Source) -> list[Case]:
     """A query with no id is known by its words, so that adding or moving one renames no other."""
     cases = []
     uses: Counter[str] = Counter()
-    for id_, entry in identify(items, path):
+    for id_, entry in identify(items, source.path):
         if entry.flag(*TRIGGER_KEYS) is None:
             raise entry.error('does not say whether the skill should trigger; add "should_trigger"')
-        prompt = entry.text(*PROMPT_KEYS, "text")
-        case = read_case(id_, replace(entry, values={**entry.values, "prompt": prompt}), path, files)
+        prompt, name = entry.text(*PROMPT_KEYS, "text"), None
         if not entry.key("id", "eval_id", "name"):
-            own = f"trigger-{id_from_text(prompt)}"
+            own, name = f"trigger-{id_from_text(prompt)}", one_line(prompt, 60)
             uses[own] += 1
-            case = replace(case, id=own if uses[own] == 1 else f"{own}-{uses[own]}", name=one_line(prompt, 60))
-        cases.append(case)
+            id_ = own if uses[own] == 1 else f"{own}-{uses[own]}"
+        case = read_case(id_, replace(entry, values={**entry.values, "prompt": prompt}), source)
+        cases.append(replace(case, name=name or case.name))
     return cases
 
 
 def queries_apart(top: Fields) -> list[object]:
     """The queries in lists of their own, which a file may hold beside other cases."""
-    listed = [top.items(key) for key in _LIST_KEYS]
+    listed = [top.items(key) for key in QUERY_LIST_KEYS]
     sides = {key: expected for key, expected in _SIDES.items() if isinstance(top.values.get(key), list)}
     return [
         *(item for items in listed if any(isinstance(each, dict) for each in items) for item in items),
         *(
             {"should_trigger": expected, **(item if isinstance(item, dict) else {"query": item})}
             for key, expected in sides.items()
-            for item in top.values[key]
+            for item in top.items(key)
         ),
     ]
 

@@ -5,17 +5,20 @@ from pathlib import Path
 
 from eval_regression.selection.setup import starting_folder
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
-from eval_regression.suite.discover import subject_of
+from eval_regression.suite.discover import subject_of, unowned_cases, unowned_suites
+from eval_regression.suite.ignored import by_case
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import lint
-from eval_regression.suite.model import Case, Suite
+from eval_regression.suite.model import Case, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, tree_path
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.versions.kinds import target_at
+from eval_regression.versions.kinds import Target, target_at
 from eval_regression.versions.lookup import resolve_target
 from eval_regression.versions.manifests import decoded, skills_of
 from eval_regression.versions.snapshot import edited_version, snapshot
 from eval_regression.versions.version import Version
+
+_NO_SKILL = 'no skill runs it; give it a "skill" that names a skill\'s folder'
 
 
 @dataclass(frozen=True)
@@ -36,22 +39,32 @@ def understand(argument: str | None) -> Understood:
         place = tree_path(path, disk.root) if path.is_relative_to(disk.root) else ""
         if target := target_at(disk, disk.root, place.removesuffix(SKILL_FILE).rstrip("/")):
             if top is None:
-                return _understood(gather_suites(disk.root, disk, target, None), edited_version(disk, target))
+                return _of_target(disk.root, disk, target)
         else:
             suite = load_suite_at(disk.root, path)
-            return _understood([OwnedSuite(suite, None)], _subject(disk, suite))
+            subject = subject_of(disk, suite.path)
+            version = Version("", "", {}) if subject is None else snapshot(disk, subject, "")
+            strays = [suite.path] if top and subject is None and suite.path in unowned_suites(disk) else []
+            return _understood(disk, [OwnedSuite(suite, None)], version, strays)
     with Repository(start) as repository:
         now = repository.working_tree()
-        target = resolve_target(now, repository.root, argument)
-        return _understood(gather_suites(repository.root, now, target, None), edited_version(now, target))
+        return _of_target(repository.root, now, resolve_target(now, repository.root, argument))
 
 
-def _subject(tree: Tree, suite: Suite) -> Version:
-    subject = subject_of(tree, suite.path)
-    return Version("", "", {}) if subject is None else snapshot(tree, subject, "")
+def _of_target(top: Path, tree: Tree, target: Target) -> Understood:
+    strays = unowned_suites(tree)
+    try:
+        suites = gather_suites(top, tree, target, None)
+    except NoCases as error:
+        raise NoCases("\n".join([str(error), *map(_no_owner, strays)])) from None
+    return _understood(tree, suites, edited_version(tree, target), strays)
 
 
-def _understood(suites: list[OwnedSuite], version: Version) -> Understood:
+def _no_owner(path: str) -> str:
+    return f'{path}: looks like a suite, but no skill runs it; add "skill_name", or move it into a skill\'s evals/'
+
+
+def _understood(tree: Tree, suites: list[OwnedSuite], version: Version, strays: list[str]) -> Understood:
     texts = {folder: decoded(content) for folder, content in skills_of(version).items()}
     warnings = [
         warning
@@ -61,5 +74,8 @@ def _understood(suites: list[OwnedSuite], version: Version) -> Understood:
             *lint(owned.suite, texts.get(owned.skill or "") or "\n".join(texts.values())),
         )
     ]
+    for owned in suites:
+        warnings += by_case(owned.suite.path, ((id_, _NO_SKILL) for id_ in unowned_cases(tree, owned.suite.path)))
+    warnings += map(_no_owner, strays)
     cases = choose_cases(suites, version, (), (), None)
     return Understood(tuple(owned.suite for owned in suites), cases, tuple(warnings))

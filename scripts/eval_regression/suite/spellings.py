@@ -1,0 +1,25 @@
+"""The keys under which people write each part of a suite. The first of each is ours."""
+
+LIST_KEYS = ("evals", "cases", "tests", "test_cases")
+QUERY_LIST_KEYS = ("queries", "triggers", "trigger_evals", "eval_set")
+PROMPT_KEYS = ("prompt", "question", "query", "input", "task")
+OUTPUT_KEYS = ("expected_output", "ground_truth", "expected")
+TRIGGER_KEYS = ("should_trigger", "shouldTrigger")
+WANTED_KEYS = (
+    "assertions",
+    "expectations",
+    "checks",
+    "expected_behavior",
+    "expected_behaviors",
+    "expected_behaviour",
+    "rubric",
+)
+UNWANTED_KEYS = ("anti_patterns", "must_not")
+OWNER_KEYS = ("skill", "skill_name", "skills")
+RESULT_KEYS = frozenset({"trigger_rate", "triggered", "pass", "passed", "score", "response", "actual_output"})
+"""A case with one of these is the record of a run."""
+ID_KEYS = ("id", "eval_id")
+NAME_KEYS = ("name", "eval_name", "title")
+TAG_KEYS = ("tags", "case_set", "category", "difficulty", "behavioral_categories", "integrated_scenarios")
+LABEL_KEYS = frozenset({*ID_KEYS, *NAME_KEYS, *TAG_KEYS, *OWNER_KEYS})
+"""These change neither what the agent does nor how it is graded."""
