@@ -11,6 +11,7 @@ COMMANDS = {
     "start": "set up a job for the slash commands, and print the first step",
     "next": "take in the subagents' work, and print the next step",
     "report": "report from saved files, with no model call",
+    "capture": "turn a conversation that went wrong into a case",
     "validate": "check a target, a suite file or a grading file",
     "score": "measure one version's quality",
     "blame": "find the lines that caused a regression",

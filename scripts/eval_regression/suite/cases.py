@@ -115,6 +115,7 @@ def read_case(id_: str, fields: Fields, source: Source) -> Case:
         tests_triggering=should_trigger is not None or stays_out,
         file=source.path,
         owners=skills_named(fields),
+        drafted=fields.get("drafted") is True,
     )
     return _with_ignored(case, fields, source)
 

@@ -17,6 +17,8 @@ CASE_EXEMPT = {
     "name": "a label",
     "tags": "a label",
     "category": "a label",
+    "drafted": "a label",
+    "aim": "a label",
     "file": "a suite may move",
     "missing_fixtures": "such a case never runs",
     "obstacle": "such a case never runs",

@@ -89,6 +89,20 @@ class MockTool:
 
 
 @dataclass(frozen=True)
+class Aim:
+    """The rule that a case was drafted for."""
+
+    file: str
+    """In the repository."""
+    line: int
+    text: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
 class Case:
     id: str
     name: str
@@ -124,6 +138,10 @@ class Case:
     """Why the case cannot run at all, with the remedy. It is skipped."""
     owners: tuple[str, ...] = ()
     """The skills that a case of a shared suite names."""
+    drafted: bool = False
+    """A model wrote it."""
+    aim: Aim | None = None
+    """Known for a case that this job drafted. In a suite, the line would go stale."""
 
     @property
     def is_conversation(self) -> bool:

@@ -39,6 +39,12 @@ def find_rules(version: Version) -> list[Rule]:
     return [rule for path in instruction_files(version) for rule in _file_rules(version, path)]
 
 
+def single_rules(version: Version) -> list[Rule]:
+    """Each paragraph and list item by itself, without the heading above it."""
+    texts = {path: split_lines(version.files[path].content) for path in instruction_files(version)}
+    return [block for path, lines in texts.items() for block in _blocks(path, lines) if _level(block) == _NO_HEADING]
+
+
 def changed_rules(old: Version, new: Version) -> list[Rule]:
     """The outermost rules that hold nothing but paragraphs and list items which the edit wrote or changed."""
     written = changed_lines(old, new)

@@ -1,0 +1,148 @@
+"""A conversation as Claude Code saves it: one JSON object to a line, of many types that we pass over."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from eval_regression.errors import InputError
+from eval_regression.files import parse_text
+from eval_regression.suite.fields import as_text
+
+Row = Mapping[str, Any]
+
+_NOT_TYPED = re.compile(
+    r"<(system-reminder|ide_\w+|task-notification|local-command-\w+|bash-\w+)>.*?</\1>|^\[Request interrupted[^]]*\]$",
+    re.DOTALL,
+)
+_COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>(?:.*<command-args>(.*)</command-args>)?", re.DOTALL)
+
+
+@dataclass
+class Call:
+    name: str
+    input: Row
+    result: str | None = None
+    """None if it never returned."""
+    failed: bool = False
+    content: str | None = None
+    """The text of the file that it read, if it read all of it."""
+
+
+@dataclass
+class Turn:
+    """One message of the user's, and what the agent did about it."""
+
+    message: str
+    command: str = ""
+    """The slash command that the message was given to."""
+    calls: list[Call] = field(default_factory=list)
+    answers: list[str] = field(default_factory=list)
+    """What the user chose each time that the agent asked with AskUserQuestion."""
+    answered: bool = False
+    parent: str | None = None
+
+
+@dataclass(frozen=True)
+class Conversation:
+    folder: str
+    """Where Claude Code ran."""
+    turns: list[Turn]
+
+
+def latest_conversation(top: Path) -> Path:
+    """The newest one that was held in the repository or in a folder below it."""
+    projects = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
+    # Claude Code cuts a longer name at 200 characters, and adds a hash.
+    name = re.sub(r"[^a-zA-Z0-9]", "-", str(top))[:200]
+    for path in sorted(projects.glob(f"{name}*/*.jsonl"), key=lambda path: -path.stat().st_mtime):
+        folder = next((row["cwd"] for row in _rows(path) if isinstance(row.get("cwd"), str)), None)
+        if folder and Path(folder).resolve().is_relative_to(top):
+            return path
+    raise InputError(f"{projects} has no conversation of {top}; name a session's .jsonl file instead of --last")
+
+
+def read_conversation(path: Path) -> Conversation:
+    turns: list[Turn] = []
+    calls: dict[str, Call] = {}
+    rows = [row for row in _rows(path) if not row.get("isSidechain")]
+    for row in rows:
+        if turn := _turn(row):
+            # After a rewind, a message takes the place of an earlier one and of all that followed it.
+            replaced = next((at for at, each in enumerate(turns) if turn.parent and each.parent == turn.parent), None)
+            turns[len(turns) if replaced is None else replaced :] = [turn]
+        elif turns:
+            _follow(turns[-1], row, calls)
+    # Claude Code carries out commands such as /clear by itself.
+    turns = [turn for turn in turns if turn.answered or not turn.command]
+    if not turns:
+        raise InputError(f"{path}: holds no message of the user's; name a session's .jsonl file, or use --last")
+    return Conversation(next((str(row["cwd"]) for row in rows if row.get("cwd")), ""), turns)
+
+
+def _rows(path: Path) -> Iterator[Row]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file; name a session's .jsonl file, or use --last")
+    lines = parse_text(path.read_bytes(), str(path)).split("\n")
+    for number, line in enumerate(lines, 1):
+        try:
+            row = json.loads(line) if line.strip() else None
+        except (ValueError, RecursionError):
+            if 1 < number == len(lines):  # the session may be writing its last line now
+                return
+            raise InputError(f"{path}: line {number} is not JSON; give the file as Claude Code saved it") from None
+        if isinstance(row, dict):
+            yield row
+
+
+def _turn(row: Row) -> Turn | None:
+    if row.get("type") != "user" or row.get("isMeta") or row.get("isCompactSummary") or _blocks(row, "tool_result"):
+        return None
+    text = _NOT_TYPED.sub("", _text(_part(row, "message").get("content"))).strip()
+    if text.startswith("<command-") and (command := _COMMAND.search(text)):
+        return Turn((command[2] or "").strip(), command[1], parent=row.get("parentUuid"))
+    return Turn(text, parent=row.get("parentUuid")) if text else None
+
+
+def _follow(turn: Turn, row: Row, calls: dict[str, Call]) -> None:
+    turn.answered |= row.get("type") == "assistant"
+    for block in _blocks(row, "tool_use"):
+        call = calls[str(block.get("id"))] = Call(str(block.get("name")), _part(block, "input"))
+        turn.calls.append(call)
+    for block in _blocks(row, "tool_result"):
+        if made := calls.get(str(block.get("tool_use_id"))):
+            made.result, made.failed = _text(block.get("content")), bool(block.get("is_error"))
+            made.content = _whole(_part(row, "toolUseResult", "file"))
+            if made.name == "AskUserQuestion" and (chosen := _part(row, "toolUseResult", "answers")):
+                turn.answers.append("\n".join(map(as_text, chosen.values())))
+    if file := _part(row, "attachment", "content", "file"):  # what an @path in the message named
+        turn.calls.append(Call("Read", {"file_path": file.get("filePath")}, "", content=_whole(file)))
+
+
+def _whole(file: Row) -> str | None:
+    is_whole = file.get("startLine", 1) in (0, 1) and file.get("numLines") == file.get("totalLines")
+    return as_text(file["content"]) if is_whole and "content" in file else None
+
+
+def _part(row: Row, *keys: str) -> Row:
+    """The object under those keys, or an empty one."""
+    for key in keys:
+        row = row[key] if isinstance(row.get(key), dict) else {}
+    return row
+
+
+def _blocks(row: Row, kind: str) -> list[Row]:
+    return _of_kind(_part(row, "message").get("content"), kind)
+
+
+def _of_kind(content: object, kind: str) -> list[Row]:
+    blocks = content if isinstance(content, list) else []
+    return [block for block in blocks if isinstance(block, dict) and block.get("type") == kind]
+
+
+def _text(content: object) -> str:
+    parts = [content] if isinstance(content, str) else [block.get("text", "") for block in _of_kind(content, "text")]
+    return "\n".join(map(as_text, parts))

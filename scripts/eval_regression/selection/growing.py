@@ -1,0 +1,59 @@
+"""Writing new cases into a target's suite."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from eval_regression.errors import InputError
+from eval_regression.files import write_atomically
+from eval_regression.suite.appending import Entry, new_suite, with_cases
+from eval_regression.suite.discover import find_suites
+from eval_regression.suite.load import load_suite, read_top
+from eval_regression.suite.model import Format, NoCases
+from eval_regression.suite.spellings import LIST_KEYS
+from eval_regression.tree import DiskTree, tree_path
+from eval_regression.versions.kinds import Target
+
+_WORDS_IN_A_NAME = 5
+
+
+def suite_to_grow(top: Path, target: Target, evals: str | None = None) -> str:
+    """The path in the repository of the file that takes new cases. It may not exist yet.
+
+    Only evals.json and its dialects can say all that a new case needs, so other formats get one beside them.
+    """
+    tree, usual = DiskTree(top), target.kind.usual_suite(target)
+    if evals and not Path(evals).resolve().is_relative_to(top):
+        raise InputError(f"{evals} is outside the repository {top}; name a file inside it")
+    beside = posixpath.join(posixpath.dirname(usual), f"more-{posixpath.basename(usual)}")
+    found = [tree_path(Path(evals).resolve(), top)] if evals else find_suites(tree, target.path)
+    candidates = found if evals else [*sorted(found, key=lambda path: path != usual), usual, beside]
+    if path := next((path for path in candidates if _takes_cases(tree, path)), None):
+        return path
+    raise InputError(f'{candidates[-1]}: cases cannot be added there; name a file with an "evals" list with --evals')
+
+
+def add_cases(top: Path, path: str, target: Target, entries: Sequence[Entry]) -> None:
+    """The file is replaced in one step, so it is never left half written."""
+    file = (top / path).resolve()
+    if not file.is_relative_to(top):
+        raise InputError(f"{path} is a link that leads out of the repository; remove it")
+    content = file.read_bytes() if file.exists() else b""
+    blank = re.fullmatch(rb"(\xef\xbb\xbf)?\s*(\{\s*\})?\s*", content)
+    write_atomically(file, new_suite(path, target.name, entries) if blank else with_cases(content, path, entries))
+
+
+def name_for(text: str) -> str:
+    """A case's name from the first words of a text."""
+    return "-".join(re.findall(r"\w+", text.lower())[:_WORDS_IN_A_NAME])[:60] or "case"
+
+
+def _takes_cases(tree: DiskTree, path: str) -> bool:
+    if not tree.is_file(path):
+        return not (tree.root / path).exists()
+    with suppress(NoCases):
+        is_list = any(key in read_top(tree, path).values for key in LIST_KEYS)
+        return is_list and load_suite(tree, path).format is Format.EVALS_JSON
+    return True

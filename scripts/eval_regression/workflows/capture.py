@@ -1,0 +1,140 @@
+"""Turning a conversation that went wrong into a case."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from eval_regression.credential_shapes import without_credentials
+from eval_regression.credentials import Mask
+from eval_regression.errors import InputError
+from eval_regression.files import is_binary, parse_text
+from eval_regression.importers.conversation import Call, Conversation, Turn, latest_conversation, read_conversation
+from eval_regression.selection.growing import add_cases, name_for, suite_to_grow
+from eval_regression.selection.setup import starting_folder
+from eval_regression.suite.appending import Entry
+from eval_regression.tree import DiskTree, is_within, tree_path
+from eval_regression.versions.git import GitTree, Repository
+from eval_regression.versions.kinds import Target
+from eval_regression.versions.lookup import resolve_target
+from eval_regression.versions.snapshot import edited_version
+
+_OURS = "eval-regression"
+_WRITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_MCP_TOOL = re.compile(r"mcp__(?P<server>.+?)__(?P<tool>.+)")
+
+
+@dataclass(frozen=True)
+class Captured:
+    target: Target
+    suite: str
+    case: Entry
+    notes: tuple[str, ...]
+
+
+def capture(
+    session: Path | None, named: str | None, expected: Sequence[str], evals: str | None, *, write: bool
+) -> Captured:
+    """Without a `session`, take the repository's latest conversation."""
+    with Repository(starting_folder(named)) as repository:
+        top, tree = repository.root, repository.working_tree()
+        path = session or latest_conversation(top)
+        conversation = read_conversation(path)
+        # "Make that an eval" is part of the same conversation, and no part of the case.
+        turns = [turn for turn in conversation.turns if _OURS not in _skills_used(turn)]
+        if not turns:
+            raise InputError(f"{path}: holds nothing but requests to {_OURS}; name another session's .jsonl file")
+        target = resolve_target(tree, top, named) if named else _target_used(tree, top, turns)
+        version = edited_version(tree, target)
+    suite, notes = suite_to_grow(top, target, evals), list[str]()
+    calls = [call for turn in turns for call in turn.calls]
+    # A trial gets these from the version under test, and must not get the suite at all.
+    own = [*map(version.repository_path, version.files), str(Path(suite).parent.as_posix())]
+    prompt, *follow_ups = (text for turn in turns for text in (_message(turn, conversation, target), *turn.answers))
+    parts = {
+        "prompt": prompt,
+        "follow_ups": follow_ups,
+        "files": list(_fixtures(calls, Path(conversation.folder or top), top, own, notes)),
+        "mocks": _mocks(calls, version.name, notes),
+        "assertions": list(expected),
+    }
+    found = {"name": name_for(_masked(expected[0])), **{key: value for key, value in parts.items() if value}}
+    case = _masked(found)
+    if case != found:
+        notes.append("Credentials were replaced with [masked].")
+    if write:
+        add_cases(top, suite, target, [case])
+    return Captured(target, suite, case, tuple(dict.fromkeys(notes)))
+
+
+def _skills_used(turn: Turn) -> list[str]:
+    names = [turn.command, *(str(call.input.get("skill", "")) for call in turn.calls if call.name == "Skill")]
+    return [name.rpartition(":")[2] for name in names if name]
+
+
+def _target_used(tree: GitTree, top: Path, turns: Sequence[Turn]) -> Target:
+    """The last of this repository's skills that the conversation used, or else the target that we are in."""
+    for name in reversed([name for turn in turns for name in _skills_used(turn)]):
+        with suppress(InputError):
+            return resolve_target(tree, top, name)
+    try:
+        return resolve_target(tree, top, None)
+    except InputError:
+        raise InputError("the conversation used no skill of this repository; name one with --target") from None
+
+
+def _message(turn: Turn, conversation: Conversation, target: Target) -> str:
+    """A trial invokes its own target by itself, and has another working folder."""
+    text = turn.message.replace(f"{conversation.folder}/", "") if conversation.folder else turn.message
+    implied = turn.command.rpartition(":")[2] == target.name and text
+    return f"/{turn.command} {text}".strip() if turn.command and not implied else text
+
+
+def _fixtures(calls: Sequence[Call], folder: Path, top: Path, own: Sequence[str], notes: list[str]) -> Iterator[Entry]:
+    """Each project file as the agent first saw it, unless the agent made it."""
+    base = top if folder.is_relative_to(top) else folder
+    seen = set()
+    for call in calls:
+        file = folder / str(call.input.get("file_path", ""))
+        if call.name not in ("Read", *_WRITING_TOOLS) or call.failed or file in seen:
+            continue
+        seen.add(file)
+        if call.name != "Read" or not file.is_relative_to(base) or ".." in file.parts:
+            continue
+        path = tree_path(file, base)
+        if any(is_within(path, each) for each in (*own, ".git")):
+            continue
+        content = call.content if call.content is not None else _on_disk(top, path, notes)
+        if content is not None:
+            yield {"path": tree_path(file, folder) if file.is_relative_to(folder) else path, "content": content}
+
+
+def _on_disk(top: Path, path: str, notes: list[str]) -> str | None:
+    with suppress(InputError):
+        if not is_binary(data := DiskTree(top).read(path)):
+            text = parse_text(data, path)
+            notes.append(f"The conversation does not hold all of {path}, so the case has the file as it is now.")
+            return text
+    notes.append(f'The agent read {path}, which is gone or is not text. If the case needs it, add it to "files".')
+    return None
+
+
+def _mocks(calls: Sequence[Call], plugin: str, notes: list[str]) -> dict[str, dict[str, Any]]:
+    mocks: dict[str, dict[str, Any]] = {}
+    for call in calls:
+        if (name := _MCP_TOOL.fullmatch(call.name)) and call.result is not None:
+            answer = {"answer": call.result, "error": True} if call.failed else call.result
+            tools = mocks.setdefault(name["server"].removeprefix(f"plugin_{plugin}_"), {})
+            if tools.setdefault(name["tool"], answer) != answer:
+                notes.append(f"{call.name} gave several answers. Its mock always gives the first.")
+    return mocks
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, str):
+        return without_credentials(Mask()(value))
+    if isinstance(value, dict):
+        return {key: _masked(item) for key, item in value.items()}
+    return list(map(_masked, value)) if isinstance(value, list) else value

@@ -1,0 +1,40 @@
+import pytest
+
+from eval_regression.credential_shapes import without_credentials
+
+RANDOM = "Zq81xLm0Pw47RtYb2Nc9VkA3"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        *(f"use {prefix}{{}} here" for prefix in ("sk-ant-api03-", "ghp_", "xoxb-", "sk_live_", "glpat-", "AIza")),
+        "DATABASE_URL=postgres://app:{}@db/app",
+        "export STRIPE_KEY={}\n",
+        '{{"client_secret": "{}"}}',
+        'curl -H "Authorization: Bearer {}"',
+        "db:\n  password: {}\n",
+        "my password is {} by the way",
+        "aws_secret_access_key={}",
+        "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
+    ],
+)
+def test_a_credential_is_masked(template):
+    masked = without_credentials(template.format(RANDOM))
+
+    assert RANDOM not in masked and "[masked]" in masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token = next_token()",
+        "password: ${DB_PASSWORD}",
+        "max_tokens: 4096",
+        "the sk-learn-compatible-estimator and a task-1234567890-abcdefgh",
+        "commit 3f2a9c1d3f2a9c1d3f2a9c1d3f2a9c1d3f2a9c1d",
+        "The token is expired, so the bearer instrument fails.",
+    ],
+)
+def test_ordinary_text_stays(text):
+    assert without_credentials(text) == text
