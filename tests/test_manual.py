@@ -59,6 +59,7 @@ def before_report(repo, cli):
 
 PREPARATIONS = {
     "blame.md": before_blame,
+    "decide.md": before_blame,
     "mutate.md": before_mutate,
     "corpus.md": before_corpus,
     "report.md": before_report,

@@ -96,6 +96,8 @@ class Transcript:
 class Grade:
     passed: bool
     evidence: str
+    overruled: str = ""
+    """Why a person turned the grade round. The evidence is still that for the opposite grade."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ COMMANDS = {
     "start": "set up a job for the slash commands, and print the first step",
     "next": "take in the subagents' work, and print the next step",
     "report": "report from saved files, with no model call",
+    "accept": "record that a regression is meant",
+    "overrule": "correct one grade, and report again",
     "capture": "turn a conversation that went wrong into a case",
     "validate": "check a target, a suite file or a grading file",
     "score": "measure one version's quality",

@@ -1,6 +1,7 @@
-"""The committed record of what was removed from the evals on purpose."""
+"""The committed record of what was removed from the evals, and of what regressed, on purpose."""
 
 import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from textwrap import indent
@@ -12,7 +13,8 @@ from eval_regression.tree import inside
 
 LEDGER_FILE = "eval-ledger.yaml"
 FORMAT = 1
-_HEADER = f"# What was removed from the evals on purpose. Entries are only ever added.\nformat: {FORMAT}\nretired:\n"
+_HEADER = f"# What was removed from the evals, or regressed, on purpose.\nformat: {FORMAT}\nretired:\n"
+_LISTS = ("retired", "accepted")
 _NO_REPLACEMENT = ("none", "null", "~")
 
 
@@ -41,25 +43,35 @@ _FIELDS = [field.name for field in (*fields(Retired), *fields(Retirement))]
 
 
 def parse_ledger(data: bytes) -> Ledger:
+    return dict(parse_entry(entry, place) for entry, place in entries(data, "retired"))
+
+
+def entries(data: bytes, name: str) -> Iterator[tuple[object, str]]:
+    """Each entry of one of the lists, with its place for messages."""
     import yaml
 
     if parse_yaml(data, LEDGER_FILE, unique_keys=True) is None:
-        return {}
+        return
     document = yaml.load(data, yaml.BaseLoader)  # every value as text: the ids `010` and `no` stay as typed
-    if not isinstance(document, dict) or "retired" not in document or not isinstance(document["retired"] or [], list):
-        raise InputError(f'{LEDGER_FILE}: there is no list of entries; put them under "retired:"')
+    known = isinstance(document, dict) and not document.keys().isdisjoint(_LISTS)
+    if not known or not isinstance(document.get(name) or [], list):
+        raise InputError(f'{LEDGER_FILE}: there is no list of entries; put them under "{name}:"')
     if document.get("format", str(FORMAT)) != str(FORMAT):
         raise InputError(f"{LEDGER_FILE}: this release reads only `format: {FORMAT}`; update eval-regression")
-    entries = enumerate(document["retired"], 1)
-    return dict(parse_entry(entry, f"{LEDGER_FILE}: entry {number}") for number, entry in entries)
+    for number, entry in enumerate(document.get(name) or (), 1):
+        yield entry, f"{LEDGER_FILE}: {'' if name == 'retired' else f'{name} '}entry {number}"
+
+
+def entry_values(entry: object, place: str, known: Sequence[str]) -> dict[str, str]:
+    if not isinstance(entry, dict) or not all(isinstance(value, str) for value in entry.values()):
+        raise InputError(f"{place} is not a set of `name: text` lines; put any text that has a colon in quotes")
+    if unknown := [name for name in entry if name not in known]:
+        raise InputError(f'{place} has the unknown field "{unknown[0]}"; use {", ".join(known)}')
+    return {name: one_line(value) for name, value in entry.items()}
 
 
 def parse_entry(entry: object, place: str) -> tuple[Retired, Retirement]:
-    if not isinstance(entry, dict) or not all(isinstance(value, str) for value in entry.values()):
-        raise InputError(f"{place} is not a set of `name: text` lines; put any text that has a colon in quotes")
-    if unknown := [name for name in entry if name not in _FIELDS]:
-        raise InputError(f'{place} has the unknown field "{unknown[0]}"; use {", ".join(_FIELDS)}')
-    values = {name: one_line(value) for name, value in entry.items()}
+    values = entry_values(entry, place, _FIELDS)
     if empty := [name for name in (*values, "reason", "replacement") if not values.get(name)]:
         hint = ", or `none`" if empty[0] == "replacement" else ""
         raise InputError(f'{place} has no "{empty[0]}"; give one{hint}')
@@ -71,26 +83,43 @@ def parse_entry(entry: object, place: str) -> tuple[Retired, Retirement]:
     return Retired(**values), Retirement(reason, None if replacement.lower() in _NO_REPLACEMENT else replacement)
 
 
+def read_ledger(root: Path) -> bytes:
+    path = root / LEDGER_FILE
+    return path.read_bytes() if path.exists() else b""
+
+
 def append_entry(root: Path, retired: Retired, record: Retirement) -> None:
-    """Add the entry as text, so that comments and layout survive."""
+    if retired in parse_ledger(read_ledger(root)):
+        raise InputError(f"{LEDGER_FILE}: {retired} is already retired; edit that entry instead")
+    values = {**asdict(retired), "reason": record.reason, "replacement": record.replacement or "none"}
+    append_to_list(root, "retired", [values])
+
+
+def append_to_list(root: Path, name: str, added: Sequence[Mapping[str, str | None]]) -> None:
+    """Add the entries as text, so that comments and layout survive."""
     import yaml
 
-    path = root / LEDGER_FILE
-    data = path.read_bytes() if path.exists() else b""
-    ledger, text = parse_ledger(data), parse_text(data, LEDGER_FILE)
-    if retired in ledger:
-        raise InputError(f"{LEDGER_FILE}: {retired} is already retired; edit that entry instead")
-    if parse_yaml(text, LEDGER_FILE) is None:
-        text = f"{text}\n{_HEADER}".lstrip()
-    values = {**asdict(retired), "reason": record.reason, "replacement": record.replacement or "none"}
-    entry = yaml.safe_dump([{k: v for k, v in values.items() if v}], sort_keys=False, allow_unicode=True, width=110)
-    margin = re.search(r"^( *)- ", text, re.MULTILINE)
-    text = re.sub(r"(?m)^retired: *\[\]", "retired:", text).rstrip("\n") + "\n"
-    text += indent(entry, margin[1] if margin else "  ")
+    data = read_ledger(root)
+    added = [{key: value for key, value in entry.items() if value} for entry in added]
+    wanted = [*(entry for entry, _ in entries(data, name)), *added]
+    lines = yaml.safe_dump(added, sort_keys=False, allow_unicode=True, width=110)
+    text = _with_lines(parse_text(data, LEDGER_FILE), name, lines)
     try:
-        appended = parse_ledger(text.encode(errors="replace")) == {**ledger, retired: record}
+        appended = [entry for entry, _ in entries(text.encode(errors="replace"), name)] == wanted
     except InputError:
         appended = False
     if not appended:
-        raise InputError(f'{LEDGER_FILE} does not end with the "retired:" list; add this to it by hand:\n{entry}')
-    write_atomically(path, text.replace("\n", "\r\n") if b"\r\n" in data else text)
+        raise InputError(f'{LEDGER_FILE} has an unusual layout; add this to its "{name}:" list by hand:\n{lines}')
+    write_atomically(root / LEDGER_FILE, text.replace("\n", "\r\n") if b"\r\n" in data else text)
+
+
+def _with_lines(text: str, name: str, lines: str) -> str:
+    if parse_yaml(text, LEDGER_FILE) is None:
+        text = f"{text}\n{_HEADER}".lstrip()
+    text = re.sub(rf"(?m)^{name}: *\[\]", f"{name}:", text).rstrip("\n") + "\n"
+    # The list ends with its last item's last line. Comments after that belong to what follows.
+    found = re.search(rf"(?m)^{name}:.*\n((?:(?:#.*)?\n)*(?: |- ).*\n)*", text)
+    if found is None:
+        return f"{text}{name}:\n{indent(lines, '  ')}"
+    margin = re.search(r"(?m)^( *)- ", found[0])
+    return text[: found.end()] + indent(lines, margin[1] if margin else "  ") + text[found.end() :]

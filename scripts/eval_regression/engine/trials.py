@@ -10,6 +10,7 @@ from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_key
 from eval_regression.engine.spending import Meter, StopCause
+from eval_regression.grading.corrections import corrected
 from eval_regression.grading.grade import needs_judge, run_checks
 from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
 from eval_regression.grading.silence import without_silent_passes
@@ -107,7 +108,7 @@ class TrialSource:
         self._cache.touch(key)
         if due:
             self._lost_cases.clear()
-        return Run(trial, reused=self.is_reused(request))
+        return Run(trial, reused=self.is_reused(request), cached=f"{key}/{request.slot}")
 
     def _obstacle(self, request: Request) -> str | None:
         return self._crew.runner(request.case).obstacle(request.case)
@@ -148,7 +149,8 @@ class TrialSource:
             entry = replace(entry, grades={**entry.grades, **new})
             self._cache.put(key, request.slot, entry)
         grades |= {assertion.id: entry.grades[name] for assertion, name in self._grade_keys(case, entry).items()}
-        return replace(entry.trial, grades=without_silent_passes(case, transcript, grades))
+        grades = corrected(case, without_silent_passes(case, transcript, grades), entry.corrections)
+        return replace(entry.trial, grades=grades)
 
     def _masked(self, grades: Mapping[str, Grade]) -> dict[str, Grade]:
         """The ids stay as they are, to join on."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from eval_regression.corpus.changes import Change, Severity
 from eval_regression.errors import Exit
+from eval_regression.reports import decisions
 from eval_regression.reports.wording import CERTAINTIES, broad_finding, guidance, outcome, untested_lines
 from eval_regression.results.record import Certainty, Excerpt, Untested
 from eval_regression.results.result import AssertionResult, Result
@@ -25,12 +26,14 @@ INCONCLUSIVE = Rule("INCONCLUSIVE", "warning", "A case has no verdict")
 SUITE_WEAKENED = Rule("SUITE_WEAKENED", "warning", "The suite got weaker")
 UNTESTED = Rule("UNTESTED", "warning", "A part of the edit or of the suite was not tested")
 BREAK = Rule("BREAK", "error", "The edit broke a file")
+DECIDED = Rule("DECIDED", "warning", "A person accepted a regression or overruled a grade")
 SKIPPED = Rule("SKIPPED", "note", "A case was skipped")
 
 
 def ci_findings(result: Result) -> list[Finding]:
     return [
         *suite_findings(result),
+        *(Finding(DECIDED, one_line(line, 600), _edit(result)) for line in decisions.lines(result)),
         *(finding for each in drops(result) for finding in _drop_findings(result, each)),
         *(
             Finding(rule, one_line(f"{case.case.name}: {case.explanation}", 500), case.case.file or _edit(result))

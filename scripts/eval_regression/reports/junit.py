@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from eval_regression.errors import Exit
+from eval_regression.reports import decisions
 from eval_regression.reports.ci import BREAK, NO_VERDICT, TOOL, cause, lines, shift, suite_findings
 from eval_regression.reports.wording import guidance, headline, untested_lines
 from eval_regression.results.result import AssertionResult, CaseResult, Result
@@ -36,9 +37,8 @@ def _verdict_test(result: Result) -> Element:
         if finding.severity == "error":
             tag = "error" if finding.rule is NO_VERDICT else "failure"
             test.append(_element(tag, type=finding.rule.id, message=_message(finding)))
-    test.append(
-        _element("system-out", "\n".join([headline(result), *untested_lines(result.untested), *guidance(result)]))
-    )
+    said = [headline(result), *untested_lines(result.untested), *decisions.lines(result), *guidance(result)]
+    test.append(_element("system-out", "\n".join(said)))
     return test
 
 
@@ -60,6 +60,8 @@ def _case_tests(result: Result, case: CaseResult, code: Exit) -> Iterator[Elemen
         message = f"{each.status.value}: {shift(each)}"
         if each.fails_gate(result.gate.fail_on_suspect):
             test.append(_element("failure", _detail(result, each), type=each.status.value, message=message))
+        elif each.status is Status.ACCEPTED:
+            test.append(_element("skipped", message=f"{message}. Reason: {each.accepted}"))
         elif each.status is Status.INCONCLUSIVE:
             test.append(_element(undecided, message=f"{each.status.value}: {case.explanation}"))
         elif each.status in (Status.SUSPECT, Status.FLAKY, Status.STABLE_FAIL):  # not a pass, and no failed gate

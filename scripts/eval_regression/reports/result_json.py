@@ -3,6 +3,7 @@
 from typing import Any
 
 from eval_regression.codec import encode
+from eval_regression.results.decisions import overruled_grades
 from eval_regression.results.record import Certainty
 from eval_regression.results.result import AssertionResult, CaseResult, Result
 
@@ -38,6 +39,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "suite_changes": [change.to_json() for change in header.suite_changes],
         "untested": encode(result.untested),
         "breaks": encode(header.breaks),
+        "overruled": encode(overruled_grades(result.record)),
         "notes": list(header.notes),
         "cases": [_case(case) for case in result.cases],
         **_attributions(result),
@@ -80,6 +82,7 @@ def _assertion(result: AssertionResult) -> dict[str, Any]:
         "status": result.status.value,
         "confirmed": result.confirmed,
         "evidence": result.evidence,
+        **({"accepted": result.accepted} if result.accepted else {}),
         "old": {"passed": result.old.passed, "total": result.old.total},
         "new": {"passed": result.new.passed, "total": result.new.total},
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
+from eval_regression.reports import decisions
 from eval_regression.reports.ci import lines, shift
 from eval_regression.reports.wording import (
     CERTAINTIES,
@@ -68,6 +69,7 @@ def findings(result: Result) -> list[list[str]]:
     return [
         _listed("Broken, so nothing was run:", [one_line(located(each)) for each in breaks], len(breaks)),
         _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
+        _listed("Decided by a person:", [one_line(line, 500) for line in decisions.lines(result)]),
         [broad_finding(result)],
         _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
         _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
@@ -86,7 +88,8 @@ def remarks(result: Result) -> list[list[str]]:
 
 
 def next_steps(result: Result, blame_command: str) -> Iterable[list[str]]:
-    return _answers(result) if result.header.blamed else [_offer(result, blame_command)]
+    yield from _answers(result) if result.header.blamed else [_offer(result, blame_command)]
+    yield _listed("If the change is meant:", decisions.accept_commands(result))
 
 
 def _figures(result: Result) -> list[str]:

@@ -30,6 +30,8 @@ _SAFE_TO_COMMIT = "No regressions. Safe to commit."
 
 
 def headline(result: Result | Combined) -> str:
+    if result.verdict is Verdict.SAFE and _has_accepted(result):
+        return "Only accepted regressions in what ran" if result.untested else "Only accepted regressions"
     if result.untested and result.verdict is Verdict.SAFE:
         return "No regression in what ran"
     if result.untested and result.verdict is Verdict.UNCHANGED:
@@ -39,9 +41,14 @@ def headline(result: Result | Combined) -> str:
 
 def answer(result: Result | Combined) -> str:
     """The first line of a summary."""
-    if result.verdict is not Verdict.SAFE or result.untested:
+    if result.verdict is not Verdict.SAFE or result.untested or _has_accepted(result):
         return headline(result)
     return _safe(result)[0] if isinstance(result, Result) else _SAFE_TO_COMMIT
+
+
+def _has_accepted(result: Result | Combined) -> bool:
+    targets = result.targets if isinstance(result, Combined) else (result,)
+    return any(each.counts[Status.ACCEPTED] for each in targets)
 
 
 def caveat(result: Result) -> str:
@@ -193,6 +200,8 @@ def _inconclusive(result: Result) -> list[str]:
 def _safe(result: Result) -> list[str]:
     if result.untested:
         return [CHECK_THE_REST]
+    if result.counts[Status.ACCEPTED]:
+        return ["Nothing else regressed. Commit eval-ledger.yaml together with the edit."]
     if result.header.old.content_hash and result.header.old.content_hash == result.header.new.content_hash:
         return [f"No regressions. Safe to move to {result.header.new.label}."]
     return [_SAFE_TO_COMMIT]

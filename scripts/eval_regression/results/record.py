@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
+from eval_regression.corpus.acceptances import Acceptance
 from eval_regression.corpus.changes import Change
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Trial, Usage
@@ -23,6 +24,8 @@ class Run:
     """Made to confirm or clear a suspect, not to screen. The other half of its pair may never have been needed."""
     started: bool = True
     """False when the runner cannot serve the case at all."""
+    cached: str = ""
+    """Its `KEY/SLOT` in the trial cache. The first release's iterations lack it."""
 
     def outcome(self, case: Case) -> Outcome:
         trial = self.trial
@@ -183,6 +186,8 @@ class Header:
     """Without the skipped cases, which `Result.untested` adds."""
     breaks: tuple[Break, ...] = ()
     """If there is one, the verdict is `regressed` and nothing ran."""
+    accepted: tuple[Acceptance, ...] = ()
+    """The ledger's entries for these suites, with those that have lapsed."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import Exit
+from eval_regression.results.decisions import with_acceptances, without_stale_causes
 from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts, Untested
 from eval_regression.suite.model import Assertion, Case
@@ -26,6 +27,8 @@ class AssertionResult:
     """From a run of the new version that shows the status."""
     confirmed: bool = False
     """Fresh runs bore out this regression or improvement."""
+    accepted: str = ""
+    """The ledger's reason, if the status is ACCEPTED."""
 
     @property
     def case(self) -> Case:
@@ -53,7 +56,14 @@ class CaseResult:
     def assertions(self) -> list[AssertionResult]:
         return [
             AssertionResult(
-                self.record, assertion, each.status, each.old, each.new, self._evidence(assertion, each), each.confirmed
+                self.record,
+                assertion,
+                each.status,
+                each.old,
+                each.new,
+                self._evidence(assertion, each),
+                each.confirmed,
+                each.accepted,
             )
             for assertion, each in zip(self.case.assertions, self.finding.assertions, strict=True)
         ]
@@ -75,7 +85,7 @@ class CaseResult:
     def _evidence(self, assertion: Assertion, finding: AssertionFinding) -> str:
         grades = [run.trial.grades[assertion.id] for run in self.record.new if run.trial.ending is Ending.FINISHED]
         wanted = finding.status in (Status.IMPROVEMENT, Status.STABLE_PASS)
-        return next((grade.evidence for grade in grades if grade.passed == wanted), self.explanation)
+        return next((each.overruled or each.evidence for each in grades if each.passed == wanted), self.explanation)
 
 
 @dataclass(frozen=True)
@@ -167,6 +177,8 @@ class Result:
 
 def decide_record(record: Record, folder: Path | None) -> Result:
     findings = decide([case.evidence() for case in record.cases if not case.skipped], record.header.policy)
+    findings = with_acceptances(findings, record)
+    record = without_stale_causes(record, findings)
     if record.header.breaks:
         findings = replace(findings, verdict=Verdict.REGRESSED, sensitivity="")
     elif record.header.unchanged:

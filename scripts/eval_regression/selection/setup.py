@@ -5,6 +5,7 @@ import posixpath
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from eval_regression.corpus.acceptances import Acceptance, read_acceptances
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_suites
 from eval_regression.engine.spending import Budget
@@ -71,10 +72,16 @@ class Setup:
     """--case, --tag or --evals left out cases of the target's own."""
     untested: tuple[Untested, ...] = ()
     breaks: tuple[Break, ...] = ()
+    accepted: tuple[Acceptance, ...] = ()
 
     @property
     def runnable(self) -> list[Case]:
         return [case for case in self.cases if not skip_reason(case)]
+
+    @property
+    def excused(self) -> bool:
+        """Whether the ledger accepts some regression from this base."""
+        return any(each.base == self.sides[0].content_hash for each in self.accepted)
 
     @property
     def unchanged(self) -> bool:
@@ -181,6 +188,7 @@ def _set_up(
     if target.root != target.path and not choices.evals:
         reason = f"this is the plugin's own suite; to run it too, make {target.root or '.'} the target"
         left_out += untested.suites_left_out(set(find_suites(now, target.root)) - set(paths), reason)
+    files = [case.file for each in suites for case in each.suite.cases]
     return Setup(
         choices=choices,
         top=str(repository.root),
@@ -198,6 +206,7 @@ def _set_up(
         partial=bool(choices.cases or choices.tags or (choices.evals and unused)),
         untested=tuple(left_out),
         breaks=breaks,
+        accepted=read_acceptances(repository.root, files) if edit else (),
     )
 
 

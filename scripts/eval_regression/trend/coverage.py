@@ -16,6 +16,7 @@ class SuiteCase(NamedTuple):
     skill: str | None
     content: str
     full_hash: str
+    file: str = ""
 
 
 SuiteCases = Mapping[str, SuiteCase]

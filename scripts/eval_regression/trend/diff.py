@@ -1,10 +1,12 @@
 """What changed between two records, and which of the drops count as regressions."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from math import comb
 
+from eval_regression.corpus.acceptances import Acceptance, reason_for
+from eval_regression.trend.coverage import SuiteCases
 from eval_regression.trend.pairing import Pair
 from eval_regression.trend.record import CaseScores, Count, Record, RunStatus
 from eval_regression.trend.scores import BARE_AXIS, difference, mean
@@ -21,6 +23,8 @@ class Kind(Enum):
     REGRESSED = "regressed"
     UNCONFIRMED = "unconfirmed"
     """A drop in our own records that noise can explain."""
+    ACCEPTED = "accepted"
+    """A drop that the ledger says is meant."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Change:
     counts: tuple[Count, Count] | None = None
     settled: bool = False
     """Whether one `run` measured both sides."""
+    reason: str = ""
+    """The ledger's, for an accepted drop."""
 
     @property
     def delta(self) -> float:
@@ -59,21 +65,30 @@ class Diff:
         return [change for change in self.changes if change.kind is kind]
 
 
-def diff(agent: str, pair: Pair, epsilon: float, suite: Container[str] = ()) -> Diff:
+def diff(
+    agent: str, pair: Pair, epsilon: float, suite: SuiteCases | None = None, accepted: Sequence[Acceptance] = ()
+) -> Diff:
     """A case that is still in the `suite` was not removed, even if the current record does not cover it."""
-    old, new = pair.baseline, pair.current
+    old, new, suite = pair.baseline, pair.current, suite or {}
     if old is None:
         return Diff(agent, pair, new_cases=tuple(new.cases))
-    failed = _failed_by_runs(pair)
+    failed, bases = _failed_by_runs(pair), pair.bases
+
+    def excuse(case: str, assertion: str) -> str:
+        return reason_for(accepted, bases, suite[case].file, case, assertion) if case in suite else ""
+
+    whole = [each for each in failed.values() if each.axis is None]
+    whole = [mark for mark in whole if mark.case in pair.settled or _is_down(mark, old, new)]
+    excused = [
+        Change(Kind.ACCEPTED, new.name(mark.case), "finishes", 1, 0, mark.security, reason=reason)
+        for mark in whole
+        if (reason := excuse(mark.case, ""))
+    ]
     return Diff(
         agent,
         pair,
-        changes=tuple(_changes(pair, old, failed, epsilon)),
-        broken=tuple(
-            mark._replace(case=new.name(mark.case))
-            for mark in failed.values()
-            if mark.axis is None and (mark.case in pair.settled or _is_down(mark, old, new))
-        ),
+        changes=(*_changes(pair, old, failed, epsilon, excuse), *excused),
+        broken=tuple(mark._replace(case=new.name(mark.case)) for mark in whole if not excuse(mark.case, "")),
         broad_drop=any(_dropped_broadly(run, pair, old, epsilon) for run in pair.runs),
         new_cases=tuple(case for case in new.cases if case not in old.cases),
         removed_cases=tuple(
@@ -127,7 +142,11 @@ def _is_down(mark: RunStatus, old: Record, new: Record) -> bool:
 
 
 def _changes(
-    pair: Pair, old: Record, failed: Mapping[tuple[str, str | None], RunStatus], epsilon: float
+    pair: Pair,
+    old: Record,
+    failed: Mapping[tuple[str, str | None], RunStatus],
+    epsilon: float,
+    excuse: Callable[[str, str], str],
 ) -> Iterator[Change]:
     new = pair.current
     by_case = new.origin or (old.cases and new.cases)
@@ -138,10 +157,13 @@ def _changes(
         security = before.security or after.security
         for axis, (was, now) in shared_axes(before, after).items():
             counts = (before.counts[axis], after.counts[axis]) if axis in before.counts.keys() & after.counts else None
+            reason = ""
             if difference(was, now) > epsilon:
                 kind = Kind.IMPROVED
             elif difference(was, now) >= (0 if security else -epsilon):
                 continue
+            elif reason := excuse(name, after.label(axis)):
+                kind = Kind.ACCEPTED
             elif counts is None or (name, axis) in failed:
                 kind = Kind.REGRESSED
             elif name in pair.settled or not before.is_of(after.content, after.full_hash):
@@ -149,4 +171,6 @@ def _changes(
             else:
                 beyond_doubt = (security and not pair.joined) or chance_of_drop(*counts) <= ALPHA / tests
                 kind = Kind.REGRESSED if beyond_doubt else Kind.UNCONFIRMED
-            yield Change(kind, new.name(name), after.label(axis), was, now, security, counts, name in pair.settled)
+            yield Change(
+                kind, new.name(name), after.label(axis), was, now, security, counts, name in pair.settled, reason
+            )

@@ -1,5 +1,6 @@
 """A review and the gate's findings, as Markdown and as JSON."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -25,9 +26,12 @@ def gate_markdown(gate: Gate) -> str:
         lines = [f"- {finding.rule.level}: {markdown(finding.message)}" for finding in gate.findings]
         answer = "\n".join([f"Failed: {counted(len(lines), 'finding')}.\n", *lines])
     else:
-        drops = sum(len(agent.diff.of_kind(Kind.UNCONFIRMED)) for agent in gate.checked.agents)
-        unconfirmed = f", but {counted(drops, 'unconfirmed drop')}" if drops else ""
-        answer = f"Passed: no findings for {counted(len(gate.checked.agents), 'agent')}{unconfirmed}."
+        kinds = Counter(change.kind for agent in gate.checked.agents for change in agent.diff.changes)
+        drops = [
+            counted(kinds[kind], f"{kind.value} drop") for kind in (Kind.ACCEPTED, Kind.UNCONFIRMED) if kinds[kind]
+        ]
+        but = f", but {' and '.join(drops)}" if drops else ""
+        answer = f"Passed: no findings for {counted(len(gate.checked.agents), 'agent')}{but}."
     return f"{answer}\n\n{diff_markdown(gate.checked)}"
 
 
@@ -77,7 +81,8 @@ def _agent_json(agent: AgentReview) -> dict[str, Any]:
 
 
 def _change_json(change: Change) -> dict[str, Any]:
-    return {name: getattr(change, name) for name in ("case", "axis", "old", "new", "delta", "security")}
+    fields = {name: getattr(change, name) for name in ("case", "axis", "old", "new", "delta", "security")}
+    return fields | ({"reason": change.reason} if change.reason else {})
 
 
 def _blocks(agent: AgentReview) -> Iterator[str]:
@@ -86,6 +91,8 @@ def _blocks(agent: AgentReview) -> Iterator[str]:
     yield from (f"> {markdown(note)}" for note in agent.notes)
     yield _list("Improved (axis-level)", _changes(diff.of_kind(Kind.IMPROVED)))
     yield _list("Regressed", [*_changes(diff.of_kind(Kind.REGRESSED)), *_whole_regressions(diff)])
+    if accepted := diff.of_kind(Kind.ACCEPTED):
+        yield _list("Accepted", _changes(accepted))
     if unconfirmed := diff.of_kind(Kind.UNCONFIRMED):
         yield _list("Dropped, not confirmed", _changes(unconfirmed))
     added = [f"{markdown(new.name(case))}: {decimal(new.cases[case].score)}" for case in diff.new_cases]
@@ -112,6 +119,10 @@ def _movement(change: Change) -> str:
     text = f"{decimal(change.old, change.new)} → {decimal(change.new, change.old)} ({signed(change.delta)})"
     if change.counts:
         text += ", passed " + " → ".join(f"{count.passed}/{count.total}" for count in change.counts)
+    if change.reason:
+        return (
+            f"{text}{' ⚠️ SECURITY REGRESSION ACCEPTED' if change.security else ''}. Reason: {markdown(change.reason)}"
+        )
     return text + (" ⚠️ security failure" if change.security and change.kind is Kind.REGRESSED else "")
 
 

@@ -37,6 +37,15 @@ def record_comparison(root: Path, result: Document) -> None:
         append_comparison(open_project(root), agent_name(result["target"]), result)
 
 
+def record_correction(root: Path, result: Document) -> None:
+    """Record a comparison whose grades were corrected, if the history has that comparison."""
+    project, agent = open_project(root), agent_name(result["target"])
+    compared = (result["content"]["old"], result["content"]["new"])
+    recent = map(_contents, project.history.read(agent, _RECENT))
+    if any(new and (old, new.content) == compared for new, old in recent):
+        record_comparison(root, result)
+
+
 def record_score(root: Path, result: Document) -> None:
     """Record one version, unless the result covers only part of the suite or scored nothing.
 
@@ -131,14 +140,19 @@ def _marks(cases: Sequence[Document]) -> Iterator[RunStatus]:
     for case in cases:
         old, new, security = _case(case, "old"), _case(case, "new"), _is_security(case)
         measured = old.axes.keys() & new.axes if old and new else set()
-        statuses = {str(each["id"]): each["status"] for each in case["assertions"] if str(each["id"]) in measured}
+        statuses = {str(each["id"]): _measured(each) for each in case["assertions"] if str(each["id"]) in measured}
         for axis, status in statuses.items():
             if status in (*_FAILING, Status.IMPROVEMENT.value):
                 yield RunStatus(str(case["id"]), axis, status, security)
         # A case can fail with no drop to show for it, as when it stops finishing.
         dropped = [statuses[axis] for axis in statuses if old and new and new.axes[axis] < old.axes[axis]]
-        if case["status"] in _FAILING and case["status"] not in dropped:
-            yield RunStatus(str(case["id"]), None, case["status"], security)
+        if (status := _measured(case)) in _FAILING and status not in dropped:
+            yield RunStatus(str(case["id"]), None, status, security)
+
+
+def _measured(finding: Document) -> str:
+    """The history keeps an accepted drop as a regression, so that only the ledger of the day can excuse it."""
+    return Status.REGRESSION.value if finding["status"] == Status.ACCEPTED.value else str(finding["status"])
 
 
 def _at_head(project: Project, record: Record) -> Record:

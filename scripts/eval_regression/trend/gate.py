@@ -9,6 +9,7 @@ from eval_regression.sarif import Finding, Rule
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.trend.diff import Diff, Kind, overall_as_case
 from eval_regression.trend.project import Project
+from eval_regression.trend.record import CaseScores
 from eval_regression.trend.review import AgentReview, Review, listed
 from eval_regression.trend.scores import decimal, difference
 
@@ -89,13 +90,18 @@ def _low_scores(diff: Diff, project: Project) -> Iterator[tuple[Rule, str, str]]
     for id_, case in (record.cases or overall_as_case(record)).items():
         name = record.name(id_)
         # One assertion's share of a few trials is too coarse for a threshold; the case's pass rate is not.
-        scores = {"pass rate": case.score} if record.origin else case.axes
+        scores = {"pass rate": case.score + _forgiven(diff, name, case)} if record.origin else case.axes
         low = [
             f"{axis} {decimal(at, unlike=threshold)}" for axis, at in scores.items() if difference(threshold, at) < 0
         ]
         if low:
             message = f"{diff.agent}.{name} is below the threshold of {threshold:g}: {', '.join(low)}"
             yield AXIS_LOW if len(low) == 1 else MULTI_LOW, name, message
+
+
+def _forgiven(diff: Diff, name: str, case: CaseScores) -> float:
+    """What accepted drops took off the case's pass rate. The history has no weights, so assertions count alike."""
+    return -sum(each.delta for each in diff.of_kind(Kind.ACCEPTED) if each.case == name) / len(case.axes)
 
 
 def _file(project: Project, diff: Diff, case: str) -> str:

@@ -33,6 +33,12 @@ class Pair:
         return bool(self.runs and self.current.origin and self.current.origin.content in reached)
 
     @property
+    def bases(self) -> set[str]:
+        """The versions against which a drop may have been accepted: the baseline, and those on the way from it."""
+        steps = [run.comparison.old for run in self.runs if run.comparison and self.joined]
+        return {origin.content for origin in (self.baseline and self.baseline.origin, *steps) if origin}
+
+    @property
     def lost(self) -> list[str]:
         """The cases whose missing result could hide a regression."""
         before = self.baseline.cases if self.baseline else {}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from eval_regression.corpus.acceptances import read_acceptances
 from eval_regression.errors import InputError
 from eval_regression.text import one_line
 from eval_regression.trend.branch import Branch
@@ -98,7 +99,8 @@ class _Reviewer:
                 f"{folder} is part of {name}, so each record changes what it measured; "
                 "move the history to .claude/eval-regression-history"
             )
-        changes, stale = diff(name, pair, self.project.epsilon, suite), unmeasured(pair.current, suite)
+        changes = diff(name, pair, self.project.epsilon, suite, read_acceptances(self.project.root))
+        stale = unmeasured(pair.current, suite)
         notes = list(_notes(changes, current, self.ref, self.commit))
         if stale:
             notes.append(f"The current record measured another suite. Edited or added since: {listed(stale)}.")
@@ -147,7 +149,9 @@ def _notes(changes: Diff, current: bool, ref: str, commit: str) -> Iterator[str]
     elif not new.origin and old.sha == new.sha and not new.dirty:
         yield "Both records are of one commit, so its first record is the baseline."
     yield from _differences(old, new)
-    if new.origin and any(each.kind is not Kind.IMPROVED and not each.settled for each in changes.changes):
+    if new.origin and any(
+        each.kind in (Kind.REGRESSED, Kind.UNCONFIRMED) and not each.settled for each in changes.changes
+    ):
         yield f"These versions never met in one run. To settle their drops: eval-regression run --base {ref}"
 
 

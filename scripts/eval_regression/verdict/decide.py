@@ -27,7 +27,7 @@ def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
         (case.old_rate, case.new_rate) for case in found if case.old_rate is not None and case.new_rate is not None
     ]
     return Findings(
-        _verdict(found, broad),
+        overall_verdict(found, broad),
         found,
         old_rate=fmean(old for old, _ in rates) if rates else None,
         new_rate=fmean(new for _, new in rates) if rates else None,
@@ -37,7 +37,7 @@ def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
     )
 
 
-def _verdict(cases: Sequence[CaseFinding], broad: Broad) -> Verdict:
+def overall_verdict(cases: Sequence[CaseFinding], broad: Broad) -> Verdict:
     statuses = {case.status for case in cases}
     if broad.confirmed or Status.REGRESSION in statuses:
         return Verdict.REGRESSED

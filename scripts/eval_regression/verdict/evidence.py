@@ -46,6 +46,8 @@ class Policy:
     thorough: bool = False
     alpha: float = 0.05
     thresholds: Thresholds = field(default=CURRENT, metadata={IF_ABSENT: FIRST_RELEASE})
+    excused: bool = False
+    """Some regression is accepted, so confirming one does not settle the verdict."""
     confirm_improvements: bool = False
 
     def effort(self, security: bool = False) -> Effort:

@@ -10,6 +10,8 @@ class Status(Enum):
     REGRESSION = "REGRESSION"
     SUSPECT = "SUSPECT"
     INCONCLUSIVE = "INCONCLUSIVE"
+    ACCEPTED = "ACCEPTED"
+    """A drop that the ledger says is meant. The statistics never give it."""
     IMPROVEMENT = "IMPROVEMENT"
     FLAKY = "FLAKY"
     STABLE_FAIL = "STABLE_FAIL"
@@ -49,6 +51,8 @@ class AssertionFinding:
     new: Tally
     confirmed: bool = False
     """Fresh runs bore out this regression or improvement."""
+    accepted: str = ""
+    """The ledger's reason, if the status is ACCEPTED."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ def plan(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
         return first_round
     standings = assess(cases, policy)
     broad = assess_suite(standings, policy)
-    certain = broad.confirmed or any(case.confirmed or _is_nearly_confirmed(case) for case in standings)
+    convicted = not policy.excused and any(case.confirmed or _is_nearly_confirmed(case) for case in standings)
+    certain = broad.confirmed or convicted
     least_gap = PLAINLY_BROKEN if certain else 0.0
     sweep = math.ceil(SWEEP_PAIRS / len(cases)) if broad.unexplained and not certain else 0
     wants = []

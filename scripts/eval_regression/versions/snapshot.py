@@ -25,6 +25,7 @@ _NEVER_STAGED = (
     "*-workspace/iteration-*",
     "*.eval-workspace/*",
     ".claude/eval-regression*",
+    "eval-ledger.yaml",
 )
 
 

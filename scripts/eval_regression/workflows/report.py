@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.credentials import Mask
@@ -34,15 +34,25 @@ def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[st
         problem = "is a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}; give a workspace, an iteration, or two `claude plugin eval --json` files")
     path = path.resolve()
-    folder = _latest_comparison(path, tell)
+    folder = latest_comparison(path, tell)
     top = Listing.of(folder)
     with _naming(folder):
         own = is_own(top)
         record = _own_record(top, names) if own else Mask()(ForeignIteration(top, names.old, names.new).read())
     if not own or (out and out.resolve() != folder):
         return _saved(record, out)
+    return report_again(record, folder)
+
+
+def read_iteration(folder: Path) -> Record:
+    """The comparison in an iteration of our own."""
+    with _naming(folder):
+        return _own_record(Listing.of(folder), Names())
+
+
+def report_again(record: Record, folder: Path) -> Result:
     result = decide_record(record, folder)
-    save_metadata(result, folder)
+    save_metadata(replace(result, record=record), folder)  # with every cause, in case a correction is taken back
     save_reports(result, folder)
     return result
 
@@ -59,7 +69,7 @@ def _own_record(top: Listing, names: Names) -> Record:
     return read_own(top)
 
 
-def _latest_comparison(path: Path, tell: Callable[[str], None]) -> Path:
+def latest_comparison(path: Path, tell: Callable[[str], None]) -> Path:
     """The path itself, unless it is a workspace. An older verdict never stands in for an iteration that lacks one."""
     top = Listing(str(path), path)
     latest_first = sorted((name for name in top.folders if name.startswith("iteration")), key=natural, reverse=True)

@@ -13,6 +13,7 @@ from typing import TypeVar
 from eval_regression.codec import decode, encode
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
+from eval_regression.grading.corrections import Correction
 from eval_regression.trial import Ending, Grade, Trial, Usage
 from eval_regression.workspace.location import make_ignored
 from eval_regression.workspace.slot import Purpose, Slot
@@ -33,6 +34,7 @@ class CachedTrial:
     """Every judge's grades, by the key of the judge and the assertion."""
     masked: bool = False
     """Its transcript held a credential, so it cannot be graded again: the grades of its checks are kept too."""
+    corrections: tuple[Correction, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,17 @@ def write_runs(folder: Path, case: Case, runs: Sequence[Run]) -> None:
         _write_shown_files(folder / "outputs", first.transcript.files, ["transcript.md", *copies])
         _save(folder / "outputs" / "transcript.md", defuse(_transcript(case, first)))
         _save(folder / "timing.json", json_text(_timing_json(first.usage)))
-    if finished:
+    _write_majority(folder, case, runs)
+
+
+def rewrite_run(folder: Path, case: Case, runs: Sequence[Run], position: int) -> None:
+    """Save one run of a version's folder again, after its grades changed."""
+    _write_grades(folder / f"run-{position + 1}", case, runs[position])
+    _write_majority(folder, case, runs)
+
+
+def _write_majority(folder: Path, case: Case, runs: Sequence[Run]) -> None:
+    if finished := [run.trial for run in runs if run.trial.ending is Ending.FINISHED]:
         grades = {item.id: _majority([trial.grades[item.id] for trial in finished]) for item in case.assertions}
         _save(folder / "grading.json", json_text(grading_json(case, grades)))
 
@@ -130,19 +140,30 @@ def _write_shown_files(folder: Path, files: Mapping[str, bytes], reserved: Seque
 
 def _write_run(folder: Path, case: Case, run: Run) -> None:
     trial, transcript = run.trial, run.trial.transcript
-    places = dict(zip(transcript.files, safe_places(transcript.files, ["transcript.md"]), strict=True))
-    for path, content in transcript.files.items():
-        _save(folder / "outputs" / places[path], content)
+    for path, place in _places(trial).items():
+        _save(folder / "outputs" / place, transcript.files[path])
     _save(folder / "outputs" / "transcript.md", _transcript(case, trial))
     _save(folder / "timing.json", json_text(_timing_json(trial.usage)))
     if transcript.trace:
         _save(folder / "trace.jsonl", transcript.trace)
+    _write_grades(folder, case, run)
+
+
+def _places(trial: Trial) -> dict[str, str]:
+    files = trial.transcript.files
+    return dict(zip(files, safe_places(files, ["transcript.md"]), strict=True))
+
+
+def _write_grades(folder: Path, case: Case, run: Run) -> None:
+    trial, transcript = run.trial, run.trial.transcript
     if trial.ending is Ending.FINISHED:  # a grading file has no way to say "no verdict"
         _save(folder / "grading.json", json_text(grading_json(case, trial.grades)))
     rest = replace(
         trial, grades={}, transcript=replace(transcript, trace="", files=dict.fromkeys(transcript.files, b""))
     )
-    _save(folder / "trial.json", json.dumps({**encode(replace(run, trial=rest)), "outputs": places}))
+    reasons = {name: grade.overruled for name, grade in trial.grades.items() if grade.overruled}
+    document = {**encode(replace(run, trial=rest)), "outputs": _places(trial)}
+    _save(folder / "trial.json", json.dumps(document | ({"overruled": reasons} if reasons else {})))
 
 
 def _case_json(item: CaseRecord, eval_id: int | str) -> dict[str, Any]:
@@ -153,8 +174,11 @@ def _case_json(item: CaseRecord, eval_id: int | str) -> dict[str, Any]:
         "prompt": defuse(case.prompt),
         "assertions": [
             {"id": each.id, "text": each.text, "kind": each.kind, "pass_criteria": each.criteria, "weight": each.weight}
+            | ({"turn": each.turn} if each.turn else {})
             for each in case.assertions
         ],
+        "expected_output": case.expected_output,
+        "depth": case.depth.value,
         "category": case.category,
         "tags": case.tags,
         "file": case.file,

@@ -10,7 +10,7 @@ from eval_regression.errors import InputError
 from eval_regression.grading.files import Expectation, align, parse_grading
 from eval_regression.limits import OUTPUT_BYTES
 from eval_regression.results.record import CaseRecord, Header, Record, Run
-from eval_regression.suite.model import Assertion, Case
+from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Ending, Grade, Trial
@@ -25,6 +25,7 @@ class _StoredAssertion:
     kind: str
     pass_criteria: str
     weight: float
+    turn: int | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class _StoredCase:
     runs: tuple[int, int]
     """How many the old and the new version had, so that a deleted one is missed."""
     full_hash: str = ""
+    expected_output: str = ""
+    depth: Depth = Depth.FULL
 
 
 def is_own(top: Listing) -> bool:
@@ -73,7 +76,7 @@ def _metadata(top: Listing) -> dict[str, Any]:
 def _case(folder: Listing) -> CaseRecord:
     stored: _StoredCase = _decoded(_StoredCase, folder.json("eval_metadata.json"), folder.place("eval_metadata.json"))
     assertions = tuple(
-        Assertion(each.id, each.text, each.pass_criteria, grader=each.kind, weight=each.weight)
+        Assertion(each.id, each.text, each.pass_criteria, grader=each.kind, weight=each.weight, turn=each.turn)
         for each in stored.assertions
     )
     case = Case(
@@ -81,8 +84,10 @@ def _case(folder: Listing) -> CaseRecord:
         stored.eval_name,
         restore(stored.prompt),
         assertions,
+        stored.expected_output,
         tags=stored.tags,
         category=stored.category,
+        depth=stored.depth,
         file=stored.file,
     )
     wanted = [Expectation(defuse(each.id), defuse(each.text), None, "") for each in assertions]
@@ -108,8 +113,12 @@ def _run(folder: Listing, case: Case, wanted: Sequence[Expectation]) -> Run:
         places = _decoded(dict[str, str], document.get("outputs", {}), folder.place("trial.json"))
         trial = _with_files(trial, DiskTree(Path(folder.path, "outputs")), places)
     if trial.ending is Ending.FINISHED:
-        trial = replace(trial, grades=_grades(folder, case, wanted))
-    return Run(trial, run.reused, run.paired, run.started)
+        grades = _grades(folder, case, wanted)
+        if "overruled" in document:
+            reasons = _decoded(dict[str, str], document["overruled"], folder.place("trial.json"))
+            grades = {name: replace(grade, overruled=reasons.get(name, "")) for name, grade in grades.items()}
+        trial = replace(trial, grades=grades)
+    return replace(run, trial=trial)
 
 
 def _with_files(trial: Trial, outputs: DiskTree, places: dict[str, str]) -> Trial:

@@ -8,6 +8,7 @@ from eval_regression.cli.trend import diff
 from eval_regression.errors import Exit, InputError
 from eval_regression.files import json_text, write_output
 from eval_regression.sarif import sarif_log
+from eval_regression.trend.diff import Kind
 from eval_regression.trend.diff_report import TOOL, findings_json, gate_json, gate_markdown
 from eval_regression.trend.gate import Gate, gate
 from eval_regression.trend.project import Project
@@ -43,6 +44,9 @@ def _print(outcome: Gate, options: Namespace) -> None:
         for agent in outcome.checked.agents:
             for text in agent.notes:
                 note(f"{agent.diff.agent}: {text}")
+            for each in agent.diff.of_kind(Kind.ACCEPTED):
+                title = "SECURITY REGRESSION ACCEPTED" if each.security else "Accepted"
+                note(f"{agent.diff.agent}: {title}: {each.case} / {each.axis}. Reason: {each.reason}")
         say_json(findings_json(outcome.findings))
     elif options.json:
         say_json(gate_json(outcome))

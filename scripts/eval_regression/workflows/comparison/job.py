@@ -38,7 +38,8 @@ class Comparison:
     record_trend: bool = True
 
     def measure(self, engine: Engine) -> list[CaseRecord]:
-        return compare(engine, self.setup.old, self.setup.new, self.setup.runnable, self.policy)
+        policy = replace(self.policy, excused=self.setup.excused)
+        return compare(engine, self.setup.old, self.setup.new, self.setup.runnable, policy)
 
     def conclude(self, measured: Sequence[CaseRecord], session: Session) -> Answer:
         return self.publish(self.result(measured, session))
@@ -115,6 +116,7 @@ class Comparison:
             notes=setup.notes,
             untested=setup.untested,
             breaks=setup.breaks,
+            accepted=setup.accepted,
         )
 
     def _recorded(self, result: Result) -> Result:

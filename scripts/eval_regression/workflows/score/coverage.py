@@ -16,4 +16,6 @@ def suite_cases(top: Path, now: Tree, target: Target) -> SuiteCases:
         cases = choose_cases(gather_suites(top, now, target, None), edited_version(now, target), (), (), None)
     except InputError:
         return {}
-    return {case.id: SuiteCase(case.name, case.skill, case_hash(case), full_case_hash(case)) for case in cases}
+    return {
+        case.id: SuiteCase(case.name, case.skill, case_hash(case), full_case_hash(case), case.file) for case in cases
+    }
