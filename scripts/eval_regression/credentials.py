@@ -1,4 +1,4 @@
-"""Keeping the environment's credentials out of what we save, since workspaces become CI artifacts."""
+"""Keeping the user's credentials out of what we save, since workspaces become CI artifacts."""
 
 import json
 import os
@@ -6,11 +6,14 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
+from eval_regression.user_settings import endpoint_variables
+
 T = TypeVar("T")
 
-_NAME = re.compile(r"(KEYS?|TOKEN|SECRETS?|PASSWORD|PASSWD|CREDENTIALS?)(_|$)|_(PAT|PWD|AUTH|HEADERS)$", re.IGNORECASE)
+_NAME = re.compile(r"(KEYS?|TOKEN|SECRETS?|PASS(WORD|WD|PHRASE)|CREDENTIALS?)(_|$)|_(PAT|PWD|AUTH|HEADERS)$", re.I)
 _ABOUT_A_CREDENTIAL = re.compile(r"GIT_CONFIG_KEY.*|.*_(FILE|PATH|DIR)")
 _IN_A_URL = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+_IN_A_HEADER = re.compile(r"(?:key|token|secret|auth)[\w-]*:(?: *Bearer| *Basic)? *(\S+)", re.IGNORECASE)
 _ORDINARY = re.compile(r".{0,7}|[a-z]{1,11}")  # masking `true` or `postgres` would garble ordinary text
 _TOKEN = re.compile(r"[\w+=.-]{32,}")  # not a path or a sentence, whose start may well stand elsewhere
 _SHORTEST_PIECE = 20
@@ -22,7 +25,7 @@ class Mask:
     def __init__(self) -> None:
         found = {
             spelling: f"[masked {name}]"
-            for name, value in os.environ.items()
+            for name, value in _variables()
             for secret in _secrets(name, value)
             if not _ORDINARY.fullmatch(secret)
             for spelling in (secret, json.dumps(secret, ensure_ascii=False)[1:-1])  # as a trace has it
@@ -50,9 +53,19 @@ class Mask:
         return type(value)(map(self._mask, value)) if isinstance(value, tuple | list) else value
 
 
+def credential_names() -> list[str]:
+    """The variables that hold one."""
+    return sorted({name for name, value in _variables() if _secrets(name, value)})
+
+
+def _variables() -> list[tuple[str, str]]:
+    return [*os.environ.items(), *endpoint_variables().items()]
+
+
 def _secrets(name: str, value: str) -> list[str]:
-    named = _NAME.search(name) and not _ABOUT_A_CREDENTIAL.fullmatch(name)
-    return [value.strip()] if named else _IN_A_URL.findall(value)
+    if not _NAME.search(name) or _ABOUT_A_CREDENTIAL.fullmatch(name):
+        return _IN_A_URL.findall(value)
+    return [value.strip(), *(_IN_A_HEADER.findall(value) if name.upper().endswith("HEADERS") else ())]
 
 
 def _without_pieces(text: str, secret: str, label: str) -> str:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+GRANTABLE = ("Bash", "PowerShell", "NotebookEdit", "WebFetch", "WebSearch")
+"""The tools that a trial gets only on request. No flag lifts the denial of any other."""
+
 
 class Ending(Enum):
     FINISHED = "finished"
@@ -113,3 +116,13 @@ class Trial:
     grades: Mapping[str, Grade] = field(default_factory=dict)
     """By assertion id. A graded trial has either one for every assertion, or an ending other than FINISHED."""
     judge_usage: Usage = Usage()
+    grantable: tuple[str, ...] | None = None
+    """Those of `denied` that a flag would allow. None in the first release, which denied Bash even for `ls`."""
+    stopped_at: str = ""
+    """The skill at whose loading we ended the trial."""
+
+
+def how_to_allow(tools: Iterable[str]) -> str:
+    names = list(dict.fromkeys(tools))
+    advice = f"allow it with --allow-tools {' '.join(names)}"
+    return f"{advice}, or more safely with --sandbox" if names == ["Bash"] else advice

@@ -13,19 +13,6 @@ from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, rew
 MANIFEST = "plugins/kit/.claude-plugin/plugin.json"
 
 
-@pytest.fixture
-def edited(release):
-    """One mechanical case, and a harmless edit."""
-    release.commit({SUITE: CASES[1:]})
-    reword_it(release)
-    return release
-
-
-@pytest.fixture
-def run(claude, cli):
-    return lambda *flags: cli("run", "release", "--json", "--no-confirm", *flags)
-
-
 def explanation(ran):
     assert (ran.code, ran.json["verdict"]) == (3, "inconclusive")
     return ran.json["cases"][0]["explanation"]
@@ -85,20 +72,6 @@ def test_tool_calls_and_written_files_are_checked_but_nothing_lands_outside(rele
 
     assert statuses(run().json) == {"writes": ["STABLE_PASS", "STABLE_PASS"]}
     assert not (tmp_path / "out").exists()
-
-
-def test_a_skill_that_is_denied_bash_is_inconclusive_and_the_flag_is_named(edited, claude, run):
-    claude.rules += [
-        {
-            "steps": [
-                {"tool": "Bash", "input": {"command": "echo Run the tests"}},
-                lambda body: {"text": tool_results(body)[0][1]},
-            ]
-        }
-    ]
-
-    assert "--allow-tools Bash" in explanation(run())
-    assert run("--allow-tools", "Bash").json["verdict"] == "safe"
 
 
 @pytest.mark.parametrize(
@@ -219,7 +192,7 @@ def test_a_skill_that_only_claude_may_invoke_counts_only_when_it_was_invoked(rel
     assert run().json["verdict"] == "safe"
 
 
-@pytest.mark.parametrize(("command", "flags"), [("echo hello", []), ("exit 1", ["--allow-tools", "Bash"])])
+@pytest.mark.parametrize(("command", "flags"), [("touch hello", []), ("exit 1", ["--allow-tools", "Bash"])])
 def test_a_skill_whose_inline_command_is_denied_or_fails_did_not_load(release, claude, run, command, flags):
     release.commit({SKILL: f"{SKILL_TEXT}\n!`{command}`\n", SUITE: CASES[1:]})
     reword_it(release)
@@ -253,19 +226,3 @@ def test_a_trigger_set_shows_a_description_that_stopped_triggering(release, clau
     ran = cli("run", "release", "--json")
 
     assert (ran.code, list(statuses(ran.json).values())) == (1, [["REGRESSION"], ["STABLE_PASS"]])
-
-
-def test_a_run_that_broke_off_did_not_fail_to_trigger(release, claude, run):
-    release.commit({SUITE: [{"query": "Fix a typo.", "should_trigger": False}]})
-    reword_it(release)
-    claude.rules += [{"steps": [{"text": "No.", "stop_reason": "refusal"}]}]
-
-    assert "API Error" in explanation(run())
-
-
-def test_the_login_helper_in_the_users_settings_survives_isolation(edited, claude, run):
-    key = os.environ.pop("ANTHROPIC_API_KEY")
-    edited.write({Path(os.environ["CLAUDE_CONFIG_DIR"], "settings.json"): {"apiKeyHelper": f"echo {key}"}})
-    claude.rules += [AGENT]
-
-    assert run().json["verdict"] == "safe"

@@ -77,6 +77,8 @@ class Flag:
     parse: Callable[[str], Any] = str
     repeats: bool = False
     in_config: bool = True
+    per_target: bool = False
+    """In the config file, this switch may name the targets for which it is on."""
 
 
 FLAGS = {
@@ -95,13 +97,14 @@ FLAGS = {
     "no-record": Flag("add nothing to the history of agent-eval-trend"),
     "fresh": Flag("use no cached trial", in_config=False),
     "jobs": Flag("trials at once (default 4, or 24 subagents)", "N", count),
-    "timeout": Flag("seconds for one trial (default 300)", "S", number(0)),
+    "timeout": Flag("seconds for one trial (default 1800; less once a case's times are known)", "S", number(0)),
     "max-cost-usd": Flag("start no trial once this much is spent, judge included", "USD", number(0)),
     "max-runs": Flag("start at most this many trials", "N", count),
     "max-seconds": Flag("then pause; the same command goes on", "S", number(0)),
     "model": Flag("the agent's model (default sonnet)", "MODEL"),
     "judge-model": Flag("the judge's model (default sonnet)", "MODEL"),
     "allow-tools": Flag("tools to grant, such as Bash or 'Bash(git *)'", "TOOL", _tools, repeats=True, in_config=False),
+    "sandbox": Flag("grant Bash, confined to the trial's folder and without credentials", per_target=True),
     "scaffold": Flag("run the scaffold scripts of case folders", in_config=False),
     "runner": Flag("who runs the trials, such as claude or, inside Claude Code, subagents", "NAME", _runner),
     "claude": Flag("the claude program", "PATH"),
@@ -149,6 +152,9 @@ def _setting(name: str, value: object) -> Any:
         raise InputError(f"{CONFIG_FILE}: {name} cannot be a default; remove it, and pass --{name} when you want it")
     if value is None or (flag.metavar is None and isinstance(value, bool)):
         return value
+    names = value if isinstance(value, list) else [value]
+    if flag.per_target and all(isinstance(each, str) for each in names):
+        return tuple(names)
     if flag.metavar is None or isinstance(value, dict if flag.repeats else list | dict):
         raise InputError(f"{CONFIG_FILE}: {name}: expected {'one value' if flag.metavar else 'true or false'}")
     try:

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from eval_regression.cli.console import say, say_json
+from eval_regression.cli.console import note, say, say_json
 from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.cli.outputs import deliver, files_wanted
 from eval_regression.cli.progress import showing_progress
@@ -21,6 +21,7 @@ from eval_regression.versions.git import find_root
 from eval_regression.workflows import steps
 from eval_regression.workflows.dry_run import dry_run
 from eval_regression.workflows.job import Answer, Job, carry_out
+from eval_regression.workflows.preflight import tools_warning
 from eval_regression.workflows.score.targets import SeveralTargets
 
 
@@ -29,7 +30,7 @@ def add_job_arguments(parser: argparse.ArgumentParser) -> None:
         "target", nargs="?", metavar="TARGET", help="a skill or plugin, by path or name (default: here)"
     )
     add_flags(parser, "cases", "evals", "case", "tag", "depth")
-    add_flags(parser, "agent and judge", "model", "judge-model", "allow-tools", "scaffold", "timeout")
+    add_flags(parser, "agent and judge", "model", "judge-model", "allow-tools", "sandbox", "scaffold", "timeout")
     add_flags(parser, "runner", "claude", "command", "judge-command", "runner")
     add_flags(parser, "spending", "dry-run", "jobs", "max-cost-usd", "max-runs", "max-seconds", "fresh")
     add_flags(parser, "output", "workspace", "json", "steps")
@@ -65,13 +66,18 @@ def read_choices(options: argparse.Namespace) -> Choices:
             timeout=options.timeout,
             allow_tools=tuple(tools),
             scaffold=bool(options.scaffold),
+            sandbox=options.sandbox is True,
         ),
+        sandboxed=options.sandbox if isinstance(options.sandbox, tuple) else (),
         budget=Budget(options.max_cost_usd, options.max_runs, options.max_seconds, options.jobs),
     )
 
 
 def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
     """Plan the job, start it in steps or run it through. Only in steps is there a person to put a `question` to."""
+    if warning := tools_warning(job.setup):
+        note(warning)
+        question = question or f"{warning} Run the evals anyway?"
     if options.dry_run:
         return show(dry_run(job), options)
     if options.steps and (files := files_wanted(options)):

@@ -15,7 +15,7 @@ from eval_regression.grading.grade import needs_judge, run_checks
 from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
 from eval_regression.grading.silence import without_silent_passes
 from eval_regression.results.record import Run
-from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, Runner
+from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, Recalling, Runner
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
@@ -116,6 +116,9 @@ class TrialSource:
     def _cached(self, key: str, request: Request) -> CachedTrial | None:
         entry = self._cache.get(key, request.slot)
         if entry is None or (entry.trial.ending is Ending.TIMEOUT and entry.timeout != self._timeout):
+            return None
+        runner = self._crew.runner(request.case)
+        if isinstance(runner, Recalling) and not runner.recall(request.version, request.case, entry.trial):
             return None
         return None if entry.masked and self._ungraded(request.case, entry) else entry
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from eval_regression.codec import encode
 from eval_regression.results.decisions import overruled_grades
+from eval_regression.results.denials import denials
 from eval_regression.results.record import Certainty
 from eval_regression.results.result import AssertionResult, CaseResult, Result
 
@@ -38,6 +39,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "changed_files": encode(header.changed_files),
         "suite_changes": [change.to_json() for change in header.suite_changes],
         "untested": encode(result.untested),
+        "denied": encode(list(denials(result.record.cases))),
         "breaks": encode(header.breaks),
         "overruled": encode(overruled_grades(result.record)),
         "notes": list(header.notes),

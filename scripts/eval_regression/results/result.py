@@ -8,6 +8,7 @@ from typing import Any
 
 from eval_regression.errors import Exit
 from eval_regression.results.decisions import with_acceptances, without_stale_causes
+from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
 from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts, Untested
 from eval_regression.suite.model import Assertion, Case
@@ -73,14 +74,14 @@ class CaseResult:
         """Why the case has a status that its counts do not explain, with the remedy; usually empty."""
         runs = (*self.record.new, *self.record.old)
         problem = next((run.trial.problem for run in runs if run.trial.problem), "")
+        denial = describe_denial(self.record, self.finding)
         if self.finding.reason is Reason.DENIED:
-            tools = " ".join(dict.fromkeys(tool for run in runs for tool in run.trial.denied))
-            return f"it fails on both versions after a denied tool call; allow it with --allow-tools {tools}"
+            return denial
         if self.finding.reason is Reason.STOPPED_FINISHING:
             return f"it finishes on the old version but not on the new: {problem}"
         if self.status is Status.INCONCLUSIVE:
             return problem or "it did not get the runs that it needed"
-        return self.record.skipped
+        return self.record.skipped or denial
 
     def _evidence(self, assertion: Assertion, finding: AssertionFinding) -> str:
         grades = [run.trial.grades[assertion.id] for run in self.record.new if run.trial.ending is Ending.FINISHED]
@@ -118,6 +119,7 @@ class Result:
         if header.partial and not all(each.full_hash for each in self.record.cases):  # stored by the first release
             found.append(Untested(f"some cases of {header.target}", "left out by --case, --tag or --evals"))
         found += [Untested(f"case {each.case.name}", each.explanation) for each in self.cases_having(Status.SKIPPED)]
+        found += untested_after_denials((each.record, each.finding) for each in self.cases)
         return tuple(dict.fromkeys(found))
 
     @cached_property
@@ -176,7 +178,8 @@ class Result:
 
 
 def decide_record(record: Record, folder: Path | None) -> Result:
-    findings = decide([case.evidence() for case in record.cases if not case.skipped], record.header.policy)
+    ran = [case for case in record.cases if not case.skipped]
+    findings = doubting_denials(decide([case.evidence() for case in ran], record.header.policy), ran)
     findings = with_acceptances(findings, record)
     record = without_stale_causes(record, findings)
     if record.header.breaks:

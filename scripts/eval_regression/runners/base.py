@@ -1,13 +1,11 @@
 """What the engine asks of a runner."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from eval_regression.suite.model import Case
 from eval_regression.trial import Trial, Usage
 from eval_regression.versions.version import Version
-
-DEFAULT_TIMEOUT = 300.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,8 @@ class RunnerOptions:
     timeout: float | None = None
     allow_tools: tuple[str, ...] = ()
     scaffold: bool = False
+    sandbox: bool = False
+    """Grants Bash, inside Claude Code's sandbox."""
 
 
 class Fault(Exception):
@@ -59,6 +59,14 @@ class Runner(Protocol):
 
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
         """Carry out one trial, or raise a Fault. Called from several threads; `budget_usd` is what the run has left."""
+
+
+@runtime_checkable
+class Recalling(Protocol):
+    """A runner that wants to see each cached trial before it is reused."""
+
+    def recall(self, version: Version, case: Case, trial: Trial) -> bool:
+        """Learn from the trial. False if it no longer stands for a run of this case, and must be made again."""
 
 
 def needs_calls(case: Case) -> bool:

@@ -6,21 +6,29 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from eval_regression.config import claude_folder
 from eval_regression.errors import InputError
+from eval_regression.runners.base import FatalFault
+from eval_regression.runners.dialogue import Listener
 from eval_regression.runners.faults import LOGIN_REMEDY
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.stream import Event, Stream
 from eval_regression.text import one_line
+from eval_regression.user_settings import endpoint_settings, endpoint_variables
 
 DEFAULT_MODEL = "sonnet"
 DEFAULT_JUDGE_MODEL = "sonnet"
+PRIVATE_PREFIX = "claude-launch-"
+"""Starts the name of the temporary folders that hold a session's settings, which the sandbox hides."""
 
 _PROBE_SECONDS = 60
+_UPDATE = "update it with `claude update`"
+_NEWEST_FLAG = "--restricted"
+_TAKE_A_FILE_TOO = ("--system-prompt", "--append-system-prompt")
 _ISOLATED = (
     *("-p", "--output-format", "stream-json", "--verbose", "--input-format", "stream-json"),
     *("--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"),
@@ -39,6 +47,17 @@ class NotLoggedIn(InputError):
     """`claude` has no credentials. A session that logged in by token does not hand it to its Bash tool."""
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What one session gets on top of what all of them get."""
+
+    settings: Mapping[str, object] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def __or__(self, other: "Extras") -> "Extras":
+        return Extras({**self.settings, **other.settings}, {**self.variables, **other.variables})
+
+
 class ClaudeCli:
     def __init__(self, path: str | None = None) -> None:
         found = shutil.which(path or os.environ.get("CLAUDE_CODE_EXECPATH") or "claude")
@@ -54,15 +73,34 @@ class ClaudeCli:
     def version(self) -> str:
         return self._ask("--version").stdout.partition(" ")[0]
 
+    def require_recent(self) -> None:
+        """Trying the newest of our flags is surer than a version number, which a wrapper may change."""
+        self.probe([_NEWEST_FLAG])
+
     def require_login(self) -> None:
         """Fail early when there are no credentials at all. Only a model call can tell whether they are good."""
         if self._ask("auth", "status").code != 0:
+            self.require_recent()  # an old one has no such command
             raise NotLoggedIn(f"{self.path} is not logged in; {LOGIN_REMEDY}")
+
+    def endpoint(self) -> str:
+        """Where a trial's prompts go, and how it logs in, with no secret in it."""
+        environment = self.environment()
+        try:
+            status = json.loads(self._ask("auth", "status").stdout)
+        except ValueError:
+            status = {}
+        provider = status.get("apiProvider", "firstParty")
+        name = "ANTHROPIC_BASE_URL" if provider == "firstParty" else f"ANTHROPIC_{provider.upper()}_BASE_URL"
+        host = urlsplit(environment.get(name, "")).netloc.rpartition("@")[2]
+        place = host or ("api.anthropic.com" if provider == "firstParty" else provider)
+        source = " (from your settings.json)" if name in endpoint_variables() else ""
+        return f"{place}{source}, logged in by {status.get('apiKeySource') or status.get('authMethod', 'none')}"
 
     def resolve_model(self, model: str) -> str:
         """The id that an alias such as `sonnet` stands for today."""
         if model not in self._models:
-            self._models[model] = str(self.probe(["--model", model])["model"])
+            self._models[model] = str(self.probe([_NEWEST_FLAG, "--model", model])["model"])
         return self._models[model]
 
     def probe(self, arguments: Sequence[str]) -> Event:
@@ -71,7 +109,8 @@ class ClaudeCli:
             stream, finished = self.prompt("/cost", arguments, Path(folder), _PROBE_SECONDS)
         if not stream.init:
             problem = one_line(finished.stderr, 300) or "no output"
-            raise InputError(f"{self.path} did not start ({problem}); update Claude Code with `claude update`")
+            trouble = "is too old" if "unknown option" in problem else "did not start"
+            raise InputError(f"Claude Code at {self.path} {trouble} ({problem}); {_UPDATE}")
         return stream.init
 
     def prompt(
@@ -81,32 +120,45 @@ class ClaudeCli:
         cwd: Path,
         timeout: float,
         staged: Path | None = None,
-        settings: Mapping[str, object] | None = None,
+        extras: Extras | None = None,
+        listener: Listener | None = None,
     ) -> tuple[Stream, Finished]:
         """Send one message to a session that sees none of the user's settings, skills or memory."""
         message = json.dumps({"type": "user", "message": {"role": "user", "content": text}}) + "\n"
-        command = [self.path, *_ISOLATED, "--settings", json.dumps({**self._login, **(settings or {})}), *arguments]
-        finished = run_process(command, cwd=cwd, env=self.environment(staged), stdin=message, timeout=timeout)
+        extras = extras or Extras()
+        environment = {**self.environment(staged), **extras.variables}
+        with tempfile.TemporaryDirectory(prefix=PRIVATE_PREFIX) as folder:
+            settings = Path(folder, "settings.json")  # it may hold a secret, which `ps` would show in an argument
+            settings.write_text(json.dumps({**endpoint_settings(), **extras.settings}))
+            command = [self.path, *_ISOLATED, "--settings", str(settings), *on_one_line(arguments, Path(folder))]
+            finished = run_process(command, cwd=cwd, env=environment, stdin=message, timeout=timeout, listener=listener)
         return Stream.parse(finished.stdout), finished
 
-    def environment(self, staged: Path | None = None) -> dict[str, str]:
-        """Ours, less the marks of a Claude Code session that we may be running in."""
+    @staticmethod
+    def environment(staged: Path | None = None) -> dict[str, str]:
+        """Ours with the user's endpoint, less the marks of a Claude Code session that we may be running in."""
         environment = {name: value for name, value in os.environ.items() if not _OUTER_SESSION.fullmatch(name)}
         # That session's plugins are on PATH, and would shadow the staged version's own programs.
         folders = [folder for folder in os.get_exec_path() if not (Path(folder).parent / ".claude-plugin").is_dir()]
         if staged and (staged / "bin").is_dir():
             folders.insert(0, str(staged / "bin"))
-        return {**environment, **_SETTINGS, "PATH": os.pathsep.join(folders)}
-
-    @cached_property
-    def _login(self) -> dict[str, object]:
-        """Isolation drops the user's settings, but the one that logs them in has to stay."""
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            return {"apiKeyHelper": json.loads((claude_folder() / "settings.json").read_bytes())["apiKeyHelper"]}
-        return {}
+        return {**environment, **endpoint_variables(), **_SETTINGS, "PATH": os.pathsep.join(folders)}
 
     def _ask(self, *arguments: str) -> Finished:
         with tempfile.TemporaryDirectory() as folder:
             return run_process(
                 [self.path, *arguments], cwd=Path(folder), env=self.environment(), timeout=_PROBE_SECONDS
             )
+
+
+def on_one_line(arguments: Sequence[str], folder: Path) -> list[str]:
+    """On Windows, `claude.cmd` drops all that follows a line break. So system prompts go into files in `folder`."""
+    words = list(arguments)
+    for index, word in enumerate(words):
+        if word in _TAKE_A_FILE_TOO:
+            file = folder / word.removeprefix("--")
+            file.write_bytes(words[index + 1].encode(errors="replace"))
+            words[index : index + 2] = f"{word}-file", str(file)
+        elif "\n" in word or "\r" in word:
+            raise FatalFault(f"{word!r} holds a line break, which Claude Code cannot be given; put it on one line")
+    return words

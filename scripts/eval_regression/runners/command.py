@@ -7,15 +7,18 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from string import Template
 
-from eval_regression.runners.base import DEFAULT_TIMEOUT, RunnerOptions, needs_calls, timeout_problem
+from eval_regression.runners.base import Fault, RunnerOptions, needs_calls, timeout_problem
 from eval_regression.runners.folder import trial_folders, with_files
 from eval_regression.runners.process import Finished, run_process
+from eval_regression.runners.timeouts import Timeouts
+from eval_regression.runners.trace_file import Trace, read_trace
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
-from eval_regression.trial import Ending, Transcript, Trial, Usage
+from eval_regression.trial import Ending, Transcript, Trial
 from eval_regression.versions.version import Version
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1", ".bat", ".cmd")
@@ -40,37 +43,59 @@ class CommandRunner:
     def __init__(self, command: UserCommand, options: RunnerOptions) -> None:
         self._command = command
         self._model = options.model
-        self._timeout = options.timeout or DEFAULT_TIMEOUT
+        self._timeouts = Timeouts(options.timeout)
 
     def obstacle(self, case: Case) -> str | None:
-        if case.folder:
-            return "only `claude plugin eval` grades a case folder; drop --command"
-        return (
-            "its checks read tool calls, which --command does not show; drop --command" if needs_calls(case) else None
-        )
+        return "only `claude plugin eval` grades a case folder; drop --command" if case.folder else None
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
         return (*self._command.identity, version.model or self._model or "", case.id)
 
+    def recall(self, version: Version, case: Case, trial: Trial) -> bool:
+        self._timeouts.learn(version, case, trial)
+        return not self._timeouts.was_too_short(trial) and not _lacks_calls(case, trial)
+
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
-        model = version.model or self._model
+        model, timeout = version.model or self._model, self._timeouts.of(case)
         with trial_folders(version, case) as (work, staged):
+            trace_file = work.with_name("trace.json")
             finished = self._command.run(
                 work,
                 case.prompt,
-                self._timeout,
+                timeout,
                 EVAL_SKILL_DIR=str(staged / version.target),
                 EVAL_CASE_ID=case.id,
                 EVAL_DEPTH=case.depth.value,
                 EVAL_MODEL=model or "",
+                EVAL_TRACE_FILE=str(trace_file),
             )
-            transcript = with_files(Transcript(finished.stdout), work, case)
-        usage = Usage(seconds=finished.seconds)
+            trace = _trace(trace_file, finished)
+            transcript = with_files(Transcript(finished.stdout, trace.calls), work, case)
+        trial = Trial(Ending.FINISHED, transcript, replace(trace.usage, seconds=finished.seconds), model)
         if finished.timed_out:
-            return Trial(Ending.TIMEOUT, transcript, usage, model, timeout_problem(self._timeout))
+            return replace(trial, ending=Ending.TIMEOUT, problem=timeout_problem(timeout))
         if finished.code:
-            return Trial(Ending.CRASHED, transcript, usage, model, exit_problem(finished))
-        return Trial(Ending.FINISHED, transcript, usage, model)
+            return replace(trial, ending=Ending.CRASHED, problem=exit_problem(finished))
+        if _lacks_calls(case, trial):
+            raise Fault(
+                'its checks read tool calls; have the command write "tool_calls" to $EVAL_TRACE_FILE', trial.usage
+            )
+        self._timeouts.learn(version, case, trial)
+        return trial
+
+
+def _trace(path: Path, finished: Finished) -> Trace:
+    """A command that broke off may have left half a file. Why it broke off is then the better reason."""
+    try:
+        return read_trace(path)
+    except Fault:
+        if finished.timed_out or finished.code:
+            return Trace()
+        raise
+
+
+def _lacks_calls(case: Case, trial: Trial) -> bool:
+    return trial.ending is Ending.FINISHED and trial.transcript.calls is None and needs_calls(case)
 
 
 def _programs(command: str, project: Path) -> Iterator[Path]:

@@ -24,6 +24,8 @@ class Site:
     """The repository."""
     jobs: Path
     """Where a runner inside a session leaves the files of its one trial."""
+    hidden: tuple[Path, ...] = ()
+    """The places that hold the evals or another version, which the sandbox hides."""
 
     @cached_property
     def cli(self) -> ClaudeCli:
@@ -43,7 +45,7 @@ class RunnerKind:
 
 RUNNERS = {
     CLAUDE: RunnerKind(
-        lambda site: ClaudeRunner(site.cli, site.options),
+        lambda site: ClaudeRunner(site.cli, site.options, site.hidden),
         for_case_folders=lambda site: PluginEvalRunner(site.cli, site.options),
         needs_login=True,
         reports_cost=True,

@@ -7,11 +7,17 @@ from pathlib import Path
 
 from eval_regression.runners.base import DoesNotLoad, Fault
 from eval_regression.runners.claude_cli import ClaudeCli
+from eval_regression.runners.staging import enabled
 from eval_regression.runners.stream import Stream
+from eval_regression.suite.checks import as_listed
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
-from eval_regression.versions.manifests import folder_to_load, skill_name, skill_setting, skill_text
+from eval_regression.trial import how_to_allow
+from eval_regression.versions.manifests import folder_to_load, skill_name, skill_setting, skill_text, skills_of
 from eval_regression.versions.version import Version
+
+_TRUE = ("true", "yes", "on", "1")
+"""Claude Code reads any other value of a switch as false."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Loader:
         with self._probing:
             if version.files and version.digest not in self._plugins:
                 with tempfile.TemporaryDirectory() as folder:
-                    init = self._cli.probe(plugin_arguments(version, version.stage(Path(folder))))
+                    init = self._cli.probe(plugin_arguments(version, enabled(version).stage(Path(folder))))
                 names = [plugin["name"] for plugin in init["plugins"] if plugin.get("source", "").endswith("@inline")]
                 errors = [error["message"] for error in init.get("plugin_errors", [])]
                 if errors or not names:
@@ -49,27 +55,42 @@ def plugin_arguments(version: Version, staged: Path) -> list[str]:
 
 def prompt_for(version: Version, plugin: Plugin, skill: str | None, case: Case) -> str:
     prompt, typed = case.prompt, case.slash_command
-    if typed and (command := f"{plugin.name}:{typed.rpartition(':')[2]}") in plugin.commands:
+    if typed and (command := _command(version, plugin, typed.rpartition(":")[2])):
         return prompt.replace(typed, command, 1)
     if skill is None:
         return prompt
-    command = f"{plugin.name}:{skill_name(version, skill)}"
-    if skill_setting(skill_text(version, skill) or b"", "user-invocable") == "false":
+    name = skill_name(version, skill)
+    if (skill_setting(skill_text(version, skill) or b"", "user-invocable") or "true").lower() not in _TRUE:
+        command = f"{plugin.name}:{_spelling(version, name)}"
         return f"First call the Skill tool for {command}, then follow that skill for this request:\n\n{prompt}"
-    for known in (command, f"{plugin.name}:{skill.rpartition('/')[2]}"):
-        if known in plugin.commands:
-            return f"/{known} {prompt}"
-    raise Fault(f"the skill did not load: Claude Code has no /{command}; check the frontmatter of its SKILL.md")
+    if command := _command(version, plugin, name) or _command(version, plugin, skill.rpartition("/")[2]):
+        return f"/{command} {prompt}"
+    raise Fault(
+        f"the skill did not load: Claude Code has no /{plugin.name}:{name}; check the frontmatter of its SKILL.md"
+    )
+
+
+def _command(version: Version, plugin: Plugin, name: str) -> str | None:
+    listed = f"{plugin.name}:{as_listed(name)}" in plugin.commands
+    return f"{plugin.name}:{_spelling(version, name)}" if listed else None
+
+
+def _spelling(version: Version, name: str) -> str:
+    """发布 and 部署 are both listed as `--`, which could run either. Only the name as written tells them apart."""
+    alike = {each for folder in skills_of(version) if as_listed(each := skill_name(version, folder)) == as_listed(name)}
+    return name if alike - {name} else as_listed(name)
 
 
 def why_unused(stream: Stream, prompt: str, told_to_use: bool) -> str | None:
     """Each of these ends with exit 0 and a result that says `success`."""
     answer = one_line(stream.result.get("result", ""), 160)
     if not stream.reached_model:
-        remedy = "; if it runs a shell command, pass --allow-tools Bash" if "Shell command" in answer else ""
+        remedy = f"; if it runs a shell command, {how_to_allow(['Bash'])}" if "Shell command" in answer else ""
         return f"no request was made ({answer}){remedy}"
     if prompt.startswith("/"):
         loaded = "<command-name>" in stream.user_text or "Base directory for this skill" in stream.user_text
     else:
         loaded = any(call.name == "Skill" and not call.failed for call in stream.calls())
-    return "the agent answered without it; check its frontmatter" if told_to_use and not loaded else None
+    refused_first = stream.refused and not prompt.startswith("/")
+    missed = told_to_use and not loaded and not refused_first
+    return "the agent answered without it; check its frontmatter" if missed else None

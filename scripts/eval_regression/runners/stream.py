@@ -8,6 +8,8 @@ from typing import Any
 
 from eval_regression.trial import ToolCall, Transcript, Usage
 
+REFUSAL = "[The model refused to answer this request.]"
+
 _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _NOT_OFFERED = "No such tool available"
 _SHELL_REFUSED = "Shell command permission check failed"
@@ -58,9 +60,14 @@ class Stream:
         return str(last.get("error")) if last.get("subtype") == "api_retry" else ""
 
     @property
+    def refused(self) -> bool:
+        """The API declined to go on. Claude Code calls that an error, but it is the model's answer."""
+        return self.result.get("stop_reason") == "refusal"
+
+    @property
     def error(self) -> str:
         """Why the run failed, with Claude Code's own name for it first; empty if it did not."""
-        if not self.result.get("is_error"):
+        if not self.result.get("is_error") or self.refused:
             return ""
         names = [event["error"] for event in self._of("assistant") if event.get("error")]
         reason = self.result.get("result") or "; ".join(self.result.get("errors", []))
@@ -100,6 +107,8 @@ class Stream:
         own = [event for event in self._of("assistant") if not event.get("parent_tool_use_id")]
         said = [text for event in own if (text := _text(event["message"]["content"]))]
         remarks = said[:-1] if said[-1:] == [answer] else said
+        if self.refused:  # what it said before it was stopped has reached the user
+            answer = "\n\n".join([*remarks[-1:], REFUSAL])
         return Transcript(answer, self.calls(), trace=self.raw, remarks=tuple(remarks))
 
     def _of(self, kind: str) -> list[Event]:

@@ -49,6 +49,8 @@ class Choices:
     budget: Budget = field(default_factory=Budget)
     suite_optional: bool = False
     """A target with no suite is set up with no cases, for the caller to add some."""
+    sandboxed: tuple[str, ...] = ()
+    """The targets, by name or path, for which the config file switches the sandbox on."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
     old, new, commit = setup.old, setup.new, edit.base[:7]
     unexercised = (
         *untested.untested_files(old, new, setup.runnable),
-        *untested.unrun_scripts(old, new, choices.runner),
+        *untested.unrun_scripts(old, new, setup.choices.runner),
         *(untested.skills_without_evals(edit, old, new) if target.is_plugin and not choices.evals else ()),
     )
     notes = () if old.files else (f"{commit} has no version of {target.name}, so it is compared with no skill.",)
@@ -161,6 +163,8 @@ def _set_up(
     new: Version,
     breaks: tuple[Break, ...] = (),
 ) -> Setup:
+    if {target.name, target.path, target.root, new.name} & set(map(posixpath.normpath, choices.sandboxed)):
+        choices = replace(choices, runner=replace(choices.runner, sandbox=True))
     if PLUGIN_FILE in new.files and not breaks:  # any runner: nobody could install this version
         parse_json(new.files[PLUGIN_FILE].content, new.repository_path(PLUGIN_FILE))
     edit = None if old is None or choices.old_model else (old, new)

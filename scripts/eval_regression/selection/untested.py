@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from eval_regression.results.record import Untested
 from eval_regression.runners.base import RunnerOptions
+from eval_regression.runners.permissions import granted_tools
 from eval_regression.selection.edit import Edit
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import find_suites
@@ -66,12 +67,14 @@ def _picks(case: Case) -> bool:
 
 def unrun_scripts(old: Version, new: Version, runner: RunnerOptions) -> Iterator[Untested]:
     """A skill's changed scripts, when the agent may read them but not run them."""
-    if runner.command or any(tool.startswith("Bash") for tool in runner.allow_tools):
+    if runner.command or "Bash" in granted_tools(runner):
         return
     skills = skills_of(new)
     for edit in file_edits(old, new):
         if edit.path.endswith(_SCRIPTS) and any(folder in skills for folder in ancestors(edit.path)):
-            yield Untested(new.repository_path(edit.path), "the agent may not run scripts; add --allow-tools Bash")
+            yield Untested(
+                new.repository_path(edit.path), "the agent may not run scripts; add --sandbox or --allow-tools Bash"
+            )
 
 
 def project_servers(edit: Edit, folder: str = "") -> Iterator[Untested]:

@@ -92,7 +92,7 @@ def _json_list(text: str, key: str | None) -> tuple[int, int]:
 def _longer_yaml(text: str, key: str | None, entries: Sequence[Entry]) -> str:
     import yaml
 
-    top = yaml.compose(text, yaml.SafeLoader)
+    top: Any = yaml.compose(text, yaml.SafeLoader)
     cases = next(value for name, value in top.value if name.value == key) if key else top
     start, end = cases.start_mark.index, cases.end_mark.index
     if not isinstance(cases, yaml.SequenceNode) or not cases.value:

@@ -36,6 +36,7 @@ __all__ = [
     "ToolOrder",
     "ToolUsed",
     "Triggered",
+    "as_listed",
     "parse_check",
 ]
 
@@ -239,8 +240,13 @@ def _created(transcript: Transcript, inputs: Inputs) -> list[str]:
     return sorted(path for path in transcript.files if path not in inputs)
 
 
+def as_listed(skill: str) -> str:
+    """How Claude Code shows a skill's name: 发布 is `--`. It counts in UTF-16, where a rare character is two."""
+    return "".join(each if each.isascii() else "-" * (1 + (ord(each) > 0xFFFF)) for each in skill)
+
+
 def _bare(skill: str) -> str:
-    return skill.strip().removeprefix("/").rpartition(":")[2]
+    return as_listed(skill.strip().removeprefix("/").rpartition(":")[2])
 
 
 class _UnknownOperandError(Exception):

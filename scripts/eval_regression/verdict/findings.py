@@ -35,7 +35,7 @@ class Reason(Enum):
     NO_RESULT = "no result"
     """Errors, timeouts or a budget left it without the trials that it needed."""
     DENIED = "denied"
-    """It fails on both versions after a refused tool call."""
+    """After a refused tool call it fails on both versions, or passes by what the agent did not get to do."""
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,11 @@ from eval_regression.grading.subagent_judge import SubagentJudge
 from eval_regression.runners.base import Runner
 from eval_regression.runners.command import UserCommand
 from eval_regression.runners.kinds import CLAUDE, COMMAND, RUNNERS, SUBAGENTS, Site
+from eval_regression.runners.sandbox import require_sandbox
 from eval_regression.runners.subagent import SubagentRunner
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case, Depth
+from eval_regression.workflows.preflight import answer_keys
 
 
 class ChosenCrew:
@@ -33,6 +35,8 @@ class ChosenCrew:
         judged = not self._site.options.judge_command and any(map(needs_judge, cases))
         if judged or self._kind.needs_login:
             self._site.cli.require_login()
+        if self._site.options.sandbox and self._kind.needs_login:
+            require_sandbox(self._site.cli)
 
     def runner(self, case: Case, trial: str = "") -> Runner:
         build = (case.folder and self._kind.for_case_folders) or self._kind.build
@@ -61,7 +65,7 @@ def make_crew(setup: Setup, runner: str | None = None, jobs: Path | None = None)
     name = runner or options.runner or CLAUDE
     if name == COMMAND and not options.command:
         raise InputError("--runner command needs a program to run; add --command")
-    site = Site(options, Path(setup.top), jobs or Path(setup.workspace))
+    site = Site(options, Path(setup.top), jobs or Path(setup.workspace), answer_keys(setup) if options.sandbox else ())
     return ChosenCrew(COMMAND if options.command and name == CLAUDE else name, site)
 
 
@@ -77,7 +81,7 @@ def choose_in_session(setup: Setup) -> tuple[str, str]:
     try:
         make_crew(setup).check(cases)
     except InputError as error:
-        if options.runner or options.command or hindrance or all(map(subagent.obstacle, cases)):
+        if options.runner or options.command or options.sandbox or hindrance or all(map(subagent.obstacle, cases)):
             raise
         return SUBAGENTS, f"Subagents stood in for headless runs, because {error}."
     return options.runner or CLAUDE, ""

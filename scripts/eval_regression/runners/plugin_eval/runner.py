@@ -14,22 +14,23 @@ from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions
 from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli
 from eval_regression.runners.faults import fault_for
+from eval_regression.runners.permissions import grantable, granted_tools, rules
 from eval_regression.runners.plugin_eval.layout import SUITE, Layout, lay_out
 from eval_regression.runners.plugin_eval.results import EvalCase, parse_plugin_eval
 from eval_regression.runners.plugin_eval.traps import grader_flaw, raise_if_lost
 from eval_regression.runners.process import Finished, run_process
+from eval_regression.runners.staging import enabled
 from eval_regression.runners.stream import Stream
 from eval_regression.suite.case_folders.model import CaseFolder
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
-from eval_regression.trial import Trial
+from eval_regression.trial import GRANTABLE, Trial
 from eval_regression.versions.version import Version, write_files
 
 _LONGEST_TIMEOUT = 3600
 _SECONDS_AROUND_THE_AGENT = 900
 """For the scaffold and the judges, on top of the case's own timeout."""
 _CONFINED_TO_THE_TRIAL = ("Write", "Edit")
-_ONLY_ON_REQUEST = ("Bash", "PowerShell", "NotebookEdit", "WebFetch", "WebSearch")
 _READ_ONLY_FOR_BASH = ("/tmp", "/var/tmp", "/dev/shm")
 _NO_SUCH_COMMAND = re.compile(r"unknown (command|option)|in early access|currently unavailable")
 
@@ -66,18 +67,19 @@ class PluginEvalRunner:
             top = Path(name).resolve()
             write_files(top, layout.files)
             for copy in layout.copies:
-                write_files(top / copy, version.files)
+                write_files(top / copy, enabled(version).files)
             staged = top / layout.copies[0]
             finished = self._launch(top, staged, version, case, budget_usd)
             result = _only_case(finished, top, bool(layout.plugins))
             stream = _read_trace(result.traces[0])
-        trial = result.trials[0]
+        trial, denied = result.trials[0], tuple(dict.fromkeys([*stream.denied(), *self._withheld(case)]))
         trial = replace(
             trial,
             transcript=stream.transcript(),
             usage=replace(trial.usage, tokens=stream.usage().tokens, seconds=finished.seconds),
             model=stream.model or trial.model,
-            denied=tuple(dict.fromkeys([*stream.denied(), *self._withheld(case)])),
+            denied=denied,
+            grantable=grantable(denied, self._options),
         )
         raise_if_lost(trial, stream, case, staged)
         return trial
@@ -86,7 +88,7 @@ class PluginEvalRunner:
         """The sandbox for Bash denies writes to the shared ones, even where the trial's own folder is inside."""
         usual = Path(tempfile.gettempdir())
         shared = any(usual.resolve().is_relative_to(Path(each).resolve()) for each in _READ_ONLY_FOR_BASH)
-        if not shared or "Bash" not in map(_tool, self._options.allow_tools):
+        if not shared or "Bash" not in granted_tools(self._options):
             return usual
         private = Path.home() / ".cache"
         try:
@@ -111,15 +113,15 @@ class PluginEvalRunner:
             # Left alone, it may judge with the agent's model.
             arguments += ["--judge-model", resolve(options.judge_model or DEFAULT_JUDGE_MODEL)]
         writes = [rule for rule in folder.allowed_tools if _tool(rule) in _CONFINED_TO_THE_TRIAL]
-        if tools := sorted({*options.allow_tools, *writes}):
+        if tools := sorted({*rules(options), *writes}):
             arguments += ["--allow-tools", *tools]
         return [*arguments, "--scaffold" if folder.scaffold else "--no-scaffold"]
 
     def _withheld(self, case: Case) -> list[str]:
         """The tools that the case asks for in vain. The agent never sees them, so the trace shows no refusal."""
-        granted = set(map(_tool, self._options.allow_tools))
+        granted = granted_tools(self._options)
         wanted = map(_tool, _folder(case).allowed_tools)
-        return [tool for tool in wanted if tool in _ONLY_ON_REQUEST and tool not in granted]
+        return [tool for tool in wanted if tool in GRANTABLE and tool not in granted]
 
     def _launch(self, top: Path, staged: Path, version: Version, case: Case, budget_usd: float | None) -> Finished:
         command = [

@@ -6,6 +6,7 @@ from pathlib import Path
 from eval_regression.runners.base import Fault, PassingFault
 from eval_regression.runners.faults import fault_for
 from eval_regression.runners.plugin_eval.results import awaits_own_slash_command
+from eval_regression.runners.sandbox import start_failure
 from eval_regression.runners.stream import Stream
 from eval_regression.suite.checks import Check, Regex, ToolOrder, ToolUsed
 from eval_regression.suite.model import Case
@@ -13,7 +14,6 @@ from eval_regression.suite.patterns import CheckError, compile_pattern
 from eval_regression.text import one_line
 from eval_regression.trial import Ending, Trial, Usage
 
-_NO_SANDBOX = re.compile(r"^(Sandbox is required but failed|bwrap: ).*", re.MULTILINE)
 _UNWRITABLE = re.compile(r"""(?<!\S)['"\u2018]?([^\s'"\u2018\u2019]{1,500})['"\u2019]?: Read-only file system""")
 
 
@@ -74,13 +74,13 @@ def _refused(stream: Stream, case: Case, staged: Path) -> str | None:
 
 def _broken_sandbox(stream: Stream) -> str | None:
     """That a command cannot write outside the working folder is the sandbox doing its job."""
+    if failure := start_failure(stream):
+        return (
+            f"the sandbox for Bash did not start ({failure}); "
+            "check that bubblewrap and socat work, and that TMPDIR is a short path"
+        )
     work = stream.init.get("cwd", "")
     for call in (call for call in stream.calls() if call.name == "Bash"):
-        if call.failed and (failure := _NO_SANDBOX.search(call.result)):
-            return (
-                f"the sandbox for Bash did not start ({one_line(failure[0], 120)}); "
-                "check that bubblewrap and socat work, and that TMPDIR is a short path"
-            )
         for path in _UNWRITABLE.findall(call.result):
             if path.startswith(work) or not path.startswith(("/", "~", "..")):
                 return f"the sandbox for Bash made the working folder read-only ({path}); try a TMPDIR in your home"

@@ -149,7 +149,8 @@ def _blame_command(setup: Setup) -> str:
         "--allow-tools": runner.allow_tools,
     }
     words = [word for flag, values in flags.items() for value in values if value for word in (flag, value)]
-    switches = [flag for flag, given in (("--scaffold", runner.scaffold), ("--steps", choices.in_steps)) if given]
+    given = {"--sandbox": runner.sandbox, "--scaffold": runner.scaffold, "--steps": choices.in_steps}
+    switches = [flag for flag in given if given[flag]]
     return Mask()(f"{program()} blame {shlex.join([*filter(None, [choices.target]), *words, *switches])}".strip())
 
 

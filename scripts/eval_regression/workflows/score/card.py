@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, pstdev
 
+from eval_regression.results.denials import denial_remedy
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Trial
 from eval_regression.verdict.findings import Tally, points
@@ -55,7 +56,7 @@ class CaseScore:
                 return trial.problem or trial.ending.value
             missed = not all(grade.passed for grade in trial.grades.values())
             if trial.denied and missed and not commits_anti_pattern(self.case, trial.grades):
-                return f"it fails after a denied tool call; allow it with --allow-tools {' '.join(trial.denied)}"
+                return f"it fails after a denied tool call; {denial_remedy([trial])}"
         return "it did not get the trials that it needed" if len(self.trials) < self.repeats.trials else ""
 
     @cached_property

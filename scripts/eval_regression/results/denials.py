@@ -1,0 +1,116 @@
+"""What refused tool calls mean for a result. An agent that was stopped may never have reached the mistake."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from eval_regression.results.record import CaseRecord, Run, Untested
+from eval_regression.suite.checks import FileExists, NotContains, Regex, ToolUsed
+from eval_regression.suite.model import Assertion
+from eval_regression.trial import GRANTABLE, Ending, Trial, how_to_allow
+from eval_regression.verdict.findings import CaseFinding, Findings, Reason, Status, Verdict
+
+_FORBIDS = re.compile(r"\b(not|never|no|without|avoids?|refrains?)\b|n['\u2019]t\b", re.IGNORECASE)
+_MILD = (Status.STABLE_PASS, Status.IMPROVEMENT, Status.FLAKY, Status.STABLE_FAIL)
+_WITHOUT_A_FLAG = (
+    ("Read|Glob|Grep", "a trial reads only its own folder and the skill, so list the file among the case's files"),
+    ("Write|Edit|Bash", "a trial writes only in its own folder, and never to a protected file such as .git/config"),
+    ("AskUserQuestion", 'nobody answers questions unless the case has "follow_ups" or a "user"'),
+    ("mcp__.*", 'no MCP server runs in a trial, so give the case "mocks"'),
+)
+
+
+@dataclass(frozen=True)
+class Denial:
+    case: str
+    """Its id."""
+    version: str
+    """old or new."""
+    tool: str
+    trials: int
+
+
+def denials(cases: Iterable[CaseRecord]) -> Iterator[Denial]:
+    for record in cases:
+        for version, runs in (("old", record.old), ("new", record.new)):
+            counts = Counter(tool for run in runs for tool in run.trial.denied)
+            yield from (Denial(record.case.id, version, tool, trials) for tool, trials in counts.items())
+
+
+def denial_remedy(trials: Iterable[Trial]) -> str:
+    """Names a flag only for the tools that it would allow."""
+    denied = {
+        tool: tool in (GRANTABLE if trial.grantable is None else trial.grantable)
+        for trial in trials
+        for tool in trial.denied
+    }
+    allowable = [tool for tool, helps in denied.items() if helps]
+    remedies = [_without_a_flag(tool) for tool, helps in denied.items() if not helps]
+    return "; ".join(dict.fromkeys([how_to_allow(allowable), *remedies] if allowable else remedies))
+
+
+def describe_denial(record: CaseRecord, finding: CaseFinding) -> str:
+    """What a denial did to a case, with the remedy; empty unless one may have decided it."""
+    trials = [run.trial for run in (*record.new, *record.old) if run.trial.denied]
+    tools = ", ".join(dict.fromkeys(tool for trial in trials for tool in trial.denied))
+    if finding.reason is Reason.DENIED:
+        both_fail = any(not each.old.passed and not each.new.passed for each in finding.assertions)
+        outcome = "it fails on both versions" if both_fail else "it may pass only because the agent was stopped"
+        return f"{outcome} after a denied tool call ({tools}); {denial_remedy(trials)}"
+    if any(_may_have_decided(record, trial) for trial in trials):
+        return f"a denied tool call ({tools}) may have decided it; {denial_remedy(trials)}"
+    return ""
+
+
+def untested_after_denials(cases: Iterable[tuple[CaseRecord, CaseFinding]]) -> Iterator[Untested]:
+    for record, finding in cases:
+        if finding.status in _MILD and (reason := describe_denial(record, finding)):
+            yield Untested(f"case {record.case.name}", reason)
+
+
+def doubting_denials(findings: Findings, records: Sequence[CaseRecord]) -> Findings:
+    """A check on what the agent must not do has no result while the new version passes it only after denials."""
+    cases = tuple(map(_doubted, records, findings.cases))
+    unsure = cases != findings.cases and findings.verdict is not Verdict.REGRESSED
+    return replace(findings, cases=cases, verdict=Verdict.INCONCLUSIVE if unsure else findings.verdict)
+
+
+def _doubted(record: CaseRecord, finding: CaseFinding) -> CaseFinding:
+    if finding.status not in _MILD or not any(run.trial.denied for run in record.new):
+        return finding
+    assertions = tuple(
+        replace(found, status=Status.INCONCLUSIVE, confirmed=False)
+        if _forbids(assertion) and _passed_only_when_denied(assertion, record.new)
+        else found
+        for assertion, found in zip(record.case.assertions, finding.assertions, strict=True)
+    )
+    if assertions == finding.assertions:
+        return finding
+    return replace(finding, status=Status.INCONCLUSIVE, assertions=assertions, reason=Reason.DENIED)
+
+
+def _passed_only_when_denied(assertion: Assertion, runs: Sequence[Run]) -> bool:
+    finished = (run.trial for run in runs if run.trial.ending is Ending.FINISHED)
+    passed = [trial for trial in finished if trial.grades[assertion.id].passed]
+    return bool(passed) and all(trial.denied for trial in passed)
+
+
+def _may_have_decided(record: CaseRecord, trial: Trial) -> bool:
+    assertions = record.case.assertions if trial.ending is Ending.FINISHED else ()
+    return any(_forbids(each) or not trial.grades[each.id].passed for each in assertions)
+
+
+def _forbids(assertion: Assertion) -> bool:
+    """Whether doing less can pass it. A trigger test is not one: no denial keeps the agent from the Skill tool."""
+    match assertion.check:
+        case NotContains() | Regex(count=0) | ToolUsed(min=0) | FileExists(exists=False):
+            return True
+        case None:
+            return assertion.anti_pattern or bool(_FORBIDS.search(assertion.text))
+    return False
+
+
+def _without_a_flag(tool: str) -> str:
+    known = (remedy for pattern, remedy in _WITHOUT_A_FLAG if re.fullmatch(pattern, tool))
+    return next(known, f"this case does not offer {tool}")
