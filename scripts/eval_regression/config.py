@@ -6,9 +6,10 @@ from typing import Any
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_yaml
+from eval_regression.tree import inside
 
 CONFIG_FILE = ".claude/eval-regression.yaml"
-SECTIONS = ("trend", "corpus")
+SECTIONS = ("trend", "corpus", "reach")
 _TREND_SETTINGS = ("project", "threshold", "epsilon", "history-dir")
 """These may also stand at the top level."""
 
@@ -30,6 +31,18 @@ def parse_config(data: bytes, section: str | None = None) -> dict[str, Any]:
     if section:
         return (trend if section == "trend" else {}) | _settings(settings.get(section), f'"{section}"')
     return {key: value for key, value in settings.items() if key not in SECTIONS}
+
+
+def parse_reach(data: bytes) -> dict[str, tuple[str, ...]]:
+    """The `reach` setting, by skill. A plain list is for every skill, and stands under the empty name."""
+    value = _settings(parse_yaml(data, CONFIG_FILE, unique_keys=True), "the file").get("reach") or {}
+    by_skill = value if isinstance(value, dict) else {"": value}
+    lists = {str(name).strip("/"): each if isinstance(each, list) else [each] for name, each in by_skill.items()}
+    if not all(isinstance(path, str) and inside(path) for paths in lists.values() for path in paths):
+        raise InputError(
+            f"{CONFIG_FILE}: reach: expected paths from the repository's top, such as [data/, shared/*.md]"
+        )
+    return {name: tuple(paths) for name, paths in lists.items()}
 
 
 def _settings(value: object, place: str) -> dict[str, Any]:

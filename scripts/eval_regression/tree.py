@@ -6,13 +6,19 @@ Paths are relative, with forward slashes; the empty path is the top.
 import os
 import posixpath
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from eval_regression.errors import InputError
 from eval_regression.limits import MIB, SUITE_FILE_BYTES, WAYS_TO_A_LINK
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Tree(ABC):
             resolved = self.resolve(path)
             if resolved is None:
                 continue
-            if self._names(resolved) is None:
+            if not self.is_dir(resolved):
                 yield path
             elif resolved not in above and not is_within(above[-1], resolved):
                 entry = posixpath.join(above[-1], posixpath.basename(path))
@@ -79,6 +85,69 @@ class Tree(ABC):
 
     def read(self, path: str) -> bytes:
         return self.file(path).content
+
+    def text(self, path: str) -> bytes:
+        """The content of a file, or nothing if it is absent, binary or too large for anyone to read as text."""
+        resolved = self.resolve(path)
+        file = None if resolved is None or self.is_dir(resolved) else self._file(resolved, SUITE_FILE_BYTES)
+        return file.content if file and b"\0" not in file.content else b""
+
+
+def per_tree(function: Callable[..., T]) -> Callable[..., T]:
+    """Keep what a function of a tree and some paths returns, for as long as the tree lives."""
+    known: WeakKeyDictionary[Tree, dict[tuple[str, ...], T]] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembered(tree: Tree, *paths: str) -> T:
+        results = known.setdefault(tree, {})
+        if paths not in results:
+            results[paths] = function(tree, *paths)
+        return results[paths]
+
+    return remembered
+
+
+class ListedTree(Tree):
+    """A tree that is known by the sorted list of its files. A folder is worked out only when it is asked for."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.paths = sorted(paths)
+
+    def ending(self, *suffixes: str) -> list[str]:
+        """The files with one of these endings, without a walk through the folders."""
+        return [path for path in self.paths if path.endswith(suffixes)]
+
+    def _is_folder(self, path: str) -> bool:
+        at = bisect_left(self.paths, path + "/")
+        return not path or (at < len(self.paths) and self.paths[at].startswith(path + "/"))
+
+    def is_dir(self, path: str) -> bool:
+        resolved = self.resolve(path)
+        return resolved is not None and self._is_folder(resolved)
+
+    def _names(self, resolved: str) -> list[str] | None:
+        if not self._is_folder(resolved):
+            return None
+        prefix, names = resolved and resolved + "/", set()
+        at = bisect_left(self.paths, prefix)
+        while at < len(self.paths) and self.paths[at].startswith(prefix):
+            name, slash, _ = self.paths[at][len(prefix) :].partition("/")
+            names.add(name)
+            at = bisect_left(self.paths, f"{prefix}{name}0", at) if slash else at + 1  # "0" follows "/"
+        return sorted(names)
+
+
+class MemoryTree(ListedTree):
+    def __init__(self, files: Mapping[str, File]) -> None:
+        super().__init__(files)
+        self._files = files
+
+    def resolve(self, path: str) -> str | None:
+        normal = inside(path)
+        return normal if normal is not None and (normal in self._files or self._is_folder(normal)) else None
+
+    def _file(self, resolved: str, limit: int) -> File | None:
+        return self._files[resolved] if len(self._files[resolved].content) <= limit else None
 
 
 class DiskTree(Tree):

@@ -1,13 +1,14 @@
 """`eval-regression changed`: the targets that a change touches, for a CI matrix."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from eval_regression.cli.console import note, say, say_json
 from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.errors import Exit
 from eval_regression.selection.changed import touched_since
+from eval_regression.text import listed
 from eval_regression.versions.git import Repository
 from eval_regression.versions.kinds import Target
 
@@ -23,18 +24,25 @@ def execute(options: argparse.Namespace) -> int:
         touched = touched_since(repository, options.base or "HEAD")
         if not (options.base or touched.testable or touched.without_evals):
             repository.refuse_idle_gate()
+        reasons = {each.target: list(each.reasons.values()) for each in touched.edit.reached}
+        unreached = touched.edit.unreached
     if options.json:
-        listed = {"targets": _listed(touched.testable), "without_evals": _listed(touched.without_evals)}
-        say_json({"format": 1, "base": touched.base, **listed})
+        lists = {
+            "targets": _listed(touched.testable, reasons),
+            "without_evals": _listed(touched.without_evals, reasons),
+        }
+        say_json({"format": 1, "base": touched.base, **lists, "unreached": unreached})
         return Exit.OK
     for target in touched.testable:
         say(target.path or ".")
     for target in touched.without_evals:
         note(f"{target.path or '.'} changed too, but has no evals.")
+    if unreached:
+        note(f"No skill reads {listed(unreached)}.")
     if not touched.testable:
         note(f"No target with evals has changed since {touched.base[:7]}.")
     return Exit.OK
 
 
-def _listed(targets: Sequence[Target]) -> list[dict[str, str]]:
-    return [{"name": target.name, "path": target.path or "."} for target in targets]
+def _listed(targets: Sequence[Target], reasons: Mapping[Target, list[str]]) -> list[dict[str, object]]:
+    return [{"name": target.name, "path": target.path or ".", "reasons": reasons[target]} for target in targets]

@@ -9,6 +9,7 @@ from eval_regression.runners.folder import skill_to_use
 from eval_regression.suite.case_folders.model import CaseFolder
 from eval_regression.suite.hashed_fields import CASE_INPUTS, LATER_CASE_INPUTS, hashed, set_fields
 from eval_regression.suite.model import Assertion, Case
+from eval_regression.versions.changes import reach_digest
 from eval_regression.versions.version import Version
 
 _DEFINES_A_CASE_FOLDER = ("prompt.md", "case.yaml", "graders")
@@ -34,9 +35,13 @@ def inputs_hash(case: Case) -> str:
     return digest(*values.values(), *_later_inputs(case))
 
 
-def trial_key(version: Version, case: Case, inputs: str, runner: tuple[str, ...]) -> str:
-    """The name under which trials are cached, given the case's `inputs_hash` and the runner's identity."""
-    return digest(version.digest, version.name, version.target, skill_to_use(version, case), inputs, runner)
+def trial_keys(version: Version, case: Case, inputs: str, runner: tuple[str, ...]) -> tuple[str, str]:
+    """The name under which trials are cached, given the case's `inputs_hash` and the runner's identity.
+
+    The second is the first release's name for them, which covers all of the version and not only the case's reach.
+    """
+    rest = (version.name, version.target, skill_to_use(version, case), inputs, runner)
+    return digest(reach_digest(version, case), *rest), digest(version.digest, *rest)
 
 
 def grade_keys(case: Case, judge: tuple[str, ...], with_checks: bool) -> dict[Assertion, str]:

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
-from eval_regression.engine.identity import grade_keys, inputs_hash, trial_key
+from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause
 from eval_regression.grading.corrections import corrected
 from eval_regression.grading.grade import needs_judge, run_checks
@@ -71,7 +71,10 @@ class TrialSource:
     def key(self, version: Version, case: Case) -> str:
         if id(case) not in self._inputs:  # the cases of two targets may have one `case.id`
             self._inputs[id(case)] = case, inputs_hash(case)
-        return trial_key(version, case, self._inputs[id(case)][1], self._crew.runner(case).identity(version, case))
+        key, first = trial_keys(
+            version, case, self._inputs[id(case)][1], self._crew.runner(case).identity(version, case)
+        )
+        return first if first != key and self._cache.holds(first) else key
 
     def work_left(self, request: Request) -> Work:
         if self._obstacle(request):

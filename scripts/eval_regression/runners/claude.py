@@ -84,7 +84,7 @@ class ClaudeRunner:
     def _arguments(self, version: Version, case: Case, staged: Path) -> list[str]:
         return [
             *plugin_arguments(version, staged),
-            *permission_arguments(self._options, staged),
+            *permission_arguments(self._options, version.readable(staged)),
             *("--model", self._model(version), "--max-turns", str(_MAX_TURNS), "--replay-user-messages"),
             *(["--append-system-prompt", brief] if (brief := _brief(case)) else []),
         ]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from eval_regression.selection.changed import changed_targets
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
+from eval_regression.versions.reached import EditReach
 from eval_regression.versions.snapshot import committed_version, edited_version
 from eval_regression.versions.version import Version
 
@@ -21,9 +21,13 @@ class Edit:
     now: GitTree
 
     @cached_property
+    def reach(self) -> EditReach:
+        return EditReach(self.before, self.now)
+
+    @cached_property
     def targets(self) -> list[Target]:
         """Those that it reaches, with evals or without."""
-        return changed_targets(self.repository.root, self.before, self.now)
+        return [each.target for each in self.reach.reached]
 
     def versions(self, target: Target) -> tuple[Version, Version]:
         return committed_version(self.before, self.now, target), edited_version(self.now, target)

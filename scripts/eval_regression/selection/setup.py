@@ -21,12 +21,12 @@ from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case, Depth, NoCases
 from eval_regression.text import counted
-from eval_regression.versions.changes import ChangedFile, changed_files
+from eval_regression.versions.changes import ChangedFile, changed_files, same_in_reach
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.lookup import NoTarget, resolve_target
 from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
-from eval_regression.versions.snapshot import edited_version, without
+from eval_regression.versions.snapshot import content_hash, edited_version, without
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import default_workspace
 
@@ -87,7 +87,7 @@ class Setup:
 
     @property
     def unchanged(self) -> bool:
-        return self.old.digest == self.new.digest and not self.choices.old_model
+        return same_in_reach(self.old, self.new, self.cases) and not self.choices.old_model
 
     @property
     def needs_trials(self) -> bool:
@@ -138,10 +138,11 @@ def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
         *(untested.skills_without_evals(edit, old, new) if target.is_plugin and not choices.evals else ()),
     )
     notes = () if old.files else (f"{commit} has no version of {target.name}, so it is compared with no skill.",)
+    side = Side(_label(old, commit), content_hash(edit.before, old.root)) if old.files else setup.sides[0]
     return replace(
         setup,
-        sides=(replace(setup.sides[0], label=_label(old, commit) if old.files else "no skill"), setup.sides[1]),
-        notes=setup.notes + notes,
+        sides=(side, setup.sides[1]),
+        notes=(*setup.notes, *notes, *filter(None, [choices.base and edit.repository.base_warning(choices.base)])),
         untested=(*unexercised, *setup.untested) if setup.needs_trials else (),
     )
 
@@ -175,7 +176,7 @@ def _set_up(
             raise
         suites = []
     old = old or replace(new, files={})
-    sides = (Side("no skill", old.digest), Side(_label(new, "working tree"), new.digest))
+    sides = (Side("no skill", old.digest), Side(_label(new, "working tree"), content_hash(now, target.root)))
     evals = {path for suite in suites for path in suite.files}
     old, new = without(old, evals), without(new, evals)
     paths = tuple(each.suite.path for each in suites)

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,7 +13,7 @@ from eval_regression.suite.discover import find_skills, find_suites, share_of
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, relative, tree_path
-from eval_regression.versions.changes import affected_skills
+from eval_regression.versions.changes import affected_skills, chooses_a_skill, offers_differ, same_in_reach
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.manifests import skill_name, skills_of
 from eval_regression.versions.version import Version
@@ -50,20 +50,35 @@ def gather_suites(
     suites = [OwnedSuite(suite, skill) for suite in load(target.path)]
     if target.is_plugin:
         whole = {each.suite.path for each in suites}  # these hold their skills' cases already
-        affected = affected_skills(*edit) if edit and edit[0].digest != edit[1].digest else None
+        affected = affected_skills(*edit) if edit and not same_in_reach(*edit, ()) else None
         for path in find_skills(now, target.path):
             folder = relative(path, target.root)
+            is_affected = affected is None or folder in affected
             if not folder:  # a plugin that is one skill
                 suites = [replace(each, skill="") for each in suites]
-            elif affected is None or folder in affected:
-                own = (suite for suite in load(path) if suite.path not in whole)
-                suites += [OwnedSuite(suite, folder, posixpath.basename(folder) + "/") for suite in own]
+            elif is_affected or (edit and offers_differ(*edit)):
+                prefix = posixpath.basename(folder) + "/"
+                own = [OwnedSuite(suite, folder, prefix) for suite in load(path) if suite.path not in whole]
+                suites += own if is_affected else _only_triggers(own)
+        if not suites and affected == set():
+            return gather_suites(top, now, target, evals)
     elif not suites and target.root != target.path:
         suites = [OwnedSuite(suite, None) for suite in load(target.root)]
+    elif edit and same_in_reach(*edit, ()) and offers_differ(*edit):
+        suites = _only_triggers(suites) or suites
     if not suites:
         place = target.kind.usual_suite(target)
         raise NoCases(f"{place}: no evals found for {target.name}; write that file, or name a suite with --evals")
     return suites
+
+
+def _only_triggers(suites: Iterable[OwnedSuite]) -> list[OwnedSuite]:
+    """What another skill's new description can change: it may steal these cases."""
+    narrowed = (
+        replace(each, suite=replace(each.suite, cases=tuple(filter(chooses_a_skill, each.suite.cases))))
+        for each in suites
+    )
+    return [each for each in narrowed if each.suite.cases]
 
 
 def _load(disk: Tree, now: Tree, path: str, subject: str) -> Suite:

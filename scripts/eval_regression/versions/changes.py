@@ -1,12 +1,18 @@
-"""Which files differ between two versions, and which of them can change what the agent does."""
+"""Which files differ between two versions, and which skills and cases that can affect."""
 
 import posixpath
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
-from eval_regression.suite.layout import PLUGIN_FILE
-from eval_regression.tree import File, is_within, relative
-from eval_regression.versions.manifests import decoded, plugin_settings, skills_of
+from eval_regression.codec import digest
+from eval_regression.suite.checks import Triggered
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
+from eval_regression.suite.model import Case
+from eval_regression.tree import File, MemoryTree
+from eval_regression.versions.manifests import decoded, plugin_settings, skills_of, working_settings
+from eval_regression.versions.reach import listing, offered_files, reach
 from eval_regression.versions.version import Version
 
 _FOR_PEOPLE = re.compile(
@@ -14,7 +20,6 @@ _FOR_PEOPLE = re.compile(
     r"|(^|/)\.(gitignore|gitattributes|editorconfig)$|^(docs?|tests?|\.github)/",
     re.IGNORECASE,
 )
-_DESCRIPTIVE_SETTINGS = {"version", "description", "author", "homepage", "repository", "license", "keywords"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class ChangedFile:
 
 def changed_files(old: Version, new: Version) -> tuple[ChangedFile, ...]:
     skill_text = b"\n".join(skills_of(new).values())
+    reached = {*files_in_reach(old, None), *files_in_reach(new, None)}
     changes = []
     for path in sorted({*old.files, *new.files}):
         before, after = old.files.get(path), new.files.get(path)
@@ -36,32 +42,94 @@ def changed_files(old: Version, new: Version) -> tuple[ChangedFile, ...]:
         change = "added" if before is None else "deleted" if after is None else "modified"
         for_people = _FOR_PEOPLE.search(path) and posixpath.basename(path).encode(errors="replace") not in skill_text
         cosmetic = before and after and _meaning(path, before) == _meaning(path, after)
-        changes.append(ChangedFile(new.repository_path(path), change, not (for_people or cosmetic)))
+        changes.append(ChangedFile(new.repository_path(path), change, path in reached and not (for_people or cosmetic)))
     return tuple(changes)
+
+
+def files_in_reach(version: Version, skill: str | None) -> frozenset[str]:
+    """What the skill in this folder of the version reaches. With None, that is what any of it reaches."""
+    return _files_in_reach(_Same.of(version), skill)
 
 
 def affected_skills(old: Version, new: Version) -> set[str]:
     """The folders of the skills that an edit to their plugin can affect."""
-    skills = skills_of(new)
-    folders = {*skills, *skills_of(old)}
-    changes = {relative(file.path, new.root): file.behavioural for file in changed_files(old, new)}
-    edited = {folder for folder in folders if any(is_within(path, folder) for path in changes)}
-    shared = [behavioural for path, behavioural in changes.items() if not any(is_within(path, each) for each in edited)]
-    if any(shared) or (shared and not edited):
-        return set(skills)
-    if not edited:
-        return set()
-    # `../other/notes.md`, `/other` or `plugin:other`. A bare name is too common: skills list each other as "see also".
-    names = "|".join(re.escape(posixpath.basename(folder)) for folder in edited)
-    mention = re.compile(rf"[/:]({names})(?![\w-])".encode(errors="replace"))
-    mentions = [path for path, file in new.files.items() if mention.search(file.content)]
-    return {folder for folder in skills if folder in edited or any(is_within(path, folder) for path in mentions)}
+    return {skill for skill in skills_of(new) if _digest(_Same.of(old), skill) != _digest(_Same.of(new), skill)}
+
+
+def reach_digest(version: Version, case: Case) -> str:
+    """Stands for all of a version that can change what the agent does in the case."""
+    same = _Same.of(version)
+    if chooses_a_skill(case) and case.skill is not None and len(offers := _offers(same)) > 1:
+        return digest(_digest(same, case.skill), offers)
+    return _digest(same, case.skill)
+
+
+def offers_differ(old: Version, new: Version) -> bool:
+    """Whether the agent is told of the skills and commands in other words."""
+    return _offers(_Same.of(old)) != _offers(_Same.of(new))
+
+
+def chooses_a_skill(case: Case) -> bool:
+    """Whether the case is about which skill the agent picks, so that every description matters to it."""
+    return case.tests_triggering or any(isinstance(each.check, Triggered) for each in case.assertions)
+
+
+def same_in_reach(old: Version, new: Version, cases: Sequence[Case]) -> bool:
+    """Whether no case can tell the versions apart. With no cases, whether nothing in the target's reach differs."""
+    if not cases:
+        return _digest(_Same.of(old), new.target or None) == _digest(_Same.of(new), new.target or None)
+    return old.digest == new.digest or all(reach_digest(old, case) == reach_digest(new, case) for case in cases)
+
+
+@dataclass(frozen=True)
+class _Same:
+    """A version as a key, so that its reach is worked out once."""
+
+    key: str
+    version: Version = field(compare=False)
+
+    @staticmethod
+    def of(version: Version) -> "_Same":
+        return _Same(repr((version.digest, version.root, version.target, version.renamed, version.also)), version)
+
+
+@lru_cache(maxsize=8)
+def _laid_out(same: _Same) -> tuple[MemoryTree, dict[str, str]]:
+    """The version as it lies in the repository, and the staged path of each file."""
+    staged = {same.version.repository_path(path): path for path in same.version.files}
+    return MemoryTree({path: same.version.files[name] for path, name in staged.items()}), staged
+
+
+@lru_cache(maxsize=256)
+def _files_in_reach(same: _Same, skill: str | None) -> frozenset[str]:
+    version = same.version
+    tree, staged = _laid_out(same)
+    folder = "" if skill is None else version.renamed.get(skill, skill)
+    if SKILL_FILE in version.files and PLUGIN_FILE not in version.files:
+        return frozenset(version.files)  # a lone skill is staged with its reach and nothing else
+    return frozenset(staged[path] for path in reach(tree, version.repository_path(folder), version.root, version.also))
+
+
+@lru_cache(maxsize=4096)
+def _digest(same: _Same, skill: str | None) -> str:
+    """Where all of a version is in reach this is its own digest, which the first release's cache keys hold."""
+    version = same.version
+    files = {path: version.files[path] for path in _files_in_reach(same, skill)}
+    if manifest := files.get(PLUGIN_FILE):
+        files[PLUGIN_FILE] = File(digest(_meaning(PLUGIN_FILE, manifest)).encode())
+    return replace(version, files=files).digest
+
+
+@lru_cache(maxsize=256)
+def _offers(same: _Same) -> dict[str, list[str]]:
+    tree, staged = _laid_out(same)
+    return {staged[path]: listing(tree.text(path)) for path in offered_files(tree, same.version.root)}
 
 
 def _meaning(path: str, file: File) -> object:
     """The file without what cannot matter: a manifest's version and credits, Markdown's blank lines."""
-    if path == PLUGIN_FILE and (settings := plugin_settings(file.content)):
-        return {key: value for key, value in settings.items() if key not in _DESCRIPTIVE_SETTINGS}
+    if path == PLUGIN_FILE and plugin_settings(file.content):
+        return working_settings(file.content)
     if path.endswith(".md"):
         return [line.rstrip() for line in decoded(file.content).splitlines() if line.strip()]
     return file

@@ -5,19 +5,19 @@ import os
 import posixpath
 import re
 import subprocess
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from eval_regression.errors import InputError
-from eval_regression.tree import File, Tree, inside
+from eval_regression.text import counted
+from eval_regression.tree import File, ListedTree, inside
 
 _REGULAR, _EXECUTABLE, _LINK, _SUBMODULE, _DELETED = "100644", "100755", "120000", "160000", "000000"
 _SET_FOR_HOOKS = re.compile(r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|OBJECT_DIRECTORY)")
+_FORK = re.compile(r"(?<=.)\.\.\.(HEAD)?$")
 _MAX_LINKS = 40
 
 
@@ -34,8 +34,7 @@ def find_root(start: Path) -> Path | None:
     return Path(os.fsdecode(done.stdout).rstrip("\n")).resolve() if done.returncode == 0 else None
 
 
-@dataclass(frozen=True)
-class GitEntry:
+class GitEntry(NamedTuple):
     mode: str
     blob: str | None
     """None for a file that is only on disk so far."""
@@ -57,9 +56,9 @@ class Repository:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def git(self, *arguments: str) -> str:
+    def git(self, *arguments: str, **variables: str) -> str:
         """The output of a read-only git command."""
-        done = _git(self.root, *arguments)
+        done = _git(self.root, *arguments, **variables)
         if done.returncode:
             raise InputError(f"git {arguments[0]} failed in {self.root}: {os.fsdecode(done.stderr).strip()}")
         return os.fsdecode(done.stdout)
@@ -69,7 +68,9 @@ class Repository:
         return done.stdout.decode().strip() if done.returncode == 0 else None
 
     def commit(self, ref: str) -> str:
-        """The id of the commit that `ref` names."""
+        """The id of the commit that `ref` names. As in `git diff`, `main...` is where HEAD left `main`."""
+        if _FORK.search(ref):
+            return self.merge_base(ref)
         if commit := self.find_commit(ref):
             return commit
         if self.find_commit("HEAD") is None:
@@ -79,11 +80,22 @@ class Repository:
 
     def merge_base(self, ref: str) -> str:
         """A CI checkout has only the branch that it builds, so `main` may stand for `origin/main`."""
+        ref = _FORK.sub("", ref)
         commit = self.find_commit(ref) or self.find_commit(f"origin/{ref}") or self.commit(ref)
         if found := _git(self.root, "merge-base", commit, "HEAD").stdout.decode().strip():
             return found
         self._refuse_shallow(f"this shallow clone ends before HEAD and {ref!r} meet")
         raise InputError(f"HEAD and {ref!r} share no history; name the branch that this one started from")
+
+    def base_warning(self, ref: str) -> str | None:
+        """What to tell someone who compares with a branch that has moved on."""
+        ahead = int(self.git("rev-list", "--count", self.commit(ref), "^HEAD", "--")) if self.find_commit("HEAD") else 0
+        if not ahead:
+            return None
+        return (
+            f"{ref} is not an ancestor of HEAD, so its {counted(ahead, 'newer commit')} "
+            f"{'counts' if ahead == 1 else 'count'} as part of the edit. To leave that out, pass --base {ref}..."
+        )
 
     def refuse_idle_gate(self) -> None:
         """For a gate that was given no base: in CI, with nothing uncommitted, it would always be green."""
@@ -93,22 +105,24 @@ class Repository:
 
     def tree(self, ref: str) -> "GitTree":
         """Exactly what a commit holds."""
-        entries = {}
-        for record in self._records("ls-tree", "-r", "-z", self.commit(ref)):
+        entries, commit = {}, self.commit(ref)
+        for record in self._records("ls-tree", "-r", "-z", commit):
             details, path = record.split("\t", 1)
             mode, _, blob = details.split()
             entries[path] = GitEntry(mode, blob)
-        return GitTree(self, entries)
+        return GitTree(self, entries, [commit])
 
     def working_tree(self) -> "GitTree":
         """What `git add --all` and a commit would hold: ignored files left out, line ends converted."""
-        entries = {}
+        entries, unseen = {}, []
         for record in self._records("ls-files", "--stage", "-v", "-z"):
             details, path = record.split("\t", 1)
             tag, mode, blob, _ = details.split()
             # Git does not look at a file marked assume-unchanged or skip-worktree, but Claude Code would load it.
             unwatched = (tag.islower() or tag == "S") and (self.root / path).is_file()
             entries[path] = GitEntry(mode, None if unwatched else blob)
+            if tag != "H":
+                unseen.append(path)
         edits = self._records("diff-files", "--raw", "-z")
         for details, path in zip(edits[::2], edits[1::2], strict=True):
             entries[path] = GitEntry(details.split()[1], None)
@@ -116,7 +130,18 @@ class Repository:
             # Not a repository of its own, nor one of the device files that Claude Code's sandbox lays over dotfiles.
             if (self.root / path).is_file() or (self.root / path).is_symlink():
                 entries[path] = GitEntry(_mode_on_disk(self.root / path), None)
-        return GitTree(self, entries)
+                unseen.append(path)
+        return GitTree(self, entries, (), unseen)
+
+    def staged_tree(self) -> "GitTree":
+        """What a commit would hold now. For `git commit -a`, git names an index of its own to the hook."""
+        index = os.environ.get("GIT_INDEX_FILE")
+        variables = {"GIT_INDEX_FILE": str(Path(index).absolute())} if index else {}
+        entries = {}
+        for record in self.git("ls-files", "--stage", "-z", **variables).split("\0")[:-1]:
+            details, path = record.split("\t", 1)
+            entries[path] = GitEntry(*details.split()[:2])
+        return GitTree(self, entries, ["--cached"])
 
     def read_blob(self, blob: str, limit: int) -> bytes | None:
         """The object's bytes, or None if there are more than `limit`."""
@@ -177,28 +202,55 @@ class Repository:
         return process.stdin, process.stdout
 
 
-class GitTree(Tree):
+class GitTree(ListedTree):
     """A commit, or the working tree as git sees it. Submodules are left out."""
 
-    def __init__(self, repository: Repository, entries: dict[str, GitEntry]) -> None:
-        self._repository = repository
+    def __init__(
+        self, repository: Repository, entries: dict[str, GitEntry], source: Sequence[str], unseen: Sequence[str] = ()
+    ) -> None:
+        self.repository = repository
+        self._source = source
+        """The arguments that make `git grep` search this tree."""
+        self.unseen = unseen
+        """The files that such a search may miss: untracked ones, and those that git was told not to look at."""
         self.entries = {path: entry for path, entry in entries.items() if entry.mode not in (_SUBMODULE, _DELETED)}
-        self._folders: dict[str, set[str]] = defaultdict(set, {"": set()})
-        for path in self.entries:
-            while path:
-                path, _, name = path.rpartition("/")
-                if name in self._folders[path]:
-                    break
-                self._folders[path].add(name)
+        self.submodules = {path: entry.blob for path, entry in entries.items() if entry.mode == _SUBMODULE}
+        """The commit of each; None where the checkout has moved on or holds edits."""
+        self.links = {path for path, entry in self.entries.items() if entry.mode == _LINK}
+        super().__init__(self.entries)
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """The real path of each file that is seen through a link."""
+        seen = (path for link in self.links for path in ([link] if self.is_file(link) else self.walk(link)))
+        return {path: real for path in seen if (real := self.resolve(path))}
+
+    def mentioning(self, words: Iterable[str]) -> list[str]:
+        """The files that hold any of the words."""
+        patterns = (part for word in words for part in ("-e", word))
+        options = ("-lzF", "--text", "--no-color", "--no-recurse-submodules")
+        done = _git(self.repository.root, "grep", *options, *patterns, *self._source, "--")
+        if done.returncode > 1:
+            raise InputError(f"git grep failed in {self.repository.root}: {os.fsdecode(done.stderr).strip()}")
+        prefix = "".join(f"{commit}:" for commit in self._source if commit != "--cached")
+        return [path.removeprefix(prefix) for path in os.fsdecode(done.stdout).split("\0")[:-1]]
+
+    def identity(self, path: str) -> GitEntry | None:
+        """The mode and the blob of an entry, without following links."""
+        entry = self.entries.get(path)
+        if entry is None or entry.blob or entry.mode == _LINK:
+            return entry
+        self.entries[path] = GitEntry(entry.mode, self.repository.store_file(path))
+        return self.entries[path]
 
     def resolve(self, path: str) -> str | None:
         normal = inside(path)
         for _ in range(_MAX_LINKS):
             if normal is None:
                 return None
-            if normal in self._folders or (normal in self.entries and self.entries[normal].mode != _LINK):
+            if normal not in self.links and (normal in self.entries or self._is_folder(normal)):
                 return normal
-            link = normal
+            link = normal if self.links else ""
             while link and link not in self.entries:
                 link = posixpath.dirname(link)
             if not link or self.entries[link].mode != _LINK:
@@ -206,20 +258,25 @@ class GitTree(Tree):
             normal = inside(posixpath.join(posixpath.dirname(link), self._link_target(link)) + normal[len(link) :])
         return None
 
-    def _names(self, resolved: str) -> list[str] | None:
-        return sorted(self._folders[resolved]) if resolved in self._folders else None
-
     def _file(self, resolved: str, limit: int) -> File | None:
         entry = self.entries[resolved]
-        if entry.blob is None and (self._repository.root / resolved).stat().st_size > limit:
+        if entry.blob is None and (self.repository.root / resolved).stat().st_size > limit:
             return None
-        content = self._repository.read_blob(entry.blob or self._repository.store_file(resolved), limit)
+        content = self.repository.read_blob(entry.blob or self.repository.store_file(resolved), limit)
         return None if content is None else File(content, entry.mode == _EXECUTABLE)
 
     def _link_target(self, link: str) -> str:
         if blob := self.entries[link].blob:
-            return os.fsdecode(self._repository.read_blob(blob, limit=4096) or b"/")
-        return (self._repository.root / link).readlink().as_posix()
+            return os.fsdecode(self.repository.read_blob(blob, limit=4096) or b"/")
+        return (self.repository.root / link).readlink().as_posix()
+
+
+def changed_paths(before: GitTree, now: GitTree) -> list[str]:
+    """The files, links and submodules that differ."""
+    suspects = {path for path, _ in before.entries.items() ^ now.entries.items()}
+    submodules = {path for path, _ in before.submodules.items() ^ now.submodules.items()}
+    both = before.entries.keys() & suspects & now.entries.keys()
+    return sorted(submodules | (suspects - {path for path in both if before.identity(path) == now.identity(path)}))
 
 
 def _mode_on_disk(path: Path) -> str:
@@ -234,11 +291,11 @@ def _ask(requests: IO[bytes], replies: IO[bytes], line: str) -> str:
     return replies.readline().decode().strip()
 
 
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+def _git(folder: Path, *arguments: str, **variables: str) -> subprocess.CompletedProcess[bytes]:
     try:
         command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
         return subprocess.run(
-            command, env=without_repository(os.environ), stdin=subprocess.DEVNULL, capture_output=True
+            command, env=without_repository(os.environ) | variables, stdin=subprocess.DEVNULL, capture_output=True
         )
     except FileNotFoundError:
         raise InputError("git is not on PATH; install it") from None

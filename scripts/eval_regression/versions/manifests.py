@@ -10,6 +10,8 @@ from eval_regression.files import split_frontmatter
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.versions.version import Version
 
+_DESCRIPTIVE = {"$schema", "version", "description", "author", "homepage", "repository", "license", "keywords"}
+
 
 def decoded(content: bytes) -> str:
     return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
@@ -29,12 +31,17 @@ def plugin_settings(content: bytes) -> dict[str, Any]:
     return {}
 
 
+def working_settings(content: bytes) -> dict[str, Any]:
+    """A plugin's settings without its version and credits, which the agent never sees."""
+    return {key: value for key, value in plugin_settings(content).items() if key not in _DESCRIPTIVE}
+
+
 def skills_of(version: Version) -> dict[str, bytes]:
     """The text of each SKILL.md, by its folder in the staged version."""
     return {
         posixpath.dirname(path): file.content
         for path, file in version.files.items()
-        if posixpath.basename(path) == SKILL_FILE
+        if posixpath.basename(path) == SKILL_FILE and not path.startswith("../")
     }
 
 

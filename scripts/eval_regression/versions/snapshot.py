@@ -2,10 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from pathlib import Path
 
 from eval_regression import limits
 from eval_regression.errors import InputError
@@ -13,63 +11,48 @@ from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import SKILL_FILE, eval_folders
 from eval_regression.tree import File, Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.kinds import Target, target_at
-from eval_regression.versions.renames import former_path
+from eval_regression.versions.kinds import Target
+from eval_regression.versions.reach import Also, files_at, reach
+from eval_regression.versions.renames import Moves
+from eval_regression.versions.unnamed import unnamed
 from eval_regression.versions.version import Version
-
-_BESIDE_A_SKILL = ("evals", "evals.json")
-_NEVER_STAGED = (
-    "*.eval.yaml",
-    "*.eval.yml",
-    "*evals/history.jsonl",
-    "*-workspace/iteration-*",
-    "*.eval-workspace/*",
-    ".claude/eval-regression*",
-    "eval-ledger.yaml",
-)
+from eval_regression.versions.withheld import NEVER_STAGED
 
 
-def snapshot(tree: Tree, root: str, name: str, target: str = "") -> Version:
-    """The skill or plugin at `root` without its evals; a version with no files if it is not there."""
-    if tree.is_file(root):
-        return Version(name, root, {SKILL_FILE: tree.file(root)}, flat=True)
-    files: dict[str, File] = {}
-    room = limits.VERSION_BYTES
-    for path in _staged_paths(tree, root):
-        file = files[relative(path, root)] = tree.file(path, limits.VERSION_BYTES)
-        room -= len(file.content)
-        if room < 0:
-            size = limits.VERSION_BYTES // limits.MIB
-            raise InputError(
-                f"{root or '.'}: holds more than {size} MiB; add what the skill does not need to .gitignore"
-            )
-    return Version(name, root, files, target)
+def snapshot(tree: Tree, root: str, name: str, target: str = "", also: Also | None = None) -> Version:
+    """The skill or plugin at `root` without any evals, and what it reaches outside. No files if it is not there."""
+    own = [root] if tree.is_file(root) else files_at(tree, root)
+    files = _read(tree, root, [*own, *_outside(tree, root, also or {})])
+    return Version(name, root, files, target, flat=tree.is_file(root), also=also or {})
 
 
 def edited_version(now: Tree, target: Target) -> Version:
-    return snapshot(now, target.root, _staged_name(target), relative(target.path, target.root))
+    return snapshot(now, target.root, _staged_name(target), relative(target.path, target.root), unnamed(now, target))
 
 
 def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
-    """The target at the base commit, wherever it was then, and staged under today's name."""
-    name = _staged_name(target)
-    path = former_path(before, now, target)
-    former = target_at(before, Path(name), path)
+    """The target at the base commit, wherever and whatever it was then, and staged under today's name."""
+    name, moves = _staged_name(target), Moves(before, now)
+    former = moves.former(target)
     if former is None and target.root == target.path:
         return Version(name, target.root, {}, flat=target.flat)
-    root = former.root if former else target.root  # a new skill's plugin may have been there before it
-    old = snapshot(before, root, name, relative(path, root))
+    former = former or target  # a new skill's plugin may have been there before it
+    old = snapshot(before, former.root, name, relative(former.path, former.root), unnamed(now, target))
     renamed = {}
-    for skill in find_skills(now, target.path) if target.is_plugin else ():
-        folder = relative(skill, target.root)
-        if posixpath.join(folder, SKILL_FILE) not in old.files:
-            renamed[folder] = relative(former_path(before, now, Target("", skill, target.root)), root)
+    for skill in find_skills(now, target.path) if target.is_plugin else [target.path]:
+        was = moves.former(Target("", skill, target.root)) if target.is_plugin else former
+        if was and is_within(was.path, old.root) and relative(was.path, old.root) != relative(skill, target.root):
+            renamed[relative(skill, target.root)] = relative(was.path, old.root)
     return replace(old, renamed=renamed)
 
 
 def content_hash(tree: Tree, root: str) -> str:
-    """What the skill or plugin at `root` holds, as a hash that is the same before and after it is committed."""
-    return snapshot(tree, root, name="").digest
+    """What the skill or plugin at `root` holds, as a hash that is the same before and after it is committed.
+
+    Histories store it. So it keeps the first release's choice of files, and covers none outside the folder.
+    """
+    own = [root] if tree.is_file(root) else _first_choice(tree, root)
+    return Version("", root, _read(tree, root, own)).digest
 
 
 def without(version: Version, paths: Collection[str]) -> Version:
@@ -88,16 +71,33 @@ def _staged_name(target: Target) -> str:
     return re.sub(r"[^\w-]", "-", name)
 
 
-def _staged_paths(tree: Tree, root: str) -> Iterator[str]:
+def _outside(tree: Tree, root: str, also: Also) -> list[str]:
+    return sorted(path for path in reach(tree, root, root, also) if not is_within(path, root)) if root else []
+
+
+def _read(tree: Tree, root: str, paths: Iterable[str]) -> dict[str, File]:
+    """The files, by their place in the staged folder."""
+    start = posixpath.dirname(root) if tree.is_file(root) else root
+    files: dict[str, File] = {}
+    room = limits.VERSION_BYTES
+    for path in filter(lambda path: inside(path) == path, paths):
+        file = tree.file(path, limits.VERSION_BYTES)
+        files.setdefault(SKILL_FILE if path == root else posixpath.relpath(f"/{path}", f"/{start}"), file)
+        room -= len(file.content)
+        if room < 0:
+            size = limits.VERSION_BYTES // limits.MIB
+            raise InputError(
+                f"{root or '.'}: holds more than {size} MiB; add what the skill does not need to .gitignore"
+            )
+    return files
+
+
+def _first_choice(tree: Tree, root: str) -> Iterator[str]:
     paths = list(tree.walk(root))
     owners = [root, *(posixpath.dirname(path) for path in paths if posixpath.basename(path) == SKILL_FILE)]
-    hidden = {posixpath.join(owner, name) for owner in owners for name in _BESIDE_A_SKILL} | set(
-        eval_folders(tree, root)
-    )
-    folders = tuple(path + "/" for path in hidden)
+    hidden = {posixpath.join(owner, name) for owner in owners for name in ("evals", "evals.json")}
+    folders = tuple(f"{path}/" for path in (*hidden, *eval_folders(tree, root)))
     for path in paths:
-        real = tree.resolve(path) or path  # a link must not smuggle the evals in
-        if {path, real} & hidden or path.startswith(folders) or real.startswith(folders):
-            continue
-        if inside(path) == path and not any(fnmatchcase(relative(path, root), pattern) for pattern in _NEVER_STAGED):
+        shown = not any(f"{each}/".startswith(folders) for each in (path, tree.resolve(path)))
+        if shown and not NEVER_STAGED.search(relative(path, root)):
             yield path

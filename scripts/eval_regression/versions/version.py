@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import File
 
 
@@ -19,7 +20,7 @@ class Version:
     root: str
     """The plugin's or lone skill's folder in the repository, or the file of a flat skill."""
     files: Mapping[str, File]
-    """By their path in the staged folder, where a flat skill is SKILL.md."""
+    """By their path in the staged folder, where a flat skill is SKILL.md. What it names outside starts with `../`."""
     target: str = ""
     """The target's path in the staged folder: empty, or that of a skill inside its plugin."""
     flat: bool = False
@@ -27,6 +28,8 @@ class Version:
     """For each skill of a plugin that has since moved: today's folder, and the one that it has in this version."""
     model: str | None = None
     """Replaces the run's model, to compare two models."""
+    also: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """What its skills read although no text names it; see `Reach`."""
 
     @cached_property
     def digest(self) -> str:
@@ -38,11 +41,25 @@ class Version:
         return digest.hexdigest()[:32]
 
     def repository_path(self, path: str) -> str:
-        return self.root if self.flat else posixpath.join(self.root, path)
+        if self.flat and path == SKILL_FILE:
+            return self.root
+        return posixpath.normpath(posixpath.join(self.root, ".." if self.flat else "", path)) if path else self.root
+
+    @cached_property
+    def place(self) -> str:
+        """Where to stage it. With files outside its folder, it lies as deep as it does in the repository."""
+        if not any(path.startswith("../") for path in self.files):
+            return self.name
+        above = posixpath.dirname(self.root)
+        return posixpath.join("top", posixpath.dirname(above) if self.flat else above, self.name)
+
+    def readable(self, staged: Path) -> Path:
+        """The folder that holds all of the staged files."""
+        return staged if self.place == self.name else staged.parents[self.place.count("/")]
 
     def stage(self, parent: Path) -> Path:
         """Write the files to a new folder in `parent`, and return that folder."""
-        folder = parent / self.name
+        folder = parent / self.place
         write_files(folder, self.files)
         return folder
 

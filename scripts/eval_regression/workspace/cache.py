@@ -65,6 +65,9 @@ class TrialCache:
     def get(self, key: str, slot: Slot) -> CachedTrial | None:
         return _load(CachedTrial, self._path(key, slot))
 
+    def holds(self, key: str) -> bool:
+        return (self.folder / "trials" / key).is_dir()
+
     def put(self, key: str, slot: Slot, entry: CachedTrial) -> None:
         write_atomically(self._path(key, slot), json.dumps(encode(entry)))
 

@@ -36,7 +36,7 @@ class Layout:
 
 def lay_out(version: Version, folder: CaseFolder, prompt: str, timeout_seconds: int) -> Layout:
     place = _place(version, folder)
-    copies = [f"{SUITE}/plugin/{version.name}"]
+    copies = [f"{SUITE}/plugin/{version.place}"]
     plugins, files = _plugins(version, folder, place, copies[0])
     case = _in_evals(folder.path, folder)
     needed = [folder.path, *(f"{group}/mocks" for group in ancestors(folder.path))]

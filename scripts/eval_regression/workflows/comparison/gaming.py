@@ -8,9 +8,8 @@ from eval_regression.files import is_binary
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
 from eval_regression.verdict.findings import points
-from eval_regression.versions.changes import affected_skills, changed_files
-from eval_regression.versions.manifests import decoded, skills_of
-from eval_regression.versions.snapshot import without
+from eval_regression.versions.changes import changed_files, files_in_reach
+from eval_regression.versions.manifests import decoded
 from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.phrases import SkillText
 
@@ -43,23 +42,15 @@ def gaming_warnings(
 
 def skill_lines(version: Version) -> list[str]:
     """The lines that can change what the agent does. Padding with blank lines or a README adds none."""
-    version = without(version, _unrelated_skills(version))
+    reached = files_in_reach(version, version.target or None)
     behavioural = {file.path for file in changed_files(replace(version, files={}), version) if file.behavioural}
     return [
         line.strip()
         for path, file in sorted(version.files.items())
-        if version.repository_path(path) in behavioural and not is_binary(file.content)
+        if path in reached and version.repository_path(path) in behavioural and not is_binary(file.content)
         for line in decoded(file.content).splitlines()
         if line.strip()
     ]
-
-
-def _unrelated_skills(version: Version) -> list[str]:
-    """The other skills of the target's plugin that cannot affect it."""
-    if not version.target:
-        return []
-    others = [version.repository_path(folder) for folder in skills_of(version) if folder not in ("", version.target)]
-    return [path for path in others if version.target not in affected_skills(without(version, [path]), version)]
 
 
 def outline(version: Version, cases: Sequence[Case]) -> Outline:

@@ -9,7 +9,7 @@ from functools import cached_property
 from eval_regression.corpus.wording import vocabulary
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Case
-from eval_regression.versions.changes import affected_skills
+from eval_regression.versions.changes import files_in_reach
 from eval_regression.versions.rules import Rule, without_rule
 from eval_regression.versions.version import Version
 from eval_regression.workflows.mutation.search import Mutant
@@ -42,8 +42,8 @@ def plan_removals(intact: Version, rules: Sequence[Rule], cases: Sequence[Case])
             add(part, able, section)
 
     for rule in rules:
-        skills = {None, *affected_skills(intact, without_rule(intact, rule))}
-        add(rule, [index for index, case in enumerate(cases) if case.skill in skills and _reads_rules(case)], None)
+        reading = (index for index, case in enumerate(cases) if rule.path in files_in_reach(intact, case.skill))
+        add(rule, [index for index in reading if _reads_rules(cases[index])], None)
     return removals
 
 

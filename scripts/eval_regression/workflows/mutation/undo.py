@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from eval_regression.errors import InputError
 from eval_regression.files import is_binary
 from eval_regression.tree import File, is_within, relative
-from eval_regression.versions.changes import affected_skills, changed_files
+from eval_regression.versions.changes import changed_files, files_in_reach
 from eval_regression.versions.git import Repository
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.manifests import skills_of
@@ -92,14 +92,8 @@ def _laid_out_as(current: Version, versions: Sequence[Version]) -> list[Version]
 def _paths_that_matter(before: Version, after: Version) -> list[str]:
     """Not a changelog or a manifest's version, and not a skill that merely shares the plugin."""
     behavioural = {file.path for file in changed_files(before, after) if file.behavioural}
-
-    def matters(path: str) -> bool:
-        if is_within(path, after.target):
-            return True
-        return after.target in affected_skills(after, replace(after, files={**after.files, path: File(b"\0")}))
-
-    paths = sorted({*before.files, *after.files})
-    return [path for path in paths if after.repository_path(path) in behavioural and matters(path)]
+    reached = {path for version in (before, after) for path in files_in_reach(version, after.target or None)}
+    return [path for path in sorted(reached) if after.repository_path(path) in behavioural]
 
 
 def _undo(commit: Commit, before: Version, after: Version, current: Version, paths: Sequence[str]) -> Reverted:

@@ -1,0 +1,145 @@
+"""Reach: the files that can change what the agent does. It decides what runs, what is staged and what is cached.
+
+A file in doubt is in reach: a needless run costs a dollar, and a missed one costs the user's trust.
+"""
+
+import posixpath
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from eval_regression.files import split_frontmatter
+from eval_regression.suite.discover import find_skills
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, is_plugin
+from eval_regression.tree import Tree, is_within, per_tree
+from eval_regression.versions import references
+from eval_regression.versions.frontmatter import read_frontmatter
+from eval_regression.versions.manifests import decoded
+from eval_regression.versions.references import EVERYDAY, Source
+from eval_regression.versions.withheld import is_withheld
+
+Also = Mapping[str, tuple[str, ...]]
+"""Patterns of files that no text names, by the path or folder name of the skill that reads them; "" is every skill."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    wording: str
+    """Stands between the two files in a reason: "shared/tone.md, named by references/guide.md"."""
+    find: Callable[[Source], Iterable[str]]
+    """The files and folders that a file refers to in this way."""
+
+
+OWN_FOLDER = Reference("in the folder of", references.own_folder)
+REFERENCES = (
+    OWN_FOLDER,
+    Reference("named by", references.paths),
+    Reference("called by", references.commands),
+    Reference("imported by", references.imports),
+    Reference("beside the script", references.beside_a_script),
+)
+"""`mentions.py` must know by which words each kind can name a file."""
+
+ACTIVE_PARTS = (
+    PLUGIN_FILE,
+    "hooks",
+    "agents",
+    "bin",
+    "monitors",
+    "output-styles",
+    "settings.json",
+    ".mcp.json",
+    ".lsp.json",
+)
+"""Claude Code loads these with a plugin, whichever skill is in use."""
+_LISTED = ("name", "description", "when_to_use", "disable-model-invocation", "paths")
+
+
+@dataclass(frozen=True)
+class Step:
+    """How a file came into reach."""
+
+    wording: str = ""
+    source: str = ""
+
+
+def reach(tree: Tree, path: str, root: str, also: Also) -> dict[str, Step]:
+    """All that the target at `path` reaches when `root` is loaded, nearest first."""
+    pending = deque((file, step, True) for file, step in _starts(tree, path, root, also))
+    reached: dict[str, Step] = {}
+    followed = set()
+    while pending:
+        file, step, follow = pending.popleft()
+        reached.setdefault(file, step)
+        if follow and file not in followed:
+            followed.add(file)
+            for each, (kind, onward) in named_by(tree, file).items():
+                if each not in followed:
+                    pending.append((each, Step(kind.wording, file), onward))
+    return reached
+
+
+@per_tree
+def named_by(tree: Tree, path: str) -> dict[str, tuple[Reference, bool]]:
+    """The files that one file refers to: how, and whether the agent would go on to what they name."""
+    source = Source(tree, path)
+    found: dict[str, tuple[Reference, bool]] = {}
+    for kind in REFERENCES:
+        for place in sorted(set(kind.find(source))):
+            for file in files_at(tree, place):
+                onward = _leads_on(source, file, by_name=file == place)
+                found[file] = (found[file][0], found[file][1] or onward) if file in found else (kind, onward)
+    return found
+
+
+@per_tree
+def files_at(tree: Tree, place: str) -> list[str]:
+    """The file, or those in the folder, that an agent may be given."""
+    return [path for path in ([place] if tree.is_file(place) else tree.walk(place)) if not is_withheld(tree, path)]
+
+
+def active_files(tree: Tree, root: str) -> list[str]:
+    parts = ACTIVE_PARTS if is_plugin(tree, root) else ()
+    return [file for part in parts for file in files_at(tree, posixpath.join(root, part))]
+
+
+@per_tree
+def offered_files(tree: Tree, root: str) -> list[str]:
+    """The skills and commands among which the agent chooses when `root` is loaded."""
+    if tree.is_file(root):
+        return [root]
+    skills = [posixpath.join(folder, SKILL_FILE) for folder in find_skills(tree, root)]
+    return skills + files_at(tree, posixpath.join(root, "commands"))
+
+
+def listing(content: bytes) -> list[str]:
+    """What the agent knows of a skill or a command before it calls it."""
+    header = read_frontmatter(content)
+    # Without a description, Claude Code shows the first line of the text.
+    first = "" if header.value("description") else split_frontmatter(decoded(content))[1].strip().partition("\n")[0]
+    return [first, *map(header.value, _LISTED)]
+
+
+def _starts(tree: Tree, path: str, root: str, also: Also) -> Iterator[tuple[str, Step]]:
+    main = path if tree.is_file(path) else posixpath.join(path, SKILL_FILE)
+    own = offered_files(tree, root) if path == root else [main] if tree.is_file(main) else []
+    yield from ((file, Step()) for file in own)
+    yield from ((file, Step("loaded with the plugin")) for file in active_files(tree, root))
+    owners = {"", root, *(name for file in own for name in _names_of(file))}
+    for pattern in sorted({pattern for owner in owners for pattern in also.get(owner, ())}):
+        for place in references.matches(tree, "", pattern):
+            yield from ((file, Step("read though nothing names it")) for file in files_at(tree, place))
+
+
+def _names_of(main: str) -> tuple[str, str]:
+    path = main.removesuffix(SKILL_FILE).rstrip("/")
+    return path, posixpath.basename(path).removesuffix(".md")
+
+
+def _leads_on(source: Source, file: str, by_name: bool) -> bool:
+    """A README lists everything, so it counts as a way further only where the text points at that very file."""
+    name = posixpath.basename(file)
+    if name == SKILL_FILE or not EVERYDAY.fullmatch(name):
+        return True
+    is_near = is_within(file, source.folders[0] if source.skill is None else source.skill)
+    return by_name and (is_near or f"/{name}" in source.text)

@@ -1,0 +1,187 @@
+"""The targets that an edit reaches, and why."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from eval_regression.errors import InputError
+from eval_regression.suite.discover import find_suites
+from eval_regression.suite.layout import PLUGIN_FILE, ancestors, is_plugin
+from eval_regression.suite.load import load_suite
+from eval_regression.tree import Tree, is_within, relative
+from eval_regression.versions.changes import chooses_a_skill
+from eval_regression.versions.dangling import Dangling, dangling
+from eval_regression.versions.git import GitTree, changed_paths
+from eval_regression.versions.kinds import Target, all_targets
+from eval_regression.versions.manifests import working_settings
+from eval_regression.versions.mentions import leading_to
+from eval_regression.versions.reach import OWN_FOLDER, Step, active_files, listing, offered_files, reach
+from eval_regression.versions.renames import Moves
+from eval_regression.versions.unnamed import may_read_unnamed, unnamed
+from eval_regression.versions.withheld import is_withheld
+
+
+@dataclass(frozen=True)
+class Reached:
+    target: Target
+    reasons: dict[str, str]
+    """By changed file, such as "shared/tone.md, named by references/guide.md"."""
+
+
+@dataclass(frozen=True)
+class EditReach:
+    before: GitTree
+    now: GitTree
+
+    @cached_property
+    def changed(self) -> list[str]:
+        """The files that differ, less suites and our own results."""
+        paths = changed_paths(self.before, self.now)
+        return [path for path in paths if not is_withheld(self.now if path in self.now.entries else self.before, path)]
+
+    @cached_property
+    def reached(self) -> list[Reached]:
+        """Each skill by itself, or its plugin instead where that has a suite of its own."""
+        by_root: dict[str, list[Reached]] = {}
+        for target in self._suspects():
+            by_root.setdefault(target.root, []).append(Reached(target, self._reasons(target)))
+        return [each for _, group in sorted(by_root.items()) for each in self._chosen(group)]
+
+    @cached_property
+    def unreached(self) -> list[str]:
+        """The changed files that no target reads."""
+        read = {path for each in self.reached for path in each.reasons}
+        return [path for path in self.changed if path not in read and path not in self._moved]
+
+    @cached_property
+    def dangling(self) -> list[Dangling]:
+        """In the files that the reached targets read."""
+        now = self.now
+        read = {file for each in self.reached for file in reach(now, each.target.path, each.target.root, {})}
+        removes = any(path not in now.entries for path in self.changed)
+        return list(dangling(self.before, now, read if removes else read & self._changed))
+
+    def _chosen(self, group: list[Reached]) -> Iterator[Reached]:
+        whole = next((each for each in group if each.target.is_plugin), None)
+        parts = [each for each in group if each is not whole and each.reasons]
+        if whole is None:
+            yield from parts
+        elif whole.reasons and find_suites(self.now, whole.target.path):
+            yield whole
+        else:
+            yield from parts
+            covered = {path for part in parts for path in part.reasons}
+            if left := {path: reason for path, reason in whole.reasons.items() if path not in covered}:
+                yield replace(whole, reasons=left)
+
+    def _suspects(self) -> list[Target]:
+        """The targets that the edit may reach, in the order of their paths."""
+        now = self.now
+        if not self.changed:
+            return []
+        targets = all_targets(now, now.repository.root)
+        leading = leading_to(self.before, now, self.changed)
+        if leading is None:
+            return targets
+        places = {place for path in leading for place in (path, *ancestors(path))}
+        plugins = (place for place in places if is_plugin(now, place))
+        whole = {root for root in plugins if self._new_offers(root) or self._touches_all(root, leading)}
+        return [each for each in targets if each.path in places or each.root in whole or may_read_unnamed(now, each)]
+
+    def _touches_all(self, root: str, leading: set[str]) -> bool:
+        return any(not leading.isdisjoint(active_files(tree, root)) for tree in (self.before, self.now))
+
+    def _reasons(self, target: Target) -> dict[str, str]:
+        former, also = self._moves.former(target), unnamed(self.now, target)
+        new = _Reading(self.now, target, reach(self.now, target.path, target.root, also))
+        old = _Reading(
+            self.before, former or target, reach(self.before, former.path, former.root, also) if former else {}
+        )
+        reasons = {}
+        for name in {**new.files, **old.files}:
+            if not _same(old, new, name):
+                reasons |= old.reason(name) | new.reason(name)
+            else:
+                self._moved.update((old.files[name], new.files[name]) if old.files[name] != new.files[name] else ())
+        # What has only entered or left the reach is no reason: the edit that named it is.
+        reasons = {path: reason for path, reason in reasons.items() if path in self._changed} or reasons
+        offers = self._new_offers(target.root) if target.path != target.root else []
+        if set(offers) - reasons.keys() and _tests_choosing(self.now, target):
+            reasons = {path: f"{path}, whose description competes with this skill's" for path in offers} | reasons
+        return dict(sorted(reasons.items()))
+
+    def _new_offers(self, root: str) -> list[str]:
+        """The skills and commands of a plugin that the agent is now told of in other words, or no longer."""
+        if root not in self._offers:
+            trees = (self.before, self.now)
+            edited = [path for path in self.changed if is_within(path, root) and path.endswith(".md")]
+            reworded = [path for path in edited if listing(trees[0].text(path)) != listing(trees[1].text(path))]
+            offered = {path for tree in trees if reworded for path in offered_files(tree, root)}
+            self._offers[root] = [path for path in reworded if path in offered]
+        return self._offers[root]
+
+    @cached_property
+    def _offers(self) -> dict[str, list[str]]:
+        return {}
+
+    @cached_property
+    def _moved(self) -> set[str]:
+        return set()
+
+    @cached_property
+    def _changed(self) -> set[str]:
+        return set(self.changed)
+
+    @cached_property
+    def _moves(self) -> Moves:
+        return Moves(self.before, self.now)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A target's reach in one tree."""
+
+    tree: GitTree
+    target: Target
+    steps: dict[str, Step]
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """By a name that stays when the target's folder moves."""
+        return {self._name(path): path for path in self.steps}
+
+    def reason(self, name: str) -> dict[str, str]:
+        if (path := self.files.get(name)) is None:
+            return {}
+        step, real = self.steps[path], self.tree.resolve(path) or path
+        if real != path:
+            return {real: f"{real}, linked as {self._short(path)}"}
+        if not step.wording or (step.wording == OWN_FOLDER.wording and is_within(step.source, self.target.path)):
+            return {path: path}
+        return {path: f"{path}, {step.wording} {self._short(step.source)}".rstrip()}
+
+    def _short(self, path: str) -> str:
+        return relative(path, self.target.path) if is_within(path, self.target.path) and not self.target.flat else path
+
+    def _name(self, path: str) -> str:
+        places = {"target": self.target.path, "root": self.target.root}
+        return next((f"{key}:{relative(path, at)}" for key, at in places.items() if is_within(path, at)), f"top:{path}")
+
+
+def _same(old: _Reading, new: _Reading, name: str) -> bool:
+    if name not in old.files or name not in new.files:
+        return False
+    before, after = (each.tree.identity(each.tree.resolve(each.files[name]) or "") for each in (old, new))
+    if before != after and name.endswith(PLUGIN_FILE):
+        was, now = (working_settings(each.tree.text(each.files[name])) for each in (old, new))
+        return bool(was) and was == now
+    return before == after
+
+
+def _tests_choosing(tree: Tree, target: Target) -> bool:
+    try:
+        return any(
+            chooses_a_skill(case) for path in find_suites(tree, target.path) for case in load_suite(tree, path).cases
+        )
+    except InputError:
+        return True  # running it will say what is wrong

@@ -1,0 +1,223 @@
+"""The ways in which one file can name another. Each is a function from a `Source` to paths in its tree."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from urllib.parse import unquote
+
+from eval_regression.suite.discover import find_skills
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors, is_plugin, is_skill
+from eval_regression.tree import Tree, inside, is_within, per_tree
+from eval_regression.versions.manifests import decoded, skill_setting, working_settings
+
+SCRIPTS = (".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".rb", ".pl", ".ps1", ".php")
+EVERYDAY = re.compile(
+    r"(readme|changelog|licen[cs]e|contributing|claude|agents|skill)(\.[a-z.-]+)?|package\.json|pyproject\.toml",
+    re.IGNORECASE,
+)
+"""Names that every project has. Said bare, they usually mean a file of the user's own."""
+
+_URL = re.compile(r"\b[a-z]{3,9}://[^\s)>\"'`]+")
+_VARIABLE = r"\$\{[^{}\n]{1,80}\}|\$\w+|\{\{?[\w -]{1,40}\}\}?|<[\w -]{1,40}>"
+_WORD = re.compile(rf"(?:{_VARIABLE}|[\w./*+~%-])+")
+_SPACED = re.compile(r"(?<=[`\"'(<])[^`\"'()<>\n]{1,200}(?=[`\"')>])")
+_LINK = re.compile(r"\]\(\s*<?([^)<>\n#?]+?)>?(?:[#?][^)\s]*)?(?:\s+\"[^\"\n]*\")?\s*\)")
+_ROOTED = re.compile(r"(?:\*|~)?/(.*)")
+_INSTALLED = re.compile(r"(?:^|/)\.[\w-]+/skills/(.+)")
+_QUOTED = re.compile(r"[\"']([\w.-]{2,80})[\"']")
+_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+\(?([\w., \t]+)", re.MULTILINE)
+_PYTHON_MODULE = re.compile(r"\s-m\s+([\w.]+)")
+_COMMAND = re.compile(
+    r"(?<![\w./~*}>:-])/(?:[\w-]+:)?([\w-]+)(?![\w/-])"
+    r"|(?<=[\w-]):([\w-]+)"
+    r"|\bskills?(?:\(|:[ \t]*)[\"'`]?([\w-]+)"
+    r"|\b(?:invoke|call|load|run|follow|read|use)s?[ \t]+(?:the[ \t]+)?"
+    r"(?:[`*\"']*([\w-]+)[`*\"']*(?:'s)?[ \t]+(?:skill|command)|skill[ \t]+[`*\"']*([\w-]+))",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that may name others."""
+
+    tree: Tree
+    path: str
+
+    @cached_property
+    def text(self) -> str:
+        content = self.tree.text(self.path)
+        if self.path.endswith(PLUGIN_FILE):  # its list of skills loads each of them, but not for the others
+            return str({key: value for key, value in working_settings(content).items() if key != "skills"})
+        return _URL.sub(" ", decoded(content))
+
+    @cached_property
+    def folders(self) -> list[str]:
+        """Those above the file, nearest first. A path in it may start from any of them."""
+        return list(ancestors(self.path))
+
+    @cached_property
+    def skill(self) -> str | None:
+        return next((folder for folder in self.folders if is_skill(self.tree, folder)), None)
+
+    @cached_property
+    def plugin(self) -> str | None:
+        return next((folder for folder in self.folders if is_plugin(self.tree, folder)), None)
+
+    @cached_property
+    def shelves(self) -> list[str]:
+        """The folders in which the skills and commands that it could call lie."""
+        beside = [] if self.skill is None else [posixpath.dirname(self.skill)]
+        homes = self.folders if self.plugin is None else [self.plugin]
+        usual = (posixpath.join(home, name) for home in homes for name in ("skills", "commands"))
+        return [folder for folder in dict.fromkeys([*beside, *usual]) if self.tree.is_dir(folder)]
+
+    @cached_property
+    def mentions(self) -> set[str]:
+        """All that looks like a path, with `*` for each variable or placeholder."""
+        text = self.text.replace("\\", "/")
+        words = {*_WORD.findall(text), *(each for each in _SPACED.findall(text) if " " in each)}
+        plain = {_plain(word) for word in words if "/" in word or "." in word}
+        return {word for word in plain if "/" in word or re.search(r"\.\w+$", word)} | set(self.links)
+
+    @cached_property
+    def links(self) -> list[str]:
+        """Where its Markdown links lead."""
+        return [unquote(link) for link in _LINK.findall(self.text) if link.strip() and ":" not in link]
+
+    def line_of(self, mention: str) -> int:
+        end = mention.rpartition("*")[2]
+        return next((number for number, line in enumerate(self.text.split("\n"), 1) if end in unquote(line)), 1)
+
+    @property
+    def is_script(self) -> bool:
+        return self.path.endswith(SCRIPTS) or self.text.startswith("#!")
+
+
+def own_folder(source: Source) -> Iterator[str]:
+    """A skill brings all of its folder."""
+    if posixpath.basename(source.path) == SKILL_FILE:
+        yield source.folders[0]
+
+
+def paths(source: Source) -> Iterator[str]:
+    """`../_shared/tone.md`, `${CLAUDE_PLUGIN_ROOT}/data/`, `styles/*.md`, a link, or just `tone.md`."""
+    for mention in source.mentions:
+        yield from located(source, mention) or _by_its_end(source, mention)
+
+
+def commands(source: Source) -> Iterator[str]:
+    """`/notes`, `kit:notes` or "use the notes skill". A bare "see also notes" is none."""
+    names = {name for groups in _COMMAND.findall(source.text) for name in groups if name}
+    for shelf in source.shelves if names else ():
+        for name in names:
+            files = (posixpath.join(shelf, name, SKILL_FILE), posixpath.join(shelf, f"{name}.md"))
+            yield from filter(source.tree.is_file, files)
+    if names and source.plugin is not None:
+        declared = _declared_names(source.tree, source.plugin)
+        yield from (declared[name] for name in names if name in declared)
+
+
+def imports(source: Source) -> Iterator[str]:
+    """A script's modules, and the parts from which it may build a path, as in `root / "data"`."""
+    modules = set(_PYTHON_MODULE.findall(source.text))
+    if source.is_script:
+        for package, names in _PYTHON_IMPORT.findall(source.text):
+            modules |= {package, *(f"{package}.{name}" for name in re.findall(r"[\w.]+", names))}
+        for word in set(_QUOTED.findall(source.text)):
+            yield from located(source, f"*/{word}")
+    for module in modules:
+        path = module.strip(".").replace(".", "/")
+        yield from located(source, f"{path}.py") + located(source, f"{path}/__init__.py") if path else ()
+
+
+def beside_a_script(source: Source) -> Iterator[str]:
+    """No reading of a script shows all that it loads, so it brings its folder. A plugin's top is too much."""
+    folder = source.folders[0]
+    if source.is_script and source.skill is None:
+        is_top = folder in ("", source.plugin) or any(is_within(shelf, folder) for shelf in source.shelves)
+        siblings = filter(source.tree.is_file, source.tree.children(folder))
+        yield from (path for path in siblings if path.endswith(SCRIPTS)) if is_top else [folder]
+
+
+def located(source: Source, mention: str) -> list[str]:
+    """What a path means. One that does not say where it starts means the nearest such file."""
+    rooted = _ROOTED.fullmatch(mention)
+    installed = _INSTALLED.search(mention)
+    explicit = bool(rooted) or mention.startswith("../")
+    path = rooted[1] if rooted else mention
+    if mention.startswith("/") and "/" not in path and "." not in path:  # a command, or a page of a site
+        return []
+    if "*" in path and not re.search(r"\w" if explicit else r"^[^*]*\w/", path):
+        return []
+    found = []
+    for folder in source.folders:
+        found += [each for each in matches(source.tree, folder, path) if explicit or _is_meant(source, folder, each)]
+        if found and not explicit:
+            break
+    if not found and installed:
+        found = [each for shelf in source.shelves for each in matches(source.tree, shelf, installed[1])]
+    # To name a folder that the file itself lies in is to say where it is, not to read everything there.
+    return [each for each in found if each not in source.folders]
+
+
+def _is_meant(source: Source, start: str, path: str) -> bool:
+    """Far from the skill, a folder such as `src/` is where the user works, and no part of the skill."""
+    home = source.plugin if source.plugin is not None else posixpath.dirname(source.skill or source.path)
+    return is_within(start, home) or source.tree.is_file(path)
+
+
+def matches(tree: Tree, folder: str, pattern: str) -> list[str]:
+    """The files and folders that a path or a pattern means, starting from the folder."""
+    path = inside(posixpath.join(folder, pattern))
+    if path is None:
+        return []
+    if "*" not in path:
+        if tree.resolve(path) is not None:
+            return [path]
+        is_module = pattern.startswith(".") and "/" in pattern  # as in require("../lib/dates")
+        stem = path.removesuffix(".js")
+        return [stem + suffix for suffix in (*SCRIPTS, ".json") if tree.is_file(stem + suffix)] if is_module else []
+    fixed = posixpath.dirname(path.partition("*")[0])
+    if "**" in path:
+        return [each for each in tree.walk(fixed) if fnmatchcase(each, path.replace("**/", "*"))]
+    found = [fixed]
+    for part in path[len(fixed) :].strip("/").split("/"):
+        found = [each for at in found for each in tree.children(at) if fnmatchcase(posixpath.basename(each), part)]
+    return found
+
+
+def _by_its_end(source: Source, mention: str) -> Iterator[str]:
+    """A file that is not where the text has it: "tone.md in the shared folder", "the notes skill's steps.md"."""
+    name = posixpath.basename(mention)
+    if not re.fullmatch(r"[\w -]+\.[a-z]\w{0,5}", name) or mention.startswith(("/", "../", "~")):
+        return
+    end = mention.removeprefix("*/").removeprefix("./")
+    lines = " ".join(line for line in source.text.split("\n") if end in line)
+    places = [posixpath.join(shelf, word) for shelf in source.shelves for word in set(re.findall(r"[\w-]+", lines))]
+    for skill in filter(lambda place: is_skill(source.tree, place), places):
+        yield from (path for path in source.tree.walk(skill) if path.endswith(f"/{end}"))
+    if source.plugin is not None and not EVERYDAY.fullmatch(name):
+        yield from (path for path in _shared_files(source.tree, source.plugin) if path.endswith(f"/{end}"))
+
+
+@per_tree
+def _shared_files(tree: Tree, plugin: str) -> list[str]:
+    skills = set(find_skills(tree, plugin)) - {plugin}
+    return [path for path in tree.walk(plugin) if skills.isdisjoint(ancestors(path))]
+
+
+@per_tree
+def _declared_names(tree: Tree, plugin: str) -> dict[str, str]:
+    """A plugin's skill may lie anywhere, and its frontmatter may give it another name than its folder's."""
+    files = {posixpath.join(folder, SKILL_FILE): folder for folder in find_skills(tree, plugin)}
+    return {skill_setting(tree.text(file), "name") or posixpath.basename(files[file]): file for file in files}
+
+
+def _plain(word: str) -> str:
+    word = re.sub(_VARIABLE, "*", unquote(word)).rstrip(".")
+    word = re.sub("/+", "/", word)
+    return word.strip("*") if word.startswith("*") and not word.startswith("*/") else word
