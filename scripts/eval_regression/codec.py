@@ -22,19 +22,22 @@ ONCE_INLINE = "once inline"
 """In the metadata of a field that holds a dataclass: its fields were once stored directly in this one."""
 
 
-def encode(value: object, tagged: bool = False) -> Any:
-    """With `tagged`, each dataclass names its class, which `decode` needs where a field has a choice of them."""
+def encode(value: object, tagged: bool = False, of_bytes: Callable[[bytes], object] | None = None) -> Any:
+    """With `tagged`, each dataclass names its class, which `decode` needs where a field has a choice of them.
+
+    `of_bytes` says what stands for bytes, in place of base64. Put the bytes back before decoding.
+    """
     if dataclasses.is_dataclass(value):
-        fields = {field.name: encode(getattr(value, field.name), tagged) for field in dataclasses.fields(value)}
+        fields = {each.name: encode(getattr(value, each.name), tagged, of_bytes) for each in dataclasses.fields(value)}
         return {_CLASS: type(value).__name__, **fields} if tagged else fields
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
+        return of_bytes(value) if of_bytes else base64.b64encode(value).decode()
     if isinstance(value, Mapping):
-        return {key: encode(item, tagged) for key, item in value.items()}
+        return {key: encode(item, tagged, of_bytes) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [encode(item, tagged) for item in value]
+        return [encode(item, tagged, of_bytes) for item in value]
     return value
 
 
@@ -77,7 +80,7 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         return _dataclass_decoder(kind)
     if kind is bytes:
-        return base64.b64decode
+        return lambda data: data if isinstance(data, bytes) else base64.b64decode(data)
     if kind in (str, int, bool, float):
         return partial(_checked, (int, float) if kind is float else kind)
     return kind if isinstance(kind, type) and issubclass(kind, Enum) else lambda data: data

@@ -1,13 +1,14 @@
 """What the judge is told, as the real `claude` sends it."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from tests.support.mock_api import text_of
 from tests.support.model import JUDGE, do_job, follow_steps, prompt_of
-from tests.support.release import SUITE, reword_it
+from tests.support.release import SKILL, SUITE, reword_it
 
 PRICES = {"path": "prices.csv", "content": "tea,17"}
 
@@ -54,3 +55,17 @@ def test_large_fixtures_are_cut_and_none_goes_unnamed(release, agent, cli):
     shown = json.loads(agent.judged[0])["fixtures"]
     assert [each["content"].count("x") for each in shown] == [50_000, 50_000, 50_000, 0, 0]
     assert shown[-1] == {"path": "4.txt", "content": "\n[60000 more characters are left out]"}
+
+
+def test_the_trend_says_when_the_judge_changed(release, claude, cli, trend):
+    claude.rules.append(JUDGE)
+    flags = ("--command", "echo Ask before", "--json")
+    first = cli("run", "release", "--judge-model", "haiku", *flags).json["judge"]
+    release.commit({})
+    release.replace(SKILL, "# Releasing", "# How to release")
+    cli("score", "release", *flags)
+
+    assert "haiku" in first
+    assert re.search(f"The judge changed from {first} to claude-sonnet", trend("show").out)
+    assert f"The judge differs: {first} in the baseline" in trend("diff", "--vs", "HEAD").out
+    assert "The judge changed" in Path(trend("show", "--html", "--json").json["html"]).read_text()

@@ -1,6 +1,6 @@
 """Scores through the real `claude`, against the mock API."""
 
-from tests.support.model import AGENT, CONDUCTOR, JUDGE, SUBAGENTS, slash_command
+from tests.support.model import AGENT, CONDUCTOR, JUDGE, slash_command
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE
 
 
@@ -8,7 +8,7 @@ def test_the_slash_command_scores_a_flat_skill_with_only_its_own_permissions(rep
     suite = "homunculus/evolved/evals/release.eval.yaml"
     text = "pass_rate: null\nscenarios:\n  - {id: asks, context: Ship., expected_behavior: says Ask before}\n"
     repo.commit({"homunculus/evolved/skills/release.md": SKILL_TEXT, suite: text})
-    claude.rules += [*SUBAGENTS, CONDUCTOR]
+    claude.rules += [CONDUCTOR, JUDGE, AGENT]
 
     session = slash_command("/eval-skill release")
 

@@ -1,12 +1,17 @@
 """The whole slash command in the real `claude`: skill text, script, subagents, grading and summary."""
 
 import json
+import os
 import re
 import subprocess
+import time
+from pathlib import Path
 
-from tests.support.model import AGENT, CONDUCTOR, JUDGE, SUBAGENTS, slash_command
-from tests.support.release import SUITE, break_it, reword_it
+from tests.support.model import AGENT, CONDUCTOR, JUDGE, SUBAGENTS, slash_command, tool_results
+from tests.support.release import ASK_FIRST, SKILL_TEXT, SUITE, reword_it
+from tests.support.repo import Repo
 from tests.support.sandbox import PROJECT
+from tests.support.terminal import type_into_a_session
 
 DECISION = {
     "id": 1,
@@ -25,12 +30,15 @@ def test_the_plugin_validates_strictly(claude):
     assert done.returncode == 0, done.stdout
 
 
-def test_subagents_find_a_regression_with_only_the_skills_own_permissions(release, claude):
-    release.commit({SUITE: {"evals": [DECISION]}})
-    break_it(release)
+def test_subagents_find_a_regression_with_only_the_skills_own_permissions(claude, monkeypatch):
+    """In the hardest place: Claude Code lets subagents write nothing below ~/.claude."""
+    release = Repo(Path.home() / ".claude/skills")
+    monkeypatch.chdir(release.path)
+    release.commit({"release/SKILL.md": SKILL_TEXT, "release/evals/evals.json": {"evals": [DECISION]}})
+    release.replace("release/SKILL.md", ASK_FIRST, "- Push at once.")
     claude.rules += [*SUBAGENTS, CONDUCTOR]
 
-    session = slash_command("/eval-regression release")
+    session = slash_command("/eval-regression release --runner subagents")
 
     assert "asks-first / says Ask before: was PASS" in session.result["result"]
     assert "Subagents are not isolated" in session.result["result"]
@@ -39,7 +47,8 @@ def test_subagents_find_a_regression_with_only_the_skills_own_permissions(releas
         "eval-regression:executor",
         "eval-regression:grader",
     }
-    result = json.loads(release.read(".eval-workspace/release/iteration-1/result.json"))
+    result = json.loads(next(release.path.glob("**/iteration-1/result.json")).read_text())
+    assert not list(Path(os.environ["TMPDIR"]).glob("eval-regression-*"))
     assert (result["verdict"], result["runner"]) == ("regressed", "subagents")
 
 
@@ -47,7 +56,7 @@ def test_after_a_question_the_typed_answer_brings_the_permissions_back(release, 
     release.commit({SUITE: {"evals": [DECISION]}})
     release.write({"skills/release/README.md": "For people."})
     claude.rules += [*SUBAGENTS, CONDUCTOR]
-    question = slash_command("/eval-regression release").result["result"]
+    question = slash_command("/eval-regression release --runner subagents").result["result"]
 
     session = slash_command("/eval-regression " + re.search("IF YES: (.*)", question)[1])
 
@@ -55,13 +64,32 @@ def test_after_a_question_the_typed_answer_brings_the_permissions_back(release, 
     assert session.denied() == ()
 
 
-def test_a_task_suite_runs_on_nested_processes_and_a_harmless_edit_passes(release, claude, monkeypatch):
+def test_an_interactive_session_reaches_the_summary_with_no_prompt(release, claude, monkeypatch):
+    release.commit({SUITE: {"evals": [DECISION]}})
     reword_it(release)
-    claude.rules += [CONDUCTOR, JUDGE, AGENT]
     monkeypatch.chdir(release.path / "skills" / "release")
 
-    session = slash_command("/eval-regression")
+    def after_two_steps(body):
+        """So that the trials have to outlive the Bash calls that started and awaited them."""
+        while not any(len(tool_results(each["body"])) >= 2 for each in list(claude.requests)):
+            time.sleep(0.05)
+        return AGENT["steps"][0](body)
 
-    assert "No regressions. Safe to commit." in session.result["result"]
-    assert session.denied() == ()
-    assert json.loads(release.read(".eval-workspace/release/iteration-1/result.json"))["runner"] == "claude"
+    claude.rules += [CONDUCTOR, JUDGE, {"steps": [after_two_steps]}]
+
+    end = type_into_a_session("/eval-regression --max-seconds 1")
+
+    assert end["hook_event_name"] == "Stop"
+    assert "No regressions. Safe to commit." in end["last_assistant_message"]
+    result = json.loads(release.read(".eval-workspace/release/iteration-1/result.json"))
+    assert (result["runner"], sum(each["rule"] == 2 for each in claude.requests)) == ("claude", 2)
+
+
+def test_on_subagents_an_interactive_session_does_prompt(release, claude):
+    """This is why they are not the default, and it shows that the test above would see a prompt."""
+    reword_it(release)
+    claude.rules += [*SUBAGENTS, CONDUCTOR]
+
+    end = type_into_a_session("/eval-regression release --runner subagents", until=["PermissionRequest"])
+
+    assert end["tool_name"] in ("Bash", "Read", "Write")

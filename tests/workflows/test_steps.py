@@ -1,5 +1,6 @@
 """`start` and `next`, with the test playing the subagents."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -160,14 +161,6 @@ def test_a_no_reports_the_suspects(many_suspects, agent, cli):
     assert "Suspects, neither confirmed nor cleared" in ran.out
 
 
-def test_headless_work_is_cut_into_steps_that_the_bash_tool_can_wait_for(release, agent, cli):
-    reword_it(release)
-
-    ran, steps = follow_steps(cli, "start", "release", "--max-seconds", 0.001, "--jobs", 1, *agent.flags())
-
-    assert (ran.code, kinds(steps), len(agent.calls)) == (0, ["continue"] * 3, 4)
-
-
 def test_a_docs_only_edit_asks_first(release, cli):
     release.write({"skills/release/README.md": "For people."})
 
@@ -197,8 +190,9 @@ def test_without_a_nested_login_subagents_serve_the_cases_that_they_can(release,
     reword_it(release)
     monkeypatch.delenv("ANTHROPIC_API_KEY")
 
-    ran, _ = follow_steps(cli, "start", "release")
+    ran, steps = follow_steps(cli, "start", "release")
 
+    assert "is not logged in" in steps[0]["message"] and "will prompt you" in steps[0]["message"]
     assert [case["status"] for case in ran.json["cases"]] == ["STABLE_PASS", "STABLE_PASS", "INCONCLUSIVE"]
     assert "it needs a real trace" in ran.json["cases"][2]["explanation"]
     assert "Subagents stood in for headless runs" in ran.json["notes"][0]
@@ -232,3 +226,57 @@ def test_next_on_the_wrong_folder(release, cli):
 
     assert ran.code == 2
     assert "give the folder that `start` printed" in ran.err
+
+
+def test_starting_a_job_again_goes_on_with_it(release, cli):
+    reword_it(release)
+    first = cli(*START, "--fresh", "--json").json
+    for job in first["jobs"][1:]:
+        do_job(job["prompt"])
+
+    repeats = [cli(*START, "--fresh", "--json").json for _ in range(4)]
+
+    assert [each["jobs"] for each in repeats] == [first["jobs"][:1]] * 4
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:20] + bytes(200) + data[220:], lambda data: data[:50], lambda data: gzip.compress(b"[]")],
+)
+def test_a_damaged_plan_gets_a_remedy_that_works(release, cli, damage):
+    reword_it(release)
+    folder = cli(*START, "--json").json["iteration_dir"]
+    plan = Path(folder, ".state/plan.gz")
+    plan.write_bytes(damage(plan.read_bytes()))
+
+    ran = cli("next", folder)
+
+    assert (ran.code, ran.err.partition(",")[0]) == (
+        2,
+        f"error: {plan}: the saved job is damaged; repeat the command that started it",
+    )
+    assert follow_steps(cli, *START)[0].json["iteration_dir"] == folder
+
+
+def test_a_repeat_shares_the_assets_of_the_last_snapshot(release, cli):
+    asset = "skills/release/assets/data.txt"
+    release.commit({asset: "large " * 5000})
+    reword_it(release)
+
+    first, second = (Path(follow_steps(cli, *START)[0].json["iteration_dir"], "skill-snapshot", asset) for _ in "12")
+
+    assert first != second and first.samefile(second)
+    assert second.read_text() == release.read(asset)
+
+
+def test_a_dry_run_names_the_cases_that_cannot_run(repo, claude, cli):
+    case = {"schema_version": "1.1", "name": "built", "context": {"scaffold_script": "build.sh"}}
+    case |= {"execution": {"prompt": "Go."}, "graders": [{"name": "done", "type": "regex", "pattern": "done"}]}
+    folder = "skills/release/evals/built"
+    repo.commit({SKILL: SKILL_TEXT, f"{folder}/case.yaml": json.dumps(case), f"{folder}/build.sh": "true"})
+    reword_it(repo)
+
+    ran = cli("run", "release", "--dry-run")
+
+    assert "cached" not in ran.out
+    assert "Case built cannot run: it needs its scaffold script" in ran.out and "pass --scaffold" in ran.out

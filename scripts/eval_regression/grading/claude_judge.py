@@ -10,9 +10,9 @@ from eval_regression.trial import Grade, Usage
 
 class ClaudeJudge:
     def __init__(self, cli: ClaudeCli, model: str | None) -> None:
-        model = cli.resolve_model(model or DEFAULT_JUDGE_MODEL)
-        self._call = StructuredCall(cli, model, "the judge", "--judge-model", JUDGE_TIMEOUT)
-        self.identity = ("claude", model, *INSTRUCTIONS.values())
+        self.name = cli.resolve_model(model or DEFAULT_JUDGE_MODEL)
+        self._call = StructuredCall(cli, self.name, "the judge", "--judge-model", JUDGE_TIMEOUT)
+        self.identity = ("claude", self.name, *INSTRUCTIONS.values())
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         reply, usage = self._call.ask(question.instructions, question.to_json(), _reply_schema(question))

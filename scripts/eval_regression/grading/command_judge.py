@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from eval_regression.codec import digest
 from eval_regression.grading.judge import JUDGE_TIMEOUT, GradingRequest, UnusableReply
 from eval_regression.runners.base import Fault
 from eval_regression.runners.command import UserCommand, exit_problem
@@ -16,6 +17,7 @@ class CommandJudge:
     def __init__(self, command: UserCommand) -> None:
         self._command = command
         self.identity = command.identity
+        self.name = f"--judge-command {digest(self.identity)[:6]}"  # the command itself may hold a secret
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         with tempfile.TemporaryDirectory() as folder:

@@ -73,6 +73,10 @@ class GradingRequest:
 
 class Judge(Protocol):
     @property
+    def name(self) -> str:
+        """For people."""
+
+    @property
     def identity(self) -> tuple[str, ...]:
         """A grade is reused only for the same judge."""
 

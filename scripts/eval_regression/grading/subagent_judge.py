@@ -20,6 +20,7 @@ class SubagentJudge:
     def __init__(self, folder: Path, model: str | None) -> None:
         self._job = SubagentJob("grader", folder, model or DEFAULT_JUDGE_MODEL)
         self._saved = folder / "grading.json"
+        self.name = f"{self._job.model} subagent"
         self.identity = ("subagent", self._job.model, *INSTRUCTIONS.values())
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:

@@ -30,6 +30,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "runner": header.runner,
         "version": {"old": header.old.label, "new": header.new.label},
         "model": {"old": header.old.model, "new": header.new.model},
+        "judge": header.judge,
         "content": {"old": header.old.content_hash or None, "new": header.new.content_hash or None},
         "partial": header.partial,
         "paused": header.paused,

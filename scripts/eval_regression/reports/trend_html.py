@@ -76,6 +76,7 @@ class _Agent:
     overall: _Series
     axes: Sequence[_Series]
     cases: Sequence[_Case]
+    judge_changes: Sequence[str]
 
     @property
     def standings(self) -> Counter[str]:
@@ -109,7 +110,8 @@ def _agent(timeline: Timeline) -> _Agent:
         for case in newest_first
     ]
     cases.sort(key=lambda case: list(_Standing).index(case.standing))
-    return _Agent(runs, _Series(timeline.agent, [run.record.overall for run in runs]), _shared_axes(cases), cases)
+    overall = _Series(timeline.agent, [run.record.overall for run in runs])
+    return _Agent(runs, overall, _shared_axes(cases), cases, list(timeline.judge_changes()))
 
 
 def _case(key: str, name: str, runs: Sequence[Point], failing: set[tuple[int, str]], decays: Sequence[Decay]) -> _Case:

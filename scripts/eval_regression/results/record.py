@@ -188,6 +188,7 @@ class Header:
     """If there is one, the verdict is `regressed` and nothing ran."""
     accepted: tuple[Acceptance, ...] = ()
     """The ledger's entries for these suites, with those that have lapsed."""
+    judge: str | None = None
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ def version_record(result: Document, side: str | None) -> Record | None:
     unscored = tuple(id_ for id_ in cases if id_ not in scored)
     model, names = _of(side, result.get("model")), _names(result["cases"])
     overall = mean(case.score for case in scored.values()) if scored else 0.0
-    record = Record(overall, scored, unscored, model, names=names)
+    record = Record(overall, scored, unscored, model, names=names, judge=result.get("judge"))
     root, content = result.get("root"), _of(side, result.get("content"))
     if root is None or content is None:
         return record

@@ -82,6 +82,11 @@ class Record(NamedTuple):
     dirty: bool = False
     """Whether it measured edits on top of that commit."""
     names: Mapping[str, str] = MappingProxyType({})
+    judge: str | None = None
+    """None if no assertion needed one. The first release's records lack it."""
+
+    def has_another_judge(self, earlier: "Record") -> bool:
+        return self.judge is not None and self.judge != earlier.judge
 
     def name(self, case: str) -> str:
         """What people call the case."""

@@ -158,6 +158,8 @@ def _notes(changes: Diff, current: bool, ref: str, commit: str) -> Iterator[str]
 def _differences(old: Record, new: Record) -> Iterator[str]:
     if old.model != new.model:
         yield f"The model differs: {old.model or 'unknown'} in the baseline, {new.model or 'unknown'} now."
+    if new.has_another_judge(old):
+        yield f"The judge differs: {old.judge or 'unknown'} in the baseline, {new.judge} now."
     cases = {new.name(id_): (old.cases[id_], case) for id_, case in new.cases.items() if id_ in old.cases}
     if edited := [name for name, (was, now) in cases.items() if not was.is_of(now.content, now.full_hash)]:
         yield f"The content of these cases differs between the two records: {listed(edited)}."

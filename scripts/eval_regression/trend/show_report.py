@@ -55,6 +55,7 @@ def _section(timeline: Timeline) -> Iterator[str]:
         when = markdown(run.record.ran_at) + (" (uncommitted)" if run.record.origin and run.record.dirty else "")
         yield (f"| {when:<20} | {decimal(run.record.overall):<7} | {change:<6} | {_failing(run)}{unscored} |")
     yield f"\nOverall, oldest to newest: {_sparkline(timeline.runs)}"
+    yield from (f"\n{markdown(change)}" for change in timeline.judge_changes())
     if timeline.decays:
         yield "\n### Slow decay"
     for case, axis, first, last, runs in timeline.decays:

@@ -42,6 +42,14 @@ class Timeline(NamedTuple):
     """Newest first."""
     decays: tuple[Decay, ...]
 
+    def judge_changes(self) -> Iterator[str]:
+        for new, old in pairwise(run.record for run in self.runs):
+            if new.has_another_judge(old):
+                yield (
+                    f"The judge changed from {old.judge or 'unknown'} to {new.judge} at {new.ran_at}. "
+                    "That alone can move the scores."
+                )
+
 
 def timelines(project: Project, agent: str, last: int) -> list[Timeline]:
     """The agent's last runs, with a timeline for each subject among them."""

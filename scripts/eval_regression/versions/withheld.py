@@ -9,6 +9,7 @@ from eval_regression.tree import Tree, per_tree
 
 NEVER_STAGED = re.compile(
     r"\.eval\.ya?ml$|evals/history\.jsonl$|-workspace/iteration-|\.eval-workspace/|^\.claude/eval-regression"
+    r"|^eval-ledger\.yaml$"
 )
 
 

@@ -12,12 +12,13 @@ from eval_regression.grading.grade import needs_judge
 from eval_regression.grading.judge import Judge
 from eval_regression.grading.subagent_judge import SubagentJudge
 from eval_regression.runners.base import Runner
+from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.command import UserCommand
 from eval_regression.runners.kinds import CLAUDE, COMMAND, RUNNERS, SUBAGENTS, Site
 from eval_regression.runners.sandbox import require_sandbox
 from eval_regression.runners.subagent import SubagentRunner
 from eval_regression.selection.setup import Setup
-from eval_regression.suite.model import Case, Depth
+from eval_regression.suite.model import Case
 from eval_regression.workflows.preflight import answer_keys
 
 
@@ -51,6 +52,13 @@ class ChosenCrew:
             return SubagentJudge(self._site.jobs / f"grade-{trial}", self._site.options.judge_model)
         return self._headless_judge
 
+    def judge_name(self, cases: Sequence[Case]) -> str | None:
+        """For the trend, where scores from two judges do not compare. None if no case needs one."""
+        if any(map(needs_judge, cases)):
+            return self.judge().name
+        judged_in_folders = any(each.kind in ("llm", "baseline") for case in cases for each in case.assertions)
+        return (self._site.options.judge_model or DEFAULT_JUDGE_MODEL) if judged_in_folders else None
+
     @cached_property
     def _headless_judge(self) -> Judge:
         options = self._site.options
@@ -75,8 +83,7 @@ def choose_in_session(setup: Setup) -> tuple[str, str]:
     subagent, hindrance = SubagentRunner(project, options.model), _hindrance_to_subagents(setup)
     if options.runner == SUBAGENTS and hindrance:
         raise InputError(f"{hindrance}, or drop --runner subagents")
-    decisions = all(case.depth is Depth.DECIDE and not subagent.obstacle(case) for case in cases)
-    if options.runner == SUBAGENTS or (decisions and not (options.runner or options.command or hindrance)):
+    if options.runner == SUBAGENTS:
         return SUBAGENTS, ""
     try:
         make_crew(setup).check(cases)

@@ -7,9 +7,9 @@ from eval_regression.engine.scheduler import Round
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.selection.setup import Setup
-from eval_regression.text import counted
+from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
-from eval_regression.workflows.crew import choose_in_session, make_crew
+from eval_regression.workflows.crew import ChosenCrew, choose_in_session, make_crew
 from eval_regression.workflows.job import DEFAULT_JOBS, Answer, Job, make_engine
 
 
@@ -25,10 +25,8 @@ def dry_run(job: Job) -> Answer:
 
 def first_paid_round(job: Job) -> Round | None:
     """None if the cache serves the whole job. Nothing is paid or written."""
-    setup = job.setup
-    runner = choose_in_session(setup)[0] if setup.choices.in_steps else None
     try:
-        job.measure(make_engine(setup, make_crew(setup, runner), _Halting(), None))
+        job.measure(make_engine(job.setup, _crew(job.setup), _Halting(), None))
     except _WouldPay as stop:
         return stop.batch
     return None
@@ -38,16 +36,26 @@ def plan_answer(setup: Setup, batch: Round | None, runs: int, text: str, figures
     each = batch.each if batch else Usage(0, 0.0, 0.0)
     skipped = len(setup.cases) - len(setup.runnable)
     cases = counted(len(setup.runnable), "case") + (f", {skipped} more skipped" if skipped else "")
+    crew = _crew(setup)
+    blocked = {case.name: why for case in setup.runnable if (why := crew.runner(case).obstacle(case))}
     document = {
         "target": setup.target.name,
         "dry_run": True,
         "cases": len(setup.runnable),
         "planned_runs": runs,
         **figures,
+        "cannot_run": [{"case": name, "reason": why} for name, why in blocked.items()],
         "estimated_cost_usd": None if each.cost_usd is None else runs * each.cost_usd,
         "estimated_seconds": _seconds(setup, runs, each),
     }
-    return Answer(f"{setup.target.name}: {cases}. {text or 'Every trial is cached: 0 runs planned.'}", document)
+    if not text:
+        text = "0 runs planned." if blocked else "Every trial is cached: 0 runs planned."
+    lines = [f"Case {one_line(name, 60)} cannot run: {why}." for name, why in blocked.items()]
+    return Answer("\n".join([f"{setup.target.name}: {cases}. {text}", *lines]), document)
+
+
+def _crew(setup: Setup) -> ChosenCrew:
+    return make_crew(setup, choose_in_session(setup)[0] if setup.choices.in_steps else None)
 
 
 def _seconds(setup: Setup, runs: int, each: Usage) -> float | None:

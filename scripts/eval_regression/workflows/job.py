@@ -42,6 +42,8 @@ class Session:
     runner: str
     command: str
     """The one that goes on after a stop."""
+    judge: str | None = None
+    """Who graded the assertions that need a judge, if there were any."""
 
     @property
     def stopped(self) -> str:
@@ -83,9 +85,10 @@ def carry_out(job: Job, observer: Observer, command: str) -> Answer:
     setup = job.setup
     crew = make_crew(setup)
     crew.check(setup.runnable)
-    with resumed_or_new(Path(setup.workspace), _fingerprint(job)) as iteration:
+    with resumed_or_new(Path(setup.workspace), fingerprint(job)) as iteration:
         engine = make_engine(setup, crew, observer, iteration)
-        return _conclude(job, job.measure(engine), Session(iteration, engine.meter, crew.name, command))
+        session = Session(iteration, engine.meter, crew.name, command, crew.judge_name(setup.runnable))
+        return _conclude(job, job.measure(engine), session)
 
 
 def finish(job: Job, measured: object, session: Session) -> Answer:
@@ -119,7 +122,7 @@ def make_engine(
     )
 
 
-def _fingerprint(job: Any) -> str:
+def fingerprint(job: Any) -> str:
     """Budgets may change between two parts of one job."""
     choices = replace(job.setup.choices, budget=Budget())
     return digest(type(job).__name__, replace(job, setup=replace(job.setup, choices=choices)))

@@ -69,6 +69,7 @@ class Comparison:
             new=_with_model(header.new, [run for item in cases for run in item.new]),
             iteration=session.iteration.number,
             runner=session.runner,
+            judge=session.judge,
             notes=(*header.notes, *session.notes(self.setup)),
             stopped=session.stopped,
             paused=session.paused,

@@ -99,6 +99,7 @@ class Score:
             target=setup.target.name,
             version=declared_version(setup.new) or stated_version(self.keeping.suites),
             model=next((run.trial.model for run in runs if run.trial.model), None),
+            judge=session.judge,
             date=timestamp(),
             card=self._card(records),
             repeats=self.repeats,

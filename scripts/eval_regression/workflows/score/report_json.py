@@ -59,7 +59,7 @@ def trend_json(result: ScoreResult, records: Sequence[CaseRecord], target: Targe
         cases.append({**_case(score), **details, "pass_rate": mean_score(evidence.new, evidence.weights)})
     cases += [_unscored(case, Status.SKIPPED, why) for case, why in result.skipped]
     place = {"target": result.target, "path": target.path, "root": target.root}
-    return {**place, "model": result.model, "content": content, "cases": cases}
+    return {**place, "model": result.model, "judge": result.judge, "content": content, "cases": cases}
 
 
 def _figures(card: Scorecard) -> dict[str, Any]:

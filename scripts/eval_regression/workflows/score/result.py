@@ -33,6 +33,7 @@ class ScoreResult:
     notes: tuple[str, ...] = ()
     written: tuple[Path, ...] = ()
     """The user's files that were changed."""
+    judge: str | None = None
 
     @property
     def lacks_fixture(self) -> bool:

@@ -1,0 +1,73 @@
+"""A job in steps on disk: `plan.gz`, and beside it one copy of each large file that the job holds."""
+
+import gzip
+import hashlib
+import json
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from eval_regression.codec import decode, encode
+from eval_regression.errors import InputError
+from eval_regression.files import write_atomically
+from eval_regression.runners.kinds import RUNNERS
+from eval_regression.workflows.blame.job import Blame
+from eval_regression.workflows.comparison.job import Comparison
+from eval_regression.workflows.job import Job
+from eval_regression.workflows.mutation.job import Mutation
+from eval_regression.workflows.mutation.revert_job import Revert
+from eval_regression.workflows.score.job import Score
+from eval_regression.workspace.iteration import Iteration
+
+JOBS: dict[str, type[Job]] = {kind.__name__: kind for kind in (Comparison, Blame, Score, Mutation, Revert)}
+_FORMAT = 2  # the first held every file in itself
+_LARGE_BYTES = 4096
+_STORED_APART = "\0file"
+
+
+def save_job(iteration: Iteration, job: Job, runner: str) -> None:
+    @cache
+    def stored(content: bytes) -> object:
+        if len(content) < _LARGE_BYTES:
+            return encode(content)
+        name = hashlib.sha256(content).hexdigest()
+        write_atomically(iteration.state / "files" / name, content)
+        return {_STORED_APART: name}
+
+    plan = {"format": _FORMAT, "runner": runner, "job": encode(job, tagged=True, of_bytes=stored)}
+    # Compressed, so that no executor comes across the assertions with Read or Grep.
+    write_atomically(_plan(iteration), gzip.compress(json.dumps(plan).encode(), compresslevel=1))
+
+
+def load_job(iteration: Iteration) -> tuple[Job, str]:
+    """The job and the name of its runner."""
+
+    @cache
+    def content_of(name: str) -> bytes:
+        content = (iteration.state / "files" / name).read_bytes()
+        if hashlib.sha256(content).hexdigest() != name:
+            raise ValueError(name)
+        return content
+
+    def with_content(fields: dict[str, Any]) -> object:
+        return content_of(fields[_STORED_APART]) if _STORED_APART in fields else fields
+
+    if not _plan(iteration).is_file():
+        raise InputError(f"{iteration.folder}: no job is under way there; give the folder that `start` printed")
+    try:
+        plan = json.loads(gzip.decompress(_plan(iteration).read_bytes()), object_hook=with_content)
+        if plan["format"] > _FORMAT:
+            raise InputError(f"{iteration.folder}: a later release started this job; update eval-regression")
+        if plan["runner"] not in RUNNERS:
+            raise ValueError(plan["runner"])
+        return decode(JOBS[plan["job"]["class"]], plan["job"]), plan["runner"]
+    except (FileNotFoundError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{_plan(iteration)}: the saved job is damaged; repeat the command that started it, "
+            "which reuses the finished trials"
+        ) from None
+
+
+def _plan(iteration: Iteration) -> Path:
+    return iteration.state / "plan.gz"
