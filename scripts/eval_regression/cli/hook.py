@@ -38,7 +38,7 @@ def _check(files: Sequence[str]) -> Exit:
 
 def _before(repository: Repository) -> GitTree:
     if repository.find_commit("HEAD") is None:
-        return GitTree(repository, {})
+        return GitTree(repository, {}, ())
     return repository.tree(repository.merge_base(os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"))
 
 

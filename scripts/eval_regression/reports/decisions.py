@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from eval_regression.program import program
-from eval_regression.reports.wording import outcome, some
+from eval_regression.reports.wording import outcome
 from eval_regression.results.decisions import ledger_text, overruled_grades
 from eval_regression.results.result import AssertionResult, CaseResult, Result
-from eval_regression.text import one_line
+from eval_regression.text import one_line, some
 from eval_regression.verdict.findings import Status
 from eval_regression.workspace.layout import METADATA_FILE
 

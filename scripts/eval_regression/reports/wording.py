@@ -7,7 +7,7 @@ from eval_regression.corpus.changes import Severity
 from eval_regression.results.combined import Combined
 from eval_regression.results.record import Break, Certainty, Excerpt, RunCounts, Untested
 from eval_regression.results.result import Result
-from eval_regression.text import counted, one_line
+from eval_regression.text import counted, one_line, some
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
 
@@ -75,10 +75,6 @@ def untested_lines(untested: Sequence[Untested]) -> list[str]:
     for each in untested:
         subjects.setdefault(one_line(each.reason, 300), []).append(one_line(each.subject, 120))
     return [f"{some(names)}: {reason}" for reason, names in subjects.items()]
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def percent(rate: float | None) -> str:

@@ -97,7 +97,7 @@ class EditReach:
         old = _Reading(
             self.before, former or target, reach(self.before, former.path, former.root, also) if former else {}
         )
-        reasons = {}
+        reasons: dict[str, str] = {}
         for name in {**new.files, **old.files}:
             if not _same(old, new, name):
                 reasons |= old.reason(name) | new.reason(name)

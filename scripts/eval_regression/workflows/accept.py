@@ -10,12 +10,11 @@ from eval_regression.corpus.acceptances import Acceptance, append_acceptances, r
 from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
 from eval_regression.reports.decisions import can_accept
-from eval_regression.reports.wording import some
 from eval_regression.results.decisions import DROPS, ledger_text
 from eval_regression.results.record import Header
 from eval_regression.results.result import AssertionResult, CaseResult, Result, decide_record
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import one_line
+from eval_regression.text import one_line, some
 from eval_regression.verdict.findings import Status
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.report import latest_comparison, read_iteration, report_again
