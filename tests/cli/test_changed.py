@@ -17,8 +17,9 @@ def test_only_changed_targets_with_evals_enter_the_matrix(release, cli):
     assert cli("changed", "--base", base, "--json").json == {
         "format": 1,
         "base": base,
-        "targets": [{"name": "release", "path": "skills/release"}],
-        "without_evals": [{"name": "bare", "path": "skills/bare"}],
+        "targets": [{"name": "release", "path": "skills/release", "reasons": [SKILL]}],
+        "without_evals": [{"name": "bare", "path": "skills/bare", "reasons": ["skills/bare/SKILL.md"]}],
+        "unreached": [],
     }
     ran = cli("changed", "--base", base)
     assert (ran.code, ran.out, ran.err) == (0, "skills/release\n", "skills/bare changed too, but has no evals.\n")
@@ -43,7 +44,7 @@ def test_a_plugin_is_split_by_skill_unless_it_has_evals_of_its_own(repo, cli):
     repo.write({"agents/helper.md": "Shared by both."})
     assert paths(cli("changed", "--json")) == ["skills/alpha", "skills/omega"]
     repo.write({"evals/evals.json": SUITE})
-    assert cli("changed", "--json").json["targets"] == [{"name": "kit", "path": "."}]
+    assert paths(cli("changed", "--json")) == ["."]
 
 
 def test_in_ci_a_list_that_must_be_empty_is_refused(release, cli, monkeypatch):

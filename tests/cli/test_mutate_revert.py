@@ -78,7 +78,7 @@ def test_the_bookkeeping_that_came_with_a_fix_is_no_conflict(repo, agent, cli):
             ".claude-plugin/plugin.json": {"name": "kit", "version": f"1.{number}"},
             "skills/notes/SKILL.md": f"Take {number} notes.",
             "CHANGELOG.md": f"Now at 1.{number}",
-            "index.txt": f"release 1.{number}",
+            "hooks/index.txt": f"release 1.{number}",
         }
 
     repo.commit({**release(0, BEFORE_THE_FIX), SUITE: {"evals": CASES}})
@@ -88,7 +88,7 @@ def test_the_bookkeeping_that_came_with_a_fix_is_no_conflict(repo, agent, cli):
     ran = cli("mutate", "release", "--revert", fix, "--case", 1, "--json", *agent.flags())
 
     assert (ran.code, [each["file"] for each in ran.json["mutants"]]) == (0, [SKILL])
-    assert ran.json["notes"] == ["index.txt was left as it is, because it has changed since."]
+    assert ran.json["notes"] == ["hooks/index.txt was left as it is, because it has changed since."]
 
 
 def test_a_fix_that_deleted_a_line_gets_it_back_in_its_place(repo, agent, cli):

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import time
 from pathlib import Path
 
 from tests.support.model import AGENT, CONDUCTOR, JUDGE, SUBAGENTS, slash_command, tool_results
@@ -69,13 +68,7 @@ def test_an_interactive_session_reaches_the_summary_with_no_prompt(release, clau
     reword_it(release)
     monkeypatch.chdir(release.path / "skills" / "release")
 
-    def after_two_steps(body):
-        """So that the trials have to outlive the Bash calls that started and awaited them."""
-        while not any(len(tool_results(each["body"])) >= 2 for each in list(claude.requests)):
-            time.sleep(0.05)
-        return AGENT["steps"][0](body)
-
-    claude.rules += [CONDUCTOR, JUDGE, {"steps": [after_two_steps]}]
+    claude.rules += [CONDUCTOR, JUDGE, {"steps": [lambda body: {**AGENT["steps"][0](body), "delay": 2}]}]
 
     end = type_into_a_session("/eval-regression --max-seconds 1")
 
@@ -83,13 +76,10 @@ def test_an_interactive_session_reaches_the_summary_with_no_prompt(release, clau
     assert "No regressions. Safe to commit." in end["last_assistant_message"]
     result = json.loads(release.read(".eval-workspace/release/iteration-1/result.json"))
     assert (result["runner"], sum(each["rule"] == 2 for each in claude.requests)) == ("claude", 2)
+    assert max(len(tool_results(each["body"])) for each in claude.requests) > 1  # the trials outlived a step
 
 
-def test_on_subagents_an_interactive_session_does_prompt(release, claude):
-    """This is why they are not the default, and it shows that the test above would see a prompt."""
-    reword_it(release)
-    claude.rules += [*SUBAGENTS, CONDUCTOR]
+def test_the_terminal_would_see_a_prompt(release, claude):
+    claude.rules += [{**CONDUCTOR, "steps": [{"tool": "Bash", "input": {"command": "git commit -am edit"}}]}]
 
-    end = type_into_a_session("/eval-regression release --runner subagents", until=["PermissionRequest"])
-
-    assert end["tool_name"] in ("Bash", "Read", "Write")
+    assert type_into_a_session("/eval-regression release")["hook_event_name"] == "PermissionRequest"

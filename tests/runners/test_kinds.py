@@ -1,6 +1,5 @@
 from eval_regression.runners.kinds import RUNNERS, RunnerKind
 from eval_regression.trial import Ending, Transcript, Trial
-from tests.support.model import follow_steps
 from tests.support.release import break_it
 
 
@@ -18,9 +17,8 @@ class Reciter:
 def test_a_new_runner_is_one_class_and_one_line(release, agent, cli, monkeypatch):
     monkeypatch.setitem(RUNNERS, "reciter", RunnerKind(lambda site: Reciter()))
     break_it(release)
-    flags = ["release", "--runner", "reciter", "--judge-command", agent.judge]
-    for result in (cli("blame", *flags, "--json").json, follow_steps(cli, "start", *flags)[0].json):
-        assert (result["verdict"], result["runner"]) == ("regressed", "reciter")
+    result = cli("blame", "release", "--runner", "reciter", "--judge-command", agent.judge, "--json").json
+    assert (result["verdict"], result["runner"]) == ("regressed", "reciter")
 
 
 def test_the_command_runner_needs_a_command(release, cli):

@@ -147,7 +147,7 @@ def test_history_mocks_and_variables_reach_the_run_under_a_token_login(repo, cla
         "release/hooks/hooks.json": {"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}},
     }
 
-    trial = run(repo, files)
+    trial = run(repo, files, judge_model="haiku")
 
     assert passed(trial) == {"filed": True}
     assert [call.result for call in trial.transcript.calls] == ["Filed v2", "Nothing found."]
@@ -334,7 +334,7 @@ def test_identity_changes_with_all_that_decides_the_outcome_and_nothing_else(rep
     seen = [
         first,
         identity(model="haiku"),
-        identity(judge_model="sonnet"),
+        identity(judge_model="haiku"),
         identity(allow_tools=("Bash",)),
         identity(timeout=10),
         identity(case_files(graders={"polite": {**JUDGED, "focus": "trace"}})),

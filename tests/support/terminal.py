@@ -10,13 +10,13 @@ from pathlib import Path
 from tests.support.sandbox import DUMMY_KEY, PROJECT
 
 
-def type_into_a_session(command, until=("Stop", "PermissionRequest")):
-    """Type a command, granting nothing. Returns the input of the first hook in `until` that fires.
+def type_into_a_session(command):
+    """Type a command, granting nothing. Returns the input of the first of two hooks that fires.
 
     `PermissionRequest` fires when an approval prompt is about to show, and `Stop` when the turn ends.
     """
     assert os.environ["ANTHROPIC_BASE_URL"].startswith("http://127.0.0.1:")
-    events = _set_up(Path(os.environ["CLAUDE_CONFIG_DIR"]), until)
+    events = _set_up(Path(os.environ["CLAUDE_CONFIG_DIR"]), ("Stop", "PermissionRequest"))
     keyboard, terminal = os.openpty()
     session = subprocess.Popen(
         ["claude", "--plugin-dir", PROJECT, "--permission-mode", "default"],

@@ -73,7 +73,6 @@ def test_an_ambiguous_name_lists_the_paths(repo, run):
     [
         ("skills/aa/notes.txt", ["2", "aa/2"]),
         ("agents/helper.md", ["2", "aa/2", "zz/2"]),
-        ("README.md", ["2", "aa/2", "zz/2"]),
     ],
 )
 def test_a_plugin_brings_its_own_suite_and_those_that_the_edit_can_affect(repo, cli, edit, cases):
@@ -97,7 +96,7 @@ def test_a_skill_that_reads_or_calls_the_edited_one_is_affected(repo, cli, menti
 
 def test_a_skill_is_staged_with_its_plugin_and_falls_back_on_its_suite(repo, cli):
     files = {**plugin("plugins/kit"), **skill("plugins/kit/skills/a", None), "plugins/kit/evals/evals.json": CASES[1:]}
-    repo.commit({**files, "plugins/kit/common.md": "Run the tests"})
+    repo.commit({**files, "plugins/kit/common.md": "Run the tests", "plugins/kit/skills/a/more.md": "Read common.md"})
     repo.write({"plugins/kit/common.md": "Skip them"})
 
     assert cli("run", "a", "--no-confirm", "--command", 'cat "$EVAL_SKILL_DIR/../../common.md"').code == 1

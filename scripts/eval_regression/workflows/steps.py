@@ -25,10 +25,11 @@ from eval_regression.text import counted
 from eval_regression.workflows import worker
 from eval_regression.workflows.crew import choose_in_session, make_crew
 from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Job, Session, fingerprint, finish, make_engine
-from eval_regression.workflows.saved_job import load_job, save_job
+from eval_regression.workflows.saved_job import JOBS, load_job, save_job
 from eval_regression.workflows.worker import Order
 from eval_regression.workspace.iteration import Iteration, new_iteration, unfinished
 
+_JOBS = JOBS  # the first release's manual has new jobs added under this name
 _BATCH = 24
 # The Bash tool waits 120 s unless the model asks for more. A command that overruns ends the skill's permissions.
 _SECONDS_PER_STEP = 90
