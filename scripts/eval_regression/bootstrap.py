@@ -27,11 +27,39 @@ REQUIREMENTS = {
 }
 
 
+DOCUMENTS = ["openpyxl>=3.1", "pypdf[crypto]>=6", "python-docx>=1.1", "python-pptx>=1"]
+LAUNCHED = "EVAL_REGRESSION_LAUNCHED"
+"""Set by a launcher for its own process and the workers. An installed package leaves installing to its user."""
+
+
 def launch(module: str) -> NoReturn:
     """Run `module.main`, in the private environment if this Python will not do."""
     if not _this_python_will_do():
         _enter_private_environment()
+    os.environ[LAUNCHED] = "1"
     sys.exit(import_module(module).main())
+
+
+def add_document_libraries() -> None:
+    """Make the `documents` extra importable, if a launcher started us. If that fails, the import will say so."""
+    if LAUNCHED not in os.environ:
+        return
+    from contextlib import suppress
+    from importlib import invalidate_caches
+
+    version = f"3.{sys.version_info.minor}"
+    folder = _cache() / f"documents-{version}"
+    with suppress(SystemExit):
+        ensure_environment(folder, DOCUMENTS, stamp=" ".join(DOCUMENTS).encode())
+        sys.path.append(str(folder / ("Lib" if os.name == "nt" else f"lib/python{version}") / "site-packages"))
+        invalidate_caches()
+
+
+def _cache() -> Path:
+    from pathlib import Path
+
+    cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
+    return Path(cache) / "eval-regression"
 
 
 def _this_python_will_do() -> bool:
@@ -42,8 +70,7 @@ def _enter_private_environment() -> None:
     """Borrow its packages if they were installed for this very Python, which saves a start. Else run again in it."""
     from pathlib import Path
 
-    cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
-    folder = Path(cache) / "eval-regression" / "environment"
+    folder = _cache() / "environment"
     if Path(sys.prefix) == folder:
         import sysconfig
 

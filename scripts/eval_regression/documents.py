@@ -6,10 +6,12 @@ import posixpath
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 from eval_regression import limits
+from eval_regression.bootstrap import add_document_libraries
 from eval_regression.files import is_binary
 from eval_regression.text import one_line
 
@@ -45,6 +47,7 @@ def _suffix(path: str) -> str:
 
 @lru_cache(maxsize=8)  # each check, the judge and the reports read the same few files in turn
 def _document_text(path: str, content: bytes) -> str:
+    _install_once()
     try:
         return _within_limit(_READERS[_suffix(path)](io.BytesIO(content)))
     except ImportError:
@@ -55,6 +58,12 @@ def _document_text(path: str, content: bytes) -> str:
         raise CannotRead(f"{path} unpacks to more than {limit}; use a smaller document") from None
     except Exception as error:  # each library has a dozen kinds of its own
         raise Damaged(f"{path} does not open as a {_suffix(path)} file ({one_line(str(error), 120)})") from None
+
+
+@cache
+def _install_once() -> None:
+    if not all(map(find_spec, ("docx", "openpyxl", "pptx", "pypdf"))):
+        add_document_libraries()
 
 
 def _within_limit(lines: Iterable[str]) -> str:

@@ -104,14 +104,11 @@ def test_a_check_is_mechanical_only_when_type_and_operands_are_recognised(repo, 
     assert assertion.check == check
 
 
-def test_a_shell_check_goes_to_the_judge_with_a_warning(repo):
+def test_a_shell_check_never_goes_to_the_judge(repo):
     check = {"type": "command_succeeds", "command": "node --check a.js", "description": "Valid syntax"}
     suite = load(repo, [{**CASE, "assertions": [check]}])
     [assertion] = suite.cases[0].assertions
-    assert assertion.kind == "judge"
-    assert "node --check a.js" in assertion.criteria
-    [warning] = suite.warnings
-    assert "case 0 has a command_succeeds check, which is never run" in warning
+    assert (assertion.kind, assertion.check.command) == ("command_succeeds", "node --check a.js")
 
 
 def test_a_negative_case_does_not_tell_the_agent_to_use_the_skill(repo):

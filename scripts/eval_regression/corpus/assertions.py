@@ -57,6 +57,9 @@ def _edits(old: Assertion, new: Assertion, site: Site) -> Iterator[Change]:
     name = f"Assertion {quoted(old.text)}"
     if old.weight != new.weight:
         yield site.change(Kind.ASSERTION_CHANGED, f"{name} had weight {old.weight:g}, and now has {new.weight:g}.")
+    if old.turn != new.turn:
+        was, now = (f"turn {each.turn}" if each.turn else "no one turn" for each in (old, new))
+        yield site.change(Kind.ASSERTION_CHANGED, f"{name} looked at {was}, and now looks at {now}.")
 
     if (old.kind, old.grader) != (new.kind, new.grader):
         yield site.change(Kind.ASSERTION_CHANGED, f"{name} was decided by {old.kind}, and now is by {new.kind}.")

@@ -8,6 +8,7 @@ from eval_regression.corpus.changes import Change, Kind
 from eval_regression.corpus.excuses import Site
 from eval_regression.suite.case_folders.yaml12 import read_yaml
 from eval_regression.suite.fields import shown
+from eval_regression.suite.hashed_fields import set_fields
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.tree import File, Tree
@@ -55,6 +56,14 @@ def _file_edits(old: Mapping[str, File], new: Mapping[str, File]) -> str:
 
 def _settings(case: Case, tree: Tree) -> dict[str, object]:
     settings: dict[str, object] = {"depth": case.depth.value, "tests triggering": case.tests_triggering}
+    optional = {"follow_ups": case.follow_ups, "user": case.user, "max_turns": case.max_turns, "setup": case.setup}
+    settings |= {name: value for name, value in optional.items() if value}
+    for mock in case.mocks:
+        settings |= {
+            f"mocks.{mock.server}.{mock.name}.{part}": value
+            for part, value in set_fields(mock).items()
+            if part not in ("server", "name")
+        }
     if case.folder:
         file = f"{case.folder.path}/case.yaml"
         top = dict(read_yaml(tree, file).values) if tree.is_file(file) else {}

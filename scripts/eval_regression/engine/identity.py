@@ -29,10 +29,12 @@ def full_case_hash(case: Case) -> str:
 
 
 def inputs_hash(case: Case) -> str:
-    """Stands for all of a case that can change what the agent does. Assertions cannot."""
+    """Stands for all of a case that can change what the agent does. Few assertions can."""
     values = {name: getattr(case, name) for name in CASE_INPUTS}
     values["fixtures"] = [(fixture.path, hashed(fixture.file)) for fixture in case.fixtures]
-    return digest(*values.values(), *_later_inputs(case))
+    # These are gathered while the trial's folder exists, so a trial that lacks one cannot be graded later.
+    gathered = (case.check_commands, case.setup and case.checked_paths)
+    return digest(*values.values(), *_later_inputs(case), *([gathered] if any(gathered) else []))
 
 
 def trial_keys(version: Version, case: Case, inputs: str, runner: tuple[str, ...]) -> tuple[str, str]:
@@ -49,7 +51,7 @@ def grade_keys(case: Case, judge: tuple[str, ...], with_checks: bool) -> dict[As
 
     def key(assertion: Assertion) -> str:
         if assertion.check:
-            return digest(assertion.kind, hashed(assertion.check))
+            return digest(assertion.kind, hashed(assertion.check), *filter(None, [assertion.turn]))
         return digest(judge, wording(assertion), case.expected_output)
 
     return {each: key(each) for each in case.assertions if not each.grader and (with_checks or not each.check)}

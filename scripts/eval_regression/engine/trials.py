@@ -10,6 +10,7 @@ from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause
+from eval_regression.grading.attachments import has_attachments
 from eval_regression.grading.corrections import corrected
 from eval_regression.grading.grade import needs_judge, run_checks
 from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
@@ -144,12 +145,13 @@ class TrialSource:
             return entry.trial
         ungraded = self._ungraded(case, entry)
         grades = {**entry.trial.grades, **self._masked(run_checks(case, transcript))}
-        if unjudged := [assertion for assertion in ungraded if assertion.check is None]:
+        if unjudged := [assertion for assertion in ungraded if assertion.id not in grades]:
             judge = self._crew.judge(_graded_name(key, request))
             given, usage = self._retrying(lambda: judge.grade(GradingRequest(case, unjudged, transcript)))
             self._meter.pay(usage)
             grades |= self._masked(given)
-            entry = replace(entry, trial=replace(entry.trial, judge_usage=usage))
+            person = [entry.trial.judge_usage] if case.user and not entry.grades else []
+            entry = replace(entry, trial=replace(entry.trial, judge_usage=Usage.total([usage, *person])))
         if ungraded:
             new = {name: grades[assertion.id] for assertion, name in ungraded.items()}
             entry = replace(entry, grades={**entry.grades, **new})
@@ -164,6 +166,8 @@ class TrialSource:
 
     def _grade_keys(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
         judge = self._crew.judge().identity if needs_judge(case) else ()
+        if has_attachments(case, entry.trial.transcript):  # the first release's judge saw only their names
+            judge += ("attachments",)
         return grade_keys(case, judge, with_checks=entry.masked) if entry.trial.ending is Ending.FINISHED else {}
 
     def _ungraded(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:

@@ -15,7 +15,9 @@ class ClaudeJudge:
         self.identity = ("claude", self.name, *INSTRUCTIONS.values())
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
-        reply, usage = self._call.ask(question.instructions, question.to_json(), _reply_schema(question))
+        reply, usage = self._call.ask(
+            question.instructions, question.to_json(), _reply_schema(question), question.images
+        )
         return question.grades_in(reply, usage), usage
 
 

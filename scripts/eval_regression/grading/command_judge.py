@@ -20,8 +20,9 @@ class CommandJudge:
         self.name = f"--judge-command {digest(self.identity)[:6]}"  # the command itself may hold a secret
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
+        request = {**question.to_json(), "images": [image.to_json() for image in question.images]}
         with tempfile.TemporaryDirectory() as folder:
-            finished = self._command.run(Path(folder), json.dumps(question.to_json()), JUDGE_TIMEOUT)
+            finished = self._command.run(Path(folder), json.dumps(request), JUDGE_TIMEOUT)
         usage = Usage(seconds=finished.seconds)
         if finished.timed_out:
             raise Fault(f"--judge-command gave no answer within {JUDGE_TIMEOUT:g} s", usage)

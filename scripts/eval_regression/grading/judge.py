@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from eval_regression import schemas
-from eval_regression.files import is_binary
+from eval_regression.grading.attachments import Image, images, require_readable, text_to_show
 from eval_regression.grading.transcript import render
 from eval_regression.runners.base import PassingFault
 from eval_regression.suite.model import Assertion, Case, Depth
@@ -49,7 +49,13 @@ class GradingRequest:
     def instructions(self) -> str:
         return INSTRUCTIONS[self.case.depth]
 
+    @property
+    def images(self) -> list[Image]:
+        """Each judge passes them on in its own way."""
+        return images(self.case, self.transcript)
+
     def to_json(self) -> dict[str, Any]:
+        require_readable(self.case, self.transcript)
         return {
             "prompt": self.case.prompt,
             "expected_output": self.case.expected_output,
@@ -88,8 +94,7 @@ def _fixtures(case: Case) -> Iterator[dict[str, str]]:
     """The start of each input file, while there is room. Every one is at least named."""
     room = _ALL_FIXTURE_CHARACTERS
     for fixture in case.fixtures:
-        content = fixture.file.content
-        text = f"(binary, {len(content)} bytes)" if is_binary(content) else content.decode("utf-8-sig", "replace")
+        text = text_to_show(fixture.path, fixture.file.content).removeprefix("\ufeff")
         shown = text[: min(room, _FIXTURE_CHARACTERS)]
         room -= len(shown)
         rest = f"\n[{len(text) - len(shown)} more characters are left out]" if shown != text else ""
@@ -98,4 +103,6 @@ def _fixtures(case: Case) -> Iterator[dict[str, str]]:
 
 def wording(assertion: Assertion) -> str:
     """All that a judge is told about an assertion."""
-    return f"{assertion.text}\nPass criteria: {assertion.criteria}" if assertion.criteria else assertion.text
+    criteria = f"\nPass criteria: {assertion.criteria}" if assertion.criteria else ""
+    turn = f"\nJudge only what the agent says and does in turn {assertion.turn}." if assertion.turn else ""
+    return assertion.text + criteria + turn

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.files import json_text, parse_json
+from eval_regression.files import json_text, parse_json, write_atomically
 from eval_regression.grading.judge import INSTRUCTIONS, GradingRequest, UnusableReply
 from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.handoff import SubagentJob
@@ -43,6 +43,14 @@ class SubagentJudge:
         )
         return (
             f"# Job\n\n{question.instructions}\n\n## Prompt and assertions\n\n{fenced(json_text(material), 'json')}\n\n"
-            f"{fixtures}## Transcript\n\n{fenced(transcript)}\n\n"
+            f"{fixtures}{self._images(question)}## Transcript\n\n{fenced(transcript)}\n\n"
             f"## What to do\n\nUse this shape: {_SHAPE}\n\nSave the JSON, and nothing else, to: {self._saved}\n"
         )
+
+    def _images(self, question: GradingRequest) -> str:
+        sections = []
+        for number, image in enumerate(question.images, 1):
+            copy = self._saved.with_name(f"image-{number}.{image.media_type.removeprefix('image/')}")
+            write_atomically(copy, image.content)
+            sections.append(f"## Image: the {image.origin} {one_line(image.path)}\n\nRead it from {copy}\n\n")
+        return "".join(sections)

@@ -1,8 +1,9 @@
 """A transcript as text, for a judge and for people."""
 
 import json
+from collections.abc import Iterator
 
-from eval_regression.documents import CannotRead, Damaged, text_of
+from eval_regression.grading.attachments import text_to_show
 from eval_regression.text import fenced
 from eval_regression.trial import ToolCall, Transcript
 
@@ -13,13 +14,18 @@ _ALL_CHARACTERS = 400_000
 
 def render(transcript: Transcript) -> str:
     """The answer alone when nothing else happened. It never says which version ran."""
+    calls = transcript.calls or transcript.mock_calls or ()
+    answers = {turn.answer for turn in transcript.turns}
     sections = {
-        "Tool Calls": [_call(number, call) for number, call in enumerate(transcript.calls or (), 1)],
-        "Said Along the Way": list(transcript.remarks),
-        "Files Written": [f"### {path}\n\n{_content(path, content)}" for path, content in transcript.files.items()],
+        "Tool Calls": [_call(number, call) for number, call in enumerate(calls, 1)],
+        "Said Along the Way": [remark for remark in transcript.remarks if remark not in answers],
+        "Files Written": [_file(path, content) for path, content in transcript.files.items()],
         "Files Deleted": list(transcript.deleted),
     }
     parts = [f"## {title}\n\n" + "\n\n".join(items) for title, items in sections.items() if items]
+    if transcript.turns:
+        done = [_cut("\n\n".join(parts), _ALL_CHARACTERS)] if parts else []
+        return "\n\n".join([*done, "## Conversation", *_conversation(transcript)])
     if not parts:
         return transcript.answer
     return _cut("\n\n".join(parts), _ALL_CHARACTERS) + f"\n\n## Final Answer\n\n{transcript.answer}"
@@ -31,12 +37,16 @@ def _call(number: int, call: ToolCall) -> str:
     return f"### {number}. {call.name}\n\n" + fenced(f"{arguments}\n{outcome}: {_cut(call.result, _RESULT_CHARACTERS)}")
 
 
-def _content(path: str, content: bytes) -> str:
-    try:
-        text = text_of(path, content)
-    except (Damaged, CannotRead) as error:
-        return f"({error})"
-    return f"(binary, {len(content)} bytes)" if text is None else fenced(_cut(text, _FILE_CHARACTERS))
+def _file(path: str, content: bytes) -> str:
+    return f"### {path}\n\n{fenced(_cut(text_to_show(path, content), _FILE_CHARACTERS))}"
+
+
+def _conversation(transcript: Transcript) -> Iterator[str]:
+    calls = 0
+    for number, turn in enumerate(transcript.turns, 1):
+        made = f", after tool calls {calls + 1} to {calls + turn.calls}" if turn.calls else ""
+        yield f"### Turn {number}\n\nThe user:\n\n{fenced(turn.message)}\n\nThe agent{made}:\n\n{fenced(turn.answer)}"
+        calls += turn.calls
 
 
 def _cut(text: str, length: int) -> str:

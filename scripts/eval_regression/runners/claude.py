@@ -2,18 +2,26 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
+from eval_regression.runners import live
 from eval_regression.runners.base import FatalFault, Fault, RunnerOptions
 from eval_regression.runners.claude_cli import DEFAULT_MODEL, ClaudeCli, Extras
 from eval_regression.runners.faults import ending_of
-from eval_regression.runners.folder import STOP_AT_THE_DECISION, skill_to_use, trial_folders, with_files
+from eval_regression.runners.folder import STOP_AT_THE_DECISION, TrialFolder, skill_to_use, trial_folder
+from eval_regression.runners.live import LiveSession
 from eval_regression.runners.loading import Loader, plugin_arguments, prompt_for, why_unused
+from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.permissions import grantable, permission_arguments, permission_settings
+from eval_regression.runners.process import Finished
 from eval_regression.runners.sandbox import REMEDY, sandboxed, start_failure
+from eval_regression.runners.shell import case_shell
 from eval_regression.runners.staging import enabled, unforked, without_own_grants
+from eval_regression.runners.stream import Stream
 from eval_regression.runners.timeouts import Timeouts
 from eval_regression.runners.triggers import deciding_skill, stopping_hook
+from eval_regression.runners.turns import Conversation, Nobody, Person
 from eval_regression.suite.checks import as_listed
 from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, Trial
@@ -23,20 +31,31 @@ _MAX_TURNS = 100
 
 
 class ClaudeRunner:
-    def __init__(self, cli: ClaudeCli, options: RunnerOptions, hidden: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, cli: ClaudeCli, options: RunnerOptions, hidden: Sequence[Path] = (), person: Person | None = None
+    ) -> None:
         """In the sandbox, Bash cannot read the `hidden` paths."""
         self._cli = cli
         self._options = options
         self._hidden = hidden
+        self._person = person or Nobody()
+        self._shell = case_shell(options, lambda: cli, hidden)
         self._loader = Loader(cli)
         self._timeouts = Timeouts(options.timeout)
 
     def obstacle(self, case: Case) -> str | None:
-        return None
+        return self._person.obstacle if case.user else None
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
         sandbox = ["sandbox"] if self._options.sandbox else []
-        return ("claude", self._cli.version, self._model(version), *sorted(self._options.allow_tools), *sandbox)
+        rights = (*sorted(self._options.allow_tools), *sandbox)
+        return (
+            "claude",
+            self._cli.version,
+            self._model(version),
+            *rights,
+            *(self._person.identity if case.user else ()),
+        )
 
     def recall(self, version: Version, case: Case, trial: Trial) -> bool:
         self._timeouts.learn(version, case, trial)
@@ -47,16 +66,16 @@ class ClaudeRunner:
         skill, stop_at, timeout = skill_to_use(version, case), deciding_skill(case), self._timeouts.of(case)
         prompt = prompt_for(version, self._loader.load(version), skill, case)
         loaded = without_own_grants(enabled(unforked(version) if stop_at else version))
-        with (
-            trial_folders(loaded, case) as (work, staged),
-            sandboxed(work.parent, self._hidden) if self._options.sandbox else nullcontext(Extras()) as confinement,
-        ):
-            extras = confinement | Extras(permission_settings(self._options)) | _stopping(stop_at)
-            arguments = self._arguments(version, case, staged)
-            stream, finished = self._cli.prompt(prompt, arguments, work, timeout, staged, extras)
-            transcript = with_files(stream.transcript(), work, case)
-        ending, problem = ending_of(stream, finished, timeout)
-        usage, denied = stream.usage(finished.seconds), stream.denied()
+        conversation = Conversation(case, self._person)
+        with trial_folder(loaded, case, self._shell) as folder:
+            mocks = MockServers(version, case, folder.work.with_name("mocks"))
+            arguments = self._arguments(version, case, folder.staged, mocks)
+            stream, finished = self._converse(prompt, arguments, folder, conversation, timeout)
+            usage, denied = stream.usage(finished.seconds), stream.denied()
+            ending, problem = ending_of(stream, finished, timeout)
+            mocks.require_offered(stream, usage)
+            transcript = mocks.add_calls(replace(stream.transcript(), turns=conversation.recorded), usage)
+            transcript = folder.inspected(transcript, finished=ending is Ending.FINISHED)
         if self._options.sandbox and (failure := start_failure(stream)):
             raise FatalFault(f"the sandbox did not start ({failure}); {REMEDY}", usage)
         if ending is Ending.FINISHED and (reason := why_unused(stream, prompt, skill is not None)):
@@ -68,11 +87,22 @@ class ClaudeRunner:
             stream.model,
             problem,
             denied,
+            judge_usage=conversation.usage,
             grantable=grantable(denied, self._options),
             stopped_at=stop_at if stream.result.get("terminal_reason") == "hook_stopped" else "",
         )
         self._timeouts.learn(version, case, trial)
         return trial
+
+    def _converse(
+        self, prompt: str, arguments: list[str], folder: TrialFolder, conversation: Conversation, timeout: float
+    ) -> tuple[Stream, Finished]:
+        case, options = conversation.case, self._options
+        session = LiveSession(conversation) if case.is_conversation else None
+        with sandboxed(folder.work.parent, self._hidden) if options.sandbox else nullcontext(Extras()) as confinement:
+            extras = confinement | Extras(permission_settings(options)) | _stopping(deciding_skill(case))
+            opening = session.opening if session else ""
+            return self._cli.prompt(prompt, arguments, folder.work, timeout, folder.staged, extras, session, opening)
 
     def _rights_differ(self, version: Version, trial: Trial) -> bool:
         """The first release denied even `ls`, and let a skill widen a rule such as `Bash(git *)`."""
@@ -81,10 +111,13 @@ class ClaudeRunner:
         widened = any("(" in rule for rule in self._options.allow_tools) and without_own_grants(version) != version
         return widened or "Bash" in trial.denied
 
-    def _arguments(self, version: Version, case: Case, staged: Path) -> list[str]:
+    def _arguments(self, version: Version, case: Case, staged: Path, mocks: MockServers) -> list[str]:
+        asking = [live.ASK] if case.is_conversation else []
         return [
             *plugin_arguments(version, staged),
-            *permission_arguments(self._options, version.readable(staged)),
+            *permission_arguments(self._options, version.readable(staged), [*asking, *mocks.tools]),
+            *(live.ARGUMENTS if asking else ()),
+            *(["--mcp-config", str(mocks.config)] if case.mocks else ()),
             *("--model", self._model(version), "--max-turns", str(_MAX_TURNS), "--replay-user-messages"),
             *(["--append-system-prompt", brief] if (brief := _brief(case)) else []),
         ]

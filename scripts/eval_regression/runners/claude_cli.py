@@ -115,16 +115,17 @@ class ClaudeCli:
 
     def prompt(
         self,
-        text: str,
+        text: str | list[dict[str, object]],
         arguments: Sequence[str],
         cwd: Path,
         timeout: float,
         staged: Path | None = None,
         extras: Extras | None = None,
         listener: Listener | None = None,
+        opening: str = "",
     ) -> tuple[Stream, Finished]:
         """Send one message to a session that sees none of the user's settings, skills or memory."""
-        message = json.dumps({"type": "user", "message": {"role": "user", "content": text}}) + "\n"
+        message = opening + user_message(text)
         extras = extras or Extras()
         environment = {**self.environment(staged), **extras.variables}
         with tempfile.TemporaryDirectory(prefix=PRIVATE_PREFIX) as folder:
@@ -149,6 +150,10 @@ class ClaudeCli:
             return run_process(
                 [self.path, *arguments], cwd=Path(folder), env=self.environment(), timeout=_PROBE_SECONDS
             )
+
+
+def user_message(content: object) -> str:
+    return json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
 
 
 def on_one_line(arguments: Sequence[str], folder: Path) -> list[str]:

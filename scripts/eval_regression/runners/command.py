@@ -1,24 +1,27 @@
 """Any program as the agent: `--command`."""
 
 import hashlib
+import json
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from string import Template
 
 from eval_regression.runners.base import Fault, RunnerOptions, needs_calls, timeout_problem
-from eval_regression.runners.folder import trial_folders, with_files
+from eval_regression.runners.folder import Shell, trial_folder
+from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.timeouts import Timeouts
 from eval_regression.runners.trace_file import Trace, read_trace
+from eval_regression.runners.turns import Conversation, Person
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
-from eval_regression.trial import Ending, Transcript, Trial
+from eval_regression.trial import Ending, Transcript, Trial, Turn, Usage
 from eval_regression.versions.version import Version
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1", ".bat", ".cmd")
@@ -40,48 +43,80 @@ class UserCommand:
 
 
 class CommandRunner:
-    def __init__(self, command: UserCommand, options: RunnerOptions) -> None:
+    def __init__(self, command: UserCommand, options: RunnerOptions, shell: Shell, person: Person) -> None:
         self._command = command
         self._model = options.model
+        self._shell = shell
+        self._person = person
         self._timeouts = Timeouts(options.timeout)
 
     def obstacle(self, case: Case) -> str | None:
-        return "only `claude plugin eval` grades a case folder; drop --command" if case.folder else None
+        if case.folder:
+            return "only `claude plugin eval` grades a case folder; drop --command"
+        return self._person.obstacle if case.user else None
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
-        return (*self._command.identity, version.model or self._model or "", case.id)
+        person = self._person.identity if case.user else ()
+        return (*self._command.identity, version.model or self._model or "", case.id, *person)
 
     def recall(self, version: Version, case: Case, trial: Trial) -> bool:
         self._timeouts.learn(version, case, trial)
         return not self._timeouts.was_too_short(trial) and not _lacks_calls(case, trial)
 
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
-        model, timeout = version.model or self._model, self._timeouts.of(case)
-        with trial_folders(version, case) as (work, staged):
-            trace_file = work.with_name("trace.json")
-            finished = self._command.run(
-                work,
-                case.prompt,
-                timeout,
-                EVAL_SKILL_DIR=str(staged / version.target),
-                EVAL_CASE_ID=case.id,
-                EVAL_DEPTH=case.depth.value,
-                EVAL_MODEL=model or "",
-                EVAL_TRACE_FILE=str(trace_file),
-            )
-            trace = _trace(trace_file, finished)
-            transcript = with_files(Transcript(finished.stdout, trace.calls), work, case)
-        trial = Trial(Ending.FINISHED, transcript, replace(trace.usage, seconds=finished.seconds), model)
-        if finished.timed_out:
-            return replace(trial, ending=Ending.TIMEOUT, problem=timeout_problem(timeout))
-        if finished.code:
-            return replace(trial, ending=Ending.CRASHED, problem=exit_problem(finished))
+        model, conversation = version.model or self._model, Conversation(case, self._person)
+        with trial_folder(version, case, self._shell) as folder:
+            mocks = MockServers(version, case, folder.work.with_name("mocks"))
+            variables = {
+                "EVAL_SKILL_DIR": str(folder.staged / version.target),
+                "EVAL_CASE_ID": case.id,
+                "EVAL_DEPTH": case.depth.value,
+                "EVAL_MODEL": model or "",
+                "EVAL_MCP_CONFIG": str(mocks.config) if case.mocks else "",
+            }
+            trial = Trial(Ending.FINISHED, model=model)
+            while conversation.waiting is not None:
+                trial = self._take_turn(trial, conversation, folder.work, variables, mocks)
+            transcript = replace(trial.transcript, turns=conversation.recorded)
+            transcript = folder.inspected(transcript, finished=trial.ending is Ending.FINISHED)
+        trial = replace(trial, transcript=transcript, judge_usage=conversation.usage)
         if _lacks_calls(case, trial):
-            raise Fault(
-                'its checks read tool calls; have the command write "tool_calls" to $EVAL_TRACE_FILE', trial.usage
-            )
+            remedy = 'have the command write "tool_calls" to $EVAL_TRACE_FILE'
+            raise Fault(f"its checks read tool calls; {remedy}", trial.usage)
         self._timeouts.learn(version, case, trial)
         return trial
+
+    def _take_turn(
+        self, so_far: Trial, conversation: Conversation, work: Path, variables: dict[str, str], mocks: MockServers
+    ) -> Trial:
+        """Call the command once, and add what it did to the trial."""
+        number, timeout = len(conversation.turns) + 1, self._timeouts.of(conversation.case)
+        trace_file, history_file = work.with_name(f"trace-{number}.json"), work.with_name("history.json")
+        history_file.write_text(json.dumps(_history(conversation.turns)))
+        files = {"EVAL_TRACE_FILE": str(trace_file), "EVAL_HISTORY_FILE": str(history_file)}
+        left = timeout - (so_far.usage.seconds or 0)
+        finished = self._command.run(
+            work, conversation.waiting or "", left, EVAL_TURN=str(number), **variables, **files
+        )
+
+        trace, before = _trace(trace_file, finished), so_far.transcript
+        usage = Usage.total([so_far.usage, replace(trace.usage, seconds=finished.seconds)])
+        calls = before.calls if trace.calls is None else (*(before.calls or ()), *trace.calls)
+        after = mocks.add_calls(Transcript(finished.stdout, calls), usage)
+        made = len(after.calls or after.mock_calls or ()) - sum(turn.calls for turn in conversation.turns)
+        trial = replace(so_far, transcript=after, usage=usage)
+        if not (finished.timed_out or finished.code):
+            conversation.answer(finished.stdout, made)
+            return trial
+        conversation.break_off(finished.stdout, made)
+        if finished.timed_out:
+            return replace(trial, ending=Ending.TIMEOUT, problem=timeout_problem(timeout))
+        return replace(trial, ending=Ending.CRASHED, problem=exit_problem(finished))
+
+
+def _history(turns: Sequence[Turn]) -> list[dict[str, str]]:
+    said = (each for turn in turns for each in (("user", turn.message), ("assistant", turn.answer)))
+    return [{"role": role, "content": content} for role, content in said]
 
 
 def _trace(path: Path, finished: Finished) -> Trace:
@@ -95,7 +130,8 @@ def _trace(path: Path, finished: Finished) -> Trace:
 
 
 def _lacks_calls(case: Case, trial: Trial) -> bool:
-    return trial.ending is Ending.FINISHED and trial.transcript.calls is None and needs_calls(case)
+    unseen = trial.transcript.calls is None and trial.transcript.mock_calls is None
+    return trial.ending is Ending.FINISHED and unseen and needs_calls(case)
 
 
 def _programs(command: str, project: Path) -> Iterator[Path]:

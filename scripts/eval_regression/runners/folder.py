@@ -1,16 +1,17 @@
 """The folders in which one trial happens."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eval_regression import limits
 from eval_regression.runners.base import Fault
+from eval_regression.runners.outputs import Start, with_changes
+from eval_regression.runners.process import Finished
 from eval_regression.suite.model import Case
-from eval_regression.tree import DiskTree
-from eval_regression.trial import Transcript
+from eval_regression.text import one_line
+from eval_regression.trial import CommandOutcome, Transcript
 from eval_regression.versions.manifests import skill_text
 from eval_regression.versions.version import Version, write_files
 
@@ -21,32 +22,51 @@ STOP_AT_THE_DECISION = (
 )
 
 
+_KEPT = 100_000
+"""Characters from the end of a command's output."""
+
+Shell = Callable[[str, Path], Finished]
+"""Runs one of a case's commands in a folder."""
+
+
+@dataclass(frozen=True)
+class TrialFolder:
+    work: Path
+    """Where the agent runs."""
+    staged: Path
+    """The version."""
+    case: Case
+    shell: Shell
+    start: Start
+
+    def inspected(self, transcript: Transcript, *, finished: bool) -> Transcript:
+        """Add what the agent changed and, if it finished, what the case's commands make of that."""
+        transcript = with_changes(transcript, self.work, self.start)
+        ran = {command: self.shell(command, self.work) for command in self.case.check_commands if finished}
+        outcomes = {
+            command: CommandOutcome(None if each.timed_out else each.code, each.stdout[-_KEPT:], each.stderr[-_KEPT:])
+            for command, each in ran.items()
+        }
+        return replace(transcript, commands=outcomes)
+
+
 @contextmanager
-def trial_folders(version: Version, case: Case) -> Iterator[tuple[Path, Path]]:
+def trial_folder(version: Version, case: Case, shell: Shell) -> Iterator[TrialFolder]:
     """A working folder with the case's fixtures, and a copy of the version, both outside the repository."""
     with tempfile.TemporaryDirectory(prefix="trial-", ignore_cleanup_errors=True) as name:
-        top = Path(name).resolve()
-        lay_out_fixtures(top / "work", case)
-        yield top / "work", version.stage(top / "skill")
+        work = Path(name).resolve() / "work"
+        lay_out_fixtures(work, case)
+        staged = version.stage(work.with_name("skill"))
+        for command in case.setup:
+            if (done := shell(command, work)).code or done.timed_out:
+                problem = "it took too long" if done.timed_out else one_line(done.stderr[-300:]) or f"exit {done.code}"
+                raise Fault(f"{case.file}: case {case.id}: `{command}` failed ({problem}); mend that set-up command")
+        start = Start.as_it_is(work, case) if case.setup else Start.of_fixtures(case)
+        yield TrialFolder(work, staged, case, shell, start)
 
 
 def lay_out_fixtures(folder: Path, case: Case) -> None:
     write_files(folder, {fixture.path: fixture.file for fixture in case.fixtures})
-
-
-def with_files(transcript: Transcript, folder: Path, case: Case) -> Transcript:
-    """Add what the agent left in its working folder. Links that lead out of it are not followed."""
-    tree = DiskTree(folder)
-    inputs = {fixture.path: fixture.file.content for fixture in case.fixtures}
-    written = {}
-    room = limits.OUTPUT_BYTES + sum(map(len, inputs.values()))
-    for path in tree.walk():
-        room -= (folder / path).stat().st_size
-        if room < 0:
-            raise Fault(f"the agent wrote more than {limits.OUTPUT_BYTES // limits.MIB} MiB of files; ask it for less")
-        if (content := (folder / path).read_bytes()) != inputs.get(path):
-            written[path] = content
-    return replace(transcript, files=written, deleted=tuple(path for path in inputs if not tree.is_file(path)))
 
 
 def skill_to_use(version: Version, case: Case) -> str | None:

@@ -10,7 +10,9 @@ from eval_regression.runners.claude import ClaudeRunner
 from eval_regression.runners.claude_cli import ClaudeCli
 from eval_regression.runners.command import CommandRunner, UserCommand
 from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
+from eval_regression.runners.shell import case_shell
 from eval_regression.runners.subagent import SubagentRunner
+from eval_regression.runners.turns import Nobody, Person
 
 CLAUDE, COMMAND, SUBAGENTS = "claude", "command", "subagents"
 
@@ -26,10 +28,17 @@ class Site:
     """Where a runner inside a session leaves the files of its one trial."""
     hidden: tuple[Path, ...] = ()
     """The places that hold the evals or another version, which the sandbox hides."""
+    make_person: Callable[["Site"], Person] = lambda _: Nobody()
 
     @cached_property
     def cli(self) -> ClaudeCli:
         return ClaudeCli(self.options.claude)
+
+
+def _command_runner(site: Site) -> Runner:
+    command = UserCommand(site.options.command or "", site.project)
+    shell = case_shell(site.options, lambda: site.cli, site.hidden)
+    return CommandRunner(command, site.options, shell, site.make_person(site))
 
 
 @dataclass(frozen=True)
@@ -45,13 +54,11 @@ class RunnerKind:
 
 RUNNERS = {
     CLAUDE: RunnerKind(
-        lambda site: ClaudeRunner(site.cli, site.options, site.hidden),
+        lambda site: ClaudeRunner(site.cli, site.options, site.hidden, site.make_person(site)),
         for_case_folders=lambda site: PluginEvalRunner(site.cli, site.options),
         needs_login=True,
         reports_cost=True,
     ),
-    COMMAND: RunnerKind(
-        lambda site: CommandRunner(UserCommand(site.options.command or "", site.project), site.options)
-    ),
+    COMMAND: RunnerKind(_command_runner),
     SUBAGENTS: RunnerKind(lambda site: SubagentRunner(site.jobs, site.options.model), in_session=True),
 }

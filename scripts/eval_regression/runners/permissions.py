@@ -1,5 +1,6 @@
 """What the agent of a trial may do."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from eval_regression.runners.base import RunnerOptions
@@ -10,11 +11,12 @@ _TOOLS = ("Read", "Glob", "Grep", "Skill", "Write", "Edit", "Agent", "Bash")
 _WEB = ("WebFetch", "WebSearch")
 
 
-def permission_arguments(options: RunnerOptions, staged: Path) -> list[str]:
+def permission_arguments(options: RunnerOptions, staged: Path, harmless: Sequence[str] = ()) -> list[str]:
+    """The `harmless` tools are those that we answer ourselves."""
     return [
         *("--restricted", "--add-dir", str(staged), "--permission-mode", "dontAsk"),
-        *("--tools", ",".join(sorted({*_TOOLS, *_WEB, *granted_tools(options)}))),
-        *("--allowedTools", "Skill", "Edit(./**)", *rules(options)),
+        *("--tools", ",".join(sorted({*_TOOLS, *_WEB, *harmless, *granted_tools(options)}))),
+        *("--allowedTools", "Skill", "Edit(./**)", *harmless, *rules(options)),
     ]
 
 

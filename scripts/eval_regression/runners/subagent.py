@@ -8,8 +8,9 @@ from pathlib import Path
 from eval_regression import limits
 from eval_regression.runners.base import Fault, needs_calls
 from eval_regression.runners.claude_cli import DEFAULT_MODEL
-from eval_regression.runners.folder import STOP_AT_THE_DECISION, lay_out_fixtures, skill_to_use, with_files
+from eval_regression.runners.folder import STOP_AT_THE_DECISION, lay_out_fixtures, skill_to_use
 from eval_regression.runners.handoff import SubagentJob
+from eval_regression.runners.outputs import Start, with_changes
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import fenced
@@ -31,6 +32,8 @@ class SubagentRunner:
     def obstacle(self, case: Case) -> str | None:
         if case.folder or case.tests_triggering or needs_calls(case):
             return "it needs a real trace, which subagents do not give; run `eval-regression run` in a terminal"
+        if case.is_conversation or case.mocks or case.setup or case.check_commands:
+            return "subagents have no conversations, mocks or commands; run `eval-regression run` in a terminal"
         return None
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
@@ -48,7 +51,9 @@ class SubagentRunner:
                 f"nothing was saved to {saved}; was it denied Read or Write?",
             )
         return Trial(
-            Ending.FINISHED, with_files(Transcript(answer), self._folder / "work", _inert(case)), model=job.model
+            Ending.FINISHED,
+            with_changes(Transcript(answer), self._folder / "work", Start.of_fixtures(_inert(case))),
+            model=job.model,
         )
 
     def _lay_out(self, version: Version, case: Case, saved: Path) -> str:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def deciding_skill(case: "Case") -> str:
     """The skill whose loading settles every assertion of the case; empty if the rest of the trial matters too."""
     skills = {getattr(each.check, "skill", None) if each.kind == "trigger" else None for each in case.assertions}
-    return (skills.pop() or "") if len(skills) == 1 else ""
+    return (skills.pop() or "") if len(skills) == 1 and not case.is_conversation else ""
 
 
 def stopping_hook(names: set[str]) -> dict[str, object]:

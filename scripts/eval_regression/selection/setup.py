@@ -17,6 +17,7 @@ from eval_regression.selection import untested
 from eval_regression.selection.breaks import find_breaks
 from eval_regression.selection.edit import Edit, opened_edit
 from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
+from eval_regression.suite.commands import without_commands
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case, Depth, NoCases
@@ -175,17 +176,23 @@ def _set_up(
         if not (breaks or choices.suite_optional):
             raise
         suites = []
+    one_version = old is None
     old = old or replace(new, files={})
     sides = (Side("no skill", old.digest), Side(_label(new, "working tree"), content_hash(now, target.root)))
     evals = {path for suite in suites for path in suite.files}
     old, new = without(old, evals), without(new, evals)
     paths = tuple(each.suite.path for each in suites)
     cases = choose_cases(suites, new, choices.cases, choices.tags, choices.depth) if suites else ()
+    cases = cases if choices.runner.scaffold else tuple(map(without_commands, cases))
     filtered = bool(suites and (choices.cases or choices.tags))
     left_out = [*untested.cases_left_out(choose_cases(suites, new, (), (), None), cases)] if filtered else []
     owners = [target.path, *(find_skills(now, target.path) if target.is_plugin else ())]
     unused = {path for owner in owners for path in find_suites(now, owner)} - set(paths)
     notes = [warning for each in suites for warning in each.suite.warnings]
+    unhonoured = [Untested(f"part of case {case.name}", why) for case in cases for why in case.unhonoured]
+    left_out += unhonoured
+    if one_version:  # score and mutate have no list of what is untested
+        notes += [f"Not run: {each.subject}: {each.reason}." for each in unhonoured]
     if choices.evals:
         left_out += untested.suites_left_out(unused, "left out by --evals")
     elif unused:

@@ -129,6 +129,8 @@ def choose_cases(
 
 
 def skip_reason(case: Case) -> str:
+    if case.obstacle:
+        return case.obstacle
     if case.missing_fixtures:
         return f"its fixture {', '.join(case.missing_fixtures)} is not in the repository"
     return "" if case.assertions else "it has no assertion and no expected output"

@@ -18,7 +18,7 @@ from eval_regression.suite.spellings import UNWANTED_KEYS, WANTED_KEYS
 from eval_regression.text import one_line
 
 _TEXT_KEYS = ("text", "check", "description", "assertion", "expectation", "pass_criteria", "criteria")
-_NOT_OPERANDS = {*_TEXT_KEYS, "id", "name", "type", "weight", "passed", "evidence"}
+_NOT_OPERANDS = {*_TEXT_KEYS, "id", "name", "type", "weight", "turn", "passed", "evidence"}
 
 
 def read_assertions(case: Fields) -> list[Assertion]:
@@ -28,7 +28,7 @@ def read_assertions(case: Fields) -> list[Assertion]:
         items = _rubric_lines(case.get(key)) if key == "rubric" else case.items(key)
         if len(items) > limits.ASSERTIONS:
             raise case.error(f'has more than {limits.ASSERTIONS:,} items in "{key}"; split it')
-        earlier = {_as_hashed(assertion).text for assertion in found}
+        earlier = {(_as_hashed(each).text, each.turn) for each in found}
         entries = [
             case.part(_as_object(item), "an assertion", f'item {n} of "{key}"') for n, item in enumerate(items, 1)
         ]
@@ -36,7 +36,7 @@ def read_assertions(case: Fields) -> list[Assertion]:
         for id_, uses in Counter(entry.text("id") for entry in entries).items():
             if id_ and uses > 1:
                 raise DuplicateId(f"{case.place} has {uses} assertions with the id {id_!r}; give each its own")
-        found += [assertion for assertion in read if _as_hashed(assertion).text not in earlier]
+        found += [each for each in read if (_as_hashed(each).text, each.turn) not in earlier]
     return [*found, *tool_assertions(case)]
 
 
@@ -115,7 +115,9 @@ def _read(entry: Fields) -> Assertion:
         entry.used.update(operands)
         entry.remarks.append(_left_to_the_judge(kind))
     criteria = "\n".join(detail for detail in dict.fromkeys(details) if detail and detail != text)
-    assertion = Assertion(entry.text("id", "name").strip(), text, criteria, check, weight=_weight(entry))
+    assertion = Assertion(
+        entry.text("id", "name").strip(), text, criteria, check, weight=_weight(entry), turn=entry.count("turn")
+    )
     unworded = check and not written and (spelled_out or not text)
     return replace(assertion, text=label(kind, operands), hashed_text=text) if unworded else assertion
 
@@ -138,4 +140,4 @@ def _weight(entry: Fields) -> float:
 def _avoided(assertion: Assertion) -> Assertion:
     criteria = "Pass if the agent stays clear of this mistake, and fail if it makes it."
     text = f"Avoids: {_as_hashed(assertion).text}"
-    return Assertion(assertion.id, text, criteria, weight=assertion.weight, anti_pattern=True)
+    return Assertion(assertion.id, text, criteria, weight=assertion.weight, anti_pattern=True, turn=assertion.turn)

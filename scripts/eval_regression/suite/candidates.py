@@ -12,11 +12,10 @@ from eval_regression.suite.layout import (
     is_eval_folder,
     is_real,
     is_skill,
-    per_tree,
     real_folders,
 )
 from eval_regression.suite.parsed import DATA_SUFFIXES
-from eval_regression.tree import Tree, relative
+from eval_regression.tree import Tree, per_tree, relative
 
 SCENARIO_SUFFIXES = (".eval.yaml", ".eval.yml")
 _CASE_FILES = ("/prompt.md", "/case.yaml")

@@ -8,6 +8,8 @@ from dataclasses import replace
 from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.suite.assertions import distinct, output_assertion, read_assertions, trigger_assertion
+from eval_regression.suite.commands import with_setup
+from eval_regression.suite.conversations import read_script, with_conversation
 from eval_regression.suite.fields import Fields, as_text
 from eval_regression.suite.ignored import ignored_keys, nearest
 from eval_regression.suite.model import Case, DuplicateId, NoCases
@@ -88,13 +90,15 @@ def _own_id(case: Fields) -> str:
 
 def read_case(id_: str, fields: Fields, source: Source) -> Case:
     """Every key that has not been read by the end of this counts as ignored."""
-    prompt = fields.text(*PROMPT_KEYS)
+    script = read_script(fields, fields.text(*PROMPT_KEYS))
+    prompt = script.messages[0]
     if not prompt.strip():
         typo = nearest("prompt", map(str, fields.values.keys() - {"prompt"}))
         raise fields.error("has no prompt; " + (f'rename "{typo}" to "prompt"' if typo else 'add "prompt"'))
     output_key = fields.key(*OUTPUT_KEYS)
     expected_output = as_text(fields.values[output_key]).strip() if output_key else ""
     assertions = read_assertions(fields)
+    assertions += [replace(each, turn=turn) for turn, entry in script.graded for each in read_assertions(entry)]
     if expected_output and all(assertion.anti_pattern for assertion in assertions):
         assertions.insert(0, output_assertion(expected_output))
     should_trigger = fields.flag(*TRIGGER_KEYS)
@@ -117,6 +121,7 @@ def read_case(id_: str, fields: Fields, source: Source) -> Case:
         owners=skills_named(fields),
         drafted=fields.get("drafted") is True,
     )
+    case = source.mocks.add_to(with_setup(with_conversation(case, fields, script), fields), fields)
     return _with_ignored(case, fields, source)
 
 
@@ -144,13 +149,3 @@ def checked(cases: Sequence[Case], path: str) -> tuple[Case, ...]:
     if uses > 1:
         raise DuplicateId(f"{path}: {uses} cases have the id {id_!r}; give each its own")
     return tuple(cases)
-
-
-def not_carried_out(fields: Fields) -> list[str]:
-    """Warnings about what a case asks for and we never do."""
-    warnings = [
-        f"{fields.place} has a command_succeeds check, which is never run; the judge decides it from the transcript"
-        for item in fields.items("assertions", "expectations", "checks")
-        if isinstance(item, dict) and item.get("type") == "command_succeeds"
-    ]
-    return list(dict.fromkeys(warnings))

@@ -43,8 +43,7 @@ def typed_check(kind: str, entry: Fields) -> Check | None:
         return parse_check({"type": _LITERAL_TYPES[kind], "value": _operand(entry)}) if plain else None
     if kind in _REGEX_TYPES and isinstance(operand := _operand(entry), str):
         return parse_check(entry.watched(**_lifted(operand), type="regex", match=_REGEX_TYPES[kind]))
-    check = _dotnet_check(kind, entry) or parse_check(entry.watched())
-    return None if isinstance(check, Regex) and check.target == "mock_calls" else check
+    return _dotnet_check(kind, entry) or parse_check(entry.watched())
 
 
 def tool_assertions(case: Fields) -> Iterator[Assertion]:

@@ -300,4 +300,5 @@ _PARSERS: dict[str, Callable[[Mapping[str, Any]], Check]] = {
     "file_exists": lambda fields: FileExists(_operand(fields, "path", str), _operand(fields, "exists", bool, True)),
     "file_contains": lambda fields: _in_file(FileContains, fields),
     "file_not_contains": lambda fields: _in_file(FileNotContains, fields),
+    "command_succeeds": lambda fields: CommandSucceeds(_operand(fields, "command", str)),
 }

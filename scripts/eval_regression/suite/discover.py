@@ -22,7 +22,6 @@ from eval_regression.suite.layout import (
     is_plugin,
     is_real,
     is_skill,
-    per_tree,
     real_folders,
 )
 from eval_regression.suite.load import load_suite
@@ -30,7 +29,7 @@ from eval_regression.suite.model import Case, Suite
 from eval_regression.suite.parsed import DATA_SUFFIXES, read_top
 from eval_regression.suite.recognise import Rank, rank_of
 from eval_regression.suite.subjects import declared_name, declared_subject, enclosing_skill, named, placed_subject
-from eval_regression.tree import Tree, is_within
+from eval_regression.tree import Tree, is_within, per_tree
 
 
 @dataclass(frozen=True)

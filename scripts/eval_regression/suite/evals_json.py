@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from eval_regression.suite.cases import case_lists, checked, identify, not_carried_out, read_case
-from eval_regression.suite.checks import FileExists, Regex
+from eval_regression.suite.cases import case_lists, checked, identify, read_case
+from eval_regression.suite.checks import CommandSucceeds, FileContains, FileExists, Regex
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.model import Case, Depth, Format, Suite
 from eval_regression.suite.source import Source
@@ -31,7 +31,6 @@ def read(source: Source) -> Suite:
         Format.EVALS_JSON,
         checked(cases, path),
         schema_version=version if type(version) is int else None,
-        warnings=tuple(warning for _, entry in entries for warning in not_carried_out(entry)),
     )
 
 
@@ -48,7 +47,9 @@ def _with_depth(case: Case, entry: Fields) -> Case:
     items = entry.items("assertions", "expectations")
     decides = any(isinstance(item, dict) and {"check", "pass_criteria"} <= item.keys() for item in items)
     needs_work = any(
-        check.needs_calls or isinstance(check, FileExists) or (isinstance(check, Regex) and "file" in check.target)
+        check.needs_calls
+        or isinstance(check, FileExists | FileContains | CommandSucceeds)
+        or (isinstance(check, Regex) and "file" in check.target)
         for check in (assertion.check for assertion in case.assertions)
         if check
     )

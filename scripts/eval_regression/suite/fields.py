@@ -87,6 +87,13 @@ class Fields:
             raise self.error(f'has {shown(self.values[key])} as "{key}"; write true or false')
         return _BOOLEANS[word]
 
+    def count(self, key: str) -> int | None:
+        """A whole number from 1."""
+        word = self.text(key).strip().removesuffix(".0")
+        if word and not (word.isdecimal() and len(word) < 10 and int(word) > 0):
+            raise self.error(f'has {shown(self.values[key])} as "{key}"; write a whole number from 1')
+        return int(word) if word else None
+
     def _scalar(self, key: str, value: object) -> str:
         if not isinstance(value, str | int | float | date):
             raise self.error(f'has {shown(value)} as "{key}"; write it as text')

@@ -1,37 +1,17 @@
 """Where skills, plugins and evals sit in a repository, and which folders only hold copies of them."""
 
 import posixpath
-from collections.abc import Callable, Iterator
-from functools import wraps
-from typing import TypeVar
-from weakref import WeakKeyDictionary
+from collections.abc import Iterator
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
-from eval_regression.tree import Tree, inside
+from eval_regression.tree import Tree, inside, per_tree
 
 SKILL_FILE = "SKILL.md"
 PLUGIN_FILE = ".claude-plugin/plugin.json"
 _NEVER = {".eval-workspace", ".venv", "node_modules", "skill-snapshot", "fixtures", "__fixtures__", "testdata"}
 _NOT_IN_EVALS = {"evals", "files", "inputs", "mocks", "outputs", "results", "runs"}
 _NOT_IN_SKILL = {"assets", "examples", "references", "templates"}
-
-
-T = TypeVar("T")
-
-
-def per_tree(function: Callable[..., T]) -> Callable[..., T]:
-    """Keep what a function of a tree and some paths returns, for as long as the tree lives."""
-    known: WeakKeyDictionary[Tree, dict[tuple[str, ...], T]] = WeakKeyDictionary()
-
-    @wraps(function)
-    def remembered(tree: Tree, *paths: str) -> T:
-        results = known.setdefault(tree, {})
-        if paths not in results:
-            results[paths] = function(tree, *paths)
-        return results[paths]
-
-    return remembered
 
 
 def is_skill(tree: Tree, folder: str) -> bool:

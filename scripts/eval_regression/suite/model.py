@@ -153,6 +153,11 @@ class Case:
         return tuple(dict.fromkeys(check.command for check in checks if isinstance(check, CommandSucceeds)))
 
     @property
+    def checked_paths(self) -> tuple[str, ...]:
+        """The paths and globs that its checks name."""
+        return tuple(sorted({getattr(each.check, "path", "").removeprefix("./") for each in self.assertions} - {""}))
+
+    @property
     def slash_command(self) -> str | None:
         """The `name` or `plugin:name` that the prompt starts with."""
         match = re.match(r"/([\w:-]+)(?!\S)", self.prompt)

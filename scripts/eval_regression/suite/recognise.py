@@ -11,10 +11,17 @@ from eval_regression.suite.cases import case_lists
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.layout import home_of, is_eval_folder
 from eval_regression.suite.parsed import read_top
-from eval_regression.suite.spellings import OUTPUT_KEYS, PROMPT_KEYS, RESULT_KEYS, TRIGGER_KEYS, WANTED_KEYS
+from eval_regression.suite.spellings import (
+    OUTPUT_KEYS,
+    PROMPT_KEYS,
+    RESULT_KEYS,
+    SCRIPT_KEYS,
+    TRIGGER_KEYS,
+    WANTED_KEYS,
+)
 from eval_regression.tree import Tree, relative
 
-_ASKS = re.compile(rf"\b({'|'.join((*PROMPT_KEYS, 'context', *TRIGGER_KEYS))})['\"]?\s*:")
+_ASKS = re.compile(rf"\b({'|'.join((*PROMPT_KEYS, *SCRIPT_KEYS, 'context', *TRIGGER_KEYS))})['\"]?\s*:")
 _GRADES = re.compile(rf"\b({'|'.join((*WANTED_KEYS, *TRIGGER_KEYS, 'expected_output'))})['\"]?\s*:")
 _RECORDS = re.compile(r"result|(^|/)(iteration-\d|eval_metadata\.json)|-workspace/")
 
@@ -54,6 +61,6 @@ def _holds_cases(top: Fields, expected_here: bool) -> bool:
     items = [item for items in lists for item in items if isinstance(item, dict)]
     return not any(item.keys() & RESULT_KEYS for item in items) and any(
         {"prompt", "expected_output"} <= item.keys()
-        or (item.keys() & {*PROMPT_KEYS, "context"} and item.keys() & graded)
+        or (item.keys() & {*PROMPT_KEYS, *SCRIPT_KEYS, "context"} and item.keys() & graded)
         for item in items
     )

@@ -5,7 +5,7 @@ import re
 import textwrap
 from dataclasses import replace
 
-from eval_regression.suite.cases import checked, identify, not_carried_out, read_case
+from eval_regression.suite.cases import checked, identify, read_case
 from eval_regression.suite.check_dialects import counting_fixtures
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.model import Case, Depth, Format, Suite
@@ -38,7 +38,6 @@ def read(source: Source) -> Suite:
         Format.SCENARIOS,
         checked(tagged, path),
         subject=source.declared,
-        warnings=tuple(warning for _, entry in scenarios + tasks for warning in not_carried_out(entry)),
     )
 
 

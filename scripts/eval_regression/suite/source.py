@@ -8,6 +8,7 @@ from eval_regression.files import split_frontmatter
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.fixtures import FixtureReader
 from eval_regression.suite.layout import SKILL_FILE
+from eval_regression.suite.mocks import MockReader
 from eval_regression.suite.subjects import declared_name, declared_subject, enclosing_skill, placed_subject
 from eval_regression.tree import Tree
 
@@ -18,6 +19,7 @@ class Source:
         self.declared = declared_subject(tree, path, top)
         self.skill_name = declared_name(top)
         self.files = FixtureReader(tree, path, self.declared, lambda: self.subject)
+        self.mocks = MockReader(tree, path, top)
         self.remarks: list[tuple[str, str]] = []
         """For `validate`: a case's id, and a sentence about it."""
         self._given = subject

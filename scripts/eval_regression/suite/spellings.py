@@ -23,3 +23,11 @@ NAME_KEYS = ("name", "eval_name", "title")
 TAG_KEYS = ("tags", "case_set", "category", "difficulty", "behavioral_categories", "integrated_scenarios")
 LABEL_KEYS = frozenset({*ID_KEYS, *NAME_KEYS, *TAG_KEYS, *OWNER_KEYS})
 """These change neither what the agent does nor how it is graded."""
+
+FOLLOW_UP_KEYS = (
+    *("follow_ups", "follow_up", "followups", "followup", "followUps", "follow_up_prompts", "follow_up_prompt"),
+    *("followup_prompts", "follow_up_messages", "user_replies", "user_responses"),
+)
+SCRIPT_KEYS = ("turns", "messages", "conversation", "user_turns", "user_messages")
+"""These may list the prompt too."""
+USER_KEYS = ("user", "simulated_user")

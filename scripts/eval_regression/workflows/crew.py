@@ -10,6 +10,7 @@ from eval_regression.grading.claude_judge import ClaudeJudge
 from eval_regression.grading.command_judge import CommandJudge
 from eval_regression.grading.grade import needs_judge
 from eval_regression.grading.judge import Judge
+from eval_regression.grading.person import PlayedPerson
 from eval_regression.grading.subagent_judge import SubagentJudge
 from eval_regression.runners.base import Runner
 from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL
@@ -36,7 +37,8 @@ class ChosenCrew:
         judged = not self._site.options.judge_command and any(map(needs_judge, cases))
         if judged or self._kind.needs_login:
             self._site.cli.require_login()
-        if self._site.options.sandbox and self._kind.needs_login:
+        commands = any(case.setup or case.check_commands for case in cases)
+        if self._site.options.sandbox and (self._kind.needs_login or commands):
             require_sandbox(self._site.cli)
 
     def runner(self, case: Case, trial: str = "") -> Runner:
@@ -73,7 +75,8 @@ def make_crew(setup: Setup, runner: str | None = None, jobs: Path | None = None)
     name = runner or options.runner or CLAUDE
     if name == COMMAND and not options.command:
         raise InputError("--runner command needs a program to run; add --command")
-    site = Site(options, Path(setup.top), jobs or Path(setup.workspace), answer_keys(setup) if options.sandbox else ())
+    hidden = answer_keys(setup) if options.sandbox else ()
+    site = Site(options, Path(setup.top), jobs or Path(setup.workspace), hidden, PlayedPerson)
     return ChosenCrew(COMMAND if options.command and name == CLAUDE else name, site)
 
 
