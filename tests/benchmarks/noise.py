@@ -73,7 +73,7 @@ def _figures(comparison):
     cases = zip(comparison.evidence, findings.cases, strict=True)
     blocked = regressed or any(case.security and found.status is Status.SUSPECT for case, found in cases)
     named = findings.cases[0].status is Status.REGRESSION
-    return regressed, findings.verdict is Verdict.SUSPECT, named, blocked, comparison.runs, comparison.rounds
+    return regressed, findings.verdict is Verdict.SUSPECT, named, blocked, comparison.runs, comparison.wait
 
 
 def _pass_counts(rng, edit, runs):
@@ -158,7 +158,7 @@ def scale(bench):
     times = []
     for cases in (200, 2000):
         start = time.process_time()
-        rounds = [simulate(seed, Shape(cases), "break").rounds for seed in bench.seeds[:5]]
+        rounds = [simulate(seed, Shape(cases), "break").wait for seed in bench.seeds[:5]]
         times.append((time.process_time() - start) / cases / sum(rounds))
         yield cases, f"{fmean(rounds):.1f}", f"{times[-1] / times[0]:.2f}"
     bench.require("scale", times[-1] / times[0], most=2)

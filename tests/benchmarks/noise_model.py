@@ -1,18 +1,19 @@
 """A simulated noisy agent, and the loop that lets the product's planner drive it. No real model is measured."""
 
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from eval_regression.trial import Ending
-from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy
-from eval_regression.verdict.findings import Findings
-from eval_regression.verdict.planner import plan
+from tests.benchmarks import noise_clock
+from tests.benchmarks.noise_clock import is_old
 
 RELIABLE = 0.99
 DERAIL = 0.02
 BROKEN_TO = {"break": 0.05, "half": 0.5}
 BROAD_FACTOR = 0.85
+UNLIMITED = 10**6
+"""With this many jobs, the wait is the number of rounds."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def draw_versions(rng, shape, edit):
     old = [[shape.chance or typical_chance(rng) for _ in range(shape.assertions)] for _ in range(shape.cases)]
     new = [list(case) for case in old]
     if edit in BROKEN_TO:
-        old[0][0], new[0][0] = RELIABLE, BROKEN_TO[edit]
+        old[0][0], new[0][0] = shape.chance or RELIABLE, BROKEN_TO[edit]
     elif edit == "case":
         new[0] = [min(chance, BROKEN_TO["break"]) for chance in old[0]]
     elif edit == "broad":
@@ -53,30 +54,11 @@ def run_once(rng, chances):
     return Outcome(Ending.FINISHED, tuple([not derailed and rng.random() < chance for chance in chances]))
 
 
-@dataclass(frozen=True)
-class Comparison:
-    findings: Findings
-    evidence: list[Evidence]
-    runs: int
-    rounds: int
-
-
-def drive(cases, run_old, run_new, policy, max_rounds=None):
-    """Runs what the planner wants, as the engine does. `run_old` and `run_new` take a case's position."""
-    cases, runs, rounds = list(cases), 0, 0
-    while rounds != max_rounds and (wants := plan(cases, policy)):
-        rounds += 1
-        for want in wants:
-            index, case = want.case, cases[want.case]
-            cases[index] = replace(
-                case,
-                old=case.old + tuple(run_old(index) for _ in range(want.old)),
-                new=case.new + tuple(run_new(index) for _ in range(want.new)),
-                fresh_old=case.fresh_old + tuple(run_old(index) for _ in range(want.pairs)),
-                fresh_new=case.fresh_new + tuple(run_new(index) for _ in range(want.pairs)),
-            )
-            runs += want.old + want.new + 2 * want.pairs
-    return Comparison(decide(cases, policy), cases, runs, rounds)
+def drive(cases, run_old, run_new, policy, max_runs=None, jobs=UNLIMITED):
+    """Every trial takes as long as any other. `run_old` and `run_new` take a case's position."""
+    return noise_clock.drive(
+        cases, lambda draw: ((run_old if is_old(draw) else run_new)(draw.case), 1), policy, jobs, max_runs
+    )
 
 
 def simulate(seed, shape, edit, policy=None, cached=0, security=0):
@@ -84,7 +66,12 @@ def simulate(seed, shape, edit, policy=None, cached=0, security=0):
     rng = random.Random(seed)
     old, new = draw_versions(rng, shape, edit)
     cases = [
-        Evidence((1.0,) * len(chances), index < security, old=tuple(run_once(rng, chances) for _ in range(cached)))
+        Evidence(
+            (1.0,) * len(chances),
+            index < security,
+            old=tuple(run_once(rng, chances) for _ in range(cached)),
+            cached=cached > 0,
+        )
         for index, chances in enumerate(old)
     ]
     return drive(

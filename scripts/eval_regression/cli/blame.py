@@ -16,5 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @asking_in_steps
 def execute(options: argparse.Namespace) -> int:
-    own_policy = any([options.runs, options.no_confirm, options.thorough, options.alpha])  # before the config's are in
+    verdict_flags = (options.runs, options.no_confirm, options.thorough, options.alpha, options.confirm_improvements)
+    own_policy = any(verdict_flags) or options.max_cost_increase is not None  # before the config's are in
     return conduct_comparison(options, partial(after_latest, own_policy=own_policy))

@@ -53,6 +53,10 @@ def _findings(text: str) -> str:
     return text
 
 
+def _percent(text: str) -> float:
+    return number(0, closed=True)(text.removesuffix("%"))
+
+
 def _tools(text: str) -> str:
     if not re.match("[A-Z]|mcp__", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a tool such as Bash; put the target before this flag")
@@ -92,11 +96,13 @@ FLAGS = {
     "no-confirm": Flag("take every flip at face value, with no further runs"),
     "thorough": Flag("spend about three times the runs, to find partial breaks"),
     "alpha": Flag("the bound on false alarms (default 0.05)", "P", number(0, 1)),
+    "confirm-improvements": Flag("test improvements with further runs, as regressions are tested"),
+    "max-cost-increase": Flag("exit 1 if a run costs this much more than before", "PERCENT", _percent),
     "fail-on": Flag("also exit 1 on suspect, untested or suspect,untested", "WHAT", _findings, repeats=True),
     "old-model": Flag("compare this model with --model, on the same version", "MODEL", in_config=False),
     "no-record": Flag("add nothing to the history of agent-eval-trend"),
     "fresh": Flag("use no cached trial", in_config=False),
-    "jobs": Flag("trials at once (default 4, or 24 subagents)", "N", count),
+    "jobs": Flag("trials at once (default 8, or 24 subagents)", "N", count),
     "timeout": Flag("seconds for one trial (default 1800; less once a case's times are known)", "S", number(0)),
     "max-cost-usd": Flag("start no trial once this much is spent, judge included", "USD", number(0)),
     "max-runs": Flag("start at most this many trials", "N", count),

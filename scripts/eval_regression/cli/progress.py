@@ -31,26 +31,38 @@ def showing_progress() -> Iterator[Observer]:
 
 
 class _Lines:
+    """A job may ask for its trials a few at a time, so each label and notice is said once, and the count grows."""
+
     def __init__(self) -> None:
         self._done = self._total = 0
+        self._said: set[str] = set()
 
     def starting(self, batch: Round) -> None:
-        self._done, self._total = 0, batch.runs + batch.regrades
-        note(_announcement(batch))
+        self._total += batch.runs + batch.regrades
+        news = {batch.label, batch.notice} - self._said
+        self._said |= news
+        if batch.notice in news and batch.notice:
+            self._print(batch.notice)
+        if batch.label in news:
+            self._print(f"{batch.label}: {batch.cost}")
 
     def finished(self, request: Request, run: Run) -> None:
         self._done += 1
-        note(f"  [{self._done}/{self._total}] {_outcome(request, run)}")
+        self._print(f"  [{self._done}/{max(self._done, self._total)}] {_outcome(request, run)}")
+
+    def _print(self, text: str) -> None:
+        note(text)
 
 
-class _Bar:
+class _Bar(_Lines):
     def __init__(self, bar: "Progress") -> None:
+        super().__init__()
         self._bar = bar
         self._task = bar.add_task("Starting", total=None)
 
     def starting(self, batch: Round) -> None:
-        self._print(_announcement(batch))
-        self._bar.reset(self._task, total=batch.runs + batch.regrades, description=batch.label)
+        super().starting(batch)
+        self._bar.update(self._task, total=self._total, description=batch.label)
 
     def finished(self, request: Request, run: Run) -> None:
         self._bar.advance(self._task)
@@ -59,10 +71,6 @@ class _Bar:
 
     def _print(self, text: str) -> None:
         self._bar.console.out(safe(text), highlight=False)
-
-
-def _announcement(batch: Round) -> str:
-    return f"{batch.notice}\n{batch.label}: {batch.cost}".strip()
 
 
 def _outcome(request: Request, run: Run) -> str:

@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, "verdict", "runs", "no-confirm", "thorough", "alpha", "fail-on", "no-record")
+    add_flags(parser, "verdict", "runs", "no-confirm", "thorough", "alpha", "confirm-improvements")
+    add_flags(parser, "gates", "fail-on", "max-cost-increase", "no-record")
     add_job_arguments(parser)
     add_output_flags(parser)
 
@@ -43,7 +44,14 @@ def conduct_comparison(options: argparse.Namespace, make_job: Callable[[Comparis
 
 def read_comparison(options: argparse.Namespace) -> Comparison:
     setup = set_up_comparison(read_choices(options))
-    policy = Policy(options.runs or 1, not options.no_confirm, bool(options.thorough), options.alpha or Policy.alpha)
+    policy = Policy(
+        runs=options.runs or 1,
+        confirm=not options.no_confirm,
+        thorough=bool(options.thorough),
+        alpha=options.alpha or Policy.alpha,
+        confirm_improvements=bool(options.confirm_improvements),
+        max_cost_increase=options.max_cost_increase,
+    )
     return Comparison(setup, policy, read_gate(options), not options.no_record)
 
 

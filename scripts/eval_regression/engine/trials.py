@@ -1,7 +1,7 @@
 """Getting one graded trial: from the cache if it is there, or else from the crew, with retries."""
 
-import threading
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Protocol, TypeVar
@@ -10,13 +10,14 @@ from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause
+from eval_regression.engine.throttle import Throttle
 from eval_regression.grading.attachments import has_attachments
 from eval_regression.grading.corrections import corrected
 from eval_regression.grading.grade import needs_judge, run_checks
 from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
 from eval_regression.grading.silence import without_silent_passes
 from eval_regression.results.record import Run
-from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, Recalling, Runner
+from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Recalling, Runner
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
@@ -27,6 +28,8 @@ T = TypeVar("T")
 
 _PAUSES = (1.0, 3.0)
 """Seconds before each retry. Claude Code also retries once by itself, and obeys `retry-after`."""
+_PAUSES_UNDER_A_RATE_LIMIT = (1.0, 2.0, 4.0, 8.0, 15.0, 30.0)
+"""They add up to a minute, which is how long such limits usually last."""
 _CASES_LOST_IN_A_ROW = 3
 
 
@@ -59,10 +62,11 @@ class Work(Enum):
 
 
 class TrialSource:
-    def __init__(self, crew: Crew, cache: TrialCache, meter: Meter, timeout: float | None) -> None:
-        self.interrupted = threading.Event()
+    def __init__(self, crew: Crew, cache: TrialCache, meter: Meter, timeout: float | None, throttle: Throttle) -> None:
+        self.cache = cache
+        self._throttle = throttle
+        self._interrupted = throttle.interrupted
         self._crew = crew
-        self._cache = cache
         self._meter = meter
         self._timeout = timeout
         self._mask = Mask()
@@ -75,7 +79,7 @@ class TrialSource:
         key, first = trial_keys(
             version, case, self._inputs[id(case)][1], self._crew.runner(case).identity(version, case)
         )
-        return first if first != key and self._cache.holds(first) else key
+        return first if first != key and self.cache.holds(first) else key
 
     def work_left(self, request: Request) -> Work:
         if self._obstacle(request):
@@ -97,28 +101,41 @@ class TrialSource:
         key = self.key(request.version, case)
         if problem := self._meter.losses.get(_graded_name(key, request)):
             return Run(Trial(Ending.LOST, problem=problem))
-        with self._cache.locked(key, request.slot, lambda: not self.interrupted.is_set()) as held:
+        with self.cache.locked(key, request.slot, lambda: not self._interrupted.is_set()) as held:
             entry = self._cached(key, request)
             due = entry is None or self._ungraded(case, entry)
-            if not held or (due and not self._meter.admits(None if entry else _name(key, request))):
-                return None
-            try:
-                entry, transcript = (entry, entry.trial.transcript) if entry else self._carry_out(request, key)
-                trial = self._graded(request, key, entry, transcript)
-            except Fault as fault:
-                self._weigh(fault, request, key)
-                lost = replace(entry.trial if entry else Trial(Ending.LOST), grades={})
-                return Run(replace(lost, ending=Ending.LOST, problem=self._mask(str(fault))))
-        self._cache.touch(key)
+            with self._throttle.turn() if held and due else nullcontext():
+                if not held or (due and not self._may_start(None if entry else _name(key, request))):
+                    return None
+                try:
+                    entry, transcript = (entry, entry.trial.transcript) if entry else self._carry_out(request, key)
+                    trial = self._graded(request, key, entry, transcript)
+                except Fault as fault:
+                    self._weigh(fault, request, key)
+                    lost = replace(entry.trial if entry else Trial(Ending.LOST), grades={})
+                    return Run(replace(lost, ending=Ending.LOST, problem=self._mask(str(fault))))
+        self.cache.touch(key)
         if due:
             self._lost_cases.clear()
         return Run(trial, reused=self.is_reused(request), cached=f"{key}/{request.slot}")
+
+    def call(self, attempt: Callable[[], tuple[T, Usage]]) -> T | None:
+        """A call to a model that is no trial, with a trial's retries and budget. None if the job has stopped."""
+        with self._throttle.turn():
+            if not self._may_start(None):
+                return None
+            answer, usage = self._retrying(attempt)
+        self._meter.pay(usage)
+        return answer
+
+    def _may_start(self, trial: str | None) -> bool:
+        return not self._interrupted.is_set() and self._meter.admits(trial)
 
     def _obstacle(self, request: Request) -> str | None:
         return self._crew.runner(request.case).obstacle(request.case)
 
     def _cached(self, key: str, request: Request) -> CachedTrial | None:
-        entry = self._cache.get(key, request.slot)
+        entry = self.cache.get(key, request.slot)
         if entry is None or (entry.trial.ending is Ending.TIMEOUT and entry.timeout != self._timeout):
             return None
         runner = self._crew.runner(request.case)
@@ -136,7 +153,7 @@ class TrialSource:
             raise Fault(trial.problem)
         safe = replace(self._mask(trial), grades=self._masked(trial.grades))
         entry = CachedTrial(safe, self._timeout, masked=safe.transcript != trial.transcript)
-        self._cache.put(key, request.slot, entry)
+        self.cache.put(key, request.slot, entry)
         return entry, trial.transcript
 
     def _graded(self, request: Request, key: str, entry: CachedTrial, transcript: Transcript) -> Trial:
@@ -155,7 +172,7 @@ class TrialSource:
         if ungraded:
             new = {name: grades[assertion.id] for assertion, name in ungraded.items()}
             entry = replace(entry, grades={**entry.grades, **new})
-            self._cache.put(key, request.slot, entry)
+            self.cache.put(key, request.slot, entry)
         grades |= {assertion.id: entry.grades[name] for assertion, name in self._grade_keys(case, entry).items()}
         grades = corrected(case, without_silent_passes(case, transcript, grades), entry.corrections)
         return replace(entry.trial, grades=grades)
@@ -174,17 +191,24 @@ class TrialSource:
         return {each: name for each, name in self._grade_keys(case, entry).items() if name not in entry.grades}
 
     def _retrying(self, attempt: Callable[[], T]) -> T:
-        pauses = iter(_PAUSES)
+        pauses, longer_pauses = iter(_PAUSES), iter(_PAUSES_UNDER_A_RATE_LIMIT)
         while True:
             try:
-                return attempt()
+                answer = attempt()
             except Fault as fault:
                 self._meter.pay(fault.usage)
-                pause = next(pauses, None)
+                pause = next(longer_pauses if isinstance(fault, RateLimited) else pauses, None)
                 if pause is None or not isinstance(fault, PassingFault) or not self._meter.may_retry():
                     raise
-                if self.interrupted.wait(0 if isinstance(fault, UnusableReply) else pause):
+                if isinstance(fault, RateLimited):
+                    self._throttle.back_off(pause)
+                elif not isinstance(fault, UnusableReply):
+                    self._interrupted.wait(pause)
+                if self._interrupted.is_set() or not self._meter.may_retry():
                     raise
+            else:
+                self._throttle.succeeded()
+                return answer
 
     def _weigh(self, fault: Fault, request: Request, key: str) -> None:
         """Stop the job when going on could only lose more trials."""
@@ -195,7 +219,7 @@ class TrialSource:
             self._meter.halt(StopCause.FAULT, problem)
         elif len(self._lost_cases) >= _CASES_LOST_IN_A_ROW:
             self._meter.halt(StopCause.FAULT, f"trials keep failing ({problem}); mend that or wait")
-        elif self._meter.may_retry() and not self.interrupted.is_set():
+        elif self._meter.may_retry() and not self._interrupted.is_set():
             self._meter.lose(_graded_name(key, request), problem)
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from eval_regression.corpus.changes import Change, Severity
 from eval_regression.errors import Exit
 from eval_regression.reports import decisions
-from eval_regression.reports.wording import CERTAINTIES, broad_finding, guidance, outcome, untested_lines
+from eval_regression.reports.wording import CERTAINTIES, broad_finding, cost_finding, guidance, outcome, untested_lines
 from eval_regression.results.record import Certainty, Excerpt, Untested
 from eval_regression.results.result import AssertionResult, Result
 from eval_regression.sarif import Finding, Rule
@@ -27,6 +27,7 @@ SUITE_WEAKENED = Rule("SUITE_WEAKENED", "warning", "The suite got weaker")
 UNTESTED = Rule("UNTESTED", "warning", "A part of the edit or of the suite was not tested")
 BREAK = Rule("BREAK", "error", "The edit broke a file")
 DECIDED = Rule("DECIDED", "warning", "A person accepted a regression or overruled a grade")
+COST_RISE = Rule("COST_RISE", "warning", "The agent got more expensive")
 SKIPPED = Rule("SKIPPED", "note", "A case was skipped")
 
 
@@ -56,6 +57,9 @@ def suite_findings(result: Result) -> Iterator[Finding]:
     elif result.findings.broad_suspect:
         fails = result.gate.fail_on_suspect and code is not Exit.OK
         yield Finding(SUSPECT, broad_finding(result), place, level="error" if fails else None)
+    if result.cost_rise:
+        fails = result.is_too_expensive and code is Exit.FAILED
+        yield Finding(COST_RISE, cost_finding(result), place, level="error" if fails else None)
     for each in result.header.breaks:
         yield Finding(BREAK, each.problem, each.file, each.line)
     if result.untested:

@@ -37,6 +37,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "stopped": header.stopped or None,
         "runs": encode(result.run_counts),
         "usage": {"old": encode(old_usage), "new": encode(new_usage), "spent": encode(header.spent)},
+        "cost_rise": encode(result.cost_rise),
         "changed_files": encode(header.changed_files),
         "suite_changes": [change.to_json() for change in header.suite_changes],
         "untested": encode(result.untested),

@@ -14,10 +14,10 @@ from eval_regression.reports.wording import (
     broad_finding,
     causes,
     caveat,
+    cost_finding,
     diff_lines,
     guidance,
     headline,
-    improvements_title,
     located,
     percent,
     rest,
@@ -65,7 +65,7 @@ def in_order(result: Result | Combined, found: Sequence[list[str]]) -> list[list
 
 def findings(result: Result) -> list[list[str]]:
     """What the edit did, the worst first."""
-    breaks = result.header.breaks
+    breaks, improved = result.header.breaks, result.having(Status.IMPROVEMENT)
     return [
         _listed("Broken, so nothing was run:", [one_line(located(each)) for each in breaks], len(breaks)),
         _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
@@ -73,7 +73,9 @@ def findings(result: Result) -> list[list[str]]:
         [broad_finding(result)],
         _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
         _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
-        _listed(f"{improvements_title(result)}:", [_shift(each) for each in result.having(Status.IMPROVEMENT)]),
+        [cost_finding(result)],
+        _listed("Improved, and confirmed:", [_shift(each) for each in improved if each.confirmed]),
+        _listed("Improved, though that may be chance:", [_shift(each) for each in improved if not each.confirmed]),
     ]
 
 

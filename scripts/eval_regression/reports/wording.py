@@ -30,6 +30,8 @@ _SAFE_TO_COMMIT = "No regressions. Safe to commit."
 
 
 def headline(result: Result | Combined) -> str:
+    if result.verdict is Verdict.SAFE and any(each.is_too_expensive for each in _targets(result)):
+        return "No regression, but it costs more than your limit allows"
     if result.verdict is Verdict.SAFE and _has_accepted(result):
         return "Only accepted regressions in what ran" if result.untested else "Only accepted regressions"
     if result.untested and result.verdict is Verdict.SAFE:
@@ -41,14 +43,17 @@ def headline(result: Result | Combined) -> str:
 
 def answer(result: Result | Combined) -> str:
     """The first line of a summary."""
-    if result.verdict is not Verdict.SAFE or result.untested or _has_accepted(result):
+    if headline(result) != HEADLINES[Verdict.SAFE]:
         return headline(result)
     return _safe(result)[0] if isinstance(result, Result) else _SAFE_TO_COMMIT
 
 
 def _has_accepted(result: Result | Combined) -> bool:
-    targets = result.targets if isinstance(result, Combined) else (result,)
-    return any(each.counts[Status.ACCEPTED] for each in targets)
+    return any(each.counts[Status.ACCEPTED] for each in _targets(result))
+
+
+def _targets(result: Result | Combined) -> Sequence[Result]:
+    return result.targets if isinstance(result, Combined) else (result,)
 
 
 def caveat(result: Result) -> str:
@@ -65,8 +70,20 @@ def located(each: Break) -> str:
     return f"{each.file}:{each.line}: {each.problem}"
 
 
-def improvements_title(result: Result) -> str:
-    return "Improved, though that may be chance"
+def cost_finding(result: Result) -> str:
+    if (rise := result.cost_rise) is None:
+        return ""
+    old, new = (
+        usage_cells(Usage(cost_usd=each))[1] if rise.unit == "usd" else f"{each:,.0f} tokens"
+        for each in (rise.old, rise.new)
+    )
+    sentence = f"More expensive: a run costs {new}, up from {old} (+{rise.new / rise.old - 1:.0%})."
+    limit = result.header.policy.max_cost_increase
+    if limit is None or not (rise.confirmed or rise.new > rise.old * (1 + limit / 100)):
+        return sentence
+    return f"{sentence} That is above --max-cost-increase {limit:g}" + (
+        "." if rise.confirmed else ", but may be chance."
+    )
 
 
 def untested_lines(untested: Sequence[Untested]) -> list[str]:
@@ -176,7 +193,7 @@ def _regressed(result: Result) -> list[str]:
     gained, lost = result.counts[Status.IMPROVEMENT], result.counts[Status.REGRESSION]
     if gained and lost:
         advice.append(
-            f"Trade-off detected: you gained {counted(gained, 'assertion')} (unconfirmed) but lost {lost}. "
+            f"Trade-off detected: you gained {counted(gained, 'assertion')} but lost {lost}. "
             "Review whether that is acceptable."
         )
     return advice
@@ -194,6 +211,8 @@ def _inconclusive(result: Result) -> list[str]:
 
 
 def _safe(result: Result) -> list[str]:
+    if result.is_too_expensive:
+        return ["Make the edit cheaper, or raise --max-cost-increase."]
     if result.untested:
         return [CHECK_THE_REST]
     if result.counts[Status.ACCEPTED]:

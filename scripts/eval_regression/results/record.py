@@ -60,6 +60,8 @@ class CaseRecord:
     content_hash: str = ""
     full_hash: str = ""
     """Sees more of the case than `content_hash` does. The first release's iterations lack it."""
+    unused: int = 0
+    """Runs that were started in case they were needed, and then were not."""
 
     @property
     def security(self) -> bool:
@@ -189,6 +191,8 @@ class Header:
     accepted: tuple[Acceptance, ...] = ()
     """The ledger's entries for these suites, with those that have lapsed."""
     judge: str | None = None
+    other_runs: RunCounts = field(default_factory=RunCounts)
+    """Those that no case shows: the runs of dropped drafts, and those that were not needed after all."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import Exit
+from eval_regression.results.cost import CostRise, cost_rise, known_unit
 from eval_regression.results.decisions import with_acceptances, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
 from eval_regression.results.gate import Gate
@@ -120,7 +121,19 @@ class Result:
             found.append(Untested(f"some cases of {header.target}", "left out by --case, --tag or --evals"))
         found += [Untested(f"case {each.case.name}", each.explanation) for each in self.cases_having(Status.SKIPPED)]
         found += untested_after_denials((each.record, each.finding) for each in self.cases)
+        if header.policy.max_cost_increase is not None and self.runs and not known_unit(self.record.cases):
+            found.append(
+                Untested("the cost", "the runner reports neither cost nor tokens; write them to $EVAL_TRACE_FILE")
+            )
         return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def cost_rise(self) -> CostRise | None:
+        return cost_rise([each for each in self.record.cases if each.old and each.new], self.header.policy)
+
+    @property
+    def is_too_expensive(self) -> bool:
+        return bool(self.cost_rise and self.cost_rise.confirmed)
 
     @cached_property
     def counts(self) -> Counter[Status]:
@@ -133,7 +146,8 @@ class Result:
     @property
     def run_counts(self) -> RunCounts:
         """With those of blame's search."""
-        return RunCounts.of(self.runs) + (self.header.blamed.runs if self.header.blamed else RunCounts())
+        header = self.header
+        return RunCounts.of(self.runs) + header.other_runs + (header.blamed.runs if header.blamed else RunCounts())
 
     @cached_property
     def mean_usage(self) -> tuple[Usage, Usage]:
@@ -166,7 +180,7 @@ class Result:
             return Exit.FAILED
         if any(each.fails_gate(fail_on_suspect) for each in self.assertions):
             return Exit.FAILED
-        if self.gate.fail_on_untested and self.untested:
+        if self.is_too_expensive or (self.gate.fail_on_untested and self.untested):
             return Exit.FAILED
         return Exit.INCONCLUSIVE if self.verdict is Verdict.INCONCLUSIVE else Exit.OK
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from eval_regression.verdict.thresholds import CURRENT, Drops, Thresholds
+from eval_regression.verdict.thresholds import CURRENT, Drops
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,15 @@ class Bet:
         return limit
 
 
-def scores_fell(falls: Sequence[float], alpha: float, thresholds: Thresholds = CURRENT) -> bool:
-    """Whether the bet on scores is won, given the old score minus the new one for each pair."""
-    # An odd, rising function of the fall has mean zero when the two runs could as well have been swapped.
-    moves = [max(-1.0, min(1.0, fall / thresholds.full_stake_fall)) for fall in falls if fall]
-    stakes = thresholds.stakes
-    wealths = [sum(math.log1p(stake * move) for move in moves) - math.log(len(stakes)) for stake in stakes]
-    return _log_sum(wealths) >= -math.log(alpha)
+def mean_fell(sweeps: Iterable[Sequence[float]], alpha: float, stakes: Sequence[float]) -> bool:
+    """Whether the bet on the suite is won. A sweep has, for each case, one old score minus one new score."""
+    # The factor is linear in the fall, so its mean depends on the mean fall alone, whatever shape the falls have.
+    logs = [-math.log(len(stakes))] * len(stakes)
+    for falls in sweeps:
+        logs = [log + sum(math.log1p(stake * fall) for fall in falls) for log, stake in zip(logs, stakes, strict=True)]
+        if log_sum(logs) >= -math.log(alpha):
+            return True
+    return False
 
 
 @lru_cache(maxsize=4096)
@@ -55,7 +57,7 @@ def _log_wealth(pairs: int, old_passed: float, new_passed: float, drops: Drops) 
     def side(passed: float, chance: float, middle: float) -> float:
         return passed * math.log(chance / middle) + (pairs - passed) * math.log((1 - chance) / (1 - middle))
 
-    return _log_sum(
+    return log_sum(
         [
             math.log(share) + side(old_passed, old, (old + new) / 2) + side(new_passed, new, (old + new) / 2)
             for share, old, new in drops
@@ -63,6 +65,6 @@ def _log_wealth(pairs: int, old_passed: float, new_passed: float, drops: Drops) 
     )
 
 
-def _log_sum(logs: Sequence[float]) -> float:
+def log_sum(logs: Sequence[float]) -> float:
     largest = max(logs)
     return largest + math.log(sum(math.exp(log - largest) for log in logs))

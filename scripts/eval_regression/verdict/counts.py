@@ -8,6 +8,8 @@ from eval_regression.trial import Ending
 from eval_regression.verdict.betting import Bet
 from eval_regression.verdict.evidence import Evidence, Outcome
 from eval_regression.verdict.findings import Tally
+from eval_regression.verdict.odds import odds_of_a_drop
+from eval_regression.verdict.thresholds import Prior
 
 Marks = tuple[bool, ...]
 """A trial's answer to each of some questions; empty if it has no say in them."""
@@ -22,6 +24,13 @@ class Rate:
     """The pass rate, with cached runs weighing no more than a first round, since they may be stale."""
     runs: int
     """The weight behind that rate."""
+    fresh: Tally
+
+    def weighed(self, most: int) -> tuple[float, int]:
+        """The passes and the runs, with screening scaled down to `most` runs."""
+        passed, runs = self.tally.passed - self.fresh.passed, self.tally.total - self.fresh.total
+        weight = min(runs, max(most, self.runs - self.fresh.total))
+        return self.fresh.passed + (passed * weight / runs if runs else 0), self.fresh.total + weight
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,16 @@ class Count:
     def runs(self) -> int:
         return min(self.old.runs, self.new.runs)
 
+    @property
+    def varies(self) -> bool:
+        old, new = self.old.tally, self.new.tally
+        return 0 < old.passed + new.passed < old.total + new.total
+
+    def odds(self, prior: Prior, more_passes: int = 0) -> float:
+        """Of a drop, as they would be after the new version had passed so many more runs."""
+        passed, runs = self.new.weighed(prior.screening_runs)
+        return odds_of_a_drop(*self.old.weighed(prior.screening_runs), passed + more_passes, runs + more_passes, prior)
+
 
 def count_assertions(case: Evidence, first_runs: int) -> list[Count]:
     return _count(case, first_runs, len(case.weights), lambda run: run.passed if run.ending is Ending.FINISHED else ())
@@ -52,32 +71,32 @@ def count_finishing(case: Evidence, first_runs: int) -> Count:
 
 
 def finished_runs(case: Evidence) -> tuple[list[Outcome], list[Outcome]]:
-    """The finished trials of the old version and of the new one, pairs included."""
-    old = (*case.old, *(old for old, _ in case.pairs))
-    new = (*case.new, *(new for _, new in case.pairs))
+    """The finished trials of the old version and of the new one, fresh ones included."""
+    old, new = (*case.old, *case.fresh_old), (*case.new, *case.fresh_new)
     return list(filter(_finished, old)), list(filter(_finished, new))
 
 
 def mean_score(runs: Iterable[Outcome], weights: Sequence[float]) -> float | None:
     """The weighted share of assertions passed, over the finished trials; None without any."""
-    scores = [_score(run, weights) for run in runs if _finished(run) and weights]
+    scores = [weighted_mean(run.passed, weights) for run in runs if _finished(run) and weights]
     return sum(scores) / len(scores) if scores else None
 
 
-def fresh_falls(case: Evidence) -> list[float]:
-    """The old score minus the new one, for each pair that has both."""
-    whole = [(old, new) for old, new in case.pairs if _finished(old) and _finished(new) and case.weights]
-    return [_score(old, case.weights) - _score(new, case.weights) for old, new in whole]
+def fall_of_score(old: Outcome, new: Outcome, weights: Sequence[float]) -> float | None:
+    """The old score minus the new one; None unless both trials have one."""
+    if not (_finished(old) and _finished(new) and weights):
+        return None
+    return weighted_mean(old.passed, weights) - weighted_mean(new.passed, weights)
+
+
+def weighted_mean(values: Sequence[float], weights: Sequence[float]) -> float:
+    if not any(weights):
+        return sum(values) / len(weights)
+    return sum(weight * value for weight, value in zip(weights, values, strict=True)) / sum(weights)
 
 
 def _finished(run: Outcome) -> bool:
     return run.ending is Ending.FINISHED
-
-
-def _score(run: Outcome, weights: Sequence[float]) -> float:
-    if not any(weights):
-        return sum(run.passed) / len(weights)
-    return sum(weight for weight, passed in zip(weights, run.passed, strict=True) if passed) / sum(weights)
 
 
 def _count(case: Evidence, first_runs: int, questions: int, marks: Callable[[Outcome], Marks]) -> list[Count]:
@@ -99,9 +118,7 @@ def _count(case: Evidence, first_runs: int, questions: int, marks: Callable[[Out
         old / olds - new / news if olds and news else 0.0
         for (old, olds), (new, news) in zip(tallies(case.old[:first_runs]), tallies(case.new[:first_runs]), strict=True)
     ]
-    old_sides = sides(case.old, (old for old, _ in case.pairs))
-    new_sides = sides(case.new, (new for _, new in case.pairs))
-    return list(map(Count, old_sides, new_sides, bets, first_gaps))
+    return list(map(Count, sides(case.old, case.fresh_old), sides(case.new, case.fresh_new), bets, first_gaps))
 
 
 @lru_cache(maxsize=4096)
@@ -109,4 +126,5 @@ def _side(screen_passed: int, screened: int, fresh_passed: int, fresh: int, firs
     weight = min(screened, first_runs)
     passed = fresh_passed + (weight * screen_passed / screened if screened else 0)
     runs = weight + fresh
-    return Rate(Tally(screen_passed + fresh_passed, screened + fresh), passed / runs if runs else 0.0, runs)
+    tally = Tally(screen_passed + fresh_passed, screened + fresh)
+    return Rate(tally, passed / runs if runs else 0.0, runs, Tally(fresh_passed, fresh))

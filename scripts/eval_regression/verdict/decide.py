@@ -10,7 +10,8 @@ from eval_regression.verdict.counts import finished_runs, mean_score
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
 from eval_regression.verdict.sensitivity import describe_sensitivity
-from eval_regression.verdict.suspects import Question, Standing, assess
+from eval_regression.verdict.suspects import Question, Standing, assess, assess_improvements
+from eval_regression.verdict.thresholds import Tolerance
 
 GRAVITY = list(Status)
 
@@ -23,6 +24,8 @@ def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
         _case(case, policy, complete=case.screened and not (policy.confirm and doubted))
         for case, doubted in zip(standings, doubted_baselines(standings), strict=True)
     )
+    if policy.confirm and policy.confirm_improvements:
+        found = tuple(map(_with_improvements, found, assess_improvements(cases, policy)))
     rates = [
         (case.old_rate, case.new_rate) for case in found if case.old_rate is not None and case.new_rate is not None
     ]
@@ -50,7 +53,7 @@ def overall_verdict(cases: Sequence[CaseFinding], broad: Broad) -> Verdict:
 def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
     old, new = finished_runs(case.evidence)
     complete = complete and case.has_results(len(old)) and case.has_results(len(new))
-    assertions = [_assertion(question, policy, complete) for question in case.assertions]
+    assertions = [_assertion(question, case.effort.tolerance, policy, complete) for question in case.assertions]
     reasons = {} if complete else {Status.INCONCLUSIVE: Reason.NO_RESULT}
     if case.denied and any(found.status is Status.STABLE_FAIL for found in assertions):
         reasons[Status.INCONCLUSIVE] = Reason.DENIED
@@ -62,11 +65,25 @@ def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
         reasons |= _finishing(case.finishing)
     status = min([*reasons, *(found.status for found in assertions)], key=GRAVITY.index, default=Status.SKIPPED)
     if reasons.get(status) is Reason.STOPPED_FINISHING:  # so every list of regressed assertions shows the case
-        assertions = [replace(found, status=status) for found in assertions]
+        assertions = [replace(found, status=status, confirmed=status is Status.REGRESSION) for found in assertions]
     weights = case.evidence.weights
     return CaseFinding(
         status, tuple(assertions), mean_score(old, weights), mean_score(new, weights), reasons.get(status)
     )
+
+
+def _with_improvements(case: CaseFinding, swapped: Standing) -> CaseFinding:
+    """With the improvements that fresh runs confirmed, and without those that they cleared."""
+
+    def tested(found: AssertionFinding, rise: Question) -> AssertionFinding:
+        if rise.confirmed and found.status in (Status.IMPROVEMENT, Status.FLAKY):
+            return replace(found, status=Status.IMPROVEMENT, confirmed=True)
+        cleared = found.status is Status.IMPROVEMENT and not rise.suspect and rise.count.new.fresh.total
+        return replace(found, status=Status.FLAKY) if cleared else found
+
+    assertions = tuple(map(tested, case.assertions, swapped.assertions))
+    status = case.status if case.reason else min((each.status for each in assertions), key=GRAVITY.index, default=None)
+    return replace(case, assertions=assertions, status=status or case.status)
 
 
 def _inconclusive(assertions: Sequence[AssertionFinding], status: Status) -> list[AssertionFinding]:
@@ -82,7 +99,7 @@ def _finishing(question: Question) -> dict[Status, Reason]:
     return {Status.SUSPECT: Reason.STOPPED_FINISHING} if repeated else {Status.INCONCLUSIVE: Reason.NO_RESULT}
 
 
-def _assertion(question: Question, policy: Policy, complete: bool) -> AssertionFinding:
+def _assertion(question: Question, tolerance: Tolerance, policy: Policy, complete: bool) -> AssertionFinding:
     count = question.count
     old, new = count.old.tally, count.new.tally
     if question.confirmed if policy.confirm else _flipped(old, new):
@@ -91,7 +108,7 @@ def _assertion(question: Question, policy: Policy, complete: bool) -> AssertionF
         status = Status.SUSPECT
     elif not complete:
         status = Status.INCONCLUSIVE
-    elif _flipped(new, old) and not (policy.confirm and question.tolerance.allows(-count.gap, count.runs)):
+    elif _flipped(new, old) and not (policy.confirm and tolerance.allows(-count.gap, count.runs)):
         status = Status.IMPROVEMENT
     elif not old.passed and not new.passed:
         status = Status.STABLE_FAIL

@@ -1,10 +1,15 @@
 """What the planner and the verdict are given, and what the planner asks for."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
 
 from eval_regression.codec import IF_ABSENT
 from eval_regression.trial import Ending
 from eval_regression.verdict.thresholds import CURRENT, FIRST_RELEASE, Effort, Thresholds
+
+Stream = Literal["old", "new", "fresh_old", "fresh_new"]
+"""One of a case's four sequences of trials, as `Evidence` and `Want` name them."""
+STREAMS: tuple[Stream, ...] = get_args(Stream)
 
 
 @dataclass(frozen=True)
@@ -31,11 +36,17 @@ class Evidence:
     fresh_old: tuple[Outcome, ...] = ()
     """Runs that were made for this comparison after screening. One version may be ahead of the other."""
     fresh_new: tuple[Outcome, ...] = ()
+    cached: bool = False
+    """The first old run comes from an earlier job. Only the planner knows this."""
 
     @property
     def pairs(self) -> tuple[tuple[Outcome, Outcome], ...]:
         """The n-th fresh run of each version. Only these can convict."""
         return tuple(zip(self.fresh_old, self.fresh_new, strict=False))
+
+    def swapped(self) -> "Evidence":
+        """As if the edit were undone. Zero tolerance is for drops alone."""
+        return Evidence(self.weights, False, self.new, self.old, self.fresh_new, self.fresh_old)
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,8 @@ class Policy:
     excused: bool = False
     """Some regression is accepted, so confirming one does not settle the verdict."""
     confirm_improvements: bool = False
+    max_cost_increase: float | None = None
+    """In percent."""
 
     def effort(self, security: bool = False) -> Effort:
         """The effort for an ordinary case, or for a security case."""
@@ -67,4 +80,12 @@ class Want:
     """Its position among the evidence."""
     old: int = 0
     new: int = 0
-    pairs: int = 0
+    fresh_old: int = 0
+    fresh_new: int = 0
+
+    def __or__(self, other: "Want") -> "Want":
+        """The trials that serve both."""
+        return Want(self.case, *(max(getattr(self, stream), getattr(other, stream)) for stream in STREAMS))
+
+    def swapped(self) -> "Want":
+        return Want(self.case, self.new, self.old, self.fresh_new, self.fresh_old)

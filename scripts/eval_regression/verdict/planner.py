@@ -1,79 +1,120 @@
-"""Which trials to run next. One call is one round, and people wait for rounds, so pairs come in batches."""
+"""Which trials each case needs next. They come in batches: the fewest runs that could settle something."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from eval_regression.verdict.baseline import doubted_baselines
-from eval_regression.verdict.broad import assess_suite
-from eval_regression.verdict.counts import fresh_falls
+from eval_regression.verdict.broad import assess_suite, is_swept
 from eval_regression.verdict.evidence import Evidence, Policy, Want
-from eval_regression.verdict.suspects import Question, Standing, assess
+from eval_regression.verdict.suspects import Question, Standing, assess, assess_improvements
+from eval_regression.verdict.thresholds import PRIOR
 
 PLAINLY_BROKEN = 0.8
-"""Once the verdict is certain, or nearly, only a gap this wide is still worth confirming."""
-FLIP_PAIRS = 3
-"""The first batch for a full flip. With fewer, luck would clear too many real breaks."""
+"""A gap this wide is run straight to its confirmation. Once the verdict is certain, no other is followed."""
+SURE_ODDS = 50
+"""A case with these odds will probably decide the verdict, so the other suspects wait for it."""
+FEW_CASES = 3
+"""When more cases than this are sure, confirming one of them is enough, unless the user wants it thorough."""
+MOST_AT_ONCE = 4
+"""The largest batch of new runs for a doubtful suspect."""
+NEARLY_CLEAR = 2
+"""The old version is not run for a suspect that this many passes would clear."""
 GROWTH = 0.33
-"""The smallest batch, as a share of the pairs so far. Else a gap near the tolerance takes a round for each pair."""
-SWEEP_PAIRS = 5
-"""The fewest pairs in a round that tests the whole suite."""
+"""The smallest batch, as a share of the runs so far. Else a long doubt would be settled one run at a time."""
+SWEEP_RUNS = 5
+"""The fewest runs of a version in a batch that tests the whole suite."""
+SUITE_PAIRS = 60
+"""A small suite may be swept until it has had this many pairs in all."""
 
 
 def plan(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
-    """The next round, in the order of the cases; empty when the comparison is done."""
-    first_round = _first_round(cases, policy)
-    if first_round or not policy.confirm:
-        return first_round
+    """The next batch of each case that needs one, in the order of the cases; empty when the comparison is done."""
+    first = list(_first_runs(cases, policy))
+    if not policy.confirm or len(first) == len(cases):
+        return first
     standings = assess(cases, policy)
-    broad = assess_suite(standings, policy)
-    convicted = not policy.excused and any(case.confirmed or _is_nearly_confirmed(case) for case in standings)
-    certain = broad.confirmed or convicted
-    least_gap = PLAINLY_BROKEN if certain else 0.0
-    sweep = math.ceil(SWEEP_PAIRS / len(cases)) if broad.unexplained and not certain else 0
-    wants = []
-    for index, (case, doubted) in enumerate(zip(standings, doubted_baselines(standings), strict=True)):
-        pairs = max(_pairs_for_suspects(case, least_gap), _pairs_for_suite(case, sweep))
-        if pairs:
-            wants.append(Want(index, pairs=pairs))
-        elif doubted:
-            wants.append(Want(index, old=1))
-    return wants
+    wants = [*_for_regressions(standings, policy)]
+    wants += [Want(index, old=1) for index, doubted in enumerate(doubted_baselines(standings)) if doubted]
+    if policy.confirm_improvements:
+        rises = enumerate(assess_improvements(cases, policy))
+        wants += [_follow_up(index, case, case.suspects).swapped() for index, case in rises if _is_open(case)]
+    merged: dict[int, Want] = {}
+    for want in [*first, *(want for want in wants if standings[want.case].screened)]:
+        merged[want.case] = want | merged.get(want.case, want)
+    return [merged[index] for index in sorted(merged) if merged[index] != Want(index)]
 
 
-def _first_round(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
-    wants = []
+def _first_runs(cases: Sequence[Evidence], policy: Policy) -> Iterator[Want]:
+    runs = {security: policy.effort(security).first_runs for security in (False, True)}
     for index, case in enumerate(cases):
-        runs = policy.effort(case.security).first_runs
-        wants.append(Want(index, old=max(0, runs - len(case.old)), new=max(0, runs - len(case.new))))
-    return [want for want in wants if want.old or want.new]
+        old, new = (max(0, runs[case.security] - len(side)) for side in (case.old, case.new))
+        if old or new:
+            yield Want(index, old, new)
 
 
-def _is_nearly_confirmed(case: Standing) -> bool:
-    return len(case.evidence.pairs) >= FLIP_PAIRS and _pairs_for_suspects(case, PLAINLY_BROKEN) > 0
+def _for_regressions(cases: Sequence[Standing], policy: Policy) -> Iterator[Want]:
+    broad = assess_suite(cases, policy)
+    certain = broad.confirmed or (any(case.confirmed for case in cases) and not policy.excused)
+    least_gap = PLAINLY_BROKEN if certain else 0.0
+    suspects = {
+        index: followed
+        for index, case in enumerate(cases)
+        if _is_open(case) and (followed := [each for each in case.suspects if each.count.gap >= least_gap])
+    }
+    odds = {index: sum(each.count.odds(PRIOR) for each in own) for index, own in suspects.items()}
+    sure = [index for index in suspects if odds[index] >= SURE_ODDS]
+    chosen = list(suspects) if certain else sure or list(suspects)
+    if (certain or sure) and len({*chosen, *(at for at, case in enumerate(cases) if case.confirmed)}) > FEW_CASES:
+        if not certain:
+            chosen = [max(sure, key=odds.__getitem__)]
+        elif not policy.thorough:
+            chosen = [index for index in chosen if cases[index].confirmed]
+    yield from (_follow_up(index, cases[index], suspects[index]) for index in chosen)
+    if broad.unexplained and not (certain or sure) and all(case.screened for case in cases):
+        yield from _sweep(cases)
 
 
-def _pairs_for_suspects(case: Standing, least_gap: float) -> int:
-    suspects = [suspect for suspect in case.suspects if suspect.count.gap >= least_gap]
-    left = case.effort.max_pairs - len(case.evidence.pairs)
-    if not suspects or left <= 0 or case.finishing.confirmed or case.futile:
-        return 0
-    return min(left, max(_batch(suspect, left) for suspect in suspects))
+def _is_open(case: Standing) -> bool:
+    """Whether it has suspects that more runs could settle."""
+    if not (case.suspects and case.screened) or case.finishing.confirmed or case.futile:
+        return False
+    return len(case.evidence.pairs) < case.effort.max_pairs
 
 
-def _batch(suspect: Question, limit: int) -> int:
-    """The fewest pairs that could clear a suspect or, at the rates seen so far, confirm it."""
-    count = suspect.count
-    to_confirm = count.bet.pairs_to_win(suspect.alpha, limit, count.old.rate, count.new.rate)
-    if count.bet.pairs >= FLIP_PAIRS and count.gap >= PLAINLY_BROKEN:
-        return to_confirm
-    to_clear = suspect.tolerance.runs_to_allow(count.gap, count.runs)
-    return max(min(to_clear, to_confirm), math.ceil(FLIP_PAIRS * count.gap), math.ceil(GROWTH * count.bet.pairs))
+def _follow_up(index: int, case: Standing, suspects: Sequence[Question]) -> Want:
+    """The new version runs first. The old one catches up only for a suspect that fails again."""
+    olds, news = len(case.evidence.fresh_old), len(case.evidence.fresh_new)
+    totals = [_totals(suspect, case, olds, news) for suspect in suspects]
+    old, new = (min(case.effort.max_pairs, max(side)) for side in zip(*totals, strict=True))
+    return Want(index, fresh_old=max(0, old - olds), fresh_new=max(0, new - news))
 
 
-def _pairs_for_suite(case: Standing, sweep: int) -> int:
-    finishing, pairs = case.finishing.count, len(case.evidence.pairs)
-    if not (sweep and finishing.old.tally.passed and finishing.new.tally.passed):
-        return 0
-    if pairs - len(fresh_falls(case.evidence)) >= case.thresholds.wasted_pairs:
-        return 0
-    return max(0, min(sweep, case.effort.sweep_pairs - pairs))
+def _totals(suspect: Question, case: Standing, olds: int, news: int) -> tuple[int, int]:
+    """How many fresh runs the old and the new version should have after the next batch."""
+    count, most = suspect.count, case.effort.max_pairs
+    to_win = min(olds, news) + max(1, count.bet.pairs_to_win(suspect.alpha, most, count.old.rate, count.new.rate))
+    passes = range(1, MOST_AT_ONCE)
+    to_clear = next((more for more in passes if count.odds(PRIOR, more) < case.effort.least_odds), MOST_AT_ONCE)
+    if not news:
+        return 0, min(to_clear, to_win)
+    if count.gap >= PLAINLY_BROKEN:
+        return to_win, to_win
+    if to_clear <= NEARLY_CLEAR and news < min(to_win, most):
+        return 0, news + max(to_clear, math.floor(GROWTH * news))
+    if olds < news:
+        return min(to_win, news), news
+    total = min(to_win, news + max(to_clear, math.ceil(GROWTH * news)))
+    return total, total
+
+
+def _sweep(cases: Sequence[Standing]) -> Iterator[Want]:
+    """Every case gets the same number of fresh runs, again on the new version first."""
+    swept = {index: case for index, case in enumerate(cases) if is_swept(case)}
+    if not swept:
+        return
+    most = max(min(case.effort.sweep_pairs for case in swept.values()), SUITE_PAIRS // max(SWEEP_RUNS, len(swept)))
+    old = min(most, *(len(case.evidence.fresh_new) for case in swept.values()))
+    new = min(most, old + math.ceil(SWEEP_RUNS / len(swept)))
+    for index, case in swept.items():
+        olds, news = len(case.evidence.fresh_old), len(case.evidence.fresh_new)
+        yield Want(index, fresh_old=max(0, old - olds), fresh_new=max(0, new - news))

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from eval_regression.trial import Ending
-from eval_regression.verdict.counts import Count, count_assertions, count_finishing, finished_runs
+from eval_regression.verdict.counts import Count, count_assertions, count_finishing, finished_runs, weighted_mean
 from eval_regression.verdict.evidence import Evidence, Policy
-from eval_regression.verdict.thresholds import ROUNDING, Effort, Thresholds, Tolerance
+from eval_regression.verdict.thresholds import ROUNDING, Effort, Thresholds
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,6 @@ class Question:
     count: Count
     alpha: float
     """Its share of the false alarms."""
-    tolerance: Tolerance
     confirmed: bool
     suspect: bool
 
@@ -33,13 +33,21 @@ class Standing:
     def questions(self) -> tuple[Question, ...]:
         return (*self.assertions, self.finishing)
 
-    @property
+    @cached_property
     def confirmed(self) -> bool:
         return any(question.confirmed for question in self.questions)
 
-    @property
+    @cached_property
     def suspects(self) -> list[Question]:
         return [question for question in self.questions if question.suspect]
+
+    @cached_property
+    def fall(self) -> float | None:
+        """Of its mean score; None unless both versions have one."""
+        counts = [question.count for question in self.assertions]
+        return (
+            weighted_mean([each.gap for each in counts], self.evidence.weights) if counts and counts[0].runs else None
+        )
 
     @property
     def screened(self) -> bool:
@@ -52,10 +60,11 @@ class Standing:
 
     @property
     def futile(self) -> bool:
-        """Whether pairs keep saying nothing, because a trial is lost or the old version does not finish either."""
-        pairs = self.evidence.pairs
-        wasted = sum(old.ending is not Ending.FINISHED or new.ending is Ending.LOST for old, new in pairs)
-        return wasted >= self.thresholds.wasted_pairs and 2 * wasted > len(pairs)
+        """Whether fresh runs keep saying nothing, because a trial is lost or the old version does not finish either."""
+        old, new = self.evidence.fresh_old, self.evidence.fresh_new
+        wasted = {at for at, run in enumerate(old) if run.ending is not Ending.FINISHED}
+        wasted |= {at for at, run in enumerate(new) if run.ending is Ending.LOST}
+        return len(wasted) >= self.thresholds.wasted_pairs and 2 * len(wasted) > max(len(old), len(new))
 
     def has_results(self, finished: int) -> bool:
         """Whether this many finished trials of one version are enough to go by."""
@@ -63,24 +72,41 @@ class Standing:
 
 
 def assess(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
-    """The standing of each case. Security cases share an alpha of their own."""
+    """The standing of each case."""
     thresholds = policy.thresholds
-    efforts = [policy.effort(case.security) for case in cases]
-    counts = [
-        [*count_assertions(case, effort.first_runs), count_finishing(case, effort.first_runs)]
-        for case, effort in zip(cases, efforts, strict=True)
-    ]
-    purses = {
-        security: _Purse.of(
-            [count for case, row in zip(cases, counts, strict=True) if case.security == security for count in row],
-            policy.alpha * (1 if security else 1 - thresholds.suite_share),
-        )
-        for security in (False, True)
-    }
+    efforts = {security: policy.effort(security) for security in (False, True)}
+    counted = [_counted(case, efforts[case.security].first_runs) for case in cases]
+    alpha = policy.alpha * (1 - thresholds.suite_share)
+    if thresholds.prior:
+        purses = dict.fromkeys((False, True), _Purse.of(counted, alpha))
+    else:  # the first release gave security cases a second alpha
+        purses = {
+            security: _Purse.of([each for each in counted if each.evidence.security == security], share)
+            for security, share in ((False, alpha), (True, policy.alpha))
+        }
     return [
-        _standing(case, effort, row, purses[case.security], thresholds)
-        for case, effort, row in zip(cases, efforts, counts, strict=True)
+        _standing(each, efforts[case.security], purses[case.security], thresholds)
+        for case, each in zip(cases, counted, strict=True)
     ]
+
+
+def assess_improvements(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
+    """An improvement is a regression with the versions swapped. These have an alpha of their own."""
+    return assess([case.swapped() for case in cases], policy)
+
+
+@dataclass(frozen=True, eq=False)
+class _Counted:
+    evidence: Evidence
+    counts: tuple[Count, ...]
+    """For each assertion and, last, for finishing."""
+    claims: float
+
+
+@lru_cache(maxsize=8192)  # the planner looks again whenever a trial ends, and only one case has changed by then
+def _counted(case: Evidence, first_runs: int) -> _Counted:
+    counts = (*count_assertions(case, first_runs), count_finishing(case, first_runs))
+    return _Counted(case, counts, sum(map(_claim, counts)))
 
 
 @dataclass(frozen=True)
@@ -92,8 +118,8 @@ class _Purse:
     claims: float
 
     @staticmethod
-    def of(counts: Sequence[Count], alpha: float) -> "_Purse":
-        return _Purse(alpha, len(counts), sum(map(_claim, counts)))
+    def of(cases: Sequence[_Counted], alpha: float) -> "_Purse":
+        return _Purse(alpha, sum(len(case.counts) for case in cases), sum(case.claims for case in cases))
 
     def share(self, count: Count, reserve: float) -> float:
         if not self.claims:
@@ -105,15 +131,22 @@ def _claim(count: Count) -> float:
     return max(count.first_gap, 0.0) ** 2
 
 
-def _standing(
-    case: Evidence, effort: Effort, counts: Sequence[Count], purse: _Purse, thresholds: Thresholds
-) -> Standing:
+@lru_cache(maxsize=8192)
+def _standing(case: _Counted, effort: Effort, purse: _Purse, thresholds: Thresholds) -> Standing:
+    def dropped(count: Count) -> bool:
+        if count.gap <= ROUNDING:
+            return False
+        retried = count.new.fresh.total if thresholds.prior else count.bet.pairs
+        if case.evidence.security and not retried:
+            return True
+        if thresholds.prior:
+            return count.odds(thresholds.prior) >= effort.least_odds
+        return not effort.tolerance.allows(count.gap, count.runs)
+
     def question(count: Count) -> Question:
         alpha = purse.share(count, thresholds.reserve)
         confirmed = count.bet.won(alpha, thresholds.drops)
-        zero_tolerance = case.security and not count.bet.pairs
-        dropped = count.gap > ROUNDING if zero_tolerance else not effort.tolerance.allows(count.gap, count.runs)
-        return Question(count, alpha, effort.tolerance, confirmed, suspect=dropped and not confirmed)
+        return Question(count, alpha, confirmed, suspect=not confirmed and dropped(count))
 
-    *assertions, finishing = map(question, counts)
-    return Standing(case, effort, tuple(assertions), finishing, thresholds)
+    *assertions, finishing = map(question, case.counts)
+    return Standing(case.evidence, effort, tuple(assertions), finishing, thresholds)

@@ -4,7 +4,7 @@ An iteration stores them, so `report` decides it the same way after a later rele
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ROUNDING = 1e-9
 
@@ -29,13 +29,29 @@ class Effort:
     first_runs: int
     """Screening runs on each version."""
     tolerance: Tolerance
+    """For an improvement that nobody pays to confirm, and for mutants."""
     max_pairs: int
     """What one case's suspects may cost."""
     sweep_pairs: int
     """What a suspect suite may cost, for each case."""
+    least_odds: float = 0.0
+    """The odds of a drop that make a suspect. The first release went by the tolerance."""
 
 
 Drops = tuple[tuple[float, float, float], ...]
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What assertions are like, before any run. It chooses the suspects."""
+
+    passes: float
+    failures: float
+    """With `passes`, the Beta distribution of an assertion's chance of passing. Most chances are near 1 or near 0."""
+    drops: Drops
+    """What a regression looks like."""
+    screening_runs: int
+    """The most weight that cached runs get, since they may be stale."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +72,13 @@ class Thresholds:
     suite_tolerance: float
     """The fall of the mean score that is put down to chance."""
     largest_fall: float
-    """What one pair may add to the estimate of that fall. One such fall is forgiven: any run can derail."""
+    """What one run may add to the estimate of that fall. One such fall is forgiven: any run can derail."""
     stakes: tuple[float, ...]
     """The shares of its wealth that a bet on scores may lose on one pair."""
     full_stake_fall: float
-    """The fall of a pair's score that wins the whole stake."""
+    """The fall of a pair's score that won the whole stake in the first release. It must be 1 for the bound to hold."""
+    prior: Prior | None = None
+    """Without one, the rules are those of `first_release`."""
 
 
 FIRST_RELEASE = Thresholds(
@@ -78,4 +96,15 @@ FIRST_RELEASE = Thresholds(
 )
 """These decide every iteration that stores none. Never change them."""
 
-CURRENT = FIRST_RELEASE
+PRIOR = Prior(0.35, 0.075, drops=((0.45, 0.97, 0.05), (0.45, 0.98, 0.5), (0.1, 0.6, 0.05)), screening_runs=3)
+
+CURRENT = replace(
+    FIRST_RELEASE,
+    default=replace(FIRST_RELEASE.default, least_odds=2.5),
+    thorough=replace(FIRST_RELEASE.thorough, least_odds=1.5),
+    security=replace(FIRST_RELEASE.security, least_odds=0.7),
+    suite_share=0.3,
+    stakes=(0.6, 0.9),
+    full_stake_fall=1.0,
+    prior=PRIOR,
+)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from eval_regression.engine.dispatch import DEFAULT_JOBS
 from eval_regression.engine.scheduler import Round
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
@@ -10,7 +11,7 @@ from eval_regression.selection.setup import Setup
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
 from eval_regression.workflows.crew import ChosenCrew, choose_in_session, make_crew
-from eval_regression.workflows.job import DEFAULT_JOBS, Answer, Job, make_engine
+from eval_regression.workflows.job import Answer, Job, make_engine
 
 
 def dry_run(job: Job) -> Answer:

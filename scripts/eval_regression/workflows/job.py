@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from eval_regression.codec import digest
+from eval_regression.engine.dispatch import DEFAULT_JOBS
 from eval_regression.engine.scheduler import Engine, Observer
 from eval_regression.engine.spending import Budget, Meter, StopCause
+from eval_regression.engine.throttle import Throttle
 from eval_regression.engine.trials import Crew, TrialSource
 from eval_regression.errors import Exit
 from eval_regression.results.result import Result
@@ -17,7 +19,6 @@ from eval_regression.workflows.crew import make_crew
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import Iteration, resumed_or_new
 
-DEFAULT_JOBS = 4
 ASK_ABOVE_RUNS = 20
 """Inside Claude Code, more further runs than this need the person's yes."""
 
@@ -108,18 +109,12 @@ def make_engine(
 ) -> Engine:
     """Without an iteration, an engine for a dry run."""
     choices = setup.choices
-    cache = TrialCache(Path(setup.workspace))
     meter = Meter(budget or choices.budget, iteration.state / "spent.jsonl" if iteration else None)
-    return Engine(
-        TrialSource(crew, cache, meter, choices.runner.timeout),
-        cache,
-        meter,
-        observer,
-        # Subagents' jobs are only files to us, and one thread keeps their order the same in every step.
-        jobs=1 if RUNNERS[crew.name].in_session else choices.budget.jobs or DEFAULT_JOBS,
-        fresh=(iteration.token if iteration else "dry run") if choices.fresh else "",
-        dry=iteration is None,
-    )
+    # Subagents' jobs are only files to us, and one thread keeps their order the same in every step.
+    throttle = Throttle(1 if RUNNERS[crew.name].in_session else choices.budget.jobs or DEFAULT_JOBS)
+    source = TrialSource(crew, TrialCache(Path(setup.workspace)), meter, choices.runner.timeout, throttle)
+    fresh = (iteration.token if iteration else "dry run") if choices.fresh else ""
+    return Engine(source, meter, observer, throttle, fresh, dry=iteration is None)
 
 
 def fingerprint(job: Any) -> str:

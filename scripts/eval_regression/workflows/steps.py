@@ -12,7 +12,8 @@ from enum import Enum
 from pathlib import Path
 
 from eval_regression.codec import decode, digest, encode
-from eval_regression.engine.scheduler import Round, Waiting
+from eval_regression.engine.pool import Waiting
+from eval_regression.engine.scheduler import Round
 from eval_regression.engine.spending import Meter, StopCause
 from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError

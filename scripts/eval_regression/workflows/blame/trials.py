@@ -68,17 +68,21 @@ class Inquest:
 
     def conduct(self, inquiries: Sequence[Inquiry]) -> list[Run]:
         """Run rounds until every search has ended or the job is stopped, and return their trials."""
-        self._notice = f"Looking for the cause of {counted(len(inquiries), 'regression')} in {len(self._hunks)} hunks."
-        cases = len({each.case.id for each in inquiries})
+        if not inquiries:
+            return []
+        runs = usual_runs(len(self._hunks), len({each.case.id for each in inquiries}))
+        self._notice = (
+            f"Looking for the cause of {counted(len(inquiries), 'regression')} in "
+            f"{counted(len(self._hunks), 'hunk')}, which takes roughly {runs} runs in all."
+        )
         for wave in _waves(inquiries):
             cures = Counter(each.search.cure for each in inquiries if each.search.cure)
-            label = f"Narrowing down (roughly {usual_runs(len(self._hunks), cases)} runs in all), the next round"
-            self._search(wave, [cure for cure, _ in cures.most_common(_MOST_LEADS)], label)
+            self._search(wave, [cure for cure, _ in cures.most_common(_MOST_LEADS)])
         answered = {each.case.id for each in inquiries if each.search.finding.outcome.confirmed}
         self._engine.forget_unfinished(each for each in self._trials.values() if each[0].case.id not in answered)
         return [run for _, run in self._trials.values()]
 
-    def _search(self, inquiries: Sequence[Inquiry], leads: Sequence[Undone], label: str) -> None:
+    def _search(self, inquiries: Sequence[Inquiry], leads: Sequence[Undone]) -> None:
         series = {each.case.id: self._engine.series("blame", each.case, (self._old, self._new)) for each in inquiries}
         steps = [each.search.steps(leads) for each in inquiries]
         wanted = {at: versions for at, step in enumerate(steps) if (versions := next(step, None))}
@@ -90,7 +94,7 @@ class Inquest:
                 for name, version in zip(names[at], map(self._version, versions), strict=True):
                     if name not in self._trials and not self._is_torn(version):
                         requests[name] = Request(version, case, series[case.id].slot(name[2]), derived=True)
-            if not self._run(requests, label):
+            if not self._run(requests):
                 break
             self._notice, wanted = "", {}
             for at, asked in names.items():
@@ -100,8 +104,8 @@ class Inquest:
                 except StopIteration:
                     continue
 
-    def _run(self, requests: dict[_TrialName, Request], label: str) -> bool:
-        runs = self._engine.gather(requests, label, self._notice, further=True)
+    def _run(self, requests: dict[_TrialName, Request]) -> bool:
+        runs = self._engine.gather(requests, "Narrowing down", self._notice, further=True)
         self._trials |= {name: (requests[name], run) for name, run in runs.items()}
         return len(runs) == len(requests)
 

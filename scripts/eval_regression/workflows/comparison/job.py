@@ -15,7 +15,7 @@ from eval_regression.reports.result_json import result_json
 from eval_regression.reports.save import save_metadata, save_reports
 from eval_regression.reports.summary import summary
 from eval_regression.results.gate import Gate
-from eval_regression.results.record import CaseRecord, Header, Record, Run, Side
+from eval_regression.results.record import CaseRecord, Header, Record, Run, RunCounts, Side
 from eval_regression.results.result import Result, decide_record
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
@@ -74,6 +74,7 @@ class Comparison:
             stopped=session.stopped,
             paused=session.paused,
             spent=session.meter.spent,
+            other_runs=RunCounts(executed=sum(each.unused for each in measured)),
         )
         result = decide_record(Mask()(Record(header, cases)), session.iteration.folder)
         old, new, rates = self.setup.old, self.setup.new, (result.findings.old_rate, result.findings.new_rate)

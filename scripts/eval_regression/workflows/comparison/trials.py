@@ -1,119 +1,142 @@
-"""Screening and confirming two versions: the planner's rounds, carried out by the engine."""
+"""Comparing two versions: the trials that the planner wants, carried out by the engine."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import count, takewhile
 
-from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
+from eval_regression.engine.scheduler import ANY_PURPOSE, Ask, Engine
 from eval_regression.engine.trials import Request
+from eval_regression.results.cost import pairs_to_confirm
 from eval_regression.results.record import CaseRecord, Run
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
+from eval_regression.verdict.course import Course, Draw
 from eval_regression.verdict.decide import decide
-from eval_regression.verdict.evidence import Policy, Want
-from eval_regression.verdict.findings import Status
-from eval_regression.verdict.planner import plan
+from eval_regression.verdict.evidence import STREAMS, Evidence, Outcome, Policy, Stream
+from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.versions.version import Version
-from eval_regression.workspace.cache import Series
 from eval_regression.workspace.slot import NEW, OLD, Purpose
 
 _SUSPECTS_SHOWN = 8
-
-
-@dataclass(frozen=True)
-class Subject:
-    """One case, and the two versions that it compares."""
-
-    old: Version
-    new: Version
-    case: Case
-
-
-@dataclass
-class _Log:
-    """One case's trials so far, for the old and the new version."""
-
-    case: Case
-    versions: tuple[Version, Version]
-    series: Series
-    sides: tuple[list[tuple[Request, Run]], ...] = field(default_factory=lambda: ([], []))
-    asked: Counter[tuple[int, Purpose]] = field(default_factory=Counter)
-
-    def request(self, side: int, purpose: Purpose) -> Request:
-        self.asked[side, purpose] += 1
-        slot = self.series.slot(self.asked[side, purpose], purpose, side)
-        return Request(self.versions[side], self.case, slot, ("old", "new")[side])
-
-    def record(self) -> CaseRecord:
-        old, new = (tuple(run for _, run in side) for side in self.sides)
-        return CaseRecord(self.case, old, new)
-
-
-@dataclass(frozen=True)
-class _Draw:
-    """One screening run, or the two halves of a pair, which count only together."""
-
-    log: _Log
-    requests: dict[int, Request]
+_FRESH: tuple[Stream, ...] = ("fresh_old", "fresh_new")
 
 
 def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], policy: Policy) -> list[CaseRecord]:
-    return compare_together(engine, [Subject(old, new, case) for case in cases], policy)
+    trials = _Trials(engine, (old, new), cases, policy)
+    evidence = trials.follow(trials.cached())
+    if policy.confirm and decide(evidence, policy).verdict is not Verdict.REGRESSED:
+        if pairs := pairs_to_confirm(trials.records(evidence), policy.max_cost_increase):
+            evidence = trials.follow(trials.with_pairs(evidence, pairs))
+    trials.forget_unsettled(evidence)
+    return trials.records(evidence)
 
 
-def compare_together(engine: Engine, subjects: Sequence[Subject], policy: Policy) -> list[CaseRecord]:
-    """One comparison with one alpha, over cases that may be of several targets. The records are in their order."""
-    logs = [
-        _Log(each.case, (each.old, each.new), engine.series("compare", each.case, (each.old, each.new), ANY_PURPOSE))
-        for each in subjects
-    ]
-    going = _draw(engine, [draw for log in logs for draw in _borrowed(log)], "Regrading cached runs")
-    confirming = False
-    while going and (wants := plan([log.record().evidence() for log in logs], policy)):
-        notice = _suspects(logs, policy) if not confirming and any(want.pairs for want in wants) else ""
-        confirming = confirming or any(want.pairs for want in wants)
-        draws = [draw for want in wants for draw in _wanted(logs[want.case], want)]
-        going = _draw(engine, draws, "Confirming" if confirming else "Screening", notice, confirming)
-    records = [log.record() for log in logs]
-    for log, finding in zip(logs, decide([each.evidence() for each in records], policy).cases, strict=True):
-        if finding.status is Status.INCONCLUSIVE:
-            engine.forget_unfinished([*log.sides[OLD], *log.sides[NEW]])
-    return records
+class _Trials:
+    """Gives each draw its slot in the cache, and keeps the runs."""
 
+    def __init__(self, engine: Engine, versions: Sequence[Version], cases: Sequence[Case], policy: Policy) -> None:
+        self._engine, self._versions, self._cases, self._policy = engine, versions, cases, policy
+        self._series = [engine.series("compare", case, versions, ANY_PURPOSE) for case in cases]
+        self._borrowed = [[series.borrowed_slots(side) for side in (OLD, NEW)] for series in self._series]
+        self._runs: dict[Draw, Run] = {}
+        self._outcomes: dict[Draw, Outcome] = {}
+        self._has_named_suspects = False
 
-def _borrowed(log: _Log) -> Iterator[_Draw]:
-    for side in (OLD, NEW):
-        slots = log.series.borrowed_slots(side)
-        yield from (_Draw(log, {side: Request(log.versions[side], log.case, slot)}) for slot in slots)
+    def cached(self) -> list[Evidence]:
+        """What earlier jobs have paid for."""
+        draws = [
+            Draw(at, STREAMS[side], position)
+            for at, sides in enumerate(self._borrowed)
+            for side, slots in enumerate(sides)
+            for position in range(len(slots))
+        ]
+        self._keep(self._engine.gather(self._requests(draws), "Grading cached runs again"))
+        return list(map(self._evidence, range(len(self._cases))))
 
+    def follow(self, evidence: Sequence[Evidence]) -> list[Evidence]:
+        """Run what the planner wants, until it wants no more or the job is stopped."""
+        course = Course(evidence, self._policy)
 
-def _wanted(log: _Log, want: Want) -> Iterator[_Draw]:
-    for side, count in ((OLD, want.old), (NEW, want.new)):
-        yield from (_Draw(log, {side: log.request(side, Purpose.SCREEN)}) for _ in range(count))
-    for _ in range(want.pairs):
-        yield _Draw(log, {side: log.request(side, Purpose.PAIR) for side in (OLD, NEW)})
+        def more(runs: Mapping[Draw, Run], idle: int) -> Ask[Draw]:
+            self._keep(runs)
+            draws = course.next(self._outcomes, idle)
+            if any(draw.stream in _FRESH for draw in draws):
+                return Ask(self._requests(draws), "Confirming", self._suspects(course.so_far), further=True)
+            return Ask(self._requests(draws), "Running both versions")
 
+        self._keep(self._engine.pursue(more))
+        return course.evidence(self._outcomes)
 
-def _draw(engine: Engine, draws: Sequence[_Draw], label: str, notice: str = "", further: bool = False) -> bool:
-    """Add the draws' trials to their logs, and say whether all of them ran."""
-    wanted = {(at, side): request for at, draw in enumerate(draws) for side, request in draw.requests.items()}
-    runs = engine.gather(wanted, label, notice, further)
-    for at, draw in enumerate(draws):
-        if all((at, side) in runs for side in draw.requests):
-            for side, request in draw.requests.items():
-                draw.log.sides[side].append((request, replace(runs[at, side], paired=len(draw.requests) == 2)))
-    return len(runs) == len(wanted)
+    def with_pairs(self, evidence: Sequence[Evidence], pairs: int) -> list[Evidence]:
+        """With at least this many fresh runs of each case on each version."""
+        draws = [Draw(at, stream, n) for at in range(len(evidence)) for n in range(pairs) for stream in _FRESH]
+        self._keep(self._engine.gather(self._requests(draws), "Confirming the rise in cost", further=True))
 
+        def grown(at: int, stream: Stream) -> tuple[Outcome, ...]:
+            return self._unbroken(at, stream)[: max(pairs, len(getattr(evidence[at], stream)))]
 
-def _suspects(logs: Sequence[_Log], policy: Policy) -> str:
-    findings = decide([log.record().evidence() for log in logs], policy)
-    names = [
-        f"{one_line(log.case.name, 40)} / {one_line(assertion.text, 70)}"
-        for log, case in zip(logs, findings.cases, strict=True)
-        for assertion, finding in zip(log.case.assertions, case.assertions, strict=True)
-        if finding.status is Status.SUSPECT
-    ]
-    if not names:
-        return "Screening is done. No assertion dropped, but some cases need another look."
-    more = [f"and {len(names) - _SUSPECTS_SHOWN} more"] if len(names) > _SUSPECTS_SHOWN else []
-    return "\n  ".join(["Screening is done. Suspects:", *names[:_SUSPECTS_SHOWN], *more])
+        return [
+            replace(case, fresh_old=grown(at, "fresh_old"), fresh_new=grown(at, "fresh_new"))
+            for at, case in enumerate(evidence)
+        ]
+
+    def records(self, evidence: Sequence[Evidence]) -> list[CaseRecord]:
+        return [self._record(at, case) for at, case in enumerate(evidence)]
+
+    def forget_unsettled(self, evidence: Sequence[Evidence]) -> None:
+        findings = decide(evidence, self._policy).cases
+        unsettled = (each for each in self._runs.items() if findings[each[0].case].status is Status.INCONCLUSIVE)
+        self._engine.forget_unfinished((self._request(draw), run) for draw, run in unsettled)
+
+    def _record(self, at: int, evidence: Evidence) -> CaseRecord:
+        used = {stream: len(getattr(evidence, stream)) for stream in STREAMS}
+
+        def runs(*streams: Stream) -> tuple[Run, ...]:
+            draws = (Draw(at, stream, position) for stream in streams for position in range(used[stream]))
+            return tuple(replace(self._runs[draw], paired=draw.stream in _FRESH) for draw in draws)
+
+        def is_paid_for(draw: Draw) -> bool:
+            return not self._engine.source.is_reused(self._request(draw))
+
+        later = ((Draw(at, stream, position) for position in count(used[stream])) for stream in STREAMS)
+        unused = sum(len(list(takewhile(is_paid_for, draws))) for draws in later)
+        return CaseRecord(self._cases[at], runs("old", "fresh_old"), runs("new", "fresh_new"), unused=unused)
+
+    def _evidence(self, at: int) -> Evidence:
+        old, new = self._unbroken(at, "old"), self._unbroken(at, "new")
+        return replace(CaseRecord(self._cases[at]).evidence(), old=old, new=new, cached=bool(old))
+
+    def _unbroken(self, at: int, stream: Stream) -> tuple[Outcome, ...]:
+        draws = takewhile(self._outcomes.__contains__, (Draw(at, stream, position) for position in count()))
+        return tuple(self._outcomes[draw] for draw in draws)
+
+    def _keep(self, runs: Mapping[Draw, Run]) -> None:
+        for draw in runs.keys() - self._runs.keys():
+            self._runs[draw] = runs[draw]
+            self._outcomes[draw] = runs[draw].outcome(self._cases[draw.case])
+
+    def _requests(self, draws: Sequence[Draw]) -> dict[Draw, Request]:
+        return {draw: self._request(draw) for draw in draws}
+
+    def _request(self, draw: Draw) -> Request:
+        side, series = OLD if draw.stream.endswith("old") else NEW, self._series[draw.case]
+        borrowed = () if draw.stream in _FRESH else self._borrowed[draw.case][side]
+        purpose = Purpose.PAIR if draw.stream in _FRESH else Purpose.SCREEN
+        own = draw.position - len(borrowed)
+        slot = borrowed[draw.position] if own < 0 else series.slot(own + 1, purpose, side)
+        return Request(self._versions[side], self._cases[draw.case], slot, STREAMS[side])
+
+    def _suspects(self, evidence: Sequence[Evidence]) -> str:
+        """Said once, before the first further run."""
+        if self._has_named_suspects:
+            return ""
+        self._has_named_suspects = True
+        names = [
+            f"{one_line(case.name, 40)} / {one_line(assertion.text, 70)}"
+            for case, found in zip(self._cases, decide(evidence, self._policy).cases, strict=True)
+            for assertion, finding in zip(case.assertions, found.assertions, strict=True)
+            if finding.status is Status.SUSPECT
+        ]
+        more = [f"and {len(names) - _SUSPECTS_SHOWN} more"] if names[_SUSPECTS_SHOWN:] else []
+        suspects = "\n  ".join(["Suspects so far, which may be chance:", *names[:_SUSPECTS_SHOWN], *more])
+        return suspects if names else "Some cases need another look."

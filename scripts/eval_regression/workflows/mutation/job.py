@@ -52,7 +52,7 @@ class Mutation:
             label = "Running the intact version" if all(draw.mutant is None for draw in draws) else "Trying mutants"
             # Up to here the person may be asked whether to go on, and should know the whole price.
             early = sum(not run.reused for run in bench.all_runs()) <= ASK_ABOVE_RUNS
-            runs = bench.run(draws, f"{label} ({search.settled} settled)", self.scope() if early else "")
+            runs = bench.run(draws, label, self.scope() if early else "")
             for draw, run in runs.items():
                 search.record(draw, run.outcome(self.setup.runnable[draw.case]))
             if len(runs) < len(draws):

@@ -150,10 +150,6 @@ class Search:
             likely += (tried - killed) * screening + killed * (screening / 2 + to_kill - 1)
         return Estimate(unguarded, round(likely), most)
 
-    @property
-    def settled(self) -> int:
-        return len(self._findings)
-
     def _advance(self) -> None:
         for index, mutant in enumerate(self._mutants):
             if index not in self._findings and mutant.parent in self._opened:

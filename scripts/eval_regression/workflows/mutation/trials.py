@@ -33,7 +33,7 @@ class Bench:
             for case in used
             for slot in self._series[case].borrowed_slots()[:BASELINE_RUNS]
         }
-        for (case, slot), run in self._engine.gather(wanted, "Regrading cached runs").items():
+        for (case, slot), run in self._engine.gather(wanted, "Grading cached runs again").items():
             self._trials.setdefault((None, case), []).append((wanted[case, slot], run))
         return [
             Baseline(len(case.assertions), [run.outcome(case) for run in self.runs(None, index)])

@@ -1,0 +1,96 @@
+"""Whether the edit made the agent more expensive.
+
+Repeats of a run vary by a share of their cost. So the cases pool that share, and a t test compares the suite's totals.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist, fmean
+
+from eval_regression.results.record import CaseRecord, Run
+from eval_regression.trial import Ending, Usage
+from eval_regression.verdict.evidence import Policy
+
+_UNITS: dict[str, Callable[[Usage], float | None]] = {
+    "usd": lambda usage: usage.cost_usd,
+    "tokens": lambda usage: usage.tokens,
+}
+_WORTH_A_WORD = 1.2
+_ALPHA_FOR_A_WORD = 0.01
+_USUAL_SPREAD = 0.25
+"""A little more than recorded real runs show. It stands in while there are too few repeats to measure the spread."""
+_FEWEST_REPEATS = 4
+_PAIRS_IN_ALL = 6
+
+_Costs = list[tuple[list[float], list[float]]]
+"""For each case, what its old and its new runs cost."""
+
+
+@dataclass(frozen=True)
+class CostRise:
+    old: float
+    """For one run, with each case counting the same."""
+    new: float
+    unit: str
+    confirmed: bool = False
+    """Fresh runs showed that the rise is above the user's limit."""
+
+
+def cost_rise(cases: Sequence[CaseRecord], policy: Policy) -> CostRise | None:
+    """None unless the rise is beyond noise or seems to be above the limit."""
+    if (unit := known_unit(cases)) is None:
+        return None
+    costs, limit = _costs(cases, unit, list), policy.max_cost_increase
+    old, new = _means(costs)
+    if limit is None:
+        above = confirmed = False
+    else:
+        factor, pairs = 1 + limit / 100, _pairs_for_each(costs)
+        fresh = _costs(cases, unit, lambda runs: [run for run in runs if run.paired][:pairs])
+        above = new > factor * old
+        whole = all(sum(run.paired for run in side) >= pairs for case in cases for side in (case.old, case.new))
+        confirmed = (whole and bool(fresh) and _exceeds(fresh, factor, policy.alpha)) if policy.confirm else above
+    notable = new >= _WORTH_A_WORD * old and _exceeds(costs, 1, _ALPHA_FOR_A_WORD)
+    return CostRise(old, new, unit, confirmed) if above or confirmed or notable else None
+
+
+def pairs_to_confirm(cases: Sequence[CaseRecord], limit: float | None) -> int:
+    """The fresh runs that each case needs on each version, if the cost seems to be above the limit; or else 0."""
+    if limit is None or (unit := known_unit(cases)) is None:
+        return 0
+    old, new = _means(costs := _costs(cases, unit, list))
+    return _pairs_for_each(costs) if new > (1 + limit / 100) * old else 0
+
+
+def known_unit(cases: Sequence[CaseRecord]) -> str | None:
+    return next((unit for unit in _UNITS if _costs(cases, unit, list)), None)
+
+
+def _costs(cases: Sequence[CaseRecord], unit: str, chosen: Callable[[Iterable[Run]], list[Run]]) -> _Costs:
+    def side(runs: Sequence[Run]) -> list[float]:
+        finished = (run.trial.usage for run in chosen(runs) if run.trial.ending is Ending.FINISHED)
+        return [cost for cost in map(_UNITS[unit], finished) if cost]
+
+    return [(old, new) for case in cases if (old := side(case.old)) and (new := side(case.new))]
+
+
+def _pairs_for_each(costs: _Costs) -> int:
+    return max(2, math.ceil(_PAIRS_IN_ALL / len(costs)))
+
+
+def _means(costs: _Costs) -> tuple[float, float]:
+    return fmean(fmean(old) for old, _ in costs), fmean(fmean(new) for _, new in costs)
+
+
+def _exceeds(costs: _Costs, factor: float, alpha: float) -> bool:
+    groups = [group for old, new in costs for group in ([factor * cost for cost in old], new)]
+    repeats = sum(len(group) - 1 for group in groups)
+    spread, quantile = _USUAL_SPREAD, -NormalDist().inv_cdf(alpha)
+    if repeats >= _FEWEST_REPEATS:
+        spread = math.sqrt(sum((cost / fmean(group) - 1) ** 2 for group in groups for cost in group) / repeats)
+        square = quantile**2  # Student's quantile, by its Cornish-Fisher series
+        quantile *= 1 + (square + 1) / (4 * repeats) + (5 * square**2 + 16 * square + 3) / (96 * repeats**2)
+    error = spread * math.sqrt(sum(fmean(group) ** 2 / len(group) for group in groups))
+    old, new = _means(costs)
+    return len(costs) * (new - factor * old) > quantile * error + 1e-9
