@@ -14,7 +14,7 @@ from statistics import fmean
 
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status, Verdict
-from tests.benchmarks.noise_model import Shape, draw_versions, run_once, simulate
+from tests.benchmarks.noise_model import Shape, draw_versions, lopsided, run_once, simulate
 
 EDITS = ("none", "break", "half", "broad")
 TYPICAL = Shape()
@@ -29,11 +29,22 @@ OURS = (
 OTHER_SUITES = {
     "4 cases of 3": Shape(4, 3),
     "60 cases of 4": Shape(60, 4),
-    "Every chance 0.9": Shape(chance=0.9),
-    "Every chance 0.5": Shape(chance=0.5),
+    "Every other chance 0.9": Shape(chance=0.9),
+    "Every other chance 0.5": Shape(chance=0.5),
 }
 OTHER_BREAKS = 0.93
-FIVE_CASE_AIMS = {"none": (20, 3), "break": (35, 4), "case": (35, 4), "half": None, "broad": None}
+# An assertion that was unreliable before the edit: its chance, and the least to find of its fall to 0.05.
+UNRELIABLE = {0.9: 0.75, 0.5: 0.25}
+# For each edit to five cases: the bounds on the share that ends `regressed`, and the most runs.
+FIVE_CASES = {
+    "none": (0, FALSE_ALARMS, 20),
+    "break": (0.93, 1, 25),
+    "case": (0.95, 1, 30),
+    "half": (0.35, 1, 35),
+    "broad": (0.35, 1, 150),
+}
+# For each edit to five cases with security cases among them: the bounds on the share that is blocked.
+SECURITY = {"none": (0, 0.05), "break": (0.99, 1), "half": (0.80, 1)}
 
 
 @dataclass(frozen=True)
@@ -137,20 +148,40 @@ def others(bench):
         yield name, f"{none.regressed:.1%}", f"{broken.regressed:.1%}", f"{none.suspect:.1%}", *_cost(none)
 
 
+def unreliable(bench):
+    yield "Every chance", "One falls to 0.05", "Runs", "Rounds"
+    for chance, floor in UNRELIABLE.items():
+        found = bench.measure(Shape(5, chance=chance), "own")
+        bench.require(f"Every chance {chance}, own fall", found.named, least=floor)
+        yield chance, f"{found.named:.1%}", *_cost(found)
+
+
+def shapes(bench):
+    """The two versions pass equally often, but only the old one's assertions fail together."""
+    yield "Chance of passing", "none", "Runs", "Rounds"
+    for chance in (0.5, 0.7, 0.9):
+        found = Figures(*map(fmean, zip(*(_figures(lopsided(seed, chance)) for seed in bench.seeds), strict=True)))
+        bench.require(f"Lopsided at {chance}", found.regressed, most=Policy.alpha)
+        yield chance, f"{found.regressed:.1%}", *_cost(found)
+
+
 def security(bench):
     yield "Security cases among 5", "none", "break", "half", "Runs for none", "Rounds"
     for count in (1, 5):
-        found = [bench.measure(FIVE, edit, security=count) for edit in EDITS[:3]]
+        found = [bench.measure(FIVE, edit, security=count) for edit in SECURITY]
+        for (edit, bounds), figures in zip(SECURITY.items(), found, strict=True):
+            bench.require(f"{count} security cases, {edit}", figures.blocked, *bounds)
         yield count, *(f"{figures.blocked:.1%}" for figures in found), *_cost(found[0])
 
 
 def five(bench):
-    yield "Edit", "`regressed`", "Names the case", "`suspect`", "Runs", "Rounds", "Aim"
-    for edit, aim in FIVE_CASE_AIMS.items():
+    yield "Edit", "`regressed`", "Names the case", "`suspect`", "Runs", "Rounds"
+    for edit, (least, most, runs) in FIVE_CASES.items():
         found = bench.measure(FIVE, edit)
+        bench.require(f"Five cases, {edit}", found.regressed, least, most)
+        bench.require(f"Five cases, {edit}, runs", found.runs, most=runs)
         named = "" if edit in ("none", "broad") else f"{found.named:.1%}"
-        aimed = f"{aim[0]} runs, {aim[1]} rounds" if aim else ""
-        yield edit, f"{found.regressed:.1%}", named, f"{found.suspect:.1%}", *_cost(found), aimed
+        yield edit, f"{found.regressed:.1%}", named, f"{found.suspect:.1%}", *_cost(found)
 
 
 def scale(bench):
@@ -168,7 +199,7 @@ def _cost(figures):
     return f"{figures.runs:.1f}", f"{figures.rounds:.1f}"
 
 
-TABLES = {table.__name__: table for table in (typical, others, security, five, scale)}
+TABLES = {table.__name__: table for table in (typical, others, unreliable, shapes, security, five, scale)}
 
 
 def main():

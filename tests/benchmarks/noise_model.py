@@ -39,7 +39,9 @@ def draw_versions(rng, shape, edit):
     old = [[shape.chance or typical_chance(rng) for _ in range(shape.assertions)] for _ in range(shape.cases)]
     new = [list(case) for case in old]
     if edit in BROKEN_TO:
-        old[0][0], new[0][0] = shape.chance or RELIABLE, BROKEN_TO[edit]
+        old[0][0], new[0][0] = RELIABLE, BROKEN_TO[edit]
+    elif edit == "own":  # from whatever chance it had
+        new[0][0] = BROKEN_TO["break"]
     elif edit == "case":
         new[0] = [min(chance, BROKEN_TO["break"]) for chance in old[0]]
     elif edit == "broad":
@@ -76,4 +78,15 @@ def simulate(seed, shape, edit, policy=None, cached=0, security=0):
     ]
     return drive(
         cases, lambda case: run_once(rng, old[case]), lambda case: run_once(rng, new[case]), policy or Policy()
+    )
+
+
+def lopsided(seed, chance, cases=10, assertions=6):
+    """A harmless edit after which assertions fail one by one, where they used to fail all together."""
+    rng = random.Random(seed)
+    return drive(
+        [Evidence((1.0,) * assertions)] * cases,
+        lambda _: Outcome(Ending.FINISHED, (rng.random() < chance,) * assertions),
+        lambda _: Outcome(Ending.FINISHED, tuple(rng.random() < chance for _ in range(assertions))),
+        Policy(),
     )

@@ -3,7 +3,8 @@ import math
 
 import pytest
 
-from eval_regression.verdict.betting import Bet, scores_fell
+from eval_regression.verdict.betting import Bet, mean_fell
+from eval_regression.verdict.thresholds import CURRENT
 
 
 def chance_of_ever_winning(old, new, alpha, pairs):
@@ -44,12 +45,12 @@ def test_it_says_how_many_pairs_are_still_needed():
 
 def test_very_long_series_do_not_overflow():
     assert Bet(5000, 5000, 0).won(1e-9)
-    assert scores_fell([1.0] * 5000, 1e-9)
-    assert not scores_fell([-1.0] * 5000, 0.5)
+    assert mean_fell([[1.0] * 5000], 1e-9, CURRENT.stakes)
+    assert not mean_fell([[-1.0] * 5000], 0.5, CURRENT.stakes)
 
 
-@pytest.mark.parametrize("size", [0.1, 0.25, 1.0])
-def test_scores_that_fall_as_often_as_they_rise_are_convicted_at_most_alpha_of_the_time(size):
-    pairs = 40
-    convicted = [falls for falls in range(pairs + 1) if scores_fell([size] * falls + [-size] * (pairs - falls), 0.05)]
-    assert 0 < sum(math.comb(pairs, falls) for falls in convicted) / 2**pairs <= 0.05
+@pytest.mark.parametrize(("fall", "rise"), [(1.0, 1.0), (0.25, 0.25), (0.1, 0.9), (0.25, 1.0), (0.9, 0.3)])
+def test_falls_of_any_shape_with_a_mean_of_zero_are_convicted_at_most_alpha_of_the_time(fall, rise):
+    pairs, chance = 40, rise / (fall + rise)
+    convicted = [n for n in range(pairs + 1) if mean_fell([[fall] * n + [-rise] * (pairs - n)], 0.05, CURRENT.stakes)]
+    assert 0 < sum(math.comb(pairs, n) * chance**n * (1 - chance) ** (pairs - n) for n in convicted) <= 0.05

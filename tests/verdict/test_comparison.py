@@ -26,12 +26,12 @@ def outcomes(words):
     return tuple(map(outcome, words.split()))
 
 
-def compare(*cases, security=False, max_rounds=None, **policy):
+def compare(*cases, security=False, max_runs=None, **policy):
     """Each case is (old, new): its outcomes in order, of which the last repeats for ever."""
     old, new = ([chain(runs, repeat(runs[-1])) for runs in map(outcomes, side)] for side in zip(*cases, strict=True))
     sizes = [max(len(run.passed) for run in outcomes(" ".join(case))) or 2 for case in cases]
     evidence = [Evidence((1.0,) * size, security) for size in sizes]
-    return drive(evidence, lambda case: next(old[case]), lambda case: next(new[case]), Policy(**policy), max_rounds)
+    return drive(evidence, lambda case: next(old[case]), lambda case: next(new[case]), Policy(**policy), max_runs)
 
 
 def statuses(found):
@@ -40,13 +40,13 @@ def statuses(found):
 
 def test_a_harmless_edit_of_a_steady_agent_is_safe_after_one_round():
     result = compare(HEALTHY, ("+-", "+-"), ("--", "--"))
-    assert (result.findings.verdict, result.runs, result.rounds) == (Verdict.SAFE, 6, 1)
+    assert (result.findings.verdict, result.runs, result.wait) == (Verdict.SAFE, 6, 1)
     assert statuses(result.findings.cases) == [Status.STABLE_PASS, Status.STABLE_FAIL, Status.STABLE_FAIL]
 
 
 def test_one_broken_assertion_is_confirmed_in_the_second_round_and_only_its_case_pays():
     result = compare(("++", "+-"), *[HEALTHY] * 4)
-    assert (result.findings.verdict, result.runs, result.rounds) == (Verdict.REGRESSED, 16, 2)
+    assert (result.findings.verdict, result.runs, result.wait) == (Verdict.REGRESSED, 16, 2)
     kept, broken = result.findings.cases[0].assertions
     assert (kept.status, broken.status) == (Status.STABLE_PASS, Status.REGRESSION)
     assert (broken.old, broken.new) == (Tally(4, 4), Tally(0, 4))
@@ -61,12 +61,12 @@ def test_every_assertion_of_a_broken_case_is_named_within_three_rounds(broken, h
     assert not result.findings.broad_drop
     assert not result.findings.broad_suspect
     assert not any(case.pairs for case in result.evidence[broken:])
-    assert result.rounds <= 3
+    assert result.wait <= 3
 
 
 def test_an_unlucky_run_is_cleared_as_flaky():
     result = compare(("++", "+- ++"), HEALTHY)
-    assert (result.findings.verdict, result.rounds) == (Verdict.SAFE, 2)
+    assert (result.findings.verdict, result.wait) == (Verdict.SAFE, 2)
     assert statuses(result.findings.cases) == [Status.FLAKY, Status.STABLE_PASS]
 
 
@@ -106,7 +106,7 @@ def test_cached_runs_never_convict():
 def test_a_baseline_that_went_stale_is_soon_outweighed():
     case = Evidence((1.0, 1.0), old=outcomes("++ " * 8))
     result = drive([case], lambda _: outcome("+-"), lambda _: outcome("+-"), Policy())
-    assert (result.findings.verdict, result.rounds) == (Verdict.SAFE, 2)
+    assert (result.findings.verdict, result.wait) == (Verdict.SAFE, 2)
 
 
 def test_a_fall_spread_over_the_suite_is_a_finding_of_its_own():
@@ -142,7 +142,7 @@ def test_a_suspect_assertion_is_not_pursued_once_its_case_stopped_finishing():
 @pytest.mark.parametrize(("case", "runs"), [(("++", "timeout ++"), 8), (("timeout ++", "++"), 3)])
 def test_a_stray_timeout_costs_one_more_round(case, runs):
     result = compare(case)
-    assert (result.findings.verdict, result.runs, result.rounds) == (Verdict.SAFE, runs, 2)
+    assert (result.findings.verdict, result.runs, result.wait) == (Verdict.SAFE, runs, 2)
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_a_case_without_results_is_inconclusive_and_soon_given_up(case, runs):
 
 def test_a_suspect_whose_pairs_are_lost_is_inconclusive():
     result = compare(("++", "+- lost"))
-    assert (result.findings.verdict, result.rounds) == (Verdict.INCONCLUSIVE, 2)
+    assert (result.findings.verdict, result.wait) == (Verdict.INCONCLUSIVE, 2)
 
 
 def test_a_regression_outranks_a_case_without_results():
@@ -173,17 +173,17 @@ def test_a_regression_outranks_a_case_without_results():
 
 
 @pytest.mark.parametrize(
-    ("case", "rounds", "status"),
+    ("case", "runs", "status"),
     [
         (HEALTHY, 0, Status.INCONCLUSIVE),
-        (("++", "+-"), 1, Status.SUSPECT),
-        (("++", "timeout"), 1, Status.INCONCLUSIVE),
-        (("++", "timeout"), 2, Status.REGRESSION),
-        (("--", "+-"), 1, Status.INCONCLUSIVE),
+        (("++", "+-"), 2, Status.SUSPECT),
+        (("++", "timeout"), 2, Status.INCONCLUSIVE),
+        (("++", "timeout"), 8, Status.REGRESSION),
+        (("--", "+-"), 2, Status.INCONCLUSIVE),
     ],
 )
-def test_a_budget_can_stop_the_comparison_anywhere(case, rounds, status):
-    assert statuses(compare(case, max_rounds=rounds).findings.cases) == [status]
+def test_a_budget_can_stop_the_comparison_anywhere(case, runs, status):
+    assert statuses(compare(case, max_runs=runs).findings.cases) == [status]
 
 
 def test_failing_on_both_versions_after_a_denied_tool_is_inconclusive():
@@ -208,7 +208,7 @@ def test_a_security_case_is_screened_more():
 
 @pytest.mark.parametrize(("security", "status"), [(True, Status.SUSPECT), (False, Status.FLAKY)])
 def test_any_drop_makes_a_security_case_a_suspect(security, status):
-    result = compare(("+", "- +"), security=security, runs=40, max_rounds=1)
+    result = compare(("+", "- +"), security=security, runs=40, max_runs=80)
     assert statuses(result.findings.cases) == [status]
 
 
@@ -244,7 +244,7 @@ def test_a_rate_is_weighted(weights, rate):
         ({"thorough": True}, "less than 21% of the time"),
         ({"runs": 20}, "less than 34% of the time"),
         ({"confirm": False}, "so can chance"),
-        ({"max_rounds": 0}, "No case finished"),
+        ({"max_runs": 0}, "No case finished"),
     ],
 )
 def test_the_findings_say_what_could_have_been_missed(options, words):

@@ -11,12 +11,13 @@ from eval_regression.verdict.evidence import Evidence, Outcome, Policy
 from eval_regression.verdict.findings import Status, Tally, Verdict
 from eval_regression.verdict.planner import plan
 from eval_regression.verdict.suspects import assess
-from tests.benchmarks.noise_model import Shape, drive, simulate
+from tests.benchmarks import noise_clock
+from tests.benchmarks.noise_model import Shape, drive, lopsided, simulate
 
-MAX_ROUNDS = 100
+MAX_RUNS = 2000
 
 
-def messy_comparison(seed, max_rounds=MAX_ROUNDS):
+def messy_comparison(seed, max_runs=MAX_RUNS):
     """Any policy, any cache, and an agent that fails, hangs and gets lost at any rate."""
     rng = random.Random(seed)
     policy = Policy(rng.choice([1, 1, 2, 5]), rng.random() < 0.9, rng.random() < 0.2, rng.choice([0.05, 0.5, 1e-6]))
@@ -42,7 +43,7 @@ def messy_comparison(seed, max_rounds=MAX_ROUNDS):
         Evidence((1.0,) * size, rng.random() < 0.1, cached(old, case), cached(new, case))
         for case, size in enumerate(sizes)
     ]
-    return drive(cases, old, new, policy, max_rounds), policy
+    return drive(cases, old, new, policy, max_runs), policy
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def comparisons():
 
 
 def test_every_comparison_ends(comparisons):
-    assert max(result.rounds for result, _ in comparisons) < MAX_ROUNDS
+    assert max(result.runs for result, _ in comparisons) < MAX_RUNS
     assert max(len(case.pairs) for result, _ in comparisons for case in result.evidence) <= 60
 
 
@@ -68,7 +69,7 @@ def test_the_order_of_the_cases_does_not_matter(comparisons):
 def test_only_finished_trials_are_scored(comparisons):
     for result, _ in comparisons:
         for case, found in zip(result.evidence, result.findings.cases, strict=True):
-            finished = [run for run in (*case.new, *(new for _, new in case.pairs)) if run.ending is Ending.FINISHED]
+            finished = [run for run in (*case.new, *case.fresh_new) if run.ending is Ending.FINISHED]
             for index, assertion in enumerate(found.assertions):
                 assert assertion.new == Tally(sum(run.passed[index] for run in finished), len(finished))
 
@@ -83,15 +84,33 @@ def test_lost_pairs_change_no_count_and_can_only_make_a_case_inconclusive(compar
 
 
 def test_shares_of_alpha_add_up_to_no_more_than_it_and_ignore_later_trials(comparisons):
-    def shares(cases, policy, security):
-        group = [case for case in assess(cases, policy) if case.evidence.security == security]
-        return [question.alpha for case in group for question in case.questions]
+    def shares(cases, policy):
+        return [question.alpha for case in assess(cases, policy) for question in case.questions]
 
-    for seed, (result, policy) in enumerate(comparisons[:100]):
-        screened, _ = messy_comparison(seed, max_rounds=1)
-        for security in (False, True):
-            assert shares(result.evidence, policy, security) == shares(screened.evidence, policy, security)
-            assert sum(shares(result.evidence, policy, security)) <= policy.alpha + 1e-12
+    for result, policy in comparisons[:100]:
+        first = [(case, policy.effort(case.security).first_runs) for case in result.evidence]
+        screened = [Evidence(case.weights, case.security, case.old[:runs], case.new[:runs]) for case, runs in first]
+        assert shares(result.evidence, policy) == shares(screened, policy)
+        assert sum(shares(result.evidence, policy)) <= policy.alpha * (1 - policy.thresholds.suite_share) + 1e-12
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_order_in_which_trials_finish_changes_no_evidence(seed):
+    def evidence(timing, jobs):
+        def run(draw):
+            rng = random.Random(f"{seed} {draw}")
+            chance = 0.9 if noise_clock.is_old(draw) or draw.case else 0.4
+            return Outcome(Ending.FINISHED, (rng.random() < chance, rng.random() < 0.8)), timing.random()
+
+        return noise_clock.drive([Evidence((1.0, 1.0))] * 5, run, Policy(), jobs).evidence
+
+    assert evidence(random.Random(1), 8) == evidence(random.Random(2), 3) == evidence(random.Random(3), 1)
+
+
+@pytest.mark.parametrize("chance", [0.5, 0.8])
+def test_assertions_that_no_longer_fail_together_are_no_fall_of_the_suite(chance):
+    verdicts = [lopsided(seed, chance, cases=5).findings.verdict for seed in range(60)]
+    assert verdicts.count(Verdict.REGRESSED) <= 3
 
 
 def test_screening_alone_never_convicts(comparisons):
@@ -101,7 +120,7 @@ def test_screening_alone_never_convicts(comparisons):
 
 
 def test_a_comparison_that_was_cut_short_is_never_safe():
-    cut = [messy_comparison(seed, max_rounds=seed % 3) for seed in range(600)]
+    cut = [messy_comparison(seed, max_runs=seed % 20) for seed in range(600)]
     unfinished = [result for result, policy in cut if plan(result.evidence, policy)]
     assert len(unfinished) > 100
     assert Verdict.SAFE not in {result.findings.verdict for result in unfinished}

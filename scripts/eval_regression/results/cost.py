@@ -55,9 +55,9 @@ def cost_rise(cases: Sequence[CaseRecord], policy: Policy) -> CostRise | None:
     return CostRise(old, new, unit, confirmed) if above or confirmed or notable else None
 
 
-def pairs_to_confirm(cases: Sequence[CaseRecord], limit: float | None) -> int:
+def pairs_to_confirm(cases: Sequence[CaseRecord], limit: float) -> int:
     """The fresh runs that each case needs on each version, if the cost seems to be above the limit; or else 0."""
-    if limit is None or (unit := known_unit(cases)) is None:
+    if (unit := known_unit(cases)) is None:
         return 0
     old, new = _means(costs := _costs(cases, unit, list))
     return _pairs_for_each(costs) if new > (1 + limit / 100) * old else 0

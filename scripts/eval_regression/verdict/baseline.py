@@ -2,16 +2,33 @@
 
 from collections.abc import Sequence
 
-from eval_regression.trial import Ending
-from eval_regression.verdict import first_release
+from eval_regression.verdict.counts import Count
 from eval_regression.verdict.suspects import Standing
+
+_LARGE_SUITE = 10
+_RARE = 0.15
+"""A large and noisy suite gets a second look at each failure on both versions, if they are no commoner than this."""
 
 
 def doubted_baselines(cases: Sequence[Standing]) -> list[bool]:
     """For each case, whether a break could be hiding behind one unlucky run of the old version."""
-    legacy = cases and cases[0].thresholds.prior is None
-    hiding = first_release.failed_on_both(cases) if legacy else map(_may_have_derailed, cases)
-    return [hides or _old_did_not_finish(case) for case, hides in zip(cases, hiding, strict=True)]
+    excused = [sum(_fails_on_both(each.count) for each in case.assertions) for case in cases]
+    counts = [each.count for case in cases for each in case.assertions]
+    is_cheap = len(cases) >= _LARGE_SUITE and sum(excused) <= _RARE * len(counts)
+    is_first_release = not all(case.thresholds.prior for case in cases)
+    unlucky = (is_cheap or is_first_release) and any(count.varies for count in counts)
+    return [
+        _old_did_not_finish(case) or (bool(failures) and _has_one_old_run(case) and (unlucky or _is_untrusted(case)))
+        for case, failures in zip(cases, excused, strict=True)
+    ]
+
+
+def _fails_on_both(count: Count) -> bool:
+    return bool(count.runs) and count.old.rate == 0 and count.new.rate < 1
+
+
+def _has_one_old_run(case: Standing) -> bool:
+    return len(case.evidence.old) == 1 and not (case.evidence.fresh_old or case.denied)
 
 
 def _old_did_not_finish(case: Standing) -> bool:
@@ -21,16 +38,6 @@ def _old_did_not_finish(case: Standing) -> bool:
     return old.passed < old.total and not case.has_results(old.passed) and case.has_results(new.passed)
 
 
-def _may_have_derailed(case: Standing) -> bool:
-    """Whether the only old run excuses a failure of the new version, and is not to be trusted with that.
-
-    A cached run never is, or its bad luck would excuse every later edit.
-    """
-    evidence = case.evidence
-    if len(evidence.old) != 1 or evidence.fresh_old or evidence.old[0].ending is not Ending.FINISHED:
-        return False
-    counts = [question.count for question in case.assertions]
-    failed = [count for count in counts if count.runs and not count.old.rate]
-    if not any(count.new.rate < 1 for count in failed) or case.denied:
-        return False
-    return evidence.cached or len(failed) == len(counts) or any(count.new.rate for count in failed)
+def _is_untrusted(case: Standing) -> bool:
+    """The old run may have derailed. A cached one is never trusted, or its bad luck would excuse every later edit."""
+    return case.thresholds.prior is not None and (case.evidence.cached or not any(case.evidence.old[0].passed))

@@ -41,7 +41,7 @@ def is_swept(case: Standing) -> bool:
 
 
 def _suite_fell(cases: Sequence[Standing], alpha: float, thresholds: Thresholds) -> bool:
-    """Only whole sweeps count, the n-th pair of every case: a suspect's further pairs were chosen for how they began."""
+    """Only whole sweeps count, the n-th pair of every case: a suspect's further pairs depend on how it began."""
     falls = [
         [fall_of_score(*pair, case.evidence.weights) or 0.0 for pair in case.evidence.pairs]
         for case in cases

@@ -31,6 +31,7 @@ class Course:
     def __init__(self, cases: Sequence[Evidence], policy: Policy) -> None:
         self._policy = policy
         self._named: set[Draw] = set()
+        self._batches: _Batches = {}
         self._begin_round(list(cases))
 
     def next(self, outcomes: Outcomes, idle: int) -> list[Draw]:
@@ -67,7 +68,11 @@ class Course:
         while complete := [at for at, draws in self._batches.items() if all(draw in outcomes for draw in draws)]:
             for at in complete:
                 self._likely[at] = _extended(self._likely[at], self._batches.pop(at), outcomes)
-            self._batches |= {at: draws for at, draws in self._plan(self._likely).items() if at not in self._batches}
+            wanted = self._plan(self._likely)
+            begun = {at: [draw for draw in draws if draw in self._named] for at, draws in self._batches.items()}
+            self._batches = wanted | {
+                at: self._batches[at] if at in wanted else draws for at, draws in begun.items() if draws
+            }
         return self._batches
 
     def _unnamed(self, batches: _Batches) -> list[Draw]:

@@ -59,6 +59,8 @@ class Policy:
     thresholds: Thresholds = field(default=CURRENT, metadata={IF_ABSENT: FIRST_RELEASE})
     excused: bool = False
     """Some regression is accepted, so confirming one does not settle the verdict."""
+    name_all: bool = False
+    """Confirm every plain fall, however many there are."""
     confirm_improvements: bool = False
     max_cost_increase: float | None = None
     """In percent."""

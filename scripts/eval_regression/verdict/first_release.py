@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from eval_regression.verdict.betting import log_sum
-from eval_regression.verdict.counts import Count, fall_of_score, mean_score
+from eval_regression.verdict.counts import fall_of_score, mean_score
 from eval_regression.verdict.suspects import Standing
 from eval_regression.verdict.thresholds import Thresholds
 
@@ -26,22 +26,6 @@ def suite_fell(cases: Sequence[Standing], alpha: float, thresholds: Thresholds) 
     stakes = thresholds.stakes
     wealths = [sum(math.log1p(stake * move) for move in moves) - math.log(len(stakes)) for stake in stakes]
     return log_sum(wealths) >= -math.log(alpha)
-
-
-def failed_on_both(cases: Sequence[Standing]) -> list[bool]:
-    """For each case, whether its one old run failed an assertion that the new version fails too, in a noisy suite."""
-    varies = any(question.count.varies for case in cases for question in case.assertions)
-    return [
-        varies
-        and len(case.evidence.old) == 1
-        and not (case.evidence.pairs or case.denied)
-        and any(_fails_on_both(question.count) for question in case.assertions)
-        for case in cases
-    ]
-
-
-def _fails_on_both(count: Count) -> bool:
-    return bool(count.runs) and count.old.rate == 0 and count.new.rate < 1
 
 
 def _fresh_falls(case: Standing) -> list[float]:

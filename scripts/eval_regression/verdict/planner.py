@@ -1,7 +1,7 @@
 """Which trials each case needs next. They come in batches: the fewest runs that could settle something."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from eval_regression.verdict.baseline import doubted_baselines
 from eval_regression.verdict.broad import assess_suite, is_swept
@@ -11,10 +11,14 @@ from eval_regression.verdict.thresholds import PRIOR
 
 PLAINLY_BROKEN = 0.8
 """A gap this wide is run straight to its confirmation. Once the verdict is certain, no other is followed."""
-SURE_ODDS = 50
+SURE_ODDS = 30
 """A case with these odds will probably decide the verdict, so the other suspects wait for it."""
-FEW_CASES = 3
-"""When more cases than this are sure, confirming one of them is enough, unless the user wants it thorough."""
+FEW_FALLS = 2
+"""When more assertions than this have plainly fallen, confirming one case is enough."""
+WIDESPREAD = 0.1
+"""With this share of all assertions plainly fallen, the likeliest case goes first, sure or not."""
+FIRST_BATCH = 3
+"""Of new runs for a suspect. With two, a quarter of the assertions that fail half the time would be cleared."""
 MOST_AT_ONCE = 4
 """The largest batch of new runs for a doubtful suspect."""
 NEARLY_CLEAR = 2
@@ -25,6 +29,9 @@ SWEEP_RUNS = 5
 """The fewest runs of a version in a batch that tests the whole suite."""
 SUITE_PAIRS = 60
 """A small suite may be swept until it has had this many pairs in all."""
+
+_Suspects = Mapping[int, Sequence[Question]]
+"""By case."""
 
 
 def plan(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
@@ -56,22 +63,39 @@ def _for_regressions(cases: Sequence[Standing], policy: Policy) -> Iterator[Want
     broad = assess_suite(cases, policy)
     certain = broad.confirmed or (any(case.confirmed for case in cases) and not policy.excused)
     least_gap = PLAINLY_BROKEN if certain else 0.0
-    suspects = {
+    suspects: _Suspects = {
         index: followed
         for index, case in enumerate(cases)
         if _is_open(case) and (followed := [each for each in case.suspects if each.count.gap >= least_gap])
     }
-    odds = {index: sum(each.count.odds(PRIOR) for each in own) for index, own in suspects.items()}
-    sure = [index for index in suspects if odds[index] >= SURE_ODDS]
-    chosen = list(suspects) if certain else sure or list(suspects)
-    if (certain or sure) and len({*chosen, *(at for at, case in enumerate(cases) if case.confirmed)}) > FEW_CASES:
-        if not certain:
-            chosen = [max(sure, key=odds.__getitem__)]
-        elif not policy.thorough:
-            chosen = [index for index in chosen if cases[index].confirmed]
-    yield from (_follow_up(index, cases[index], suspects[index]) for index in chosen)
-    if broad.unexplained and not (certain or sure) and all(case.screened for case in cases):
-        yield from _sweep(cases)
+    if certain:
+        chosen = suspects if policy.name_all or policy.thorough or _falls(cases) <= FEW_FALLS else {}
+    else:
+        chosen = _likely_to_decide(cases, suspects)
+        if not chosen and broad.unexplained and all(case.screened for case in cases):
+            yield from _sweep(cases)
+        chosen = chosen or suspects
+    yield from (_follow_up(index, cases[index], own) for index, own in chosen.items())
+
+
+def _likely_to_decide(cases: Sequence[Standing], suspects: _Suspects) -> _Suspects:
+    """Those for which the other suspects should wait, if there are any."""
+    odds = {index: sum(map(_odds, own)) for index, own in suspects.items()}
+    sure, falls = {index: own for index, own in suspects.items() if odds[index] >= SURE_ODDS}, _falls(cases)
+    widespread = suspects and falls > WIDESPREAD * sum(len(case.assertions) for case in cases)
+    if falls <= FEW_FALLS or not (sure or widespread):
+        return sure
+    best = max(odds, key=odds.__getitem__)
+    return {best: [max(suspects[best], key=lambda each: (_odds(each), each.alpha))]}
+
+
+def _odds(suspect: Question) -> float:
+    return suspect.count.odds(PRIOR)
+
+
+def _falls(cases: Sequence[Standing]) -> int:
+    questions = (each for case in cases for each in case.questions)
+    return sum(each.count.gap >= PLAINLY_BROKEN for each in questions if each.suspect or each.confirmed)
 
 
 def _is_open(case: Standing) -> bool:
@@ -93,10 +117,14 @@ def _totals(suspect: Question, case: Standing, olds: int, news: int) -> tuple[in
     """How many fresh runs the old and the new version should have after the next batch."""
     count, most = suspect.count, case.effort.max_pairs
     to_win = min(olds, news) + max(1, count.bet.pairs_to_win(suspect.alpha, most, count.old.rate, count.new.rate))
+    if not case.effort.least_odds:
+        to_allow = max(1, case.effort.tolerance.runs_to_allow(count.gap, count.runs), math.ceil(GROWTH * news))
+        total = to_win if count.gap >= PLAINLY_BROKEN else min(to_win, min(olds, news) + to_allow)
+        return total, total
     passes = range(1, MOST_AT_ONCE)
     to_clear = next((more for more in passes if count.odds(PRIOR, more) < case.effort.least_odds), MOST_AT_ONCE)
     if not news:
-        return 0, min(to_clear, to_win)
+        return 0, min(max(to_clear, FIRST_BATCH) if count.gap >= PLAINLY_BROKEN else to_clear, to_win)
     if count.gap >= PLAINLY_BROKEN:
         return to_win, to_win
     if to_clear <= NEARLY_CLEAR and news < min(to_win, most):

@@ -29,13 +29,12 @@ class Effort:
     first_runs: int
     """Screening runs on each version."""
     tolerance: Tolerance
-    """For an improvement that nobody pays to confirm, and for mutants."""
     max_pairs: int
     """What one case's suspects may cost."""
     sweep_pairs: int
     """What a suspect suite may cost, for each case."""
     least_odds: float = 0.0
-    """The odds of a drop that make a suspect. The first release went by the tolerance."""
+    """The odds of a drop that make a suspect. Without them, any fall beyond the tolerance does, which costs more."""
 
 
 Drops = tuple[tuple[float, float, float], ...]
@@ -96,14 +95,15 @@ FIRST_RELEASE = Thresholds(
 )
 """These decide every iteration that stores none. Never change them."""
 
-PRIOR = Prior(0.35, 0.075, drops=((0.45, 0.97, 0.05), (0.45, 0.98, 0.5), (0.1, 0.6, 0.05)), screening_runs=3)
+PRIOR = Prior(0.35, 0.075, drops=((0.46, 0.98, 0.05), (0.5, 0.99, 0.5), (0.04, 0.6, 0.05)), screening_runs=3)
 
 CURRENT = replace(
     FIRST_RELEASE,
-    default=replace(FIRST_RELEASE.default, least_odds=2.5),
-    thorough=replace(FIRST_RELEASE.thorough, least_odds=1.5),
-    security=replace(FIRST_RELEASE.security, least_odds=0.7),
-    suite_share=0.3,
+    default=replace(FIRST_RELEASE.default, least_odds=4.0),
+    suite_share=0.2,
+    drops=((0.62, 0.995, 0.03), (0.33, 0.98, 0.5), (0.05, 0.75, 0.1)),
+    reserve=0.05,
+    suite_tolerance=0.055,
     stakes=(0.6, 0.9),
     full_stake_fall=1.0,
     prior=PRIOR,

@@ -67,7 +67,8 @@ class Blame:
 
     def measure(self, engine: Engine) -> Measured:
         old, new = self.setup.old, self.setup.new
-        cases, hunks = self.earlier or self.comparison.measure(engine), split_edit(old, new)
+        naming_all = replace(self.comparison, policy=replace(self.policy, name_all=True))
+        cases, hunks = self.earlier or naming_all.measure(engine), split_edit(old, new)
         inquiries = list(self._inquiries(cases, len(hunks)))
         return Measured(cases, hunks, inquiries, Inquest(engine, old, new, hunks).conduct(inquiries))
 

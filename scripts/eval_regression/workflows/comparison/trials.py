@@ -24,9 +24,10 @@ _FRESH: tuple[Stream, ...] = ("fresh_old", "fresh_new")
 def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], policy: Policy) -> list[CaseRecord]:
     trials = _Trials(engine, (old, new), cases, policy)
     evidence = trials.follow(trials.cached())
-    if policy.confirm and decide(evidence, policy).verdict is not Verdict.REGRESSED:
-        if pairs := pairs_to_confirm(trials.records(evidence), policy.max_cost_increase):
-            evidence = trials.follow(trials.with_pairs(evidence, pairs))
+    limit = policy.max_cost_increase
+    pairs = policy.confirm and limit is not None and pairs_to_confirm(trials.records(evidence), limit)
+    if pairs and decide(evidence, policy).verdict is not Verdict.REGRESSED:
+        evidence = trials.follow(trials.with_pairs(evidence, pairs))
     trials.forget_unsettled(evidence)
     return trials.records(evidence)
 
