@@ -12,13 +12,16 @@ inputs:
     description: The token that `claude setup-token` prints, for people on a subscription.
     default: ""
   target:
-    description: A skill or plugin, by path or name. By default, every changed one that has evals.
+    description: What to test, by path or name. By default, every target that the change reaches.
     default: ""
   base:
     description: The branch or commit that the change started from. By default, that of the event.
     default: ""
   args:
     description: More flags for `eval-regression run`, such as --blame, quoted as in a shell.
+    default: ""
+  max-cost-usd:
+    description: The most to spend on all targets together. A budget in args holds for each target.
     default: ""
   corpus-guard:
     description: Fail, before any model is called, when the change weakens or breaks the evals.
@@ -48,6 +51,7 @@ runs:
         INPUT_TARGET: ${{ inputs.target }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_ARGS: ${{ inputs.args }}
+        INPUT_MAX_COST_USD: ${{ inputs.max-cost-usd }}
         INPUT_CORPUS_GUARD: ${{ inputs.corpus-guard }}
       run: python3 "$GITHUB_ACTION_PATH/scripts/github-action" prepare
 
@@ -75,11 +79,13 @@ runs:
         restore-keys: ${{ steps.prepare.outputs.cache-key }}-
 
     - name: Compare the two versions
+      if: steps.prepare.outputs.targets != '[]'
       shell: bash
       env:
-        INPUT_TARGETS: ${{ steps.prepare.outputs.targets }}
+        INPUT_TARGET: ${{ inputs.target }}
         INPUT_BASE: ${{ steps.prepare.outputs.base }}
         INPUT_ARGS: ${{ inputs.args }}
+        INPUT_MAX_COST_USD: ${{ inputs.max-cost-usd }}
         INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key }}
         INPUT_CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.claude-code-oauth-token }}
       run: exec python3 "$GITHUB_ACTION_PATH/scripts/github-action" compare

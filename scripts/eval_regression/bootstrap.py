@@ -21,6 +21,7 @@ REQUIREMENTS = {
     "filelock": "filelock>=3.12",
     "jinja2": "jinja2>=3.1",
     "jsonschema": "jsonschema>=4.18",
+    "markdown_it": "markdown-it-py>=3",
     "yaml": "pyyaml>=6",
     "regex": "regex>=2023.6",
     "rich": "rich>=13",

@@ -44,9 +44,9 @@ def test_a_harmless_edit_of_a_steady_agent_is_safe_after_one_round():
     assert statuses(result.findings.cases) == [Status.STABLE_PASS, Status.STABLE_FAIL, Status.STABLE_FAIL]
 
 
-def test_one_broken_assertion_is_confirmed_in_the_second_round_and_only_its_case_pays():
+def test_one_broken_assertion_is_confirmed_by_three_pairs_and_only_its_case_pays():
     result = compare(("++", "+-"), *[HEALTHY] * 4)
-    assert (result.findings.verdict, result.runs, result.wait) == (Verdict.REGRESSED, 16, 2)
+    assert (result.findings.verdict, result.runs, result.wait) == (Verdict.REGRESSED, 16, 3)
     kept, broken = result.findings.cases[0].assertions
     assert (kept.status, broken.status) == (Status.STABLE_PASS, Status.REGRESSION)
     assert (broken.old, broken.new) == (Tally(4, 4), Tally(0, 4))
@@ -55,13 +55,41 @@ def test_one_broken_assertion_is_confirmed_in_the_second_round_and_only_its_case
 
 @pytest.mark.parametrize(("broken", "healthy"), [(1, 0), (1, 1), (1, 4), (3, 2), (5, 0), (40, 160)])
 @pytest.mark.parametrize("thorough", [False, True])
-def test_every_assertion_of_a_broken_case_is_named_within_three_rounds(broken, healthy, thorough):
-    result = compare(*[("++++", "----")] * broken, *[HEALTHY] * healthy, thorough=thorough)
+def test_every_assertion_of_a_broken_case_can_be_named(broken, healthy, thorough):
+    result = compare(*[("++++", "----")] * broken, *[HEALTHY] * healthy, thorough=thorough, name_all=True)
     assert {found.status for case in result.findings.cases[:broken] for found in case.assertions} == {Status.REGRESSION}
     assert not result.findings.broad_drop
     assert not result.findings.broad_suspect
     assert not any(case.pairs for case in result.evidence[broken:])
-    assert result.wait <= 3
+    assert result.wait <= 5
+
+
+def test_a_skill_that_stopped_working_is_confirmed_on_one_case():
+    result = compare(*[("++++", "----")] * 5)
+    assert statuses(result.findings.cases) == [Status.REGRESSION, *[Status.SUSPECT] * 4]
+    assert result.runs == 20
+
+
+def test_two_falls_are_both_confirmed():
+    assert statuses(compare(("++", "+-"), ("++", "-+")).findings.cases) == [Status.REGRESSION] * 2
+
+
+def test_a_suspect_that_passes_again_costs_no_run_of_the_old_version():
+    assert compare(("++", "+- ++"), HEALTHY).evidence[0].fresh_old == ()
+
+
+def test_a_cached_run_that_derailed_excuses_nothing():
+    case = Evidence((1.0, 1.0), old=outcomes("--"), cached=True)
+    result = drive([case], lambda _: outcome("++"), lambda _: outcome("--"), Policy())
+    assert result.findings.verdict is Verdict.REGRESSED
+
+
+@pytest.mark.parametrize(
+    ("new", "status", "confirmed"), [("++", Status.IMPROVEMENT, True), ("++ +-", Status.FLAKY, False)]
+)
+def test_an_improvement_is_tested_on_request(new, status, confirmed):
+    found = compare(("+-", new), confirm_improvements=True).findings.cases[0].assertions[1]
+    assert (found.status, found.confirmed) == (status, confirmed)
 
 
 def test_an_unlucky_run_is_cleared_as_flaky():
@@ -84,7 +112,7 @@ def test_an_improvement_is_not_paid_for_and_cancels_nothing():
 def test_once_the_verdict_is_certain_a_doubtful_suspect_is_left_as_one():
     result = compare(("++", "+-"), ("++", "+- ++ " * 30))
     assert statuses(result.findings.cases) == [Status.REGRESSION, Status.SUSPECT]
-    assert len(result.evidence[1].pairs) == 3
+    assert len(result.evidence[1].fresh_new) == 3
 
 
 def test_a_smaller_alpha_takes_more_pairs():
@@ -106,7 +134,7 @@ def test_cached_runs_never_convict():
 def test_a_baseline_that_went_stale_is_soon_outweighed():
     case = Evidence((1.0, 1.0), old=outcomes("++ " * 8))
     result = drive([case], lambda _: outcome("+-"), lambda _: outcome("+-"), Policy())
-    assert (result.findings.verdict, result.wait) == (Verdict.SAFE, 2)
+    assert (result.findings.verdict, result.wait) == (Verdict.SAFE, 3)
 
 
 def test_a_fall_spread_over_the_suite_is_a_finding_of_its_own():
@@ -120,7 +148,6 @@ def test_a_fall_of_the_suite_that_was_not_confirmed_is_not_safe():
     roaming = "-+++ +-++ ++-+ +++- " * 10
     findings = compare(*[("++++", roaming)] * 5, alpha=1e-30).findings
     assert (findings.verdict, findings.broad_suspect, findings.broad_drop) == (Verdict.SUSPECT, True, False)
-    assert set(statuses(findings.cases)) == {Status.FLAKY}
 
 
 @pytest.mark.parametrize("ending", ["timeout", "crash"])
@@ -139,7 +166,7 @@ def test_a_suspect_assertion_is_not_pursued_once_its_case_stopped_finishing():
     assert len(result.evidence[0].pairs) < 12
 
 
-@pytest.mark.parametrize(("case", "runs"), [(("++", "timeout ++"), 8), (("timeout ++", "++"), 3)])
+@pytest.mark.parametrize(("case", "runs"), [(("++", "timeout ++"), 5), (("timeout ++", "++"), 3)])
 def test_a_stray_timeout_costs_one_more_round(case, runs):
     result = compare(case)
     assert (result.findings.verdict, result.runs, result.wait) == (Verdict.SAFE, runs, 2)

@@ -9,32 +9,29 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from eval_regression.cli import main as commands
 from eval_regression.cli import run
 from eval_regression.cli.console import run_command, say, tell_github
-from eval_regression.cli.flags import apply_config
-from eval_regression.cli.outputs import add_to_job_summary
+from eval_regression.cli.flags import apply_config, number
+from eval_regression.cli.outputs import add_to_job_summary, report_files
 from eval_regression.codec import digest
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.summary import render_changes
 from eval_regression.credentials import Mask
+from eval_regression.engine.spending import Budget
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.annotations import annotations
 from eval_regression.reports.ci import TOOL
 from eval_regression.sarif import Finding, Rule
 from eval_regression.selection.changed import base_of_event, gate_base, touched_since
 from eval_regression.selection.setup import starting_folder
-from eval_regression.text import markdown, one_line
-from eval_regression.versions.git import Repository
+from eval_regression.text import one_line
+from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.guard import guard
 from eval_regression.workspace.cache import FOLDER, TrialCache
-from eval_regression.workspace.location import folder_name
 
 _GUARD = Rule("CORPUS_GUARD", "error", "The corpus guard failed")
-_NO_EVALS = Rule("NO_EVALS", "warning", "An edit has no evals")
 _CHANGES_IN_THE_SUMMARY = 200
 _UNUSED_DAYS = 30
-_REPORTS = {"junit": "xml", "sarif": "sarif", "markdown": "md"}
 
 
 def main() -> int:
@@ -44,35 +41,46 @@ def main() -> int:
 def prepare() -> Exit:
     """Find the base and the targets, and run the corpus guard before anything is installed or paid for."""
     target, workspace = _input("target"), _workspace()
+    (workspace / "reports").mkdir(parents=True, exist_ok=True)  # a later step may upload it, however early we fail
     _set_outputs(workspace=workspace, reports=workspace / "reports")
+    _total_budget()
     with Repository(starting_folder(target or None)) as repository:
         base = _base(repository)
         _set_outputs(base=base)
-        needs_claude = _needs_claude(repository.root)
+        options = _options()
+        apply_config(options, repository.root)
         if _switch("corpus-guard") and not _guard_passes(repository, base):
             return Exit.FAILED
-        targets = [target] if target else _changed(repository, base)
+        targets = [target] if target else _changed(repository, base, options)
     _set_outputs(targets=json.dumps(targets))
     if targets:
+        scripted = options.command and options.judge_command and (options.draft_command or not options.draft)
+        needs_claude = not (options.claude or scripted)
         key = f"{TOOL}-{digest(target, _input('args'))}"
         _set_outputs(needs_claude=json.dumps(needs_claude), cache=workspace / FOLDER, cache_key=key)
     return Exit.OK
 
 
 def compare() -> int:
-    """Compare every target, whatever the earlier ones showed, and end with the gravest exit code."""
+    """A budget in `args` holds for each target, and the `max-cost-usd` input for all together."""
     for name in ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"):
         # An input that is left empty must not hide a variable that the job sets.
         if value := os.environ.pop(f"INPUT_{name}", "").strip():
             os.environ[name] = value
-    workspace, codes = _workspace(), set()
-    for target in json.loads(_input("targets")):
-        report = workspace / "reports" / folder_name(target)
-        ours = [f"--base={_input('base')}", f"--workspace={workspace}", "--no-record"]
-        ours += [f"--{flag}={report}.{suffix}" for flag, suffix in _REPORTS.items()]
-        codes.add(commands.main(["run", *_arguments(), *ours, "--", target]))
-    TrialCache(workspace).prune(_UNUSED_DAYS)
-    return min(codes - {Exit.OK}, default=Exit.OK)
+    workspace, target, total = _workspace(), _input("target"), _total_budget()
+    ours = [f"--base={_input('base')}", f"--workspace={workspace}", "--no-record"]
+    if target:
+        files = report_files(workspace / "reports", target)
+        options = _options(*ours, *(f"--{flag}={path}" for flag, path in files.items()), "--", target)
+        apply_config(options, find_root(starting_folder(target)) or Path.cwd())
+        options.max_cost_usd = min(filter(None, (options.max_cost_usd, total.max_cost_usd)), default=None)
+    else:
+        options = _options(*ours, f"--reports={workspace / 'reports'}", "--changed")
+        options.total_budget = total
+    try:
+        return run.execute(options)
+    finally:
+        TrialCache(workspace).prune(_UNUSED_DAYS)
 
 
 def _base(repository: Repository) -> str:
@@ -86,12 +94,18 @@ def _event() -> Any:
     return json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
 
 
-def _needs_claude(top: Path) -> bool:
+def _options(*ours: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="the `args` input")
     run.add_arguments(parser)
-    options = parser.parse_args(_arguments())
-    apply_config(options, top)
-    return not (options.claude or (options.command and options.judge_command))
+    parser.set_defaults(invocation="run this job again")
+    return parser.parse_args([*_arguments(), *ours])
+
+
+def _total_budget() -> Budget:
+    try:
+        return Budget(number(0)(text) if (text := _input("max-cost-usd")) else None)
+    except argparse.ArgumentTypeError as error:
+        raise InputError(f"the `max-cost-usd` input: {error}") from None
 
 
 def _guard_passes(repository: Repository, base: str) -> bool:
@@ -103,19 +117,15 @@ def _guard_passes(repository: Repository, base: str) -> bool:
     return not guarded.faults
 
 
-def _changed(repository: Repository, base: str) -> Sequence[str]:
+def _changed(repository: Repository, base: str, options: argparse.Namespace) -> Sequence[str]:
+    """The targets to run. If there are none, no later step runs, so all that needs no model is said here."""
     touched = touched_since(repository, base)
-    _annotate(
-        [
-            Finding(_NO_EVALS, f"{each.name} changed, and no eval tests it.", each.path or ".")
-            for each in touched.without_evals
-        ]
-    )
-    if not touched.testable:
-        untested = "".join(f"\n- {markdown(each.name)} changed, and has no evals." for each in touched.without_evals)
-        say("No target with evals has changed.")
-        add_to_job_summary(f"## No target with evals has changed\n{untested}")
-    return [each.path or "." for each in touched.testable]
+    if targets := [*touched.testable, *(touched.without_evals if options.draft else ())]:
+        return [each.path or "." for each in targets]
+    say("No target with evals has changed.")
+    if code := run.execute(_options(f"--base={base}", f"--reports={_workspace() / 'reports'}", "--changed")):
+        raise SystemExit(code)
+    return []
 
 
 def _annotate(findings: Sequence[Finding]) -> None:

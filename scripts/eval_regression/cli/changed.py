@@ -15,13 +15,13 @@ from eval_regression.versions.kinds import Target
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "what to compare", "base")
-    add_flags(parser, "output", "json")
+    add_flags(parser, "output", "workspace", "json")
 
 
 def execute(options: argparse.Namespace) -> int:
     with Repository(Path.cwd()) as repository:
         apply_config(options, repository.root)
-        touched = touched_since(repository, options.base or "HEAD")
+        touched = touched_since(repository, options.base or "HEAD", options.workspace)
         if not (options.base or touched.testable or touched.without_evals):
             repository.refuse_idle_gate()
         reasons = {each.target: list(each.reasons.values()) for each in touched.edit.reached}

@@ -99,6 +99,9 @@ FLAGS = {
     "confirm-improvements": Flag("test improvements with further runs, as regressions are tested"),
     "max-cost-increase": Flag("exit 1 if a run costs this much more than before", "PERCENT", _percent),
     "fail-on": Flag("also exit 1 on suspect, untested or suspect,untested", "WHAT", _findings, repeats=True),
+    "draft": Flag("have a model draft cases for the rules that the edit changes"),
+    "draft-cases": Flag("draft at most this many cases (default 5, or 8 for init)", "N", count),
+    "draft-command": Flag("run this as the drafter: JSON on stdin and stdout", "CMD"),
     "old-model": Flag("compare this model with --model, on the same version", "MODEL", in_config=False),
     "no-record": Flag("add nothing to the history of agent-eval-trend"),
     "fresh": Flag("use no cached trial", in_config=False),
@@ -111,7 +114,7 @@ FLAGS = {
     "judge-model": Flag("the judge's model (default sonnet)", "MODEL"),
     "allow-tools": Flag("tools to grant, such as Bash or 'Bash(git *)'", "TOOL", _tools, repeats=True, in_config=False),
     "sandbox": Flag("grant Bash, confined to the trial's folder and without credentials", per_target=True),
-    "scaffold": Flag("run the scaffold scripts of case folders", in_config=False),
+    "scaffold": Flag("run the suite's own commands and scaffold scripts, and a project's hooks", in_config=False),
     "runner": Flag("who runs the trials, such as claude or, inside Claude Code, subagents", "NAME", _runner),
     "claude": Flag("the claude program", "PATH"),
     "command": Flag("run this as the agent: prompt on stdin, answer on stdout", "CMD"),
@@ -121,6 +124,7 @@ FLAGS = {
     "junit": Flag("also write the result as JUnit XML", "FILE", _file, in_config=False),
     "sarif": Flag("also write the findings as SARIF, at the guilty lines", "FILE", _file, in_config=False),
     "markdown": Flag("also write a comment for a pull request", "FILE", _file, in_config=False),
+    "reports": Flag("also write those three files for each target, in this folder", "DIR", Path, in_config=False),
     "json": Flag("print one JSON document", in_config=False),
 }
 

@@ -8,11 +8,14 @@ from pathlib import Path
 from eval_regression.cli.console import run_command, say
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.errors import Exit, InputError
+from eval_regression.reports.wording import located
+from eval_regression.selection.breaks import find_breaks
+from eval_regression.selection.edit import Edit
 from eval_regression.text import one_line
 from eval_regression.tree import is_within
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.workflows.guard import guard
-from eval_regression.workflows.validation import understand
+from eval_regression.workflows.validation import understand_in
 
 
 def main(files: Sequence[str]) -> int:
@@ -21,16 +24,20 @@ def main(files: Sequence[str]) -> int:
 
 def _check(files: Sequence[str]) -> Exit:
     with Repository(Path.cwd()) as repository:
-        now = Catalog(repository.working_tree())
-        faults = guard(Catalog(_before(repository)), now).faults
-        suites = [path for path in now.paths if _concerns(files, path, now.subject(path))]
-    errors, faulty = [message for _, message in faults], {path for path, _ in faults}
-    for suite in suites:
-        try:
-            for warning in understand(str(repository.root / suite)).warnings if suite not in faulty else ():
-                say(f"warning: {one_line(warning)}")
-        except InputError as error:
-            errors.append(str(error))
+        edit = Edit(repository, "", _before(repository), repository.staged_tree())
+        now = Catalog(edit.now)
+        faults = guard(Catalog(edit.before), now).faults
+        breaks = (each for target in edit.targets for each in find_breaks(*edit.versions(target)))
+        errors = [*(message for _, message in faults), *dict.fromkeys(map(located, breaks))]
+        warnings = [str(each) for each in edit.reach.dangling]
+        suites = {path for path in now.paths if _concerns(files, path, now.subject(path))}
+        for suite in sorted(suites - {path for path, _ in faults}):
+            try:
+                warnings += understand_in(edit.now, suite).warnings
+            except InputError as error:
+                errors.append(str(error))
+    for warning in warnings:
+        say(f"warning: {one_line(warning)}")
     for message in errors:
         say(f"error: {one_line(message)}")
     return Exit.FAILED if errors else Exit.OK

@@ -19,6 +19,7 @@ from eval_regression.selection.setup import Choices, starting_folder
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
 from eval_regression.workflows import steps
+from eval_regression.workflows.changed import Plan, dry_run_all
 from eval_regression.workflows.dry_run import dry_run
 from eval_regression.workflows.job import Answer, Job, carry_out
 from eval_regression.workflows.preflight import tools_warning
@@ -54,6 +55,8 @@ def read_choices(options: argparse.Namespace) -> Choices:
         depth=Depth(options.depth) if options.depth else None,
         workspace=options.workspace,
         old_model=getattr(options, "old_model", None),
+        draft=bool(getattr(options, "draft", False)),
+        draft_cases=getattr(options, "draft_cases", None),
         fresh=bool(options.fresh),
         in_steps=bool(options.steps),
         runner=RunnerOptions(
@@ -67,6 +70,7 @@ def read_choices(options: argparse.Namespace) -> Choices:
             allow_tools=tuple(tools),
             scaffold=bool(options.scaffold),
             sandbox=options.sandbox is True,
+            draft_command=getattr(options, "draft_command", None),
         ),
         sandboxed=options.sandbox if isinstance(options.sandbox, tuple) else (),
         budget=Budget(options.max_cost_usd, options.max_runs, options.max_seconds, options.jobs),
@@ -75,11 +79,12 @@ def read_choices(options: argparse.Namespace) -> Choices:
 
 def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
     """Plan the job, start it in steps or run it through. Only in steps is there a person to put a `question` to."""
-    if warning := tools_warning(job.setup):
+    setups = [part.setup for part in job.running] if isinstance(job, Plan) else [job.setup]
+    if warning := "\n".join(dict.fromkeys(filter(None, map(tools_warning, setups)))):
         note(warning)
         question = question or f"{warning} Run the evals anyway?"
     if options.dry_run:
-        return show(dry_run(job), options)
+        return show(dry_run_all(job) if isinstance(job, Plan) else dry_run(job), options)
     if options.steps and (files := files_wanted(options)):
         raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
     with ending_on_signals():

@@ -8,6 +8,8 @@ from eval_regression.cli.parsing import parse_command
 
 COMMANDS = {
     "run": "compare the edited version with the committed one",
+    "init": "write a suite whose cases are proven to catch something",
+    "doctor": "check that a run can work here, for a few cents",
     "start": "set up a job for the slash commands, and print the first step",
     "next": "take in the subagents' work, and print the next step",
     "report": "report from saved files, with no model call",

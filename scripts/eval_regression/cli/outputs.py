@@ -10,19 +10,22 @@ from eval_regression.credentials import Mask
 from eval_regression.files import write_output
 from eval_regression.limits import MIB
 from eval_regression.reports.annotations import annotations
-from eval_regression.reports.ci import ci_findings
+from eval_regression.reports.ci import TOOL, ci_findings
 from eval_regression.reports.comment import comment
 from eval_regression.reports.junit import junit_xml
 from eval_regression.reports.sarif import sarif_json
+from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.gate import Gate
 from eval_regression.results.result import Result
+from eval_regression.workspace.location import folder_name
 
 _SUMMARY_BYTES = MIB  # GitHub shows none of a larger one
+_SUFFIXES = {"junit": "xml", "sarif": "sarif", "markdown": "md"}
 _FILES = {"junit": junit_xml, "sarif": sarif_json, "markdown": comment}
 
 
 def add_output_flags(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, "files for CI", *_FILES)
+    add_flags(parser, "files for CI", *_FILES, "reports")
 
 
 def read_gate(options: argparse.Namespace) -> Gate:
@@ -31,19 +34,27 @@ def read_gate(options: argparse.Namespace) -> Gate:
 
 
 def files_wanted(options: argparse.Namespace) -> dict[str, Path]:
-    return {name: path for name in _FILES if (path := getattr(options, name, None))}
+    return {name: path for name in (*_FILES, "reports") if (path := getattr(options, name, None))}
 
 
-def deliver(result: Result, options: argparse.Namespace) -> None:
+def report_files(folder: Path, target: str) -> dict[str, Path]:
+    return {name: folder / f"{folder_name(target)}.{suffix}" for name, suffix in _SUFFIXES.items()}
+
+
+def deliver(result: Result | Combined, options: argparse.Namespace) -> None:
     """Write the files that were asked for and, on GitHub Actions, the job's summary and annotations."""
     files = files_wanted(options)
     if not (files or on_github()):
         return
-    result = Mask()(result)
+    result, folder = Mask()(result), files.pop("reports", None)
     for name, path in files.items():
         write_output(path, _FILES[name](result))
+    for each in targets_of(result):
+        for name, path in report_files(folder, each.header.path or ".").items() if folder else ():
+            write_output(path, _FILES[name](each))
     if on_github():
-        tell_github(annotations(result.header.target, ci_findings(result)), stdout=not options.json)
+        title = result.header.target if isinstance(result, Result) else TOOL
+        tell_github(annotations(title, ci_findings(result)), stdout=not options.json)
         add_to_job_summary(comment(result))
 
 

@@ -7,10 +7,14 @@ from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
 from eval_regression.cli.outputs import add_output_flags, read_gate
 from eval_regression.errors import InputError
-from eval_regression.selection.setup import Setup, set_up_comparison
+from eval_regression.selection.change import Change, set_up_change
+from eval_regression.selection.edit import opened_edit
+from eval_regression.selection.setup import Setup, edits_several, set_up_alone, starting_folder
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame
+from eval_regression.workflows.changed import Part, plan_change
 from eval_regression.workflows.comparison.job import Comparison
+from eval_regression.workflows.drafting.for_edit import WithDrafts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,31 +24,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--changed", action="store_true", help="test every target that the change reaches")
+    add_flags(parser, "drafting", "draft", "draft-cases", "draft-command")
     add_flags(parser, "verdict", "runs", "no-confirm", "thorough", "alpha", "confirm-improvements")
     add_flags(parser, "gates", "fail-on", "max-cost-increase", "no-record")
     add_job_arguments(parser)
+    parser.set_defaults(total_budget=None)  # the action sets one, and the flags' budget then holds for each target
     add_output_flags(parser)
 
 
 @asking_in_steps
 def execute(options: argparse.Namespace) -> int:
-    if not options.blame:
-        return conduct_comparison(options, lambda comparison: comparison)
     if options.old_model:
-        raise InputError("--old-model compares two models on one version, so no line is to blame; drop --blame")
-    return conduct_comparison(options, Blame.after)
+        for flag in ("blame", "changed", "draft"):
+            if getattr(options, flag):
+                raise InputError(f"--old-model compares two models on one version, so there is no edit; drop --{flag}")
+    return conduct_comparison(options, Blame.after if options.blame else lambda comparison: comparison)
 
 
 def conduct_comparison(options: argparse.Namespace, make_job: Callable[[Comparison], Comparison | Blame]) -> int:
-    job = make_job(read_comparison(options))
-    if not job.setup.needs_trials:
-        return show(job.unchanged(), options)
-    return conduct(job, options, _question(job.setup))
+    if options.changed and options.target:
+        raise InputError(f"--changed finds the targets itself; drop it, or leave out {options.target}")
+    choices, gate = read_choices(options), read_gate(options)
+
+    def part(setup: Setup, policy: Policy) -> Part:
+        job = make_job(Comparison(setup, policy, gate, not options.no_record))
+        return WithDrafts(job) if choices.draft and not choices.old_model else job
+
+    with opened_edit(starting_folder(choices.target), choices.base, choices.workspace) as edit:
+        several = options.changed or edits_several(edit, choices)
+        found = set_up_change(choices, edit) if several else set_up_alone(choices, edit)
+    if isinstance(found, Change):
+        plan = plan_change(found, part, _policy(options), gate, options.total_budget)
+        return conduct(plan, options) if plan.needs_trials else show(plan.unchanged(), options)
+    job = part(found, _policy(options))
+    return conduct(job, options, _question(job.setup)) if job.setup.needs_trials else show(job.unchanged(), options)
 
 
-def read_comparison(options: argparse.Namespace) -> Comparison:
-    setup = set_up_comparison(read_choices(options))
-    policy = Policy(
+def _policy(options: argparse.Namespace) -> Policy:
+    return Policy(
         runs=options.runs or 1,
         confirm=not options.no_confirm,
         thorough=bool(options.thorough),
@@ -52,7 +70,6 @@ def read_comparison(options: argparse.Namespace) -> Comparison:
         confirm_improvements=bool(options.confirm_improvements),
         max_cost_increase=options.max_cost_increase,
     )
-    return Comparison(setup, policy, read_gate(options), not options.no_record)
 
 
 def _question(setup: Setup) -> str:

@@ -77,7 +77,6 @@ class Ask(Generic[K]):
 @dataclass(frozen=True)
 class Engine:
     source: TrialSource
-    meter: Meter
     observer: Observer
     throttle: Throttle
     fresh: str = ""
@@ -86,6 +85,10 @@ class Engine:
     """It writes nothing."""
     _further: set[object] = field(default_factory=set)
     _observing: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def meter(self) -> Meter:
+        return self.source.meter
 
     def series(
         self, purpose: str, case: Case, versions: Sequence[Version], borrow: Collection[Purpose | None] = ()
@@ -138,7 +141,7 @@ class Engine:
     def announce(self, label: str, runs: int, regrades: int = 0, notice: str = "") -> None:
         """Tell the observer of work that is about to be paid for."""
         with self._observing:
-            if not self.meter.stop:
+            if self.meter.may_go_on:
                 each = self.source.cache.typical_usage()
                 self.observer.starting(Round(label, notice, runs, regrades, len(self._further), each))
 

@@ -51,13 +51,14 @@ class _Event:
 class Meter:
     """Keeps a journal, so that budgets and losses hold across pauses and crashes."""
 
-    def __init__(self, budget: Budget, journal: Path | None) -> None:
+    def __init__(self, budget: Budget, journal: Path | None, whole: "Meter | None" = None) -> None:
         self.stop: Stop | None = None
         self.spent = Usage()
         self.losses: dict[str, str] = {}
         """The trials that were given up, with why. Tried again after every pause, they could keep a job from ending."""
         self._budget = budget
         self._journal = journal
+        self._whole = whole
         self._paid: set[str] = set()
         self._started = time.monotonic()
         self._lock = threading.RLock()
@@ -67,10 +68,21 @@ class Meter:
                 self._count(decode(_Event, json.loads(line)))
         self._admitted = set(self._paid)
 
+    def part(self, name: str, budget: Budget) -> "Meter":
+        """For one target among several. It is stopped only if it still wants a trial that a budget refuses."""
+        return Meter(budget, self._journal and self._journal.with_name(f"spent-{name}.jsonl"), self)
+
     @property
     def cost_left(self) -> float | None:
         ceiling = self._budget.max_cost_usd
-        return None if ceiling is None else ceiling - (self.spent.cost_usd or 0)
+        own = None if ceiling is None else ceiling - (self.spent.cost_usd or 0)
+        return min(
+            (left for left in (own, self._whole.cost_left if self._whole else None) if left is not None), default=None
+        )
+
+    @property
+    def may_go_on(self) -> bool:
+        return self.stop is None and (self._whole is None or self._whole.may_go_on)
 
     @property
     def resumable(self) -> bool:
@@ -97,28 +109,35 @@ class Meter:
                 self.halt(StopCause.TIME, f"paused after --max-seconds {budget.max_seconds:g}")
             if self.stop and self.stop.cause is not StopCause.RUNS:
                 return False
-            if trial is not None and trial not in self._admitted:
-                if budget.max_runs is not None and len(self._admitted) >= budget.max_runs:
-                    self.halt(StopCause.RUNS, f"--max-runs {budget.max_runs} was reached")
-                    return False
-                self._admitted.add(trial)
+            is_new = trial is not None and trial not in self._admitted
+            if is_new and budget.max_runs is not None and len(self._admitted) >= budget.max_runs:
+                self.halt(StopCause.RUNS, f"--max-runs {budget.max_runs} was reached")
+                return False
+            if self._whole and not self._whole.admits(trial):
+                self.stop = self._whole.stop
+                return False
+            self._admitted.update(filter(None, [trial]))
             return True
 
     def may_retry(self) -> bool:
         """Whether a trial in flight may have another attempt. A pause waits for that."""
         self._check_cost()
+        if self._whole and not self._whole.may_retry():
+            return False
         return self.stop is None or self.stop.cause in (StopCause.TIME, StopCause.RUNS)
 
     def pay(self, usage: Usage, trial: str = "") -> None:
         self._has_worked = self._has_worked or usage != Usage()
         self._write(_Event(usage, paid=trial))
+        if self._whole:
+            self._whole.pay(usage, trial)
 
     def lose(self, trial: str, problem: str) -> None:
         self._write(_Event(lost=trial, problem=problem))
 
     def _check_cost(self) -> None:
-        if self.cost_left is not None and self.cost_left <= 0:
-            self.halt(StopCause.COST, f"--max-cost-usd {self._budget.max_cost_usd:g} was reached")
+        if (ceiling := self._budget.max_cost_usd) is not None and (self.spent.cost_usd or 0) >= ceiling:
+            self.halt(StopCause.COST, f"--max-cost-usd {ceiling:g} was reached")
 
     def _write(self, event: _Event) -> None:
         with self._lock:

@@ -20,6 +20,7 @@ from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Recalling, Runner
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
+from eval_regression.versions.traces import held_at, reads_beyond_reach
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import CachedTrial, TrialCache
 from eval_regression.workspace.slot import Slot
@@ -66,8 +67,8 @@ class TrialSource:
         self.cache = cache
         self._throttle = throttle
         self._interrupted = throttle.interrupted
-        self._crew = crew
-        self._meter = meter
+        self.crew = crew
+        self.meter = meter
         self._timeout = timeout
         self._mask = Mask()
         self._inputs: dict[int, tuple[Case, str]] = {}
@@ -77,7 +78,7 @@ class TrialSource:
         if id(case) not in self._inputs:  # the cases of two targets may have one `case.id`
             self._inputs[id(case)] = case, inputs_hash(case)
         key, first = trial_keys(
-            version, case, self._inputs[id(case)][1], self._crew.runner(case).identity(version, case)
+            version, case, self._inputs[id(case)][1], self.crew.runner(case).identity(version, case)
         )
         return first if first != key and self.cache.holds(first) else key
 
@@ -85,13 +86,13 @@ class TrialSource:
         if self._obstacle(request):
             return Work.NONE
         key = self.key(request.version, request.case)
-        if _graded_name(key, request) in self._meter.losses:
+        if _graded_name(key, request) in self.meter.losses:
             return Work.NONE
         entry = self._cached(key, request)
         return Work.RUN if entry is None else Work.GRADE if self._ungraded(request.case, entry) else Work.NONE
 
     def is_reused(self, request: Request) -> bool:
-        return not self._meter.has_paid_for(_name(self.key(request.version, request.case), request))
+        return not self.meter.has_paid_for(_name(self.key(request.version, request.case), request))
 
     def get(self, request: Request) -> Run | None:
         """The trial, which may be a lost one; None if the job has stopped and the cache cannot serve it."""
@@ -99,7 +100,7 @@ class TrialSource:
             return Run(Trial(Ending.LOST, problem=obstacle), started=False)
         case = request.case
         key = self.key(request.version, case)
-        if problem := self._meter.losses.get(_graded_name(key, request)):
+        if problem := self.meter.losses.get(_graded_name(key, request)):
             return Run(Trial(Ending.LOST, problem=problem))
         with self.cache.locked(key, request.slot, lambda: not self._interrupted.is_set()) as held:
             entry = self._cached(key, request)
@@ -125,20 +126,22 @@ class TrialSource:
             if not self._may_start(None):
                 return None
             answer, usage = self._retrying(attempt)
-        self._meter.pay(usage)
+        self.meter.pay(usage)
         return answer
 
     def _may_start(self, trial: str | None) -> bool:
-        return not self._interrupted.is_set() and self._meter.admits(trial)
+        return not self._interrupted.is_set() and self.meter.admits(trial)
 
     def _obstacle(self, request: Request) -> str | None:
-        return self._crew.runner(request.case).obstacle(request.case)
+        return self.crew.runner(request.case).obstacle(request.case)
 
     def _cached(self, key: str, request: Request) -> CachedTrial | None:
         entry = self.cache.get(key, request.slot)
         if entry is None or (entry.trial.ending is Ending.TIMEOUT and entry.timeout != self._timeout):
             return None
-        runner = self._crew.runner(request.case)
+        if any(held_at(request.version, path) != held for path, held in entry.also_read.items()):
+            return None
+        runner = self.crew.runner(request.case)
         if isinstance(runner, Recalling) and not runner.recall(request.version, request.case, entry.trial):
             return None
         return None if entry.masked and self._ungraded(request.case, entry) else entry
@@ -146,13 +149,14 @@ class TrialSource:
     def _carry_out(self, request: Request, key: str) -> tuple[CachedTrial, Transcript]:
         """What was cached, and the transcript before masking: an assertion may be about a leaked credential."""
         name = _name(key, request)
-        runner = self._crew.runner(request.case, name)
-        trial = self._retrying(lambda: runner.run(request.version, request.case, self._meter.cost_left))
-        self._meter.pay(Usage.total([trial.usage, trial.judge_usage]), name)
+        runner = self.crew.runner(request.case, name)
+        trial = self._retrying(lambda: runner.run(request.version, request.case, self.meter.cost_left))
+        self.meter.pay(Usage.total([trial.usage, trial.judge_usage]), name)
         if trial.ending is Ending.LOST:
             raise Fault(trial.problem)
         safe = replace(self._mask(trial), grades=self._masked(trial.grades))
-        entry = CachedTrial(safe, self._timeout, masked=safe.transcript != trial.transcript)
+        also_read = reads_beyond_reach(request.version, request.case.skill, safe.transcript)
+        entry = CachedTrial(safe, self._timeout, masked=safe.transcript != trial.transcript, also_read=also_read)
         self.cache.put(key, request.slot, entry)
         return entry, trial.transcript
 
@@ -163,9 +167,9 @@ class TrialSource:
         ungraded = self._ungraded(case, entry)
         grades = {**entry.trial.grades, **self._masked(run_checks(case, transcript))}
         if unjudged := [assertion for assertion in ungraded if assertion.id not in grades]:
-            judge = self._crew.judge(_graded_name(key, request))
+            judge = self.crew.judge(_graded_name(key, request))
             given, usage = self._retrying(lambda: judge.grade(GradingRequest(case, unjudged, transcript)))
-            self._meter.pay(usage)
+            self.meter.pay(usage)
             grades |= self._masked(given)
             person = [entry.trial.judge_usage] if case.user and not entry.grades else []
             entry = replace(entry, trial=replace(entry.trial, judge_usage=Usage.total([usage, *person])))
@@ -182,7 +186,7 @@ class TrialSource:
         return {name: self._mask(grade) for name, grade in grades.items()}
 
     def _grade_keys(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
-        judge = self._crew.judge().identity if needs_judge(case) else ()
+        judge = self.crew.judge().identity if needs_judge(case) else ()
         if has_attachments(case, entry.trial.transcript):  # the first release's judge saw only their names
             judge += ("attachments",)
         return grade_keys(case, judge, with_checks=entry.masked) if entry.trial.ending is Ending.FINISHED else {}
@@ -196,15 +200,15 @@ class TrialSource:
             try:
                 answer = attempt()
             except Fault as fault:
-                self._meter.pay(fault.usage)
+                self.meter.pay(fault.usage)
                 pause = next(longer_pauses if isinstance(fault, RateLimited) else pauses, None)
-                if pause is None or not isinstance(fault, PassingFault) or not self._meter.may_retry():
+                if pause is None or not isinstance(fault, PassingFault) or not self.meter.may_retry():
                     raise
                 if isinstance(fault, RateLimited):
                     self._throttle.back_off(pause)
                 elif not isinstance(fault, UnusableReply):
                     self._interrupted.wait(pause)
-                if self._interrupted.is_set() or not self._meter.may_retry():
+                if self._interrupted.is_set() or not self.meter.may_retry():
                     raise
             else:
                 self._throttle.succeeded()
@@ -216,11 +220,11 @@ class TrialSource:
         if isinstance(fault, PassingFault) and not isinstance(fault, UnusableReply):  # which may be one case's own
             self._lost_cases.add(request.case.id)
         if isinstance(fault, FatalFault) and not (request.derived and isinstance(fault, DoesNotLoad)):
-            self._meter.halt(StopCause.FAULT, problem)
+            self.meter.halt(StopCause.FAULT, problem)
         elif len(self._lost_cases) >= _CASES_LOST_IN_A_ROW:
-            self._meter.halt(StopCause.FAULT, f"trials keep failing ({problem}); mend that or wait")
-        elif self._meter.may_retry() and not self._interrupted.is_set():
-            self._meter.lose(_graded_name(key, request), problem)
+            self.meter.halt(StopCause.FAULT, f"trials keep failing ({problem}); mend that or wait")
+        elif self.meter.may_retry() and not self._interrupted.is_set():
+            self.meter.lose(_graded_name(key, request), problem)
 
 
 def _name(key: str, request: Request) -> str:

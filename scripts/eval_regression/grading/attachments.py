@@ -38,7 +38,7 @@ def text_to_show(path: str, content: bytes) -> str:
     except (Damaged, CannotRead) as error:
         return f"({error})"
     if text is None:
-        return f"({'image' if _media_type(content) else 'binary'}, {len(content)} bytes)"
+        return f"({'image' if media_type(content) else 'binary'}, {len(content)} bytes)"
     return Mask()(text) if is_document(path) else text  # masking the trial could not see into a packed file
 
 
@@ -58,14 +58,14 @@ def images(case: Case, transcript: Transcript) -> list[Image]:
     found: list[Image] = []
     room = _IMAGE_BYTES
     for path, origin, content in _files(case, transcript):
-        if (kind := _media_type(content)) and len(found) < _MOST_IMAGES and len(content) <= room:
+        if (kind := media_type(content)) and len(found) < _MOST_IMAGES and len(content) <= room:
             found.append(Image(path, origin, kind, content))
             room -= len(content)
     return found
 
 
 def has_attachments(case: Case, transcript: Transcript) -> bool:
-    return any(is_document(path) or _media_type(content) for path, _, content in _files(case, transcript))
+    return any(is_document(path) or media_type(content) for path, _, content in _files(case, transcript))
 
 
 def _files(case: Case, transcript: Transcript) -> Iterator[tuple[str, str, bytes]]:
@@ -73,5 +73,5 @@ def _files(case: Case, transcript: Transcript) -> Iterator[tuple[str, str, bytes
     yield from ((fixture.path, "fixture", fixture.file.content) for fixture in case.fixtures)
 
 
-def _media_type(content: bytes) -> str | None:
+def media_type(content: bytes) -> str | None:
     return next((f"image/{kind}" for kind, start in _SIGNATURES.items() if re.match(start, content)), None)

@@ -10,6 +10,7 @@ from eval_regression.corpus.changes import Change, Severity
 from eval_regression.errors import Exit
 from eval_regression.reports import decisions
 from eval_regression.reports.wording import CERTAINTIES, broad_finding, cost_finding, guidance, outcome, untested_lines
+from eval_regression.results.combined import Combined
 from eval_regression.results.record import Certainty, Excerpt, Untested
 from eval_regression.results.result import AssertionResult, Result
 from eval_regression.sarif import Finding, Rule
@@ -31,7 +32,9 @@ COST_RISE = Rule("COST_RISE", "warning", "The agent got more expensive")
 SKIPPED = Rule("SKIPPED", "note", "A case was skipped")
 
 
-def ci_findings(result: Result) -> list[Finding]:
+def ci_findings(result: Result | Combined) -> list[Finding]:
+    if isinstance(result, Combined):
+        return [*(finding for each in result.worst_first for finding in ci_findings(each)), *outside_findings(result)]
     return [
         *suite_findings(result),
         *(Finding(DECIDED, one_line(line, 600), _edit(result)) for line in decisions.lines(result)),
@@ -66,6 +69,12 @@ def suite_findings(result: Result) -> Iterator[Finding]:
         yield untested_finding(result.untested, place, result.gate.fail_on_untested and code is Exit.FAILED)
     if code is Exit.INCONCLUSIVE:
         yield Finding(NO_VERDICT, one_line(result.header.stopped or guidance(result)[0], 1000), place)
+
+
+def outside_findings(result: Result | Combined) -> list[Finding]:
+    if not (isinstance(result, Combined) and result.outside):
+        return []
+    return [untested_finding(result.outside, result.outside[0].subject, result.gate.fail_on_untested)]
 
 
 def untested_finding(untested: Sequence[Untested], place: str, fails: bool) -> Finding:

@@ -4,21 +4,35 @@ from eval_regression.errors import Exit
 from eval_regression.reports import ci
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.wording import diff_lines
+from eval_regression.results.combined import Combined
 from eval_regression.results.record import Excerpt
 from eval_regression.results.result import Result
 
 # GitHub counts 65,536 characters. Bytes are never fewer, and the rest is room for a line of the poster's own.
 COMMENT_BYTES = 65_000
 _MOST_ROWS = 64
+_SHARES = 4
+"""One target among many gets at most this part of the room that is left."""
 _DIFF_LINES = 16
 _DIFF_WIDTH = 200
 _GATES = {Exit.OK: "passes", Exit.FAILED: "fails", Exit.INCONCLUSIVE: "fails for want of a verdict"}
 
 
-def comment(result: Result) -> str:
+def comment(result: Result | Combined) -> str:
+    if isinstance(result, Result):
+        return _fitted(result, COMMENT_BYTES)
+    text = render_markdown("combined.md.j2", result=result, rows=_MOST_ROWS // 2, gate=_GATES[result.exit()])
+    for position, each in enumerate(result.worst_first):
+        room = COMMENT_BYTES - len(text.encode()) - 1
+        section = _fitted(each, room // min(len(result.targets) - position, _SHARES))
+        text += f"\n{section}" if len(section.encode()) <= room else ""
+    return text
+
+
+def _fitted(result: Result, room: int) -> str:
     """Each list gets as many rows as fit, and says how many it leaves out."""
     rows = _MOST_ROWS
-    while len((text := _render(result, rows)).encode()) > COMMENT_BYTES and rows:
+    while len((text := _render(result, rows)).encode()) > room and rows:
         rows //= 2
     return text
 

@@ -1,15 +1,23 @@
 """`report.html`. The template lists the cases; report.js builds a case's detail from its JSON when it is opened."""
 
+import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from eval_regression.reports import wording
-from eval_regression.reports.html_trials import cut, trial_json
+from eval_regression.program import program
+from eval_regression.reports import decisions, wording
+from eval_regression.reports.html_files import Files
+from eval_regression.reports.html_text import cut
+from eval_regression.reports.html_trials import trial_json
 from eval_regression.reports.rendering import render_page
+from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.record import Attribution
 from eval_regression.results.result import AssertionResult, CaseResult, Result
+from eval_regression.text import one_line
+from eval_regression.trial import Ending
 from eval_regression.verdict.decide import GRAVITY
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.workspace.layout import NEW, OLD, case_folder
@@ -22,38 +30,66 @@ _OPEN_CASES = 10
 _DROPS = (Status.REGRESSION, Status.SUSPECT)
 
 
+_Blamed = Mapping[tuple[str, str, str], int]
+"""The position of a cause, by the target's path, the case and the assertion."""
+
+
 @dataclass(frozen=True)
 class _Row:
     case: CaseResult
+    target: str
+    """Empty on the page of one target."""
+    name: str
     gist: str
     """Why it has its status."""
+    troubles: list[str]
     is_open: bool
     detail: dict[str, Any]
 
 
-def report_html(result: Result) -> bytes:
-    cases = sorted(result.cases, key=lambda case: GRAVITY.index(case.status))
-    causes, blamed = _causes(result.header.attributions)
+def report_html(whole: Result | Combined) -> bytes:
+    targets = targets_of(whole)
+    cases = [(result, case) for result in targets for case in result.cases]
+    cases.sort(key=lambda each: GRAVITY.index(each[1].status))
+    causes, blamed = _causes(targets)
     return render_page(
         "report",
-        result=result,
-        rows=_rows(result, cases, blamed),
+        ("words", "files", "trials"),
+        whole=whole,
+        targets=targets,
+        single=whole if isinstance(whole, Result) else None,
+        rows=_rows(cases, blamed, several=isinstance(whole, Combined)),
         causes=causes,
-        statuses=Counter(case.status.value for case in cases),
-        runs=result.run_counts,
+        statuses=Counter(case.status.value for _, case in cases),
+        troubles=Counter(trouble for _, case in cases for trouble in _troubles(case)),
+        runs=whole.run_counts,
     )
 
 
-def _rows(result: Result, cases: Sequence[CaseResult], blamed: Mapping[str, Mapping[str, int]]) -> Iterator[_Row]:
+def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: bool) -> Iterator[_Row]:
     """One at a time, so that only one case's JSON is held."""
     trials: Counter[bool] = Counter()
-    for case in cases:
-        trials[case.status in _DROPS] += len(case.record.old) + len(case.record.new)
-    for position, case in enumerate(cases):
-        dropped = case.status in _DROPS
+    for _, item in cases:
+        trials[item.status in _DROPS] += len(item.record.old) + len(item.record.new)
+    results = {id(result): result for result, _ in cases}
+    files, iterations = Files(), {key: decisions.iteration_argument(result) for key, result in results.items()}
+    for position, (result, item) in enumerate(cases):
+        case, dropped = item.case, item.status in _DROPS
         allowance = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(trials[dropped], 1))
-        detail = _case_json(result, case, allowance, blamed.get(case.case.id, {}))
-        yield _Row(case, _gist(case), dropped and position < _OPEN_CASES, detail)
+        detail = _case_json(result, item, allowance, blamed, files, iterations[id(result)])
+        name = f"{case.id}: {one_line(case.prompt, 80)}" if case.name == case.id and _is_bare(case.id) else case.name
+        target = result.header.target if several else ""
+        yield _Row(item, target, name, _gist(item), _troubles(item), dropped and position < _OPEN_CASES, detail)
+
+
+def _is_bare(name: str) -> bool:
+    return re.fullmatch(r"(.*/)?(eval-|case-)?[0-9]+", name) is not None
+
+
+def _troubles(case: CaseResult) -> list[str]:
+    trials = [run.trial for run in (*case.record.old, *case.record.new)]
+    errored = any(trial.ending is not Ending.FINISHED for trial in trials)
+    return ["ERRORED"] * errored + ["DENIED"] * any(trial.denied for trial in trials)
 
 
 def _gist(case: CaseResult) -> str:
@@ -62,43 +98,52 @@ def _gist(case: CaseResult) -> str:
     return "; ".join(each.assertion.text for each in case.assertions if each.status is case.status)
 
 
-def _case_json(result: Result, item: CaseResult, allowance: int, blamed: Mapping[str, int]) -> dict[str, Any]:
+def _case_json(
+    result: Result, item: CaseResult, allowance: int, blamed: _Blamed, files: Files, iteration: str | None
+) -> dict[str, Any]:
     case = item.case
     assertions = sorted(item.assertions, key=lambda each: GRAVITY.index(each.status))
     ids = [each.assertion.id for each in assertions]
     length = min(allowance, _TEXT_CHARACTERS)
-    ours = result.header.runner  # another tool's workspace has folders of its own naming
+    folders = {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"}
+
+    def assertion_json(each: AssertionResult) -> dict[str, Any]:
+        acceptable = each.status in _DROPS and decisions.can_accept(result)
+        return {
+            "text": cut(each.assertion.text, length),
+            "argument": shlex.quote(each.assertion.id),
+            "status": each.status.value,
+            "confirmed": each.confirmed,
+            "evidence": "" if each.status is Status.STABLE_PASS else cut(each.evidence, length),
+            "old": wording.tally(each.old),
+            "new": wording.tally(each.new),
+            "cause": blamed.get((result.header.path, case.id, each.assertion.id)),
+            "accept": acceptable and iteration and decisions.accept_command(iteration, case.id, each.assertion.id),
+        }
+
     return {
         "id": case.id,
         "tags": [tag for tag in (case.category, *case.tags) if tag],
         "prompt": cut(case.prompt, length),
         "explanation": cut(item.explanation, length),
         "stoppedFinishing": item.finding.reason is Reason.STOPPED_FINISHING,
-        "assertions": [_assertion_json(each, blamed.get(each.assertion.id), length) for each in assertions],
-        "folders": {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"} if ours else None,
-        "old": [trial_json(run, ids, allowance) for run in item.record.old],
-        "new": [trial_json(run, ids, allowance) for run in item.record.new],
+        "assertions": list(map(assertion_json, assertions)),
+        "folders": folders if result.header.runner else None,  # another tool's workspace names them its own way
+        "overrule": iteration and f"{program()} overrule {shlex.quote(iteration)}",
+        "old": [trial_json(run, ids, allowance, files) for run in item.record.old],
+        "new": [trial_json(run, ids, allowance, files) for run in item.record.new],
+        "contents": files.end_case(),
     }
 
 
-def _assertion_json(each: AssertionResult, cause: int | None, length: int) -> dict[str, Any]:
-    return {
-        "text": cut(each.assertion.text, length),
-        "status": each.status.value,
-        "evidence": "" if each.status is Status.STABLE_PASS else cut(each.evidence, length),
-        "old": wording.tally(each.old),
-        "new": wording.tally(each.new),
-        "cause": cause,
-    }
-
-
-def _causes(attributions: Sequence[Attribution]) -> tuple[list[dict[str, Any]], dict[str, dict[str, int]]]:
-    """Each cause once, since one hunk can break every case; and its position, by case and assertion."""
+def _causes(targets: Sequence[Result]) -> tuple[list[dict[str, Any]], _Blamed]:
+    """Each cause once, since one hunk can break every case."""
     positions: dict[Attribution, int] = {}
-    blamed: dict[str, dict[str, int]] = {}
-    for each in attributions:
-        position = positions.setdefault(replace(each, case="", assertion=""), len(positions))
-        blamed.setdefault(each.case, {})[each.assertion] = position
+    blamed = {}
+    for header in (result.header for result in targets):
+        for each in header.attributions:
+            position = positions.setdefault(replace(each, case="", assertion=""), len(positions))
+            blamed[header.path, each.case, each.assertion] = position
     return list(map(_cause_json, positions)), blamed
 
 

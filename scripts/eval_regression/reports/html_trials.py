@@ -1,38 +1,33 @@
 """One trial as report.js reads it, cut to its share of the page."""
 
-import base64
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
 from typing import Any
 
-from eval_regression.files import is_binary
+from eval_regression.reports.html_files import Files
+from eval_regression.reports.html_text import cut, prose
 from eval_regression.reports.wording import UNKNOWN, usage_cells
 from eval_regression.results.record import Run
 
 _SHORTEST_CUT = 200
 _FEWEST_ITEMS = 5
-_IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 
 
-def cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}… [{len(text) - length:,} more characters]"
-
-
-def trial_json(run: Run, assertion_ids: Sequence[str], allowance: int) -> dict[str, Any]:
+def trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: Files) -> dict[str, Any]:
     """About `allowance` characters of it. What is empty is left out."""
     trial, transcript = run.trial, run.trial.transcript
     most = max(_FEWEST_ITEMS, allowance // (2 * _SHORTEST_CUT))
-    calls, remarks, deleted = (transcript.calls or ())[:most], transcript.remarks[:most], transcript.deleted[:most]
-    files = list(transcript.files.items())[:most]
+    made, answers = transcript.calls or transcript.mock_calls or (), {turn.answer for turn in transcript.turns}
+    calls, deleted = made[:most], transcript.deleted[:most]
+    remarks = [remark for remark in transcript.remarks[:most] if remark not in answers]
+    written = list(transcript.files.items())[:most]
     omitted = sum(
-        max(0, len(items) - most)
-        for items in (transcript.calls or (), transcript.remarks, transcript.files, transcript.deleted)
+        max(0, len(items) - most) for items in (made, transcript.remarks, transcript.files, transcript.deleted)
     )
     grades = [trial.grades[name] for name in assertion_ids] if trial.grades else []
     inputs = [_input_text(call.input) for call in calls]
     texts = [*inputs, *remarks, *(call.result for call in calls), *(grade.evidence for grade in grades)]
-    lengths = [*map(len, texts), *(len(content) for _, content in files), len(transcript.answer)]
+    lengths = [*map(len, texts), *map(len, answers), len(transcript.answer)]
     length = _fair_length(lengths, allowance)
     fields = {
         "ending": trial.ending.value,
@@ -41,14 +36,15 @@ def trial_json(run: Run, assertion_ids: Sequence[str], allowance: int) -> dict[s
         "usage": _usage(run),
         "problem": cut(trial.problem, length),
         "denied": trial.denied,
-        "grades": [(grade.passed, cut(grade.evidence, length)) for grade in grades],
-        "answer": cut(transcript.answer, max(length, allowance // 2)),
+        "grades": [(grade.passed, cut(grade.evidence, length), grade.overruled) for grade in grades],
+        "answer": transcript.answer and not answers and prose(cut(transcript.answer, max(length, allowance // 2))),
+        "turns": [(cut(turn.message, length), prose(cut(turn.answer, length))) for turn in transcript.turns],
         "remarks": [cut(remark, length) for remark in remarks],
         "calls": [
             {"name": call.name, "input": cut(text, length), "result": cut(call.result, length), "failed": call.failed}
             for call, text in zip(calls, inputs, strict=True)
         ],
-        "files": [_file_json(path, content, length) for path, content in files],
+        "files": [(path, files.position(path, content)) for path, content in written],
         "deleted": deleted,
         "omitted": omitted,
     }
@@ -76,13 +72,3 @@ def _input_text(arguments: Mapping[str, Any]) -> str:
         f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
         for name, value in arguments.items()
     )
-
-
-def _file_json(path: str, content: bytes, length: int) -> dict[str, Any]:
-    file = {"path": path, "size": len(content)}
-    kind = _IMAGES.get(PurePosixPath(path).suffix.lower())
-    if kind and 0 < len(content) <= length:
-        return file | {"image": f"data:image/{kind};base64,{base64.b64encode(content).decode()}"}
-    if kind or is_binary(content):
-        return file
-    return file | {"text": cut(content.decode(errors="replace"), length)}

@@ -1,13 +1,14 @@
 """A result as JUnit XML, with a test for each assertion. Something fails exactly when the exit code is not 0."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from eval_regression.errors import Exit
 from eval_regression.reports import decisions
-from eval_regression.reports.ci import BREAK, NO_VERDICT, TOOL, cause, lines, shift, suite_findings
+from eval_regression.reports.ci import BREAK, NO_VERDICT, TOOL, cause, lines, outside_findings, shift, suite_findings
 from eval_regression.reports.wording import guidance, headline, untested_lines
+from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.result import AssertionResult, CaseResult, Result
 from eval_regression.sarif import Finding
 from eval_regression.text import one_line, printable
@@ -16,18 +17,35 @@ from eval_regression.verdict.findings import Status
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def junit_xml(result: Result) -> str:
-    header, code = result.header, result.exit()
-    tests = [_verdict_test(result)]
-    tests += [test for case in result.cases for test in _case_tests(result, case, code)]
-    totals = {name: str(sum(test.find(tag) is not None for test in tests)) for name, tag in _COUNTS.items()}
-    totals["tests"] = str(len(tests))
-    suite = _element("testsuite", name=header.target, timestamp=header.timestamp.removesuffix("Z"), **totals)
-    suite.extend(tests)
-    root = _element("testsuites", name=TOOL, **totals)
-    root.append(suite)
+def junit_xml(result: Result | Combined) -> str:
+    suites = list(map(_target_suite, targets_of(result)))
+    if isinstance(result, Combined):
+        test = _element("testcase", classname=TOOL, name="the change as a whole")
+        for finding in outside_findings(result):
+            tag = "failure" if finding.severity == "error" else "skipped"
+            test.append(_element(tag, message=finding.message))
+        suites.append(_suite("the change", [test]))
+    root = _element("testsuites", name=TOOL, **_totals([test for suite in suites for test in suite]))
+    root.extend(suites)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _target_suite(result: Result) -> Element:
+    header, code = result.header, result.exit()
+    tests = [_verdict_test(result), *(test for case in result.cases for test in _case_tests(result, case, code))]
+    return _suite(header.target, tests, timestamp=header.timestamp.removesuffix("Z"))
+
+
+def _suite(name: str, tests: Sequence[Element], **attributes: str) -> Element:
+    suite = _element("testsuite", name=name, **attributes, **_totals(tests))
+    suite.extend(tests)
+    return suite
+
+
+def _totals(tests: Sequence[Element]) -> dict[str, str]:
+    totals = {name: str(sum(test.find(tag) is not None for test in tests)) for name, tag in _COUNTS.items()}
+    return {**totals, "tests": str(len(tests))}
 
 
 def _verdict_test(result: Result) -> Element:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,9 +26,9 @@ def render_markdown(template: str, **values: object) -> str:
     return _markdown_environment().get_template(template).render(values)
 
 
-def render_page(name: str, **values: object) -> bytes:
+def render_page(name: str, scripts: Sequence[str] = (), /, **values: object) -> bytes:
     """NAME.html.j2 as one file, with its styles and scripts inside and a policy that allows nothing else."""
-    style, script = _assets(name, "css"), _assets(name, "js")
+    style, script = _assets([name], "css"), _assets([*(f"{name}-{each}" for each in scripts), name], "js")
     policy = (
         f"default-src 'none'; style-src {_source_hash(style)}; script-src {_source_hash(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
@@ -39,8 +39,8 @@ def render_page(name: str, **values: object) -> bytes:
     return page.getvalue()
 
 
-def _assets(name: str, extension: str) -> str:
-    return "".join((_TEMPLATES / f"{part}.{extension}").read_text(encoding="utf-8") for part in ("page", name))
+def _assets(names: Sequence[str], extension: str) -> str:
+    return "".join((_TEMPLATES / f"{part}.{extension}").read_text(encoding="utf-8") for part in ("page", *names))
 
 
 def _source_hash(source: str) -> str:
@@ -77,5 +77,5 @@ def _environment(finalize: Callable[[object], object]) -> "Environment":
         keep_trailing_newline=True,
     )
     environment.globals.update(Status=Status, Verdict=Verdict, wording=wording, decisions=decisions, counted=counted)
-    environment.filters.update(cut=one_line)
+    environment.filters.update(cut=one_line, located=wording.located, decided=decisions.lines)
     return environment

@@ -74,6 +74,7 @@ def _case(result: CaseResult) -> dict[str, Any]:
         "file": result.case.file,
         "content_hash": result.record.content_hash or None,
         "security": result.record.security,
+        **({"drafted": True, "rule": encode(result.case.aim)} if result.case.drafted else {}),
         "pass_rate": {"old": result.finding.old_rate, "new": result.finding.new_rate},
         "assertions": [_assertion(each) for each in result.assertions],
     }

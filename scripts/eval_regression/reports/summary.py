@@ -6,6 +6,7 @@ from pathlib import Path
 
 from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
+from eval_regression.program import program
 from eval_regression.reports import decisions
 from eval_regression.reports.ci import lines, shift
 from eval_regression.reports.wording import (
@@ -59,7 +60,7 @@ def joined(*blocks: Sequence[str]) -> str:
 def in_order(result: Result | Combined, found: Sequence[list[str]]) -> list[list[str]]:
     """What was not tested comes first, unless something worse was found. With no report, it is never cut short."""
     lines = untested_lines(result.untested)
-    gaps = _listed("Not tested:", lines, _SHOWN if result.folder else len(lines))
+    gaps = listed("Not tested:", lines, _SHOWN if result.folder else len(lines))
     return [gaps, *found] if result.verdict in (Verdict.SAFE, Verdict.UNCHANGED) else [*found, gaps]
 
 
@@ -67,15 +68,19 @@ def findings(result: Result) -> list[list[str]]:
     """What the edit did, the worst first."""
     breaks, improved = result.header.breaks, result.having(Status.IMPROVEMENT)
     return [
-        _listed("Broken, so nothing was run:", [one_line(located(each)) for each in breaks], len(breaks)),
+        listed("Broken, so nothing was run:", [one_line(located(each)) for each in breaks], len(breaks)),
         _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
-        _listed("Decided by a person:", [one_line(line, 500) for line in decisions.lines(result)]),
+        listed(
+            "What the drafted cases show:",
+            [one_line(each.lost_behaviour, 400) for each in result.cases if each.lost_behaviour],
+        ),
+        listed("Decided by a person:", [one_line(line, 500) for line in decisions.lines(result)]),
         [broad_finding(result)],
         _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
         _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
         [cost_finding(result)],
-        _listed("Improved, and confirmed:", [_shift(each) for each in improved if each.confirmed]),
-        _listed("Improved, though that may be chance:", [_shift(each) for each in improved if not each.confirmed]),
+        listed("Improved, and confirmed:", [_shift(each) for each in improved if each.confirmed]),
+        listed("Improved, though that may be chance:", [_shift(each) for each in improved if not each.confirmed]),
     ]
 
 
@@ -84,14 +89,16 @@ def remarks(result: Result) -> list[list[str]]:
     return [
         _strays(result),
         _suite_changes(result),
-        _listed("Notes:", [one_line(note) for note in header.notes]),
+        listed("Notes:", [one_line(note) for note in header.notes]),
         [f"Stopped: {header.stopped}" if header.stopped else ""],
     ]
 
 
 def next_steps(result: Result, blame_command: str) -> Iterable[list[str]]:
     yield from _answers(result) if result.header.blamed else [_offer(result, blame_command)]
-    yield _listed("If the change is meant:", decisions.accept_commands(result))
+    yield listed("If the change is meant:", decisions.accept_commands(result))
+    if any(each.case.aim for each in result.cases) and (iteration := decisions.iteration_argument(result)):
+        yield ["To keep the drafted cases:", f"  {program()} init --from {shlex.quote(iteration)}"]
 
 
 def _figures(result: Result) -> list[str]:
@@ -114,7 +121,7 @@ def _figures(result: Result) -> list[str]:
 
 
 def _drops(result: Result, status: Status, title: str) -> list[str]:
-    return _listed(title, [f"{_shift(each)}\n    -> {one_line(each.evidence, 160)}" for each in result.having(status)])
+    return listed(title, [f"{_shift(each)}\n    -> {one_line(each.evidence, 160)}" for each in result.having(status)])
 
 
 def _shift(each: AssertionResult) -> str:
@@ -134,7 +141,7 @@ def _answers(result: Result) -> Iterator[list[str]]:
         others = f" and {len(cause.regressions) - 1} more" if cause.regressions[1:] else ""
         title = f"{CERTAINTIES[cause.certainty]}, for {one_line(cause.regressions[0], 90)}{others}:"
         shown = _LINES_SHOWN if cause.certainty is Certainty.CONFIRMED else 2
-        yield [*_listed(title, [_hunk(hunk, shown) for hunk in cause.hunks]), f"  {cause.note}"]
+        yield [*listed(title, [_hunk(hunk, shown) for hunk in cause.hunks]), f"  {cause.note}"]
     if answers[_SHOWN:]:
         yield [f"{counted(len(answers) - _SHOWN, 'more cause')}, in the full report."]
     if (blamed := result.header.blamed) and blamed.patch:
@@ -159,7 +166,7 @@ def _undecided(result: Result, status: Status, title: str) -> list[str]:
     names: dict[str, list[str]] = {}
     for case in result.cases_having(status):
         names.setdefault(one_line(case.explanation), []).append(case.case.name)
-    return _listed(title, [f"{one_line(', '.join(cases), 70)}: {reason}" for reason, cases in names.items()])
+    return listed(title, [f"{one_line(', '.join(cases), 70)}: {reason}" for reason, cases in names.items()])
 
 
 def _strays(result: Result) -> list[str]:
@@ -171,7 +178,7 @@ def _strays(result: Result) -> list[str]:
         for problem in dict.fromkeys(run.trial.problem for run in (*each.record.new, *each.record.old))
         if problem
     ]
-    return _listed("Errored, and settled by other trials:", entries)
+    return listed("Errored, and settled by other trials:", entries)
 
 
 def _suite_changes(result: Result) -> list[str]:
@@ -184,10 +191,10 @@ def _suite_changes(result: Result) -> list[str]:
         if change.severity is not Severity.BENIGN
     ]
     benign = len(changes) - len(entries)
-    return _listed("The suite changed too:", [*entries, *([counted(benign, "benign change")] if benign else [])])
+    return listed("The suite changed too:", [*entries, *([counted(benign, "benign change")] if benign else [])])
 
 
-def _listed(title: str, entries: Sequence[str], most: int = _SHOWN) -> list[str]:
+def listed(title: str, entries: Sequence[str], most: int = _SHOWN) -> list[str]:
     return [title, *(f"  {entry}" for entry in entries[:most]), *rest(entries[most:])] if entries else []
 
 

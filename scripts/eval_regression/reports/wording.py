@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
-from eval_regression.results.combined import Combined
+from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.record import Break, Certainty, Excerpt, RunCounts, Untested
 from eval_regression.results.result import Result
 from eval_regression.text import counted, one_line, some
@@ -30,7 +30,7 @@ _SAFE_TO_COMMIT = "No regressions. Safe to commit."
 
 
 def headline(result: Result | Combined) -> str:
-    if result.verdict is Verdict.SAFE and any(each.is_too_expensive for each in _targets(result)):
+    if result.verdict is Verdict.SAFE and any(each.is_too_expensive for each in targets_of(result)):
         return "No regression, but it costs more than your limit allows"
     if result.verdict is Verdict.SAFE and _has_accepted(result):
         return "Only accepted regressions in what ran" if result.untested else "Only accepted regressions"
@@ -49,11 +49,7 @@ def answer(result: Result | Combined) -> str:
 
 
 def _has_accepted(result: Result | Combined) -> bool:
-    return any(each.counts[Status.ACCEPTED] for each in _targets(result))
-
-
-def _targets(result: Result | Combined) -> Sequence[Result]:
-    return result.targets if isinstance(result, Combined) else (result,)
+    return any(each.counts[Status.ACCEPTED] for each in targets_of(result))
 
 
 def caveat(result: Result) -> str:

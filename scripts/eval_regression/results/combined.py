@@ -49,3 +49,7 @@ class Combined:
         if Exit.FAILED in codes or (self.gate.fail_on_untested and self.outside):
             return Exit.FAILED
         return Exit.INCONCLUSIVE if Exit.INCONCLUSIVE in codes else Exit.OK
+
+
+def targets_of(result: Result | Combined) -> list[Result]:
+    return result.worst_first if isinstance(result, Combined) else [result]

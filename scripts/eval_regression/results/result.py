@@ -13,6 +13,7 @@ from eval_regression.results.denials import describe_denial, doubting_denials, u
 from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts, Untested
 from eval_regression.suite.model import Assertion, Case
+from eval_regression.text import one_line
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
@@ -82,7 +83,17 @@ class CaseResult:
             return f"it finishes on the old version but not on the new: {problem}"
         if self.status is Status.INCONCLUSIVE:
             return problem or "it did not get the runs that it needed"
-        return self.record.skipped or denial
+        return self.record.skipped or denial or self.lost_behaviour
+
+    @property
+    def lost_behaviour(self) -> str:
+        """Nobody has read a drafted case, so its regression is told in plain words, with the rule behind it."""
+        pairs = zip(self.case.assertions, self.finding.assertions, strict=True)
+        lost = " and ".join(f'"{each.text}"' for each, found in pairs if found.status is Status.REGRESSION)
+        if not (lost and (aim := self.case.aim)):
+            return ""
+        rule = f"{aim.place}: {one_line(aim.text, 100)}"
+        return f"the old version did {lost} and the new one does not; the rule was at {rule}"
 
     def _evidence(self, assertion: Assertion, finding: AssertionFinding) -> str:
         grades = [run.trial.grades[assertion.id] for run in self.record.new if run.trial.ending is Ending.FINISHED]

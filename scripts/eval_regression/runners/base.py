@@ -24,6 +24,7 @@ class RunnerOptions:
     scaffold: bool = False
     sandbox: bool = False
     """Grants Bash, inside Claude Code's sandbox."""
+    draft_command: str | None = None
 
 
 class Fault(Exception):

@@ -7,6 +7,7 @@ from typing import Any
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.diff import orphaned_suites
 from eval_regression.errors import InputError
+from eval_regression.selection.edit import edit_since
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.versions.git import Repository
@@ -23,12 +24,12 @@ class Touched:
     without_evals: tuple[Target, ...]
 
 
-def touched_since(repository: Repository, ref: str) -> Touched:
+def touched_since(repository: Repository, ref: str, workspace: str | None = None) -> Touched:
     """What `ref` itself gained in the meantime is no part of the change."""
-    base, now = repository.merge_base(ref), repository.working_tree()
-    edit = EditReach(repository.tree(base), now)
+    base = repository.merge_base(ref)
+    edit = edit_since(repository, base, workspace).reach
     refuse_orphans(edit)
-    targets = {each.target: bool(find_suites(now, each.target.path)) for each in edit.reached}
+    targets = {each.target: bool(find_suites(edit.now, each.target.path)) for each in edit.reached}
     testable = tuple(target for target, has_evals in targets.items() if has_evals)
     return Touched(base, edit, testable, tuple(target for target, has_evals in targets.items() if not has_evals))
 

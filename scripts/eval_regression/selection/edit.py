@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from eval_regression.selection.reads import recall_reads
+from eval_regression.text import some
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.reached import EditReach
@@ -29,12 +31,25 @@ class Edit:
         """Those that it reaches, with evals or without."""
         return [each.target for each in self.reach.reached]
 
+    @property
+    def notes(self) -> Iterator[str]:
+        """What a reader should know about the edit as a whole."""
+        yield from map(str, self.reach.dangling)
+        if unreached := self.reach.unreached:
+            yield f"No skill reads {some(unreached)}."
+
     def versions(self, target: Target) -> tuple[Version, Version]:
         return committed_version(self.before, self.now, target), edited_version(self.now, target)
 
 
 @contextmanager
-def opened_edit(start: Path, ref: str | None) -> Iterator[Edit]:
+def opened_edit(start: Path, ref: str | None, workspace: str | None = None) -> Iterator[Edit]:
     with Repository(start) as repository:
-        base = repository.commit(ref or "HEAD")
-        yield Edit(repository, base, repository.tree(base), repository.working_tree())
+        yield edit_since(repository, repository.commit(ref or "HEAD"), workspace)
+
+
+def edit_since(repository: Repository, base: str, workspace: str | None = None) -> Edit:
+    repository.fetch_changed_blobs(base)
+    before, now = repository.tree(base), repository.working_tree()
+    recall_reads(now, before, workspace)
+    return Edit(repository, base, before, now)

@@ -11,17 +11,19 @@ from eval_regression.corpus.diff import diff_suites
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
-from eval_regression.results.record import Break, Side, Untested
+from eval_regression.results.record import Break, RunCounts, Side, Untested
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.selection import untested
 from eval_regression.selection.breaks import find_breaks
 from eval_regression.selection.edit import Edit, opened_edit
+from eval_regression.selection.reads import recall_reads
 from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
 from eval_regression.suite.commands import without_commands
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case, Depth, NoCases
 from eval_regression.text import counted
+from eval_regression.tree import is_within
 from eval_regression.versions.changes import ChangedFile, changed_files, same_in_reach
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
@@ -48,8 +50,9 @@ class Choices:
     in_steps: bool = False
     runner: RunnerOptions = field(default_factory=RunnerOptions)
     budget: Budget = field(default_factory=Budget)
-    suite_optional: bool = False
-    """A target with no suite is set up with no cases, for the caller to add some."""
+    draft: bool = False
+    """A model adds cases, so the target needs no suite."""
+    draft_cases: int | None = None
     sandboxed: tuple[str, ...] = ()
     """The targets, by name or path, for which the config file switches the sandbox on."""
 
@@ -76,6 +79,8 @@ class Setup:
     untested: tuple[Untested, ...] = ()
     breaks: tuple[Break, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
+    other_runs: RunCounts = field(default_factory=RunCounts)
+    """Those of the drafted cases that were dropped."""
 
     @property
     def runnable(self) -> list[Case]:
@@ -104,7 +109,7 @@ def starting_folder(target: str | None) -> Path:
 
 def set_up_comparison(choices: Choices) -> Setup:
     """The working tree against the base commit. A plugin brings only the suites that the edit can affect."""
-    with opened_edit(starting_folder(choices.target), choices.base) as edit:
+    with opened_edit(starting_folder(choices.target), choices.base, choices.workspace) as edit:
         return set_up_alone(choices, edit)
 
 
@@ -121,7 +126,7 @@ def set_up_alone(choices: Choices, edit: Edit) -> Setup:
         *untested.changed_submodules(edit, setup.new),
         *untested.project_servers(edit, target.root),
     )
-    return replace(setup, untested=(*setup.untested, *beside))
+    return replace(setup, untested=(*setup.untested, *beside), notes=(*setup.notes, *edit.notes))
 
 
 def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
@@ -136,7 +141,11 @@ def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
     unexercised = (
         *untested.untested_files(old, new, setup.runnable),
         *untested.unrun_scripts(old, new, setup.choices.runner),
-        *(untested.skills_without_evals(edit, old, new) if target.is_plugin and not choices.evals else ()),
+        *(
+            untested.skills_without_evals(edit, old, new)
+            if target.is_plugin and not (choices.evals or choices.draft)
+            else ()
+        ),
     )
     notes = () if old.files else (f"{commit} has no version of {target.name}, so it is compared with no skill.",)
     side = Side(_label(old, commit), content_hash(edit.before, old.root)) if old.files else setup.sides[0]
@@ -152,6 +161,7 @@ def set_up_one_version(choices: Choices) -> Setup:
     """The working tree with all of its suites. The old version is no skill at all."""
     with Repository(starting_folder(choices.target)) as repository:
         now = repository.working_tree()
+        recall_reads(now, None, choices.workspace)
         target = resolve_target(now, repository.root, choices.target)
         return _set_up(choices, repository, now, target, None, edited_version(now, target))
 
@@ -173,7 +183,7 @@ def _set_up(
     try:
         suites = gather_suites(repository.root, now, target, choices.evals, edit)
     except NoCases:
-        if not (breaks or choices.suite_optional):
+        if not (breaks or choices.draft):
             raise
         suites = []
     one_version = old is None
@@ -200,7 +210,7 @@ def _set_up(
     if target.root != target.path and not choices.evals:
         reason = f"this is the plugin's own suite; to run it too, make {target.root or '.'} the target"
         left_out += untested.suites_left_out(set(find_suites(now, target.root)) - set(paths), reason)
-    files = [case.file for each in suites for case in each.suite.cases]
+    files = [target.kind.usual_suite(target), *(case.file for each in suites for case in each.suite.cases)]
     return Setup(
         choices=choices,
         top=str(repository.root),
@@ -222,6 +232,17 @@ def _set_up(
     )
 
 
+def edits_several(edit: Edit, choices: Choices) -> bool:
+    """Whether a command that names nothing means more than one target."""
+    if choices.target or choices.old_model or choices.evals or choices.cases or choices.tags or len(edit.targets) < 2:
+        return False
+    try:
+        here = resolve_target(edit.now, edit.repository.root, None)
+    except NoTarget:
+        return True
+    return here.is_plugin and sum(is_within(each.path, here.path) for each in edit.targets) > 1
+
+
 def _find_target(edit: Edit, choices: Choices) -> Target:
     """Above several skills, no argument means the one that was edited, so that it shares that skill's cache."""
     try:
@@ -233,7 +254,9 @@ def _find_target(edit: Edit, choices: Choices) -> Target:
             case [only]:
                 return only
             case several:
-                raise InputError(f"several targets changed ({', '.join(t.name for t in several)}); name one") from None
+                raise InputError(
+                    f"several targets changed ({', '.join(t.name for t in several)}); name one, or add --changed"
+                ) from None
     if not target.is_plugin or choices.target or choices.old_model or choices.cases or choices.tags:
         return target
     inside = [each for each in edit.targets if each.root == target.root]

@@ -19,6 +19,10 @@ from eval_regression.versions.manifests import skill_name, skills_of
 from eval_regression.versions.version import Version
 
 
+class NoneChosen(InputError):
+    """--case or --tag matches no case of the target."""
+
+
 @dataclass(frozen=True)
 class OwnedSuite:
     suite: Suite
@@ -68,7 +72,8 @@ def gather_suites(
         suites = _only_triggers(suites) or suites
     if not suites:
         place = target.kind.usual_suite(target)
-        raise NoCases(f"{place}: no evals found for {target.name}; write that file, or name a suite with --evals")
+        remedy = "`run --draft` tests an edit without any, `init` writes that file, and --evals names another"
+        raise NoCases(f"{place}: no evals found for {target.name}; {remedy}")
     return suites
 
 
@@ -115,17 +120,20 @@ def choose_cases(
         prefix = next(free, f"{owned.skill}/{prefixes[-1]}")
         for case in owned.suite.cases:
             seen[prefix + case.id] += 1
-            names = (case.id, prefix + case.id, case.name)
-            if globs and not any(name == glob or fnmatchcase(name, glob) for name in names for glob in globs):
-                continue
-            if not tags or {*case.tags, case.category} & set(tags):
-                cases.append(_bound(case, prefix, owned.skill, version, depth))
+            prefixed = replace(case, id=prefix + case.id, name=prefix + case.name)
+            if is_chosen(case, globs, tags) or is_chosen(prefixed, globs, tags):
+                cases.append(bound(prefixed, owned.skill, version, depth))
     if not cases:
         flags = [*(f"--case {glob}" for glob in globs), *(f"--tag {tag}" for tag in tags)]
-        raise InputError(
+        raise NoneChosen(
             f"{suites[0].suite.path}: no case matches {' '.join(flags)}; `eval-regression validate` lists them"
         )
     return tuple(cases)
+
+
+def is_chosen(case: Case, globs: Sequence[str], tags: Sequence[str]) -> bool:
+    named = any(name == glob or fnmatchcase(name, glob) for name in (case.id, case.name) for glob in globs)
+    return (named or not globs) and (not tags or not {*case.tags, case.category}.isdisjoint(tags))
 
 
 def skip_reason(case: Case) -> str:
@@ -140,7 +148,7 @@ def _short_name(suite: Suite) -> str:
     return "cases" if suite.format is Format.CASE_FOLDERS else posixpath.basename(suite.path).partition(".")[0]
 
 
-def _bound(case: Case, prefix: str, skill: str | None, version: Version, depth: Depth | None) -> Case:
+def bound(case: Case, skill: str | None, version: Version, depth: Depth | None) -> Case:
     """Tie the case to its skill."""
     skills = list(skills_of(version))
     subject = skill if skill is not None else version.target or (skills[0] if len(skills) == 1 else None)
@@ -156,8 +164,6 @@ def _bound(case: Case, prefix: str, skill: str | None, version: Version, depth: 
 
     return replace(
         case,
-        id=prefix + case.id,
-        name=prefix + case.name,
         skill=skill,
         depth=depth or case.depth,
         assertions=tuple(map(named, case.assertions)),

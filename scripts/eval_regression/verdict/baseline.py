@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from eval_regression.verdict.counts import Count
+from eval_regression.verdict.evidence import Evidence
 from eval_regression.verdict.suspects import Standing
 
 _LARGE_SUITE = 10
@@ -16,9 +17,15 @@ def doubted_baselines(cases: Sequence[Standing]) -> list[bool]:
     counts = [each.count for case in cases for each in case.assertions]
     is_cheap = len(cases) >= _LARGE_SUITE and sum(excused) <= _RARE * len(counts)
     is_first_release = not all(case.thresholds.prior for case in cases)
-    unlucky = (is_cheap or is_first_release) and any(count.varies for count in counts)
+    is_noisy = any(count.varies for count in counts)
+
+    def is_doubted(evidence: Evidence) -> bool:
+        """A cached run is never trusted, or its bad luck would excuse every later edit."""
+        may_have_derailed = not any(evidence.old[0].passed)
+        return evidence.cached or (is_noisy and (may_have_derailed or is_cheap or is_first_release))
+
     return [
-        _old_did_not_finish(case) or (bool(failures) and _has_one_old_run(case) and (unlucky or _is_untrusted(case)))
+        _old_did_not_finish(case) or (bool(failures) and _has_one_old_run(case) and is_doubted(case.evidence))
         for case, failures in zip(cases, excused, strict=True)
     ]
 
@@ -36,8 +43,3 @@ def _old_did_not_finish(case: Standing) -> bool:
         return False
     old, new = case.finishing.count.old.tally, case.finishing.count.new.tally
     return old.passed < old.total and not case.has_results(old.passed) and case.has_results(new.passed)
-
-
-def _is_untrusted(case: Standing) -> bool:
-    """The old run may have derailed. A cached one is never trusted, or its bad luck would excuse every later edit."""
-    return case.thresholds.prior is not None and (case.evidence.cached or not any(case.evidence.old[0].passed))

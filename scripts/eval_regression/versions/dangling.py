@@ -15,6 +15,9 @@ class Dangling:
     missing: str
     """The path as the file spells it."""
 
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line} refers to {self.missing}, which does not exist."
+
 
 def dangling(before: Tree, now: Tree, files: Collection[str]) -> Iterator[Dangling]:
     """In these files: a path that led somewhere before the edit, or a new link that never did."""

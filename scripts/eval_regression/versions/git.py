@@ -1,4 +1,4 @@
-"""Reading a git repository. Nothing here writes to its index, refs or objects."""
+"""Reading a git repository. Nothing here writes to its index or refs, and only a partial clone gains objects."""
 
 import json
 import os
@@ -102,6 +102,11 @@ class Repository:
         in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
         if in_ci and not self.git("status", "--porcelain", "--untracked-files=no"):
             raise InputError("CI is set and nothing differs from HEAD, so this can never fail; pass --base origin/main")
+
+    def fetch_changed_blobs(self, base: str) -> None:
+        """A blobless clone would fetch them one at a time. A diff asks for them all at once."""
+        if _git(self.root, "config", "--get-regexp", r"^remote\..*\.promisor$").stdout:
+            self.git("diff-index", "--shortstat", "--no-renames", base, "--")
 
     def tree(self, ref: str) -> "GitTree":
         """Exactly what a commit holds."""
@@ -217,6 +222,8 @@ class GitTree(ListedTree):
         self.submodules = {path: entry.blob for path, entry in entries.items() if entry.mode == _SUBMODULE}
         """The commit of each; None where the checkout has moved on or holds edits."""
         self.links = {path for path, entry in self.entries.items() if entry.mode == _LINK}
+        self.read_in_trials: Mapping[str, tuple[str, ...]] = {}
+        """By skill, the files that its trials were seen to read although nothing names them."""
         super().__init__(self.entries)
 
     @cached_property

@@ -92,7 +92,7 @@ class EditReach:
         return any(not leading.isdisjoint(active_files(tree, root)) for tree in (self.before, self.now))
 
     def _reasons(self, target: Target) -> dict[str, str]:
-        former, also = self._moves.former(target), unnamed(self.now, target)
+        former, also = self._moves.former(target), unnamed(self.now)
         new = _Reading(self.now, target, reach(self.now, target.path, target.root, also))
         old = _Reading(
             self.before, former or target, reach(self.before, former.path, former.root, also) if former else {}

@@ -27,7 +27,7 @@ def snapshot(tree: Tree, root: str, name: str, target: str = "", also: Also | No
 
 
 def edited_version(now: Tree, target: Target) -> Version:
-    return snapshot(now, target.root, _staged_name(target), relative(target.path, target.root), unnamed(now, target))
+    return snapshot(now, target.root, _staged_name(target), relative(target.path, target.root), unnamed(now))
 
 
 def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
@@ -37,7 +37,7 @@ def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
     if former is None and target.root == target.path:
         return Version(name, target.root, {}, flat=target.flat)
     former = former or target  # a new skill's plugin may have been there before it
-    old = snapshot(before, former.root, name, relative(former.path, former.root), unnamed(now, target))
+    old = snapshot(before, former.root, name, relative(former.path, former.root), unnamed(now))
     renamed = {}
     for skill in find_skills(now, target.path) if target.is_plugin else [target.path]:
         was = moves.former(Target("", skill, target.root)) if target.is_plugin else former

@@ -1,7 +1,8 @@
-"""The files that a skill reads although no text names them: the `reach` setting."""
+"""The files that a skill reads although no text names them: the `reach` setting, and what trials were seen to read."""
 
 from eval_regression.config import CONFIG_FILE, parse_reach
 from eval_regression.tree import Tree, per_tree
+from eval_regression.versions.git import GitTree
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.reach import Also
 
@@ -11,9 +12,10 @@ def configured(tree: Tree) -> Also:
     return parse_reach(tree.read(CONFIG_FILE)) if tree.is_file(CONFIG_FILE) else {}
 
 
-def may_read_unnamed(now: Tree, target: Target) -> bool:
-    return bool(unnamed(now, target))
+def may_read_unnamed(now: GitTree, target: Target) -> bool:
+    return bool(configured(now)) or not now.read_in_trials.keys().isdisjoint((target.path, target.root))
 
 
-def unnamed(now: Tree, target: Target) -> Also:
-    return configured(now)
+def unnamed(now: Tree) -> Also:
+    settings, seen = configured(now), now.read_in_trials if isinstance(now, GitTree) else {}
+    return {owner: (*settings.get(owner, ()), *seen.get(owner, ())) for owner in (*settings, *seen)}

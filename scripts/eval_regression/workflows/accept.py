@@ -37,7 +37,7 @@ def accept(path: Path | None, case_id: str, assertion_id: str | None, reason: st
     reason = checked_reason(reason)
     if path and not path.is_dir():
         raise InputError(f"{path} is not a folder; give an iteration, or nothing for the latest comparison")
-    folder = _latest_anywhere() if path is None else latest_comparison(path.resolve(), lambda _: None)
+    folder = _latest_anywhere(case_id) if path is None else latest_comparison(path.resolve(), lambda _: None)
     record = read_iteration(folder)
     header, top = record.header, repository_of(folder, record.header)
     plain = decide_record(replace(record, header=replace(header, accepted=())), folder)
@@ -80,7 +80,8 @@ def find_assertion(case: Case, name: str) -> Assertion:
     return found[0]
 
 
-def _latest_anywhere() -> Path:
+def _latest_anywhere(case_id: str) -> Path:
+    """Of the targets of one plan, the one in which this case dropped."""
     with Repository(Path.cwd()) as repository:
         pattern = f":(glob)**/iteration-*/{METADATA_FILE}"
         files = [repository.root / name for name in repository.git("ls-files", "-zo", "--", pattern).split("\0")[:-1]]
@@ -89,10 +90,20 @@ def _latest_anywhere() -> Path:
         with suppress(InputError, ValueError):  # another tool's, or damaged
             if holds_comparison(top := Listing.of(file.parent)):
                 header = decode(Header, top.json(METADATA_FILE)["comparison"])
-                dated.append((header.timestamp, file.stat().st_mtime, file.parent.parent))
+                dated.append((header.timestamp, file.stat().st_mtime, file.parent))
     if not dated:
         raise InputError("this repository holds no comparison; run `eval-regression run` first, or name an iteration")
-    return latest_comparison(max(dated)[-1], lambda _: None)
+    newest = {folder.parent: folder for moment, _, folder in sorted(dated) if moment == max(dated)[0]}
+    folders = [latest_comparison(workspace, lambda _: None) for workspace in newest]
+    dropped = [folder for folder in folders if len(folders) > 1 and _has_dropped(folder, case_id)]
+    if len(dropped) > 1:
+        raise InputError(f"case {case_id} dropped in several targets; name one of {', '.join(map(str, dropped))}")
+    return (dropped or folders)[-1]
+
+
+def _has_dropped(folder: Path, name: str) -> bool:
+    cases = decide_record(read_iteration(folder), folder).cases
+    return any(name in (each.case.id, each.case.name) and each.status in DROPS for each in cases)
 
 
 def _find_case(result: Result, name: str) -> CaseResult:

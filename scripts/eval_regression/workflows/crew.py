@@ -54,6 +54,10 @@ class ChosenCrew:
             return SubagentJudge(self._site.jobs / f"grade-{trial}", self._site.options.judge_model)
         return self._headless_judge
 
+    def for_target(self, setup: Setup) -> "ChosenCrew":
+        """The config file may switch the sandbox on for one target alone."""
+        return self if setup.choices.runner == self._site.options else make_crew(setup, self.name, self._site.jobs)
+
     def judge_name(self, cases: Sequence[Case]) -> str | None:
         """For the trend, where scores from two judges do not compare. None if no case needs one."""
         if any(map(needs_judge, cases)):

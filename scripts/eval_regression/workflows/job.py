@@ -12,6 +12,7 @@ from eval_regression.engine.spending import Budget, Meter, StopCause
 from eval_regression.engine.throttle import Throttle
 from eval_regression.engine.trials import Crew, TrialSource
 from eval_regression.errors import Exit
+from eval_regression.results.combined import Combined
 from eval_regression.results.result import Result
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.selection.setup import Setup
@@ -30,7 +31,7 @@ class Answer:
     text: str
     document: Any
     exit: Exit = Exit.OK
-    result: Result | None = None
+    result: Result | Combined | None = None
     """For the outputs to CI, if the job has a verdict."""
 
 
@@ -45,6 +46,8 @@ class Session:
     """The one that goes on after a stop."""
     judge: str | None = None
     """Who graded the assertions that need a judge, if there were any."""
+    moment: str = ""
+    """The time that all targets of one plan are stamped with."""
 
     @property
     def stopped(self) -> str:
@@ -114,10 +117,15 @@ def make_engine(
     throttle = Throttle(1 if RUNNERS[crew.name].in_session else choices.budget.jobs or DEFAULT_JOBS)
     source = TrialSource(crew, TrialCache(Path(setup.workspace)), meter, choices.runner.timeout, throttle)
     fresh = (iteration.token if iteration else "dry run") if choices.fresh else ""
-    return Engine(source, meter, observer, throttle, fresh, dry=iteration is None)
+    return Engine(source, observer, throttle, fresh, dry=iteration is None)
 
 
 def fingerprint(job: Any) -> str:
     """Budgets may change between two parts of one job."""
     choices = replace(job.setup.choices, budget=Budget())
-    return digest(type(job).__name__, replace(job, setup=replace(job.setup, choices=choices)))
+    return digest(type(job).__name__, with_setup(job, replace(job.setup, choices=choices)))
+
+
+def with_setup(job: Any, setup: Setup) -> Any:
+    """A job that only wraps another has its set-up from that one."""
+    return replace(job, job=with_setup(job.job, setup)) if hasattr(job, "job") else replace(job, setup=setup)

@@ -13,14 +13,19 @@ from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.workflows.blame.job import Blame
+from eval_regression.workflows.changed import Plan
 from eval_regression.workflows.comparison.job import Comparison
+from eval_regression.workflows.drafting.for_edit import WithDrafts
+from eval_regression.workflows.init.job import Init
 from eval_regression.workflows.job import Job
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.revert_job import Revert
 from eval_regression.workflows.score.job import Score
 from eval_regression.workspace.iteration import Iteration
 
-JOBS: dict[str, type[Job]] = {kind.__name__: kind for kind in (Comparison, Blame, Score, Mutation, Revert)}
+JOBS: dict[str, type[Job]] = {
+    kind.__name__: kind for kind in (Comparison, Blame, Score, Mutation, Revert, WithDrafts, Init, Plan)
+}
 _FORMAT = 2  # the first held every file in itself
 _LARGE_BYTES = 4096
 _STORED_APART = "\0file"

@@ -25,7 +25,16 @@ from eval_regression.runners.kinds import RUNNERS
 from eval_regression.text import counted
 from eval_regression.workflows import worker
 from eval_regression.workflows.crew import choose_in_session, make_crew
-from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Job, Session, fingerprint, finish, make_engine
+from eval_regression.workflows.job import (
+    ASK_ABOVE_RUNS,
+    Answer,
+    Job,
+    Session,
+    fingerprint,
+    finish,
+    make_engine,
+    with_setup,
+)
 from eval_regression.workflows.saved_job import JOBS, load_job, save_job
 from eval_regression.workflows.worker import Order
 from eval_regression.workspace.iteration import Iteration, new_iteration, unfinished
@@ -85,7 +94,7 @@ def start(job: Job, question: str = "") -> Step | Answer:
     runner, fallback = choose_in_session(setup)
     name = digest(fingerprint(job), runner)
     if fallback:
-        job = replace(job, setup=replace(setup, notes=(*setup.notes, fallback)))  # type: ignore[type-var]
+        job = with_setup(job, replace(setup, notes=(*setup.notes, fallback)))
     iteration = next(unfinished(Path(setup.workspace), name), None) or new_iteration(Path(setup.workspace))
     save_job(iteration, job, runner)
     iteration.remember("fingerprint", name)

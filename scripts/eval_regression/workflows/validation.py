@@ -9,6 +9,7 @@ from eval_regression.suite.discover import subject_of, unowned_cases, unowned_su
 from eval_regression.suite.ignored import by_case
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import lint
+from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, tree_path
 from eval_regression.versions.git import Repository, find_root
@@ -41,14 +42,22 @@ def understand(argument: str | None) -> Understood:
             if top is None:
                 return _of_target(disk.root, disk, target)
         else:
-            suite = load_suite_at(disk.root, path)
-            subject = subject_of(disk, suite.path)
-            version = Version("", "", {}) if subject is None else snapshot(disk, subject, "")
-            strays = [suite.path] if top and subject is None and suite.path in unowned_suites(disk) else []
-            return _understood(disk, [OwnedSuite(suite, None)], version, strays)
+            return _of_suite(disk, load_suite_at(disk.root, path), in_git=top is not None)
     with Repository(start) as repository:
         now = repository.working_tree()
         return _of_target(repository.root, now, resolve_target(now, repository.root, argument))
+
+
+def understand_in(tree: Tree, path: str) -> Understood:
+    """One suite, as this tree has it."""
+    return _of_suite(tree, load_suite(tree, path), in_git=True)
+
+
+def _of_suite(tree: Tree, suite: Suite, in_git: bool) -> Understood:
+    subject = subject_of(tree, suite.path)
+    version = Version("", "", {}) if subject is None else snapshot(tree, subject, "")
+    strays = [suite.path] if in_git and subject is None and suite.path in unowned_suites(tree) else []
+    return _understood(tree, [OwnedSuite(suite, None)], version, strays)
 
 
 def _of_target(top: Path, tree: Tree, target: Target) -> Understood:

@@ -35,6 +35,8 @@ class CachedTrial:
     masked: bool = False
     """Its transcript held a credential, so it cannot be graded again: the grades of its checks are kept too."""
     corrections: tuple[Correction, ...] = ()
+    also_read: Mapping[str, str] = field(default_factory=dict)
+    """The files that it read beyond what its key covers, each with a hash."""
 
 
 @dataclass(frozen=True)

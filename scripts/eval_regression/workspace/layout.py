@@ -186,6 +186,7 @@ def _case_json(item: CaseRecord, eval_id: int | str) -> dict[str, Any]:
         "content_hash": item.content_hash,
         "full_hash": item.full_hash,
         "runs": [len(item.old), len(item.new)],
+        **({"drafted": True, "aim": encode(case.aim)} if case.drafted else {}),
     }
 
 

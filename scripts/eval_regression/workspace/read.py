@@ -10,7 +10,7 @@ from eval_regression.errors import InputError
 from eval_regression.grading.files import Expectation, align, parse_grading
 from eval_regression.limits import OUTPUT_BYTES
 from eval_regression.results.record import CaseRecord, Header, Record, Run
-from eval_regression.suite.model import Assertion, Case, Depth
+from eval_regression.suite.model import Aim, Assertion, Case, Depth
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Ending, Grade, Trial
@@ -46,6 +46,8 @@ class _StoredCase:
     full_hash: str = ""
     expected_output: str = ""
     depth: Depth = Depth.FULL
+    drafted: bool = False
+    aim: Aim | None = None
 
 
 def is_own(top: Listing) -> bool:
@@ -89,6 +91,8 @@ def _case(folder: Listing) -> CaseRecord:
         category=stored.category,
         depth=stored.depth,
         file=stored.file,
+        drafted=stored.drafted,
+        aim=stored.aim,
     )
     wanted = [Expectation(defuse(each.id), defuse(each.text), None, "") for each in assertions]
     old, new = (_runs(folder, side, count, case, wanted) for side, count in zip((OLD, NEW), stored.runs, strict=True))

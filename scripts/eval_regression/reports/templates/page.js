@@ -20,10 +20,11 @@ function offerFilters(section, textOf) {
   let texts;
 
   function apply() {
-    texts ??= cases.map((row) => textOf(row).toLowerCase());
-    const words = search.value.toLowerCase().split(/\s+/);
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    if (words.length) texts ??= cases.map((row) => textOf(row).toLowerCase());
     cases.forEach((row, index) => {
-      row.hidden = (status && row.dataset.status !== status) || !words.every((word) => texts[index].includes(word));
+      const kinds = [row.dataset.status, ...(row.dataset.troubles ?? "").split(" ")];
+      row.hidden = (status && !kinds.includes(status)) || !words.every((word) => texts[index].includes(word));
     });
     for (const button of buttons) button.setAttribute("aria-pressed", button.value === status);
     const shown = cases.filter((row) => !row.hidden).length;

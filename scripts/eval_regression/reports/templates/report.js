@@ -1,45 +1,28 @@
+// Builds a case's detail from the JSON of html.py, once the case is opened.
 
-// Builds a case's detail from the JSON of html.py. All text reaches the page through `element`, never as markup.
-
-const SIDES = { old: "Old", new: "New" };
 const SIGNS = { passed: "✓", failed: "✕", errored: "!" };
-const ENDINGS = { timeout: "Timed out", crashed: "Crashed", lost: "No verdict" };
-const UNPRINTABLE = /(?![\n\t])[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]/gu;
 const CAUSES = JSON.parse(document.getElementById("causes").textContent);
+const FINDINGS = ["REGRESSION", "SUSPECT", "INCONCLUSIVE", "ACCEPTED"];
+const NOT_SEARCHED = ["html", "data", "image", "overrule", "accept", "folders", "ending", "status", "argument"];
+const pickers = new WeakMap();
 let radioGroups = 0;
-
-/** `element("p.quiet", "text", child)`. Children may be nested in arrays, and empty ones are dropped. */
-function element(selector, ...children) {
-  const [tag, ...classes] = selector.split(".");
-  const node = document.createElement(tag);
-  node.classList.add(...classes);
-  for (const child of children.flat(Infinity).filter(Boolean)) {
-    node.append(child instanceof Node ? child : printable(child));
-  }
-  return node;
-}
-
-function printable(text) {
-  const spell = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, spell);
-}
-
-function lines(text) {
-  return text ? text.replace(/\r?\n$/, "").split(/\r?\n/) : [];
-}
 
 function outcome(trial, assertion) {
   if (trial.ending !== "finished") return "errored";
   return trial.grades?.[assertion]?.[0] ? "passed" : "failed";
 }
 
+function addressOf(row) {
+  return `#case=${encodeURIComponent(row.dataset.key)}`;
+}
+
 function readCase(row) {
   const data = JSON.parse(row.querySelector("script").textContent);
+  data.address = addressOf(row);
   for (const side in SIDES) {
-    const counts = { "screening run": 0, "confirmation pair": 0 };
     data[side].forEach((trial, index) => {
-      const kind = trial.paired ? "confirmation pair" : "screening run";
-      trial.name = `${kind} ${++counts[kind]}`;
+      trial.name = `run ${index + 1}`;
+      trial.address = `${data.address}&${side}=${index + 1}`;
       trial.folder = data.folders && `${data.folders[side]}/run-${index + 1}`;
     });
   }
@@ -47,43 +30,68 @@ function readCase(row) {
 }
 
 function searchText(row) {
-  const data = readCase(row);
-  const assertions = data.assertions.flatMap(({ text, evidence }) => [text, evidence]);
-  return [row.querySelector(".name").textContent, data.id, ...data.tags, data.prompt, ...assertions].join("\n");
+  const texts = [row.querySelector(".name").textContent];
+  (function collect(value) {
+    if (typeof value === "string") texts.push(value);
+    else if (value && typeof value === "object") for (const key in value) if (!NOT_SEARCHED.includes(key)) collect(value[key]);
+  })(JSON.parse(row.querySelector("script").textContent));
+  return texts.join("\n");
 }
 
 function buildCase(row, { showTranscripts }) {
-  if (row.querySelector(".detail")) return;
+  if (pickers.has(row)) return;
   const data = readCase(row);
   const picked = tellingTrials(data);
   const marks = [];
-  const sides = element("div.sides");
-  const hint = element("small", "Pick a mark to see its trial. A bar shows what the other side lacks.");
-  const transcripts = element("details.transcripts", element("summary", "Transcripts", hint), sides);
+  const shown = element("div");
+  let asSource = false;
+
+  const source = button("Show source", (node) => {
+    asSource = !asSource;
+    node.textContent = asSource ? "Show formatted" : "Show source";
+    show();
+  });
+  const jump = button("First difference", () => {
+    for (const side of shown.querySelectorAll(".side")) side.querySelector("mark")?.scrollIntoView({ block: "center" });
+  });
+  const hint = element("small", "Pick a mark above to see its trial. Words that differ are marked.");
+  const transcripts = element("details.transcripts", element("summary", "Transcripts", hint), element("div.actions", jump, source), shown);
   transcripts.open = showTranscripts;
 
   function show() {
     for (const { input, side, trial } of marks) input.checked = picked[side] === trial;
-    sides.replaceChildren(sideView(data, "old", picked.old, picked.new), sideView(data, "new", picked.new, picked.old));
+    shown.replaceChildren(element("div", element("div.sides", trialsSideBySide(data, picked, asSource)), filesView(data, picked)));
+    jump.disabled = !shown.querySelector(".side mark");
   }
 
-  function offer(input, side, trial) {
-    marks.push({ input, side, trial });
-    input.addEventListener("click", () => {
-      const other = side === "old" ? "new" : "old";
-      picked[side] = trial;
-      if (trial.paired) picked[other] = data[other].find(({ name }) => name === trial.name) ?? picked[other];
-      transcripts.open = true;
-      show();
+  function pick(side, trial, assertion) {
+    const other = side === "old" ? "new" : "old";
+    const fresh = (name) => data[name].filter(({ paired }) => paired);
+    picked[side] = trial;
+    picked[other] = fresh(other)[fresh(side).indexOf(trial)] ?? picked[other];
+    transcripts.open = true;
+    show();
+    row.querySelectorAll(".evidence").forEach((line, index) => {
+      line.textContent = printable(`${SIDES[side]} ${trial.name}: ${trial.grades?.[index]?.[1] ?? trial.problem ?? ""}`);
     });
+    const view = shown.querySelectorAll(".side")[side === "old" ? 0 : 1];
+    view.querySelectorAll(".grade")[assertion]?.classList.add("picked");
+    view.scrollIntoView({ block: "nearest" });
+    view.querySelector(".picked")?.scrollIntoView({ block: "nearest" });
+    history.replaceState(null, "", trial.address);
   }
 
-  const ran = picked.old || picked.new;
-  row.append(element("div.detail", contextView(data), assertionsView(data, offer), ran && transcripts));
+  function offer(input, side, trial, assertion) {
+    marks.push({ input, side, trial });
+    input.addEventListener("click", () => pick(side, trial, assertion));
+  }
+
+  pickers.set(row, (side, number) => data[side][number - 1] && pick(side, data[side][number - 1]));
+  row.append(element("div.detail", contextView(data), assertionsView(data, offer), (picked.old || picked.new) && transcripts));
   show();
 }
 
-/** The two trials that best show what became of the gravest assertion, from one pair if there is one. */
+/** The two trials that best show what became of the gravest assertion. */
 function tellingTrials(data) {
   const gained = ["IMPROVEMENT", "STABLE_PASS"].includes(data.assertions[0]?.status);
   const passed = (trial) => outcome(trial, 0) === "passed";
@@ -95,7 +103,7 @@ function tellingTrials(data) {
   const before = best(data.old, [
     (trial) => trial.ending === "finished",
     (trial) => passed(trial) !== gained,
-    (trial) => trial.name === after?.name,
+    (trial) => trial.paired === after?.paired,
   ]);
   return { old: before, new: after };
 }
@@ -108,7 +116,8 @@ function best(trials, wishes) {
 function contextView(data) {
   const entries = { Because: data.explanation, Prompt: data.prompt, Tags: data.tags.join(", ") };
   const terms = Object.entries(entries).filter(([, text]) => text);
-  return terms.length > 0 && element("dl.context", terms.map(([term, text]) => [element("dt", term), element("dd", text)]));
+  const link = Object.assign(element("a", "to this case"), { href: data.address });
+  return element("dl.context", [...terms, ["Link", link]].map(([term, text]) => [element("dt", term), element("dd", text)]));
 }
 
 function assertionsView(data, offer) {
@@ -116,17 +125,18 @@ function assertionsView(data, offer) {
   const legend = element(
     "div.legend",
     element("span", element("span", "✓ passed\u2003✕ failed\u2003! no verdict")),
-    element("span", trials.some((trial) => !trial.paired) && "Screening"),
-    element("span", trials.some((trial) => trial.paired) && "Confirmation pairs"),
+    element("span", trials.some((trial) => !trial.paired) && "First runs"),
+    element("span", trials.some((trial) => trial.paired) && "Further runs"),
   );
-  const rows = data.assertions.map(({ status, text, evidence, cause }, index) => {
+  const rows = data.assertions.map(({ status, text, evidence, cause, confirmed, accept }, index) => {
     const words = status[0] + status.slice(1).toLowerCase().replace("_", " ");
     const sharedWithNext = cause === data.assertions[index + 1]?.cause;
     const claim = element(
       "div.claim",
       element("p", text),
-      evidence && evidence !== data.explanation && element("p", evidence),
-      status === "IMPROVEMENT" && element("p", "Unconfirmed: no further runs are spent on a gain."),
+      element("p.evidence", evidence !== data.explanation && evidence),
+      status === "IMPROVEMENT" && element("p", confirmed ? "Confirmed by further runs." : "Unconfirmed: this may be chance."),
+      accept && element("details.decide", element("summary", "Is this change meant?"), commandView(accept)),
     );
     const marks = trials.length > 0 && Object.keys(SIDES).map((side) => trialsView(data, index, side, offer));
     const row = element("div.assertion", element(`span.badge.${status}`, words), claim, marks);
@@ -142,7 +152,7 @@ function trialsView(data, assertion, side, offer) {
     const result = outcome(trial, assertion);
     const label = `${SIDES[side]}, ${trial.name}: ${ENDINGS[trial.ending]?.toLowerCase() ?? result}`;
     const input = Object.assign(element("input"), { type: "radio", name: group, title: label, ariaLabel: label });
-    offer(input, side, trial);
+    offer(input, side, trial, assertion);
     return element(`span.mark.${result}${trial.paired ? ".paired" : ""}`, SIGNS[result], input);
   }
   const view = element(
@@ -165,63 +175,24 @@ function causeView({ certainty, title, basis, hunks }) {
   return element(`div.cause.${certainty}`, element("p", element("b", title), " ", basis), hunks.map(hunkView));
 }
 
-function sideView(data, side, trial, other) {
-  const title = element("h3", `${SIDES[side]} `, element("small", trial?.name));
-  if (!trial) return element("article.side", element("header", title), element("p", "This version has no trial."));
-  const part = (heading, ...content) => content.flat().some(Boolean) && [element("h4", heading), content];
-  const facts = [trial.reused && "reused", ...(trial.usage ?? [])].filter(Boolean).join(" · ");
-  const kept = trial.answer || trial.calls || trial.remarks || trial.files || trial.deleted || trial.problem;
-  const view = element(
-    "article.side",
-    element("header", title, element("small", facts)),
-    trial.ending !== "finished" && part(ENDINGS[trial.ending], element("pre", trial.problem)),
-    part("Denied tools", trial.denied?.join(", ")),
-    part("Tool calls", callsView(trial.calls ?? [], other?.calls ?? [])),
-    part("Said along the way", trial.remarks?.map((remark) => element("pre.prose", remark))),
-    part("Answer", trial.answer && answerView(trial.answer, other?.answer)),
-    part("Files", trial.files?.map(fileView), trial.deleted?.map((path) => element("p", `Deleted ${path}`))),
-    trial.omitted && element("p", `${trial.omitted} more tool calls, remarks or files are left out.`),
-    !kept && element("p", "No transcript was kept."),
-    part("Grades", trial.grades?.map(([passed, evidence], index) => gradeView(data.assertions[index], passed, evidence))),
-    trial.folder && element("p", "Saved in ", element("code", trial.folder)),
-  );
-  return Object.assign(view, { tabIndex: 0, ariaLabel: `${SIDES[side]} transcript` });
+function followLink() {
+  const wanted = new URLSearchParams(location.hash.slice(1));
+  const row = [...document.querySelectorAll(".case")].find(({ dataset }) => dataset.key === wanted.get("case"));
+  if (!row) return;
+  Object.assign(row, { hidden: false, open: true });
+  buildCase(row, { showTranscripts: true });
+  row.scrollIntoView();
+  for (const side in SIDES) if (wanted.has(side)) pickers.get(row)(side, Number(wanted.get(side)));
 }
 
-/** The texts that the other side lacks; none if that is most of them, since bars would then say nothing. */
-function lacking(texts, otherTexts) {
-  const others = new Set(otherTexts);
-  const written = texts.filter((text) => text.trim());
-  const lacked = written.filter((text) => !others.has(text));
-  return new Set(lacked.length * 2 > written.length ? [] : lacked);
-}
-
-function answerView(answer, otherAnswer) {
-  const lacked = lacking(lines(answer), lines(otherAnswer));
-  return element("pre.prose", lines(answer).map((line) => (lacked.has(line) ? element("mark.lacked", line) : `${line}\n`)));
-}
-
-function callsView(calls, otherCalls) {
-  const key = ({ name, input }) => `${name}\n${input}`;
-  const lacked = lacking(calls.map(key), otherCalls.map(key));
-  return calls.map(({ name, input, result, failed }) => {
-    const gist = lines(input)[0]?.replace(/^\w+: /, "");
-    const summary = element("summary", element("b", name), failed && " (failed)", element("code", gist));
-    summary.classList.toggle("lacked", lacked.has(key({ name, input })));
-    return element("details", summary, input && element("pre", input), result && element("pre.quiet", result));
-  });
-}
-
-function fileView({ path, size, text, image }) {
-  const summary = element("summary", element("b", path), size && element("code", `${size.toLocaleString("en")} bytes`));
-  const missing = element("p.quiet", size ? "Binary, or too large to show." : "Empty, or not kept with this result.");
-  const picture = image && Object.assign(element("img"), { src: image, alt: path });
-  return element("details", summary, picture || (text ? element("pre", text) : missing));
-}
-
-function gradeView(assertion, passed, evidence) {
-  const sign = Object.assign(element(`span.badge.${passed ? "passed" : "failed"}`), { role: "img", ariaLabel: passed ? "passed" : "failed" });
-  return element("div.grade", sign, assertion.text, evidence && element("span.quiet", ` — ${evidence}`));
+/** Paper cannot be clicked, so the findings are opened for it, and closed again afterwards. */
+function openFindings() {
+  const findings = [...document.querySelectorAll(".case")].filter(({ dataset }) => FINDINGS.includes(dataset.status));
+  for (const row of findings) buildCase(row, { showTranscripts: false });
+  const parts = [...findings, ...findings.flatMap((row) => [...row.querySelectorAll(".transcripts")])];
+  const closed = [...parts, ...document.querySelectorAll(".notice details")].filter(({ open }) => !open);
+  for (const part of closed) part.open = true;
+  addEventListener("afterprint", () => closed.forEach((part) => (part.open = false)), { once: true });
 }
 
 for (const section of document.querySelectorAll(".cases")) {
@@ -231,3 +202,7 @@ for (const section of document.querySelectorAll(".cases")) {
     row.addEventListener("toggle", () => buildCase(row, { showTranscripts: true }));
   }
 }
+addEventListener("hashchange", followLink);
+addEventListener("beforeprint", openFindings);
+matchMedia("print").addEventListener("change", ({ matches }) => matches && openFindings());
+followLink();

@@ -25,6 +25,7 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status
 from eval_regression.workflows.comparison.gaming import gaming_warnings
 from eval_regression.workflows.comparison.likely_causes import guesses
+from eval_regression.workflows.comparison.reads import keep_reads
 from eval_regression.workflows.comparison.trials import compare
 from eval_regression.workflows.job import Answer, Session
 from eval_regression.workspace.layout import write_record, write_snapshot
@@ -67,6 +68,7 @@ class Comparison:
             header,
             old=_with_model(header.old, [run for item in cases for run in item.old]),
             new=_with_model(header.new, [run for item in cases for run in item.new]),
+            timestamp=session.moment or header.timestamp,
             iteration=session.iteration.number,
             runner=session.runner,
             judge=session.judge,
@@ -74,7 +76,7 @@ class Comparison:
             stopped=session.stopped,
             paused=session.paused,
             spent=session.meter.spent,
-            other_runs=RunCounts(executed=sum(each.unused for each in measured)),
+            other_runs=self.setup.other_runs + RunCounts(executed=sum(each.unused for each in measured)),
         )
         result = decide_record(Mask()(Record(header, cases)), session.iteration.folder)
         old, new, rates = self.setup.old, self.setup.new, (result.findings.old_rate, result.findings.new_rate)
@@ -91,6 +93,7 @@ class Comparison:
         assert folder
         write_snapshot(folder, self.setup.old)
         write_record(folder, result.record)
+        result = result.with_header(untested=(*result.header.untested, *keep_reads(self.setup, result.record)))
         if self.record_trend and not result.header.stopped:
             result = self._recorded(result)
         save_metadata(result, folder)
@@ -99,7 +102,7 @@ class Comparison:
 
     def answer(self, result: Result) -> Answer:
         result = result.with_gate(self.gate)
-        text = summary(result, _blame_command(self.setup))
+        text = summary(result, blame_command(self.setup))
         return Answer(text, result_json(result), result.exit(), result)
 
     def _header(self) -> Header:
@@ -131,7 +134,7 @@ class Comparison:
         return result
 
 
-def _blame_command(setup: Setup) -> str:
+def blame_command(setup: Setup) -> str:
     """With every flag that decides which trials are run, so that the comparison replays."""
     choices, runner = setup.choices, setup.choices.runner
     flags = {
@@ -148,10 +151,17 @@ def _blame_command(setup: Setup) -> str:
         "--claude": [runner.claude],
         "--command": [runner.command],
         "--judge-command": [runner.judge_command],
+        "--draft-command": [runner.draft_command],
+        "--draft-cases": [str(choices.draft_cases or "")],
         "--allow-tools": runner.allow_tools,
     }
     words = [word for flag, values in flags.items() for value in values if value for word in (flag, value)]
-    given = {"--sandbox": runner.sandbox, "--scaffold": runner.scaffold, "--steps": choices.in_steps}
+    given = {
+        "--draft": choices.draft,
+        "--sandbox": runner.sandbox,
+        "--scaffold": runner.scaffold,
+        "--steps": choices.in_steps,
+    }
     switches = [flag for flag in given if given[flag]]
     return Mask()(f"{program()} blame {shlex.join([*filter(None, [choices.target]), *words, *switches])}".strip())
 

@@ -1,0 +1,46 @@
+"""A model's text, made ready for a page."""
+
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from eval_regression.text import printable
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_core import StateCore
+
+_MARKUP = re.compile(r"[*_`#|>\[~]|^\s*([-+=]|\d+[.)])", re.MULTILINE)
+_LONGEST_RENDERED = 50_000
+
+
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}… [{len(text) - length:,} more characters]"
+
+
+def prose(text: str) -> dict[str, str]:
+    """The source and, if it seems to hold Markdown, its rendering."""
+    is_markdown = len(text) <= _LONGEST_RENDERED and _MARKUP.search(text)
+    return {"source": text, "html": _rendered(text)} if is_markdown else {"source": text}
+
+
+@lru_cache(maxsize=256)
+def _rendered(text: str) -> str:
+    return str(_renderer().render(printable(text)))
+
+
+@cache
+def _renderer() -> "MarkdownIt":
+    """Raw HTML stays text, an image becomes a link, and a link can only lead to a web page."""
+    from markdown_it import MarkdownIt
+
+    renderer = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
+    renderer.validateLink = lambda url: url.lower().startswith(("https://", "http://"))  # type: ignore[method-assign]
+    renderer.core.ruler.push("no styles", _without_styles)
+    return renderer
+
+
+def _without_styles(state: "StateCore") -> None:
+    """A table aligns its cells with styles, which the page's policy refuses."""
+    for token in state.tokens:
+        token.attrs.pop("style", None)

@@ -1,0 +1,67 @@
+"""Setting up every target that a change reaches."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from eval_regression.results.record import Side, Untested
+from eval_regression.selection import untested
+from eval_regression.selection.changed import refuse_orphans
+from eval_regression.selection.edit import Edit
+from eval_regression.selection.setup import Choices, Setup, set_up_target
+from eval_regression.selection.suites import NoneChosen
+from eval_regression.suite.model import NoCases
+from eval_regression.versions.kinds import Target
+from eval_regression.versions.version import Version
+from eval_regression.workspace.location import default_workspace
+
+_WHOLE = Target("all-changed", "", "")
+
+
+@dataclass(frozen=True)
+class Change:
+    whole: Setup
+    """It has no versions. Its cases are those of all targets, and its notes and untested parts are of none."""
+    targets: tuple[Setup, ...]
+    unreached: tuple[str, ...]
+
+
+def set_up_change(choices: Choices, edit: Edit) -> Change:
+    refuse_orphans(edit.reach)
+    if not (choices.base or edit.targets):
+        edit.repository.refuse_idle_gate()
+    top, setups = edit.repository.root, []
+    outside = [*untested.changed_submodules(edit), *untested.project_servers(edit)]
+    for target in edit.targets:
+        try:
+            setup = set_up_target(replace(choices, target=_as_typed(top / target.path)), edit, target)
+        except NoCases:
+            outside.append(untested.without_evals(target.path))
+        except NoneChosen:
+            outside.append(Untested(target.path or ".", "changed, but --case or --tag left out all of its cases"))
+        else:
+            if setup.cases or setup.old.files or setup.breaks:
+                setups.append(setup)
+            else:  # nothing can be drafted from a version that does not exist
+                outside.append(untested.without_evals(target.path))
+    if choices.in_steps and edit.targets and not setups:
+        raise NoCases("none of the edited skills has evals")
+    nothing = Version(_WHOLE.name, "", {})
+    whole = Setup(
+        choices=choices,
+        top=str(top),
+        workspace=str(Path(choices.workspace).resolve() if choices.workspace else default_workspace(top, _WHOLE)),
+        target=_WHOLE,
+        old=nothing,
+        new=nothing,
+        sides=(Side(edit.base[:7]), Side("working tree")),
+        cases=tuple(case for setup in setups if setup.needs_trials for case in setup.cases),
+        suites=(),
+        base=edit.base,
+        notes=tuple(edit.notes),
+        untested=tuple(outside),
+    )
+    return Change(whole, tuple(setups), tuple(edit.reach.unreached))
+
+
+def _as_typed(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,1 @@
+"""Cases that a model drafts from a target's rules."""

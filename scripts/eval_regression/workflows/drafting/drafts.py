@@ -1,0 +1,115 @@
+"""A drafter's reply, cut down to what is safe to run and read as cases."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from eval_regression.codec import digest
+from eval_regression.errors import InputError
+from eval_regression.selection.growing import name_for
+from eval_regression.selection.suites import bound
+from eval_regression.suite.appending import Entry
+from eval_regression.suite.assertions import read_assertions
+from eval_regression.suite.cases import read_case
+from eval_regression.suite.fields import Fields, shown
+from eval_regression.suite.folder_checks import CommandSucceeds
+from eval_regression.suite.model import Assertion, Case, Depth
+from eval_regression.suite.source import Source
+from eval_regression.suite.spellings import TRIGGER_KEYS
+from eval_regression.tree import NoFiles, inside
+from eval_regression.versions.version import Version
+from eval_regression.workflows.drafting.rules import Topic
+
+_TAKEN_AS_GIVEN = ("name", "prompt", "follow_ups", "mocks", *TRIGGER_KEYS)
+"""Any other key is dropped. Some, such as `setup`, would run a command."""
+_CAN_START_A_COMMAND = (".claude", ".mcp.json", ".git")
+
+
+@dataclass(frozen=True)
+class Draft:
+    topic: Topic
+    entry: Entry
+
+    @property
+    def id(self) -> str:
+        """From its content, so that a trial or an accepted regression never passes to another draft."""
+        return f"draft-{digest(self.topic.aim.text, {**self.entry, 'rule': None})[:6]}"
+
+    def case(self, version: Version, depth: Depth | None) -> Case:
+        name = self.entry.get("name") or name_for(self.topic.aim.text)
+        case = replace(_read(self.entry), id=self.id, name=str(name), drafted=True, aim=self.topic.aim)
+        return bound(case, self.topic.skill, version, depth)
+
+    def keeping(self, assertions: Collection[Assertion]) -> Entry:
+        """As it goes into a suite, with only these of its assertions."""
+        wanted = {(each.text.removesuffix(f" ({each.id})"), each.check) for each in assertions}
+        items = [item for item in self.entry["assertions"] if ((read := _assertion(item)).text, read.check) in wanted]
+        labels = {"name": name_for(self.topic.aim.text), **self.entry, "drafted": True, "rule": self.topic.aim.text}
+        return {key: value for key, value in {**labels, "assertions": items}.items() if value != []}
+
+
+def usable_entries(reply: object, rules: Collection[str]) -> list[Entry]:
+    """One bad case does not spoil the others, but a reply without a good one is unusable."""
+    cases = reply.get("cases") if isinstance(reply, dict) else None
+    if not isinstance(cases, list) or not cases:
+        raise InputError(f'the drafter gave {shown(reply)}, with no list of "cases"')
+    entries, problems = [], []
+    for number, case in enumerate(cases, 1):
+        try:
+            entries.append(_cleaned(Fields.of(case, f"case {number}"), rules))
+        except InputError as error:
+            problems.append(str(error).partition(";")[0])
+    if not entries:
+        raise InputError(f"the drafter's {problems[0]}")
+    return entries
+
+
+def fairly_chosen(drafts: Iterable[Draft], first: Collection[Topic], most: int) -> list[Draft]:
+    """Each of the `first` topics gets a case before any gets two, and all of theirs come before the others'."""
+    seen: Counter[str] = Counter()
+    ranks = {}
+    for draft in {draft.id: draft for draft in drafts}.values():
+        seen[draft.topic.id] += 1
+        ranks[draft.id] = (draft.topic not in first, seen[draft.topic.id]), draft
+    return [draft for _, draft in sorted(ranks.values(), key=lambda ranked: ranked[0])][:most]
+
+
+def drafts_of(entries: Iterable[Entry], topics: Sequence[Topic]) -> list[Draft]:
+    """Those that are about one of the topics."""
+    by_id = {topic.id: topic for topic in topics}
+    return [Draft(by_id[entry["rule"]], entry) for entry in entries if entry["rule"] in by_id]
+
+
+def _cleaned(case: Fields, rules: Collection[str]) -> Entry:
+    if case.text("rule") not in rules:
+        raise case.error(f'has {shown(case.values.get("rule"))} as "rule", which is not the id of a rule')
+    entry: dict[str, Any] = {key: case.values[key] for key in _TAKEN_AS_GIVEN if case.key(key)}
+    entry["files"] = list(filter(_is_harmless, case.items("files")))
+    items = case.items("assertions", "expectations") or case.items("expected_output")
+    entry["assertions"] = [item for item in items if _runs_nothing(item)]
+    read = _read(entry, case.place)
+    if not read.assertions or read.missing_fixtures or len(entry["files"]) < len(case.items("files")):
+        raise case.error("has no assertion, or a file without a plain relative path and its content")
+    return {"rule": case.text("rule"), **entry}
+
+
+def _is_harmless(file: object) -> bool:
+    """A path without content would name a file of the repository."""
+    path = inside(str(file.get("path"))) if isinstance(file, Mapping) and "content" in file else None
+    return path is not None and not set(path.lower().replace("\\", "/").split("/")) & set(_CAN_START_A_COMMAND)
+
+
+def _runs_nothing(item: object) -> bool:
+    with suppress(InputError):
+        return not isinstance(_assertion(item).check, CommandSucceeds)
+    return False
+
+
+def _assertion(item: object) -> Assertion:
+    return read_assertions(Fields({"assertions": [item]}, ""))[0]
+
+
+def _read(entry: Entry, place: str = "a drafted case") -> Case:
+    return read_case("", Fields(entry, place), Source(NoFiles(), "", Fields({}, place), ""))

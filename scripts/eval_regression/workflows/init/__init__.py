@@ -1,0 +1,1 @@
+"""Writing a suite whose cases are proven to catch something."""
