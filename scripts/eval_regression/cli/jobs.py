@@ -15,7 +15,7 @@ from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import CLAUDE, RUNNERS
-from eval_regression.selection.setup import Choices, starting_folder
+from eval_regression.selection.setup import Choices, plain_top, starting_folder
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
 from eval_regression.workflows import steps
@@ -28,7 +28,7 @@ from eval_regression.workflows.score.targets import SeveralTargets
 
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "target", nargs="?", metavar="TARGET", help="a skill or plugin, by path or name (default: here)"
+        "target", nargs="?", metavar="TARGET", help="a skill, plugin, agent or command, by path or name, or `project`"
     )
     add_flags(parser, "cases", "evals", "case", "tag", "depth")
     add_flags(parser, "agent and judge", "model", "judge-model", "allow-tools", "sandbox", "scaffold", "timeout")
@@ -43,8 +43,7 @@ def read_choices(options: argparse.Namespace) -> Choices:
         raise InputError(
             f"--runner {options.runner} works only inside Claude Code; use the slash command, or drop the flag"
         )
-    if top := find_root(starting_folder(options.target)):
-        apply_config(options, top)
+    apply_config(options, find_root(starting_folder(options.target)) or plain_top(options.target))
     tools = re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(options.allow_tools or ()))
     return Choices(
         target=options.target,

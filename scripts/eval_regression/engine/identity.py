@@ -42,7 +42,7 @@ def trial_keys(version: Version, case: Case, inputs: str, runner: tuple[str, ...
 
     The second is the first release's name for them, which covers all of the version and not only the case's reach.
     """
-    rest = (version.name, version.target, skill_to_use(version, case), inputs, runner)
+    rest = (version.name, version.target, skill_to_use(version, case), inputs, runner, *_code(version, case))
     return digest(reach_digest(version, case), *rest), digest(version.digest, *rest)
 
 
@@ -55,6 +55,10 @@ def grade_keys(case: Case, judge: tuple[str, ...], with_checks: bool) -> dict[As
         return digest(judge, wording(assertion), case.expected_output)
 
     return {each: key(each) for each in case.assertions if not each.grader and (with_checks or not each.check)}
+
+
+def _code(version: Version, case: Case) -> list[Any]:
+    return [version.checkout.digest, case.checked_paths] if version.checkout else []
 
 
 def _later_inputs(case: Case) -> list[Any]:

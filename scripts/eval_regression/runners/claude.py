@@ -9,9 +9,23 @@ from eval_regression.runners import live
 from eval_regression.runners.base import FatalFault, Fault, RunnerOptions
 from eval_regression.runners.claude_cli import DEFAULT_MODEL, ClaudeCli, Extras
 from eval_regression.runners.faults import ending_of
-from eval_regression.runners.folder import STOP_AT_THE_DECISION, TrialFolder, skill_to_use, trial_folder
+from eval_regression.runners.folder import (
+    STOP_AT_THE_DECISION,
+    TrialFolder,
+    as_a_command,
+    entry_name,
+    skill_to_use,
+    trial_folder,
+)
 from eval_regression.runners.live import LiveSession
-from eval_regression.runners.loading import Loader, plugin_arguments, prompt_for, why_unused
+from eval_regression.runners.loading import (
+    Loader,
+    agent_arguments,
+    plugin_arguments,
+    project_settings,
+    prompt_for,
+    why_unused,
+)
 from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.permissions import grantable, permission_arguments, permission_settings
 from eval_regression.runners.process import Finished
@@ -23,6 +37,7 @@ from eval_regression.runners.timeouts import Timeouts
 from eval_regression.runners.triggers import deciding_skill, stopping_hook
 from eval_regression.runners.turns import Conversation, Nobody, Person
 from eval_regression.suite.checks import as_listed
+from eval_regression.suite.entries import COMMAND
 from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, Trial
 from eval_regression.versions.version import Version
@@ -64,12 +79,13 @@ class ClaudeRunner:
 
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
         skill, stop_at, timeout = skill_to_use(version, case), deciding_skill(case), self._timeouts.of(case)
-        prompt = prompt_for(version, self._loader.load(version), skill, case)
+        plugin = self._loader.load(version)
+        prompt = prompt_for(version, plugin, skill, as_a_command(version, case))
         loaded = without_own_grants(enabled(unforked(version) if stop_at else version))
         conversation = Conversation(case, self._person)
-        with trial_folder(loaded, case, self._shell) as folder:
+        with trial_folder(loaded, case, self._shell, self._options) as folder:
             mocks = MockServers(version, case, folder.work.with_name("mocks"))
-            arguments = self._arguments(version, case, folder.staged, mocks)
+            arguments = [*agent_arguments(version, plugin), *self._arguments(version, case, folder.staged, mocks)]
             stream, finished = self._converse(prompt, arguments, folder, conversation, timeout)
             usage, denied = stream.usage(finished.seconds), stream.denied()
             ending, problem = ending_of(stream, finished, timeout)
@@ -78,7 +94,9 @@ class ClaudeRunner:
             transcript = folder.inspected(transcript, finished=ending is Ending.FINISHED)
         if self._options.sandbox and (failure := start_failure(stream)):
             raise FatalFault(f"the sandbox did not start ({failure}); {REMEDY}", usage)
-        if ending is Ending.FINISHED and (reason := why_unused(stream, prompt, skill is not None)):
+        if ending is Ending.FINISHED and (
+            reason := why_unused(stream, prompt, skill is not None or bool(entry_name(version, COMMAND)))
+        ):
             raise Fault(f"the skill did not load: {reason}", usage)
         trial = Trial(
             ending,
@@ -101,8 +119,10 @@ class ClaudeRunner:
         session = LiveSession(conversation) if case.is_conversation else None
         with sandboxed(folder.work.parent, self._hidden) if options.sandbox else nullcontext(Extras()) as confinement:
             extras = confinement | Extras(permission_settings(options)) | _stopping(deciding_skill(case))
+            staged = None if folder.staged == folder.work else folder.staged  # a project's bin/ is no plugin's
+            extras |= Extras() if staged else project_settings(folder.work)
             opening = session.opening if session else ""
-            return self._cli.prompt(prompt, arguments, folder.work, timeout, folder.staged, extras, session, opening)
+            return self._cli.prompt(prompt, arguments, folder.work, timeout, staged, extras, session, opening)
 
     def _rights_differ(self, version: Version, trial: Trial) -> bool:
         """The first release denied even `ls`, and let a skill widen a rule such as `Bash(git *)`."""
@@ -112,10 +132,11 @@ class ClaudeRunner:
         return widened or "Bash" in trial.denied
 
     def _arguments(self, version: Version, case: Case, staged: Path, mocks: MockServers) -> list[str]:
+        readable = None if version.checkout else version.readable(staged)
         asking = [live.ASK] if case.is_conversation else []
         return [
             *plugin_arguments(version, staged),
-            *permission_arguments(self._options, version.readable(staged), [*asking, *mocks.tools]),
+            *permission_arguments(self._options, readable, [*asking, *mocks.tools]),
             *(live.ARGUMENTS if asking else ()),
             *(["--mcp-config", str(mocks.config)] if case.mocks else ()),
             *("--model", self._model(version), "--max-turns", str(_MAX_TURNS), "--replay-user-messages"),

@@ -31,7 +31,7 @@ _NEWEST_FLAG = "--restricted"
 _TAKE_A_FILE_TOO = ("--system-prompt", "--append-system-prompt")
 _ISOLATED = (
     *("-p", "--output-format", "stream-json", "--verbose", "--input-format", "stream-json"),
-    *("--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"),
+    *("--strict-mcp-config", "--no-session-persistence"),
 )
 _SETTINGS = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
@@ -53,9 +53,13 @@ class Extras:
 
     settings: Mapping[str, object] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
+    sources: str = ""
+    """Whose settings and memory files it loads."""
 
     def __or__(self, other: "Extras") -> "Extras":
-        return Extras({**self.settings, **other.settings}, {**self.variables, **other.variables})
+        return Extras(
+            {**self.settings, **other.settings}, {**self.variables, **other.variables}, self.sources or other.sources
+        )
 
 
 class ClaudeCli:
@@ -131,7 +135,8 @@ class ClaudeCli:
         with tempfile.TemporaryDirectory(prefix=PRIVATE_PREFIX) as folder:
             settings = Path(folder, "settings.json")  # it may hold a secret, which `ps` would show in an argument
             settings.write_text(json.dumps({**endpoint_settings(), **extras.settings}))
-            command = [self.path, *_ISOLATED, "--settings", str(settings), *on_one_line(arguments, Path(folder))]
+            own = ("--setting-sources", extras.sources, "--settings", str(settings))
+            command = [self.path, *_ISOLATED, *own, *on_one_line(arguments, Path(folder))]
             finished = run_process(command, cwd=cwd, env=environment, stdin=message, timeout=timeout, listener=listener)
         return Stream.parse(finished.stdout), finished
 

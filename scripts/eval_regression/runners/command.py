@@ -13,7 +13,7 @@ from pathlib import Path
 from string import Template
 
 from eval_regression.runners.base import Fault, RunnerOptions, needs_calls, timeout_problem
-from eval_regression.runners.folder import Shell, trial_folder
+from eval_regression.runners.folder import Shell, as_a_command, trial_folder
 from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.timeouts import Timeouts
@@ -45,6 +45,7 @@ class UserCommand:
 class CommandRunner:
     def __init__(self, command: UserCommand, options: RunnerOptions, shell: Shell, person: Person) -> None:
         self._command = command
+        self._options = options
         self._model = options.model
         self._shell = shell
         self._person = person
@@ -64,11 +65,12 @@ class CommandRunner:
         return not self._timeouts.was_too_short(trial) and not _lacks_calls(case, trial)
 
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
-        model, conversation = version.model or self._model, Conversation(case, self._person)
-        with trial_folder(version, case, self._shell) as folder:
+        model, conversation = version.model or self._model, Conversation(as_a_command(version, case), self._person)
+        with trial_folder(version, case, self._shell, self._options) as folder:
             mocks = MockServers(version, case, folder.work.with_name("mocks"))
             variables = {
-                "EVAL_SKILL_DIR": str(folder.staged / version.target),
+                "EVAL_SKILL_DIR": str(folder.staged if version.form else folder.staged / version.target),
+                "EVAL_TARGET_FILE": _target_file(version, folder.staged),
                 "EVAL_CASE_ID": case.id,
                 "EVAL_DEPTH": case.depth.value,
                 "EVAL_MODEL": model or "",
@@ -112,6 +114,13 @@ class CommandRunner:
         if finished.timed_out:
             return replace(trial, ending=Ending.TIMEOUT, problem=timeout_problem(timeout))
         return replace(trial, ending=Ending.CRASHED, problem=exit_problem(finished))
+
+
+def _target_file(version: Version, staged: Path) -> str:
+    """That of an agent or a command."""
+    if not (version.form and version.target):
+        return ""
+    return str(staged / (version.repository_path(version.target) if version.checkout else version.target))
 
 
 def _history(turns: Sequence[Turn]) -> list[dict[str, str]]:

@@ -1,18 +1,22 @@
 """The folders in which one trial happens."""
 
+import posixpath
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eval_regression.runners.base import Fault
+from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.outputs import Start, with_changes
 from eval_regression.runners.process import Finished
+from eval_regression.runners.staging import harmless
+from eval_regression.suite.entries import AGENT, COMMAND
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.trial import CommandOutcome, Transcript
-from eval_regression.versions.manifests import skill_text
+from eval_regression.versions.checkout import make_copy
+from eval_regression.versions.manifests import skill_setting, skill_text
 from eval_regression.versions.version import Version, write_files
 
 STOP_AT_THE_DECISION = (
@@ -51,17 +55,22 @@ class TrialFolder:
 
 
 @contextmanager
-def trial_folder(version: Version, case: Case, shell: Shell) -> Iterator[TrialFolder]:
+def trial_folder(version: Version, case: Case, shell: Shell, options: RunnerOptions) -> Iterator[TrialFolder]:
     """A working folder with the case's fixtures, and a copy of the version, both outside the repository."""
     with tempfile.TemporaryDirectory(prefix="trial-", ignore_cleanup_errors=True) as name:
         work = Path(name).resolve() / "work"
-        lay_out_fixtures(work, case)
-        staged = version.stage(work.with_name("skill"))
+        if version.checkout:
+            files = {version.repository_path(path): file for path, file in version.files.items()}
+            files |= {fixture.path: fixture.file for fixture in case.fixtures}
+            make_copy(version.checkout, harmless(files, options), work)
+        else:
+            lay_out_fixtures(work, case)
+        staged = work if version.checkout else version.stage(work.with_name("skill"))
         for command in case.setup:
             if (done := shell(command, work)).code or done.timed_out:
                 problem = "it took too long" if done.timed_out else one_line(done.stderr[-300:]) or f"exit {done.code}"
                 raise Fault(f"{case.file}: case {case.id}: `{command}` failed ({problem}); mend that set-up command")
-        start = Start.as_it_is(work, case) if case.setup else Start.of_fixtures(case)
+        start = Start.as_it_is(work, case) if case.setup or version.checkout else Start.of_fixtures(case)
         yield TrialFolder(work, staged, case, shell, start)
 
 
@@ -75,3 +84,21 @@ def skill_to_use(version: Version, case: Case) -> str | None:
         return None
     folder = version.target or version.renamed.get(case.skill, case.skill)
     return None if skill_text(version, folder) is None else folder
+
+
+def entry_name(version: Version, form: str) -> str | None:
+    """What Claude Code calls the target without its plugin's prefix, if it has that form and this version has it."""
+    if version.form != form or version.target not in version.files:
+        return None
+    stem = version.target.removesuffix(".md")
+    if form == AGENT:
+        return skill_setting(version.files[version.target].content, "name") or posixpath.basename(stem)
+    return (
+        stem.removeprefix("commands/").replace("/", ":") if stem.startswith("commands/") else posixpath.basename(stem)
+    )
+
+
+def as_a_command(version: Version, case: Case) -> Case:
+    """A command's case is typed as `/NAME PROMPT`."""
+    name = entry_name(version, COMMAND)
+    return replace(case, prompt=f"/{name} {case.prompt}") if name and not case.slash_command else case

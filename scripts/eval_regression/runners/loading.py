@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval_regression.runners.base import DoesNotLoad, Fault
-from eval_regression.runners.claude_cli import ClaudeCli
+from eval_regression.runners.claude_cli import ClaudeCli, Extras
+from eval_regression.runners.folder import entry_name
 from eval_regression.runners.staging import enabled
 from eval_regression.runners.stream import Stream
 from eval_regression.suite.checks import as_listed
+from eval_regression.suite.entries import AGENT
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.trial import how_to_allow
 from eval_regression.versions.manifests import folder_to_load, skill_name, skill_setting, skill_text, skills_of
+from eval_regression.versions.project import MEMORY_FILES
 from eval_regression.versions.version import Version
 
 _TRUE = ("true", "yes", "on", "1")
@@ -26,6 +29,7 @@ class Plugin:
 
     name: str = ""
     commands: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
 
 
 class Loader:
@@ -37,7 +41,7 @@ class Loader:
     def load(self, version: Version) -> Plugin:
         """A broken plugin does not fail a run, so look before paying for one."""
         with self._probing:
-            if version.files and version.digest not in self._plugins:
+            if version.files and not version.checkout and version.digest not in self._plugins:
                 with tempfile.TemporaryDirectory() as folder:
                     init = self._cli.probe(plugin_arguments(version, enabled(version).stage(Path(folder))))
                 names = [plugin["name"] for plugin in init["plugins"] if plugin.get("source", "").endswith("@inline")]
@@ -45,16 +49,36 @@ class Loader:
                 if errors or not names:
                     reason = one_line(errors[0], 300) if errors else "Claude Code found no plugin"
                     raise DoesNotLoad(f"{version.root or '.'} does not load ({reason}); see `claude plugin validate`")
-                self._plugins[version.digest] = Plugin(names[0], tuple(init["slash_commands"]))
+                self._plugins[version.digest] = Plugin(
+                    names[0], tuple(init["slash_commands"]), tuple(init.get("agents", ()))
+                )
             return self._plugins.get(version.digest, Plugin())
 
 
 def plugin_arguments(version: Version, staged: Path) -> list[str]:
-    return ["--plugin-dir", str(staged / folder_to_load(version))] if version.files else []
+    return ["--plugin-dir", str(staged / folder_to_load(version))] if version.files and not version.checkout else []
+
+
+def agent_arguments(version: Version, plugin: Plugin) -> list[str]:
+    name = entry_name(version, AGENT)
+    if name is None:
+        return []
+    # A plugin's agent in a subfolder has that folder in its name.
+    listed = (each for each in plugin.agents if each.startswith(f"{plugin.name}:") and each.endswith(f":{name}"))
+    return [f"--agent={next(listed, name)}"]
+
+
+def project_settings(copy: Path) -> Extras:
+    """What makes Claude Code load the copy's configuration, and none from the folders above it."""
+    names = (*MEMORY_FILES, "CLAUDE.local.md", ".claude/**")
+    above = [(folder / name).as_posix() for folder in copy.parents for name in names]
+    return Extras({"claudeMdExcludes": above}, sources="project")
 
 
 def prompt_for(version: Version, plugin: Plugin, skill: str | None, case: Case) -> str:
     prompt, typed = case.prompt, case.slash_command
+    if typed and f"{plugin.name}:{typed}" in plugin.commands and ":" in typed:
+        return prompt.replace(typed, f"{plugin.name}:{typed}", 1)
     if typed and (command := _command(version, plugin, typed.rpartition(":")[2])):
         return prompt.replace(typed, command, 1)
     if skill is None:

@@ -20,7 +20,7 @@ def missing_tools(version: Version, options: RunnerOptions) -> str:
 
     `allowed-tools: Bash` alone is no sign, since many skills list it for commands that only read.
     """
-    if "Bash" in granted_tools(options) or not (use := next(_script_uses(version), None)):
+    if version.form or "Bash" in granted_tools(options) or not (use := next(_script_uses(version), None)):
         return ""
     return f"{use}, but trials may only run commands that read; {how_to_allow(['Bash'])}."
 

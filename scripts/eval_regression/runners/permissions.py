@@ -11,10 +11,11 @@ _TOOLS = ("Read", "Glob", "Grep", "Skill", "Write", "Edit", "Agent", "Bash")
 _WEB = ("WebFetch", "WebSearch")
 
 
-def permission_arguments(options: RunnerOptions, staged: Path, harmless: Sequence[str] = ()) -> list[str]:
-    """The `harmless` tools are those that we answer ourselves."""
+def permission_arguments(options: RunnerOptions, staged: Path | None, harmless: Sequence[str] = ()) -> list[str]:
+    """The `harmless` tools are those that we answer ourselves. Nothing is `staged` for a project's trial."""
     return [
-        *("--restricted", "--add-dir", str(staged), "--permission-mode", "dontAsk"),
+        *(("--restricted", "--add-dir", str(staged)) if staged else ()),  # it would drop the project's configuration
+        *("--permission-mode", "dontAsk"),
         *("--tools", ",".join(sorted({*_TOOLS, *_WEB, *harmless, *granted_tools(options)}))),
         *("--allowedTools", "Skill", "Edit(./**)", *harmless, *rules(options)),
     ]

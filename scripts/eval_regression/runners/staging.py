@@ -3,10 +3,11 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from eval_regression.runners.base import RunnerOptions
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.tree import File
 from eval_regression.versions.manifests import plugin_settings
@@ -34,19 +35,45 @@ def unforked(version: Version) -> Version:
     return _without_key(version, b"context")
 
 
+def applied_settings(options: RunnerOptions) -> tuple[str, ...]:
+    """Those of a project's settings.json that trials get. Most of the others can grant a right or run a program."""
+    return ("outputStyle", "language", *(["hooks"] if options.scaffold else []))
+
+
+def unapplied_keys(options: RunnerOptions) -> tuple[str, ...]:
+    """Likewise, in the frontmatter of a project's skills, agents and commands."""
+    return ("allowed-tools", "permissionMode", "mcpServers", "memory", *([] if options.scaffold else ["hooks"]))
+
+
+def harmless(files: Mapping[str, File], options: RunnerOptions) -> dict[str, File]:
+    """A project's files, by their path in the repository, without whatever would widen a trial's rights."""
+    safe = {}
+    for path, file in files.items():
+        if re.search(r"(^|/)\.claude/settings(\.local)?\.json$", path, re.IGNORECASE):
+            settings = plugin_settings(file.content)
+            kept = {key: value for key, value in settings.items() if key in applied_settings(options)}
+            file = File(json.dumps(kept, indent=2).encode())
+        elif re.search(r"(^|/)\.claude/.*\.md$", path, re.IGNORECASE):
+            file = _renaming(file, "|".join(unapplied_keys(options)).encode())
+        safe[path] = file
+    return safe
+
+
 def _without_key(version: Version, key: bytes) -> Version:
-    """The key is renamed and not removed, which leaves a value of any shape in valid YAML."""
-    spelled = re.compile(rb"""((?:^[ \t]*|[{,?]\s*)["']?)(%s["']?\s*:)""" % key, re.MULTILINE)
     manifest = version.files.get(PLUGIN_FILE)
     commands_anywhere = manifest is not None and "commands" in plugin_settings(manifest.content)
 
     def changed(path: str, file: File) -> File:
         is_command = path.lower().endswith(".md") and (commands_anywhere or "commands" in path.split("/"))
-        if not is_command and posixpath.basename(path).lower() != SKILL_FILE.lower():
-            return file
-        return replace(file, content=_HEADER.sub(lambda header: spelled.sub(rb"\1x-\2", header[0]), file.content))
+        return _renaming(file, key) if is_command or posixpath.basename(path).lower() == SKILL_FILE.lower() else file
 
     return replace(version, files={path: changed(path, file) for path, file in version.files.items()})
+
+
+def _renaming(file: File, keys: bytes) -> File:
+    """A key is renamed and not removed, which leaves a value of any shape in valid YAML."""
+    spelled = re.compile(rb"""((?:^[ \t]*|[{,?]\s*)["']?)((?:%s)["']?\s*:)""" % keys, re.MULTILINE)
+    return replace(file, content=_HEADER.sub(lambda header: spelled.sub(rb"\1x-\2", header[0]), file.content))
 
 
 def _without_command_grants(manifest: dict[str, Any]) -> dict[str, Any]:

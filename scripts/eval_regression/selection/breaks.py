@@ -127,5 +127,5 @@ _LOADED_FILES: tuple[tuple[str, str, Callable[[bytes], Fault | None]], ...] = (
     (r"(.*/)?SKILL\.md", "Claude Code would no longer offer this skill", _skill_fault),
     (r"(agents|commands)/.+\.md", "Claude Code would lose this file's description", _description_fault),
     (re.escape(PLUGIN_FILE), "Claude Code would not load this plugin", _manifest_fault),
-    (r"(hooks/hooks|\.mcp)\.json", "Claude Code would not load this file", _json_fault),
+    (r"(hooks/hooks|\.mcp|\.\./\.mcp|settings)\.json", "Claude Code would not load this file", _json_fault),
 )

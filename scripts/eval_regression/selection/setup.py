@@ -18,13 +18,15 @@ from eval_regression.selection.breaks import find_breaks
 from eval_regression.selection.edit import Edit, opened_edit
 from eval_regression.selection.reads import recall_reads
 from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
+from eval_regression.selection.untested_configuration import untested_configuration
 from eval_regression.suite.commands import without_commands
 from eval_regression.suite.discover import find_skills, find_suites
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case, Depth, NoCases
 from eval_regression.text import counted
 from eval_regression.tree import is_within
 from eval_regression.versions.changes import ChangedFile, changed_files, same_in_reach
+from eval_regression.versions.checkout import with_code
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.lookup import NoTarget, resolve_target
@@ -32,6 +34,8 @@ from eval_regression.versions.manifests import declared_version, skill_setting, 
 from eval_regression.versions.snapshot import content_hash, edited_version, without
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import default_workspace
+
+_ONLY_FOR_PLUGINS = "`claude plugin eval` runs a case folder only on a skill or a plugin; write it in evals.json"
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,13 @@ def starting_folder(target: str | None) -> Path:
     return Path(target) if Path(target).is_dir() else Path(target).parent
 
 
+def plain_top(target: str | None) -> Path:
+    """Outside git, the folder that stands for the repository: the target's plugin, or whatever holds its skills/."""
+    start = starting_folder(target).resolve()
+    plugin = next((folder for folder in (start, *start.parents) if (folder / PLUGIN_FILE).is_file()), None)
+    return plugin or next((folder.parent for folder in (start, start.parent) if folder.name == "skills"), start)
+
+
 def set_up_comparison(choices: Choices) -> Setup:
     """The working tree against the base commit. A plugin brings only the suites that the edit can affect."""
     with opened_edit(starting_folder(choices.target), choices.base, choices.workspace) as edit:
@@ -133,6 +144,7 @@ def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
     old, new = edit.versions(target)
     breaks = () if choices.old_model else find_breaks(old, new)
     setup = _set_up(choices, edit.repository, edit.now, target, old, new, breaks)
+    setup = _in_the_repository(setup, edit)
     changes = diff_suites(edit.before, edit.now, [target.path if choices.target else target.root, *setup.suites])
     setup = replace(setup, base=edit.base, suite_changes=tuple(changes))
     if choices.old_model:
@@ -140,6 +152,7 @@ def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
     old, new, commit = setup.old, setup.new, edit.base[:7]
     unexercised = (
         *untested.untested_files(old, new, setup.runnable),
+        *untested_configuration(old, new, setup.choices.runner),
         *untested.unrun_scripts(old, new, setup.choices.runner),
         *(
             untested.skills_without_evals(edit, old, new)
@@ -159,11 +172,24 @@ def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
 
 def set_up_one_version(choices: Choices) -> Setup:
     """The working tree with all of its suites. The old version is no skill at all."""
-    with Repository(starting_folder(choices.target)) as repository:
+    with Repository(starting_folder(choices.target), plain_top(choices.target)) as repository:
         now = repository.working_tree()
         recall_reads(now, None, choices.workspace)
-        target = resolve_target(now, repository.root, choices.target)
-        return _set_up(choices, repository, now, target, None, edited_version(now, target))
+        target = resolve_target(now, repository.root, choices.target, has_suite=bool(choices.evals))
+        setup = _set_up(choices, repository, now, target, None, edited_version(now, target))
+        if target.root != PROJECT:
+            return setup
+        edit = Edit(repository, repository.commit("HEAD"), repository.tree("HEAD"), now)
+        coded = _in_the_repository(replace(setup, old=edit.versions(target)[0]), edit)
+        return replace(coded, old=replace(coded.new, files={}))
+
+
+def _in_the_repository(setup: Setup, edit: Edit) -> Setup:
+    """The project, its agents and its commands work on the base commit's code."""
+    if setup.target.root != PROJECT:
+        return setup
+    old, new = with_code(setup.old, setup.new, edit.base, edit.before, edit.now, setup.suites)
+    return replace(setup, old=old, new=new, changed_files=changed_files(old, new))
 
 
 def _set_up(
@@ -193,6 +219,8 @@ def _set_up(
     old, new = without(old, evals), without(new, evals)
     paths = tuple(each.suite.path for each in suites)
     cases = choose_cases(suites, new, choices.cases, choices.tags, choices.depth) if suites else ()
+    if target.form:
+        cases = tuple(replace(case, obstacle=_ONLY_FOR_PLUGINS) if case.folder else case for case in cases)
     cases = cases if choices.runner.scaffold else tuple(map(without_commands, cases))
     filtered = bool(suites and (choices.cases or choices.tags))
     left_out = [*untested.cases_left_out(choose_cases(suites, new, (), (), None), cases)] if filtered else []
@@ -207,7 +235,7 @@ def _set_up(
         left_out += untested.suites_left_out(unused, "left out by --evals")
     elif unused:
         notes.append(f"Not run: {counted(len(unused), 'suite')} of skills that the edit does not reach.")
-    if target.root != target.path and not choices.evals:
+    if target.root != target.path and not (choices.evals or target.form):
         reason = f"this is the plugin's own suite; to run it too, make {target.root or '.'} the target"
         left_out += untested.suites_left_out(set(find_suites(now, target.root)) - set(paths), reason)
     files = [target.kind.usual_suite(target), *(case.file for each in suites for case in each.suite.cases)]
@@ -234,21 +262,25 @@ def _set_up(
 
 def edits_several(edit: Edit, choices: Choices) -> bool:
     """Whether a command that names nothing means more than one target."""
-    if choices.target or choices.old_model or choices.evals or choices.cases or choices.tags or len(edit.targets) < 2:
+    if choices.target or choices.old_model or choices.evals or choices.cases or choices.tags:
+        return False
+    targets = [each for each in edit.targets if not each.form or choices.draft or find_suites(edit.now, each.path)]
+    if len(targets) < 2:
         return False
     try:
         here = resolve_target(edit.now, edit.repository.root, None)
     except NoTarget:
         return True
-    return here.is_plugin and sum(is_within(each.path, here.path) for each in edit.targets) > 1
+    at_the_top = Path.cwd().resolve() == edit.repository.root
+    return at_the_top or (here.is_plugin and sum(is_within(each.path, here.path) for each in targets) > 1)
 
 
 def _find_target(edit: Edit, choices: Choices) -> Target:
     """Above several skills, no argument means the one that was edited, so that it shares that skill's cache."""
     try:
-        target = resolve_target(edit.now, edit.repository.root, choices.target)
+        target = resolve_target(edit.now, edit.repository.root, choices.target, has_suite=bool(choices.evals))
     except NoTarget:
-        match edit.targets:
+        match [each for each in edit.targets if not each.form or find_suites(edit.now, each.path)] or edit.targets:
             case []:
                 raise
             case [only]:
@@ -257,7 +289,12 @@ def _find_target(edit: Edit, choices: Choices) -> Target:
                 raise InputError(
                     f"several targets changed ({', '.join(t.name for t in several)}); name one, or add --changed"
                 ) from None
-    if not target.is_plugin or choices.target or choices.old_model or choices.cases or choices.tags:
+    if choices.target or choices.old_model or choices.cases or choices.tags:
+        return target
+    match edit.targets:
+        case [only] if only.form and Path.cwd().resolve() == edit.repository.root and not choices.evals:
+            return only if only.root != target.root or find_suites(edit.now, only.path) else target
+    if not target.is_plugin:
         return target
     inside = [each for each in edit.targets if each.root == target.root]
     return inside[0] if len(inside) == 1 and find_suites(edit.now, inside[0].path) else target

@@ -10,6 +10,7 @@ from pathlib import Path
 from eval_regression.errors import InputError
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import find_skills, find_suites, share_of
+from eval_regression.suite.layout import PROJECT
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, relative, tree_path
@@ -42,12 +43,12 @@ def gather_suites(
 ) -> list[OwnedSuite]:
     """Load the target's suites. Given the `edit`, a plugin leaves out those of the skills that it cannot affect."""
     disk = DiskTree(top)
-    skill = None if target.is_plugin else relative(target.path, target.root)
+    skill = None if target.is_plugin or target.path == PROJECT else relative(target.path, target.root)
     if evals:
         return [OwnedSuite(load_suite_at(top, Path(evals)), skill)]
 
     def load(subject: str) -> list[Suite]:
-        default = posixpath.join(subject, "evals/evals.json")
+        default = target.kind.usual_suite(target) if target.form else posixpath.join(subject, "evals/evals.json")
         paths = find_suites(now, subject) or filter(disk.is_file, [default])
         return [share_of(now, _load(disk, now, path, subject), subject) for path in paths]
 
@@ -66,7 +67,7 @@ def gather_suites(
                 suites += own if is_affected else _only_triggers(own)
         if not suites and affected == set():
             return gather_suites(top, now, target, evals)
-    elif not suites and target.root != target.path:
+    elif not suites and target.root != target.path and not target.form:
         suites = [OwnedSuite(suite, None) for suite in load(target.root)]
     elif edit and same_in_reach(*edit, ()) and offers_differ(*edit):
         suites = _only_triggers(suites) or suites

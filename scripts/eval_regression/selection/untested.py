@@ -9,7 +9,7 @@ from eval_regression.runners.permissions import granted_tools
 from eval_regression.selection.edit import Edit
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import find_suites
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
 from eval_regression.suite.model import Case
 from eval_regression.tree import is_within
 from eval_regression.versions.file_edits import FileEdit, file_edits
@@ -38,7 +38,7 @@ def untested_files(old: Version, new: Version, cases: Sequence[Case]) -> Iterato
     servers = b"".join(new.files[name].content for name in _SERVER_FILES if name in new.files)
     for edit in file_edits(old, new):
         path = new.repository_path(edit.path)
-        if edit.path in _SERVER_FILES or f"/{edit.path}".encode(errors="replace") + b'"' in servers:
+        if edit.path.removeprefix("../") in _SERVER_FILES or f"/{edit.path}".encode(errors="replace") + b'"' in servers:
             yield Untested(path, _NO_SERVER)
         elif any(content and content.startswith(_LFS_POINTER) for content in (edit.old, edit.new)):
             yield Untested(path, "it is in Git LFS, and trials get only its pointer; try it by hand")
@@ -112,18 +112,36 @@ def skills_without_evals(edit: Edit, old: Version, new: Version) -> Iterator[Unt
 
 
 def without_evals(path: str) -> Untested:
-    return Untested(path or ".", "changed, but has no evals")
+    return Untested(_called(path), "changed, but has no evals; --draft writes some")
 
 
 def other_targets(edit: Edit, chosen: Target, old: Version, new: Version) -> Iterator[Untested]:
     """The changed skills that are not the chosen target's."""
-    paths = [each.path for each in edit.targets if each.root != chosen.root]
-    if not chosen.is_plugin:
+
+    def is_covered(other: Target) -> bool:
+        """A plugin runs the suites of its skills. The project or a plugin also stands in for a part without any."""
+        if other == chosen or (other.root == chosen.root and not (other.form or chosen.form)):
+            return True
+        is_whole = chosen.path == chosen.root and is_within(other.path, chosen.path)
+        return is_whole and not ((other.form or chosen.form) and find_suites(edit.now, other.path))
+
+    paths = [each.path for each in edit.targets if not is_covered(each) and not _only_shares(each, chosen, edit)]
+    if not chosen.is_plugin and chosen.path != PROJECT:
         edited = {each for file in file_edits(old, new) for each in ancestors(file.path)}
-        paths += map(new.repository_path, sorted(edited & set(skills_of(new)) - {new.target, ""}))
-    for path in paths:
-        if not is_within(path, chosen.path):
-            yield Untested(path or ".", "changed too, but is not the target; `run --changed` tests every edited skill")
+        beside = map(new.repository_path, sorted(edited & set(skills_of(new)) - {new.target, ""}))
+        paths += (path for path in beside if not is_within(path, chosen.path))
+    for path in dict.fromkeys(paths):
+        yield Untested(_called(path), "changed too, but is not the target; `run --changed` tests all that was edited")
+
+
+def _only_shares(other: Target, chosen: Target, edit: Edit) -> bool:
+    """Whether the other target is reached only through the chosen agent's or command's own file."""
+    reasons = next(each.reasons for each in edit.reach.reached if each.target == other)
+    return bool(chosen.form) and set(reasons) == {chosen.path}
+
+
+def _called(path: str) -> str:
+    return "project (CLAUDE.md and what it loads)" if path == PROJECT else path or "."
 
 
 def cases_left_out(every: Iterable[Case], chosen: Iterable[Case]) -> Iterator[Untested]:

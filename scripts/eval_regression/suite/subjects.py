@@ -3,9 +3,10 @@
 import posixpath
 
 from eval_regression.suite.candidates import SCENARIO_SUFFIXES, names_in, subjects_named
+from eval_regression.suite.entries import entries_of
 from eval_regression.suite.fields import Fields
-from eval_regression.suite.layout import SKILL_FILE, ancestors, eval_folders, home_of, is_plugin, is_skill
-from eval_regression.tree import Tree, inside, is_within
+from eval_regression.suite.layout import PROJECT, SKILL_FILE, ancestors, eval_folders, home_of, is_plugin, is_skill
+from eval_regression.tree import Tree, inside, is_within, relative
 
 
 def declared_subject(tree: Tree, path: str, top: Fields) -> str | None:
@@ -38,6 +39,8 @@ def placed_subject(tree: Tree, path: str, name: str | None, *, plugins_own: bool
     home = home_of(tree, path)
     owner = home if is_skill(tree, home) or is_plugin(tree, home) else None
     names = names_in(path)
+    if (owner is not None or home == PROJECT) and (configured := _configuration_tested(tree, home, path, name)):
+        return configured
     if path.endswith(SCENARIO_SUFFIXES):
         name = name or posixpath.basename(path).rpartition(".eval.")[0]
         flat = (posixpath.join(folder, f"{name}.md") for folder in (posixpath.dirname(path), home))
@@ -50,7 +53,22 @@ def placed_subject(tree: Tree, path: str, name: str | None, *, plugins_own: bool
     for candidate in (name, *(names[1:] if in_skills_folder else names)):
         if candidate and (found := named(tree, candidate, path)) is not None:
             return found if owner is None or is_within(found, owner) else owner
-    return owner
+    return PROJECT if home == PROJECT else owner
+
+
+def _configuration_tested(tree: Tree, home: str, path: str, name: str | None) -> str | None:
+    """The project for its evals.json, or an agent or command for evals/NAME/, unless a skill has that name."""
+    match relative(path, home).split("/"):
+        case ["evals", "evals.json"] if home == PROJECT and name in (None, "project"):
+            return PROJECT
+        case ["evals", folder, _, *_] if not _has_skill(tree, home, folder):
+            entries = entries_of(tree, home).items()
+            return next((file for file, each in entries if folder in (each.name, each.name.replace(":", "-"))), None)
+    return None
+
+
+def _has_skill(tree: Tree, home: str, name: str) -> bool:
+    return any(is_within(each, home) and is_skill(tree, each) for each in subjects_named(tree, name))
 
 
 def named(tree: Tree, name: str, suite: str) -> str | None:

@@ -11,6 +11,7 @@ from eval_regression.suite.checks import Triggered
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.tree import File, MemoryTree
+from eval_regression.versions import project
 from eval_regression.versions.manifests import decoded, plugin_settings, skills_of, working_settings
 from eval_regression.versions.reach import listing, offered_files, reach
 from eval_regression.versions.version import Version
@@ -62,6 +63,11 @@ def reach_digest(version: Version, case: Case) -> str:
     if chooses_a_skill(case) and case.skill is not None and len(offers := _offers(same)) > 1:
         return digest(_digest(same, case.skill), offers)
     return _digest(same, case.skill)
+
+
+def always_loaded(version: Version) -> list[str]:
+    """The files of a project whose text is in every conversation, by their path in the repository."""
+    return project.always_loaded(_laid_out(_Same.of(version))[0]) if version.form == project.NAME else []
 
 
 def offers_differ(old: Version, new: Version) -> bool:

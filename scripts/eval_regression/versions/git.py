@@ -43,12 +43,19 @@ class GitEntry(NamedTuple):
 class Repository:
     """Use it in a `with` block: its trees read through two git processes, however many files they hold."""
 
-    def __init__(self, start: Path) -> None:
+    def __init__(self, start: Path, plain: Path | None = None) -> None:
+        """Outside git, a `plain` folder is read as if it were a repository with no commit. Nothing is written to it."""
         root = find_root(start)
+        self._cleanup, self._variables = ExitStack(), {}
+        if root is None and plain:
+            import tempfile
+
+            root, history = plain, self._cleanup.enter_context(tempfile.TemporaryDirectory())
+            _git(Path(history), "init", "--quiet", "--bare", "--template=")
+            self._variables = {"GIT_DIR": history, "GIT_WORK_TREE": str(root)}
         if root is None:
             raise InputError(f"{start} is not in a git repository; run `git init` and commit the version to keep")
         self.root = root
-        self._cleanup = ExitStack()
 
     def __enter__(self) -> "Repository":
         return self
@@ -58,7 +65,7 @@ class Repository:
 
     def git(self, *arguments: str, **variables: str) -> str:
         """The output of a read-only git command."""
-        done = _git(self.root, *arguments, **variables)
+        done = _git(self.root, *arguments, **self._variables, **variables)
         if done.returncode:
             raise InputError(f"git {arguments[0]} failed in {self.root}: {os.fsdecode(done.stderr).strip()}")
         return os.fsdecode(done.stdout)
@@ -197,7 +204,7 @@ class Repository:
         process = subprocess.Popen(
             ["git", "-c", "core.safecrlf=false", *arguments],
             cwd=self.root,
-            env={**without_repository(os.environ), **self._temporary_store, "GIT_FLUSH": "1"},
+            env={**without_repository(os.environ), **self._variables, **self._temporary_store, "GIT_FLUSH": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval_regression.suite.discover import find_skills
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
+from eval_regression.suite.entries import AGENT, COMMAND, entries_of, entry_at
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
 from eval_regression.tree import Tree, relative
+from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
 from eval_regression.versions.manifests import plugin_settings
 
@@ -21,6 +23,8 @@ class Target:
     """What is staged: the plugin that holds the skill, or else `path`."""
     is_plugin: bool = False
     flat: bool = False
+    form: str = ""
+    """`project`, `agent` or `command`; empty for a skill or a plugin."""
 
     @property
     def kind(self) -> "TargetKind":
@@ -35,7 +39,7 @@ class Target:
 @dataclass(frozen=True)
 class TargetKind:
     marker: str
-    """The file that makes a folder such a target; empty if the target is itself a Markdown file."""
+    """The file that makes a folder such a target; empty if it is no such folder."""
     make: Callable[[Tree, str, str], Target]
     """The target, given its path and the last part of that."""
     owns: Callable[[Target], bool]
@@ -43,11 +47,13 @@ class TargetKind:
     """The paths of those that a repository offers without being asked for one."""
     usual_suite: Callable[[Target], str]
     """Where a first suite should be written."""
+    claims: Callable[[Tree, str], bool] = lambda tree, path: path.endswith(".md") and tree.is_file(path)
+    """Whether a path means such a target, for a kind without a marker."""
 
     def is_at(self, tree: Tree, path: str) -> bool:
         if self.marker:
             return tree.is_file(posixpath.join(path, self.marker))
-        return path.endswith(".md") and tree.is_file(path)
+        return self.claims(tree, path)
 
 
 def target_at(tree: Tree, top: Path, path: str) -> Target | None:
@@ -85,6 +91,31 @@ def _is_flat_skill(path: str) -> bool:
     return posixpath.basename(folder) == "skills" and name.endswith(".md") and not name[:-3].isupper()
 
 
+def _entry(tree: Tree, path: str, name: str) -> Target:
+    entry = entry_at(tree, path)
+    assert entry
+    return Target(entry.name, path, entry.home, form=entry.form)
+
+
+def _entry_kind(form: str) -> TargetKind:
+    def listed(tree: GitTree) -> Iterable[str]:
+        entries = (each for home in (PROJECT, *_plugins(tree)) for each in entries_of(tree, home).items())
+        return (path for path, entry in entries if entry.form == form)
+
+    return TargetKind(
+        "",
+        make=_entry,
+        owns=lambda target: target.form == form,
+        listed=listed,
+        usual_suite=lambda target: posixpath.join(target.root, "evals", target.name.replace(":", "-"), "evals.json"),
+        claims=lambda tree, path: (entry := entry_at(tree, path)) is not None and entry.form == form,
+    )
+
+
+def _has_configuration(tree: GitTree) -> bool:
+    return bool(project.configuration_files(tree) or entries_of(tree, PROJECT) or tree.is_dir(f"{PROJECT}/evals"))
+
+
 def _evals_json(target: Target) -> str:
     return posixpath.join(target.path, "evals/evals.json")
 
@@ -97,7 +128,7 @@ PLUGIN = TargetKind(PLUGIN_FILE, _plugin, lambda target: target.is_plugin, _plug
 SKILL = TargetKind(
     SKILL_FILE,
     make=lambda tree, path, name: Target(name, path, _enclosing_plugin(tree, path)),
-    owns=lambda target: not (target.is_plugin or target.flat),
+    owns=lambda target: not (target.is_plugin or target.flat or target.form),
     listed=find_skills,
     usual_suite=_evals_json,
 )
@@ -108,5 +139,14 @@ FLAT_SKILL = TargetKind(
     listed=lambda tree: filter(_is_flat_skill, tree.entries),
     usual_suite=_scenario_file,
 )
-KINDS = (PLUGIN, SKILL, FLAT_SKILL)
+THE_PROJECT = Target(project.NAME, PROJECT, PROJECT, form=project.NAME)
+CONFIGURATION = TargetKind(
+    "",
+    make=lambda tree, path, name: THE_PROJECT,
+    owns=lambda target: target.form == project.NAME,
+    listed=lambda tree: [PROJECT] if _has_configuration(tree) else [],
+    usual_suite=_evals_json,
+    claims=lambda tree, path: path == PROJECT or (project.is_configuration(path) and tree.is_file(path)),
+)
+KINDS = (PLUGIN, SKILL, _entry_kind(AGENT), _entry_kind(COMMAND), CONFIGURATION, FLAT_SKILL)
 """Where a path could be several, the first decides."""

@@ -6,11 +6,14 @@ from glob import escape
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
+from eval_regression.suite.discover import find_suites
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
 from eval_regression.tree import Tree, tree_path
+from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.kinds import Target, all_targets, target_at
+from eval_regression.versions.kinds import FLAT_SKILL, THE_PROJECT, Target, all_targets, target_at
 from eval_regression.versions.manifests import skill_setting
+from eval_regression.versions.reach import reach
 
 _USUAL_PLACES = ("plugins/{}", "plugins/*/{}", "skills/{}", ".claude/skills/{}")
 
@@ -19,19 +22,28 @@ class NoTarget(InputError):
     """The working directory is not inside a skill or a plugin."""
 
 
-def resolve_target(tree: GitTree, top: Path, argument: str | None) -> Target:
-    """Take a path, a name or, with no argument, the skill or plugin around the working directory."""
+def resolve_target(tree: GitTree, top: Path, argument: str | None, *, has_suite: bool = False) -> Target:
+    """Take a path, a name or, with no argument, the target around the working directory.
+
+    Any Markdown file can be a flat skill if the user says that it `has_suite`.
+    """
     if argument is None:
         here = repository_path(top, Path.cwd())
         for folder in (here, *ancestors(here)):
             if target := target_at(tree, top, folder):
                 return target
-        if len(targets := all_targets(tree, top)) == 1:
+        every = all_targets(tree, top)
+        if len(targets := [each for each in every if not each.form] or [THE_PROJECT][: len(every)]) == 1:
             return targets[0]
         raise NoTarget(f"{Path.cwd()} is not inside a skill or plugin; name one{_choices(tree, top)}")
     if Path(argument).exists():
         path = repository_path(top, Path(argument))
-        if target := target_at(tree, top, path.removesuffix(SKILL_FILE).rstrip("/")):
+        target = target_at(tree, top, path.removesuffix(SKILL_FILE).rstrip("/"))
+        if target and not (target.flat and not _seems_a_skill(tree, path)):
+            return target
+        if path in reach(tree, PROJECT, PROJECT, {}):
+            return THE_PROJECT
+        if target and has_suite:
             return target
     matches = _named(tree, top, argument)
     if len(matches) > 1:
@@ -39,12 +51,17 @@ def resolve_target(tree: GitTree, top: Path, argument: str | None) -> Target:
         raise InputError(f"{argument!r} names several targets ({paths}); give the path of one")
     if matches:
         return matches[0]
+    if Path(argument).is_file():
+        raise InputError(
+            f"{argument} is no skill, agent or command, and no part of the project's configuration that git sees; "
+            "name one of those, or use `run --changed` to test whatever reads this file"
+        )
     if Path(argument).exists():
         raise InputError(
             f"{argument}: git sees no {SKILL_FILE} or {PLUGIN_FILE} there; "
             "name a skill's or plugin's folder, and check that .gitignore does not hide it"
         )
-    raise InputError(f"no skill or plugin is called {argument!r} in {top}; give a path or a name{_choices(tree, top)}")
+    raise InputError(f"no target is called {argument!r} in {top}; give a path or a name{_choices(tree, top)}")
 
 
 def repository_path(top: Path, path: Path) -> str:
@@ -56,7 +73,21 @@ def repository_path(top: Path, path: Path) -> str:
 
 
 def _named(tree: GitTree, top: Path, name: str) -> list[Target]:
-    targets = all_targets(tree, top)
+    """Skills and plugins go before the project, its agents and its commands."""
+    every = all_targets(tree, top)
+    others = [each for each in every if each.form]
+    return _skills_named(tree, [each for each in every if not each.form], name) or [
+        each for each in others if name.removeprefix("/") in (each.name, _declared_name(tree, each))
+    ]
+
+
+def _seems_a_skill(tree: GitTree, path: str) -> bool:
+    header = read_frontmatter(tree.text(path))
+    describes_itself = header.value("name") and header.value("description")
+    return bool(path in FLAT_SKILL.listed(tree) or describes_itself or find_suites(tree, path))
+
+
+def _skills_named(tree: Tree, targets: list[Target], name: str) -> list[Target]:
     searches = [
         *(
             [target for target in targets if fnmatchcase(target.path, place.format(escape(name)))]
@@ -68,7 +99,7 @@ def _named(tree: GitTree, top: Path, name: str) -> list[Target]:
 
 
 def _declared_name(tree: Tree, target: Target) -> str | None:
-    file = posixpath.join(target.path, SKILL_FILE)
+    file = target.path if target.form else posixpath.join(target.path, SKILL_FILE)
     return skill_setting(tree.read(file), "name") if tree.is_file(file) else None
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from eval_regression.files import split_frontmatter
 from eval_regression.suite.discover import find_skills
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, is_plugin
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, is_plugin
 from eval_regression.tree import Tree, is_within, per_tree
-from eval_regression.versions import references
+from eval_regression.versions import project, references
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import decoded
 from eval_regression.versions.references import EVERYDAY, Source
@@ -40,6 +40,7 @@ REFERENCES = (
 )
 """`mentions.py` must know by which words each kind can name a file."""
 
+_IN_A_PROJECT = (OWN_FOLDER, Reference("imported by", project.imports), Reference("named by", project.named_files))
 ACTIVE_PARTS = (
     PLUGIN_FILE,
     "hooks",
@@ -73,18 +74,18 @@ def reach(tree: Tree, path: str, root: str, also: Also) -> dict[str, Step]:
         reached.setdefault(file, step)
         if follow and file not in followed:
             followed.add(file)
-            for each, (kind, onward) in named_by(tree, file).items():
+            for each, (kind, onward) in named_by(tree, file, PROJECT if root == PROJECT else "").items():
                 if each not in followed:
                     pending.append((each, Step(kind.wording, file), onward))
     return reached
 
 
 @per_tree
-def named_by(tree: Tree, path: str) -> dict[str, tuple[Reference, bool]]:
+def named_by(tree: Tree, path: str, root: str = "") -> dict[str, tuple[Reference, bool]]:
     """The files that one file refers to: how, and whether the agent would go on to what they name."""
     source = Source(tree, path)
     found: dict[str, tuple[Reference, bool]] = {}
-    for kind in REFERENCES:
+    for kind in _IN_A_PROJECT if root == PROJECT else REFERENCES:
         for place in sorted(set(kind.find(source))):
             for file in files_at(tree, place):
                 onward = _leads_on(source, file, by_name=file == place)
@@ -99,6 +100,8 @@ def files_at(tree: Tree, place: str) -> list[str]:
 
 
 def active_files(tree: Tree, root: str) -> list[str]:
+    if root == PROJECT:
+        return project.configuration_files(tree)
     parts = ACTIVE_PARTS if is_plugin(tree, root) else ()
     return [file for part in parts for file in files_at(tree, posixpath.join(root, part))]
 
@@ -124,7 +127,10 @@ def _starts(tree: Tree, path: str, root: str, also: Also) -> Iterator[tuple[str,
     main = path if tree.is_file(path) else posixpath.join(path, SKILL_FILE)
     own = offered_files(tree, root) if path == root else [main] if tree.is_file(main) else []
     yield from ((file, Step()) for file in own)
-    yield from ((file, Step("loaded with the plugin")) for file in active_files(tree, root))
+    loaded = Step() if path == PROJECT else Step(f"loaded with the {project.NAME if root == PROJECT else 'plugin'}")
+    yield from ((file, loaded) for file in active_files(tree, root))
+    if root == PROJECT:  # any of them may be handed a part of the work
+        yield from ((file, loaded) for file in (*files_at(tree, f"{root}/agents"), *offered_files(tree, root)))
     owners = {"", root, *(name for file in own for name in _names_of(file))}
     for pattern in sorted({pattern for owner in owners for pattern in also.get(owner, ())}):
         for place in references.matches(tree, "", pattern):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_suites
-from eval_regression.suite.layout import PLUGIN_FILE, ancestors, is_plugin
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, ancestors, is_plugin, is_skill
 from eval_regression.suite.load import load_suite
 from eval_regression.tree import Tree, is_within, relative
 from eval_regression.versions.changes import chooses_a_skill
@@ -45,7 +45,9 @@ class EditReach:
         by_root: dict[str, list[Reached]] = {}
         for target in self._suspects():
             by_root.setdefault(target.root, []).append(Reached(target, self._reasons(target)))
-        return [each for _, group in sorted(by_root.items()) for each in self._chosen(group)]
+        found = [each for _, group in sorted(by_root.items()) for each in self._chosen(group)]
+        others = {path for each in found if each.target.path != PROJECT for path in each.reasons}
+        return [own for each in found if (own := self._own_part(each, others)).reasons]
 
     @cached_property
     def unreached(self) -> list[str]:
@@ -62,31 +64,51 @@ class EditReach:
         return list(dangling(self.before, now, read if removes else read & self._changed))
 
     def _chosen(self, group: list[Reached]) -> Iterator[Reached]:
-        whole = next((each for each in group if each.target.is_plugin), None)
-        parts = [each for each in group if each is not whole and each.reasons]
+        whole = next((each for each in group if each.target.is_plugin or each.target.path == PROJECT), None)
+        parts = [each for each in group if each is not whole and self._counts(each)]
         if whole is None:
             yield from parts
         elif whole.reasons and find_suites(self.now, whole.target.path):
             yield whole
+            yield from (each for each in parts if each.target.form and find_suites(self.now, each.target.path))
         else:
             yield from parts
             covered = {path for part in parts for path in part.reasons}
             if left := {path: reason for path, reason in whole.reasons.items() if path not in covered}:
                 yield replace(whole, reasons=left)
 
+    def _counts(self, part: Reached) -> bool:
+        """An agent or a command without a suite is worth a mention only when its own file has changed."""
+        target = part.target
+        if target.form and not find_suites(self.now, target.path):
+            return target.path in part.reasons
+        return bool(part.reasons)
+
+    def _own_part(self, each: Reached, others: set[str]) -> Reached:
+        """Likewise, a project without a suite does not answer for its skills."""
+        if each.target.path != PROJECT or find_suites(self.now, PROJECT):
+            return each
+        return replace(each, reasons={path: why for path, why in each.reasons.items() if path not in others})
+
     def _suspects(self) -> list[Target]:
         """The targets that the edit may reach, in the order of their paths."""
         now = self.now
         if not self.changed:
             return []
-        targets = all_targets(now, now.repository.root)
+        targets = [each for each in all_targets(now, now.repository.root) if not each.form or self._may_count(each)]
         leading = leading_to(self.before, now, self.changed)
         if leading is None:
             return targets
         places = {place for path in leading for place in (path, *ancestors(path))}
         plugins = (place for place in places if is_plugin(now, place))
-        whole = {root for root in plugins if self._new_offers(root) or self._touches_all(root, leading)}
+        whole = {root for root in plugins if self._new_offers(root) or self._touches_all(root, leading)} | {PROJECT}
         return [each for each in targets if each.path in places or each.root in whole or may_read_unnamed(now, each)]
+
+    def _may_count(self, target: Target) -> bool:
+        if target.path in self._changed or find_suites(self.now, target.path):
+            return True
+        outside_skills = (not any(is_skill(self.now, each) for each in ancestors(path)) for path in self.changed)
+        return target.path == PROJECT and any(outside_skills)
 
     def _touches_all(self, root: str, leading: set[str]) -> bool:
         return any(not leading.isdisjoint(active_files(tree, root)) for tree in (self.before, self.now))
@@ -105,7 +127,7 @@ class EditReach:
                 self._moved.update((old.files[name], new.files[name]) if old.files[name] != new.files[name] else ())
         # What has only entered or left the reach is no reason: the edit that named it is.
         reasons = {path: reason for path, reason in reasons.items() if path in self._changed} or reasons
-        offers = self._new_offers(target.root) if target.path != target.root else []
+        offers = self._new_offers(target.root) if target.path != target.root and not target.form else []
         if set(offers) - reasons.keys() and _tests_choosing(self.now, target):
             reasons = {path: f"{path}, whose description competes with this skill's" for path in offers} | reasons
         return dict(sorted(reasons.items()))
@@ -161,7 +183,9 @@ class _Reading:
         return {path: f"{path}, {step.wording} {self._short(step.source)}".rstrip()}
 
     def _short(self, path: str) -> str:
-        return relative(path, self.target.path) if is_within(path, self.target.path) and not self.target.flat else path
+        return (
+            relative(path, self.target.path) if is_within(path, self.target.path) and self.target.kind.marker else path
+        )
 
     def _name(self, path: str) -> str:
         places = {"target": self.target.path, "root": self.target.root}

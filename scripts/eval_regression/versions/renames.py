@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_regression.suite.discover import find_skills
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.tree import Tree, is_within
 from eval_regression.versions.git import GitTree
 from eval_regression.versions.kinds import Target, target_at
@@ -27,9 +27,12 @@ class Moves:
     def former(self, target: Target) -> Target | None:
         """The target as the base commit has it. It may have been a flat skill, or a plugin without its manifest."""
         before = self._before
+        if target.path == PROJECT:
+            return target
         file = target.file if before.is_file(target.file) else self._likeliest(target.file)
         if file is not None:
-            return target_at(before, Path(target.name), _path_of(file))
+            found = target_at(before, Path(target.name), _path_of(file))
+            return found if found and found.form == target.form else None
         if not target.is_plugin:
             return None
         if before.is_file(posixpath.join(target.path, SKILL_FILE)):

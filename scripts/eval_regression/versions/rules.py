@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from eval_regression.files import is_binary, split_frontmatter
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import is_within
+from eval_regression.versions import project
+from eval_regression.versions.changes import files_in_reach
 from eval_regression.versions.hunks import PROSE, blocks, changed_lines, split_lines
 from eval_regression.versions.manifests import decoded, skills_of
 from eval_regression.versions.version import Version
@@ -68,8 +70,12 @@ def instruction_files(version: Version) -> list[str]:
     prose = [
         path for path, file in version.files.items() if path.lower().endswith(PROSE) and not is_binary(file.content)
     ]
+    if version.form == project.NAME:  # its skills, agents and commands are targets of their own
+        reached = files_in_reach(version, None)
+        return [path for path in prose if path in reached and not path.startswith(("skills/", *_LOADED_BY_A_PLUGIN))]
     skills = [posixpath.join(folder, SKILL_FILE) for folder in skills_of(version)]
-    found = [path for path in skills if path in prose and is_within(path, version.target)]
+    main = [version.target] if version.form else skills
+    found = [path for path in main if path in prose and is_within(path, version.target)]
     if not version.target and SKILL_FILE not in version.files:
         found += [path for path in prose if path.startswith(_LOADED_BY_A_PLUGIN)]
     for source in found:  # it grows as we go
@@ -95,7 +101,8 @@ def _file_rules(version: Version, path: str) -> Iterator[Rule]:
     if rules:
         whole = _cut(path, lines, rules[0].start, rules[-1].end, rules)
         # A skill without its whole body is no test of any one rule.
-        rules = list(whole.parts or rules) if posixpath.basename(path) == SKILL_FILE else [whole]
+        is_main = path == version.target or posixpath.basename(path) in (SKILL_FILE, *project.MEMORY_FILES)
+        rules = list(whole.parts or rules) if is_main else [whole]
     # A `---` line that moved to the top would turn text into frontmatter, and the skill might not load.
     return _outermost(rules, lambda rule: _header(without_rule(version, rule), path) == _header(version, path))
 

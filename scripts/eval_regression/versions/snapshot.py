@@ -8,8 +8,9 @@ from dataclasses import replace
 from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills
-from eval_regression.suite.layout import SKILL_FILE, eval_folders
+from eval_regression.suite.layout import PROJECT, SKILL_FILE, eval_folders
 from eval_regression.tree import File, Tree, inside, is_within, relative
+from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.reach import Also, files_at, reach
@@ -27,7 +28,8 @@ def snapshot(tree: Tree, root: str, name: str, target: str = "", also: Also | No
 
 
 def edited_version(now: Tree, target: Target) -> Version:
-    return snapshot(now, target.root, _staged_name(target), relative(target.path, target.root), unnamed(now))
+    version = snapshot(now, target.root, _staged_name(target), relative(target.path, target.root), unnamed(now))
+    return replace(version, form=target.form)
 
 
 def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
@@ -43,7 +45,7 @@ def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
         was = moves.former(Target("", skill, target.root)) if target.is_plugin else former
         if was and is_within(was.path, old.root) and relative(was.path, old.root) != relative(skill, target.root):
             renamed[relative(skill, target.root)] = relative(was.path, old.root)
-    return replace(old, renamed=renamed)
+    return replace(old, renamed=renamed, form=target.form)
 
 
 def content_hash(tree: Tree, root: str) -> str:
@@ -51,8 +53,15 @@ def content_hash(tree: Tree, root: str) -> str:
 
     Histories store it. So it keeps the first release's choice of files, and covers none outside the folder.
     """
+    if root == PROJECT:
+        return snapshot(tree, root, "").digest
     own = [root] if tree.is_file(root) else _first_choice(tree, root)
     return Version("", root, _read(tree, root, own)).digest
+
+
+def including(version: Version, tree: Tree, paths: Iterable[str]) -> Version:
+    """The version, with whichever of these repository paths the tree has."""
+    return replace(version, files={**_read(tree, version.root, filter(tree.is_file, paths)), **version.files})
 
 
 def without(version: Version, paths: Collection[str]) -> Version:
@@ -67,6 +76,8 @@ def without(version: Version, paths: Collection[str]) -> Version:
 
 def _staged_name(target: Target) -> str:
     """Claude Code calls a lone skill's plugin after the staged folder, so the name has to be plain."""
+    if target.root == PROJECT:
+        return project.NAME
     name = target.name if target.root == target.path else posixpath.basename(target.root) or "plugin"
     return re.sub(r"[^\w-]", "-", name)
 

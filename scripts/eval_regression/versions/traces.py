@@ -12,7 +12,7 @@ from eval_regression.versions.version import Version
 
 def reads_beyond_reach(version: Version, skill: str | None, transcript: Transcript) -> dict[str, str]:
     """By path in the staged folder, what `held_at` gives. A file that is not there may be one that we did not stage."""
-    if not (transcript.calls and version.files):
+    if not (transcript.calls and version.files) or version.checkout:
         return {}
     paths = {path for call in transcript.calls for path in _paths(call, version, skill)}
     return {path: held_at(version, path) for path in sorted(paths - files_in_reach(version, skill))}

@@ -12,6 +12,19 @@ from eval_regression.tree import File
 
 
 @dataclass(frozen=True)
+class Checkout:
+    """The code around a project's configuration. Every version of one job has the same."""
+
+    repository: str
+    """On disk."""
+    commit: str
+    without: tuple[str, ...]
+    """The commit's suites, and the files for which a version has its own."""
+    digest: str
+    """Of what is left."""
+
+
+@dataclass(frozen=True)
 class Version:
     """A commit, the working tree, no skill at all (no files), or an edit with parts undone. It holds no evals."""
 
@@ -30,6 +43,10 @@ class Version:
     """Replaces the run's model, to compare two models."""
     also: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """What its skills read although no text names it; see `Reach`."""
+    form: str = ""
+    """That of its target."""
+    checkout: Checkout | None = None
+    """With one, its trials run in a copy of the repository."""
 
     @cached_property
     def digest(self) -> str:

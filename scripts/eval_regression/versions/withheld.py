@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from eval_regression.suite.discover import owners_of
-from eval_regression.suite.layout import ancestors, eval_folders, is_plugin, is_skill
+from eval_regression.suite.layout import PROJECT, ancestors, eval_folders, is_plugin, is_skill
 from eval_regression.tree import Tree, per_tree
 
 NEVER_STAGED = re.compile(
@@ -27,5 +27,5 @@ def _in_a_suite(tree: Tree, path: str) -> bool:
 @per_tree
 def _usual_places(tree: Tree, folder: str) -> set[str]:
     """A target's `evals` folder is withheld even with no suite in it, because results give answers away too."""
-    is_target = is_skill(tree, folder) or is_plugin(tree, folder)
+    is_target = folder == PROJECT or is_skill(tree, folder) or is_plugin(tree, folder)
     return {posixpath.join(folder, "evals.json"), *eval_folders(tree, folder)} if is_target else set()

@@ -17,7 +17,7 @@ from eval_regression.selection.setup import starting_folder
 from eval_regression.suite.appending import Entry
 from eval_regression.tree import DiskTree, is_within, tree_path
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.versions.kinds import Target
+from eval_regression.versions.kinds import THE_PROJECT, Target, all_targets
 from eval_regression.versions.lookup import resolve_target
 from eval_regression.versions.snapshot import edited_version
 
@@ -82,6 +82,8 @@ def _target_used(tree: GitTree, top: Path, turns: Sequence[Turn]) -> Target:
     try:
         return resolve_target(tree, top, None)
     except InputError:
+        if THE_PROJECT in all_targets(tree, top):
+            return THE_PROJECT
         raise InputError("the conversation used no skill of this repository; name one with --target") from None
 
 

@@ -103,6 +103,10 @@ def choose_in_session(setup: Setup) -> tuple[str, str]:
 
 def _hindrance_to_subagents(setup: Setup) -> str | None:
     options = setup.choices.runner
+    if setup.target.form:
+        return (
+            f"subagents cannot load a {setup.target.form} as Claude Code does; use `eval-regression run` in a terminal"
+        )
     for model in (options.model, setup.old.model, None if options.judge_command else options.judge_model):
         if model and not model.isalpha():
             return f"the Agent tool takes an alias such as sonnet, not {model}; give one"

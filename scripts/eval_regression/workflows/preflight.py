@@ -20,7 +20,7 @@ def tools_warning(setup: Setup) -> str:
 
 def answer_keys(setup: Setup) -> tuple[Path, ...]:
     """Every place that holds the evals or another version. A worktree keeps its history in another folder."""
-    with Repository(Path(setup.top)) as repository:
+    with Repository(Path(setup.top), plain=Path(setup.top)) as repository:
         history = Path(setup.top, repository.git("rev-parse", "--git-common-dir").strip())
     checkout = history.parent if history.name == ".git" else history
     evals = [Path(setup.choices.evals).resolve()] if setup.choices.evals else []

@@ -18,7 +18,7 @@ _IGNORE_ALL = "/*\n"
 def default_workspace(top: Path, target: Target) -> Path:
     """Beside the plugin, unless that is outside the repository or where Claude Code would load its snapshots."""
     parent = posixpath.dirname(target.root)
-    if not target.root or _SCANNED & set(parent.split("/")) or (top / parent / PLUGIN_FILE).exists():
+    if target.form or not target.root or _SCANNED & set(parent.split("/")) or (top / parent / PLUGIN_FILE).exists():
         workspace = top / ".eval-workspace" / folder_name(target.name)
     else:
         workspace = top / parent / f"{posixpath.basename(target.root).removesuffix('.md')}-workspace"

@@ -39,7 +39,7 @@ def rules_of(version: Version) -> list[Topic]:
 def descriptions_of(version: Version) -> Iterator[Topic]:
     for folder, content in skills_of(version).items():
         setting = read_frontmatter(content).settings.get(_DESCRIPTION)
-        if version.target in ("", folder) and setting and setting.value:
+        if not version.form and version.target in ("", folder) and setting and setting.value:
             id_ = _DESCRIPTION if folder == version.target else f"{_DESCRIPTION}:{folder}"
             rule = Rule(posixpath.join(folder, SKILL_FILE), setting.line, setting.line, setting.value)
             yield _topic(version, id_, rule)

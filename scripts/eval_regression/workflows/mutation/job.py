@@ -13,6 +13,7 @@ from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.evidence import Policy
+from eval_regression.versions.changes import always_loaded
 from eval_regression.versions.rules import changed_rules, find_rules
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
 from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Session
@@ -107,6 +108,7 @@ class Mutation:
         return Answer(mutation_summary(result), mutation_json(result), result.exit)
 
     def _mutants(self, findings: dict[int, Finding], bench: Bench) -> Iterator[MutantResult]:
+        loaded = always_loaded(self.setup.new)
         fates: dict[int | None, set[Fate]] = {}
         for index, finding in findings.items():
             fates.setdefault(self.removals[index].mutant.parent, set()).add(finding.fate)
@@ -116,6 +118,7 @@ class Mutation:
                 self.setup.new.repository_path(rule.path),
                 *(rule.start, rule.end, rule.text, len(rule.leaves), finding),
                 opened=index in fates,
+                always_loaded=self.setup.new.repository_path(rule.path) in loaded,
                 backed_up=parent is not None
                 and findings[parent].fate is Fate.KILLED
                 and fates[parent] == {Fate.SURVIVED},

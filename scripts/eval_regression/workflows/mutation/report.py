@@ -1,5 +1,6 @@
 """What mutate found, as a summary, as JSON and as a report."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -47,6 +48,12 @@ class MutantResult:
     """A section whose parts have results of their own."""
     backed_up: bool = False
     """Its section was killed, yet none of that section's parts was."""
+    always_loaded: bool = False
+
+    @property
+    def tokens(self) -> int:
+        """What it adds to every conversation, at about four bytes to a token."""
+        return math.ceil(len(self.text.encode(errors="replace")) / 4) if self.always_loaded else 0
 
     @property
     def fate(self) -> Fate:
@@ -106,6 +113,17 @@ class MutationResult:
         return self.counts[Fate.KILLED] / total if total > self.counts[Fate.UNTESTED] else None
 
     @property
+    def unguarded_tokens(self) -> int:
+        return sum(each.tokens for each in self.having(Fate.SURVIVED))
+
+    @property
+    def cost(self) -> str:
+        tokens = self.unguarded_tokens
+        return f"The lines that no eval misses cost about {counted(tokens, 'token')} in every conversation." * bool(
+            tokens
+        )
+
+    @property
     def headline(self) -> str:
         counts = self.counts
         rules = counted(counts.total(), "changed rule" if self.changed_only else "rule")
@@ -132,6 +150,7 @@ def mutation_summary(result: MutationResult) -> str:
     advice = "Each survivor needs an eval that fails without it, or else the agent does not need that rule."
     blocks = [
         figures,
+        [result.cost],
         *(_listed(result.having(fate), fate) for fate in _TITLES),
         [f"Note: {one_line(note, 300)}" for note in result.notes],
         [f"Stopped: {result.stopped}" if result.stopped else "", advice if counts[Fate.SURVIVED] else ""],
@@ -147,6 +166,7 @@ def mutation_json(result: MutationResult) -> dict[str, Any]:
         "target": result.target,
         "guarded": result.guarded,
         "rules": {fate.value: result.counts[fate] for fate in Fate},
+        "unguarded_tokens": result.unguarded_tokens,
         "changed_only": result.changed_only,
         "iteration_dir": str(result.folder) if result.folder else None,
         "paused": result.paused,
@@ -176,6 +196,7 @@ def _mutant_json(result: MutantResult) -> dict[str, Any]:
         "obstacle": obstacle.value if obstacle else None,
         "explanation": result.explanation or None,
         "rules": result.rules,
+        "tokens": result.tokens,
         "opened": result.opened,
         "text": result.text,
     }

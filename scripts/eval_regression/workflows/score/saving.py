@@ -147,7 +147,7 @@ class ScoreKeeper:
 
     def _outline_behind(self, suite: Path, stored: StoredScore) -> Outline | None:
         """The skill as it was in the commit that brought the stored score; None if no commit did."""
-        with Repository(self._top) as repository:
+        with Repository(self._top, plain=self._top) as repository:
             if not suite.resolve().is_relative_to(self._top) or not repository.find_commit("HEAD"):
                 return None
             path = repository_path(self._top, suite)

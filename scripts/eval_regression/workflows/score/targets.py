@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.selection.setup import Choices, Setup, set_up_one_version
+from eval_regression.selection.setup import Choices, Setup, plain_top, set_up_one_version
 from eval_regression.suite.discover import find_suites
 from eval_regression.versions.git import Repository
 from eval_regression.versions.kinds import all_targets
@@ -24,7 +24,7 @@ def set_up_score(choices: Choices) -> Setup:
     try:
         return set_up_one_version(choices)
     except NoTarget:
-        with Repository(Path.cwd()) as repository:
+        with Repository(Path.cwd(), plain_top(None)) as repository:
             top, now = repository.root, repository.working_tree()
             targets = [target for target in all_targets(now, top) if find_suites(now, target.path)]
         if not targets or choices.evals:
