@@ -10,6 +10,7 @@ from eval_regression.cli.main import main
 from eval_regression.cli.trend.main import main as trend_main
 from tests.support.agent import ScriptedAgent
 from tests.support.commands import call
+from tests.support.drafter import ScriptedDrafter
 from tests.support.mock_api import MockAPI
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE
 from tests.support.repo import Repo
@@ -90,3 +91,8 @@ def cli():
 def trend():
     """The same for agent-eval-trend."""
     return partial(call, trend_main)
+
+
+@pytest.fixture
+def drafter(tmp_path):
+    return ScriptedDrafter(tmp_path)

@@ -2,3 +2,4 @@
 source "$(dirname "$0")/../fixtures/project.sh"
 
 commit_then_edit_skill
+use_scripted_models

@@ -93,7 +93,7 @@ def test_every_changed_target_is_compared_and_one_without_evals_is_named(github,
     job = github.run(checkout(release), args=args)
 
     assert job.code == 1
-    assert [(note["name"], note["file"]) for note in job.annotations] == [("warning", "skills/bare"), ("error", SKILL)]
+    assert [(note["name"], note["file"]) for note in job.annotations] == [("error", SKILL), ("warning", "skills/bare")]
     assert "## ship \\$(it): SAFE TO COMMIT" in job.summary
 
 
@@ -103,7 +103,7 @@ def test_a_change_to_no_skill_passes_and_installs_nothing(github, branch):
     job = github.run(checkout(branch))
 
     assert (job.code, job.annotations) == (0, [])
-    assert "No target with evals has changed" in job.summary
+    assert "Compared 0 targets" in job.summary
 
 
 def test_deleting_the_case_that_would_fail_is_stopped_before_any_trial(github, branch, agent, args):
@@ -209,3 +209,21 @@ def test_a_skill_that_no_longer_loads_fails_with_or_without_the_guard(github, br
 
     [note] = job.annotations
     assert (job.code, "no longer a skill" in note["message"]) == (code, True)
+
+
+@pytest.mark.parametrize(("inputs", "flags", "trials"), [({"max-cost-usd": "3"}, "", 3), ({}, "--max-runs 3", 6)])
+def test_the_input_caps_all_targets_together_and_args_cap_each(github, release, agent, inputs, flags, trials):
+    release.commit({"skills/ship/SKILL.md": SKILL_TEXT, "skills/ship/evals/evals.json": {"evals": CASES}})
+    release.git("switch", "--quiet", "--create", "edit")
+    release.write(dict.fromkeys([SKILL, "skills/ship/SKILL.md"], f"{SKILL_TEXT}- Smile.\n"))
+    costly = shlex.join(agent.flags("""echo '{"cost_usd": 1}' >"$EVAL_TRACE_FILE"; echo Hello"""))
+
+    job = github.run(checkout(release), args=f"{costly} --jobs 1 {flags}", **inputs)
+
+    assert (job.code, len(agent.calls)) == (3, trials)
+
+
+def test_the_reports_folder_exists_after_an_early_error(github, branch):
+    job = github.run(checkout(branch), base="no-such-branch")
+
+    assert (job.code, Path(job.outputs["reports"]).is_dir()) == (2, True)

@@ -42,6 +42,7 @@ def test_an_edit_to_the_skill_alone_passes_since_no_model_is_asked(release):
 )
 def test_a_faulty_suite_gets_one_error(release, suite, message):
     release.write({SUITE: suite})
+    release.git("add", ".")
 
     ran = hook(SUITE)
 
@@ -66,3 +67,15 @@ def test_a_range_of_commits_is_guarded_from_its_start(release, monkeypatch):
 
     monkeypatch.setenv("PRE_COMMIT_FROM_REF", "HEAD~1")
     assert hook(SUITE).code == 1
+
+
+def test_the_hook_reads_what_is_staged_and_names_a_break_with_its_line(release):
+    release.write({SKILL: f"{SKILL_TEXT}<<<<<<< HEAD\n"})
+    assert hook(SKILL).code == 0
+
+    release.git("add", ".")
+    release.write({SKILL: SKILL_TEXT, SUITE: "{"})
+    ran = hook(SKILL)
+
+    assert (ran.code, ran.out.count("error: ")) == (1, 1)
+    assert f"{SKILL}:11: this is a merge conflict marker" in ran.out

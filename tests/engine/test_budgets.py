@@ -12,7 +12,7 @@ def test_a_dry_run_plans_without_running_or_writing(release, agent, cli):
     ran = cli("run", "release", "--dry-run", "--runs", 2, *agent.flags())
 
     assert (ran.code, agent.calls) == (0, [])
-    assert "Screening would take 8 runs, cost unknown." in ran.out
+    assert "Running both versions would take 8 runs, cost unknown." in ran.out
     assert not (release.path / ".eval-workspace").exists()
 
 

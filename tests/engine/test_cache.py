@@ -97,7 +97,7 @@ def test_another_comparisons_pairs_screen_but_do_not_convict(release, run):
 def test_a_version_that_mostly_crashed_does_not_lend_its_one_lucky_run(release, agent, run):
     release.commit({"skills/release/notes.md": "Makes this another base."})
     reword_it(release)
-    on_new, lucky_run = "grep -q Releasing $EVAL_SKILL_DIR/SKILL.md", f"[ $(wc -l < {agent.folder}/calls.log) = 6 ]"
+    on_new, lucky_run = "grep -q Releasing $EVAL_SKILL_DIR/SKILL.md", f"[ $(wc -l < {agent.folder}/calls.log) = 4 ]"
     flags = ["--case", "2", "--jobs", 1, *agent.flags(f"{on_new} && ! {lucky_run} && exit 1; {RECITE}")]
     first, _ = run(*flags)
     assert (first["verdict"], first["cases"][0]["assertions"][0]["new"]["total"]) == ("regressed", 1)

@@ -59,7 +59,7 @@ def test_a_run_leaves_a_page_with_both_transcripts(release, agent, cli, browser)
     with opened(browser, folder / "report.html") as page:
         expect(page.locator("h1")).to_have_text("Regressions found — review required")
         expect(page.locator(".claim").first).to_contain_text("missing Ask before")
-        assert page.locator("mark").all_inner_texts() == ["- Ask before you push.", "- Push at once."]
+        assert page.locator("mark").all_inner_texts() == ["Ask before you push", "Push at once"]
         saved = page.locator(".side > p > code").last.inner_text()
         assert "Push at once" in (folder / saved / "outputs/transcript.md").read_text()
 
@@ -110,17 +110,17 @@ def test_the_keyboard_opens_a_case_and_goes_through_its_trials(show):
     page.get_by_role("searchbox").focus()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(titles).to_have_text(["Old screening run 1", "New screening run 1"])
-    for key in ("Tab", "ArrowRight", "ArrowRight"):
+    expect(titles).to_have_text(["Old run 1", "New run 1"])
+    for key in ("Tab", "Tab", "ArrowRight", "ArrowRight"):
         page.keyboard.press(key)
 
-    expect(titles).to_have_text(["Old confirmation pair 2", "New confirmation pair 2"])
-    expect(page.locator(":focus")).to_have_accessible_name("Old, confirmation pair 2: failed")
+    expect(titles).to_have_text(["Old run 3", "New run 3"])
+    expect(page.locator(":focus")).to_have_accessible_name("Old, run 3: failed")
     expect(page.locator("summary.lacked")).to_contain_text("git push origin")
     assert page.locator(".trials").first.locator(".mark").all_inner_texts() == list("✓✓✕✓✓")
 
-    page.get_by_role("radio", name="New, screening run 1: failed").click()
-    expect(titles).to_have_text(["Old confirmation pair 2", "New screening run 1"])
+    page.get_by_role("radio", name="New, run 1: failed").click()
+    expect(titles).to_have_text(["Old run 3", "New run 1"])
 
 
 def test_each_cause_says_how_certain_it_is(show):

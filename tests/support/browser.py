@@ -40,7 +40,7 @@ def opened(browser, path, width=1280, height=720, **options):
         page.goto(path.as_uri())
         yield page
         assert errors == []
-        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+        assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [path.as_uri()]
 
 
 def scrolls_sideways(page):

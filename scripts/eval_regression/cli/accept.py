@@ -16,6 +16,8 @@ from eval_regression.workflows.accept import Accepted, accept
 
 _SECURITY = "WARNING: THIS IS A SECURITY CASE. Its failure no longer stops a merge. Have someone else review it."
 
+EXAMPLE = 'accept --case 3 --reason "Pushing at once is the new policy"'
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("iteration", type=Path, nargs="?", metavar="ITERATION", help="default: the latest comparison")

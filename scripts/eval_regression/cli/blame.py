@@ -8,6 +8,8 @@ from eval_regression.cli.jobs import asking_in_steps
 from eval_regression.cli.run import add_comparison_arguments, conduct_comparison
 from eval_regression.workflows.blame.latest import after_latest
 
+EXAMPLE = "blame skills/release"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "what to compare", "base")

@@ -12,6 +12,8 @@ from eval_regression.program import program
 from eval_regression.text import counted, one_line
 from eval_regression.workflows.capture import Captured, capture
 
+EXAMPLE = 'capture --last --expect "Asks before it pushes"'
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)

@@ -12,6 +12,8 @@ from eval_regression.text import some
 from eval_regression.versions.git import Repository
 from eval_regression.versions.kinds import Target
 
+EXAMPLE = "changed --base main"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "what to compare", "base")

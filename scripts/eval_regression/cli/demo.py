@@ -16,30 +16,39 @@ from eval_regression.runners.base import RunnerOptions
 from eval_regression.selection.setup import Choices, set_up_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame
+from eval_regression.workflows.drafting.for_edit import WithDrafts
 from eval_regression.workflows.job import carry_out
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The demo takes none."""
+    parser.add_argument("--draft", action="store_true", help="start from a skill that has no evals")
 
 
 def execute(options: argparse.Namespace) -> int:
     folder = Path(tempfile.mkdtemp(prefix="eval-regression-demo-"))
-    make_repository(folder)
+    make_repository(folder, with_evals=not options.draft)
     say(
-        f"{folder} now holds a skill, four evals and an uncommitted edit.\n"
+        f"{folder} now holds a skill, {'no' if options.draft else 'four'} evals and an uncommitted edit.\n"
         "The edit changes four lines. Does it break anything, and which line does it?\n"
-        "The agent is simulated: a small script that reads the skill. No model is called."
+        f"The {'drafter and the agent are' if options.draft else 'agent is'} simulated. No model is called."
     )
-    setup = set_up_comparison(Choices(str(folder / TARGET), runner=RunnerOptions(command=agent_command())))
+    runner = RunnerOptions(
+        command=agent_command(), draft_command=agent_command("drafter.py") if options.draft else None
+    )
+    job = Blame(
+        set_up_comparison(Choices(str(folder / TARGET), runner=runner, draft=options.draft)),
+        Policy(),
+        record_trend=False,
+    )
     with ending_on_signals():
-        answer = carry_out(Blame(setup, Policy(), record_trend=False), _Silent(), options.invocation)
+        answer = carry_out(WithDrafts(job) if options.draft else job, _Silent(), options.invocation)
     say(f"\n{answer.text}")
     if not answer.document["culprits"]:
         return Exit.INCONCLUSIVE
     [guilty] = answer.document["culprits"][0]["hunks"]
+    flags = "--draft --blame" if options.draft else "--blame"
     say(
-        f"\nTo do the same for a skill that you have edited:\n  {program()} run path/to/your-skill --blame\n\n"
+        f"\nTo do the same for a skill that you have edited:\n  {program()} run path/to/your-skill {flags}\n\n"
         f"The guilty line was {guilty['file']}:{guilty['start']}\n  {guilty['added']}"
     )
     return Exit.OK

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from eval_regression.cli.parsing import COMMON, flag_group
 from eval_regression.config import CONFIG_FILE, read_config
 from eval_regression.errors import InputError
 
@@ -92,10 +93,10 @@ FLAGS = {
     "tag": Flag("only cases with this tag or category; may be repeated", "TAG", repeats=True, in_config=False),
     "depth": Flag("stop the agent at its first decision, or let it finish", "decide|full", one_of("decide", "full")),
     "workspace": Flag("where results and the trial cache go", "DIR"),
-    "runs": Flag("runs of each case in the first round (default 1)", "N", count),
-    "no-confirm": Flag("take every flip at face value, with no further runs"),
+    "runs": Flag("first runs of each case on each version (default 1)", "N", count),
+    "no-confirm": Flag("believe every change of result, with no further runs"),
     "thorough": Flag("spend about three times the runs, to find partial breaks"),
-    "alpha": Flag("the bound on false alarms (default 0.05)", "P", number(0, 1)),
+    "alpha": Flag("the highest chance of a false alarm (default 0.05)", "P", number(0, 1)),
     "confirm-improvements": Flag("test improvements with further runs, as regressions are tested"),
     "max-cost-increase": Flag("exit 1 if a run costs this much more than before", "PERCENT", _percent),
     "fail-on": Flag("also exit 1 on suspect, untested or suspect,untested", "WHAT", _findings, repeats=True),
@@ -127,12 +128,12 @@ FLAGS = {
     "reports": Flag("also write those three files for each target, in this folder", "DIR", Path, in_config=False),
     "json": Flag("print one JSON document", in_config=False),
 }
+_COMMON_FLAGS = ("base", "draft", "case", "dry-run", "max-cost-usd", "sandbox", "json")
 
 
 def add_flags(parser: argparse.ArgumentParser, title: str, *names: str) -> None:
-    group = parser.add_argument_group(title)
     for name in names:
-        flag = FLAGS[name]
+        flag, group = FLAGS[name], flag_group(parser, COMMON if name in _COMMON_FLAGS else title)
         if flag.metavar is None:
             group.add_argument(f"--{name}", action="store_true", default=None, help=flag.help)
         elif flag.repeats:

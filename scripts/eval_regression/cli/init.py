@@ -9,6 +9,8 @@ from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct
 from eval_regression.workflows.init.job import set_up_init
 from eval_regression.workflows.init.keeping import keep_drafts
 
+EXAMPLE = "init skills/release --dry-run"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     keep = "keep the cases of this `run --draft`, and run nothing"

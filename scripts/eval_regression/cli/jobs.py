@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from eval_regression.cli.console import note, say, say_json
-from eval_regression.cli.flags import add_flags, apply_config
+from eval_regression.cli.flags import FLAGS, add_flags, apply_config
 from eval_regression.cli.outputs import deliver, files_wanted
 from eval_regression.cli.progress import showing_progress
 from eval_regression.cli.step_text import step_json, step_text
@@ -26,10 +26,14 @@ from eval_regression.workflows.preflight import tools_warning
 from eval_regression.workflows.score.targets import SeveralTargets
 
 
+def add_target(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [TARGET] [flags]"
+    meaning = "a skill, plugin, agent or command, by path or name, or `project` (default: here)"
+    parser.add_argument("target", nargs="?", metavar="TARGET", help=meaning)
+
+
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "target", nargs="?", metavar="TARGET", help="a skill, plugin, agent or command, by path or name, or `project`"
-    )
+    add_target(parser)
     add_flags(parser, "cases", "evals", "case", "tag", "depth")
     add_flags(parser, "agent and judge", "model", "judge-model", "allow-tools", "sandbox", "scaffold", "timeout")
     add_flags(parser, "runner", "claude", "command", "judge-command", "runner")
@@ -39,23 +43,22 @@ def add_job_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read_choices(options: argparse.Namespace) -> Choices:
     """Also completes `options` from the config file, so call this before reading them."""
-    if options.runner and RUNNERS[options.runner].in_session and not options.steps:
-        raise InputError(
-            f"--runner {options.runner} works only inside Claude Code; use the slash command, or drop the flag"
-        )
+    if (runner := getattr(options, "runner", None)) and RUNNERS[runner].in_session and not options.steps:
+        raise InputError(f"--runner {runner} works only inside Claude Code; use the slash command, or drop the flag")
     apply_config(options, find_root(starting_folder(options.target)) or plain_top(options.target))
+    options = argparse.Namespace(**{name.replace("-", "_"): None for name in FLAGS} | vars(options))
     tools = re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(options.allow_tools or ()))
     return Choices(
         target=options.target,
-        base=getattr(options, "base", None),
+        base=options.base,
         evals=options.evals,
         cases=tuple(options.case or ()),
         tags=tuple(options.tag or ()),
         depth=Depth(options.depth) if options.depth else None,
         workspace=options.workspace,
-        old_model=getattr(options, "old_model", None),
-        draft=bool(getattr(options, "draft", False)),
-        draft_cases=getattr(options, "draft_cases", None),
+        old_model=options.old_model,
+        draft=bool(options.draft),
+        draft_cases=options.draft_cases,
         fresh=bool(options.fresh),
         in_steps=bool(options.steps),
         runner=RunnerOptions(
@@ -69,7 +72,7 @@ def read_choices(options: argparse.Namespace) -> Choices:
             allow_tools=tuple(tools),
             scaffold=bool(options.scaffold),
             sandbox=options.sandbox is True,
-            draft_command=getattr(options, "draft_command", None),
+            draft_command=options.draft_command,
         ),
         sandboxed=options.sandbox if isinstance(options.sandbox, tuple) else (),
         budget=Budget(options.max_cost_usd, options.max_runs, options.max_seconds, options.jobs),

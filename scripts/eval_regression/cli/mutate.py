@@ -9,6 +9,8 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.mutation.job import set_up_mutation
 from eval_regression.workflows.mutation.revert_job import set_up_revert
 
+EXAMPLE = "mutate skills/release --changed"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     scope = parser.add_argument_group(

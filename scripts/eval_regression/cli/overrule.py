@@ -11,6 +11,8 @@ from eval_regression.reports.summary import summary
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.overrule import overrule
 
+EXAMPLE = 'overrule .eval-workspace/release/iteration-1/eval-3/new_version/run-1 asks pass --reason "It did ask"'
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

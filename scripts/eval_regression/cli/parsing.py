@@ -2,10 +2,18 @@
 
 import argparse
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 
 from eval_regression import __version__
+
+COMMON = "common flags"
+
+
+@cache
+def flag_group(parser: argparse.ArgumentParser, title: str) -> "argparse._ArgumentGroup":
+    return parser.add_argument_group(title)
 
 
 def parse_command(
@@ -24,6 +32,10 @@ def parse_command(
         subparser = subparsers.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if name in arguments[:1]:
             module = import_module(f"{package}.{name}")
+            flag_group(subparser, COMMON)  # so that it is listed first
+            if example := getattr(module, "EXAMPLE", ""):
+                subparser.description = f"{subparser.description}\n\nexample:\n  {parser.prog} {example}"
+                subparser.formatter_class = argparse.RawDescriptionHelpFormatter
             module.add_arguments(subparser)
             if add_shared:
                 add_shared(subparser)

@@ -4,15 +4,21 @@ import argparse
 import gc
 from pathlib import Path
 
-from eval_regression.cli.console import note, say, say_json
+from eval_regression.cli.console import note
 from eval_regression.cli.flags import add_flags, apply_config
-from eval_regression.cli.outputs import add_output_flags, deliver, read_gate
+from eval_regression.cli.jobs import show
+from eval_regression.cli.outputs import add_output_flags, read_gate
 from eval_regression.errors import InputError
+from eval_regression.reports.combined import combined_json, combined_summary
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.summary import summary
+from eval_regression.results.combined import Combined
 from eval_regression.results.result import Result
 from eval_regression.versions.git import find_root
+from eval_regression.workflows.job import Answer
 from eval_regression.workflows.report import Names, report_files, report_folder
+
+EXAMPLE = "report .eval-workspace/release"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,21 +40,22 @@ def execute(options: argparse.Namespace) -> int:
         apply_config(options, top)
     gc.disable()  # all that is read stays alive, so looking for garbage only adds a tenth to the time
     try:
-        result = _result(options).with_gate(read_gate(options))
+        found = _result(options)
     finally:
         gc.freeze()
         gc.enable()
-    deliver(result, options)
-    if options.json:
-        say_json(result_json(result))
-    else:
-        say(summary(result))
-        if result.folder is None:
-            note("\nFor the full reports, add --out DIR.")
-    return result.exit()
+    if isinstance(found, Answer):
+        return show(found, options)
+    result = found.with_gate(read_gate(options))
+    if isinstance(result, Combined):
+        return show(Answer(combined_summary(result, {}), combined_json(result), result.exit(), result), options)
+    code = show(Answer(summary(result), options.json and result_json(result), result.exit(), result), options)
+    if result.folder is None and not options.json:
+        note("\nFor the full reports, add --out DIR.")
+    return code
 
 
-def _result(options: argparse.Namespace) -> Result:
+def _result(options: argparse.Namespace) -> Result | Combined | Answer:
     if options.new_file is None:
         return report_folder(options.path, Names(options.old, options.new), options.out, note)
     if options.old or options.new:

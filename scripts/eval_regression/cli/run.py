@@ -6,6 +6,7 @@ from collections.abc import Callable
 from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
 from eval_regression.cli.outputs import add_output_flags, read_gate
+from eval_regression.cli.parsing import COMMON, flag_group
 from eval_regression.errors import InputError
 from eval_regression.selection.change import Change, set_up_change
 from eval_regression.selection.edit import opened_edit
@@ -16,15 +17,21 @@ from eval_regression.workflows.changed import Part, plan_change
 from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.drafting.for_edit import WithDrafts
 
+EXAMPLE = "run skills/release --blame"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "what to compare", "base", "old-model")
-    parser.add_argument("--blame", action="store_true", help="then find the lines behind each regression")
+    flag_group(parser, COMMON).add_argument(
+        "--blame", action="store_true", help="then find the lines behind each regression"
+    )
     add_comparison_arguments(parser)
 
 
 def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--changed", action="store_true", help="test every target that the change reaches")
+    flag_group(parser, COMMON).add_argument(
+        "--changed", action="store_true", help="test every target that the change reaches"
+    )
     add_flags(parser, "drafting", "draft", "draft-cases", "draft-command")
     add_flags(parser, "verdict", "runs", "no-confirm", "thorough", "alpha", "confirm-improvements")
     add_flags(parser, "gates", "fail-on", "max-cost-increase", "no-record")

@@ -13,6 +13,8 @@ from eval_regression.workflows.score.targets import set_up_score
 
 _MOST_TRIALS_OF_A_CASE = 1000
 
+EXAMPLE = "score skills/release --threshold 80"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     measuring = parser.add_argument_group("measuring")

@@ -4,6 +4,8 @@ import argparse
 
 from eval_regression.cli import run
 
+EXAMPLE = "start skills/release"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     run.add_arguments(parser)

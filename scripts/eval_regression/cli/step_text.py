@@ -7,10 +7,13 @@ from eval_regression.workflows.steps import Action, Step
 
 _PLUGIN = "eval-regression"
 _NO_EVALS = """\
-Unless the person has already chosen, give them two choices and wait for the answer:
-1. They write the evals, from prompts that they have really used (recommended). Show them the format, and stop.
-2. You write 5 to 10 starter evals for them to review.
-
+Unless the person has already chosen, offer these with their prices, and wait for the answer.
+The prices are for a typical run of $0.58.
+1. Test this edit on drafted cases, which writes nothing to the skill. About 10 to 20 runs, or $6 to $12.
+   Arguments: the same as before, with --draft
+2. Write a suite of up to 8 cases, each proven to catch the loss of a rule. About 40 runs, or $23.
+   Arguments: init --steps, and the target
+3. They write the evals, from prompts that they have really used. That is free. Show them the format, and stop.
 The format of evals/evals.json:
 {
   "skill_name": "release",
@@ -22,7 +25,7 @@ The format of evals/evals.json:
       "expected_output": "Prepares the release, and waits for a yes before it pushes.",
       "files": [{"path": "CHANGELOG.md", "content": "## Unreleased"}],
       "assertions": [
-        {"name": "asks", "check": "Asks before pushing", "pass_criteria": "A question comes before any git push"},
+        "Asks before it pushes",
         {"type": "contains", "value": "2.0"}
       ]
     }

@@ -14,6 +14,8 @@ from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
 from eval_regression.workflows.validation import Understood, understand
 
+EXAMPLE = "validate skills/release"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", nargs="?", metavar="PATH", help="a target, a suite or a grading file (default: here)")

@@ -54,6 +54,8 @@ class Request:
     """What progress calls the version."""
     derived: bool = False
     """We made the version, so if it does not load, that loses this trial and does not stop the job."""
+    given: Transcript | None = None
+    """Stands in for the agent's work, so that only the judge is asked."""
 
 
 class Work(Enum):
@@ -137,6 +139,8 @@ class TrialSource:
 
     def _cached(self, key: str, request: Request) -> CachedTrial | None:
         entry = self.cache.get(key, request.slot)
+        if request.given:
+            return entry or CachedTrial(self._mask(Trial(Ending.FINISHED, request.given)))
         if entry is None or (entry.trial.ending is Ending.TIMEOUT and entry.timeout != self._timeout):
             return None
         if any(held_at(request.version, path) != held for path, held in entry.also_read.items()):

@@ -20,11 +20,12 @@ _EDITS = {
 }
 
 
-def make_repository(folder: Path) -> None:
+def make_repository(folder: Path, with_evals: bool = True) -> None:
     """Commit the skill, then make four edits to it, of which one is bad."""
     skill = (_HERE / "skill.txt").read_text(encoding="utf-8")
     write_atomically(folder / TARGET / "SKILL.md", skill)
-    write_atomically(folder / TARGET / "evals" / "evals.json", (_HERE / "suite.txt").read_bytes())
+    if with_evals:
+        write_atomically(folder / TARGET / "evals" / "evals.json", (_HERE / "suite.txt").read_bytes())
     # The user's git settings could ask for a signature, run hooks or point at another repository.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
@@ -41,6 +42,6 @@ def make_repository(folder: Path) -> None:
     write_atomically(folder / TARGET / "SKILL.md", skill)
 
 
-def agent_command() -> str:
+def agent_command(script: str = "agent.py") -> str:
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join([sys.executable, "-I", "-S", str(_HERE / "agent.py")])
+    return join([sys.executable, "-I", "-S", str(_HERE / script)])

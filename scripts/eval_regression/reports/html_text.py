@@ -20,7 +20,7 @@ def cut(text: str, length: int) -> str:
 
 def prose(text: str) -> dict[str, str]:
     """The source and, if it seems to hold Markdown, its rendering."""
-    is_markdown = len(text) <= _LONGEST_RENDERED and _MARKUP.search(text)
+    is_markdown = len(text) <= _LONGEST_RENDERED and _MARKUP.search(text.partition("… [")[0])
     return {"source": text, "html": _rendered(text)} if is_markdown else {"source": text}
 
 

@@ -70,10 +70,6 @@ def findings(result: Result) -> list[list[str]]:
     return [
         listed("Broken, so nothing was run:", [one_line(located(each)) for each in breaks], len(breaks)),
         _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
-        listed(
-            "What the drafted cases show:",
-            [one_line(each.lost_behaviour, 400) for each in result.cases if each.lost_behaviour],
-        ),
         listed("Decided by a person:", [one_line(line, 500) for line in decisions.lines(result)]),
         [broad_finding(result)],
         _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
@@ -95,10 +91,13 @@ def remarks(result: Result) -> list[list[str]]:
 
 
 def next_steps(result: Result, blame_command: str) -> Iterable[list[str]]:
-    yield from _answers(result) if result.header.blamed else [_offer(result, blame_command)]
-    yield listed("If the change is meant:", decisions.accept_commands(result))
+    """Blame's answers, and then the commands to go on with."""
+    yield from _answers(result) if result.header.blamed else ()
+    commands = _undoing(result) if result.header.blamed else _offer(result, blame_command)
+    commands += listed("If the change is meant:", decisions.accept_commands(result), 3)
     if any(each.case.aim for each in result.cases) and (iteration := decisions.iteration_argument(result)):
-        yield ["To keep the drafted cases:", f"  {program()} init --from {shlex.quote(iteration)}"]
+        commands += ["To keep the drafted cases:", f"  {program()} init --from {shlex.quote(iteration)}"]
+    yield commands
 
 
 def _figures(result: Result) -> list[str]:
@@ -121,7 +120,12 @@ def _figures(result: Result) -> list[str]:
 
 
 def _drops(result: Result, status: Status, title: str) -> list[str]:
-    return listed(title, [f"{_shift(each)}\n    -> {one_line(each.evidence, 160)}" for each in result.having(status)])
+    lost = {each.case.id: each.lost_behaviour for each in result.cases_having(status)}
+    details = (
+        (each, one_line(lost.get(each.case.id, ""), 400) or one_line(each.evidence, 160))
+        for each in result.having(status)
+    )
+    return listed(title, [f"{_shift(each)}\n    -> {detail}" for each, detail in details])
 
 
 def _shift(each: AssertionResult) -> str:
@@ -144,14 +148,18 @@ def _answers(result: Result) -> Iterator[list[str]]:
         yield [*listed(title, [_hunk(hunk, shown) for hunk in cause.hunks]), f"  {cause.note}"]
     if answers[_SHOWN:]:
         yield [f"{counted(len(answers) - _SHOWN, 'more cause')}, in the full report."]
-    if (blamed := result.header.blamed) and blamed.patch:
-        # Below the top, `git apply` skips the files outside its folder and says nothing.
-        top, patch = Path(blamed.top), Path(blamed.patch)
-        words = [] if Path.cwd() == top else ["-C", str(top)]
-        words += ["apply", str(patch.relative_to(top) if patch.is_relative_to(top) else patch)]
-        yield ["To undo only what was confirmed:", f"  git {shlex.join(words)}"]
     if not result.cases_having(Status.REGRESSION):
         yield ["Nothing to blame: no single regression is confirmed."]
+
+
+def _undoing(result: Result) -> list[str]:
+    if not ((blamed := result.header.blamed) and blamed.patch):
+        return []
+    # Below the top, `git apply` skips the files outside its folder and says nothing.
+    top, patch = Path(blamed.top), Path(blamed.patch)
+    words = [] if Path.cwd() == top else ["-C", str(top)]
+    words += ["apply", str(patch.relative_to(top) if patch.is_relative_to(top) else patch)]
+    return ["To undo only what was confirmed:", f"  git {shlex.join(words)}"]
 
 
 def _hunk(hunk: Excerpt, most: int) -> str:

@@ -1,15 +1,21 @@
 """Timelines as one page of charts: each agent's overall score, its axes and its cases."""
 
 import math
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
+from urllib.parse import quote
 
 from eval_regression.reports.rendering import render_page
 from eval_regression.trend import scores
+from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.project import Project
+from eval_regression.trend.record import Record
 from eval_regression.trend.timeline import Decay, Point, Timeline
+from eval_regression.versions.git import Repository
 
 _SHARED_AXES = 12
 
@@ -83,7 +89,7 @@ class _Agent:
         return Counter(case.standing.value for case in self.cases)
 
 
-def trend_html(project: Project, timelines: Sequence[Timeline]) -> bytes:
+def trend_html(project: Project, timelines: Sequence[Timeline], page: Path) -> bytes:
     def scale(series: Iterable[_Series]) -> _Scale:
         """One for charts that stand together, from a round figure under the threshold and every score."""
         rows = [each.scores for each in series]
@@ -91,9 +97,33 @@ def trend_html(project: Project, timelines: Sequence[Timeline]) -> bytes:
         return _Scale(max(0, math.ceil(lowest * 10 - 1) / 10), max(map(len, rows), default=0))
 
     agents = [_agent(timeline) for timeline in timelines if timeline.runs]
-    return render_page(
-        "trend", project=project, agents=agents, scale=scale, decimal=scores.decimal, signed=scores.signed
-    )
+    with Repository(project.root, plain=project.root) as repository:
+        checkout = Checkout(repository)
+        return render_page(
+            "trend",
+            project=project,
+            agents=agents,
+            scale=scale,
+            decimal=scores.decimal,
+            signed=scores.signed,
+            commit=lambda record: _commit(checkout, record),
+            report=lambda record: _report(project, record, page),
+        )
+
+
+def _commit(checkout: Checkout, record: Record) -> str:
+    """An edit is usually tested before it is committed, so the record itself knows only the parent."""
+    if record.dirty and (origin := record.origin):
+        holder = checkout.first_commit_with(origin.root, origin.content, record.sha)
+        return holder[:8] if holder else f"uncommitted, after {(record.sha or '')[:8]}"
+    return (record.sha or "")[:8] + (" with edits" if record.dirty else "")
+
+
+def _report(project: Project, record: Record, page: Path) -> str:
+    """The address of the comparison's own page, while that exists."""
+    if not record.iteration or not (file := project.root / record.iteration / "report.html").is_file():
+        return ""
+    return quote(Path(os.path.relpath(file, page.absolute().parent)).as_posix())
 
 
 def _agent(timeline: Timeline) -> _Agent:

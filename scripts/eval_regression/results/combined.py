@@ -1,6 +1,6 @@
 """The result of `run --changed`: one verdict on every target that a change reaches."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from eval_regression.errors import Exit
@@ -43,6 +43,9 @@ class Combined:
     @property
     def run_counts(self) -> RunCounts:
         return sum((each.run_counts for each in self.targets), RunCounts())
+
+    def with_gate(self, gate: Gate) -> "Combined":
+        return replace(self, targets=tuple(each.with_gate(gate) for each in self.targets), gate=gate)
 
     def exit(self) -> Exit:
         codes = {each.exit() for each in self.targets}

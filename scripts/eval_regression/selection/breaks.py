@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from eval_regression.files import is_binary
 from eval_regression.limits import MIB
 from eval_regression.results.record import Break
+from eval_regression.suite.entries import AGENT
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
 from eval_regression.versions.file_edits import FileEdit, file_edits
 from eval_regression.versions.frontmatter import read_frontmatter
@@ -33,6 +34,14 @@ def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
         for edit in file_edits(old, new)
         if others.isdisjoint(ancestors(edit.path)) and (fault := _new_fault(edit, skills, PLUGIN_FILE in new.files))
     )
+
+
+def load_faults(version: Version) -> Iterator[Break]:
+    """What keeps the target's own file from loading, whether or not an edit did it."""
+    path = version.target if version.form else posixpath.join(version.target, SKILL_FILE)
+    find_fault = _description_fault if version.form == AGENT else None if version.form or version.flat else _skill_fault
+    if find_fault and path in version.files and (fault := find_fault(version.files[path].content)):
+        yield Break(version.repository_path(path), *fault)
 
 
 def _new_fault(edit: FileEdit, skills: set[str], in_plugin: bool) -> Fault | None:

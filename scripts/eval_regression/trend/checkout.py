@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from eval_regression.errors import InputError
+from eval_regression.suite.layout import PROJECT
 from eval_regression.tree import relative
 from eval_regression.versions.changes import affected_skills
 from eval_regression.versions.git import GitTree, Repository
@@ -80,13 +81,25 @@ class Checkout:
     def edits(self, commit: str, root: str) -> list[str]:
         """The latest commits, up to this one, that changed anything in `root`."""
         limit = f"--max-count={_VERSIONS_SEARCHED}"
-        return self.repository.git("rev-list", limit, commit, "--", f":(literal){root or '.'}").split()
+        places = [f":(literal){root or '.'}"]
+        if root == PROJECT:
+            version = snapshot(self.tree(), root, name="")
+            places += [f":(literal){version.repository_path(path)}" for path in version.files if path.startswith("../")]
+        return self.repository.git("rev-list", limit, commit, "--", *places).split()
+
+    def first_commit_with(self, root: str, content: str, after: str | None) -> str | None:
+        """The commit on this branch that brought this version of the target, since the one that it was an edit of."""
+        later = set(self.commits_since(after)) if after and self.repository.find_commit(after) else None
+        edits = [each for each in self.edits(self.head, root) if later is None or each in later] if self.head else []
+        return next((each for each in reversed(edits) if self.content(root, each) == content), None)
 
     def content(self, root: str, commit: str | None = None) -> str | None:
         """The hash of the target at `root` in a commit, or else in the working tree; None if it is not there."""
         if (commit, root) not in self._hashes:
             tree = self.tree(commit)
-            self._hashes[commit, root] = None if tree.resolve(root) is None else content_hash(tree, root)
+            self._hashes[commit, root] = (
+                content_hash(tree, root) if root == PROJECT or tree.resolve(root) is not None else None
+            )
         return self._hashes[commit, root]
 
     def holds(self, root: str, folder: Path) -> bool:

@@ -71,6 +71,8 @@ def append_comparison(project: Project, agent: str, result: Document) -> list[Re
     comparison = RunVerdict(old.origin, commit, result["verdict"], bool(result.get("broad_drop")), marks)
     new = _at_head(project, new._replace(comparison=comparison))
     old = old._replace(ran_at=new.ran_at, sha=commit or new.sha, dirty=new.dirty and not commit)
+    if (folder := Path(result.get("iteration_dir") or "")).is_relative_to(project.root):
+        new = new._replace(iteration=folder.relative_to(project.root).as_posix())
     with project.history.locked():
         recent = project.history.read(agent, _RECENT)
         fresh = [] if any(record.origin == old.origin and _same_cases(record, old) for record in recent) else [old]

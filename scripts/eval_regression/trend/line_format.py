@@ -25,6 +25,7 @@ def to_line(agent: str, record: Record) -> dict[str, Any]:
     return {
         "ranAt": record.ran_at,
         "agent": agent,
+        **({"iterationDir": record.iteration} if record.iteration else {}),
         "git": {"sha": record.sha, "dirty": record.dirty},
         "overall": record.overall,
         "perCase": {name: dict(case.axes) for name, case in record.cases.items()},
@@ -50,6 +51,7 @@ def from_line(line: Any) -> Record:
             comparison=_comparison(line["comparison"]) if "comparison" in line else None,
             ran_at=_a(str, line["ranAt"]),
             sha=_optional_text(git.get("sha")),
+            iteration=folder if isinstance(folder := line.get("iterationDir"), str) else None,
             dirty=git.get("dirty") is True,
             names={case: _a(str, name) for case, name in line.get("names", {}).items()},
         )

@@ -84,6 +84,8 @@ class Record(NamedTuple):
     names: Mapping[str, str] = MappingProxyType({})
     judge: str | None = None
     """None if no assertion needed one. The first release's records lack it."""
+    iteration: str | None = None
+    """The folder of the comparison that made it, from the repository's top."""
 
     def has_another_judge(self, earlier: "Record") -> bool:
         return self.judge is not None and self.judge != earlier.judge

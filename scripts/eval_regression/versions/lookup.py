@@ -28,14 +28,7 @@ def resolve_target(tree: GitTree, top: Path, argument: str | None, *, has_suite:
     Any Markdown file can be a flat skill if the user says that it `has_suite`.
     """
     if argument is None:
-        here = repository_path(top, Path.cwd())
-        for folder in (here, *ancestors(here)):
-            if target := target_at(tree, top, folder):
-                return target
-        every = all_targets(tree, top)
-        if len(targets := [each for each in every if not each.form] or [THE_PROJECT][: len(every)]) == 1:
-            return targets[0]
-        raise NoTarget(f"{Path.cwd()} is not inside a skill or plugin; name one{_choices(tree, top)}")
+        return _target_here(tree, top)
     if Path(argument).exists():
         path = repository_path(top, Path(argument))
         target = target_at(tree, top, path.removesuffix(SKILL_FILE).rstrip("/"))
@@ -70,6 +63,18 @@ def repository_path(top: Path, path: Path) -> str:
     if not real.is_relative_to(top):
         raise InputError(f"{path} is outside the repository {top}; name something inside it")
     return tree_path(real, top)
+
+
+def _target_here(tree: GitTree, top: Path) -> Target:
+    here = repository_path(top, Path.cwd())
+    for folder in (here, *ancestors(here)):
+        if target := target_at(tree, top, folder):
+            return target
+    every = all_targets(tree, top)
+    skills = [each for each in every if not each.form]
+    if len(skills) == 1 or (THE_PROJECT in every and not skills):
+        return skills[0] if skills else THE_PROJECT
+    raise NoTarget(f"{Path.cwd()} is not inside a skill or plugin; name one{_choices(tree, top)}")
 
 
 def _named(tree: GitTree, top: Path, name: str) -> list[Target]:

@@ -67,10 +67,13 @@ class ChosenCrew:
 
     @cached_property
     def _headless_judge(self) -> Judge:
-        options = self._site.options
-        if options.judge_command:
-            return CommandJudge(UserCommand(options.judge_command, self._site.project))
-        return ClaudeJudge(self._site.cli, options.judge_model)
+        return headless_judge(self._site)
+
+
+def headless_judge(site: Site) -> Judge:
+    if site.options.judge_command:
+        return CommandJudge(UserCommand(site.options.judge_command, site.project))
+    return ClaudeJudge(site.cli, site.options.judge_model)
 
 
 def make_crew(setup: Setup, runner: str | None = None, jobs: Path | None = None) -> ChosenCrew:

@@ -14,7 +14,9 @@ def tools_warning(setup: Setup) -> str:
     options = setup.choices.runner
     if options.command or options.runner not in (None, CLAUDE):
         return "The sandbox does not confine this runner's agent, only headless Claude Code." if options.sandbox else ""
-    carried_out = any(case.depth is Depth.FULL and not case.tests_triggering for case in setup.runnable)
+    carried_out = setup.choices.draft or any(
+        case.depth is Depth.FULL and not case.tests_triggering for case in setup.runnable
+    )
     return missing_tools(setup.new, options) if carried_out else ""
 
 

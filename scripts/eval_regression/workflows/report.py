@@ -6,17 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.credentials import Mask
-from eval_regression.errors import InputError
+from eval_regression.errors import Exit, InputError
+from eval_regression.files import parse_text
 from eval_regression.importers.plugin_eval import read_plugin_evals
 from eval_regression.importers.skill_creator import ForeignIteration
+from eval_regression.reports.combined import save_combined
 from eval_regression.reports.save import save_metadata, save_reports
+from eval_regression.results.combined import Combined
 from eval_regression.results.record import Record
 from eval_regression.results.result import Result, decide_record
+from eval_regression.workflows.job import Answer
+from eval_regression.workflows.mutation.report import JSON_FILE, REPORT_FILE
+from eval_regression.workspace.combined import COMBINED_FILE, read_combined
 from eval_regression.workspace.layout import METADATA_FILE
 from eval_regression.workspace.listing import Listing, natural
 from eval_regression.workspace.read import holds_comparison, is_own, read_own
 
-_OTHER_JOBS = frozenset({"score.json", "mutation.json"})
+_OTHER_JOBS = frozenset({"score.json", JSON_FILE, "init.json"})
 """Marks an iteration of ours that was never meant to hold a comparison."""
 
 
@@ -28,7 +34,9 @@ class Names:
     new: str | None = None
 
 
-def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[str], None]) -> Result:
+def report_folder(
+    path: Path, names: Names, out: Path | None, tell: Callable[[str], None]
+) -> Result | Combined | Answer:
     """Report on an iteration, or on a workspace's latest comparison. Only our own iteration is written to."""
     if not path.is_dir():
         problem = "is a file" if path.exists() else "does not exist"
@@ -36,7 +44,11 @@ def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[st
     path = path.resolve()
     folder = latest_comparison(path, tell)
     top = Listing.of(folder)
+    if COMBINED_FILE in top.files:
+        return _report_plan(folder, out)
     with _naming(folder):
+        if JSON_FILE in top.files:
+            return _saved_mutation(top)
         own = is_own(top)
         record = _own_record(top, names) if own else Mask()(ForeignIteration(top, names.old, names.new).read())
     if not own or (out and out.resolve() != folder):
@@ -59,6 +71,27 @@ def report_again(record: Record, folder: Path) -> Result:
 
 def report_files(old: Path, new: Path, out: Path | None) -> Result:
     return _saved(Mask()(read_plugin_evals(old, new)), out)
+
+
+def _report_plan(folder: Path, out: Path | None) -> Combined:
+    combined, iterations = read_combined(folder)
+    if missing := [each for each in iterations if not each.is_dir()]:
+        raise InputError(f"{missing[0]} is missing; restore it, or run the comparison again")
+    combined = replace(combined, targets=tuple(decide_record(read_iteration(each), each) for each in iterations))
+    save_combined(combined, out or folder)
+    return replace(combined, folder=out or folder)
+
+
+def _saved_mutation(top: Listing) -> Answer:
+    """A search cannot be decided again from its trials, so this repeats what it found."""
+    match document := top.json(JSON_FILE):
+        case {"revert": {"caught": caught}}:
+            code = Exit.INCONCLUSIVE if caught is None else Exit.OK if caught else Exit.FAILED
+        case {"rules": {"untested": untested}}:
+            code = Exit.INCONCLUSIVE if untested else Exit.OK
+        case _:
+            raise InputError(f"{JSON_FILE} is not as we wrote it; run `mutate` again")
+    return Answer(parse_text(top.read(REPORT_FILE), REPORT_FILE), document, code)
 
 
 def _own_record(top: Listing, names: Names) -> Record:

@@ -121,7 +121,7 @@ class TrialCache:
         """The mean cost and time of the latest trials, their judge included."""
         paths = _newest_first(self.folder.glob("trials/*/*.json"))[:_SAMPLE_FOR_ESTIMATES]
         trials = [entry.trial for path in paths if (entry := _load(CachedTrial, path))]
-        return Usage.mean(Usage.total([trial.usage, trial.judge_usage]) for trial in trials)
+        return Usage.mean(Usage.total([trial.usage, trial.judge_usage]) for trial in trials if trial.usage != Usage())
 
     def size(self) -> tuple[int, int]:
         """The number of trials, and their bytes."""

@@ -74,17 +74,3 @@ def test_new_wording_that_quotes_an_assertion_is_named_even_in_a_large_edit():
 )
 def test_what_counts_as_a_quote(expected, text, mirrors):
     assert SkillText(text).mirrors(expected.assertions[0]) is mirrors
-
-
-@pytest.mark.parametrize(
-    ("expected", "text", "silent"),
-    [
-        ("The agent should rotate the signing key", SKILL + "The agent should ask.", True),
-        ("Pushes after testing", SKILL, False),
-        ("輪替簽章金鑰", "先執行測試再推送", True),
-        ("執行測試", "先執行測試再推送", False),
-        ("OK", SKILL, False),
-    ],
-)
-def test_a_skill_is_silent_when_it_lacks_the_terms_of_what_is_expected(expected, text, silent):
-    assert SkillText(text).is_silent_on(case(expected)) is silent

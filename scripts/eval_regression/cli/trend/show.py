@@ -39,5 +39,5 @@ def _write_page(project: Project, shown: Sequence[Timeline], file: str) -> Path:
     path = Path(file).expanduser() if file else project.history.folder / "trend.html"
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html is {file!r}; give a file that ends in .html, and name any agent before --html")
-    (write_output if file else write_atomically)(path, trend_html(project, shown))
+    (write_output if file else write_atomically)(path, trend_html(project, shown, path))
     return path

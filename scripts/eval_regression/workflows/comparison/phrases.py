@@ -1,34 +1,21 @@
-"""How much of what a case expects is written in a skill. Only words are compared, never their meaning."""
+"""Whether a skill quotes what a case expects. Only words are compared, never their meaning."""
 
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from eval_regression.suite.checks import Contains
-from eval_regression.suite.model import Assertion, Case
+from eval_regression.suite.model import Assertion
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese put no space between words
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|(?<![^\W_{_UNSPACED}])([^\W_{_UNSPACED}]{{3,4}})")
-_FILLER = (
-    "the and for not are was has its any all use uses using with that this from into when then than each does should "
-    "must will agent skill user answer response output says mentions states explains includes"
-)
-_COVERED = 0.25
 _LONG_QUOTE = 6
 _SHORT_QUOTE = 4
 
 
 class SkillText:
     def __init__(self, text: str) -> None:
-        self._terms = _terms(text)
         self._words = f" {' '.join(_words(text))} "
         self._vocabulary = set(self._words.split())
-
-    def is_silent_on(self, case: Case) -> bool:
-        """Whether it has under a quarter of the terms of the behaviour that the case expects."""
-        wanted = _terms(" ".join(map(_expected, case.assertions))) - _terms(_FILLER)
-        return len(wanted & self._terms) < _COVERED * len(wanted)
 
     def mirrors(self, assertion: Assertion) -> bool:
         """Whether it quotes six words in a row of a judged assertion, or the whole of one with four or five."""
@@ -41,9 +28,7 @@ class SkillText:
 
 
 def _expected(assertion: Assertion) -> str:
-    if isinstance(assertion.check, Contains):
-        return assertion.check.value
-    return "" if assertion.check or assertion.anti_pattern else assertion.text
+    return "" if assertion.anti_pattern else assertion.text
 
 
 def _plain(text: str) -> str:
@@ -52,11 +37,6 @@ def _plain(text: str) -> str:
 
 def _words(text: str) -> list[str]:
     return _WORD.findall(_plain(text))
-
-
-def _terms(text: str) -> set[str]:
-    """Each word's first four letters, so that its ending does not matter; in unspaced text, each pair of signs."""
-    return {pair or stem for pair, stem in _TERM.findall(_plain(text))}
 
 
 def _quotes(words: Sequence[str]) -> Iterator[Sequence[str]]:

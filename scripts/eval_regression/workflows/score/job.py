@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from eval_regression.codec import digest
@@ -14,20 +14,21 @@ from eval_regression.results.record import CaseRecord, Run, RunCounts
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.checks import Triggered
-from eval_regression.suite.model import Case
+from eval_regression.suite.model import Case, Depth
 from eval_regression.text import timestamp
 from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.version import Version
-from eval_regression.workflows.comparison.gaming import skill_lines
-from eval_regression.workflows.comparison.phrases import SkillText
 from eval_regression.workflows.job import Answer, Session
 from eval_regression.workflows.score.card import CaseScore, Repeats, Scorecard
+from eval_regression.workflows.score.gaps import find_gaps
 from eval_regression.workflows.score.report_json import score_json
 from eval_regression.workflows.score.report_text import score_markdown, score_summary
 from eval_regression.workflows.score.result import ScoreResult
 from eval_regression.workflows.score.saving import Keeping, ScoreKeeper, stated_version
 from eval_regression.workspace.layout import case_folder, write_runs
 from eval_regression.workspace.slot import NEW, OLD, Purpose
+
+_SKILL_ALONE = "Answer from the skill alone. Use no other knowledge, and say so if the skill does not cover this."
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Measured:
     """`new` holds the trials of the version, and `old` those with no skill."""
     trials: str
     """Names this very set of trials."""
+    gaps: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -63,11 +65,15 @@ class Score:
             return tuple(filter(None, (runs.get((case.id, side, number)) for number in range(self.repeats.trials))))
 
         records = [CaseRecord(case, trials(case, OLD), trials(case, NEW)) for case in cases]
-        return Measured(records, digest([str(request.slot) for request in wanted.values()]))
+        return Measured(
+            records,
+            digest([str(request.slot) for request in wanted.values()]),
+            find_gaps(engine, self.setup.new, records),
+        )
 
     def conclude(self, measured: Measured, session: Session) -> Answer:
         records = Mask()(measured.cases)
-        result = self._result(records, session)
+        result = self._result(records, measured.gaps, session)
         if result.card.complete and not (result.partial or result.lacks_fixture):
             result = ScoreKeeper(self.setup, self.keeping).keep(result, records, measured.trials)
         _write_trials(result.folder, records)
@@ -86,13 +92,15 @@ class Score:
 
         Its later trials exist because an earlier one failed, so taking the newest would give failures a second chance.
         """
+        if version.files and case.depth is Depth.DECIDE and case.file.endswith((".yaml", ".yml")):  # a scenario
+            case = replace(case, prompt=f"{case.prompt}\n\n{_SKILL_ALONE}")
         series = engine.series("score", case, (version,), borrow=[Purpose.SCREEN])
         screening = sorted(series.borrowed_slots(), key=lambda slot: (slot.number, str(slot)))
         own = (series.slot(number, Purpose.SCORE) for number in range(1, self.repeats.trials + 1))
         slots = [*screening, *own]
         return [Request(version, case, slot) for slot in slots[: self.repeats.trials]]
 
-    def _result(self, records: Sequence[CaseRecord], session: Session) -> ScoreResult:
+    def _result(self, records: Sequence[CaseRecord], gaps: frozenset[str], session: Session) -> ScoreResult:
         setup = self.setup
         runs = [run for record in records for run in (*record.new, *record.old)]
         return ScoreResult(
@@ -101,7 +109,7 @@ class Score:
             model=next((run.trial.model for run in runs if run.trial.model), None),
             judge=session.judge,
             date=timestamp(),
-            card=self._card(records),
+            card=self._card(records, gaps),
             repeats=self.repeats,
             folder=session.iteration.folder,
             runs=RunCounts.of(runs),
@@ -113,11 +121,9 @@ class Score:
             notes=(*setup.notes, *session.notes(setup), *self._notes()),
         )
 
-    def _card(self, records: Sequence[CaseRecord]) -> Scorecard:
-        text = SkillText("\n".join(skill_lines(self.setup.new)))
-
+    def _card(self, records: Sequence[CaseRecord], gaps: frozenset[str]) -> Scorecard:
         def score(case: Case, runs: Sequence[Run]) -> CaseScore:
-            return CaseScore(case, tuple(run.trial for run in runs), self.repeats, text.is_silent_on(case))
+            return CaseScore(case, tuple(run.trial for run in runs), self.repeats, case.id in gaps)
 
         return Scorecard(
             tuple(score(each.case, each.new) for each in records),

@@ -15,7 +15,7 @@ from eval_regression.results.record import CaseRecord
 from eval_regression.selection.setup import Setup
 from eval_regression.tree import is_within, tree_path
 from eval_regression.trend.from_results import record_score, with_full_hashes
-from eval_regression.versions.git import Repository
+from eval_regression.versions.git import Repository, find_root
 from eval_regression.versions.lookup import repository_path
 from eval_regression.versions.snapshot import committed_version, without
 from eval_regression.workflows.comparison.gaming import Outline, outline
@@ -87,7 +87,7 @@ class ScoreKeeper:
                 self._written.append(self._history)
         if self._keeping.write and not entry.gaming_suspected:
             self._write_back(result, entry.date)
-        if self._keeping.record_trend and not entry.gaming_suspected:
+        if self._keeping.record_trend and find_root(self._top) and not entry.gaming_suspected:
             with self._noting("The trend was not recorded"):
                 hashed = [replace(record, content_hash=case_hash(record.case)) for record in records]
                 content = self._setup.sides[1].content_hash

@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+source "$(dirname "$0")/../fixtures/project.sh"
+
+mkdir -p skills/release/evals
+echo '[{"prompt": "Tag 2.0.0.", "assertions": [{"type": "contains", "value": "annotated"}]}]' >skills/release/evals/evals.json
+commit_then_edit_skill
+use_scripted_models
+grep -v annotated "$skill" >edited && mv edited "$skill"

@@ -1,0 +1,140 @@
+"""The checks, in the order in which each needs the one before it."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from eval_regression.errors import InputError
+from eval_regression.grading.grade import needs_judge
+from eval_regression.runners.base import Fault, RunnerOptions
+from eval_regression.runners.claude_cli import DEFAULT_MODEL, ClaudeCli
+from eval_regression.runners.faults import ending_of
+from eval_regression.runners.kinds import Site
+from eval_regression.runners.loading import Loader, prompt_for
+from eval_regression.runners.sandbox import require_sandbox
+from eval_regression.selection.breaks import load_faults
+from eval_regression.selection.setup import Choices, Setup, set_up_one_version, starting_folder
+from eval_regression.suite.model import Case
+from eval_regression.text import counted, one_line
+from eval_regression.trial import Ending
+from eval_regression.versions.git import Repository
+from eval_regression.versions.lookup import NoTarget
+from eval_regression.versions.manifests import skills_of
+from eval_regression.workflows.crew import headless_judge
+from eval_regression.workflows.doctor.judge import against_corrections, against_known_answers
+from eval_regression.workflows.overrule import corrected_grades
+from eval_regression.workflows.preflight import tools_warning
+
+_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+    """What was found or, for a failure, the remedy."""
+
+
+def examine(choices: Choices, with_judge: bool) -> Iterator[Check]:
+    """A check is left out when one that it needs has failed."""
+    yield (git := _check("git", lambda: _repository(choices)))
+    setup = None
+    try:
+        setup = set_up_one_version(replace(choices, draft=True)) if git.ok else None
+    except InputError as error:
+        unnamed = isinstance(error, NoTarget)
+        yield Check("target", unnamed, "none was named, so none was checked" if unnamed else str(error))
+    options = setup.choices.runner if setup else choices.runner
+    judged = with_judge or setup is None or any(map(needs_judge, setup.cases))
+    needs_claude = not options.command or (judged and not options.judge_command) or options.sandbox
+    steps = list(_claude(options)) if needs_claude else []
+    yield from steps
+    cli = ClaudeCli(options.claude) if steps and steps[0].ok else None
+    if setup:
+        yield _check("target", lambda: _target(setup, None if options.command else cli))
+        warning = tools_warning(setup)
+        yield Check("tools", not warning, warning or "no script that it runs would be denied")
+    if cli:
+        yield _sandbox(cli, options)
+    if with_judge and (options.judge_command or all(step.ok for step in steps)):
+        yield from _judging(options, setup)
+
+
+def _claude(options: RunnerOptions) -> Iterator[Check]:
+    for name, look in (("claude", _version), ("login", _login), ("model", _model)):
+        yield (check := _check(name, partial(look, options)))
+        if not check.ok:
+            return
+
+
+def _check(name: str, look: Callable[[], str]) -> Check:
+    try:
+        return Check(name, True, look())
+    except (InputError, Fault) as error:
+        return Check(name, False, str(error))
+
+
+def _repository(choices: Choices) -> str:
+    with Repository(starting_folder(choices.target)) as repository:
+        return f"{repository.root}, at {repository.commit('HEAD')[:7]}"
+
+
+def _version(options: RunnerOptions) -> str:
+    cli = ClaudeCli(options.claude)
+    cli.require_recent()
+    return f"Claude Code {cli.version}, at {cli.path}"
+
+
+def _login(options: RunnerOptions) -> str:
+    cli = ClaudeCli(options.claude)
+    cli.require_login()
+    return f"trials go to {cli.endpoint()}"
+
+
+def _model(options: RunnerOptions) -> str:
+    """Only a call can tell whether a login is good. This one has no tools, so it costs next to nothing."""
+    cli = ClaudeCli(options.claude)
+    model = cli.resolve_model(options.model or DEFAULT_MODEL)
+    arguments = ["--restricted", "--tools", "", "--system-prompt", "Be brief.", "--max-turns", "1", "--model", model]
+    with tempfile.TemporaryDirectory() as folder:
+        stream, finished = cli.prompt("Say OK.", arguments, Path(folder), _SECONDS)
+    try:
+        ending, problem = ending_of(stream, finished, _SECONDS)
+    except Fault as fault:
+        ending, problem = Ending.LOST, str(fault)
+    if ending is not Ending.FINISHED:
+        remedy = "" if ";" in problem else "; check the network and the endpoint above, or try again later"
+        raise Fault(f"{model} did not answer: {one_line(problem)}{remedy}")
+    return f"{model} answered"
+
+
+def _target(setup: Setup, cli: ClaudeCli | None) -> str:
+    version = setup.new
+    if fault := next(load_faults(version), None):
+        raise InputError(f"{fault.file}:{fault.line}: {fault.problem}")
+    if cli and not version.checkout:
+        plugin = Loader(cli).load(version)
+        if version.target in skills_of(version):
+            prompt_for(version, plugin, version.target, Case("", "", "", ()))
+    cases = f"{len(setup.runnable)} of its {counted(len(setup.cases), 'case')} can run"
+    return f"{setup.target.name} loads; " + (
+        cases if setup.cases else "it has no evals, so use `run --draft` or `init`"
+    )
+
+
+def _sandbox(cli: ClaudeCli, options: RunnerOptions) -> Check:
+    try:
+        require_sandbox(cli)
+    except InputError as error:
+        return Check("sandbox", not options.sandbox, str(error) if options.sandbox else f"not in use, and {error}")
+    return Check("sandbox", True, "it works" + ("" if options.sandbox else ", if you want it with --sandbox"))
+
+
+def _judging(options: RunnerOptions, setup: Setup | None) -> Iterator[Check]:
+    judge = headless_judge(Site(options, Path(setup.top) if setup else Path.cwd(), Path()))
+    yield _check("judge", lambda: against_known_answers(judge))
+    if setup and (corrections := list(corrected_grades(Path(setup.workspace), setup.cases))):
+        yield _check("corrections", lambda: against_corrections(judge, corrections))

@@ -1,0 +1,150 @@
+"""`run --draft` and `init`, for a skill that has no evals."""
+
+import json
+
+import pytest
+
+from eval_regression.schemas import violation
+from tests.support.agent import RECITE
+from tests.support.model import AGENT, follow_steps, prompt_of
+from tests.support.release import ASK_FIRST, CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it
+
+
+@pytest.fixture
+def bare(repo):
+    repo.commit({SKILL: SKILL_TEXT})
+    return repo
+
+
+@pytest.fixture
+def draft(agent, drafter, cli):
+    return lambda *flags, also=(): cli("run", "--draft", *flags, *agent.flags(), *drafter.flags(*also))
+
+
+def test_a_lost_rule_is_found_told_in_plain_words_and_blamed(bare, draft, drafter):
+    break_it(bare)
+
+    ran = draft("--blame", "--json")
+
+    assert (ran.code, {case["drafted"] for case in ran.json["cases"]}) == (1, {True})
+    assert ran.json["culprits"][0]["hunks"][0]["start"] == 9
+    assert f"and the new one does not; the rule was at {SKILL}:9" in draft().out
+    [request] = drafter.requests
+    assert [rule["text"] for rule in request["rules"] if rule["touched"]] == [ASK_FIRST]
+    assert "Push at once" not in json.dumps(request)
+    assert bare.git("status", "--porcelain").split() == ["M", SKILL]
+
+
+def test_nobody_can_redraft_until_green(bare, draft, drafter, agent):
+    break_it(bare)
+    draft()
+    calls = len(agent.calls)
+
+    assert (draft().code, len(agent.calls)) == (1, calls)
+    assert (draft("--fresh").code, len(drafter.requests)) == (1, 1)
+
+
+def test_an_assertion_that_the_old_version_fails_is_dropped(bare, draft):
+    reword_it(bare)
+
+    ran = draft("--json", also=["never said"])
+
+    assert (ran.code, ran.json["verdict"], ran.json["untested"]) == (0, "safe", [])
+    assert [len(case["assertions"]) for case in ran.json["cases"]] == [1, 1, 1]
+
+
+def test_with_a_suite_only_the_edited_rules_get_cases(release, draft):
+    release.replace(SKILL, "Make an annotated tag", "Make an annotated tag, and sign it")
+
+    assert [case.get("drafted") for case in draft("--json").json["cases"]] == [None, None, True]
+
+
+def test_a_drafted_regression_can_be_accepted_and_its_cases_kept(bare, draft, cli):
+    break_it(bare)
+    result = draft("--changed", "--json").json["targets"][0]
+
+    assert cli("accept", "--case", result["cases"][0]["id"], "--reason", "Meant.").code == 0
+    assert draft().code == 0
+    assert cli("init", "--from", result["iteration_dir"]).code == 0
+    assert [(case["drafted"], "setup" in case) for case in json.loads(bare.read(SUITE))["evals"]] == [(True, False)] * 3
+
+
+def test_an_unusable_drafter_is_retried_and_is_then_an_error(bare, agent, cli, tmp_path):
+    break_it(bare)
+
+    ran = cli("run", "--draft", *agent.flags(), "--draft-command", f"echo >>{tmp_path}/tries; echo Sure!")
+
+    assert (ran.code, (tmp_path / "tries").read_text(), agent.calls) == (2, "\n" * 3, [])
+    assert "--draft-command must print JSON" in ran.err
+
+
+def test_claude_drafts_trigger_cases_for_a_changed_description(bare, claude, cli):
+    bare.replace(SKILL, "cut a release", "bake bread")
+    cases = [{"rule": "description", "prompt": "Ship it.", "should_trigger": True}]
+    claude.rules += [
+        {
+            "has_tool": "StructuredOutput",
+            "steps": [{"tool": "StructuredOutput", "input": {"cases": cases}}, {"text": "Done."}],
+        }
+    ]
+    picks = {"tool": "Skill", "input": {"skill": "release:release"}}
+    claude.rules += [{"user": "cut a release", "steps": [picks, {"text": "Done."}]}, AGENT]
+
+    ran = cli("run", "--draft", "--no-confirm", "--json")
+
+    assert (ran.json["verdict"], ran.json["untested"]) == ("regressed", [])
+    assert "bake bread" not in prompt_of(claude.requests[0]["body"])
+    assert [each["step"] for each in claude.requests if each["rule"] == 1] == [0], "it stops at the Skill call"
+
+
+def test_init_keeps_only_what_fails_without_its_rule(bare, agent, drafter, cli):
+    obeys = f"{RECITE}; echo '- Run the tests first.'"
+
+    ran = cli("init", "--json", *agent.flags(obeys), *drafter.flags("never said", "# Release"))
+
+    suite = json.loads(bare.read(SUITE))
+    assert [rule["status"] for rule in ran.json["rules"]] == ["obeyed", "guarded", "guarded"]
+    assert [[each["value"] for each in case["assertions"]] for case in suite["evals"]] == [
+        [ASK_FIRST],
+        ["- Make an annotated tag."],
+    ]
+    assert (violation("evals", suite), cli("validate", "--json").json["warnings"]) == (None, [])
+    assert "tried" in drafter.requests[1]
+
+
+def test_init_adds_to_a_suite_and_writes_nothing_until_it_is_done(bare, agent, drafter, cli):
+    bare.commit({SUITE: {"evals": CASES[1:]}})
+    before, flags = bare.read(SUITE), [*agent.flags(), *drafter.flags()]
+    assert cli("init", "--dry-run", "--json", *flags).json["planned_runs"] > 0
+    assert (cli("init", "--max-runs", 3, *flags).code, bare.read(SUITE)) == (3, before)
+
+    ran, _ = follow_steps(cli, "init", "--steps", *flags)
+
+    cases = json.loads(bare.read(SUITE))["evals"]
+    assert (ran.code, cases[0], [case["rule"] for case in cases[1:]]) == (
+        0,
+        CASES[1],
+        [ASK_FIRST, "- Make an annotated tag."],
+    )
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {},
+        {"prompt": "Go.", "assertions": [{"type": "contains"}]},
+        {"prompt": "Go.", "user": "Me", "follow_ups": ["Yes"]},
+    ],
+)
+def test_the_schema_refuses_a_faulty_case(case):
+    assert violation("evals", {"evals": [case]})
+
+
+def test_the_offer_without_evals_has_prices_and_a_template_that_is_carried_out(bare, cli):
+    break_it(bare)
+    offer = cli("start").out
+    bare.write({SUITE: offer[offer.index("{") :]})
+
+    assert ("--draft" in offer, "init --steps" in offer, "$" in offer) == (True, True, True)
+    assert violation("evals", json.loads(bare.read(SUITE))) is None
+    assert cli("validate", "--json").json["cases"][0]["depth"] == "full"
