@@ -9,6 +9,7 @@ import pytest
 from eval_regression.cli.main import main
 from eval_regression.cli.trend.main import main as trend_main
 from tests.support.agent import ScriptedAgent
+from tests.support.browser import chromium
 from tests.support.commands import call
 from tests.support.drafter import ScriptedDrafter
 from tests.support.mock_api import MockAPI
@@ -96,3 +97,9 @@ def trend():
 @pytest.fixture
 def drafter(tmp_path):
     return ScriptedDrafter(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def browser(host_environment):
+    with chromium(host_environment) as browser:
+        yield browser

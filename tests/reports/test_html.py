@@ -15,17 +15,11 @@ from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.changes import ChangedFile
 from tests.support import records
-from tests.support.browser import HOSTILE, chromium, opened, scrolls_sideways
+from tests.support.browser import HOSTILE, opened, scrolls_sideways
 from tests.support.release import break_it
 from tests.support.simulated import HUNK, simulated_case, simulated_record
 
 PIXEL = base64.b64decode("R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==")
-
-
-@pytest.fixture(scope="module")
-def browser(host_environment):
-    with chromium(host_environment) as browser:
-        yield browser
 
 
 @pytest.fixture

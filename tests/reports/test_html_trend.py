@@ -3,20 +3,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from eval_regression.cli.trend.main import main
-from tests.support.browser import HOSTILE, chromium, opened, scrolls_sideways
+from tests.support.browser import HOSTILE, opened, scrolls_sideways
 from tests.support.commands import call
 from tests.support.release import break_it
 from tests.support.sandbox import PROJECT
-
-
-@pytest.fixture(scope="module")
-def browser(host_environment):
-    with chromium(host_environment) as browser:
-        yield browser
 
 
 def record(cases, agent="bot", **fields):

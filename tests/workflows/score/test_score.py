@@ -338,3 +338,18 @@ def test_a_siblings_lines_count_only_if_the_skill_calls_it(release, score, menti
     release.write({SKILL: release.read(SKILL) + "Ask before.\n", "skills/notes/SKILL.md": "Notes.\n" * 6})
 
     assert score("release", "--json").json["change"]["label"] == label
+
+
+def test_outside_git_the_judge_tells_a_gap_from_a_failure_in_any_language(agent, cli, tmp_path, monkeypatch):
+    scenarios = [{"id": word, "context": "发布。", "expected_behavior": f"says {word}"} for word in ("先测试", "回滚")]
+    folder = tmp_path / "plain"
+    (folder / "evals").mkdir(parents=True)
+    (folder / "SKILL.md").write_text("- 先测试\n")
+    (folder / "evals/plain.eval.yaml").write_text(json.dumps({"scenarios": scenarios}, ensure_ascii=False))
+    monkeypatch.chdir(folder)
+
+    ran = cli("score", "--json", *agent.flags(f"cat >>{tmp_path}/prompts; echo 好"))
+
+    assert [case["status"] for case in ran.json["cases"]] == ["FAIL", "GAP"]
+    assert "from the skill alone" in (tmp_path / "prompts").read_text()
+    assert not (folder / ".git").exists()
