@@ -28,7 +28,9 @@ def test_a_bad_edit_is_a_confirmed_regression(release, agent, cli):
     assert agent.calls.count("2") == 2, "only suspects get further runs"
     assert ran.json == json.loads(release.read(f"{ITERATION}/result.json"))
     assert schemas.violation("result", ran.json) is None
-    assert ran.err.index("Suspects:\n  asks-first / says Ask before") < ran.err.index("Confirming")
+    assert ran.err.index("Suspects so far, which may be chance:\n  asks-first / says Ask before") < ran.err.index(
+        "Confirming"
+    )
 
 
 def test_a_harmless_edit_is_safe_after_one_round(release, agent, cli):
@@ -49,7 +51,7 @@ def test_the_plain_flip_shows_a_trade_off_in_every_section_of_the_report(release
 
     assert (ran.code, len(agent.calls)) == (1, 6)
     assert "asks-first / says Ask before: was PASS 1/1, now FAIL 0/1\n    -> missing Ask before" in ran.out
-    assert "Trade-off detected: you gained 1 assertion (unconfirmed) but lost 1." in ran.out
+    assert "Trade-off detected: you gained 1 assertion but lost 1." in ran.out
     report = release.read(f"{ITERATION}/regression-report.md")
     assert re.findall(r"(?m)^## (.*)", report)[1:] == [
         "Executive Summary",

@@ -75,7 +75,7 @@ def test_an_interactive_session_reaches_the_summary_with_no_prompt(release, clau
     assert end["hook_event_name"] == "Stop"
     assert "No regressions. Safe to commit." in end["last_assistant_message"]
     result = json.loads(release.read(".eval-workspace/release/iteration-1/result.json"))
-    assert (result["runner"], sum(each["rule"] == 2 for each in claude.requests)) == ("claude", 2)
+    assert (result["runner"], result["runs"]["executed"]) == ("claude", 2)
     assert max(len(tool_results(each["body"])) for each in claude.requests) > 1  # the trials outlived a step
 
 

@@ -169,7 +169,7 @@ def test_grades_alone_make_a_page(show):
     page = show(records.record(records.case("1", [records.run("PP")], [kept_name], prompt="")))
 
     expect(page.locator(".side").first).to_contain_text("No transcript was kept.")
-    expect(page.locator(".side").last).to_contain_text("notes.mdEmpty, or not kept")
+    expect(page.locator(".file")).to_contain_text(in_order("notes.md", "empty, or not kept"))
     assert not re.search("None|null|undefined|Saved in", page.locator("body").inner_text())
 
 

@@ -44,7 +44,7 @@ def report(release, agent, cli):
 def test_answers_and_files_stand_side_by_side_with_their_differences(report, browser):
     with opened(browser, report) as page:
         new = page.locator(".side").last
-        expect(new.locator(".markdown h1")).to_have_text("Plan one")
+        expect(new.locator(".markdown h5")).to_have_text("Plan one")
         expect(new.locator(".markdown")).to_contain_text("<b>raw</b>")
         assert new.locator(".markdown :is(b, img, a[href^=java])").count() == 0
         expect(new.locator("mark")).not_to_be_in_viewport()

@@ -106,7 +106,9 @@ def test_a_plan_limit_stops_the_run_at_once(edited, claude, run, monkeypatch):
 
 
 @pytest.mark.parametrize("step", [{"status": 429}, {"disconnect": True, "text": "- Run the tests"}])
-def test_a_fault_that_does_not_pass_is_never_a_score(edited, claude, run, step):
+def test_a_fault_that_does_not_pass_is_never_a_score(edited, claude, run, step, monkeypatch):
+    for pauses in ("_PAUSES", "_PAUSES_UNDER_A_RATE_LIMIT"):
+        monkeypatch.setattr(f"eval_regression.engine.trials.{pauses}", (0,))
     claude.rules += [{"steps": [step]}]
 
     ran = run()

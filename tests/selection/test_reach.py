@@ -129,7 +129,7 @@ def generated_plugin(rng):
         near = posixpath.relpath(path, posixpath.dirname(source))
         forms = [f"Read {near}.", f"See [this]({near}).", f"Run `cat {near}`"]
         forms += [f"Open ${{CLAUDE_PLUGIN_ROOT}}/{path[4:]}"] * (path.startswith("kit/") and source.startswith("kit/"))
-        forms += [f"Use the {path.split('/')[2]} skill."] * (path in skills and source.startswith("kit/"))
+        forms += [f"Use the {path.split('/')[-2]} skill."] * (path in skills and source.startswith("kit/"))
         return rng.choice(forms)
 
     files = {path: "\n".join(["Text.", *(mention(path, each) for each in links[path]), ""]) for path in paths}

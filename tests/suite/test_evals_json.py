@@ -96,7 +96,7 @@ def test_assertions_keep_their_ids_when_reordered_and_never_share_an_id_or_a_tex
         ({"type": "output_contains", "pattern": "a|b"}, None),
         ({"type": "contains", "value": "a", "path": "NOTES.md"}, None),
         ({"type": "contains", "value": "a", "ignore_case": True}, None),
-        ({"type": "regex", "pattern": "a", "target": "mock_calls"}, None),
+        ({"type": "regex", "pattern": "a", "target": "elsewhere"}, None),
     ],
 )
 def test_a_check_is_mechanical_only_when_type_and_operands_are_recognised(repo, written, check):

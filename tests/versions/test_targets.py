@@ -50,7 +50,7 @@ def test_no_argument_means_the_skill_here_or_the_one_that_changed(repo, run, mon
     repo.replace("skills/b/SKILL.md", "# Release", "# B")
     assert run().json["target"] == "b"
     repo.replace("skills/a/SKILL.md", "# Release", "# A")
-    assert "several targets changed (a, b)" in run().err
+    assert [each["target"] for each in run().json["targets"]] == ["a", "b"]
     monkeypatch.chdir("skills/a/evals")
     assert run().json["target"] == "a"
 

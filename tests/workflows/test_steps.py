@@ -19,15 +19,15 @@ def kinds(steps):
     ]
 
 
-def test_a_regression_is_confirmed_in_one_more_batch_of_each_kind(release, cli):
+def test_a_regression_is_confirmed_on_the_new_version_and_then_on_the_old(release, cli):
     break_it(release)
 
     ran, steps = follow_steps(cli, *START)
 
     assert (ran.code, statuses(ran.json)["asks-first"]) == (1, ["REGRESSION", "STABLE_PASS"])
-    assert kinds(steps) == ["executor", "grader", "executor", "grader"]
+    assert kinds(steps) == ["executor", "grader"] * 3
     assert f"says Ask before\nConfirming takes {len(steps[2]['jobs'])} runs, cost unknown" in steps[2]["message"]
-    assert ran.json["runs"] == {"executed": len(steps[0]["jobs"]) + len(steps[2]["jobs"]), "reused": 0, "errored": 0}
+    assert ran.json["runs"] == {"executed": sum(len(step["jobs"]) for step in steps[::2]), "reused": 0, "errored": 0}
     assert ran.json["usage"]["new"]["tokens"] is None
     assert cli("next", ran.json["iteration_dir"], "--json").json == ran.json
     repeat, steps = follow_steps(cli, *START)
@@ -143,10 +143,10 @@ def many_suspects(release):
 
 
 def test_more_than_twenty_further_runs_need_a_yes(many_suspects, agent, cli):
-    asked = cli("start", "release", "--json", *agent.flags()).json
+    asked = cli("start", "release", "--thorough", "--jobs", 1, "--json", *agent.flags()).json
     folder, screened = asked["iteration_dir"], len(agent.calls)
 
-    assert (asked["step"], screened) == ("ask", 14)
+    assert (asked["step"], screened) == ("ask", 42)
     assert cli("next", folder).out.endswith(f"Go on?\nIF YES: next {folder} --yes\nIF NO: next {folder} --stop\n")
     assert len(agent.calls) == screened
     assert cli("next", folder, "--yes").code == 1

@@ -36,11 +36,13 @@ def _renderer() -> "MarkdownIt":
 
     renderer = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
     renderer.validateLink = lambda url: url.lower().startswith(("https://", "http://"))  # type: ignore[method-assign]
-    renderer.core.ruler.push("no styles", _without_styles)
+    renderer.core.ruler.push("fit the page", _fit_the_page)
     return renderer
 
 
-def _without_styles(state: "StateCore") -> None:
-    """A table aligns its cells with styles, which the page's policy refuses."""
+def _fit_the_page(state: "StateCore") -> None:
+    """The page's policy refuses a table's styles, and an answer's headings rank below the page's own."""
     for token in state.tokens:
         token.attrs.pop("style", None)
+        if token.type.startswith("heading_"):
+            token.tag = "h5" if token.tag in ("h1", "h2") else "h6"

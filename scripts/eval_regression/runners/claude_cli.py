@@ -15,6 +15,7 @@ from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault
 from eval_regression.runners.dialogue import Listener
 from eval_regression.runners.faults import LOGIN_REMEDY
+from eval_regression.runners.private import private_folder
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.stream import Event, Stream
 from eval_regression.text import one_line
@@ -22,9 +23,6 @@ from eval_regression.user_settings import endpoint_settings, endpoint_variables
 
 DEFAULT_MODEL = "sonnet"
 DEFAULT_JUDGE_MODEL = "sonnet"
-PRIVATE_PREFIX = "claude-launch-"
-"""Starts the name of the temporary folders that hold a session's settings, which the sandbox hides."""
-
 _PROBE_SECONDS = 60
 _UPDATE = "update it with `claude update`"
 _NEWEST_FLAG = "--restricted"
@@ -132,7 +130,7 @@ class ClaudeCli:
         message = opening + user_message(text)
         extras = extras or Extras()
         environment = {**self.environment(staged), **extras.variables}
-        with tempfile.TemporaryDirectory(prefix=PRIVATE_PREFIX) as folder:
+        with private_folder() as private, tempfile.TemporaryDirectory(dir=private) as folder:
             settings = Path(folder, "settings.json")  # it may hold a secret, which `ps` would show in an argument
             settings.write_text(json.dumps({**endpoint_settings(), **extras.settings}))
             own = ("--setting-sources", extras.sources, "--settings", str(settings))

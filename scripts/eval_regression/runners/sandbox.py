@@ -14,7 +14,8 @@ from eval_regression.config import claude_folder
 from eval_regression.credentials import credential_names
 from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault, Fault
-from eval_regression.runners.claude_cli import PRIVATE_PREFIX, ClaudeCli, Extras
+from eval_regression.runners.claude_cli import ClaudeCli, Extras
+from eval_regression.runners.private import private_folder
 from eval_regression.runners.process import Finished
 from eval_regression.runners.stream import Stream
 from eval_regression.text import one_line
@@ -34,13 +35,14 @@ _SECONDS_TO_START = 30
 def sandboxed(trial: Path, hidden: Sequence[Path], writable: Sequence[Path] = ()) -> Iterator[Extras]:
     """What confines a session's Bash to its working folder. `trial` stays readable even inside a hidden folder."""
     # Otherwise all sessions share one writable temporary folder. It holds sockets, whose paths must be short.
-    with tempfile.TemporaryDirectory(dir=None if os.name == "nt" else "/tmp", ignore_cleanup_errors=True) as scratch:
+    short = None if os.name == "nt" else "/tmp"
+    with tempfile.TemporaryDirectory(dir=short, ignore_cleanup_errors=True) as scratch, private_folder() as private:
         sandbox = {
             "enabled": True,
             "failIfUnavailable": True,  # the default is to warn, and then to run commands unconfined
             "allowUnsandboxedCommands": False,
             "filesystem": {
-                "denyRead": [str(path.resolve()) for path in (*hidden, *_logins())],
+                "denyRead": [str(path.resolve()) for path in (*hidden, private, *_logins())],
                 "allowRead": [str(trial.resolve())],
                 "allowWrite": [str(path) for path in writable],
             },
@@ -96,7 +98,6 @@ def start_failure(stream: Stream) -> str | None:
 
 def _logins() -> Iterator[Path]:
     yield claude_folder()
-    yield Path(tempfile.gettempdir(), f"{PRIVATE_PREFIX}*")
     yield from (Path.home() / name for name in _LOGINS_IN_HOME)
     named = (value for name, value in ClaudeCli.environment().items() if _NAMES_A_LOGIN_FILE.fullmatch(name))
     yield from map(Path, filter(os.path.isfile, named))

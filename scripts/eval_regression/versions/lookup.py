@@ -32,11 +32,11 @@ def resolve_target(tree: GitTree, top: Path, argument: str | None, *, has_suite:
     if Path(argument).exists():
         path = repository_path(top, Path(argument))
         target = target_at(tree, top, path.removesuffix(SKILL_FILE).rstrip("/"))
-        if target and not (target.flat and not _seems_a_skill(tree, path)):
+        if target and (not target.flat or path in FLAT_SKILL.listed(tree) or find_suites(tree, path)):
             return target
         if path in reach(tree, PROJECT, PROJECT, {}):
             return THE_PROJECT
-        if target and has_suite:
+        if target and (has_suite or {"name", "description"} <= read_frontmatter(tree.text(path)).settings.keys()):
             return target
     matches = _named(tree, top, argument)
     if len(matches) > 1:
@@ -84,12 +84,6 @@ def _named(tree: GitTree, top: Path, name: str) -> list[Target]:
     return _skills_named(tree, [each for each in every if not each.form], name) or [
         each for each in others if name.removeprefix("/") in (each.name, _declared_name(tree, each))
     ]
-
-
-def _seems_a_skill(tree: GitTree, path: str) -> bool:
-    header = read_frontmatter(tree.text(path))
-    describes_itself = header.value("name") and header.value("description")
-    return bool(path in FLAT_SKILL.listed(tree) or describes_itself or find_suites(tree, path))
 
 
 def _skills_named(tree: Tree, targets: list[Target], name: str) -> list[Target]:

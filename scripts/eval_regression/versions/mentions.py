@@ -35,6 +35,8 @@ def leading_to(before: GitTree, now: GitTree, changed: Collection[str]) -> set[s
             return None
         suspects |= set(now.mentioning(words)) if words else set()
         suspects |= {script for path in newest for script in _scripts_near(now, path)}
+        mains = {path for path in newest if posixpath.basename(path) == SKILL_FILE}
+        suspects |= {file for tree in trees for main in mains for file in tree.walk(posixpath.dirname(main))}
         suspects |= _through_links(now, suspects)
         newest = {path for path in suspects - found if any(_names_any(tree, path, found) for tree in trees)}
     return found

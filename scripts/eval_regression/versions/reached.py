@@ -88,7 +88,8 @@ class EditReach:
         """Likewise, a project without a suite does not answer for its skills."""
         if each.target.path != PROJECT or find_suites(self.now, PROJECT):
             return each
-        return replace(each, reasons={path: why for path, why in each.reasons.items() if path not in others})
+        own = each.reasons.keys() - others - {".mcp.json"}  # which no trial could test, with a suite or without
+        return replace(each, reasons={path: why for path, why in each.reasons.items() if path in own})
 
     def _suspects(self) -> list[Target]:
         """The targets that the edit may reach, in the order of their paths."""

@@ -20,7 +20,8 @@ def dry_run(job: Job) -> Answer:
         return plan_answer(job.setup, None, 0, "", {"planned_regrades": 0})
     seconds = _seconds(job.setup, batch.runs, batch.each)
     time = "" if seconds is None else f", about {seconds:.0f} s"
-    text = f"{batch.label} would take {batch.cost}{time}.\nIt takes more if something looks broken."
+    price = f"{batch.notice} {batch.label} would take {batch.cost}{time}.".lstrip()
+    text = f"{price}\nIt takes more if something looks broken."
     return plan_answer(job.setup, batch, batch.runs, text, {"planned_regrades": batch.regrades})
 
 

@@ -197,7 +197,7 @@ def test_a_dry_run_plans_the_search_and_runs_nothing(edited, agent, cli):
     cli("run", *agent.flags())
     paid = agent.calls
 
-    assert "(roughly 18 runs in all), the next round would take" in cli("blame", "--dry-run", *agent.flags()).out
+    assert "roughly 18 runs in all. Narrowing down would take" in cli("blame", "--dry-run", *agent.flags()).out
     assert agent.calls == paid
 
 
@@ -306,7 +306,7 @@ def test_a_culprit_is_tried_on_the_other_cases_before_they_bisect(release, agent
     cases = [case(f"Rule {rule} is old", id=number) for number, rule in enumerate([3, 3, 3, 11])]
     release.commit({SKILL: rules("old"), **suite(*cases)})
     release.write({SKILL: rules("new")})
-    cli("run", *agent.flags())
+    cli("run", "--thorough", *agent.flags())  # it confirms every fall, so blame pays only for its search
     paid = len(agent.calls)
 
     result = cli("blame", "--json", *agent.flags()).json
@@ -317,12 +317,10 @@ def test_a_culprit_is_tried_on_the_other_cases_before_they_bisect(release, agent
     assert 10 <= second == third < first <= other
 
 
-def test_the_cases_after_the_first_share_rounds(edited, agent, cli):
-    def rounds(cases):
-        edited.write(suite(*(case("Ask before", id=number) for number in range(cases))))
-        return cli("blame", "--fresh", *agent.flags()).err.count("Narrowing down")
+def test_progress_names_the_search_once(edited, agent, cli):
+    edited.write(suite(*(case("Ask before", id=number) for number in range(2))))
 
-    assert 0 < rounds(4) <= rounds(2)
+    assert cli("blame", *agent.flags()).err.count("Narrowing down") == 1
 
 
 def test_a_hunk_that_needs_an_accomplice_is_not_said_to_break_it_alone(release, agent, cli):

@@ -285,7 +285,7 @@ def test_in_steps_subagents_give_the_score_after_one_question_about_many_runs(re
 
     ran, steps = follow_steps(cli, "score", "release", "--steps", "--runs", 6)
 
-    assert [step["step"] for step in steps] == ["ask", "dispatch", "dispatch"]
+    assert [step["step"] for step in steps] == ["ask", "dispatch", "dispatch", "dispatch"]
     assert [case["status"] for case in ran.json["cases"]] == ["PASS", "PARTIAL", "FAIL", "GAP"]
     assert len(history(repo, FLAT_HISTORY)) == 1
 

@@ -43,7 +43,7 @@ function commandView(command) {
 function proseView({ source, html }, asSource) {
   if (asSource || !html) return element(`pre.answer${asSource ? "" : ".prose"}`, source);
   const view = Object.assign(element("div.answer.markdown"), { innerHTML: html });
-  for (const block of view.querySelectorAll("p, ul, ol, h1, h2, h3, h4, h5, h6, blockquote, table")) {
+  for (const block of view.querySelectorAll("p, ul, ol, h5, h6, blockquote, table")) {
     if (!block.parentElement.closest("ul, ol, blockquote")) block.dir = "auto";
   }
   for (const link of view.querySelectorAll("a")) Object.assign(link, { rel: "noreferrer", target: "_blank", title: link.href });

@@ -135,7 +135,7 @@ function assertionsView(data, offer) {
       "div.claim",
       element("p", text),
       element("p.evidence", evidence !== data.explanation && evidence),
-      status === "IMPROVEMENT" && element("p", confirmed ? "Confirmed by further runs." : "Unconfirmed: this may be chance."),
+      status === "IMPROVEMENT" && element("p", confirmed ? "Further runs bore this out." : "Unconfirmed: this may be chance."),
       accept && element("details.decide", element("summary", "Is this change meant?"), commandView(accept)),
     );
     const marks = trials.length > 0 && Object.keys(SIDES).map((side) => trialsView(data, index, side, offer));

@@ -1,0 +1,46 @@
+"""Preparing a project's trial in a repository of 20,000 files, against a plain checkout. Exits 1 if it is too slow.
+
+Run from the repository root: python -m tests.benchmarks.project_copy
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from eval_regression.runners.base import RunnerOptions
+from eval_regression.runners.folder import trial_folder
+from eval_regression.selection.setup import Choices, set_up_comparison
+from tests.benchmarks.timing import command, fastest, report
+from tests.support.release import CASES
+from tests.support.repo import Repo
+from tests.support.sandbox import enter_sandbox
+
+
+def ratio(folder):
+    repo = Repo(folder / "repository")
+    code = {f"src/p{n // 50}/m{n}.py": "".join(f"x{line} = {n * line}\n" for line in range(200)) for n in range(20_000)}
+    repo.commit({**code, "CLAUDE.md": "- Be brief.\n", ".claude/evals/evals.json": {"evals": CASES}})
+    repo.git("gc", "--quiet")
+    repo.write({"CLAUDE.md": "- Be kind.\n"})
+    os.chdir(repo.path)
+    setup = set_up_comparison(Choices("project"))
+
+    def checkout():
+        with tempfile.TemporaryDirectory() as empty:
+            return fastest(command("git", f"--work-tree={empty}", "checkout", "HEAD", "--", ".", cwd=repo.path), 1)
+
+    def prepare():
+        start = time.perf_counter()
+        with trial_folder(setup.new, setup.cases[0], None, RunnerOptions()):
+            return time.perf_counter() - start
+
+    plain, ours = zip(*((checkout(), prepare()) for _ in range(5)), strict=True)
+    return min(ours) / min(plain)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        enter_sandbox(Path(name))
+        sys.exit(report([("Preparing a trial", ratio(Path(name)), 1.5)]))
