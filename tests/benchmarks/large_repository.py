@@ -15,6 +15,8 @@ from tests.support.sandbox import enter_sandbox
 
 def measure(folder, skills):
     repo = Repo(folder)
+    repo.git("config", "gc.auto", "0")
+    repo.git("config", "maintenance.auto", "false")
     files = {f"skills/s{n}/SKILL.md": f"{SKILL_TEXT}- Rule {n}.\n" for n in range(skills)}
     repo.commit({**files, **{f"skills/s{n}/evals/evals.json": {"evals": CASES[1:]} for n in range(skills)}})
     repo.git("gc", "--quiet")

@@ -20,6 +20,8 @@ from tests.support.sandbox import enter_sandbox
 
 def ratio(folder):
     repo = Repo(folder / "repository")
+    repo.git("config", "gc.auto", "0")
+    repo.git("config", "maintenance.auto", "false")
     code = {f"src/p{n // 50}/m{n}.py": "".join(f"x{line} = {n * line}\n" for line in range(200)) for n in range(20_000)}
     repo.commit({**code, "CLAUDE.md": "- Be brief.\n", ".claude/evals/evals.json": {"evals": CASES}})
     repo.git("gc", "--quiet")

@@ -13,7 +13,7 @@ from eval_regression.versions.rules import without_rule
 from eval_regression.versions.version import Version
 from eval_regression.workflows.drafting.drafts import Draft
 
-WITH_THE_RULE = (True, False, True, False)
+WITH_THE_RULE = (False, True, False, True)
 """For each run in turn. With one run of each, a quarter of the assertions that pass on a coin's toss would be kept."""
 
 
@@ -56,7 +56,9 @@ class Candidate:
         if any(run.trial.ending is not Ending.FINISHED for run in self.runs):
             return Proof.ERROR
         if not self.standing:
-            return Proof.FAILS if WITH_THE_RULE[len(self.runs) - 1] else Proof.OBEYED
+            without = [run for run, with_it in zip(self.runs, WITH_THE_RULE, strict=False) if not with_it]
+            obeyed = any(grade.passed for run in without for grade in run.trial.grades.values())
+            return Proof.OBEYED if obeyed else Proof.FAILS
         return Proof.GUARDS if len(self.runs) == len(WITH_THE_RULE) else Proof.OPEN
 
     @property
