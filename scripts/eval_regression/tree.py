@@ -8,7 +8,7 @@ import posixpath
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path, PureWindowsPath
@@ -110,8 +110,9 @@ def per_tree(function: Callable[..., T]) -> Callable[..., T]:
 class ListedTree(Tree):
     """A tree that is known by the sorted list of its files. A folder is worked out only when it is asked for."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, paths: Iterable[str], links: Collection[str] = ()) -> None:
         self.paths = sorted(paths)
+        self.links: Collection[str] = links
 
     def ending(self, *suffixes: str) -> list[str]:
         """The files with one of these endings, without a walk through the folders."""

@@ -1,7 +1,7 @@
 """The evals of a repository at one moment: its suites, index, ledger and settings, each read at most once."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from eval_regression.config import CONFIG_FILE
@@ -9,8 +9,9 @@ from eval_regression.corpus.index import INDEX_FILE, Index, IndexedCase, Indexed
 from eval_regression.corpus.ledger import LEDGER_FILE, Ledger, parse_ledger
 from eval_regression.corpus.settings import Settings, read_settings
 from eval_regression.errors import InputError
+from eval_regression.suite.candidates import files_ending
 from eval_regression.suite.discover import find_all_suites, subject_of
-from eval_regression.suite.layout import is_plugin, is_skill, real_folders
+from eval_regression.suite.layout import PROJECT, ancestors, is_plugin, is_real, is_skill
 from eval_regression.suite.load import load_suite, read_top
 from eval_regression.suite.model import Case, NoCases, Suite
 from eval_regression.tree import Tree, is_within
@@ -22,7 +23,9 @@ _ID_KEYS = ("id", "eval_id", "name", "eval_name", "title")
 class Catalog:
     """A file that cannot be read counts as empty, and its message is kept in `errors`."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, near: Collection[str] | None = None) -> None:
+        """Given the paths that matter, it does not look into the skills that are `near` none of them."""
+        self._near = near
         self.tree = tree
         self.errors: dict[str, InputError] = {}
         self._suites: dict[str, Suite | None] = {}
@@ -34,8 +37,12 @@ class Catalog:
 
     @cached_property
     def paths(self) -> list[str]:
-        """Of all the suites."""
-        return find_all_suites(self.tree)
+        """Of the suites."""
+        return find_all_suites(self.tree, self._near)
+
+    @cached_property
+    def _every_path(self) -> list[str]:
+        return self.paths if self._near is None else find_all_suites(self.tree)
 
     @property
     def guard_errors(self) -> dict[str, InputError]:
@@ -51,7 +58,7 @@ class Catalog:
     def tags(self) -> frozenset[str]:
         """Those that any case has."""
         return frozenset(
-            tag for path in self.paths for c in self.cases(path) for tag in all_tags(c, self.indexed(path))
+            tag for path in self._every_path for c in self.cases(path) for tag in all_tags(c, self.indexed(path))
         )
 
     def within(self, scope: Sequence[str]) -> list[str]:
@@ -88,7 +95,9 @@ class Catalog:
     def is_target(self, path: str | None) -> bool:
         """Whether a skill, a flat skill or a plugin is there."""
         tree = self.tree
-        return path is not None and (tree.is_file(path) or is_skill(tree, path) or is_plugin(tree, path))
+        return path is not None and (
+            path == PROJECT or tree.is_file(path) or is_skill(tree, path) or is_plugin(tree, path)
+        )
 
     def skill_name(self, path: str) -> str:
         suite = self.suite(path)
@@ -101,8 +110,11 @@ class Catalog:
         """Whether a suite's path, `PATH#ID` or the id of a case in the suite `near` names something that exists."""
         path, _, case_id = reference.rpartition("#")
         places = [(near, reference), (path, case_id)]
-        return (reference in self.paths and bool(self.cases(reference))) or any(
-            case.id == wanted for suite, wanted in places if suite in self.paths for case in self.cases(suite or "")
+        return (reference in self._every_path and bool(self.cases(reference))) or any(
+            case.id == wanted
+            for suite, wanted in places
+            if suite in self._every_path
+            for case in self.cases(suite or "")
         )
 
     def _read_guard_files(self) -> None:
@@ -123,8 +135,10 @@ class Catalog:
 
     def _find_index(self) -> str:
         """The shallowest file of that name, outside fixtures and workspaces."""
-        places = (posixpath.join(top, name) for top in real_folders(self.tree) for name in _INDEX_PLACES)
-        return min(filter(self.tree.is_file, places), key=lambda path: path.count("/"), default=INDEX_FILE)
+        tree = self.tree
+        tops = {top for path in files_ending(tree, INDEX_FILE) for top in ancestors(path) if is_real(tree, top)}
+        places = sorted(posixpath.join(top, name) for top in tops for name in _INDEX_PLACES)
+        return min(filter(tree.is_file, places), key=lambda path: path.count("/"), default=INDEX_FILE)
 
 
 def in_scope(path: str, scope: Sequence[str]) -> bool:

@@ -19,9 +19,13 @@ from eval_regression.tree import Tree, relative
 _ALIKE = 0.3
 
 
-def diff_suites(old: Tree, new: Tree, paths: Sequence[str]) -> list[Change]:
-    """The changes to the suites at or under `paths`, worst first. A broken file is a change, not an error."""
-    return diff_catalogs(Catalog(old), Catalog(new), paths)
+def diff_suites(old: Tree, new: Tree, paths: Sequence[str], changed: Sequence[str] | None = None) -> list[Change]:
+    """The changes to the suites at or under `paths`, worst first. A broken file is a change, not an error.
+
+    The `changed` files, if they are known, save a look at every skill.
+    """
+    near = None if changed is None else {*paths, *changed}
+    return diff_catalogs(Catalog(old, near), Catalog(new, near), paths)
 
 
 def diff_catalogs(old: Catalog, new: Catalog, paths: Sequence[str]) -> list[Change]:

@@ -145,7 +145,8 @@ def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
     breaks = () if choices.old_model else find_breaks(old, new)
     setup = _set_up(choices, edit.repository, edit.now, target, old, new, breaks)
     setup = _in_the_repository(setup, edit)
-    changes = diff_suites(edit.before, edit.now, [target.path if choices.target else target.root, *setup.suites])
+    scope = [target.path if choices.target else target.root, *setup.suites]
+    changes = diff_suites(edit.before, edit.now, scope, edit.reach.differing)
     setup = replace(setup, base=edit.base, suite_changes=tuple(changes))
     if choices.old_model:
         return setup

@@ -15,7 +15,7 @@ from eval_regression.suite.layout import (
     real_folders,
 )
 from eval_regression.suite.parsed import DATA_SUFFIXES
-from eval_regression.tree import Tree, per_tree, relative
+from eval_regression.tree import ListedTree, Tree, per_tree, relative
 
 SCENARIO_SUFFIXES = (".eval.yaml", ".eval.yml")
 _CASE_FILES = ("/prompt.md", "/case.yaml")
@@ -45,9 +45,9 @@ def may_be_suite(tree: Tree, path: str, home: str) -> bool:
 @per_tree
 def scattered(tree: Tree) -> list[str]:
     """Those whose subject has to be worked out: they lie in no skill, or their format can point at another skill."""
-    skills = {path[: -len(SKILL_FILE) - 1] for path in _ending(tree, f"/{SKILL_FILE}")}
+    skills = {path[: -len(SKILL_FILE) - 1] for path in files_ending(tree, f"/{SKILL_FILE}")}
     found = []
-    for path in _ending(tree, *DATA_SUFFIXES, *_CASE_FILES):
+    for path in files_ending(tree, *DATA_SUFFIXES, *_CASE_FILES):
         if path.removesuffix("/evals/evals.json") in skills:
             continue  # by far the commonest, so it has a short cut
         if path.endswith(_CASE_FILES):
@@ -56,7 +56,11 @@ def scattered(tree: Tree) -> list[str]:
             continue
         if _ABOUT_TESTS.search(path) or any(name in _by_name(tree) for name in names_in(path)[:2]):
             found.append(path)
-    return [path for path in dict.fromkeys(found) if is_real(tree, posixpath.dirname(path))]
+    return [
+        path
+        for path in dict.fromkeys(found)
+        if tree.resolve(path) is not None and is_real(tree, posixpath.dirname(path))
+    ]
 
 
 def subjects_named(tree: Tree, name: str) -> list[str]:
@@ -86,7 +90,7 @@ def _is_outside(path: str, skills: set[str]) -> bool:
 @per_tree
 def _by_name(tree: Tree) -> dict[str, list[str]]:
     places = defaultdict(list)
-    for path in _ending(tree, ".md", f"/{PLUGIN_FILE}"):
+    for path in files_ending(tree, ".md", f"/{PLUGIN_FILE}"):
         folder, _, name = path.rpartition("/")
         if name == SKILL_FILE or not name.endswith(".md"):
             folder = folder.removesuffix("/.claude-plugin")
@@ -96,12 +100,16 @@ def _by_name(tree: Tree) -> dict[str, list[str]]:
     return dict(places)
 
 
-def _ending(tree: Tree, *suffixes: str) -> list[str]:
+def files_ending(tree: Tree, *suffixes: str) -> list[str]:
     return [path for path in _listing(tree) if path.endswith(suffixes)]
 
 
 @per_tree
 def _listing(tree: Tree) -> list[str]:
+    """At least every real file. A tree that has its list needs no walk, except through links to evals."""
+    if isinstance(tree, ListedTree):
+        linked = [path for link in tree.links if "evals" in link.split("/") for path in tree.walk(link)]
+        return sorted({*tree.paths, *linked}) if linked else tree.paths
     folders = list(real_folders(tree))
     in_evals = (path for folder in folders for evals in eval_folders(tree, folder) for path in tree.walk(evals))
     return sorted({*in_evals, *(path for folder in folders for path in tree.children(folder) if tree.is_file(path))})

@@ -5,7 +5,7 @@ What is learnt about a tree is kept for as long as the tree lives, so make a new
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -44,8 +44,11 @@ def find_skills(tree: Tree, folder: str = "") -> list[str]:
     return [place for place in real_folders(tree, folder) if is_skill(tree, place)]
 
 
-def find_all_suites(tree: Tree) -> list[str]:
-    own = (path for skill in find_skills(tree) for path in candidates_in(tree, skill))
+def find_all_suites(tree: Tree, near: Collection[str] | None = None) -> list[str]:
+    """With `near`, a skill's own suites count only if it lies above or below one of those paths."""
+    skills = {skill for path in ([""] if near is None else near) for skill in find_skills(tree, path)}
+    skills |= {each for path in near or () for each in ancestors(path) if is_skill(tree, each)}
+    own = (path for skill in skills if is_real(tree, skill) for path in candidates_in(tree, skill))
     return sorted(_suites(tree, {*own, *scattered(tree)}))
 
 

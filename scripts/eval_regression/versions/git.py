@@ -228,10 +228,9 @@ class GitTree(ListedTree):
         self.entries = {path: entry for path, entry in entries.items() if entry.mode not in (_SUBMODULE, _DELETED)}
         self.submodules = {path: entry.blob for path, entry in entries.items() if entry.mode == _SUBMODULE}
         """The commit of each; None where the checkout has moved on or holds edits."""
-        self.links = {path for path, entry in self.entries.items() if entry.mode == _LINK}
         self.read_in_trials: Mapping[str, tuple[str, ...]] = {}
         """By skill, the files that its trials were seen to read although nothing names them."""
-        super().__init__(self.entries)
+        super().__init__(self.entries, {path for path, entry in self.entries.items() if entry.mode == _LINK})
 
     @cached_property
     def aliases(self) -> dict[str, str]:

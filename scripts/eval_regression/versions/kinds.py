@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from eval_regression.suite.discover import find_skills
 from eval_regression.suite.entries import AGENT, COMMAND, entries_of, entry_at
-from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, is_real
 from eval_regression.tree import Tree, relative
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
@@ -43,8 +42,8 @@ class TargetKind:
     make: Callable[[Tree, str, str], Target]
     """The target, given its path and the last part of that."""
     owns: Callable[[Target], bool]
-    listed: Callable[[GitTree], Iterable[str]]
-    """The paths of those that a repository offers without being asked for one."""
+    is_offered: Callable[[Tree, str], bool]
+    """Whether a repository offers the one at this path without being asked for it, as it does not a fixture."""
     usual_suite: Callable[[Target], str]
     """Where a first suite should be written."""
     claims: Callable[[Tree, str], bool] = lambda tree, path: path.endswith(".md") and tree.is_file(path)
@@ -64,8 +63,15 @@ def target_at(tree: Tree, top: Path, path: str) -> Target | None:
 
 def all_targets(tree: GitTree, top: Path) -> list[Target]:
     """Every target of the repository, in the order of their paths."""
-    paths = {path for kind in KINDS for path in kind.listed(tree)}
-    return [target for path in sorted(paths) if (target := target_at(tree, top, path))]
+    files = tree.ending(".md", PLUGIN_FILE)
+    folders = (path.removesuffix(PLUGIN_FILE).removesuffix(SKILL_FILE).rstrip("/") for path in files)
+    return targets_among(tree, top, {PROJECT, *folders})
+
+
+def targets_among(tree: Tree, top: Path, paths: Iterable[str]) -> list[Target]:
+    """Those of `all_targets` that are at one of these paths."""
+    targets = ((path, target_at(tree, top, path)) for path in sorted(paths))
+    return [each for path, each in targets if each and each.path == path and each.kind.is_offered(tree, path)]
 
 
 def _plugin(tree: Tree, path: str, name: str) -> Target:
@@ -73,9 +79,12 @@ def _plugin(tree: Tree, path: str, name: str) -> Target:
     return Target(str(settings.get("name") or name), path, path, is_plugin=True)
 
 
-def _plugins(tree: GitTree) -> Iterable[str]:
-    folders = (path.removesuffix(PLUGIN_FILE).rstrip("/") for path in tree.entries if path.endswith(PLUGIN_FILE))
-    return (path for path in folders if not {"evals", "skill-snapshot"} & set(path.split("/")))
+def _is_no_copy(tree: Tree, path: str) -> bool:
+    return {"evals", "skill-snapshot"}.isdisjoint(path.split("/"))
+
+
+def _is_real_skill(tree: Tree, path: str) -> bool:
+    return tree.resolve(path) == path and is_real(tree, path)
 
 
 def _enclosing_plugin(tree: Tree, skill: str) -> str:
@@ -86,7 +95,7 @@ def _enclosing_plugin(tree: Tree, skill: str) -> str:
     return skill
 
 
-def _is_flat_skill(path: str) -> bool:
+def _is_flat_skill(tree: Tree, path: str) -> bool:
     folder, name = posixpath.split(path)
     return posixpath.basename(folder) == "skills" and name.endswith(".md") and not name[:-3].isupper()
 
@@ -98,21 +107,17 @@ def _entry(tree: Tree, path: str, name: str) -> Target:
 
 
 def _entry_kind(form: str) -> TargetKind:
-    def listed(tree: GitTree) -> Iterable[str]:
-        entries = (each for home in (PROJECT, *_plugins(tree)) for each in entries_of(tree, home).items())
-        return (path for path, entry in entries if entry.form == form)
-
     return TargetKind(
         "",
         make=_entry,
         owns=lambda target: target.form == form,
-        listed=listed,
+        is_offered=_is_no_copy,
         usual_suite=lambda target: posixpath.join(target.root, "evals", target.name.replace(":", "-"), "evals.json"),
         claims=lambda tree, path: (entry := entry_at(tree, path)) is not None and entry.form == form,
     )
 
 
-def _has_configuration(tree: GitTree) -> bool:
+def _has_configuration(tree: Tree, path: str) -> bool:
     return bool(project.configuration_files(tree) or entries_of(tree, PROJECT) or tree.is_dir(f"{PROJECT}/evals"))
 
 
@@ -124,19 +129,19 @@ def _scenario_file(target: Target) -> str:
     return posixpath.join(posixpath.dirname(posixpath.dirname(target.path)), "evals", f"{target.name}.eval.yaml")
 
 
-PLUGIN = TargetKind(PLUGIN_FILE, _plugin, lambda target: target.is_plugin, _plugins, _evals_json)
+PLUGIN = TargetKind(PLUGIN_FILE, _plugin, lambda target: target.is_plugin, _is_no_copy, _evals_json)
 SKILL = TargetKind(
     SKILL_FILE,
     make=lambda tree, path, name: Target(name, path, _enclosing_plugin(tree, path)),
     owns=lambda target: not (target.is_plugin or target.flat or target.form),
-    listed=find_skills,
+    is_offered=_is_real_skill,
     usual_suite=_evals_json,
 )
 FLAT_SKILL = TargetKind(
     "",
     make=lambda tree, path, name: Target(name.removesuffix(".md"), path, path, flat=True),
     owns=lambda target: target.flat,
-    listed=lambda tree: filter(_is_flat_skill, tree.entries),
+    is_offered=_is_flat_skill,
     usual_suite=_scenario_file,
 )
 THE_PROJECT = Target(project.NAME, PROJECT, PROJECT, form=project.NAME)
@@ -144,7 +149,7 @@ CONFIGURATION = TargetKind(
     "",
     make=lambda tree, path, name: THE_PROJECT,
     owns=lambda target: target.form == project.NAME,
-    listed=lambda tree: [PROJECT] if _has_configuration(tree) else [],
+    is_offered=_has_configuration,
     usual_suite=_evals_json,
     claims=lambda tree, path: path == PROJECT or (project.is_configuration(path) and tree.is_file(path)),
 )

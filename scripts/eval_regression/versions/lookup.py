@@ -6,12 +6,13 @@ from glob import escape
 from pathlib import Path
 
 from eval_regression.errors import InputError
+from eval_regression.suite.candidates import subjects_named
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
 from eval_regression.tree import Tree, tree_path
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.kinds import FLAT_SKILL, THE_PROJECT, Target, all_targets, target_at
+from eval_regression.versions.kinds import FLAT_SKILL, THE_PROJECT, Target, all_targets, target_at, targets_among
 from eval_regression.versions.manifests import skill_setting
 from eval_regression.versions.reach import reach
 
@@ -32,7 +33,7 @@ def resolve_target(tree: GitTree, top: Path, argument: str | None, *, has_suite:
     if Path(argument).exists():
         path = repository_path(top, Path(argument))
         target = target_at(tree, top, path.removesuffix(SKILL_FILE).rstrip("/"))
-        if target and (not target.flat or path in FLAT_SKILL.listed(tree) or find_suites(tree, path)):
+        if target and (not target.flat or FLAT_SKILL.is_offered(tree, path) or find_suites(tree, path)):
             return target
         if path in reach(tree, PROJECT, PROJECT, {}):
             return THE_PROJECT
@@ -79,6 +80,8 @@ def _target_here(tree: GitTree, top: Path) -> Target:
 
 def _named(tree: GitTree, top: Path, name: str) -> list[Target]:
     """Skills and plugins go before the project, its agents and its commands."""
+    if len(named := targets_among(tree, top, subjects_named(tree, name))) == 1 and named[0].name == name:
+        return named  # by far the commonest, and quick in a large repository
     every = all_targets(tree, top)
     others = [each for each in every if each.form]
     return _skills_named(tree, [each for each in every if not each.form], name) or [

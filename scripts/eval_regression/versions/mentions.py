@@ -57,7 +57,10 @@ def _words_for(tree: Tree, path: str) -> Iterable[str]:
     *folders, name = outermost.split("/")
     declared = (skill_setting(tree.text(main), "name") for main in skills)
     inner = (posixpath.basename(posixpath.dirname(main)) for main in skills)
-    return {*(_plain_part(each) for each in (*folders, name, *inner, *declared) if each), *_WILDCARDS}
+    words = {_plain_part(each) for each in (*folders, name, *inner, *declared) if each}
+    if skills and "skills" in folders:  # as a bare word, it is in nearly every skill and names nothing
+        words = words - {"skills"} | {"skills/", "/skills", "(skills", '"skills', "'skills"}
+    return {*words, *_WILDCARDS}
 
 
 def _plain_part(name: str) -> str:

@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from eval_regression.errors import InputError
-from eval_regression.suite.discover import find_suites
+from eval_regression.suite.discover import find_skills, find_suites
+from eval_regression.suite.entries import entries_of
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, ancestors, is_plugin, is_skill
 from eval_regression.suite.load import load_suite
 from eval_regression.tree import Tree, is_within, relative
 from eval_regression.versions.changes import chooses_a_skill
 from eval_regression.versions.dangling import Dangling, dangling
 from eval_regression.versions.git import GitTree, changed_paths
-from eval_regression.versions.kinds import Target, all_targets
+from eval_regression.versions.kinds import Target, all_targets, targets_among
 from eval_regression.versions.manifests import working_settings
 from eval_regression.versions.mentions import leading_to
 from eval_regression.versions.reach import OWN_FOLDER, Step, active_files, listing, offered_files, reach
 from eval_regression.versions.renames import Moves
-from eval_regression.versions.unnamed import may_read_unnamed, unnamed
+from eval_regression.versions.unnamed import configured, unnamed
 from eval_regression.versions.withheld import is_withheld
 
 
@@ -34,9 +35,13 @@ class EditReach:
     now: GitTree
 
     @cached_property
+    def differing(self) -> list[str]:
+        return changed_paths(self.before, self.now)
+
+    @cached_property
     def changed(self) -> list[str]:
         """The files that differ, less suites and our own results."""
-        paths = changed_paths(self.before, self.now)
+        paths = self.differing
         return [path for path in paths if not is_withheld(self.now if path in self.now.entries else self.before, path)]
 
     @cached_property
@@ -96,14 +101,19 @@ class EditReach:
         now = self.now
         if not self.changed:
             return []
-        targets = [each for each in all_targets(now, now.repository.root) if not each.form or self._may_count(each)]
         leading = leading_to(self.before, now, self.changed)
-        if leading is None:
-            return targets
-        places = {place for path in leading for place in (path, *ancestors(path))}
-        plugins = (place for place in places if is_plugin(now, place))
-        whole = {root for root in plugins if self._new_offers(root) or self._touches_all(root, leading)} | {PROJECT}
-        return [each for each in targets if each.path in places or each.root in whole or may_read_unnamed(now, each)]
+        if leading is None or configured(now):
+            targets = all_targets(now, now.repository.root)
+        else:
+            places = {place for path in leading for place in (path, *ancestors(path))}
+            plugins = (place for place in places if is_plugin(now, place))
+            for root in [
+                PROJECT,
+                *(root for root in plugins if self._new_offers(root) or self._touches_all(root, leading)),
+            ]:
+                places |= {root, *entries_of(now, root), *(() if root == PROJECT else find_skills(now, root))}
+            targets = targets_among(now, now.repository.root, {*places, *now.read_in_trials})
+        return [each for each in targets if not each.form or self._may_count(each)]
 
     def _may_count(self, target: Target) -> bool:
         if target.path in self._changed or find_suites(self.now, target.path):

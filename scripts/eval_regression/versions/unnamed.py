@@ -3,17 +3,12 @@
 from eval_regression.config import CONFIG_FILE, parse_reach
 from eval_regression.tree import Tree, per_tree
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.kinds import Target
 from eval_regression.versions.reach import Also
 
 
 @per_tree
 def configured(tree: Tree) -> Also:
     return parse_reach(tree.read(CONFIG_FILE)) if tree.is_file(CONFIG_FILE) else {}
-
-
-def may_read_unnamed(now: GitTree, target: Target) -> bool:
-    return bool(configured(now)) or not now.read_in_trials.keys().isdisjoint((target.path, target.root))
 
 
 def unnamed(now: Tree) -> Also:
