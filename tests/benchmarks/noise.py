@@ -20,6 +20,8 @@ EDITS = ("none", "break", "half", "broad")
 TYPICAL = Shape()
 FIVE = Shape(cases=5)
 FALSE_ALARMS = 0.02
+SLOW_COMPARISONS = 400
+"""The most for a broad fall, or for an unusual suite. Each of those takes hundreds of runs."""
 # The name, what differs from the default, the least to find of (break, half, broad), and the most runs for none.
 OURS = (
     ("**Default**", {}, (0.94, 0.30, 0.85), 85),
@@ -67,7 +69,8 @@ class Benchmark:
         self.misses = []
 
     def measure(self, shape, edit, **options):
-        rows = (_figures(simulate(f"{seed}-{edit}", shape, edit, **options)) for seed in self.seeds)
+        seeds = self.seeds[:SLOW_COMPARISONS] if edit == "broad" or (shape != TYPICAL and shape != FIVE) else self.seeds
+        rows = (_figures(simulate(f"{seed}-{edit}", shape, edit, **options)) for seed in seeds)
         return Figures(*map(fmean, zip(*rows, strict=True)))
 
     def measure_rule(self, rule, runs, edit):
@@ -160,7 +163,11 @@ def shapes(bench):
     """The two versions pass equally often, but only the old one's assertions fail together."""
     yield "Chance of passing", "none", "Runs", "Rounds"
     for chance in (0.5, 0.7, 0.9):
-        found = Figures(*map(fmean, zip(*(_figures(lopsided(seed, chance)) for seed in bench.seeds), strict=True)))
+        found = Figures(
+            *map(
+                fmean, zip(*(_figures(lopsided(seed, chance)) for seed in bench.seeds[:SLOW_COMPARISONS]), strict=True)
+            )
+        )
         bench.require(f"Lopsided at {chance}", found.regressed, most=Policy.alpha)
         yield chance, f"{found.regressed:.1%}", *_cost(found)
 

@@ -152,3 +152,21 @@ def test_whatever_an_agent_could_read_selects_the_skill_and_misses_its_cache(rep
                 old, new = (reach_digest(version, case) for version in edit.versions(target))
                 assert path not in read or (target in edit.targets and old != new)
         repo.write({path: files[path]})
+
+
+@pytest.mark.parametrize(
+    ("line", "calls"),
+    [
+        ("Then run /ship.", True),
+        ("Hand over to kit:ship.", True),
+        ("See also ship.", False),
+        ('"page": "/ship"', False),
+        ("Check the site's pages, such as `/ship`.", False),
+        ("Tag it channel:ship.", False),
+    ],
+)
+def test_a_call_of_another_skill_is_told_from_a_page_or_a_tag(release, cli, line, calls):
+    release.commit({**MANIFEST, SKILL: SKILL_TEXT + line, "skills/ship/SKILL.md": SKILL_TEXT})
+    release.write({"skills/ship/SKILL.md": f"{SKILL_TEXT}- Smile."})
+
+    assert ("release" in selected(cli)) == calls

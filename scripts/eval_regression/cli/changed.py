@@ -8,6 +8,7 @@ from eval_regression.cli.console import note, say, say_json
 from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.errors import Exit
 from eval_regression.selection.changed import touched_since
+from eval_regression.suite.layout import PROJECT
 from eval_regression.text import some
 from eval_regression.versions.git import Repository
 from eval_regression.versions.kinds import Target
@@ -38,7 +39,7 @@ def execute(options: argparse.Namespace) -> int:
     for target in touched.testable:
         say(target.path or ".")
     for target in touched.without_evals:
-        note(f"{target.path or '.'} changed too, but has no evals.")
+        note(f"{target.name if target.path == PROJECT else target.path or '.'} changed too, but has no evals.")
     if unreached:
         note(f"No skill reads {some(unreached)}.")
     if not touched.testable:

@@ -131,6 +131,8 @@ def _left_to_the_judge(kind: str) -> str:
 
 
 def _weight(entry: Fields) -> float:
+    if isinstance(label := entry.values.get("weight"), str) and label.isalpha():
+        return 1.0  # such as "core"
     weight = entry.get("weight", 1)
     if type(weight) not in (int, float) or not 0 < weight < 1e9:
         raise entry.error(f'has {shown(weight)} as "weight"; write a number above 0')

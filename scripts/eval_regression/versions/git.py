@@ -221,6 +221,7 @@ class GitTree(ListedTree):
         self, repository: Repository, entries: dict[str, GitEntry], source: Sequence[str], unseen: Sequence[str] = ()
     ) -> None:
         self.repository = repository
+        self._resolved: dict[str, str | None] = {}
         self._source = source
         """The arguments that make `git grep` search this tree."""
         self.unseen = unseen
@@ -257,6 +258,11 @@ class GitTree(ListedTree):
         return self.entries[path]
 
     def resolve(self, path: str) -> str | None:
+        if path not in self._resolved:
+            self._resolved[path] = self._follow(path)
+        return self._resolved[path]
+
+    def _follow(self, path: str) -> str | None:
         normal = inside(path)
         for _ in range(_MAX_LINKS):
             if normal is None:

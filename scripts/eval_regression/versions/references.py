@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors, is_plugin, is_skill
 from eval_regression.tree import Tree, inside, is_within, per_tree
-from eval_regression.versions.manifests import decoded, skill_setting, working_settings
+from eval_regression.versions.manifests import decoded, plugin_settings, skill_setting, working_settings
 
 SCRIPTS = (".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".rb", ".pl", ".ps1", ".php")
 EVERYDAY = re.compile(
@@ -30,9 +30,12 @@ _INSTALLED = re.compile(r"(?:^|/)\.[\w-]+/skills/(.+)")
 _QUOTED = re.compile(r"[\"']([\w.-]{2,80})[\"']")
 _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+\(?([\w., \t]+)", re.MULTILINE)
 _PYTHON_MODULE = re.compile(r"\s-m\s+([\w.]+)")
+_ABOUT_A_SITE = re.compile(
+    r"""["']/\w|(?i:\b(pages?|paths?|urls?|sites?|routes?|slugs?|endpoints?)\b)|\b(GET|POST|PUT)\b"""
+)
+_PAGE = re.compile(r"(?i)(?<!\brun )(?<!\brun `)(?<!\buse )(?<!\buse `)/[\w-]+(?![\w:-])")
 _COMMAND = re.compile(
     r"(?<![\w./~*}>:-])/(?:[\w-]+:)?([\w-]+)(?![\w/-])"
-    r"|(?<=[\w-]):([\w-]+)"
     r"|\bskills?(?:\(|:[ \t]*)[\"'`]?([\w-]+)"
     r"|\b(?:invoke|call|load|run|follow|read|use)s?[ \t]+(?:the[ \t]+)?"
     r"(?:[`*\"']*([\w-]+)[`*\"']*(?:'s)?[ \t]+(?:skill|command)|skill[ \t]+[`*\"']*([\w-]+))",
@@ -52,7 +55,7 @@ class Source:
         content = self.tree.text(self.path)
         if self.path.endswith(PLUGIN_FILE):  # its list of skills loads each of them, but not for the others
             return str({key: value for key, value in working_settings(content).items() if key != "skills"})
-        return _URL.sub(" ", decoded(content))
+        return _without_urls(content)
 
     @cached_property
     def folders(self) -> list[str]:
@@ -78,10 +81,7 @@ class Source:
     @cached_property
     def mentions(self) -> set[str]:
         """All that looks like a path, with `*` for each variable or placeholder."""
-        text = self.text.replace("\\", "/")
-        words = {*_WORD.findall(text), *(each for each in _SPACED.findall(text) if " " in each)}
-        plain = {_plain(word) for word in words if "/" in word or "." in word}
-        return {word for word in plain if "/" in word or re.search(r"\.\w+$", word)} | set(self.links)
+        return {*_like_paths(self.text), *self.links}
 
     @cached_property
     def links(self) -> list[str]:
@@ -111,7 +111,12 @@ def paths(source: Source) -> Iterator[str]:
 
 def commands(source: Source) -> Iterator[str]:
     """`/notes`, `kit:notes` or "use the notes skill". A bare "see also notes" is none."""
-    names = {name for groups in _COMMAND.findall(source.text) for name in groups if name}
+    names = _like_commands(source.text)
+    if source.plugin is not None:
+        plugin = plugin_settings(source.tree.text(posixpath.join(source.plugin, PLUGIN_FILE))).get("name")
+        names |= set(
+            re.findall(rf"{re.escape(str(plugin or posixpath.basename(source.plugin)))}:([\w-]+)", source.text)
+        )
     for shelf in source.shelves if names else ():
         for name in names:
             files = (posixpath.join(shelf, name, SKILL_FILE), posixpath.join(shelf, f"{name}.md"))
@@ -197,11 +202,21 @@ def _by_its_end(source: Source, mention: str) -> Iterator[str]:
         return
     end = mention.removeprefix("*/").removeprefix("./")
     lines = " ".join(line for line in source.text.split("\n") if end in line)
-    places = [posixpath.join(shelf, word) for shelf in source.shelves for word in set(re.findall(r"[\w-]+", lines))]
-    for skill in filter(lambda place: is_skill(source.tree, place), places):
+    words = set(re.findall(r"[\w-]+", lines))
+    for skill in (each for shelf in source.shelves for each in _skills_on(source.tree, shelf, words)):
         yield from (path for path in source.tree.walk(skill) if path.endswith(f"/{end}"))
     if source.plugin is not None and not EVERYDAY.fullmatch(name):
         yield from (path for path in _shared_files(source.tree, source.plugin) if path.endswith(f"/{end}"))
+
+
+def _skills_on(tree: Tree, shelf: str, names: set[str]) -> Iterator[str]:
+    folders = (posixpath.join(shelf, name) for name in names & _names_on(tree, shelf))
+    return (folder for folder in folders if is_skill(tree, folder))
+
+
+@per_tree
+def _names_on(tree: Tree, shelf: str) -> set[str]:
+    return set(map(posixpath.basename, tree.children(shelf)))
 
 
 @per_tree
@@ -215,6 +230,27 @@ def _declared_names(tree: Tree, plugin: str) -> dict[str, str]:
     """A plugin's skill may lie anywhere, and its frontmatter may give it another name than its folder's."""
     files = {posixpath.join(folder, SKILL_FILE): folder for folder in find_skills(tree, plugin)}
     return {skill_setting(tree.text(file), "name") or posixpath.basename(files[file]): file for file in files}
+
+
+@lru_cache(maxsize=2048)  # most files are the same in both versions
+def _without_urls(content: bytes) -> str:
+    return "\n".join(_URL.sub(" ", line) if "://" in line else line for line in decoded(content).split("\n"))
+
+
+@lru_cache(maxsize=2048)
+def _like_paths(text: str) -> frozenset[str]:
+    text = text.replace("\\", "/")
+    words = {*_WORD.findall(text), *(each for each in _SPACED.findall(text) if " " in each)}
+    plain = {_plain(word) for word in words if "/" in word or "." in word}
+    return frozenset(word for word in plain if "/" in word or re.search(r"\.\w+$", word))
+
+
+@lru_cache(maxsize=2048)
+def _like_commands(text: str) -> frozenset[str]:
+    """In a line about a site, or in quotes as in JSON, `/pricing` is a page."""
+    calling = (line for line in text.split("\n") if "/" in line or "skill" in line.lower() or "command" in line.lower())
+    lines = (_PAGE.sub("", line) if _ABOUT_A_SITE.search(line) else line for line in calling)
+    return frozenset(name for groups in _COMMAND.findall("\n".join(lines)) for name in groups if name)
 
 
 def _plain(word: str) -> str:
