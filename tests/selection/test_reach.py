@@ -162,6 +162,7 @@ def test_whatever_an_agent_could_read_selects_the_skill_and_misses_its_cache(rep
         ("See also ship.", False),
         ('"page": "/ship"', False),
         ("Check the site's pages, such as `/ship`.", False),
+        ("Fetch `/${account}/ship`.", False),
         ("Tag it channel:ship.", False),
     ],
 )

@@ -156,6 +156,8 @@ def located(source: Source, mention: str) -> list[str]:
     path = rooted[1] if rooted else mention
     if mention.startswith("/") and "/" not in path and "." not in path:  # a command, or a page of a site
         return []
+    if path.startswith("*/") and "." not in path:  # as in the address `/${account}/ads`
+        return []
     if "*" in path and not re.search(r"\w" if explicit else r"^[^*]*\w/", path):
         return []
     found = []
