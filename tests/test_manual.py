@@ -57,7 +57,14 @@ def before_report(repo, cli):
     repo.write({"old.json": result, "new.json": result})
 
 
+def without_evals(repo, cli):
+    repo.git("rm", "--quiet", SUITE)
+    repo.git("commit", "--quiet", "--message", "Remove the evals")
+    repo.write({CONFIG: {"command": agent_command(), "draft-command": agent_command("drafter.py")}})
+
+
 PREPARATIONS = {
+    "quick-start.md": without_evals,
     "blame.md": before_blame,
     "decide.md": before_blame,
     "mutate.md": before_mutate,

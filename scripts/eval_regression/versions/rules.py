@@ -9,9 +9,10 @@ from eval_regression.files import is_binary, split_frontmatter
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import is_within
 from eval_regression.versions import project
-from eval_regression.versions.changes import files_in_reach
+from eval_regression.versions.changes import always_loaded, files_in_reach
 from eval_regression.versions.hunks import PROSE, blocks, changed_lines, split_lines
 from eval_regression.versions.manifests import decoded, skills_of
+from eval_regression.versions.references import EVERYDAY
 from eval_regression.versions.version import Version
 
 _LOADED_BY_A_PLUGIN = ("agents/", "commands/")
@@ -71,8 +72,7 @@ def instruction_files(version: Version) -> list[str]:
         path for path, file in version.files.items() if path.lower().endswith(PROSE) and not is_binary(file.content)
     ]
     if version.form == project.NAME:  # its skills, agents and commands are targets of their own
-        reached = files_in_reach(version, None)
-        return [path for path in prose if path in reached and not path.startswith(("skills/", *_LOADED_BY_A_PLUGIN))]
+        return _project_instructions(version, prose)
     skills = [posixpath.join(folder, SKILL_FILE) for folder in skills_of(version)]
     main = [version.target] if version.form else skills
     found = [path for path in main if path in prose and is_within(path, version.target)]
@@ -83,6 +83,16 @@ def instruction_files(version: Version) -> list[str]:
         home = max((folder for folder in skills_of(version) if is_within(source, folder)), key=len, default=None)
         found += [path for path in prose if path not in (*found, *skills) and _names(text, source, home, path)]
     return found
+
+
+def _project_instructions(version: Version, prose: Sequence[str]) -> list[str]:
+    """What Claude Code loads comes first. A README that is only named is no set of rules."""
+    reached, loaded = files_in_reach(version, None), always_loaded(version)
+    own = [path for path in prose if path in reached and not path.startswith(("skills/", *_LOADED_BY_A_PLUGIN))]
+    first = [
+        path for path in own if (real := version.repository_path(path)) in loaded or project.is_configuration(real)
+    ]
+    return first + [path for path in own if path not in first and not EVERYDAY.fullmatch(posixpath.basename(path))]
 
 
 def _names(text: str, source: str, skill: str | None, path: str) -> bool:
