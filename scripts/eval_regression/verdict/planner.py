@@ -22,7 +22,7 @@ FIRST_BATCH = 3
 MOST_AT_ONCE = 4
 """The largest batch of new runs for a doubtful suspect."""
 NEARLY_CLEAR = 2
-"""The old version is not run for a suspect that this many passes would clear."""
+"""The old version is not run for a suspect that this many passes would clear, unless it keeps failing."""
 GROWTH = 0.33
 """The smallest batch, as a share of the runs so far. Else a long doubt would be settled one run at a time."""
 SWEEP_RUNS = 5
@@ -127,7 +127,8 @@ def _totals(suspect: Question, case: Standing, olds: int, news: int) -> tuple[in
         return 0, min(max(to_clear, FIRST_BATCH) if count.gap >= PLAINLY_BROKEN else to_clear, to_win)
     if count.gap >= PLAINLY_BROKEN:
         return to_win, to_win
-    if to_clear <= NEARLY_CLEAR and news < min(to_win, most):
+    may_clear = news < FIRST_BATCH or count.new.rate > PRIOR.failing
+    if may_clear and to_clear <= NEARLY_CLEAR and news < min(to_win, most):
         return 0, news + max(to_clear, math.floor(GROWTH * news))
     if olds < news:
         return min(to_win, news), news

@@ -139,9 +139,9 @@ def _standing(case: _Counted, effort: Effort, purse: _Purse, thresholds: Thresho
         retried = count.new.fresh.total if thresholds.prior else count.bet.pairs
         if case.evidence.security and not retried:
             return True
-        if thresholds.prior and effort.least_odds:
-            never_passed = not count.new.tally.passed and count.old.rate >= 0.5  # whatever slip the old version made
-            return never_passed or count.odds(thresholds.prior) >= effort.least_odds
+        if (prior := thresholds.prior) and effort.least_odds:
+            collapsed = count.new.rate <= prior.failing and count.gap >= prior.wide_gap
+            return collapsed or count.odds(prior) >= effort.least_odds
         return not effort.tolerance.allows(count.gap, count.runs)
 
     def question(count: Count) -> Question:

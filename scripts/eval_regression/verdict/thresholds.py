@@ -51,6 +51,10 @@ class Prior:
     """What a regression looks like."""
     screening_runs: int
     """The most weight that cached runs get, since they may be stale."""
+    failing: float
+    """A pass rate this low reads as failing."""
+    wide_gap: float
+    """An assertion that fell this far and is failing stays a suspect, whatever slip the old version made."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,14 @@ FIRST_RELEASE = Thresholds(
 )
 """These decide every iteration that stores none. Never change them."""
 
-PRIOR = Prior(0.35, 0.075, drops=((0.46, 0.98, 0.05), (0.5, 0.99, 0.5), (0.04, 0.6, 0.05)), screening_runs=3)
+PRIOR = Prior(
+    passes=0.35,
+    failures=0.075,
+    drops=((0.46, 0.98, 0.05), (0.5, 0.99, 0.5), (0.04, 0.6, 0.05)),
+    screening_runs=3,
+    failing=0.25,
+    wide_gap=0.5,
+)
 
 CURRENT = replace(
     FIRST_RELEASE,
