@@ -35,6 +35,14 @@ def test_a_lost_rule_is_found_told_in_plain_words_and_blamed(bare, draft, drafte
     assert bare.git("status", "--porcelain").split() == ["M", SKILL]
 
 
+def test_progress_counts_each_run_once(bare, draft):
+    reword_it(bare)
+
+    ran = draft("--json")
+
+    assert "[{0}/{0}]".format(ran.json["runs"]["executed"]) in ran.err
+
+
 def test_nobody_can_redraft_until_green(bare, draft, drafter, agent):
     break_it(bare)
     draft()

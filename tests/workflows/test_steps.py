@@ -143,12 +143,16 @@ def many_suspects(release):
 
 
 def test_more_than_twenty_further_runs_need_a_yes(many_suspects, agent, cli):
-    asked = cli("start", "release", "--thorough", "--jobs", 1, "--json", *agent.flags()).json
-    folder, screened = asked["iteration_dir"], len(agent.calls)
+    told = cli("start", "release", "--thorough", "--jobs", 1, "--json", *agent.flags()).json
+    folder = told["iteration_dir"]
+    assert (told["step"], len(agent.calls)) == ("continue", 42)
 
-    assert (asked["step"], screened) == ("ask", 42)
+    asked, before = cli("next", folder, "--json").json, len(agent.calls)
+
+    assert asked["step"] == "ask"
+    assert before <= 42 + 20
     assert cli("next", folder).out.endswith(f"Go on?\nIF YES: next {folder} --yes\nIF NO: next {folder} --stop\n")
-    assert len(agent.calls) == screened
+    assert len(agent.calls) == before
     assert cli("next", folder, "--yes").code == 1
 
 

@@ -38,7 +38,7 @@ class _Lines:
         self._said: set[str] = set()
 
     def starting(self, batch: Round) -> None:
-        self._total += batch.runs + batch.regrades
+        self._total += 0 if batch.forecast else batch.runs + batch.regrades
         news = {batch.label, batch.notice} - self._said
         self._said |= news
         if batch.notice in news and batch.notice:

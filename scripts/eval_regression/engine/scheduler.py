@@ -46,6 +46,8 @@ class Round:
     """The job's runs beyond its first look, up to the end of this round."""
     each: Usage
     """What one trial has cost lately."""
+    forecast: bool = False
+    """An estimate, whose runs a later round announces again."""
 
     @property
     def cost(self) -> str:
@@ -138,12 +140,15 @@ class Engine:
             raise Waiting([job for wait in waits for job in wait.pending])
         return [future.result() for future in futures]
 
-    def announce(self, label: str, runs: int, regrades: int = 0, notice: str = "") -> None:
-        """Tell the observer of work that is about to be paid for."""
+    def forecast(self, label: str, runs: int) -> None:
+        """Give the price of runs whose cases are still to be drafted. The runs are announced once they are known."""
+        self._announce(label, runs, forecast=True)
+
+    def _announce(self, label: str, runs: int, regrades: int = 0, notice: str = "", forecast: bool = False) -> None:
         with self._observing:
             if self.meter.may_go_on:
                 each = self.source.cache.typical_usage()
-                self.observer.starting(Round(label, notice, runs, regrades, len(self._further), each))
+                self.observer.starting(Round(label, notice, runs, regrades, len(self._further), each, forecast))
 
     def forget_unfinished(self, trials: Iterable[tuple[Request, Run | None]]) -> None:
         """Give this the trials that settled nothing: the next job then tries their timeouts and crashes again."""
@@ -158,7 +163,7 @@ class Engine:
             self._further.update(map(self._identity, mine))
         work = Counter(work for *_, work in tasks)
         if work[Work.RUN] or work[Work.GRADE]:
-            self.announce(ask.label, work[Work.RUN], work[Work.GRADE], ask.notice)
+            self._announce(ask.label, work[Work.RUN], work[Work.GRADE], ask.notice)
         return sorted(tasks, key=lambda task: task[2] is not Work.NONE)
 
     def _finished(self, request: Request, run: Run) -> None:

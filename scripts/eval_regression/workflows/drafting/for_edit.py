@@ -99,7 +99,7 @@ class WithDrafts:
     def measure(self, engine: Engine) -> tuple[Comparison | Blame, list[Entry], Any]:
         setup, drafting = self.setup, _Drafting(self.setup)
         if drafting.is_due:
-            engine.announce("Drafting cases and running both versions", 2 * (drafting.count + len(setup.runnable)))
+            engine.forecast("Drafting cases and running both versions", 2 * (drafting.count + len(setup.runnable)))
         drafts = dict(enumerate(drafting.drafts(engine)))
         wanted = {at: _first_run(engine, setup, draft) for at, draft in drafts.items()}
         wanted = {

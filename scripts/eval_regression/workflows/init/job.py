@@ -123,7 +123,7 @@ class Init:
             ]
         cache = DraftCache(Path(self.setup.workspace), digest(drafter.identity, request))
         if (drafted := cache.get()) is None:
-            engine.announce("Drafting and proving cases", count * len(WITH_THE_RULE))
+            engine.forecast("Drafting and proving cases", count * len(WITH_THE_RULE))
             try:
                 entries = drafter.draft(engine, request)
             except NoDrafts as error:
