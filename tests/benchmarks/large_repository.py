@@ -43,4 +43,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         enter_sandbox(Path(name))
         sizes = [int(each) for each in sys.argv[1:]] or [5000, 20000]
-        sys.exit(report([row for size in sizes for row in measure(Path(name, str(size)), size)]))
+        sys.exit(report(row for size in sizes for row in measure(Path(name, str(size)), size)))

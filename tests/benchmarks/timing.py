@@ -20,6 +20,8 @@ def command(*words, cwd):
 
 def report(rows):
     """Each row is a name, a ratio and the most that it may be. Returns the exit code."""
+    missed = False
     for name, ratio, most in rows:
-        print(f"{name}: {ratio:.2f} (at most {most:g}){'' if ratio <= most else ' MISSED'}")
-    return int(any(ratio > most for _, ratio, most in rows))
+        missed |= ratio > most
+        print(f"{name}: {ratio:.2f} (at most {most:g}){'' if ratio <= most else ' MISSED'}", flush=True)
+    return int(missed)
