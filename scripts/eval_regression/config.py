@@ -6,7 +6,6 @@ from typing import Any
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_yaml
-from eval_regression.tree import inside
 
 CONFIG_FILE = ".claude/eval-regression.yaml"
 SECTIONS = ("trend", "corpus", "reach")
@@ -35,6 +34,8 @@ def parse_config(data: bytes, section: str | None = None) -> dict[str, Any]:
 
 def parse_reach(data: bytes) -> dict[str, tuple[str, ...]]:
     """The `reach` setting, by skill. A plain list is for every skill, and stands under the empty name."""
+    from eval_regression.tree import inside  # at the top, it would slow `agent-eval-trend show` by a sixth
+
     value = _settings(parse_yaml(data, CONFIG_FILE, unique_keys=True), "the file").get("reach") or {}
     by_skill = value if isinstance(value, dict) else {"": value}
     lists = {str(name).strip("/"): each if isinstance(each, list) else [each] for name, each in by_skill.items()}
