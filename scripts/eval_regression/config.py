@@ -25,25 +25,19 @@ def read_config(root: Path, section: str | None = None) -> dict[str, Any]:
 
 
 def parse_config(data: bytes, section: str | None = None) -> dict[str, Any]:
-    settings = _settings(parse_yaml(data, CONFIG_FILE, unique_keys=True), "the file")
+    settings = _top_level(data)
     trend = {key: settings.pop(key) for key in _TREND_SETTINGS if key in settings}
     if section:
         return (trend if section == "trend" else {}) | _settings(settings.get(section), f'"{section}"')
     return {key: value for key, value in settings.items() if key not in SECTIONS}
 
 
-def parse_reach(data: bytes) -> dict[str, tuple[str, ...]]:
-    """The `reach` setting, by skill. A plain list is for every skill, and stands under the empty name."""
-    from eval_regression.tree import inside  # at the top, it would slow `agent-eval-trend show` by a sixth
+def reach_setting(data: bytes) -> object:
+    return _top_level(data).get("reach")
 
-    value = _settings(parse_yaml(data, CONFIG_FILE, unique_keys=True), "the file").get("reach") or {}
-    by_skill = value if isinstance(value, dict) else {"": value}
-    lists = {str(name).strip("/"): each if isinstance(each, list) else [each] for name, each in by_skill.items()}
-    if not all(isinstance(path, str) and inside(path) for paths in lists.values() for path in paths):
-        raise InputError(
-            f"{CONFIG_FILE}: reach: expected paths from the repository's top, such as [data/, shared/*.md]"
-        )
-    return {name: tuple(paths) for name, paths in lists.items()}
+
+def _top_level(data: bytes) -> dict[str, Any]:
+    return _settings(parse_yaml(data, CONFIG_FILE, unique_keys=True, texts=("base", "project")), "the file")
 
 
 def _settings(value: object, place: str) -> dict[str, Any]:

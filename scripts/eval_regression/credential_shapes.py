@@ -3,7 +3,10 @@
 import re
 
 _MASKED = "[masked]"
-_NAME = r"[\w.-]*(?:api[_-]?key|access[_-]?key|private[_-]?key|secret|token|passw(?:or)?d|credential)s?(?:[_-]key)?"
+_NAME = (
+    r"[\w.-]*(?:(?:api|access|private)[_-]?key|secret|token|passw(?:or)?d|credential|[_-]p(?:ass|wd))s?"
+    r"(?:[_-]key(?:_base)?)?"
+)
 _SHAPES = [
     re.compile(pattern)
     for pattern in (
@@ -11,12 +14,14 @@ _SHAPES = [
         r"\b(?P<it>(?:sk|rk)[-_](?=[\w-]*[0-9A-Z])[\w-]{16,}|xox[a-z]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}\b)",
         r"\b(?P<it>(?:gh[pousr]_|github_pat_|glpat-|npm_|pypi-|hf_|AIza)(?=[\w-]*[0-9A-Z])[\w-]{20,})",
         r"\b(?P<it>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+        r"hooks\.slack\.com/\w+/(?P<it>[\w/]{16,})",
         r"://[^/@:\s]*:(?P<it>[^/@\s]+)@",
-        r"(?i)\b(?:bearer|authorization: *basic) +(?P<it>(?=[\w.~+/=-]*[0-9=])[\w.~+/=-]{12,})",
+        r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +(?P<it>(?=[\w.~+/=-]*[0-9=])[\w.~+/=-]{12,})",
         # A quoted value, or a bare one as in a .env file. In code, `token = next_token()` names no secret.
         rf"""(?i)\b{_NAME}\\?["']? *[:=] *\\?["'](?P<it>[^\s"'\\$<{{]{{6,}})\\?["']""",
         rf"(?im)\b{_NAME}(?:=|: +| is )(?P<it>(?=\S*[0-9])[^\s\"'$<{{(\[]{{6,}})(?!\S)",
-        r"(?m)^(?:export )?[A-Z0-9_]*(?:KEY|SECRET|TOKEN|PASSWORD|PASS)=(?P<it>[^\s\"'$<{(\[]{6,})\r?$",
+        r"(?m)^(?:export )?[A-Z0-9_]*(?:KEY|SECRET|TOKEN|PASSWORD|PASS|_PWD) *= *(?P<it>[^\s\"'$<{(\[]{6,})\r?$",
+        r"(?im)^[ \t]*[\w.-]*passw(?:or)?d: +(?P<it>[^\s\"'$<{(\[]{12,})\r?$",
     )
 ]
 

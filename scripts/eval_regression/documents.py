@@ -38,7 +38,7 @@ def text_of(path: str, content: bytes) -> str | None:
     """None for a binary file that is no document. Raises Damaged or CannotRead."""
     if is_document(path):
         return _document_text(path, content)
-    return None if is_binary(content) else content.decode(errors="replace")
+    return None if is_binary(content) else content.decode("utf-8-sig", errors="replace")
 
 
 def _suffix(path: str) -> str:

@@ -1,10 +1,11 @@
 """Parsing users' files with errors that name the place, and writing files whole or not at all."""
 
+import io
 import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,29 @@ from eval_regression.text import one_line
 
 _FRONTMATTER = re.compile(r"\A\s*?---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _CHARACTERS_PER_NODE = 32
+_READS_BACK = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.0|\.[0-9]*[1-9])?")
+_YAML_REMEDIES = {
+    "escape": "put text that holds a backslash in single quotes",
+    "another document": "remove this line of ---",
+    "alphabetic or numeric": "put text that starts with * or & in quotes",
+    "undefined alias": "put text that starts with * or & in quotes",
+    "": "indent with plain spaces, quote text that holds a colon, and leave out any ``` fence",
+}
+"""By words of the parser's complaint."""
+PROSE = (".md", ".mdx", ".markdown", ".txt")
 
 
 def parse_text(data: bytes, name: str) -> str:
     """Decode a text file, with plain line feeds."""
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return io.StringIO(data.decode("utf-8-sig"), newline=None).read()
     except UnicodeDecodeError as error:
         raise _not_utf8(error, name) from None
+
+
+def decoded(content: bytes) -> str:
+    """For a file that Claude Code reads whatever it holds."""
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 def parse_json(data: bytes, name: str, *, unique_keys: bool = False) -> Any:
@@ -38,18 +54,23 @@ def parse_json(data: bytes, name: str, *, unique_keys: bool = False) -> Any:
         raise InputError(f"{name}: a value is nested too deeply or is too long; simplify it") from None
 
 
-def parse_yaml(data: bytes | str, name: str, *, unique_keys: bool = False) -> Any:
+def parse_yaml(data: bytes | str, name: str, *, unique_keys: bool = False, texts: Collection[str] = ()) -> Any:
+    """Under the keys in `texts`, a value such as `3.10`, `12:30` or `yes` stays as it was typed."""
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
         _check_yaml_size(yaml.parse(data, loader), name)
-        if unique_keys:
-            _check_yaml_keys(yaml.compose(data, loader), name)
-        return yaml.load(data, loader)
+        if (top := yaml.compose(data, loader)) is None:
+            return None
+        for pairs in _mappings(top):
+            _keep_texts(value for key, value in pairs if key.id == "scalar" and key.value in texts)
+            if unique_keys:
+                _check_yaml_keys((key for key, _ in pairs), name)
+        return yaml.constructor.SafeConstructor().construct_document(top)
     except yaml.MarkedYAMLError as error:
         place = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        remedy = "indent with plain spaces, quote text that holds a colon, and leave out any ``` fence"
+        remedy = next(remedy for sign, remedy in _YAML_REMEDIES.items() if sign in str(error.problem))
         raise InputError(f"{name}: {place}not valid YAML ({error.problem}); {remedy}") from None
     except MemoryError:
         raise InputError(f"{name}: does not fit in memory; split it") from None
@@ -129,17 +150,28 @@ def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return values
 
 
-def _check_yaml_keys(node: Any, name: str) -> None:
-    if node is None or node.id == "scalar":
-        return
+def _mappings(node: Any) -> Iterator[list[tuple[Any, Any]]]:
+    """The pairs of each mapping at or below a YAML node."""
+    if node.id == "mapping":
+        yield node.value
+    for child in [value for _, value in node.value] if node.id == "mapping" else node.value * (node.id == "sequence"):
+        yield from _mappings(child)
+
+
+def _keep_texts(values: Iterable[Any]) -> None:
+    """A number that reads back as typed stays one, because stored hashes hold it so."""
+    for node in (item for value in values for item in (value.value if value.id == "sequence" else [value])):
+        if node.tag.endswith((":bool", ":int", ":float", ":timestamp")) and not _READS_BACK.fullmatch(node.value):
+            node.tag = "tag:yaml.org,2002:str"
+
+
+def _check_yaml_keys(keys: Iterable[Any], name: str) -> None:
     seen = set()
-    for key, child in node.value if node.id == "mapping" else ((None, item) for item in node.value):
-        if key and key.id == "scalar" and key.value != "<<":
-            if key.value in seen:
-                place = f"line {key.start_mark.line + 1}"
-                raise InputError(f'{name}: {place}: "{key.value}" comes twice; merge the two, or add a missing "-"')
-            seen.add(key.value)
-        _check_yaml_keys(child, name)
+    for key in (key for key in keys if key.id == "scalar" and key.value != "<<"):
+        if key.value in seen:
+            place = f"line {key.start_mark.line + 1}"
+            raise InputError(f'{name}: {place}: "{key.value}" comes twice; merge the two, or add a missing "-"')
+        seen.add(key.value)
 
 
 def _check_yaml_size(events: Iterable[Any], name: str) -> None:

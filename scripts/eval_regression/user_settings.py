@@ -50,6 +50,7 @@ def endpoint_variables() -> dict[str, str]:
 def _settings() -> dict[str, Any]:
     """Claude Code, too, goes on without a file that it cannot read."""
     with suppress(OSError, ValueError, RuntimeError):
-        if isinstance(settings := json.loads((claude_folder() / "settings.json").read_bytes()), dict):
+        data = (claude_folder() / "settings.json").read_bytes()
+        if isinstance(settings := json.loads(data.decode(json.detect_encoding(data), "replace")), dict):
             return settings
     return {}

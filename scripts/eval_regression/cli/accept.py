@@ -29,8 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    if top := find_root(Path.cwd()):
-        apply_config(options, top)
+    apply_config(options, find_root(Path.cwd()))
     path = options.iteration or (Path(options.workspace) if options.workspace else None)
     accepted = accept(path, options.case_id, options.assertion, options.reason)
     if options.json:

@@ -145,13 +145,19 @@ def add_flags(parser: argparse.ArgumentParser, title: str, *names: str) -> None:
             group.add_argument(f"--{name}", type=flag.parse, metavar=flag.metavar, help=flag.help)
 
 
-def apply_config(options: argparse.Namespace, top: Path) -> None:
-    """Fill in the flags that this command has and the user left out."""
+def apply_config(options: argparse.Namespace, top: Path | None) -> None:
+    """Fill in the flags that this command has and the user left out. Outside a repository, there is no `top`."""
+    if top is None:
+        return
     for name, value in read_config(top).items():
         setting = _setting(name, value)
         attribute = name.replace("-", "_")
         if getattr(options, attribute, False) is None:
-            setattr(options, attribute, str(top / setting) if name == "workspace" and setting else setting)
+            setattr(
+                options,
+                attribute,
+                str(top / Path(setting).expanduser()) if name == "workspace" and setting else setting,
+            )
 
 
 def _setting(name: str, value: object) -> Any:
@@ -161,6 +167,8 @@ def _setting(name: str, value: object) -> Any:
         raise InputError(f"{CONFIG_FILE}: {name!r} is not a setting; use one of {known}")
     if not flag.in_config:
         raise InputError(f"{CONFIG_FILE}: {name} cannot be a default; remove it, and pass --{name} when you want it")
+    if flag.metavar is None and isinstance(value, str):
+        value = {"true": True, "false": False}.get(value.lower(), value)
     if value is None or (flag.metavar is None and isinstance(value, bool)):
         return value
     names = value if isinstance(value, list) else [value]

@@ -26,8 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    if top := find_root(Path.cwd()):
-        apply_config(options, top)
+    apply_config(options, find_root(Path.cwd()))
     gate = read_gate(options)
     done = overrule(options.run_folder, options.assertion, options.grade == "pass", options.reason)
     if not done.changed:

@@ -36,8 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    if top := find_root(Path.cwd()):
-        apply_config(options, top)
+    apply_config(options, find_root(Path.cwd()))
     gc.disable()  # all that is read stays alive, so looking for garbage only adds a tenth to the time
     try:
         found = _result(options)

@@ -76,5 +76,7 @@ def _text(understood: Understood) -> str:
     for case in understood.cases:
         name = "" if case.name == case.id or case.prompt.strip() in case.name else f" {case.name}"
         lines += ["", one_line(f"{case.id}{name}: {case.prompt}", 110)]
+        lines += [f"  then: {one_line(message, 100)}" for message in case.follow_ups]
+        lines += [f"  mock: {mock.server}/{mock.name}" for mock in case.mocks]
         lines += [f"  [{each.kind}] {one_line(each.text, 100)}" for each in case.assertions]
     return "\n".join([*lines, "", *(f"warning: {warning}" for warning in understood.warnings)])

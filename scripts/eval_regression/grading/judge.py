@@ -94,7 +94,7 @@ def _fixtures(case: Case) -> Iterator[dict[str, str]]:
     """The start of each input file, while there is room. Every one is at least named."""
     room = _ALL_FIXTURE_CHARACTERS
     for fixture in case.fixtures:
-        text = text_to_show(fixture.path, fixture.file.content).removeprefix("\ufeff")
+        text = text_to_show(fixture.path, fixture.file.content)
         shown = text[: min(room, _FIXTURE_CHARACTERS)]
         room -= len(shown)
         rest = f"\n[{len(text) - len(shown)} more characters are left out]" if shown != text else ""

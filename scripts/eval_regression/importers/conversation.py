@@ -1,15 +1,14 @@
 """A conversation as Claude Code saves it: one JSON object to a line, of many types that we pass over."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from eval_regression.config import claude_folder
 from eval_regression.errors import InputError
-from eval_regression.files import parse_text
 from eval_regression.suite.fields import as_text
 
 Row = Mapping[str, Any]
@@ -55,7 +54,7 @@ class Conversation:
 
 def latest_conversation(top: Path) -> Path:
     """The newest one that was held in the repository or in a folder below it."""
-    projects = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
+    projects = claude_folder() / "projects"
     # Claude Code cuts a longer name at 200 characters, and adds a hash.
     name = re.sub(r"[^a-zA-Z0-9]", "-", str(top))[:200]
     for path in sorted(projects.glob(f"{name}*/*.jsonl"), key=lambda path: -path.stat().st_mtime):
@@ -86,12 +85,12 @@ def read_conversation(path: Path) -> Conversation:
 def _rows(path: Path) -> Iterator[Row]:
     if not path.is_file():
         raise InputError(f"{path}: no such file; name a session's .jsonl file, or use --last")
-    lines = parse_text(path.read_bytes(), str(path)).split("\n")
+    lines = path.read_bytes().splitlines(keepends=True)
     for number, line in enumerate(lines, 1):
         try:
             row = json.loads(line) if line.strip() else None
         except (ValueError, RecursionError):
-            if 1 < number == len(lines):  # the session may be writing its last line now
+            if number > 1 and not line.endswith((b"\n", b"\r")):  # the session may be writing its last line now
                 return
             raise InputError(f"{path}: line {number} is not JSON; give the file as Claude Code saved it") from None
         if isinstance(row, dict):

@@ -101,7 +101,7 @@ class CommandRunner:
             work, conversation.waiting or "", left, EVAL_TURN=str(number), **variables, **files
         )
 
-        trace, before = _trace(trace_file, finished), so_far.transcript
+        trace, before = _trace(trace_file, finished, so_far.usage), so_far.transcript
         usage = Usage.total([so_far.usage, replace(trace.usage, seconds=finished.seconds)])
         calls = before.calls if trace.calls is None else (*(before.calls or ()), *trace.calls)
         after = mocks.add_calls(Transcript(finished.stdout, calls), usage)
@@ -128,14 +128,14 @@ def _history(turns: Sequence[Turn]) -> list[dict[str, str]]:
     return [{"role": role, "content": content} for role, content in said]
 
 
-def _trace(path: Path, finished: Finished) -> Trace:
+def _trace(path: Path, finished: Finished, spent: Usage) -> Trace:
     """A command that broke off may have left half a file. Why it broke off is then the better reason."""
     try:
         return read_trace(path)
-    except Fault:
+    except Fault as fault:
         if finished.timed_out or finished.code:
             return Trace()
-        raise
+        raise Fault(str(fault), spent) from None
 
 
 def _lacks_calls(case: Case, trial: Trial) -> bool:

@@ -4,14 +4,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from eval_regression.files import decoded
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.permissions import granted_tools
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.trial import how_to_allow
-from eval_regression.versions.manifests import decoded, skills_of
+from eval_regression.versions.manifests import skills_of
+from eval_regression.versions.references import SCRIPTS
 from eval_regression.versions.version import Version
 
-_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1")
 _RUNS = r"(?:\b(?:python3?|node|bash|sh|ruby|perl|pwsh|deno|bun|tsx|npx|uv|[Rr]un|[Ee]xecute)\b[^\n]{0,80}?|scripts/)"
 
 
@@ -27,9 +28,7 @@ def missing_tools(version: Version, options: RunnerOptions) -> str:
 
 def _script_uses(version: Version) -> Iterator[str]:
     scripts = [
-        posixpath.basename(path)
-        for path, file in version.files.items()
-        if file.executable or path.endswith(_SCRIPT_SUFFIXES)
+        posixpath.basename(path) for path, file in version.files.items() if file.executable or path.endswith(SCRIPTS)
     ]
     if not scripts:
         return

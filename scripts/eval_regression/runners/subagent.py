@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from eval_regression import limits
+from eval_regression.files import decoded
 from eval_regression.runners.base import Fault, needs_calls
 from eval_regression.runners.claude_cli import DEFAULT_MODEL
 from eval_regression.runners.folder import STOP_AT_THE_DECISION, lay_out_fixtures, skill_to_use
@@ -15,7 +16,6 @@ from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import fenced
 from eval_regression.trial import Ending, Transcript, Trial
-from eval_regression.versions.manifests import decoded
 from eval_regression.versions.version import Version
 
 # Claude Code loads these into whoever reads a file near them.

@@ -15,6 +15,15 @@ _NAME = "$EVAL_TRACE_FILE"
 _SHAPE = '{"tool_calls": [{"name": "Read", "input": {}}], "tokens": 120, "cost_usd": 0.01}'
 
 
+_MEANT = {
+    **dict.fromkeys(("arguments", "args", "parameters", "params"), "input"),
+    **dict.fromkeys(("toolCalls", "calls"), "tool_calls"),
+    **dict.fromkeys(("cost", "costUsd", "total_cost_usd"), "cost_usd"),
+    "total_tokens": "tokens",
+}
+"""Other tools' names. Passing over one would let a forbidden call, or a budget, go unnoticed."""
+
+
 @dataclass(frozen=True)
 class Trace:
     calls: tuple[ToolCall, ...] | None = None
@@ -35,6 +44,9 @@ def read_trace(path: Path) -> Trace:
     if problem := violation("trace", document):
         raise Fault(f"{_NAME}: {problem}; write it like {_SHAPE}")
     tokens, cost, listed = map(document.get, ("tokens", "cost_usd", "tool_calls"))
+    for entry in (document, *(listed or ())):
+        if wrong := next((key for key in entry if key in _MEANT and _MEANT[key] not in entry), None):
+            raise Fault(f'{_NAME}: "{wrong}" is not read; call it "{_MEANT[wrong]}", as in {_SHAPE}')
     if cost is not None and math.isnan(cost):  # it passes any bound, and would switch the budget off
         raise Fault(f"{_NAME}: cost_usd is NaN; give a number, or leave it out")
     calls = None if listed is None else tuple(ToolCall(call["name"], call.get("input") or {}) for call in listed)

@@ -12,6 +12,7 @@ from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.reached import EditReach
 from eval_regression.versions.snapshot import committed_version, edited_version
+from eval_regression.versions.unnamed import idle_settings
 from eval_regression.versions.version import Version
 
 
@@ -35,6 +36,7 @@ class Edit:
     def notes(self) -> Iterator[str]:
         """What a reader should know about the edit as a whole."""
         yield from map(str, self.reach.dangling)
+        yield from idle_settings(self.before, self.now)
         if unreached := self.reach.unreached:
             yield f"No skill reads {some(unreached)}."
 

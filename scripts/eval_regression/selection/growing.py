@@ -42,7 +42,9 @@ def add_cases(top: Path, path: str, target: Target, entries: Sequence[Entry]) ->
         raise InputError(f"{path} is a link that leads out of the repository; remove it")
     content = file.read_bytes() if file.exists() else b""
     blank = re.fullmatch(rb"(\xef\xbb\xbf)?\s*(\{\s*\})?\s*", content)
-    write_atomically(file, new_suite(path, target.name, entries) if blank else with_cases(content, path, entries))
+    skill = "" if target.is_plugin or target.form else target.name
+    grown = new_suite(path, target.name, entries) if blank else with_cases(content, path, entries, skill)
+    write_atomically(file, grown)
 
 
 def name_for(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text, parse_yaml
-from eval_regression.suite.spellings import LIST_KEYS, PROMPT_KEYS
+from eval_regression.suite.spellings import LIST_KEYS, OWNER_KEYS, PROMPT_KEYS
 
 Entry = Mapping[str, Any]
 """A case as evals.json spells it."""
@@ -24,8 +24,11 @@ def new_suite(path: str, skill: str, entries: Sequence[Entry]) -> bytes:
     return (_as_yaml(document) if _is_yaml(path) else _as_json(document, "  ") + "\n").encode()
 
 
-def with_cases(content: bytes, path: str, entries: Sequence[Entry]) -> bytes:
-    """The file with the entries after its last case, under the keys that its own cases use."""
+def with_cases(content: bytes, path: str, entries: Sequence[Entry], skill: str = "") -> bytes:
+    """The file with the entries after its last case, under the keys that its own cases use.
+
+    Where those each name their skill, the new ones name `skill`. Otherwise no target would run them.
+    """
     parse = parse_yaml if _is_yaml(path) else parse_json
     text = parse_text(content, path)
     document = parse(text.encode(), path)
@@ -33,7 +36,10 @@ def with_cases(content: bytes, path: str, entries: Sequence[Entry]) -> bytes:
     present = document[key] or [] if key else document
     if not isinstance(present, list):
         raise InputError(f'{path}: has no list of cases to add to; put its cases under "evals"')
-    added = _fitted(entries, [each for each in present if isinstance(each, dict)])
+    cases = [each for each in present if isinstance(each, dict)]
+    naming = next((key for key in OWNER_KEYS if skill and any(key in each for each in cases)), None)
+    owner = {naming: [skill] if naming == "skills" else skill} if naming else {}
+    added = _fitted([{**owner, **entry} for entry in entries], cases)
     longer = (_longer_yaml if _is_yaml(path) else _longer_json)(text, key, added)
     if parse(longer.encode(), path) != ({**document, key: [*present, *added]} if key else [*present, *added]):
         raise InputError(f"{path}: cases cannot be added without changing the others; write its cases as a plain list")

@@ -144,7 +144,7 @@ class ToolUsed:
 
     def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
         number = len(self.call.positions(transcript))
-        wanted = f"at least {self.min}" if self.max is None else f"{self.min} to {self.max}"
+        wanted = f"at least {self.min}" if self.max is None else f"{self.min} to {self.max}" if self.max else "none"
         passed = self.min <= number and (self.max is None or number <= self.max)
         return Grade(passed, f"{self.call} was called {counted(number, 'time')}, expected {wanted}.")
 
@@ -285,13 +285,18 @@ def _in_file(kind: type[FileContains], fields: Mapping[str, Any]) -> FileContain
     path = _operand(fields, "path", str)
     if "pattern" in fields:
         return kind(path, _operand(fields, "pattern", str), _operand(fields, "flags", str, ""))
+    return kind(path, _value(fields))
+
+
+def _value(fields: Mapping[str, Any]) -> str:
+    """A fraction is not taken, because JSON has already turned 3.10 into 3.1."""
     value = fields.get("value")
-    return kind(path, str(value) if type(value) is int else _operand(fields, "value", str))
+    return str(value) if type(value) is int else str(_operand(fields, "value", str))
 
 
 _PARSERS: dict[str, Callable[[Mapping[str, Any]], Check]] = {
-    "contains": lambda fields: Contains(_operand(fields, "value", str)),
-    "not_contains": lambda fields: NotContains(_operand(fields, "value", str)),
+    "contains": lambda fields: Contains(_value(fields)),
+    "not_contains": lambda fields: NotContains(_value(fields)),
     "regex": _regex,
     "tool_used": lambda fields: ToolUsed(
         _call(fields), _operand(fields, "min", int, 1), _operand(fields, "max", int, None)

@@ -74,7 +74,7 @@ def _is_the_users(entry: Fields) -> bool:
 
 def _message(entry: Fields) -> str:
     key = entry.key(*_MESSAGE_KEYS)
-    if key and isinstance(entry.values[key], bool):  # YAML reads a plain yes or no so
+    if key and isinstance(entry.values[key], bool):
         raise entry.error("is true or false instead of a message; put the word in quotes")
     message = entry.text(*_MESSAGE_KEYS)
     if not message.strip():

@@ -27,9 +27,11 @@ from eval_regression.suite.layout import (
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, Suite
 from eval_regression.suite.parsed import DATA_SUFFIXES, read_top
-from eval_regression.suite.recognise import Rank, rank_of
+from eval_regression.suite.recognise import Rank, is_like_a_case, rank_of
 from eval_regression.suite.subjects import declared_name, declared_subject, enclosing_skill, named, placed_subject
 from eval_regression.tree import Tree, is_within, per_tree
+
+UNREAD = "JSON Lines is not read; put its cases in a JSON list"
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,12 @@ def subject_of(tree: Tree, suite_path: str) -> str | None:
 def unowned_suites(tree: Tree) -> list[str]:
     """The files that look like suites, and that no target would run."""
     return sorted(_scattered_by_owner(tree).get(None, ()))
+
+
+def unread_suites(tree: Tree, subject: str) -> list[str]:
+    """The JSON Lines files in a subject's eval folders that hold prompts with something to grade."""
+    paths = (path for folder in eval_folders(tree, subject) for path in tree.children(folder))
+    return [path for path in paths if path.endswith(".jsonl") and is_like_a_case(tree.text(path).partition(b"\n")[0])]
 
 
 def owners_of(tree: Tree, path: str) -> frozenset[str] | None:

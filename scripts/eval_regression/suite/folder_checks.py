@@ -1,5 +1,6 @@
 """Checks of the folder as the agent left it: what its files say, and what a command makes of it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,6 +9,9 @@ from eval_regression.documents import CannotRead, Damaged, text_of
 from eval_regression.suite.patterns import CheckError, find, matches_glob
 from eval_regression.text import one_line
 from eval_regression.trial import Grade, Transcript
+
+_NOT_UTF_8 = "\N{REPLACEMENT CHARACTER}"
+_UTF_16 = re.compile(f"{_NOT_UTF_8}{{2}}(.\0|\0.)")
 
 Inputs = Mapping[str, bytes]
 """The files that were in the trial's folder before the agent started, by their path there."""
@@ -34,8 +38,10 @@ class FileContains:
         damage = ""
         for path in paths:
             try:
-                if self._is_in(file_text(path, files[path])):
+                if self._is_in(text := file_text(path, files[path])):
                     return Grade(self.wanted, f"{path} contains {shown}.")
+                if _UTF_16.match(text) or (_NOT_UTF_8 in text and "\0" not in text and not self.value.isascii()):
+                    raise CheckError(f"{path} is not UTF-8, so {shown} cannot be found in it; ask for UTF-8")
             except Damaged as error:
                 damage = f"{error}."
         return Grade(not (self.wanted or damage), damage or f"{shown} is not in {one_line(', '.join(paths), 200)}.")

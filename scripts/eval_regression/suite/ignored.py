@@ -22,7 +22,7 @@ _NOTE = re.compile(
 _EXPECTS = re.compile(r"^(expect|require|forbid|reject|must|should|allowed|acceptable|max_)|assert|criteri|grader")
 _SHAPES_THE_RUN = re.compile(
     r"(^|_)(scaffold|set_?up|before|hooks?|scripts?|commands?|env|environment|system|context|history|messages|turns?"
-    r"|conversation|prompts?|inputs?|vars|files?|fixtures?|attachments?|images?|repo|repository|workspace|cwd|workdir"
+    r"|conversation|follow_?ups?|prompts?|inputs?|vars|files?|fixtures?|attachments?|images?|repo|repository|workspace|cwd|workdir"
     r"|resources|model|tools?|permissions?|mocks?|mcp|servers?|(pre)?conditions)($|_)"
 )
 _FLAGS = {
@@ -34,6 +34,7 @@ _FLAGS = {
     "allowed_tools": "--allow-tools",
 }
 _REMEDIES = {
+    "max_turns": 'it only limits a case that has a "user", so remove it',
     "scaffold": 'give its input as "files" and its commands as "setup"',
     **{key: f"pass {flag} instead" for key, flag in _FLAGS.items()},
 }
@@ -73,10 +74,15 @@ def _listed(ids: list[str]) -> str:
     return f"case {shown}" if len(ids) == 1 else f"cases {shown}" + f" and {len(ids) - 3} more" * (len(ids) > 3)
 
 
+def _is_an_input(words: str) -> bool:
+    """`file_url` and `mock_result` end like notes, and `setup_notes` is one."""
+    return bool(_SHAPES_THE_RUN.match(words)) and words.endswith(("_url", "_name", "_source", "_result"))
+
+
 def _judged(key: str, fields: Fields, where: str) -> Ignored | None:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key).lower()
     expects = bool(_EXPECTS.search(words))
-    if _NOTE.search(words) and not (expects and _EXPECTS.match(words)):
+    if _NOTE.search(words) and not (_EXPECTS.match(words) or _is_an_input(words)):
         return None
     start = f'"{one_line(key, 60)}"{where} is ignored'
     if key in fields.asked:

@@ -8,6 +8,7 @@ from eval_regression.suite.checks import (
     CallPattern,
     Check,
     Contains,
+    FileContains,
     FileExists,
     NotContains,
     Regex,
@@ -17,7 +18,7 @@ from eval_regression.suite.checks import (
 )
 from eval_regression.suite.ignored import by_case
 from eval_regression.suite.model import Case, Suite
-from eval_regression.suite.patterns import CheckError, find
+from eval_regression.suite.patterns import CheckError, compile_pattern, find
 from eval_regression.tree import inside
 
 _DEPENDS_ON_CONTEXT = re.compile(r"(?<!\[)\^|\$|\(\?<?!|\\B")
@@ -42,20 +43,26 @@ def _case_problems(case: Case, skill_text: str) -> Iterator[str]:
     for entry in case.missing_fixtures:
         yield f" is skipped: its fixture {entry} is missing, ignored by git or outside the repository; correct the path"
     for assertion in case.assertions:
-        try:
-            problem = assertion.check and _check_problem(assertion.check, case, skill_text)
-        except CheckError as error:
-            problem = f"cannot be decided: {error}"
-        if problem:
+        if problem := check_problem(assertion.check, case, skill_text):
             yield f", assertion {assertion.id} {problem}"
 
 
-def _check_problem(check: Check, case: Case, skill_text: str) -> str | None:
+def check_problem(check: Check | None, case: Case, skill_text: str = "") -> str | None:
+    """Why the check says nothing about the agent, with the remedy."""
+    try:
+        return _check_problem(check, case, skill_text)
+    except CheckError as error:
+        return f"cannot be decided: {error}"
+
+
+def _check_problem(check: Check | None, case: Case, skill_text: str) -> str | None:
     match check:
         case Contains(value="") | NotContains(value=""):
             return f'{_fixed(isinstance(check, Contains))}: any answer contains the empty text; fill in "value"'
         case Regex():
             return _regex_problem(check, skill_text)
+        case FileContains(flags=str(flags)):
+            return _slip(check.value, flags)
         case ToolUsed():
             return _call_problem(check.call, case) or _bounds_problem(check)
         case ToolOrder() if check.before == check.after:
@@ -75,8 +82,8 @@ def _fixed(passes: bool) -> str:
 
 def _regex_problem(check: Regex, skill_text: str) -> str | None:
     matches_nothing = find(check.pattern, check.flags, "")
-    if check.count:
-        return None
+    if (slip := _slip(check.pattern, check.flags)) or check.count:
+        return slip
     outcome = _fixed(check.count is None)
     if matches_nothing and not _DEPENDS_ON_CONTEXT.search(check.pattern):
         return f"{outcome}: /{check.pattern}/ matches any text; make it require something"
@@ -86,6 +93,16 @@ def _regex_problem(check: Regex, skill_text: str) -> str | None:
             f"{outcome} once the skill loads: /{check.pattern}/ matches the skill's own text, which is in the trace; "
             "search last_message, or use tool_used"
         )
+    return None
+
+
+def _slip(pattern: str, flags: str = "") -> str | None:
+    """A valid pattern that does not say what its author meant."""
+    compile_pattern(pattern, flags)
+    if "\b" in pattern:
+        return "looks for a backspace; inside double quotes, write the edge of a word as \\\\b"
+    if re.fullmatch("/.+/[gims]{1,3}", pattern):
+        return f'looks for the slashes in {pattern} too; leave them out, and put the flags in "flags"'
     return None
 
 
@@ -99,7 +116,8 @@ def _bounds_problem(check: ToolUsed) -> str | None:
 
 
 def _call_problem(call: CallPattern, case: Case) -> str | None:
-    find(call.input_match or "", "", "")
+    if slip := _slip(call.input_match or ""):
+        return slip
     if call.tool == "Task":
         return "never sees a call: the subagent tool is called Agent; write that"
     if call.tool[:1].islower() and not call.tool.startswith("mcp__"):

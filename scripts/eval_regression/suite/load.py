@@ -49,5 +49,6 @@ def _finished(suite: Suite, source: Source) -> Suite:
         if missed
         else suite.cases,
         skill_name=source.skill_name,
+        mocks=source.mocks.shared,
         remarks=(*remarks, *by_case(suite.path, source.remarks)),
     )

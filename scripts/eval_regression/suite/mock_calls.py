@@ -16,7 +16,14 @@ INPUT_IN_A_PATH = re.compile(r"\{input\.([^{}]+)\}")
 _INPUT = re.compile(r"\{\{\s*input\.([^{}\s]+)\s*\}\}")
 _BLANK = re.compile(f"{_INPUT.pattern}|{FILE.pattern}")
 _PATTERN = re.compile(r"/(.+)/([dgimsuvy]*)", re.DOTALL)
-_TYPES = {"string": (str,), "number": (int, float), "boolean": (bool,), "array": (list,), "object": (dict,)}
+_TYPES = {
+    "string": (str,),
+    "number": (int, float),
+    "integer": (int,),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+}
 _ABSENT = object()
 
 

@@ -14,6 +14,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text
 from eval_regression.suite.case_folders.yaml12 import read_markdown
 from eval_regression.suite.fields import Fields, as_text
+from eval_regression.suite.ignored import ignored_keys
 from eval_regression.suite.mock_calls import FILE, INPUT_IN_A_PATH, check_expectation
 from eval_regression.suite.model import Case, MockTool
 from eval_regression.suite.patterns import CheckError, matches_glob
@@ -32,6 +33,11 @@ class MockReader:
         self._folder = posixpath.join(posixpath.dirname(suite), "mocks")
         self._shared = dict(self._in_files()) | self._inline(top)
 
+    @property
+    def shared(self) -> tuple[MockTool, ...]:
+        """Those that every case of the suite gets."""
+        return tuple(mock for _, mock in sorted(self._shared.items()) if isinstance(mock, MockTool))
+
     def add_to(self, case: Case, fields: Fields) -> Case:
         mocks = [mock for _, mock in sorted((self._shared | self._inline(fields)).items())]
         return replace(
@@ -41,27 +47,34 @@ class MockReader:
         )
 
     def _in_files(self) -> Iterator[tuple[tuple[str, str], MockTool | str]]:
-        for folder in self._tree.children(self._folder):
-            for path in self._tree.children(folder):
-                server, (tool, suffix) = posixpath.basename(folder), posixpath.splitext(posixpath.basename(path))
-                if suffix != ".md" or tool.upper() == "README" or server[0] == "." or tool[0] == ".":
-                    continue
-                settings, body = read_markdown(self._tree, path)
-                if settings.text("type") not in ("", "fixed"):
-                    yield (server, tool), f"{path} asks for a model to play the tool; give it a fixed answer"
-                else:
-                    yield (server, tool), self._mock(server, tool, body, settings)
+        for path in self._tree.walk(self._folder):
+            *folders, name = relative(path, self._folder).split("/")
+            tool, suffix = posixpath.splitext(name)
+            is_hidden = any(part.startswith(".") for part in (*folders, name))
+            if suffix.lower() != ".md" or tool.upper() == "README" or is_hidden or len(folders) > 1:
+                continue
+            if not folders or tool == "_server":
+                yield ("", path), f"{path} is not served; give each tool a file mocks/SERVER/TOOL.md"
+                continue
+            settings, body = read_markdown(self._tree, path)
+            if body.startswith("---\n") and not settings.values and "\n---" not in body:
+                raise InputError(f"{path}: its frontmatter never ends; close it with a line of ---")
+            if settings.text("type") not in ("", "fixed"):
+                yield (folders[0], tool), f"{path} asks for a model to play the tool; give it a fixed answer"
+                continue
+            yield (folders[0], tool), self._mock(folders[0], tool, body, settings)
+            yield from ((("", each.sentence), each.sentence) for each in ignored_keys(settings, f" in {path}"))
 
     def _inline(self, owner: Fields) -> _Mocks:
         if not owner.key("mocks"):
             return {}
         servers = owner.values["mocks"]
-        if not isinstance(servers, dict) or not all(isinstance(tools, dict) for tools in servers.values()):
+        if not isinstance(servers, dict) or not all(map(_lists_tools, servers.values())):
             return {("", ""): 'its "mocks" are not understood; write {"SERVER": {"TOOL": ANSWER}}'}
         mocks: _Mocks = {}
         for server, tools in servers.items():
             for tool, given in tools.items():
-                has_settings = isinstance(given, dict) and {"answer"} < given.keys() <= {"answer", *_SETTINGS}
+                has_settings = _has_settings(given)
                 answer = as_text(given["answer"] if has_settings else given)
                 settings = Fields(given if has_settings else {}, f"{owner.place}, mock {server}/{tool}")
                 mocks[str(server), str(tool)] = self._mock(str(server), str(tool), answer, settings)
@@ -103,3 +116,11 @@ class MockReader:
                 raise settings.error(f"inserts {name}, which is not in {folder}; add the file or correct the path")
             files |= {relative(path, folder): parse_text(self._tree.read(path), path) for path in paths}
         return tuple(files.items())
+
+
+def _lists_tools(value: object) -> bool:
+    return isinstance(value, dict) and not _has_settings(value)
+
+
+def _has_settings(given: object) -> bool:
+    return isinstance(given, dict) and {"answer"} < given.keys() <= {"answer", *_SETTINGS}

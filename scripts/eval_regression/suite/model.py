@@ -177,3 +177,5 @@ class Suite:
     warnings: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     """Warnings that only `validate` shows."""
+    mocks: tuple[MockTool, ...] = ()
+    """Those that all of its cases get, and so would a new one."""

@@ -5,6 +5,7 @@ import re
 from enum import IntEnum
 
 from eval_regression.errors import InputError
+from eval_regression.files import decoded
 from eval_regression.suite import triggers
 from eval_regression.suite.candidates import has_suite_name
 from eval_regression.suite.cases import case_lists
@@ -52,6 +53,11 @@ def rank_of(tree: Tree, path: str) -> Rank | None:
     if top and triggers.recognises(top):
         return None if triggers.holds_results(top) else Rank.USUAL if in_evals else Rank.OTHER
     return Rank.OTHER if top and _holds_cases(top, in_evals or "eval" in name) else None
+
+
+def is_like_a_case(line: bytes) -> bool:
+    text = decoded(line)
+    return bool(_ASKS.search(text) and _GRADES.search(text)) and not any(f'"{key}"' in text for key in RESULT_KEYS)
 
 
 def _holds_cases(top: Fields, expected_here: bool) -> bool:

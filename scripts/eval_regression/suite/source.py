@@ -4,7 +4,7 @@ import posixpath
 import re
 from functools import cached_property
 
-from eval_regression.files import split_frontmatter
+from eval_regression.files import decoded, split_frontmatter
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.fixtures import FixtureReader
 from eval_regression.suite.layout import SKILL_FILE
@@ -42,6 +42,6 @@ class Source:
         file = posixpath.join(self.subject or "", SKILL_FILE)
         if self.subject is None or not self.tree.is_file(file):
             return set()
-        header, _ = split_frontmatter(self.tree.read(file).decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+        header, _ = split_frontmatter(decoded(self.tree.read(file)))
         written = re.findall(r"^name:[ \t\"']*([^\s\"']+)", header, re.MULTILINE)
         return {posixpath.basename(self.subject), *written} - {""}

@@ -31,3 +31,8 @@ FOLLOW_UP_KEYS = (
 SCRIPT_KEYS = ("turns", "messages", "conversation", "user_turns", "user_messages")
 """These may list the prompt too."""
 USER_KEYS = ("user", "simulated_user")
+
+TEXT_KEYS = frozenset(
+    {*PROMPT_KEYS, *OUTPUT_KEYS, *FOLLOW_UP_KEYS, *SCRIPT_KEYS, "value", "phrase", "pattern", "path", "content"}
+)
+"""What stands under these is text, even if it looks like a number or a switch."""

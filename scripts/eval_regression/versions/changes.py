@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from eval_regression.codec import digest
+from eval_regression.files import decoded
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.tree import File, MemoryTree
 from eval_regression.versions import project
-from eval_regression.versions.manifests import decoded, plugin_settings, skills_of, working_settings
+from eval_regression.versions.manifests import plugin_settings, skills_of, working_settings
 from eval_regression.versions.reach import listing, offered_files, reach
 from eval_regression.versions.version import Version
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from eval_regression.versions.manifests import decoded
+from eval_regression.files import decoded
 
 # The header ends at the next three dashes, even in the middle of a line.
 _HEADER = re.compile(r"---[^\S\n]*\n(.*?)---", re.DOTALL)

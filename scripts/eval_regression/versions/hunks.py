@@ -16,11 +16,10 @@ from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.files import is_binary
+from eval_regression.files import PROSE, is_binary
 from eval_regression.tree import File, is_within
 from eval_regression.versions.version import Version, write_files
 
-PROSE = (".md", ".mdx", ".markdown", ".txt")
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _FRONTMATTER = re.compile(rb"(\xef\xbb\xbf)?---\s*")
 _HEADING = re.compile(rb"(\xef\xbb\xbf)? {0,3}#{1,6}\s")

@@ -6,15 +6,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from eval_regression.files import split_frontmatter
+from eval_regression.files import decoded, split_frontmatter
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.versions.version import Version
 
 _DESCRIPTIVE = {"$schema", "version", "description", "author", "homepage", "repository", "license", "keywords"}
-
-
-def decoded(content: bytes) -> str:
-    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 def skill_setting(content: bytes, key: str) -> str | None:

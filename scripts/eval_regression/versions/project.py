@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from eval_regression.files import PROSE
 from eval_regression.suite.layout import PROJECT, is_real
 from eval_regression.tree import ListedTree, Tree, inside, is_within, per_tree
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.references import Source, located
+from eval_regression.versions.references import SCRIPTS, Source, located
 from eval_regression.versions.withheld import is_withheld
 
 NAME = "project"
@@ -18,8 +19,8 @@ _CONFIGURATION = re.compile(
     r"|.+/\.claude/(skills|agents|commands)/.+\.md|\.mcp\.json"
 )
 _CODE = re.compile(r"^ {0,3}(`{3,}|~{3,}).*?^ {0,3}\1|`[^`\n]+`", re.DOTALL | re.MULTILINE)
-_IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#])+)")
-_PROSE = (".md", ".mdx", ".markdown", ".txt", ".rst")
+_IMPORT = re.compile(r"(?<![^\s*_~>\[])@((?:\\ |[^\s#*\]])+)")
+_PROSE = (*PROSE, ".rst")
 
 
 def is_configuration(path: str) -> bool:
@@ -40,27 +41,40 @@ def configuration_files(tree: Tree) -> list[str]:
 
 
 def imports(source: Source) -> Iterator[str]:
-    """`@docs/style.md`, outside code."""
+    """`@docs/style.md`, outside code. Emphasis, a link or a quote around it makes no difference."""
     for written in _IMPORT.findall(_CODE.sub(" ", source.text)):
-        spellings = (written.replace("\\ ", " "), written.rstrip(".,;:!?)"))
+        spellings = (written.replace("\\ ", " "), written.rstrip(".,;:!?)_~"))
         paths = (inside(posixpath.join(source.folders[0], each)) for each in spellings)
         yield from {path for path in paths if path and source.tree.is_file(path)}
 
 
 def named_files(source: Source) -> Iterator[str]:
-    """Further instructions, or a hook's program. The code that a text mentions is what the agent works on."""
-    for mention in source.mentions if source.path.endswith((*_PROSE, SETTINGS)) else ():
+    """Further instructions, or a hook's programs. The code that a text mentions is what the agent works on."""
+    is_text = source.path.endswith(_PROSE)
+    hooks = read_frontmatter(source.text.encode()).value("hooks") if is_text else ""
+    for mention in source.mentions if is_text or source.is_script or source.path == SETTINGS else ():
+        is_hook = source.path == SETTINGS or posixpath.basename(mention) in hooks
         for path in located(source, mention) if "*" not in mention.removeprefix("*/") else ():
-            is_instruction = path.endswith(_PROSE) or source.path == SETTINGS
-            if is_within(path, PROJECT) or (is_instruction and source.tree.is_file(path)):
+            is_loaded = is_hook or path.endswith(_PROSE if is_text else SCRIPTS)
+            if is_within(path, PROJECT) or (is_loaded and source.tree.is_file(path)):
                 yield path
+
+
+def memory_name(tree: Tree) -> str:
+    """Claude Code reads AGENTS.md only in a project that has no CLAUDE.md at its top."""
+    ours, theirs = MEMORY_FILES
+    return ours if tree.is_file(ours) or tree.is_file(f"{PROJECT}/{ours}") else theirs
 
 
 def always_loaded(tree: Tree) -> list[str]:
     """The files whose text is in every conversation."""
-    memory = (posixpath.join(folder, name) for folder in ("", PROJECT) for name in MEMORY_FILES)
+    memory = (posixpath.join(folder, memory_name(tree)) for folder in ("", PROJECT))
     rules = (path for path in tree.walk(f"{PROJECT}/rules") if not read_frontmatter(tree.text(path)).value("paths"))
-    found = [path for path in (*memory, *rules) if path.endswith(".md") and tree.is_file(path)]
+    return with_imports(tree, [path for path in (*memory, *rules) if path.endswith(".md") and tree.is_file(path)])
+
+
+def with_imports(tree: Tree, paths: Iterable[str]) -> list[str]:
+    found = list(paths)
     for path in found:  # it grows as we go
         found += sorted(set(imports(Source(tree, path))) - set(found))
     return found

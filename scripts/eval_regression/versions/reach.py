@@ -8,13 +8,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from eval_regression.files import split_frontmatter
+from eval_regression.files import decoded, split_frontmatter
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, is_plugin
 from eval_regression.tree import Tree, is_within, per_tree
 from eval_regression.versions import project, references
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import decoded
 from eval_regression.versions.references import EVERYDAY, Source
 from eval_regression.versions.withheld import is_withheld
 

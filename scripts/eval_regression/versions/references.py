@@ -8,10 +8,11 @@ from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
+from eval_regression.files import decoded
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors, is_plugin, is_skill
 from eval_regression.tree import Tree, inside, is_within, per_tree
-from eval_regression.versions.manifests import decoded, plugin_settings, skill_setting, working_settings
+from eval_regression.versions.manifests import plugin_settings, skill_setting, working_settings
 
 SCRIPTS = (".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".rb", ".pl", ".ps1", ".php")
 EVERYDAY = re.compile(
@@ -25,6 +26,11 @@ _VARIABLE = r"\$\{[^{}\n]{1,80}\}|\$\w+|\{\{?[\w -]{1,40}\}\}?|<[\w -]{1,40}>"
 _WORD = re.compile(rf"(?:{_VARIABLE}|[\w./*+~%-])+")
 _SPACED = re.compile(r"(?<=[`\"'(<])[^`\"'()<>\n]{1,200}(?=[`\"')>])")
 _LINK = re.compile(r"\]\(\s*<?([^)<>\n#?]+?)>?(?:[#?][^)\s]*)?(?:\s+\"[^\"\n]*\")?\s*\)")
+_LESS_USUAL = (
+    re.compile(_WORD.pattern, re.ASCII),  # Chinese and Japanese put no space around a path
+    re.compile(r"(?:\.\./|\$\{\w+\}/)[^\n`]{1,200}?\.[A-Za-z]\w{0,5}?(?![A-Za-z0-9/])"),
+    re.compile(r"(?<=`)[^`\n]{1,200}\.[A-Za-z]\w{0,5}(?=`)"),
+)
 _ROOTED = re.compile(r"(?:\*|~)?/(.*)")
 _INSTALLED = re.compile(r"(?:^|/)\.[\w-]+/skills/(.+)")
 _QUOTED = re.compile(r"[\"']([\w.-]{2,80})[\"']")
@@ -107,6 +113,8 @@ def paths(source: Source) -> Iterator[str]:
     """`../_shared/tone.md`, `${CLAUDE_PLUGIN_ROOT}/data/`, `styles/*.md`, a link, or just `tone.md`."""
     for mention in source.mentions:
         yield from located(source, mention) or _by_its_end(source, mention)
+    for guess in _unusual_paths(source.text) - source.mentions:
+        yield from located(source, guess)
 
 
 def commands(source: Source) -> Iterator[str]:
@@ -245,6 +253,14 @@ def _like_paths(text: str) -> frozenset[str]:
     words = {*_WORD.findall(text), *(each for each in _SPACED.findall(text) if " " in each)}
     plain = {_plain(word) for word in words if "/" in word or "." in word}
     return frozenset(word for word in plain if "/" in word or re.search(r"\.\w+$", word))
+
+
+@lru_cache(maxsize=2048)
+def _unusual_paths(text: str) -> frozenset[str]:
+    """Those with spaces, signs or escapes in them, or with no space around them. Most of these are no path at all."""
+    lines = "\n".join(re.sub(r"\\(?=[ _()&'\[\]])", "", line) for line in text.split("\n") if "/" in line)
+    words = {word for pattern in _LESS_USUAL for word in pattern.findall(lines) if "/" in word and "." in word}
+    return frozenset(_plain(word.replace("?", "*")) for word in words)
 
 
 @lru_cache(maxsize=2048)

@@ -1,16 +1,51 @@
 """The files that a skill reads although no text names them: the `reach` setting, and what trials were seen to read."""
 
-from eval_regression.config import CONFIG_FILE, parse_reach
-from eval_regression.tree import Tree, per_tree
+from collections.abc import Iterator
+
+from eval_regression.config import CONFIG_FILE, reach_setting
+from eval_regression.errors import InputError
+from eval_regression.suite.candidates import subjects_named
+from eval_regression.suite.layout import PROJECT
+from eval_regression.tree import Tree, inside, per_tree
+from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
 from eval_regression.versions.reach import Also
+from eval_regression.versions.references import matches
 
 
 @per_tree
 def configured(tree: Tree) -> Also:
-    return parse_reach(tree.read(CONFIG_FILE)) if tree.is_file(CONFIG_FILE) else {}
+    """The `reach` setting, by skill. A plain list is for every skill, and stands under the empty name."""
+    value = (tree.is_file(CONFIG_FILE) and reach_setting(tree.read(CONFIG_FILE))) or {}
+    by_skill = value if isinstance(value, dict) else {"": value}
+    return {
+        _owner(tree, _path(str(name).strip("/"))): tuple(map(_path, paths if isinstance(paths, list) else [paths]))
+        for name, paths in by_skill.items()
+    }
 
 
 def unnamed(now: Tree) -> Also:
     settings, seen = configured(now), now.read_in_trials if isinstance(now, GitTree) else {}
     return {owner: (*settings.get(owner, ()), *seen.get(owner, ())) for owner in (*settings, *seen)}
+
+
+def idle_settings(before: Tree, now: Tree) -> Iterator[str]:
+    """The parts of `reach` that mean nothing, as after a typo."""
+    for owner, patterns in configured(now).items():
+        if owner != PROJECT and now.resolve(owner) is None and not subjects_named(now, owner):
+            yield f"{CONFIG_FILE}: reach: no skill is called {owner}; give the name of its folder."
+        for pattern in patterns:
+            if not (matches(now, "", pattern) or matches(before, "", pattern)):
+                yield f"{CONFIG_FILE}: reach: no file matches {pattern}; list paths as in [data/, shared/*.md]."
+
+
+def _owner(tree: Tree, name: str) -> str:
+    return PROJECT if name == project.NAME and not subjects_named(tree, name) else name
+
+
+def _path(written: object) -> str:
+    if not isinstance(written, str) or (path := inside(written.replace("\\", "/"))) is None:
+        raise InputError(
+            f"{CONFIG_FILE}: reach: expected paths from the repository's top, such as [data/, shared/*.md]"
+        )
+    return path

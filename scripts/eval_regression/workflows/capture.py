@@ -15,6 +15,7 @@ from eval_regression.importers.conversation import Call, Conversation, Turn, lat
 from eval_regression.selection.growing import add_cases, name_for, suite_to_grow
 from eval_regression.selection.setup import starting_folder
 from eval_regression.suite.appending import Entry
+from eval_regression.suite.layout import PROJECT
 from eval_regression.tree import DiskTree, is_within, tree_path
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import THE_PROJECT, Target, all_targets
@@ -50,13 +51,14 @@ def capture(
         version = edited_version(tree, target)
     suite, notes = suite_to_grow(top, target, evals), list[str]()
     calls = [call for turn in turns for call in turn.calls]
+    folder = Path(conversation.folder or top)
     # A trial gets these from the version under test, and must not get the suite at all.
     own = [*map(version.repository_path, version.files), str(Path(suite).parent.as_posix())]
     prompt, *follow_ups = (text for turn in turns for text in (_message(turn, conversation, target), *turn.answers))
     parts = {
         "prompt": prompt,
         "follow_ups": follow_ups,
-        "files": list(_fixtures(calls, Path(conversation.folder or top), top, own, notes)),
+        "files": list(_fixtures(calls, folder, tree, own, notes, in_a_copy=target.root == PROJECT)),
         "mocks": _mocks(calls, version.name, notes),
         "assertions": list(expected),
     }
@@ -75,16 +77,17 @@ def _skills_used(turn: Turn) -> list[str]:
 
 
 def _target_used(tree: GitTree, top: Path, turns: Sequence[Turn]) -> Target:
-    """The last of this repository's skills that the conversation used, or else the target that we are in."""
+    """The last of this repository's skills that the conversation used; or else the project, or the only skill."""
     for name in reversed([name for turn in turns for name in _skills_used(turn)]):
         with suppress(InputError):
             return resolve_target(tree, top, name)
-    try:
-        return resolve_target(tree, top, None)
-    except InputError:
-        if THE_PROJECT in all_targets(tree, top):
-            return THE_PROJECT
-        raise InputError("the conversation used no skill of this repository; name one with --target") from None
+    has_project = THE_PROJECT in all_targets(tree, top)
+    if not (has_project and Path.cwd().resolve() == top):
+        with suppress(InputError):
+            return resolve_target(tree, top, None)
+    if has_project:
+        return THE_PROJECT
+    raise InputError("the conversation used no skill of this repository; name one with --target")
 
 
 def _message(turn: Turn, conversation: Conversation, target: Target) -> str:
@@ -94,9 +97,13 @@ def _message(turn: Turn, conversation: Conversation, target: Target) -> str:
     return f"/{turn.command} {text}".strip() if turn.command and not implied else text
 
 
-def _fixtures(calls: Sequence[Call], folder: Path, top: Path, own: Sequence[str], notes: list[str]) -> Iterator[Entry]:
+def _fixtures(
+    calls: Sequence[Call], folder: Path, tree: GitTree, own: Sequence[str], notes: list[str], *, in_a_copy: bool
+) -> Iterator[Entry]:
     """Each project file as the agent first saw it, unless the agent made it."""
+    top = tree.repository.root
     base = top if folder.is_relative_to(top) else folder
+    start = base if in_a_copy else folder
     seen = set()
     for call in calls:
         file = folder / str(call.input.get("file_path", ""))
@@ -108,9 +115,12 @@ def _fixtures(calls: Sequence[Call], folder: Path, top: Path, own: Sequence[str]
         path = tree_path(file, base)
         if any(is_within(path, each) for each in (*own, ".git")):
             continue
+        if (top / path).is_file() and not tree.is_file(path):
+            notes.append(f'Git ignores {path}, so it may be secret and is left out. If you need it, add it to "files".')
+            continue
         content = call.content if call.content is not None else _on_disk(top, path, notes)
         if content is not None:
-            yield {"path": tree_path(file, folder) if file.is_relative_to(folder) else path, "content": content}
+            yield {"path": tree_path(file, start) if file.is_relative_to(start) else path, "content": content}
 
 
 def _on_disk(top: Path, path: str, notes: list[str]) -> str | None:

@@ -67,7 +67,8 @@ class Session:
         """What a reader should know about the runner."""
         if RUNNERS[self.runner].in_session:
             yield "Subagents are not isolated: they could have read the evals or another version."
-        if setup.choices.budget.max_cost_usd and not RUNNERS[self.runner].reports_cost:
+        reports_cost = RUNNERS[self.runner].reports_cost or self.meter.spent.cost_usd is not None
+        if setup.choices.budget.max_cost_usd and not reports_cost:
             yield "This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs."
 
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from eval_regression.files import decoded
 from eval_regression.selection.setup import starting_folder
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
-from eval_regression.suite.discover import subject_of, unowned_cases, unowned_suites
+from eval_regression.suite.discover import UNREAD, subject_of, unowned_cases, unowned_suites, unread_suites
 from eval_regression.suite.ignored import by_case
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import lint
@@ -15,7 +16,7 @@ from eval_regression.tree import DiskTree, Tree, tree_path
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.versions.kinds import Target, target_at
 from eval_regression.versions.lookup import resolve_target
-from eval_regression.versions.manifests import decoded, skills_of
+from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.snapshot import edited_version, snapshot
 from eval_regression.versions.version import Version
 
@@ -56,16 +57,17 @@ def understand_in(tree: Tree, path: str) -> Understood:
 def _of_suite(tree: Tree, suite: Suite, in_git: bool) -> Understood:
     subject = subject_of(tree, suite.path)
     version = Version("", "", {}) if subject is None else snapshot(tree, subject, "")
-    strays = [suite.path] if in_git and subject is None and suite.path in unowned_suites(tree) else []
+    strays = [_no_owner(suite.path)] if in_git and subject is None and suite.path in unowned_suites(tree) else []
     return _understood(tree, [OwnedSuite(suite, None)], version, strays)
 
 
 def _of_target(top: Path, tree: Tree, target: Target) -> Understood:
-    strays = unowned_suites(tree)
+    unread = (f"{path}: {UNREAD}" for path in unread_suites(tree, target.path))
+    strays = [*map(_no_owner, unowned_suites(tree)), *unread]
     try:
         suites = gather_suites(top, tree, target, None)
     except NoCases as error:
-        raise NoCases("\n".join([str(error), *map(_no_owner, strays)])) from None
+        raise NoCases("\n".join([str(error), *strays])) from None
     return _understood(tree, suites, edited_version(tree, target), strays)
 
 
@@ -85,6 +87,6 @@ def _understood(tree: Tree, suites: list[OwnedSuite], version: Version, strays: 
     ]
     for owned in suites:
         warnings += by_case(owned.suite.path, ((id_, _NO_SKILL) for id_ in unowned_cases(tree, owned.suite.path)))
-    warnings += map(_no_owner, strays)
+    warnings += strays
     cases = choose_cases(suites, version, (), (), None)
     return Understood(tuple(owned.suite for owned in suites), cases, tuple(warnings))

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from eval_regression.codec import digest
-from eval_regression.files import is_binary
+from eval_regression.files import decoded, is_binary
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
 from eval_regression.verdict.findings import points
 from eval_regression.versions.changes import changed_files, files_in_reach
-from eval_regression.versions.manifests import decoded
 from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.phrases import SkillText
 
