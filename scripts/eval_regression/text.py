@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)
@@ -48,6 +49,11 @@ def fenced(text: str, language: str = "") -> str:
     """A Markdown code block that the text cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+
+
+def shown_path(path: Path) -> str:
+    """Relative to the working directory, if it is below it."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def timestamp(seconds: float | None = None) -> str:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.folder import trial_folder
-from eval_regression.selection.setup import Choices, set_up_comparison
+from eval_regression.selection.choices import Choices
+from eval_regression.selection.setup import set_up_comparison
 from tests.benchmarks.timing import command, fastest, report
 from tests.support.release import CASES
 from tests.support.repo import Repo

@@ -94,7 +94,7 @@ def test_every_changed_target_is_compared_and_one_without_evals_is_named(github,
 
     assert job.code == 1
     assert [(note["name"], note["file"]) for note in job.annotations] == [("error", SKILL), ("warning", "skills/bare")]
-    assert "## ship \\$(it): SAFE TO COMMIT" in job.summary
+    assert "## ship \\$(it): No regression" in job.summary
 
 
 def test_a_change_to_no_skill_passes_and_installs_nothing(github, branch):

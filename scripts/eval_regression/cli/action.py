@@ -23,7 +23,7 @@ from eval_regression.reports.annotations import annotations
 from eval_regression.reports.ci import TOOL
 from eval_regression.sarif import Finding, Rule
 from eval_regression.selection.changed import base_of_event, gate_base, touched_since
-from eval_regression.selection.setup import starting_folder
+from eval_regression.selection.choices import starting_folder
 from eval_regression.text import one_line
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.guard import guard

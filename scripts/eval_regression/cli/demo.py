@@ -13,7 +13,8 @@ from eval_regression.example.repository import TARGET, agent_command, make_repos
 from eval_regression.program import program
 from eval_regression.results.record import Run
 from eval_regression.runners.base import RunnerOptions
-from eval_regression.selection.setup import Choices, set_up_comparison
+from eval_regression.selection.choices import Choices
+from eval_regression.selection.setup import set_up_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.drafting.for_edit import WithDrafts

@@ -15,7 +15,7 @@ from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import CLAUDE, RUNNERS
-from eval_regression.selection.setup import Choices, plain_top, starting_folder
+from eval_regression.selection.choices import Choices, plain_top, starting_folder
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
 from eval_regression.workflows import steps

@@ -16,6 +16,12 @@ def flag_group(parser: argparse.ArgumentParser, title: str) -> "argparse._Argume
     return parser.add_argument_group(title)
 
 
+def add_example(parser: argparse.ArgumentParser, program: str, module: ModuleType) -> None:
+    if example := getattr(module, "EXAMPLE", ""):
+        parser.description = f"{parser.description}\n\nexample:\n  {program} {example}"
+        parser.formatter_class = argparse.RawDescriptionHelpFormatter
+
+
 def parse_command(
     parser: argparse.ArgumentParser,
     package: str,
@@ -33,14 +39,24 @@ def parse_command(
         if name in arguments[:1]:
             module = import_module(f"{package}.{name}")
             flag_group(subparser, COMMON)  # so that it is listed first
-            if example := getattr(module, "EXAMPLE", ""):
-                subparser.description = f"{subparser.description}\n\nexample:\n  {parser.prog} {example}"
-                subparser.formatter_class = argparse.RawDescriptionHelpFormatter
+            add_example(subparser, parser.prog, module)
             module.add_arguments(subparser)
             if add_shared:
                 add_shared(subparser)
-    options = parser.parse_args(arguments)
+    options, unknown = parser.parse_known_args(arguments)
+    if unknown:
+        _refuse(subparsers.choices[arguments[0]], unknown)
     return module, options
+
+
+def _refuse(parser: argparse.ArgumentParser, unknown: Sequence[str]) -> None:
+    import re
+    from difflib import get_close_matches
+
+    meant = get_close_matches(unknown[0], re.findall(r"--[\w-]+", parser.format_help()), n=1)
+    parser.error(
+        f"unrecognized arguments: {' '.join(unknown)}; " + (f"did you mean {meant[0]}?" if meant else "see --help")
+    )
 
 
 def _command_first(

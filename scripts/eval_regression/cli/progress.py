@@ -34,11 +34,12 @@ class _Lines:
     """A job may ask for its trials a few at a time, so each label and notice is said once, and the count grows."""
 
     def __init__(self) -> None:
-        self._done = self._total = 0
+        self._done = self._asked = self._total = 0
         self._said: set[str] = set()
 
     def starting(self, batch: Round) -> None:
-        self._total += 0 if batch.forecast else batch.runs + batch.regrades
+        self._asked += 0 if batch.forecast else batch.runs + batch.regrades
+        self._total = max(self._total, self._asked + (batch.runs if batch.forecast else batch.to_come))
         news = {batch.label, batch.notice} - self._said
         self._said |= news
         if batch.notice in news and batch.notice:

@@ -7,7 +7,7 @@ from pathlib import Path
 from eval_regression.cli.console import note
 from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.cli.jobs import show
-from eval_regression.cli.outputs import add_output_flags, read_gate
+from eval_regression.cli.outputs import add_output_flags, files_wanted, read_gate
 from eval_regression.errors import InputError
 from eval_regression.reports.combined import combined_json, combined_summary
 from eval_regression.reports.result_json import result_json
@@ -44,6 +44,8 @@ def execute(options: argparse.Namespace) -> int:
         gc.freeze()
         gc.enable()
     if isinstance(found, Answer):
+        if files := files_wanted(options):
+            raise InputError(f"--{min(files)} needs a comparison, and {options.path} holds a run of `mutate`; drop it")
         return show(found, options)
     result = found.with_gate(read_gate(options))
     if isinstance(result, Combined):

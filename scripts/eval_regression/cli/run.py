@@ -9,8 +9,9 @@ from eval_regression.cli.outputs import add_output_flags, read_gate
 from eval_regression.cli.parsing import COMMON, flag_group
 from eval_regression.errors import InputError
 from eval_regression.selection.change import Change, set_up_change
+from eval_regression.selection.choices import edits_several, starting_folder
 from eval_regression.selection.edit import opened_edit
-from eval_regression.selection.setup import Setup, edits_several, set_up_alone, starting_folder
+from eval_regression.selection.setup import Setup, set_up_alone
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.changed import Part, plan_change

@@ -13,7 +13,8 @@ The prices are for a typical run of $0.58.
    Arguments: the same as before, with --draft
 2. Write a suite of up to 8 cases, each proven to catch the loss of a rule. About 40 runs, or $23.
    Arguments: init --steps, and the target
-3. They write the evals, from prompts that they have really used. That is free. Show them the format, and stop.
+3. They write the evals, from prompts that they have really used. That is free, and makes the best suite.
+   Show them the format, and stop.
 The format of evals/evals.json:
 {
   "skill_name": "release",

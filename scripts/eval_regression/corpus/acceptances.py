@@ -7,6 +7,7 @@ from pathlib import Path
 from eval_regression.corpus.ledger import append_to_list, entries, entry_values, read_ledger
 from eval_regression.errors import InputError
 from eval_regression.text import one_line
+from eval_regression.versions.snapshot import spellings
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,14 @@ class Acceptance:
 _FIELDS = [field.name for field in fields(Acceptance)]
 
 
+def holds_for(acceptance: Acceptance, base: str) -> bool:
+    return acceptance.base in spellings(base)
+
+
 def reason_for(accepted: Sequence[Acceptance], bases: Collection[str], suite: str, case: str, assertion: str) -> str:
     """The latest reason given for this regression from one of the bases; empty if it is not accepted."""
-    fitting = (each for each in reversed(accepted) if each.base in bases and each.is_about(suite, case, assertion))
+    holding = (each for each in reversed(accepted) if any(holds_for(each, base) for base in bases))
+    fitting = (each for each in holding if each.is_about(suite, case, assertion))
     return next((each.reason for each in fitting), "")
 
 

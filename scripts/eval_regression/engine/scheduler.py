@@ -48,6 +48,8 @@ class Round:
     """What one trial has cost lately."""
     forecast: bool = False
     """An estimate, whose runs a later round announces again."""
+    to_come: int = 0
+    """Roughly how many runs the job will ask for after these."""
 
     @property
     def cost(self) -> str:
@@ -74,6 +76,7 @@ class Ask(Generic[K]):
     notice: str = ""
     further: bool = False
     """They go beyond the first look, so a person may want to approve them."""
+    to_come: int = 0
 
 
 @dataclass(frozen=True)
@@ -107,13 +110,15 @@ class Engine:
                 self.source.cache.put_series(experiment, series)
         return series
 
-    def gather(self, wanted: Mapping[K, Request], label: str, notice: str = "", further: bool = False) -> dict[K, Run]:
+    def gather(
+        self, wanted: Mapping[K, Request], label: str, notice: str = "", further: bool = False, to_come: int = 0
+    ) -> dict[K, Run]:
         """Each trial under its name, in the order asked for. Those that a stop held back are missing.
 
         Requests for the very same trial share it.
         """
         trials = {name: self._identity(request) for name, request in wanted.items()}
-        asks = [Ask({trials[name]: request for name, request in wanted.items()}, label, notice, further)]
+        asks = [Ask({trials[name]: request for name, request in wanted.items()}, label, notice, further, to_come)]
         runs = self.pursue(lambda *_: asks.pop() if asks else None)
         return {name: runs[trial] for name, trial in trials.items() if trial in runs}
 
@@ -142,13 +147,13 @@ class Engine:
 
     def forecast(self, label: str, runs: int) -> None:
         """Give the price of runs whose cases are still to be drafted. The runs are announced once they are known."""
-        self._announce(label, runs, forecast=True)
+        self._announce(Round(label, "", runs, 0, 0, Usage(), forecast=True))
 
-    def _announce(self, label: str, runs: int, regrades: int = 0, notice: str = "", forecast: bool = False) -> None:
+    def _announce(self, batch: Round) -> None:
         with self._observing:
             if self.meter.may_go_on:
                 each = self.source.cache.typical_usage()
-                self.observer.starting(Round(label, notice, runs, regrades, len(self._further), each, forecast))
+                self.observer.starting(replace(batch, further_runs=len(self._further), each=each))
 
     def forget_unfinished(self, trials: Iterable[tuple[Request, Run | None]]) -> None:
         """Give this the trials that settled nothing: the next job then tries their timeouts and crashes again."""
@@ -163,7 +168,9 @@ class Engine:
             self._further.update(map(self._identity, mine))
         work = Counter(work for *_, work in tasks)
         if work[Work.RUN] or work[Work.GRADE]:
-            self._announce(ask.label, work[Work.RUN], work[Work.GRADE], ask.notice)
+            self._announce(
+                Round(ask.label, ask.notice, work[Work.RUN], work[Work.GRADE], 0, Usage(), to_come=ask.to_come)
+            )
         return sorted(tasks, key=lambda task: task[2] is not Work.NONE)
 
     def _finished(self, request: Request, run: Run) -> None:

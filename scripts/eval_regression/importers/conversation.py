@@ -50,6 +50,8 @@ class Conversation:
     folder: str
     """Where Claude Code ran."""
     turns: list[Turn]
+    agent: str = ""
+    """The one that `claude --agent` named."""
 
 
 def latest_conversation(top: Path) -> Path:
@@ -79,7 +81,8 @@ def read_conversation(path: Path) -> Conversation:
     turns = [turn for turn in turns if turn.answered or not turn.command]
     if not turns:
         raise InputError(f"{path}: holds no message of the user's; name a session's .jsonl file, or use --last")
-    return Conversation(next((str(row["cwd"]) for row in rows if row.get("cwd")), ""), turns)
+    folder, agent = (next((str(row[key]) for row in rows if row.get(key)), "") for key in ("cwd", "agentSetting"))
+    return Conversation(folder, turns, agent)
 
 
 def _rows(path: Path) -> Iterator[Row]:

@@ -10,11 +10,11 @@ from eval_regression.files import json_text, write_atomically
 from eval_regression.reports.comment import comment
 from eval_regression.reports.html import report_html
 from eval_regression.reports.result_json import FORMAT, result_json
-from eval_regression.reports.summary import findings, in_order, joined, listed, next_steps, remarks, shown_path
-from eval_regression.reports.wording import CHECK_THE_REST, NOTHING_TO_TEST, answer, headline, trials
+from eval_regression.reports.summary import findings, in_order, joined, listed, next_steps, remarks
+from eval_regression.reports.wording import CHECK_THE_REST, NOTHING_TO_TEST, answer, row_headline, trials
 from eval_regression.results.combined import Combined
 from eval_regression.results.result import Result
-from eval_regression.text import counted, one_line
+from eval_regression.text import counted, one_line, shown_path
 from eval_regression.verdict.findings import Verdict
 from eval_regression.workspace.combined import COMBINED_FILE, combined_record
 
@@ -24,7 +24,7 @@ _TARGETS_IN_DETAIL = 3
 
 def combined_summary(combined: Combined, blame_commands: Mapping[str, str]) -> str:
     targets = combined.worst_first
-    rows = [f"{one_line(each.header.target, 40)}: {headline(each).capitalize()}" for each in targets]
+    rows = [f"{one_line(each.header.target, 40)}: {row_headline(each, combined).capitalize()}" for each in targets]
     details = [block for each in targets if (block := _detail(each, blame_commands.get(each.header.path, "")))]
     advice = CHECK_THE_REST if combined.untested else NOTHING_TO_TEST if combined.verdict is Verdict.UNCHANGED else ""
     figures = [f"Trials:         {trials(combined.run_counts, combined.spent)}"]

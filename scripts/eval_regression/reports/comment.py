@@ -3,7 +3,7 @@
 from eval_regression.errors import Exit
 from eval_regression.reports import ci
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.wording import diff_lines
+from eval_regression.reports.wording import diff_lines, headline, row_headline
 from eval_regression.results.combined import Combined
 from eval_regression.results.record import Excerpt
 from eval_regression.results.result import Result
@@ -20,27 +20,28 @@ _GATES = {Exit.OK: "passes", Exit.FAILED: "fails", Exit.INCONCLUSIVE: "fails for
 
 def comment(result: Result | Combined) -> str:
     if isinstance(result, Result):
-        return _fitted(result, COMMENT_BYTES)
+        return _fitted(result, headline(result), COMMENT_BYTES)
     text = render_markdown("combined.md.j2", result=result, rows=_MOST_ROWS // 2, gate=_GATES[result.exit()])
     for position, each in enumerate(result.worst_first):
         room = COMMENT_BYTES - len(text.encode()) - 1
-        section = _fitted(each, room // min(len(result.targets) - position, _SHARES))
+        section = _fitted(each, row_headline(each, result), room // min(len(result.targets) - position, _SHARES))
         text += f"\n{section}" if len(section.encode()) <= room else ""
     return text
 
 
-def _fitted(result: Result, room: int) -> str:
+def _fitted(result: Result, headline: str, room: int) -> str:
     """Each list gets as many rows as fit, and says how many it leaves out."""
     rows = _MOST_ROWS
-    while len((text := _render(result, rows)).encode()) > room and rows:
+    while len((text := _render(result, headline, rows)).encode()) > room and rows:
         rows //= 2
     return text
 
 
-def _render(result: Result, rows: int) -> str:
+def _render(result: Result, headline: str, rows: int) -> str:
     return render_markdown(
         "comment.md.j2",
         result=result,
+        headline=headline,
         ci=ci,
         rows=rows,
         diff=_diff,

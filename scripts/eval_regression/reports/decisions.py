@@ -2,13 +2,12 @@
 
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
 from eval_regression.program import program
 from eval_regression.reports.wording import outcome
 from eval_regression.results.decisions import ledger_text, overruled_grades
 from eval_regression.results.result import AssertionResult, CaseResult, Result
-from eval_regression.text import one_line, some
+from eval_regression.text import one_line, shown_path, some
 from eval_regression.verdict.findings import Status
 from eval_regression.workspace.layout import METADATA_FILE
 
@@ -24,12 +23,12 @@ def iteration_argument(result: Result) -> str | None:
     folder = result.folder
     if folder is None or not (folder / METADATA_FILE).exists():
         return None
-    return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
+    return shown_path(folder)
 
 
 def can_accept(result: Result) -> bool:
-    """A comparison of two models has no edit to accept."""
-    return result.header.old.content_hash != result.header.new.content_hash
+    """Another tool's result names no version to accept a regression from."""
+    return bool(result.header.old.content_hash) and not result.header.compares_models
 
 
 def accept_command(iteration: str, case: str, assertion: str | None = None) -> str:

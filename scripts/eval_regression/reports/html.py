@@ -14,6 +14,7 @@ from eval_regression.reports.html_text import cut
 from eval_regression.reports.html_trials import trial_json
 from eval_regression.reports.rendering import render_page
 from eval_regression.results.combined import Combined, targets_of
+from eval_regression.results.decisions import DROPS
 from eval_regression.results.record import Attribution
 from eval_regression.results.result import AssertionResult, CaseResult, Result
 from eval_regression.text import one_line
@@ -27,7 +28,6 @@ _GROUP_CHARACTERS = 8_000_000
 _TRIAL_CHARACTERS = 400_000
 _TEXT_CHARACTERS = 10_000
 _OPEN_CASES = 10
-_DROPS = (Status.REGRESSION, Status.SUSPECT)
 
 
 _Blamed = Mapping[tuple[str, str, str], int]
@@ -70,11 +70,11 @@ def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: 
     """One at a time, so that only one case's JSON is held."""
     trials: Counter[bool] = Counter()
     for _, item in cases:
-        trials[item.status in _DROPS] += len(item.record.old) + len(item.record.new)
+        trials[item.status in DROPS] += len(item.record.old) + len(item.record.new)
     results = {id(result): result for result, _ in cases}
     files, iterations = Files(), {key: decisions.iteration_argument(result) for key, result in results.items()}
     for position, (result, item) in enumerate(cases):
-        case, dropped = item.case, item.status in _DROPS
+        case, dropped = item.case, item.status in DROPS
         allowance = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(trials[dropped], 1))
         detail = _case_json(result, item, allowance, blamed, files, iterations[id(result)])
         name = f"{case.id}: {one_line(case.prompt, 80)}" if case.name == case.id and _is_bare(case.id) else case.name
@@ -108,7 +108,7 @@ def _case_json(
     folders = {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"}
 
     def assertion_json(each: AssertionResult) -> dict[str, Any]:
-        acceptable = each.status in _DROPS and decisions.can_accept(result)
+        acceptable = each.status in DROPS and decisions.can_accept(result)
         return {
             "text": cut(each.assertion.text, length),
             "argument": shlex.quote(each.assertion.id),

@@ -11,6 +11,7 @@ from eval_regression.reports import decisions
 from eval_regression.reports.ci import lines, shift
 from eval_regression.reports.wording import (
     CERTAINTIES,
+    Cause,
     answer,
     broad_finding,
     causes,
@@ -28,19 +29,27 @@ from eval_regression.reports.wording import (
 from eval_regression.results.combined import Combined
 from eval_regression.results.record import Certainty, Excerpt
 from eval_regression.results.result import AssertionResult, Result
-from eval_regression.text import counted, one_line
+from eval_regression.suite.layout import PROJECT
+from eval_regression.text import counted, one_line, shown_path, some
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.workspace.iteration import iterations
 from eval_regression.workspace.layout import METADATA_FILE
 
 _SHOWN = 5
-_LINES_SHOWN = 12
+_IN_DETAIL = 2
+"""So many entries of a list get their evidence too. The report has all of it."""
+_LINES_SHOWN = 8
+_PROJECT = "CLAUDE.md, what it loads, or .claude"
 
 
 def summary(result: Result, blame_command: str = "") -> str:
     header = result.header
     if header.breaks or result.verdict is Verdict.UNCHANGED:
-        same = [] if header.breaks else [f"No changes in {header.path or header.target}."]
+        same = (
+            []
+            if header.breaks
+            else [f"No changes in {_PROJECT if header.path == PROJECT else header.path or header.target}."]
+        )
         lead = [headline(result)] if header.breaks or result.untested else []
         return joined([*lead, *same], *in_order(result, findings(result)), *remarks(result), guidance(result))
     return joined(
@@ -72,7 +81,7 @@ def findings(result: Result) -> list[list[str]]:
         _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
         listed("Decided by a person:", [one_line(line, 500) for line in decisions.lines(result)]),
         [broad_finding(result)],
-        _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:"),
+        _suspects(result),
         _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
         [cost_finding(result)],
         listed("Improved, and confirmed:", [_shift(each) for each in improved if each.confirmed]),
@@ -94,7 +103,7 @@ def next_steps(result: Result, blame_command: str) -> Iterable[list[str]]:
     """Blame's answers, and then the commands to go on with."""
     yield from _answers(result) if result.header.blamed else ()
     commands = _undoing(result) if result.header.blamed else _offer(result, blame_command)
-    commands += listed("If the change is meant:", decisions.accept_commands(result), 3)
+    commands += listed("If the change is meant:", decisions.accept_commands(result), _IN_DETAIL)
     if any(each.case.aim for each in result.cases) and (iteration := decisions.iteration_argument(result)):
         commands += ["To keep the drafted cases:", f"  {program()} init --from {shlex.quote(iteration)}"]
     yield commands
@@ -121,11 +130,19 @@ def _figures(result: Result) -> list[str]:
 
 def _drops(result: Result, status: Status, title: str) -> list[str]:
     lost = {each.case.id: each.lost_behaviour for each in result.cases_having(status)}
-    details = (
-        (each, one_line(lost.get(each.case.id, ""), 400) or one_line(each.evidence, 160))
-        for each in result.having(status)
-    )
-    return listed(title, [f"{_shift(each)}\n    -> {detail}" for each, detail in details])
+    entries = []
+    for position, each in enumerate(result.having(status)):
+        detail = one_line(lost.get(each.case.id, ""), 400) or (position < _IN_DETAIL and one_line(each.evidence, 160))
+        entries.append(f"{_shift(each)}\n    -> {detail}" if detail else _shift(each))
+    return listed(title, entries)
+
+
+def _suspects(result: Result) -> list[str]:
+    """Once a regression is confirmed, no runs are spent on them."""
+    if result.verdict is not Verdict.REGRESSED or result.header.blamed:
+        return _drops(result, Status.SUSPECT, "Suspects, neither confirmed nor cleared:")
+    title = "These fell too, but are not confirmed (--thorough checks them all):"
+    return listed(title, list(map(_shift, result.having(Status.SUSPECT))))
 
 
 def _shift(each: AssertionResult) -> str:
@@ -139,17 +156,20 @@ def _offer(result: Result, blame_command: str) -> list[str]:
 
 
 def _answers(result: Result) -> Iterator[list[str]]:
-    """A block for each of blame's answers."""
+    """A block for each of blame's first answers, and a line for each of the others."""
     answers = causes(result)
-    for cause in answers[:_SHOWN]:
-        others = f" and {len(cause.regressions) - 1} more" if cause.regressions[1:] else ""
-        title = f"{CERTAINTIES[cause.certainty]}, for {one_line(cause.regressions[0], 90)}{others}:"
+    for cause in answers[:_IN_DETAIL]:
         shown = _LINES_SHOWN if cause.certainty is Certainty.CONFIRMED else 2
-        yield [*listed(title, [_hunk(hunk, shown) for hunk in cause.hunks]), f"  {cause.note}"]
-    if answers[_SHOWN:]:
-        yield [f"{counted(len(answers) - _SHOWN, 'more cause')}, in the full report."]
+        yield [*listed(_title(cause), [_hunk(hunk, shown) for hunk in cause.hunks]), f"  {cause.note}"]
+    further = [f"{_title(cause)} {some(list(map(lines, cause.hunks)), 3)}" for cause in answers[_IN_DETAIL:]]
+    yield [*map(one_line, further[:_SHOWN]), *rest(further[_SHOWN:])]
     if not result.cases_having(Status.REGRESSION):
         yield ["Nothing to blame: no single regression is confirmed."]
+
+
+def _title(cause: Cause) -> str:
+    others = f" and {len(cause.regressions) - 1} more" if cause.regressions[1:] else ""
+    return f"{CERTAINTIES[cause.certainty]}, for {one_line(cause.regressions[0], 90)}{others}:"
 
 
 def _undoing(result: Result) -> list[str]:
@@ -214,11 +234,6 @@ def _paths(result: Result) -> Iterator[str]:
     yield f"Benchmark:      {shown_path(result.folder / 'benchmark.md')}"
     if command := _viewer_command(result.folder, result.header.target):
         yield f"Viewer:         {command}"
-
-
-def shown_path(path: Path) -> str:
-    """Relative to the working directory, if it is below it."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _viewer_command(folder: Path, target: str) -> str | None:

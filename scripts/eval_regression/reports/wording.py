@@ -41,6 +41,11 @@ def headline(result: Result | Combined) -> str:
     return HEADLINES[result.verdict]
 
 
+def row_headline(each: Result, whole: Combined) -> str:
+    """For one target of several. None is safe to commit while a part of the change is untested."""
+    return "No regression" if whole.untested and headline(each) == HEADLINES[Verdict.SAFE] else headline(each)
+
+
 def answer(result: Result | Combined) -> str:
     """The first line of a summary."""
     if headline(result) != HEADLINES[Verdict.SAFE]:
@@ -73,7 +78,8 @@ def cost_finding(result: Result) -> str:
         usage_cells(Usage(cost_usd=each))[1] if rise.unit == "usd" else f"{each:,.0f} tokens"
         for each in (rise.old, rise.new)
     )
-    sentence = f"More expensive: a run costs {new}, up from {old} (+{rise.new / rise.old - 1:.0%})."
+    share = f" (+{rise.new / rise.old - 1:.0%})" if rise.old else ""
+    sentence = f"More expensive: a run costs {new}, up from {old}{share}."
     limit = result.header.policy.max_cost_increase
     if limit is None or not (rise.confirmed or rise.new > rise.old * (1 + limit / 100)):
         return sentence
@@ -187,7 +193,7 @@ def _regressed(result: Result) -> list[str]:
             "Blame declines the broad drop: it traces single regressions only. Try the edit in smaller parts."
         )
     gained, lost = result.counts[Status.IMPROVEMENT], result.counts[Status.REGRESSION]
-    if gained and lost:
+    if gained and lost and not result.counts[Status.SUSPECT]:  # or else more may be lost than is counted
         advice.append(
             f"Trade-off detected: you gained {counted(gained, 'assertion')} but lost {lost}. "
             "Review whether that is acceptable."
@@ -213,7 +219,7 @@ def _safe(result: Result) -> list[str]:
         return [CHECK_THE_REST]
     if result.counts[Status.ACCEPTED]:
         return ["Nothing else regressed. Commit eval-ledger.yaml together with the edit."]
-    if result.header.old.content_hash and result.header.old.content_hash == result.header.new.content_hash:
+    if result.header.compares_models:
         return [f"No regressions. Safe to move to {result.header.new.label}."]
     return [_SAFE_TO_COMMIT]
 

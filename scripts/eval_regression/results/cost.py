@@ -64,15 +64,24 @@ def pairs_to_confirm(cases: Sequence[CaseRecord], limit: float) -> int:
 
 
 def known_unit(cases: Sequence[CaseRecord]) -> str | None:
-    return next((unit for unit in _UNITS if _costs(cases, unit, list)), None)
+    """The one that the most cases report."""
+    unit = max(_UNITS, key=lambda unit: len(_costs(cases, unit, list)))
+    return unit if _costs(cases, unit, list) else None
+
+
+def unpriced(cases: Sequence[CaseRecord]) -> list[CaseRecord]:
+    """The cases that ran and that the comparison of costs leaves out."""
+    unit = known_unit(cases)
+    return [case for case in cases if case.old and case.new and not (unit and _costs([case], unit, list))]
 
 
 def _costs(cases: Sequence[CaseRecord], unit: str, chosen: Callable[[Iterable[Run]], list[Run]]) -> _Costs:
     def side(runs: Sequence[Run]) -> list[float]:
         finished = (run.trial.usage for run in chosen(runs) if run.trial.ending is Ending.FINISHED)
-        return [cost for cost in map(_UNITS[unit], finished) if cost]
+        return [cost for cost in map(_UNITS[unit], finished) if cost is not None]
 
-    return [(old, new) for case in cases if (old := side(case.old)) and (new := side(case.new))]
+    sides = ((side(case.old), side(case.new)) for case in cases)
+    return [(old, new) for old, new in sides if old and new and any(old + new)]
 
 
 def _pairs_for_each(costs: _Costs) -> int:
@@ -88,7 +97,9 @@ def _exceeds(costs: _Costs, factor: float, alpha: float) -> bool:
     repeats = sum(len(group) - 1 for group in groups)
     spread, quantile = _USUAL_SPREAD, -NormalDist().inv_cdf(alpha)
     if repeats >= _FEWEST_REPEATS:
-        spread = math.sqrt(sum((cost / fmean(group) - 1) ** 2 for group in groups for cost in group) / repeats)
+        spread = math.sqrt(
+            sum((cost / fmean(group) - 1) ** 2 for group in groups if any(group) for cost in group) / repeats
+        )
         square = quantile**2  # Student's quantile, by its Cornish-Fisher series
         quantile *= 1 + (square + 1) / (4 * repeats) + (5 * square**2 + 16 * square + 3) / (96 * repeats**2)
     error = spread * math.sqrt(sum(fmean(group) ** 2 / len(group) for group in groups))

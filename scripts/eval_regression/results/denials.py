@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from eval_regression.results.record import CaseRecord, Run, Untested
-from eval_regression.suite.checks import FileExists, NotContains, Regex, ToolUsed
+from eval_regression.suite.checks import FileExists, FileNotContains, NotContains, Regex, ToolUsed
 from eval_regression.suite.model import Assertion
 from eval_regression.trial import GRANTABLE, Ending, Trial, how_to_allow
 from eval_regression.verdict.findings import CaseFinding, Findings, Reason, Status, Verdict
@@ -81,7 +81,7 @@ def _doubted(record: CaseRecord, finding: CaseFinding) -> CaseFinding:
         return finding
     assertions = tuple(
         replace(found, status=Status.INCONCLUSIVE, confirmed=False)
-        if _forbids(assertion) and _passed_only_when_denied(assertion, record.new)
+        if forbids(assertion) and _passed_only_when_denied(assertion, record.new)
         else found
         for assertion, found in zip(record.case.assertions, finding.assertions, strict=True)
     )
@@ -98,13 +98,13 @@ def _passed_only_when_denied(assertion: Assertion, runs: Sequence[Run]) -> bool:
 
 def _may_have_decided(record: CaseRecord, trial: Trial) -> bool:
     assertions = record.case.assertions if trial.ending is Ending.FINISHED else ()
-    return any(_forbids(each) or not trial.grades[each.id].passed for each in assertions)
+    return any(forbids(each) or not trial.grades[each.id].passed for each in assertions)
 
 
-def _forbids(assertion: Assertion) -> bool:
+def forbids(assertion: Assertion) -> bool:
     """Whether doing less can pass it. A trigger test is not one: no denial keeps the agent from the Skill tool."""
     match assertion.check:
-        case NotContains() | Regex(count=0) | ToolUsed(min=0) | FileExists(exists=False):
+        case NotContains() | Regex(count=0) | ToolUsed(min=0) | FileExists(exists=False) | FileNotContains():
             return True
         case None:
             return assertion.anti_pattern or bool(_FORBIDS.search(assertion.text))

@@ -194,6 +194,11 @@ class Header:
     other_runs: RunCounts = field(default_factory=RunCounts)
     """Those that no case shows: the runs of dropped drafts, and those that were not needed after all."""
 
+    @property
+    def compares_models(self) -> bool:
+        """Then both sides are one version, and there is no edit."""
+        return bool(self.old.content_hash) and self.old.content_hash == self.new.content_hash and not self.changed_files
+
 
 @dataclass(frozen=True)
 class Record:

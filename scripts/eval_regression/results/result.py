@@ -6,14 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from eval_regression.corpus.changes import Kind
 from eval_regression.errors import Exit
-from eval_regression.results.cost import CostRise, cost_rise, known_unit
+from eval_regression.results.cost import CostRise, cost_rise, known_unit, unpriced
 from eval_regression.results.decisions import with_acceptances, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
 from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts, Untested
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import one_line
+from eval_regression.text import one_line, some
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
@@ -89,7 +90,7 @@ class CaseResult:
     def lost_behaviour(self) -> str:
         """Nobody has read a drafted case, so its regression is told in plain words, with the rule behind it."""
         pairs = zip(self.case.assertions, self.finding.assertions, strict=True)
-        lost = " and ".join(f'"{each.text}"' for each, found in pairs if found.status is Status.REGRESSION)
+        lost = " and ".join(_quoted(each.text) for each, found in pairs if found.status is Status.REGRESSION)
         if not (lost and (aim := self.case.aim)):
             return ""
         rule = f"{aim.place}: {one_line(aim.text, 100)}"
@@ -131,11 +132,13 @@ class Result:
         if header.partial and not all(each.full_hash for each in self.record.cases):  # stored by the first release
             found.append(Untested(f"some cases of {header.target}", "left out by --case, --tag or --evals"))
         found += [Untested(f"case {each.case.name}", each.explanation) for each in self.cases_having(Status.SKIPPED)]
+        removed = (each for each in header.suite_changes if each.kind == Kind.CASE_REMOVED.rule and self.runs)
+        found += [Untested(f"case {each.case}", "this edit removes it from the suite") for each in removed]
         found += untested_after_denials((each.record, each.finding) for each in self.cases)
-        if header.policy.max_cost_increase is not None and self.runs and not known_unit(self.record.cases):
-            found.append(
-                Untested("the cost", "the runner reports neither cost nor tokens; write them to $EVAL_TRACE_FILE")
-            )
+        if header.policy.max_cost_increase is not None and (left_out := unpriced(self.record.cases)):
+            which = f" of {some([each.case.name for each in left_out])}" if known_unit(self.record.cases) else ""
+            reason = "the runner reports neither cost nor tokens; write them to $EVAL_TRACE_FILE"
+            found.append(Untested(f"the cost{which}", reason))
         return tuple(dict.fromkeys(found))
 
     @cached_property
@@ -216,6 +219,10 @@ def decide_record(record: Record, folder: Path | None) -> Result:
     decided = iter(findings.cases)
     cases = tuple(CaseResult(case, _skipped(case) if case.skipped else next(decided)) for case in record.cases)
     return Result(record, findings, cases, folder)
+
+
+def _quoted(text: str) -> str:
+    return f"[{text}]" if '"' in text else f'"{text}"'
 
 
 def _skipped(record: CaseRecord) -> CaseFinding:

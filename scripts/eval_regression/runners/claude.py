@@ -40,6 +40,7 @@ from eval_regression.suite.checks import as_listed
 from eval_regression.suite.entries import COMMAND
 from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, Trial
+from eval_regression.versions.programs import hooks_of
 from eval_regression.versions.version import Version
 
 _MAX_TURNS = 100
@@ -140,6 +141,7 @@ class ClaudeRunner:
             *(live.ARGUMENTS if asking else ()),
             *(["--mcp-config", str(mocks.config)] if case.mocks else ()),
             *("--model", self._model(version), "--max-turns", str(_MAX_TURNS), "--replay-user-messages"),
+            *(["--include-hook-events"] if any(hooks_of(version)) else []),
             *(["--append-system-prompt", brief] if (brief := _brief(case)) else []),
         ]
 

@@ -1,13 +1,10 @@
 """The mock MCP servers of one trial. The agent's client starts them, from the configuration that we write."""
 
 import json
-import posixpath
 import re
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from eval_regression.codec import encode
 from eval_regression.runners.base import Fault, PassingFault
@@ -16,6 +13,7 @@ from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.suite.model import Case, MockTool
 from eval_regression.trial import ToolCall, Transcript, Usage
 from eval_regression.versions.manifests import plugin_settings
+from eval_regression.versions.programs import declared_servers
 from eval_regression.versions.version import Version
 
 # With -I, no file in the trial's folder can shadow a module. The launcher may have added to our path, so pass it on.
@@ -67,22 +65,10 @@ class MockServers:
 
 def _real_name(version: Version, server: str) -> str:
     """Claude Code puts a plugin's name before that of each server that the plugin declares."""
-    if PLUGIN_FILE not in version.files or server not in map(_in_a_tool_name, _declared_servers(version)):
+    if PLUGIN_FILE not in version.files or server not in map(_in_a_tool_name, declared_servers(version)):
         return server
     plugin = plugin_settings(version.files[PLUGIN_FILE].content).get("name") or version.name
     return _in_a_tool_name(f"plugin_{plugin}_{server}")
-
-
-def _declared_servers(version: Version) -> Iterator[str]:
-    """Those in .mcp.json, and in the manifest, which holds them itself or names other files."""
-    declared = plugin_settings(version.files[PLUGIN_FILE].content).get("mcpServers")
-    for source in (".mcp.json", *(declared if isinstance(declared, list) else [declared])):
-        servers: Any = source
-        if isinstance(source, str) and (file := version.files.get(posixpath.normpath(source))):
-            settings = plugin_settings(file.content)
-            servers = settings.get("mcpServers", settings)
-        if isinstance(servers, dict):
-            yield from servers
 
 
 def _in_a_tool_name(name: str) -> str:

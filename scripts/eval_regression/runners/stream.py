@@ -93,6 +93,11 @@ class Stream:
             calls.append(ToolCall(block["name"], block["input"], _text(reply.get("content", "")), failed))
         return tuple(calls)
 
+    def hooks(self) -> set[tuple[str, str]]:
+        """The event of each hook that ran, with what its matcher was tried on."""
+        names = (str(each.get("hook_name")) for each in self._of("system") if each.get("subtype") == "hook_response")
+        return {name.partition(":")[::2] for name in names}
+
     def denied(self) -> tuple[str, ...]:
         """The tools that were refused, or asked for though not offered."""
         refused = [

@@ -13,7 +13,8 @@ from eval_regression.suite.entries import AGENT
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
 from eval_regression.versions.file_edits import FileEdit, file_edits
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import skills_of
+from eval_regression.versions.manifests import is_in_its_plugin, skill_text, skills_of
+from eval_regression.versions.references import SCRIPTS
 from eval_regression.versions.version import Version
 
 Fault = tuple[int, str]
@@ -29,11 +30,12 @@ def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
     """The worst that the edit did to each file. Another skill of the target's plugin answers for its own."""
     skills = set(skills_of(new))
     others = skills - {new.target, *ancestors(new.target)} if new.target else set()
-    return tuple(
+    in_files = tuple(
         Break(new.repository_path(edit.path), *fault)
         for edit in file_edits(old, new)
         if others.isdisjoint(ancestors(edit.path)) and (fault := _new_fault(edit, skills, PLUGIN_FILE in new.files))
     )
+    return in_files or tuple(_dropped_skills(old, new, skills - others))
 
 
 def load_faults(version: Version) -> Iterator[Break]:
@@ -44,10 +46,19 @@ def load_faults(version: Version) -> Iterator[Break]:
         yield Break(version.repository_path(path), *fault)
 
 
+def _dropped_skills(old: Version, new: Version, skills: set[str]) -> Iterator[Break]:
+    """Those that are still there, but where their plugin no longer looks."""
+    for folder in sorted(skills) if PLUGIN_FILE in old.files and PLUGIN_FILE in new.files else ():
+        was = old.renamed.get(folder, folder)
+        if skill_text(old, was) and is_in_its_plugin(old, was) and not is_in_its_plugin(new, folder):
+            problem = f'Claude Code would no longer offer this skill: add "./{folder}" to "skills" in {PLUGIN_FILE}'
+            yield Break(new.repository_path(posixpath.join(folder, SKILL_FILE)), 1, problem)
+
+
 def _new_fault(edit: FileEdit, skills: set[str], in_plugin: bool) -> Fault | None:
     if edit.new is None:
         return None
-    if markers := _new_markers(edit.old or b"", edit.new):
+    if markers := _new_markers(edit.old or b"", edit.new, has_fences=not edit.path.endswith(SCRIPTS)):
         return markers[0], "this is a merge conflict marker; finish the merge, or fence it as code"
     # Claude Code loads nothing by itself from a skill's folder but its SKILL.md: the rest are examples or templates.
     holders = skills.intersection(ancestors(edit.path)) - ({""} if in_plugin else set())
@@ -59,18 +70,18 @@ def _new_fault(edit: FileEdit, skills: set[str], in_plugin: bool) -> Fault | Non
     return None
 
 
-def _new_markers(old: bytes, new: bytes) -> list[int]:
-    found = list(_markers(new))
-    added = Counter(text for _, text in found) - Counter(text for _, text in _markers(old))
+def _new_markers(old: bytes, new: bytes, has_fences: bool) -> list[int]:
+    found = list(_markers(new, has_fences))
+    added = Counter(text for _, text in found) - Counter(text for _, text in _markers(old, has_fences))
     return [line for line, text in found if text in added]
 
 
-def _markers(content: bytes) -> Iterator[tuple[int, str]]:
+def _markers(content: bytes, has_fences: bool) -> Iterator[tuple[int, str]]:
     if not re.search(rb"<<<<<<<|>>>>>>>", content) or is_binary(content):
         return
     fence = ""
     for number, line in enumerate(decoded(content).split("\n"), 1):
-        if match := _FENCE.match(line):
+        if has_fences and (match := _FENCE.match(line)):
             closes = match[1].startswith(fence) and not match[2].strip()
             fence = match[1] if not fence else "" if closes else fence
         elif not fence and _MARKER.match(line):

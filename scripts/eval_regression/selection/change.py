@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.results.record import Side, Untested
-from eval_regression.selection import untested
 from eval_regression.selection.changed import refuse_orphans
+from eval_regression.selection.choices import Choices
 from eval_regression.selection.edit import Edit
-from eval_regression.selection.setup import Choices, Setup, set_up_target
+from eval_regression.selection.setup import Setup, set_up_target
 from eval_regression.selection.suites import NoneChosen
+from eval_regression.selection.untested.targets import beyond_any_target, without_evals
 from eval_regression.suite.model import NoCases
+from eval_regression.text import shown_path
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import default_workspace
@@ -30,19 +32,19 @@ def set_up_change(choices: Choices, edit: Edit) -> Change:
     if not (choices.base or edit.targets):
         edit.repository.refuse_idle_gate()
     top, setups = edit.repository.root, []
-    outside = [*untested.changed_submodules(edit), *untested.project_servers(edit)]
+    outside = list(beyond_any_target(edit))
     for target in edit.targets:
         try:
-            setup = set_up_target(replace(choices, target=_as_typed(top / target.path)), edit, target)
+            setup = set_up_target(replace(choices, target=shown_path(top / target.path)), edit, target)
         except NoCases:
-            outside.append(untested.without_evals(target.path))
+            outside.append(without_evals(target.path))
         except NoneChosen:
             outside.append(Untested(target.path or ".", "changed, but --case or --tag left out all of its cases"))
         else:
             if setup.cases or setup.old.files or setup.breaks:
                 setups.append(setup)
             else:  # nothing can be drafted from a version that does not exist
-                outside.append(untested.without_evals(target.path))
+                outside.append(without_evals(target.path))
     if choices.in_steps and edit.targets and not setups:
         raise NoCases("none of the edited skills has evals")
     nothing = Version(_WHOLE.name, "", {})
@@ -61,7 +63,3 @@ def set_up_change(choices: Choices, edit: Edit) -> Change:
         untested=tuple(outside),
     )
     return Change(whole, tuple(setups), tuple(edit.reach.unreached))
-
-
-def _as_typed(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,64 +1,40 @@
 """Everything that a job takes from the repository, frozen at its start."""
 
-import os
 import posixpath
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from eval_regression.corpus.acceptances import Acceptance, read_acceptances
+from eval_regression.corpus.acceptances import Acceptance, holds_for, read_acceptances
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_suites
-from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.results.record import Break, RunCounts, Side, Untested
-from eval_regression.runners.base import RunnerOptions
-from eval_regression.selection import untested
 from eval_regression.selection.breaks import find_breaks
+from eval_regression.selection.choices import Choices, find_target, plain_top, starting_folder
 from eval_regression.selection.edit import Edit, opened_edit
 from eval_regression.selection.reads import recall_reads
-from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
-from eval_regression.selection.untested_configuration import untested_configuration
+from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, skip_reason
+from eval_regression.selection.untested import targets
+from eval_regression.selection.untested.configuration import untested_configuration
+from eval_regression.selection.untested.files import unrun_scripts, untested_files
 from eval_regression.suite.commands import without_commands
-from eval_regression.suite.discover import find_skills, find_suites
+from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unread_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
-from eval_regression.suite.model import Case, Depth, NoCases
+from eval_regression.suite.model import Case, MockTool, NoCases
 from eval_regression.text import counted
-from eval_regression.tree import is_within
 from eval_regression.versions.changes import ChangedFile, changed_files, same_in_reach
 from eval_regression.versions.checkout import with_code
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
-from eval_regression.versions.lookup import NoTarget, resolve_target
+from eval_regression.versions.lookup import resolve_target
 from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
 from eval_regression.versions.snapshot import content_hash, edited_version, without
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import default_workspace
 
 _ONLY_FOR_PLUGINS = "`claude plugin eval` runs a case folder only on a skill or a plugin; write it in evals.json"
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the user asked for, whatever the job."""
-
-    target: str | None = None
-    base: str | None = None
-    evals: str | None = None
-    cases: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-    depth: Depth | None = None
-    workspace: str | None = None
-    old_model: str | None = None
-    fresh: bool = False
-    in_steps: bool = False
-    runner: RunnerOptions = field(default_factory=RunnerOptions)
-    budget: Budget = field(default_factory=Budget)
-    draft: bool = False
-    """A model adds cases, so the target needs no suite."""
-    draft_cases: int | None = None
-    sandboxed: tuple[str, ...] = ()
-    """The targets, by name or path, for which the config file switches the sandbox on."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +61,8 @@ class Setup:
     accepted: tuple[Acceptance, ...] = ()
     other_runs: RunCounts = field(default_factory=RunCounts)
     """Those of the drafted cases that were dropped."""
+    mocks: tuple[MockTool, ...] = ()
+    """Those that the suite gives to all of its cases, and so to drafted ones."""
 
     @property
     def runnable(self) -> list[Case]:
@@ -93,7 +71,7 @@ class Setup:
     @property
     def excused(self) -> bool:
         """Whether the ledger accepts some regression from this base."""
-        return any(each.base == self.sides[0].content_hash for each in self.accepted)
+        return any(holds_for(each, self.sides[0].content_hash) for each in self.accepted)
 
     @property
     def unchanged(self) -> bool:
@@ -104,20 +82,6 @@ class Setup:
         return not (self.unchanged or self.breaks)
 
 
-def starting_folder(target: str | None) -> Path:
-    """Where to look for the repository: at the target if that is a path, or else here."""
-    if target is None or not os.path.exists(target):  # noqa: PTH110 (Path.exists raises on a very long name)
-        return Path.cwd()
-    return Path(target) if Path(target).is_dir() else Path(target).parent
-
-
-def plain_top(target: str | None) -> Path:
-    """Outside git, the folder that stands for the repository: the target's plugin, or whatever holds its skills/."""
-    start = starting_folder(target).resolve()
-    plugin = next((folder for folder in (start, *start.parents) if (folder / PLUGIN_FILE).is_file()), None)
-    return plugin or next((folder.parent for folder in (start, start.parent) if folder.name == "skills"), start)
-
-
 def set_up_comparison(choices: Choices) -> Setup:
     """The working tree against the base commit. A plugin brings only the suites that the edit can affect."""
     with opened_edit(starting_folder(choices.target), choices.base, choices.workspace) as edit:
@@ -126,18 +90,20 @@ def set_up_comparison(choices: Choices) -> Setup:
 
 def set_up_alone(choices: Choices, edit: Edit) -> Setup:
     """The one target that the user means, with a word on the rest of the edit."""
-    target = _find_target(edit, choices)
+    target = find_target(edit, choices)
     setup = set_up_target(choices, edit, target)
     if setup.unchanged and not choices.base and not setup.suite_changes:
         edit.repository.refuse_idle_gate()
     if choices.old_model:
         return _comparing_models(setup, choices.old_model)
+    is_drafted = choices.draft and target.is_plugin  # a project's drafts leave out its skills, agents and commands
+    stands_in = bool(is_drafted or choices.evals or find_suites(edit.now, target.path))
     beside = (
-        *untested.other_targets(edit, target, setup.old, setup.new),
-        *untested.changed_submodules(edit, setup.new),
-        *untested.project_servers(edit, target.root),
+        *targets.other_targets(edit, target, setup.suites, stands_in),
+        *targets.edited_siblings(target, setup.old, setup.new),
+        *targets.beyond_any_target(edit, setup.new),
     )
-    return replace(setup, untested=(*setup.untested, *beside), notes=(*setup.notes, *edit.notes))
+    return replace(setup, untested=(*setup.untested, *_once(beside)), notes=(*setup.notes, *edit.notes))
 
 
 def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
@@ -152,14 +118,10 @@ def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
         return setup
     old, new, commit = setup.old, setup.new, edit.base[:7]
     unexercised = (
-        *untested.untested_files(old, new, setup.runnable),
+        *untested_files(old, new, setup.runnable),
         *untested_configuration(old, new, setup.choices.runner),
-        *untested.unrun_scripts(old, new, setup.choices.runner),
-        *(
-            untested.skills_without_evals(edit, old, new)
-            if target.is_plugin and not (choices.evals or choices.draft)
-            else ()
-        ),
+        *unrun_scripts(old, new, setup.runnable, setup.choices.runner),
+        *targets.neighbours(edit, target, old, new),
     )
     notes = () if old.files else (f"{commit} has no version of {target.name}, so it is compared with no skill.",)
     side = Side(_label(old, commit), content_hash(edit.before, old.root)) if old.files else setup.sides[0]
@@ -167,7 +129,7 @@ def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
         setup,
         sides=(side, setup.sides[1]),
         notes=(*setup.notes, *notes, *filter(None, [choices.base and edit.repository.base_warning(choices.base)])),
-        untested=(*unexercised, *setup.untested) if setup.needs_trials else (),
+        untested=(*_once(unexercised), *setup.untested) if setup.needs_trials else (),
     )
 
 
@@ -223,22 +185,21 @@ def _set_up(
     if target.form:
         cases = tuple(replace(case, obstacle=_ONLY_FOR_PLUGINS) if case.folder else case for case in cases)
     cases = cases if choices.runner.scaffold else tuple(map(without_commands, cases))
-    filtered = bool(suites and (choices.cases or choices.tags))
-    left_out = [*untested.cases_left_out(choose_cases(suites, new, (), (), None), cases)] if filtered else []
     owners = [target.path, *(find_skills(now, target.path) if target.is_plugin else ())]
     unused = {path for owner in owners for path in find_suites(now, owner)} - set(paths)
     notes = [warning for each in suites for warning in each.suite.warnings]
     unhonoured = [Untested(f"part of case {case.name}", why) for case in cases for why in case.unhonoured]
-    left_out += unhonoured
+    unhonoured += [Untested(path, UNREAD) for path in unread_suites(now, target.path)]
+    left_out = [*_cases_left_out(choices, suites, new, cases), *unhonoured]
     if one_version:  # score and mutate have no list of what is untested
         notes += [f"Not run: {each.subject}: {each.reason}." for each in unhonoured]
     if choices.evals:
-        left_out += untested.suites_left_out(unused, "left out by --evals")
+        left_out += [Untested(path, "left out by --evals") for path in sorted(unused)]
     elif unused:
         notes.append(f"Not run: {counted(len(unused), 'suite')} of skills that the edit does not reach.")
     if target.root != target.path and not (choices.evals or target.form):
         reason = f"this is the plugin's own suite; to run it too, make {target.root or '.'} the target"
-        left_out += untested.suites_left_out(set(find_suites(now, target.root)) - set(paths), reason)
+        left_out += [Untested(path, reason) for path in find_suites(now, target.root) if path not in paths]
     files = [target.kind.usual_suite(target), *(case.file for each in suites for case in each.suite.cases)]
     return Setup(
         choices=choices,
@@ -258,47 +219,25 @@ def _set_up(
         untested=tuple(left_out),
         breaks=breaks,
         accepted=read_acceptances(repository.root, files) if edit else (),
+        mocks=suites[0].suite.mocks if suites and not target.is_plugin else (),
     )
 
 
-def edits_several(edit: Edit, choices: Choices) -> bool:
-    """Whether a command that names nothing means more than one target."""
-    if choices.target or choices.old_model or choices.evals or choices.cases or choices.tags:
-        return False
-    targets = [each for each in edit.targets if not each.form or choices.draft or find_suites(edit.now, each.path)]
-    if len(targets) < 2:
-        return False
-    try:
-        here = resolve_target(edit.now, edit.repository.root, None)
-    except NoTarget:
-        return True
-    at_the_top = Path.cwd().resolve() == edit.repository.root
-    return at_the_top or (here.is_plugin and sum(is_within(each.path, here.path) for each in targets) > 1)
+def _cases_left_out(
+    choices: Choices, suites: Sequence[OwnedSuite], version: Version, chosen: Sequence[Case]
+) -> Iterator[Untested]:
+    ids = {case.id for case in chosen}
+    for case in choose_cases(suites, version, (), (), None) if suites and (choices.cases or choices.tags) else ():
+        if case.id not in ids:
+            yield Untested(f"case {case.name}", "left out by --case or --tag")
 
 
-def _find_target(edit: Edit, choices: Choices) -> Target:
-    """Above several skills, no argument means the one that was edited, so that it shares that skill's cache."""
-    try:
-        target = resolve_target(edit.now, edit.repository.root, choices.target, has_suite=bool(choices.evals))
-    except NoTarget:
-        match [each for each in edit.targets if not each.form or find_suites(edit.now, each.path)] or edit.targets:
-            case []:
-                raise
-            case [only]:
-                return only
-            case several:
-                raise InputError(
-                    f"several targets changed ({', '.join(t.name for t in several)}); name one, or add --changed"
-                ) from None
-    if choices.target or choices.old_model or choices.cases or choices.tags:
-        return target
-    match edit.targets:
-        case [only] if only.form and Path.cwd().resolve() == edit.repository.root and not choices.evals:
-            return only if only.root != target.root or find_suites(edit.now, only.path) else target
-    if not target.is_plugin:
-        return target
-    inside = [each for each in edit.targets if each.root == target.root]
-    return inside[0] if len(inside) == 1 and find_suites(edit.now, inside[0].path) else target
+def _once(untested: Iterable[Untested]) -> tuple[Untested, ...]:
+    """A file or a target is listed for its first reason alone."""
+    first: dict[str, Untested] = {}
+    for each in untested:
+        first.setdefault(each.subject, each)
+    return tuple(first.values())
 
 
 def _comparing_models(setup: Setup, old_model: str) -> Setup:

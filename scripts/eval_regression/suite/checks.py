@@ -37,6 +37,7 @@ __all__ = [
     "ToolUsed",
     "Triggered",
     "as_listed",
+    "bare_name",
     "parse_check",
 ]
 
@@ -197,7 +198,7 @@ class Triggered:
             for call in _seen(transcript.calls)
             if call.name == "Skill" and not call.failed
         ]
-        if _bare(self.skill) in map(_bare, loaded):
+        if bare_name(self.skill) in map(bare_name, loaded):
             return Grade(self.expected, f"The agent loaded {self.skill}.")
         others = f" It loaded {', '.join(loaded)}." if loaded else ""
         return Grade(not self.expected, f"The agent did not load {self.skill}.{others}")
@@ -245,7 +246,7 @@ def as_listed(skill: str) -> str:
     return "".join(each if each.isascii() else "-" * (1 + (ord(each) > 0xFFFF)) for each in skill)
 
 
-def _bare(skill: str) -> str:
+def bare_name(skill: str) -> str:
     return as_listed(skill.strip().removeprefix("/").rpartition(":")[2])
 
 

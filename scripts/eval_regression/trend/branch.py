@@ -30,7 +30,7 @@ class Branch:
 
     def pair(self, commit: str) -> Pair:
         """The working tree's version (failing that, the latest one recorded) against its baseline at `commit`."""
-        now = self._checkout.content(self._root)
+        now = self._held()
         if now not in self._versions and self._latest.origin:
             now = self._latest.origin.content
         ancestor, base = self._baseline(commit)
@@ -47,6 +47,12 @@ class Branch:
         olds = self._old_sides(runs[::-1])
         met = [old for old in olds if _content(old) == base and not old.unscored]
         return self._joined(news, [*met, *baselines, *olds], ancestor, runs)
+
+    def _held(self, commit: str | None = None) -> str | None:
+        """The content at a commit, or else now. A history that is all an earlier release's spells it that way."""
+        content = self._checkout.content(self._root, commit)
+        is_earlier = not any("+" in (each or "") for each in self._versions)
+        return content.partition("+")[0] if content and is_earlier else content
 
     def _completed(self, run: Record, records: Sequence[Record]) -> list[Record]:
         """The run, then the records of its version that have the cases edited or added since. None clears it."""
@@ -66,7 +72,7 @@ class Branch:
         """The nearest recorded ancestor, and its content."""
         edits = {commit, *self._checkout.edits(commit, self._root)}
         for ancestor in self._checkout.ancestry(commit):
-            held = self._checkout.content(self._root, ancestor) if ancestor in edits else None
+            held = self._held(ancestor) if ancestor in edits else None
             for content in (held, self._found_at.get(ancestor)):
                 if content in self._versions:
                     return ancestor, content
@@ -94,14 +100,12 @@ class Branch:
 
     def _branch_versions(self, now: str | None, base: str | None, commit: str) -> list[str | None]:
         checkout, fork = self._checkout, self._checkout.fork(commit)
-        inherited = {base, fork and checkout.content(self._root, fork)}
+        inherited = {base, fork and self._held(fork)}
         if now in inherited:
             return []
         own = checkout.commits_since(commit)
         edits = set(checkout.edits(own[0], self._root)) if own else set()
-        held = (
-            self._found_at.get(each) or (checkout.content(self._root, each) if each in edits else None) for each in own
-        )
+        held = (self._found_at.get(each) or (self._held(each) if each in edits else None) for each in own)
         return [content for content in dict.fromkeys([now, *filter(None, held)]) if content not in inherited]
 
     def _old_sides(self, runs: Sequence[Record]) -> list[Record]:

@@ -8,7 +8,7 @@ from eval_regression.tree import relative
 from eval_regression.versions.changes import affected_skills
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target, target_at
-from eval_regression.versions.snapshot import committed_version, content_hash, edited_version, snapshot
+from eval_regression.versions.snapshot import committed_version, content_hash, edited_version, snapshot, spellings
 
 _MAIN_BRANCHES = ("main", "origin/main", "origin/HEAD", "master", "origin/master")
 _VERSIONS_SEARCHED = 100
@@ -79,19 +79,18 @@ class Checkout:
         return self._ancestries[commit]
 
     def edits(self, commit: str, root: str) -> list[str]:
-        """The latest commits, up to this one, that changed anything in `root`."""
+        """The latest commits, up to this one, that changed anything in `root`, or what it names outside."""
         limit = f"--max-count={_VERSIONS_SEARCHED}"
         places = [f":(literal){root or '.'}"]
-        if root == PROJECT:
-            version = snapshot(self.tree(), root, name="")
-            places += [f":(literal){version.repository_path(path)}" for path in version.files if path.startswith("../")]
+        version = snapshot(self.tree(), root, name="")
+        places += [f":(literal){version.repository_path(path)}" for path in version.files if path.startswith("../")]
         return self.repository.git("rev-list", limit, commit, "--", *places).split()
 
     def first_commit_with(self, root: str, content: str, after: str | None) -> str | None:
         """The commit on this branch that brought this version of the target, since the one that it was an edit of."""
         later = set(self.commits_since(after)) if after and self.repository.find_commit(after) else None
         edits = [each for each in self.edits(self.head, root) if later is None or each in later] if self.head else []
-        return next((each for each in reversed(edits) if self.content(root, each) == content), None)
+        return next((each for each in reversed(edits) if content in spellings(self.content(root, each))), None)
 
     def content(self, root: str, commit: str | None = None) -> str | None:
         """The hash of the target at `root` in a commit, or else in the working tree; None if it is not there."""

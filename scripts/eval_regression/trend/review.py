@@ -16,6 +16,7 @@ from eval_regression.trend.record import Origin, Record, by_subject
 from eval_regression.verdict.findings import Verdict
 from eval_regression.versions.git import Repository
 from eval_regression.versions.kinds import Target
+from eval_regression.versions.snapshot import spellings
 
 
 @dataclass(frozen=True)
@@ -117,10 +118,10 @@ class _Reviewer:
     def _still_holds(self, target: Target, root: str, content: str) -> bool:
         """Whether this content is checked out or, in a plugin, only other skills changed since the branch held it."""
         checkout = self.checkout
-        if content == checkout.content(root):
+        if content in spellings(checkout.content(root)):
             return True
         commits = checkout.commits_since(self.commit) if target.path != target.root else []
-        held = next((commit for commit in commits if checkout.content(root, commit) == content), None)
+        held = next((commit for commit in commits if content in spellings(checkout.content(root, commit))), None)
         return held is not None and not checkout.affected(target, held)
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from eval_regression.codec import digest
 from eval_regression.files import decoded
 from eval_regression.suite.checks import Triggered
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.tree import File, MemoryTree
 from eval_regression.versions import project
@@ -66,9 +66,14 @@ def reach_digest(version: Version, case: Case) -> str:
     return _digest(same, case.skill)
 
 
+def as_tree(version: Version) -> MemoryTree:
+    """The version as it lies in the repository."""
+    return _laid_out(_Same.of(version))[0]
+
+
 def always_loaded(version: Version) -> list[str]:
     """The files of a project whose text is in every conversation, by their path in the repository."""
-    return project.always_loaded(_laid_out(_Same.of(version))[0]) if version.form == project.NAME else []
+    return project.always_loaded(as_tree(version)) if version.root == PROJECT else []
 
 
 def offers_differ(old: Version, new: Version) -> bool:

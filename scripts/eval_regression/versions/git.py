@@ -47,6 +47,7 @@ class Repository:
         """Outside git, a `plain` folder is read as if it were a repository with no commit. Nothing is written to it."""
         root = find_root(start)
         self._cleanup, self._variables = ExitStack(), {}
+        self._commits: dict[str, str | None] = {}
         if root is None and plain:
             import tempfile
 
@@ -71,8 +72,12 @@ class Repository:
         return os.fsdecode(done.stdout)
 
     def find_commit(self, ref: str) -> str | None:
-        done = _git(self.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        return done.stdout.decode().strip() if done.returncode == 0 else None
+        """A ref is looked up once, so a commit that is made meanwhile does not split a job between two."""
+        if ref not in self._commits:
+            done = _git(self.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+            commit = done.stdout.decode().strip() if done.returncode == 0 else None
+            self._commits |= {ref: commit, commit or ref: commit}
+        return self._commits[ref]
 
     def commit(self, ref: str) -> str:
         """The id of the commit that `ref` names. As in `git diff`, `main...` is where HEAD left `main`."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from eval_regression.files import decoded, split_frontmatter
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
+from eval_regression.tree import inside
 from eval_regression.versions.version import Version
 
 _DESCRIPTIVE = {"$schema", "version", "description", "author", "homepage", "repository", "license", "keywords"}
@@ -51,6 +52,14 @@ def skill_name(version: Version, folder: str) -> str:
     """What Claude Code calls the skill, without its plugin's prefix."""
     name = skill_setting(skill_text(version, folder) or b"", "name") or posixpath.basename(folder) or version.name
     return re.sub(r"[^\w-]", "-", name)
+
+
+def is_in_its_plugin(version: Version, folder: str) -> bool:
+    """Claude Code loads the skills directly in skills/, and those at or directly in a path of the manifest's."""
+    listed = plugin_settings(version.files[PLUGIN_FILE].content).get("skills")
+    places = {inside(each) for each in (listed if isinstance(listed, list) else [listed]) if isinstance(each, str)}
+    is_the_only_one = not folder and listed is None and not any(path.startswith("skills/") for path in version.files)
+    return is_the_only_one or folder in places or bool(folder and posixpath.dirname(folder) in {"skills", *places})
 
 
 def folder_to_load(version: Version) -> str:

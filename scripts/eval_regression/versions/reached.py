@@ -61,6 +61,12 @@ class EditReach:
         return [path for path in self.changed if path not in read and path not in self._moved]
 
     @cached_property
+    def removed(self) -> list[str]:
+        """The files that are gone, and did not only move with their target."""
+        read = {path for each in self.reached for path in each.reasons}
+        return sorted(path for path in read.union(self.unreached) if path not in self.now.entries)
+
+    @cached_property
     def dangling(self) -> list[Dangling]:
         """In the files that the reached targets read."""
         now = self.now
@@ -139,7 +145,7 @@ class EditReach:
         # What has only entered or left the reach is no reason: the edit that named it is.
         reasons = {path: reason for path, reason in reasons.items() if path in self._changed} or reasons
         offers = self._new_offers(target.root) if target.path != target.root and not target.form else []
-        if set(offers) - reasons.keys() and _tests_choosing(self.now, target):
+        if set(offers) - reasons.keys() and tests_choosing(self.now, target.path):
             reasons = {path: f"{path}, whose description competes with this skill's" for path in offers} | reasons
         return dict(sorted(reasons.items()))
 
@@ -213,10 +219,8 @@ def _same(old: _Reading, new: _Reading, name: str) -> bool:
     return before == after
 
 
-def _tests_choosing(tree: Tree, target: Target) -> bool:
+def tests_choosing(tree: Tree, skill: str) -> bool:
     try:
-        return any(
-            chooses_a_skill(case) for path in find_suites(tree, target.path) for case in load_suite(tree, path).cases
-        )
+        return any(chooses_a_skill(case) for path in find_suites(tree, skill) for case in load_suite(tree, path).cases)
     except InputError:
         return True  # running it will say what is wrong

@@ -30,6 +30,8 @@ class Rule:
     text: str
     parts: tuple["Rule", ...] = ()
     """A section has two or more."""
+    heading: str = ""
+    """The nearest one above a single rule, unless that is the file's title."""
 
     @property
     def leaves(self) -> list["Rule"]:
@@ -43,9 +45,16 @@ def find_rules(version: Version) -> list[Rule]:
 
 
 def single_rules(version: Version) -> list[Rule]:
-    """Each paragraph and list item by itself, without the heading above it."""
-    texts = {path: split_lines(version.files[path].content) for path in instruction_files(version)}
-    return [block for path, lines in texts.items() for block in _blocks(path, lines) if _level(block) == _NO_HEADING]
+    """Each paragraph and list item by itself."""
+    rules = []
+    for path in instruction_files(version):
+        heading = ""
+        for block in _blocks(path, split_lines(version.files[path].content)):
+            if (level := _level(block)) == _NO_HEADING:
+                rules.append(replace(block, heading=heading))
+            else:
+                heading = block.text.strip("#-\n ") if level > 1 else ""
+    return rules
 
 
 def changed_rules(old: Version, new: Version) -> list[Rule]:

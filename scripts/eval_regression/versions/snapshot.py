@@ -51,12 +51,19 @@ def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
 def content_hash(tree: Tree, root: str) -> str:
     """What the skill or plugin at `root` holds, as a hash that is the same before and after it is committed.
 
-    Histories store it. So it keeps the first release's choice of files, and covers none outside the folder.
+    Histories store it, so it keeps the first release's choice of files. A hash of those that it names outside its
+    folder follows after a `+`.
     """
     if root == PROJECT:
         return snapshot(tree, root, "").digest
     own = [root] if tree.is_file(root) else _first_choice(tree, root)
-    return Version("", root, _read(tree, root, own)).digest
+    parts = (own, *filter(None, [_outside(tree, root, {})]))
+    return "+".join(Version("", root, _read(tree, root, paths)).digest for paths in parts)
+
+
+def spellings(content: str | None) -> set[str | None]:
+    """A content hash, and what earlier releases stored for the same version."""
+    return {content, content and content.partition("+")[0]}
 
 
 def including(version: Version, tree: Tree, paths: Iterable[str]) -> Version:

@@ -18,6 +18,7 @@ from eval_regression.text import one_line, some
 from eval_regression.verdict.findings import Status
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.report import latest_comparison, read_iteration, report_again
+from eval_regression.workspace.combined import COMBINED_FILE, read_combined
 from eval_regression.workspace.iteration import Iteration
 from eval_regression.workspace.layout import METADATA_FILE
 from eval_regression.workspace.listing import Listing
@@ -37,7 +38,8 @@ def accept(path: Path | None, case_id: str, assertion_id: str | None, reason: st
     reason = checked_reason(reason)
     if path and not path.is_dir():
         raise InputError(f"{path} is not a folder; give an iteration, or nothing for the latest comparison")
-    folder = _latest_anywhere(case_id) if path is None else latest_comparison(path.resolve(), lambda _: None)
+    workspaces = [path.resolve()] if path else _latest_workspaces()
+    folder, case_id = _chosen_target([latest_comparison(each, lambda _: None) for each in workspaces], case_id)
     record = read_iteration(folder)
     header, top = record.header, repository_of(folder, record.header)
     plain = decide_record(replace(record, header=replace(header, accepted=())), folder)
@@ -80,8 +82,8 @@ def find_assertion(case: Case, name: str) -> Assertion:
     return found[0]
 
 
-def _latest_anywhere(case_id: str) -> Path:
-    """Of the targets of one plan, the one in which this case dropped."""
+def _latest_workspaces() -> set[Path]:
+    """Several, if the latest comparison had several targets."""
     with Repository(Path.cwd()) as repository:
         pattern = f":(glob)**/iteration-*/{METADATA_FILE}"
         files = [repository.root / name for name in repository.git("ls-files", "-zo", "--", pattern).split("\0")[:-1]]
@@ -90,20 +92,27 @@ def _latest_anywhere(case_id: str) -> Path:
         with suppress(InputError, ValueError):  # another tool's, or damaged
             if holds_comparison(top := Listing.of(file.parent)):
                 header = decode(Header, top.json(METADATA_FILE)["comparison"])
-                dated.append((header.timestamp, file.stat().st_mtime, file.parent))
+                dated.append((header.timestamp, file.parent))
     if not dated:
         raise InputError("this repository holds no comparison; run `eval-regression run` first, or name an iteration")
-    newest = {folder.parent: folder for moment, _, folder in sorted(dated) if moment == max(dated)[0]}
-    folders = [latest_comparison(workspace, lambda _: None) for workspace in newest]
-    dropped = [folder for folder in folders if len(folders) > 1 and _has_dropped(folder, case_id)]
-    if len(dropped) > 1:
-        raise InputError(f"case {case_id} dropped in several targets; name one of {', '.join(map(str, dropped))}")
-    return (dropped or folders)[-1]
+    return {folder.parent for moment, folder in dated if moment == max(dated)[0]}
 
 
-def _has_dropped(folder: Path, name: str) -> bool:
-    cases = decide_record(read_iteration(folder), folder).cases
-    return any(name in (each.case.id, each.case.name) and each.status in DROPS for each in cases)
+def _chosen_target(iterations: Sequence[Path], case_id: str) -> tuple[Path, str]:
+    """Of the targets of one plan, the one in which this case dropped. The plan's own reports call it `TARGET/ID`."""
+    parts = (read_combined(each)[1] if (each / COMBINED_FILE).is_file() else [each] for each in iterations)
+    folders = sorted({folder for each in parts for folder in each}) or iterations
+    dropped = [
+        (folder, each.case.id)
+        for folder in folders
+        if len(folders) > 1 or folder not in iterations
+        for result in [decide_record(read_iteration(folder), folder)]
+        for each in result.cases
+        if each.status in DROPS and case_id in (each.case.id, each.case.name, f"{result.header.target}/{each.case.id}")
+    ]
+    if len(places := list(dict.fromkeys(str(folder) for folder, _ in dropped))) > 1:
+        raise InputError(f"case {case_id} dropped in several targets; name one of {', '.join(places)}")
+    return dropped[0] if len(dropped) == 1 else (Path(places[0]) if places else folders[-1], case_id)
 
 
 def _find_case(result: Result, name: str) -> CaseResult:

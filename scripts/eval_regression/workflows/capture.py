@@ -12,8 +12,8 @@ from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
 from eval_regression.files import is_binary, parse_text
 from eval_regression.importers.conversation import Call, Conversation, Turn, latest_conversation, read_conversation
+from eval_regression.selection.choices import starting_folder
 from eval_regression.selection.growing import add_cases, name_for, suite_to_grow
-from eval_regression.selection.setup import starting_folder
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.layout import PROJECT
 from eval_regression.tree import DiskTree, is_within, tree_path
@@ -47,7 +47,8 @@ def capture(
         turns = [turn for turn in conversation.turns if _OURS not in _skills_used(turn)]
         if not turns:
             raise InputError(f"{path}: holds nothing but requests to {_OURS}; name another session's .jsonl file")
-        target = resolve_target(tree, top, named) if named else _target_used(tree, top, turns)
+        used = [*(name for turn in turns for name in _skills_used(turn)), conversation.agent.rpartition(":")[2]]
+        target = resolve_target(tree, top, named) if named else _target_used(tree, top, used)
         version = edited_version(tree, target)
     suite, notes = suite_to_grow(top, target, evals), list[str]()
     calls = [call for turn in turns for call in turn.calls]
@@ -76,9 +77,9 @@ def _skills_used(turn: Turn) -> list[str]:
     return [name.rpartition(":")[2] for name in names if name]
 
 
-def _target_used(tree: GitTree, top: Path, turns: Sequence[Turn]) -> Target:
-    """The last of this repository's skills that the conversation used; or else the project, or the only skill."""
-    for name in reversed([name for turn in turns for name in _skills_used(turn)]):
+def _target_used(tree: GitTree, top: Path, used: Sequence[str]) -> Target:
+    """The last of this repository's targets that the conversation used; or else the project, or the only skill."""
+    for name in filter(None, reversed(used)):
         with suppress(InputError):
             return resolve_target(tree, top, name)
     has_project = THE_PROJECT in all_targets(tree, top)

@@ -29,6 +29,7 @@ from eval_regression.workflows.drafting.for_edit import WithDrafts
 from eval_regression.workflows.dry_run import dry_run
 from eval_regression.workflows.job import Answer, Session
 from eval_regression.workspace.cache import TrialCache
+from eval_regression.workspace.combined import link_to_plan
 from eval_regression.workspace.iteration import new_iteration
 
 Part = Comparison | Blame | WithDrafts
@@ -68,6 +69,7 @@ class Plan:
             judge = cast(ChosenCrew, source.crew).judge_name(part.setup.runnable)
             own = replace(session, iteration=iteration, meter=source.meter, judge=judge, moment=moment)
             answers.append(part.conclude(found, own))
+            link_to_plan(iteration.folder, session.iteration.folder)
             iteration.finish()
         combined = replace(self._combined(answers), spent=session.meter.spent, folder=session.iteration.folder)
         save_combined(combined, session.iteration.folder)

@@ -8,10 +8,14 @@ from eval_regression.engine.scheduler import Round
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.selection.setup import Setup
+from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
 from eval_regression.workflows.crew import ChosenCrew, choose_in_session, make_crew
 from eval_regression.workflows.job import Answer, Job, make_engine
+
+TYPICAL_RUN_USD = 0.58
+"""The mean of recorded runs of real models."""
 
 
 def dry_run(job: Job) -> Answer:
@@ -21,6 +25,8 @@ def dry_run(job: Job) -> Answer:
     seconds = _seconds(job.setup, batch.runs, batch.each)
     time = "" if seconds is None else f", about {seconds:.0f} s"
     price = f"{batch.notice} {batch.label} would take {batch.cost}{time}.".lstrip()
+    if batch.runs and batch.each.cost_usd is None and not job.setup.choices.runner.command:
+        price += f" At a typical ${TYPICAL_RUN_USD} a run, that is ${batch.runs * TYPICAL_RUN_USD:.0f}."
     text = f"{price}\nIt takes more if something looks broken."
     return plan_answer(job.setup, batch, batch.runs, text, {"planned_regrades": batch.regrades})
 
@@ -39,7 +45,7 @@ def plan_answer(setup: Setup, batch: Round | None, runs: int, text: str, figures
     skipped = len(setup.cases) - len(setup.runnable)
     cases = counted(len(setup.runnable), "case") + (f", {skipped} more skipped" if skipped else "")
     crew = _crew(setup)
-    blocked = {case.name: why for case in setup.runnable if (why := crew.runner(case).obstacle(case))}
+    blocked = {case.name: why for case in setup.cases if (why := skip_reason(case) or crew.runner(case).obstacle(case))}
     document = {
         "target": setup.target.name,
         "dry_run": True,

@@ -17,7 +17,7 @@ from eval_regression.results.record import Record
 from eval_regression.results.result import Result, decide_record
 from eval_regression.workflows.job import Answer
 from eval_regression.workflows.mutation.report import JSON_FILE, REPORT_FILE
-from eval_regression.workspace.combined import COMBINED_FILE, read_combined
+from eval_regression.workspace.combined import COMBINED_FILE, plan_of, read_combined
 from eval_regression.workspace.layout import METADATA_FILE
 from eval_regression.workspace.listing import Listing, natural
 from eval_regression.workspace.read import holds_comparison, is_own, read_own
@@ -66,6 +66,8 @@ def report_again(record: Record, folder: Path) -> Result:
     result = decide_record(record, folder)
     save_metadata(replace(result, record=record), folder)  # with every cause, in case a correction is taken back
     save_reports(result, folder)
+    if plan := plan_of(folder):
+        _report_plan(plan, None)
     return result
 
 
@@ -109,10 +111,12 @@ def latest_comparison(path: Path, tell: Callable[[str], None]) -> Path:
     if not latest_first:
         return path
     chosen = next((name for name in latest_first if _OTHER_JOBS.isdisjoint(Listing.of(path / name).files)), None)
-    if chosen:
-        later = latest_first[: latest_first.index(chosen)]
-        tell(f"Reading {path / chosen}" + (f"; there is no comparison in {', '.join(later)}." if later else ""))
-    return path / (chosen or latest_first[0])
+    if not chosen:
+        return path / latest_first[0]
+    plan, later = plan_of(path / chosen), latest_first[: latest_first.index(chosen)]
+    folder = plan if plan and plan.parent == path else path / chosen  # with --workspace, all targets share one
+    tell(f"Reading {folder}" + (f"; there is no comparison in {', '.join(later)}." if later else ""))
+    return folder
 
 
 def _saved(record: Record, out: Path | None) -> Result:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval_regression.files import decoded
-from eval_regression.selection.setup import starting_folder
+from eval_regression.selection.choices import starting_folder
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
 from eval_regression.suite.discover import UNREAD, subject_of, unowned_cases, unowned_suites, unread_suites
 from eval_regression.suite.ignored import by_case

@@ -21,6 +21,8 @@ class Drafted:
     asked: tuple[str, ...] = ()
     """The ids of the rules that the drafter was told to aim at."""
     cases: tuple[Mapping[str, Any], ...] = ()
+    count: int = 0
+    """The most cases that it was asked for."""
 
 
 class DraftCache:

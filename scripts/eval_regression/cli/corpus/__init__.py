@@ -3,6 +3,7 @@
 import argparse
 
 from eval_regression.cli.corpus import check, diff, index, retire, run
+from eval_regression.cli.parsing import add_example
 
 _ACTIONS = {
     "diff": (diff, "classify how the evals changed"),
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, dest="action", metavar="ACTION")
     for name, (module, summary) in _ACTIONS.items():
         subparser = actions.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        add_example(subparser, parser.prog, module)
         module.add_arguments(subparser)
         subparser.add_argument("--json", action="store_true", help="print one JSON document")
 

@@ -13,6 +13,8 @@ from eval_regression.corpus.summary import render_changes
 from eval_regression.errors import Exit
 from eval_regression.text import counted
 
+EXAMPLE = "diff --base main"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_paths(parser, "; or OLD_DIR NEW_DIR, two folders from `corpus run`")

@@ -10,6 +10,8 @@ from eval_regression.corpus.ledger import LEDGER_FILE, append_entry, parse_entry
 from eval_regression.corpus.retiring import locate, verify
 from eval_regression.errors import Exit
 
+EXAMPLE = 'retire skills/release --case 3 --reason "The rule is gone" --replacement none'
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)

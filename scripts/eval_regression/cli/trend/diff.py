@@ -9,6 +9,8 @@ from eval_regression.trend.project import Project
 from eval_regression.trend.review import review
 from eval_regression.workflows.score.coverage import suite_cases
 
+EXAMPLE = "diff release --vs main"
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("agent", nargs="?", help="default: every agent")

@@ -23,7 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(
         prog="agent-eval-trend",
-        description="Keep agents' eval scores over time, and gate merges on them.",
+        description="Keep agents' eval scores over time, and gate merges on them.\n\n"
+        "example:\n  agent-eval-trend show release --html",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="Exit codes: 0 clean, 1 `pr` has findings, 2 bad input or nothing to check.",
     )
     module, options = parse_command(parser, "eval_regression.cli.trend", COMMANDS, arguments, _add_shared_arguments)

@@ -15,6 +15,8 @@ from eval_regression.trend.project import Project
 from eval_regression.trend.review import review
 from eval_regression.workflows.score.coverage import suite_cases
 
+EXAMPLE = "pr --vs main"
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     diff.add_arguments(parser)

@@ -14,6 +14,8 @@ from eval_regression.trend.line_format import to_line
 from eval_regression.trend.project import Project
 from eval_regression.trend.scores import decimal
 
+EXAMPLE = "record release result.json"
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("agent", help="whose scores these are")

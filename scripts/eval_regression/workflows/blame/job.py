@@ -28,14 +28,14 @@ from eval_regression.workflows.job import Answer, Session
 PATCH_FILE = "undo-culprits.patch"
 
 _NOTES = {
-    Conclusion.ALONE: "Undoing this hunk mends it.",
-    Conclusion.EACH: "Undoing all of these hunks mends it, and none of them can be left in.",
-    Conclusion.TOGETHER: "These hunks break it only together, so undoing any one mends it.",
-    Conclusion.IN_PART: "Undoing this hunk mends it, but it breaks it only along with other parts of the edit.",
+    Conclusion.ALONE: "Undoing this change mends it.",
+    Conclusion.EACH: "Undoing all of these changes mends it, and none of them can be left in.",
+    Conclusion.TOGETHER: "These changes break it only together, so undoing any one mends it.",
+    Conclusion.IN_PART: "Undoing this change mends it, but it breaks it only along with other parts of the edit.",
     Conclusion.NOISE: "The results were too noisy to confirm any of these.",
     Conclusion.ERRORS: "The versions that would single these out do not load, or their trials end in errors.",
     Conclusion.UNFINISHED: "The search was stopped with these left.",
-    Conclusion.NO_DROP: "Fresh runs did not bear the regression out, so no hunk was tested.",
+    Conclusion.NO_DROP: "Fresh runs did not bear the regression out, so no change was tested.",
 }
 
 

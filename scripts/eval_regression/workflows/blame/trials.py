@@ -64,16 +64,16 @@ class Inquest:
         self._old, self._new, self._hunks = old, new, hunks
         self._version = lru_cache(maxsize=64)(self._undo)
         self._trials: dict[_TrialName, tuple[Request, Run]] = {}
-        self._notice = ""
+        self._notice, self._expected = "", 0
 
     def conduct(self, inquiries: Sequence[Inquiry]) -> list[Run]:
         """Run rounds until every search has ended or the job is stopped, and return their trials."""
         if not inquiries:
             return []
-        runs = usual_runs(len(self._hunks), len({each.case.id for each in inquiries}))
+        self._expected = usual_runs(len(self._hunks), len({each.case.id for each in inquiries}))
         self._notice = (
             f"Looking for the cause of {counted(len(inquiries), 'regression')} in "
-            f"{counted(len(self._hunks), 'hunk')}, which takes roughly {runs} runs in all."
+            f"{counted(len(self._hunks), 'change')}, which takes roughly {self._expected} runs in all."
         )
         for wave in _waves(inquiries):
             cures = Counter(each.search.cure for each in inquiries if each.search.cure)
@@ -105,7 +105,8 @@ class Inquest:
                     continue
 
     def _run(self, requests: dict[_TrialName, Request]) -> bool:
-        runs = self._engine.gather(requests, "Narrowing down", self._notice, further=True)
+        to_come = max(0, self._expected - len(self._trials) - len(requests))
+        runs = self._engine.gather(requests, "Narrowing down", self._notice, further=True, to_come=to_come)
         self._trials |= {name: (requests[name], run) for name, run in runs.items()}
         return len(runs) == len(requests)
 

@@ -27,6 +27,7 @@ from eval_regression.workflows.comparison.gaming import gaming_warnings
 from eval_regression.workflows.comparison.likely_causes import guesses
 from eval_regression.workflows.comparison.reads import keep_reads
 from eval_regression.workflows.comparison.trials import compare
+from eval_regression.workflows.comparison.unused import unused_changes
 from eval_regression.workflows.job import Answer, Session
 from eval_regression.workspace.layout import write_record, write_snapshot
 
@@ -73,6 +74,7 @@ class Comparison:
             runner=session.runner,
             judge=session.judge,
             notes=(*header.notes, *session.notes(self.setup)),
+            untested=(*header.untested, *(() if session.stopped else unused_changes(self.setup, measured))),
             stopped=session.stopped,
             paused=session.paused,
             spent=session.meter.spent,

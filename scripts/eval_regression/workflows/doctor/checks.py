@@ -15,7 +15,8 @@ from eval_regression.runners.kinds import Site
 from eval_regression.runners.loading import Loader, prompt_for
 from eval_regression.runners.sandbox import require_sandbox
 from eval_regression.selection.breaks import load_faults
-from eval_regression.selection.setup import Choices, Setup, set_up_one_version, starting_folder
+from eval_regression.selection.choices import Choices, starting_folder
+from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending

@@ -59,7 +59,11 @@ class Drafter:
         except Fault as fault:
             remedy = 'mend --draft-command, which must print {"cases": [{"rule", "prompt", "assertions"}]}'
             remedy = remedy if self._command else "run it again, or check the login with `eval-regression doctor`"
-            raise NoDrafts(Mask()(f"no case could be drafted for {self._target}: {fault}; {remedy}")) from None
+            raise NoDrafts(
+                Mask()(
+                    f"no case could be drafted for {self._target}: {fault}{'' if ';' in str(fault) else f'; {remedy}'}"
+                )
+            ) from None
 
     def _ask(self, request: Mapping[str, Any], rules: Sequence[str]) -> tuple[Any, Usage]:
         if self._command:

@@ -9,17 +9,18 @@ from typing import Any
 from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.selection.growing import name_for
+from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import bound
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.assertions import read_assertions
 from eval_regression.suite.cases import read_case
 from eval_regression.suite.fields import Fields, shown
 from eval_regression.suite.folder_checks import CommandSucceeds
-from eval_regression.suite.model import Assertion, Case, Depth
+from eval_regression.suite.lint import check_problem
+from eval_regression.suite.model import Assertion, Case
 from eval_regression.suite.source import Source
 from eval_regression.suite.spellings import TRIGGER_KEYS
 from eval_regression.tree import NoFiles, inside
-from eval_regression.versions.version import Version
 from eval_regression.workflows.drafting.rules import Topic
 
 _TAKEN_AS_GIVEN = ("name", "prompt", "follow_ups", "mocks", *TRIGGER_KEYS)
@@ -37,10 +38,12 @@ class Draft:
         """From its content, so that a trial or an accepted regression never passes to another draft."""
         return f"draft-{digest(self.topic.aim.text, {**self.entry, 'rule': None})[:6]}"
 
-    def case(self, version: Version, depth: Depth | None) -> Case:
+    def case(self, setup: Setup) -> Case:
         name = self.entry.get("name") or name_for(self.topic.aim.text)
         case = replace(_read(self.entry), id=self.id, name=str(name), drafted=True, aim=self.topic.aim)
-        return bound(case, self.topic.skill, version, depth)
+        mocks = {(each.server, each.name): each for each in (*setup.mocks, *case.mocks)}
+        case = replace(case, mocks=tuple(mock for _, mock in sorted(mocks.items())))
+        return bound(case, self.topic.skill, setup.new, setup.choices.depth)
 
     def keeping(self, assertions: Collection[Assertion]) -> Entry:
         """As it goes into a suite, with only these of its assertions."""
@@ -88,7 +91,7 @@ def _cleaned(case: Fields, rules: Collection[str]) -> Entry:
     entry: dict[str, Any] = {key: case.values[key] for key in _TAKEN_AS_GIVEN if case.key(key)}
     entry["files"] = list(filter(_is_harmless, case.items("files")))
     items = case.items("assertions", "expectations") or case.items("expected_output")
-    entry["assertions"] = [item for item in items if _runs_nothing(item)]
+    entry["assertions"] = [item for item in items if _is_usable(item)]
     read = _read(entry, case.place)
     if not read.assertions or read.missing_fixtures or len(entry["files"]) < len(case.items("files")):
         raise case.error("has no assertion, or a file without a plain relative path and its content")
@@ -101,9 +104,11 @@ def _is_harmless(file: object) -> bool:
     return path is not None and not set(path.lower().replace("\\", "/").split("/")) & set(_CAN_START_A_COMMAND)
 
 
-def _runs_nothing(item: object) -> bool:
+def _is_usable(item: object) -> bool:
+    """It runs no command, and it can both pass and fail."""
     with suppress(InputError):
-        return not isinstance(_assertion(item).check, CommandSucceeds)
+        check = _assertion(item).check
+        return not (isinstance(check, CommandSucceeds) or check_problem(check, Case("", "", "", ())))
     return False
 
 

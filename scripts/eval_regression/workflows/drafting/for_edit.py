@@ -8,12 +8,14 @@ from typing import Any
 from eval_regression.codec import digest
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
+from eval_regression.results.denials import forbids
 from eval_regression.results.record import Run, RunCounts, Untested
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import is_chosen
-from eval_regression.selection.untested import untested_files
+from eval_regression.selection.untested.files import untested_files
 from eval_regression.suite.appending import Entry
-from eval_regression.suite.model import Case
+from eval_regression.suite.checks import Triggered
+from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending
 from eval_regression.workflows.blame.job import Blame
@@ -65,14 +67,15 @@ class _Drafting:
         needed = sum(_FOR_A_DESCRIPTION if each.is_description else 1 for each in self.edited)
         self.count = min(self._most, needed) if setup.suites or not self._topics else self._most
         self._drafter = Drafter(setup, setup.old)
-        key = digest(self._drafter.identity, self._drafter.request(rules, (), self._most))
+        key = digest(self._drafter.identity, self._drafter.request(rules, (), DEFAULT_CASES))
         self._cache = DraftCache(Path(setup.workspace), key)
         self._known = self._cache.get() or Drafted()
 
     @property
     def is_due(self) -> bool:
         settled = {*self._known.asked, *(entry["rule"] for entry in self._known.cases)}
-        return self.count > 0 and (not settled or any(each.id not in settled for each in self.edited))
+        wants_more = self.count > (self._known.count or DEFAULT_CASES)
+        return self.count > 0 and (not settled or wants_more or any(each.id not in settled for each in self.edited))
 
     def drafts(self, engine: Engine) -> list[Draft]:
         known = self._known
@@ -80,7 +83,8 @@ class _Drafting:
         if self.is_due and (entries := self._drafter.draft(engine, request)):
             covered = {entry["rule"] for entry in known.cases}
             more = (entry for entry in entries if entry["rule"] not in covered)
-            known = Drafted((*known.asked, *(each.id for each in self.edited)), (*known.cases, *more))
+            asked = (*known.asked, *(each.id for each in self.edited))
+            known = Drafted(asked, (*known.cases, *more), max(known.count, self.count))
             self._cache.put(known)
         wanted = self.edited if self.setup.suites else self._topics
         return fairly_chosen(drafts_of(known.cases, wanted), self.edited, self._most)
@@ -122,7 +126,7 @@ class WithDrafts:
 
 def _first_run(engine: Engine, setup: Setup, draft: Draft) -> Request:
     """The comparison borrows this run, so trying a draft that is kept costs nothing more."""
-    case = replace(draft.case(setup.new, setup.choices.depth), file=setup.target.kind.usual_suite(setup.target))
+    case = replace(draft.case(setup), file=setup.target.kind.usual_suite(setup.target))
     series = engine.series("draft", case, [setup.old], borrow=ANY_PURPOSE)
     return Request(setup.old, case, next(iter(series.borrowed_slots()), series.slot(1)), "old")
 
@@ -142,9 +146,17 @@ def _extended(setup: Setup, edited: Sequence[Topic], tried: Sequence[_Tried]) ->
 def _untested(edited: Sequence[Topic], tried: Sequence[_Tried]) -> Iterator[Untested]:
     for topic in edited:
         own = [each for each in tried if each.draft.topic == topic]
-        if not any(each.kept for each in own):
-            reason = own[0].failure if own else "no case was drafted for it; --draft-cases allows more"
+        failed = [each for each in own if each.kept != each.case]
+        kept = (assertion for each in own if each.kept for assertion in each.kept.assertions)
+        if not own or (failed and not any(map(_asks_for_something, kept))):
+            reason = failed[0].failure if own else "no case was drafted for it; --draft-cases allows more"
             yield Untested(f"{topic.aim.place} of the old version ({one_line(topic.aim.text, 50)})", reason)
+
+
+def _asks_for_something(assertion: Assertion) -> bool:
+    """An assertion on what the agent must not do is no stand-in for a dropped one: it passes without the rule too."""
+    check = assertion.check
+    return check.expected if isinstance(check, Triggered) else not forbids(assertion)
 
 
 def _notes(setup: Setup, tried: Sequence[_Tried], kept: Sequence[Case]) -> Iterator[str]:

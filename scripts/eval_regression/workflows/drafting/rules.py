@@ -46,13 +46,16 @@ def descriptions_of(version: Version) -> Iterator[Topic]:
 
 
 def touched(old: Version, new: Version) -> list[Topic]:
-    """The old version's topics that the new one does not say in the same words. Text that only moved is still said."""
+    """The old version's topics that the new one does not say in the same words.
 
-    def words(topic: Topic) -> tuple[str | None, bool, str]:
+    Text that only moved is still said, unless it is under another heading, which may turn "Always" into "Never".
+    """
+
+    def words(topic: Topic) -> tuple[str | None, bool, str, str]:
         skill = topic.skill if topic.skill != new.target else old.target
         # Taking a step out of a numbered list renumbers the rest.
         text = re.sub(r"^(\d+[.)]|[-*+]) ", "", one_line(topic.aim.text))
-        return old.renamed.get(skill or "", skill) or None, topic.is_description, text
+        return old.renamed.get(skill or "", skill) or None, topic.is_description, topic.rule.heading, text
 
     kept = set(map(words, [*descriptions_of(new), *rules_of(new)]))
     return [topic for topic in [*descriptions_of(old), *rules_of(old)] if words(topic) not in kept]

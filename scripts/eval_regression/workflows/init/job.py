@@ -10,8 +10,9 @@ from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
 from eval_regression.results.record import Run, RunCounts
+from eval_regression.selection.choices import Choices
 from eval_regression.selection.growing import add_cases, suite_to_grow
-from eval_regression.selection.setup import Choices, Setup, set_up_one_version
+from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.drafting.drafter import Drafter, NoDrafts
 from eval_regression.workflows.drafting.drafts import drafts_of, fairly_chosen
@@ -137,7 +138,7 @@ class Init:
         tried = {each.draft.id for each in progress.candidates}
         drafts = (each for each in drafts_of(drafted.cases, unguarded) if each.id not in tried)
         chosen = fairly_chosen(drafts, unguarded, self.most - len(progress.kept))
-        return [Candidate(draft, draft.case(self.setup.new, self.setup.choices.depth)) for draft in chosen]
+        return [Candidate(draft, draft.case(self.setup)) for draft in chosen]
 
     def _prove(self, engine: Engine, candidates: Sequence[Candidate]) -> None:
         for number, with_the_rule in enumerate(WITH_THE_RULE, 1):

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.errors import InputError
+from eval_regression.selection.choices import starting_folder
 from eval_regression.selection.growing import add_cases, suite_to_grow
-from eval_regression.selection.setup import starting_folder
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import NoCases
 from eval_regression.tree import DiskTree

@@ -8,7 +8,8 @@ from eval_regression.credentials import Mask
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import InputError
 from eval_regression.results.record import Run, RunCounts
-from eval_regression.selection.setup import Choices, Setup, set_up_comparison, set_up_one_version
+from eval_regression.selection.choices import Choices
+from eval_regression.selection.setup import Setup, set_up_comparison, set_up_one_version
 from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending, Usage
@@ -69,8 +70,8 @@ class Mutation:
             for runs in astuple(self.search().estimate())
         )
         return (
-            f"Mutating {counted(self.rules, 'rule')} takes about {likely} if each case guards one rule: "
-            f"{unguarded} if none does, and up to {most}. Cached runs come off that; a noisy agent adds about half."
+            f"Mutating {counted(self.rules, 'rule')} takes about {likely}. The range is {unguarded} to {most}, "
+            "and a noisy agent adds about half."
         )
 
     def plan(self) -> Answer:

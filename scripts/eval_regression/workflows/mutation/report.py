@@ -11,11 +11,10 @@ from eval_regression.codec import encode
 from eval_regression.errors import Exit
 from eval_regression.files import json_text, write_atomically
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.summary import shown_path
 from eval_regression.reports.wording import percent, rest, tally, trials
 from eval_regression.results.record import RunCounts
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import counted, one_line
+from eval_regression.text import counted, one_line, shown_path
 from eval_regression.trial import Usage
 from eval_regression.workflows.mutation.search import Fate, Finding, Obstacle
 
@@ -119,7 +118,7 @@ class MutationResult:
     @property
     def cost(self) -> str:
         tokens = self.unguarded_tokens
-        return f"The lines that no eval misses cost about {counted(tokens, 'token')} in every conversation." * bool(
+        return f"The lines that no eval guards cost about {counted(tokens, 'token')} in every conversation." * bool(
             tokens
         )
 
@@ -149,6 +148,7 @@ def mutation_summary(result: MutationResult) -> str:
     ]
     advice = "Each survivor needs an eval that fails without it, or else the agent does not need that rule."
     blocks = [
+        [_answer(result)],
         figures,
         [result.cost],
         *(_listed(result.having(fate), fate) for fate in _TITLES),
@@ -157,6 +157,18 @@ def mutation_summary(result: MutationResult) -> str:
         [f"Full report:  {shown_path(result.folder / REPORT_FILE)}" if result.folder else ""],
     ]
     return "\n\n".join(filter(None, ("\n".join(filter(None, block)) for block in blocks)))
+
+
+def _answer(result: MutationResult) -> str:
+    counts = result.counts
+    rules = counted(counts.total(), "rule")
+    if counts[Fate.SURVIVED]:
+        return f"No eval notices the loss of {counts[Fate.SURVIVED]} of {rules}. `init` drafts cases for such rules."
+    return (
+        f"{counts[Fate.UNTESTED]} of {rules} could not be judged."
+        if counts[Fate.UNTESTED]
+        else "Every rule is guarded."
+    )
 
 
 def mutation_json(result: MutationResult) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from eval_regression.engine.scheduler import Engine
 from eval_regression.results.record import CaseRecord, Side
-from eval_regression.selection.setup import Choices, Setup, set_up_one_version
+from eval_regression.selection.choices import Choices
+from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.changes import changed_files
 from eval_regression.versions.git import Repository

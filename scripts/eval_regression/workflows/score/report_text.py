@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from itertools import compress
 
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.summary import shown_path
 from eval_regression.reports.wording import percent, rest, trials
-from eval_regression.text import counted, one_line, printable
+from eval_regression.text import counted, one_line, printable, shown_path
 from eval_regression.verdict.findings import Status
 from eval_regression.workflows.comparison.gaming import NOISE_POINTS
 from eval_regression.workflows.score.card import HEALTHY_DISCRIMINATION, STAR_FLOORS, CaseScore, stars

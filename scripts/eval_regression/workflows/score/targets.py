@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.selection.setup import Choices, Setup, plain_top, set_up_one_version
+from eval_regression.selection.choices import Choices, plain_top
+from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.discover import find_suites
 from eval_regression.versions.git import Repository
 from eval_regression.versions.kinds import all_targets

@@ -1,0 +1,93 @@
+"""What the user asked for, and which repository and target that means."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from eval_regression.engine.spending import Budget
+from eval_regression.errors import InputError
+from eval_regression.runners.base import RunnerOptions
+from eval_regression.selection.edit import Edit
+from eval_regression.suite.discover import find_suites
+from eval_regression.suite.layout import PLUGIN_FILE
+from eval_regression.suite.model import Depth
+from eval_regression.tree import is_within
+from eval_regression.versions.kinds import Target
+from eval_regression.versions.lookup import NoTarget, resolve_target
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked for, whatever the job."""
+
+    target: str | None = None
+    base: str | None = None
+    evals: str | None = None
+    cases: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    depth: Depth | None = None
+    workspace: str | None = None
+    old_model: str | None = None
+    fresh: bool = False
+    in_steps: bool = False
+    runner: RunnerOptions = field(default_factory=RunnerOptions)
+    budget: Budget = field(default_factory=Budget)
+    draft: bool = False
+    """A model adds cases, so the target needs no suite."""
+    draft_cases: int | None = None
+    sandboxed: tuple[str, ...] = ()
+    """The targets, by name or path, for which the config file switches the sandbox on."""
+
+
+def starting_folder(target: str | None) -> Path:
+    """Where to look for the repository: at the target if that is a path, or else here."""
+    if target is None or not os.path.exists(target):  # noqa: PTH110 (Path.exists raises on a very long name)
+        return Path.cwd()
+    return Path(target) if Path(target).is_dir() else Path(target).parent
+
+
+def plain_top(target: str | None) -> Path:
+    """Outside git, the folder that stands for the repository: the target's plugin, or whatever holds its skills/."""
+    start = starting_folder(target).resolve()
+    plugin = next((folder for folder in (start, *start.parents) if (folder / PLUGIN_FILE).is_file()), None)
+    return plugin or next((folder.parent for folder in (start, start.parent) if folder.name == "skills"), start)
+
+
+def edits_several(edit: Edit, choices: Choices) -> bool:
+    """Whether a command that names nothing means more than one target."""
+    if choices.target or choices.old_model or choices.evals or choices.cases or choices.tags:
+        return False
+    targets = [each for each in edit.targets if not each.form or choices.draft or find_suites(edit.now, each.path)]
+    if len(targets) < 2:
+        return False
+    try:
+        here = resolve_target(edit.now, edit.repository.root, None)
+    except NoTarget:
+        return True
+    at_the_top = Path.cwd().resolve() == edit.repository.root
+    return at_the_top or (here.is_plugin and sum(is_within(each.path, here.path) for each in targets) > 1)
+
+
+def find_target(edit: Edit, choices: Choices) -> Target:
+    """Above several skills, no argument means the one that was edited, so that it shares that skill's cache."""
+    try:
+        target = resolve_target(edit.now, edit.repository.root, choices.target, has_suite=bool(choices.evals))
+    except NoTarget:
+        match [each for each in edit.targets if not each.form or find_suites(edit.now, each.path)] or edit.targets:
+            case []:
+                raise
+            case [only]:
+                return only
+            case several:
+                raise InputError(
+                    f"several targets changed ({', '.join(t.name for t in several)}); name one, or add --changed"
+                ) from None
+    if choices.target or choices.old_model or choices.cases or choices.tags:
+        return target
+    match edit.targets:
+        case [only] if only.form and Path.cwd().resolve() == edit.repository.root and not choices.evals:
+            return only if only.root != target.root or find_suites(edit.now, only.path) else target
+    if not target.is_plugin:
+        return target
+    inside = [each for each in edit.targets if each.root == target.root]
+    return inside[0] if len(inside) == 1 and find_suites(edit.now, inside[0].path) else target
