@@ -13,6 +13,7 @@ from tests.support.browser import chromium
 from tests.support.commands import call
 from tests.support.drafter import ScriptedDrafter
 from tests.support.mock_api import MockAPI
+from tests.support.probes import replaying
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE
 from tests.support.repo import Repo
 from tests.support.sandbox import clean_environment, connect_claude, link_system_tools
@@ -54,8 +55,9 @@ def sandbox(system_tools, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def claude(sandbox):
+def claude(sandbox, monkeypatch):
     """The mock API, with the pinned `claude` on PATH and pointed at it."""
+    monkeypatch.setattr("eval_regression.runners.claude_cli.run_process", replaying)
     with MockAPI() as api:
         connect_claude(os.environ, api)
         yield api

@@ -1,8 +1,8 @@
 """The manual is true: its commands run and print what it shows, and its links lead somewhere."""
 
 import json
-import os
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -10,6 +10,7 @@ import pytest
 from eval_regression import schemas
 from eval_regression.cli.flags import FLAGS
 from eval_regression.example.repository import agent_command, make_repository
+from tests.support.commands import Ran
 from tests.support.repo import Repo
 from tests.support.sandbox import PROJECT
 
@@ -74,7 +75,7 @@ PREPARATIONS = {
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
-def test_the_examples_run_in_the_demos_repository(page, cli, tmp_path, monkeypatch):
+def test_the_examples_run_in_the_demos_repository(page, cli, trend, tmp_path, monkeypatch):
     make_repository(tmp_path / "demo")
     repo = Repo(tmp_path / "demo")
     repo.git("branch", "--move", "--force", "main")
@@ -84,13 +85,18 @@ def test_the_examples_run_in_the_demos_repository(page, cli, tmp_path, monkeypat
     if page in PREPARATIONS:
         PREPARATIONS[page](repo, cli)
 
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
     for command, shown in examples(page):
-        environment = {**os.environ, "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
-        done = subprocess.run(command, shell=True, capture_output=True, text=True, env=environment)
+        program, *arguments = shlex.split(command, comments=True)
+        if program == "git" or re.search("[|>$]", command):
+            done = subprocess.run(command, shell=True, capture_output=True, text=True)
+            ran = Ran(done.returncode, done.stdout, done.stderr)
+        else:
+            ran = (cli if program == "eval-regression" else trend)(*arguments)
 
-        assert done.returncode in (0, 1) and "Traceback" not in done.stderr, f"{command}\n{done.stderr}"
+        assert ran.code in (0, 1) and "Traceback" not in ran.err, f"{command}\n{ran.err}"
         pattern = ".*".join(re.escape("".join(part.split())) for part in (shown or "...").split("..."))
-        assert re.fullmatch(pattern, "".join(done.stdout.split())), f"{command}\n{done.stdout}"
+        assert re.fullmatch(pattern, "".join(ran.out.split())), f"{command}\n{ran.out}"
 
 
 def test_the_config_file_and_the_result_are_as_shown(release, cli):

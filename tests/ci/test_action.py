@@ -44,9 +44,11 @@ def checkout(origin, *flags):
 def test_a_bad_edit_fails_at_its_line_and_a_second_run_pays_nothing(github, branch, agent, args):
     break_it(branch)
     clone = checkout(branch)
+    github.always_in_bash = True
 
     job = github.run(clone, args=args)
 
+    github.always_in_bash = False
     [note] = job.annotations
     line = str(SKILL_TEXT.splitlines().index(ASK_FIRST) + 1)
     assert (job.code, note["name"], note["file"], note["line"], note["endLine"]) == (1, "error", SKILL, line, line)

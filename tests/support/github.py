@@ -1,4 +1,4 @@
-"""Enough of GitHub's runner to carry out action.yml: its `run` steps are real, and actions/cache is a folder."""
+"""Enough of GitHub's runner to carry out action.yml: actions/cache is a folder, and the `run` steps are carried out."""
 
 import json
 import os
@@ -8,9 +8,13 @@ import subprocess
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
 
+import pytest
 import yaml
 
+from eval_regression.cli import action
+from tests.support.commands import call
 from tests.support.sandbox import PROJECT
 
 ACTION = yaml.safe_load((PROJECT / "action.yml").read_text())
@@ -45,8 +49,11 @@ class Job:
 
 
 class Runner:
+    """Unless `always_in_bash`, the steps that only call our launcher are run in this process, which is quicker."""
+
     def __init__(self, folder):
         self.folder = folder
+        self.always_in_bash = False
         self.runs = 0
         self._cache = {}
 
@@ -76,12 +83,12 @@ class Runner:
             if "uses" in step:
                 self._use_cache(step["uses"], {key: _expand(text, values) for key, text in step["with"].items()})
             else:
-                _run_step(step, checkout, environment, values, job)
+                _run_step(step, checkout, environment, values, job, self.always_in_bash)
         job.outputs = {name: _expand(each["value"], values) for name, each in ACTION["outputs"].items()}
         return job
 
-    def _use_cache(self, action, given):
-        if action.startswith("actions/cache/save@"):
+    def _use_cache(self, uses, given):
+        if uses.startswith("actions/cache/save@"):
             assert given["key"] not in self._cache
             if Path(given["path"]).exists():
                 self._cache[given["key"]] = shutil.copytree(given["path"], self.folder / f"saved-{self.runs}")
@@ -100,23 +107,33 @@ def _is_due(condition, values, failed):
     return holds and ("always()" in terms or not failed)
 
 
-def _run_step(step, checkout, environment, values, job):
+def _run_step(step, checkout, environment, values, job, always_in_bash):
     folder = Path(tempfile.mkdtemp())
     files = {name: folder / name for name in ("GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STEP_SUMMARY")}
     for path in files.values():
         path.touch()
-    done = subprocess.run(
-        ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", _expand(step["run"], values)],
-        cwd=checkout,
-        env=environment | files | {name: _expand(text, values) for name, text in step.get("env", {}).items()},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    job.code = job.code or done.returncode
-    job.log += done.stdout
+    own = {name: _expand(text, values) for name, text in step.get("env", {}).items()}
+    variables = environment | {name: str(path) for name, path in files.items()} | own
+    if not always_in_bash and (ours := re.search(r'/scripts/github-action" (\w+)$', step["run"])):
+        code, log = _in_this_process(ours[1], checkout, variables)
+    else:
+        command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", _expand(step["run"], values)]
+        done = subprocess.run(
+            command, cwd=checkout, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        code, log = done.returncode, done.stdout
+    job.code = job.code or code
+    job.log += log
     job.summary += files["GITHUB_STEP_SUMMARY"].read_text()
     for line in files["GITHUB_OUTPUT"].read_text().splitlines():
         name, value = line.split("=", 1)
         values[f"steps.{step['id']}.outputs.{name}"] = value
     environment["PATH"] = os.pathsep.join([*files["GITHUB_PATH"].read_text().splitlines(), environment["PATH"]])
+
+
+def _in_this_process(name, checkout, variables):
+    with pytest.MonkeyPatch.context() as patch, mock.patch.dict(os.environ, variables, clear=True):
+        patch.chdir(checkout)
+        patch.setattr("sys.argv", ["github-action", name])
+        ran = call(lambda _: action.main())
+    return ran.code, ran.err + ran.out

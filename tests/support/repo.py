@@ -1,6 +1,7 @@
 """A real temporary git repository."""
 
 import json
+import re
 import subprocess
 
 
@@ -8,10 +9,13 @@ class Repo:
     def __init__(self, path):
         self.path = path
         path.mkdir(parents=True, exist_ok=True)
-        self.git("init", "--quiet", "--initial-branch", "main")
+        self.git("init", "--quiet", "--initial-branch", "main", "--template=")
+        for folder in ("hooks", "info"):
+            (path / ".git" / folder).mkdir(exist_ok=True)
 
     def git(self, *arguments):
-        return subprocess.run(["git", *arguments], cwd=self.path, check=True, capture_output=True, text=True).stdout
+        command = ["git", "-c", "maintenance.auto=false", *arguments]
+        return subprocess.run(command, cwd=self.path, check=True, capture_output=True, text=True).stdout
 
     def write(self, files):
         """Write {path: content}, where content is text, bytes, or anything else as JSON."""
@@ -32,5 +36,5 @@ class Repo:
         """Write the files, commit everything, and return the commit's id."""
         self.write(files or {})
         self.git("add", "--all")
-        self.git("commit", "--quiet", "--allow-empty", "--message", message)
-        return self.git("rev-parse", "HEAD").strip()
+        summary = self.git("-c", "core.abbrev=no", "commit", "--allow-empty", "--message", message)
+        return re.search(r" ([0-9a-f]+)\]", summary)[1]

@@ -89,7 +89,7 @@ def test_the_files_for_ci_and_the_page_hold_every_target(two, agent, cli, tmp_pa
         "ship",
         "the change",
     ]
-    assert "## ship: SAFE TO COMMIT" in (tmp_path / "c.md").read_text()
+    assert "## ship: No regression" in (tmp_path / "c.md").read_text()
     assert len(list((tmp_path / "each").iterdir())) == 6
     with opened(browser, Path(result["iteration_dir"], "report.html")) as page:
         assert page.locator(".targets th[scope]").all_inner_texts() == ["release", "ship"]

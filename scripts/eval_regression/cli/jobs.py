@@ -18,12 +18,12 @@ from eval_regression.runners.kinds import CLAUDE, RUNNERS
 from eval_regression.selection.choices import Choices, plain_top, starting_folder
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
-from eval_regression.workflows import steps
 from eval_regression.workflows.changed import Plan, dry_run_all
 from eval_regression.workflows.dry_run import dry_run
 from eval_regression.workflows.job import Answer, Job, carry_out
 from eval_regression.workflows.preflight import tools_warning
 from eval_regression.workflows.score.targets import SeveralTargets
+from eval_regression.workflows.step import Action, Step
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
@@ -91,7 +91,9 @@ def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
         raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
     with ending_on_signals():
         if options.steps:
-            return show(steps.start(job, question), options)
+            from eval_regression.workflows.steps import start  # it loads every kind of job
+
+            return show(start(job, question), options)
         with showing_progress() as progress:
             answer = carry_out(job, progress, options.invocation)
     return show(answer, options)
@@ -107,14 +109,14 @@ def asking_in_steps(execute: Callable[[argparse.Namespace], int]) -> Callable[[a
             if not options.steps:
                 raise
             if isinstance(error, SeveralTargets):
-                return show(steps.Step(steps.Action.CHOOSE, None, "Which one?", options=tuple(error.names)), options)
-            return show(steps.Step(steps.Action.NO_EVALS, None, str(error).partition(";")[0]), options)
+                return show(Step(Action.CHOOSE, None, "Which one?", options=tuple(error.names)), options)
+            return show(Step(Action.NO_EVALS, None, str(error).partition(";")[0]), options)
 
     return asking
 
 
-def show(outcome: Answer | steps.Step, options: argparse.Namespace) -> int:
-    if isinstance(outcome, steps.Step):
+def show(outcome: Answer | Step, options: argparse.Namespace) -> int:
+    if isinstance(outcome, Step):
         outcome = Answer(step_text(outcome), step_json(outcome))
     if options.json:
         say_json(outcome.document)

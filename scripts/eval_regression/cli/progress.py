@@ -39,7 +39,7 @@ class _Lines:
 
     def starting(self, batch: Round) -> None:
         self._asked += 0 if batch.forecast else batch.runs + batch.regrades
-        self._total = max(self._total, self._asked + (batch.runs if batch.forecast else batch.to_come))
+        self._total = self._asked + batch.to_come
         news = {batch.label, batch.notice} - self._said
         self._said |= news
         if batch.notice in news and batch.notice:

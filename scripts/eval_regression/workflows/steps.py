@@ -8,7 +8,6 @@ import shlex
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from enum import Enum
 from pathlib import Path
 
 from eval_regression.codec import decode, digest, encode
@@ -20,7 +19,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.program import program
 from eval_regression.results.record import Run
-from eval_regression.runners.handoff import Pending, forget_attempts
+from eval_regression.runners.handoff import forget_attempts
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.text import counted
 from eval_regression.workflows import worker
@@ -36,6 +35,7 @@ from eval_regression.workflows.job import (
     with_setup,
 )
 from eval_regression.workflows.saved_job import JOBS, load_job, save_job
+from eval_regression.workflows.step import Action, Step
 from eval_regression.workflows.worker import Order
 from eval_regression.workspace.iteration import Iteration, new_iteration, unfinished
 
@@ -49,31 +49,6 @@ _PROMPTS_WILL_COME = (
     "Subagents run these trials. In an interactive session, Claude Code will prompt you to approve many of the calls. "
     "To avoid that, use `eval-regression run` in a terminal."
 )
-
-
-class Action(Enum):
-    DISPATCH = "dispatch"
-    CONTINUE = "continue"
-    ASK = "ask"
-    CHOOSE = "choose"
-    NO_EVALS = "no-evals"
-
-
-@dataclass(frozen=True)
-class Step:
-    """What the skill must do before the job can go on."""
-
-    action: Action
-    iteration: Path | None
-    message: str = ""
-    """For the person."""
-    jobs: tuple[Pending, ...] = ()
-    options: tuple[str, ...] = ()
-    """To choose from."""
-
-    @property
-    def then(self) -> str:
-        return f"next {shlex.quote(str(self.iteration))}"
 
 
 @dataclass(frozen=True)
