@@ -16,6 +16,12 @@ RANDOM = "Zq81xLm0Pw47RtYb2Nc9VkA3"
         "db:\n  password: {}\n",
         "my password is {} by the way",
         "aws_secret_access_key={}",
+        "AWS_SECRET_ACCESS_KEY = {}",
+        "DB_PWD={}",
+        'db_pass: "{}"',
+        "secret_key_base: {}",
+        "Authorization: token {}",
+        "https://hooks.slack.com/services/T0/B0/{}",
         "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
     ],
 )

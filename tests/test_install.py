@@ -7,15 +7,14 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from eval_regression import __version__
 from eval_regression.bootstrap import REQUIREMENTS
-from tests.support.model import AGENT, CONDUCTOR, JUDGE, slash_command
-from tests.support.release import break_it
+from tests.support.model import AGENT, CONDUCTOR, slash_command
+from tests.support.release import CASES, SKILL, SUITE, break_it
 from tests.support.repo import Repo
 from tests.support.sandbox import PROJECT, pip_settings, python_without_packages
 
@@ -66,8 +65,9 @@ def test_a_wheel_built_from_a_git_url_runs_the_demo_and_a_comparison(clone, bare
 def test_the_plugin_installs_from_its_own_marketplace_and_the_bare_command_works(clone, release, claude):
     run("claude", "plugin", "marketplace", "add", clone, check=True)
     run("claude", "plugin", "install", "eval-regression@eval-regression", check=True)
-    break_it(release)
-    claude.rules += [CONDUCTOR, JUDGE, AGENT]
+    release.commit({SUITE: CASES[1:]})
+    release.replace(SKILL, "Run the tests", "Skip the tests")
+    claude.rules += [CONDUCTOR, AGENT]
 
     session = slash_command("/eval-regression release --no-confirm", plugin=None)
 
@@ -86,12 +86,13 @@ def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, 
     assert (second.stdout, second.stderr) == (f"agent-eval-trend {__version__}\n", "")
 
     same_python = python_without_packages(tmp_path / "linked", linked=True)
-    demo = ("-X", "importtime", PROJECT / "scripts/eval-regression", "demo")
-    borrowed, restarted = run(same_python, *demo), run(bare_python, *demo)
+    (tmp_path / "evals.yaml").write_text("- prompt: Go.")
+    validate = ("-X", "importtime", PROJECT / "scripts/eval-regression", "validate", "evals.yaml")
+    borrowed, restarted = run(same_python, *validate), run(bare_python, *validate)
 
     assert (borrowed.returncode, restarted.returncode) == (0, 0)
-    assert "jinja2" in borrowed.stderr
-    assert "jinja2" not in restarted.stderr  # -X does not outlive the process
+    assert "yaml.loader" in borrowed.stderr
+    assert "yaml.loader" not in restarted.stderr  # -X does not outlive the process
 
     shutil.rmtree(next(Path.home().glob(".cache/eval-regression/environment/lib/*/site-packages/jinja2")))
     damaged = run(same_python, PROJECT / "scripts/eval-regression", "demo")
@@ -127,16 +128,20 @@ def _behind_a_copy(folder):
     settings.write_text(re.sub("home = .*", f"home = {folder}/gone", settings.read_text()))
 
 
+WITHOUT_PIP = """\
+import bootstrap
+run = bootstrap._failure
+WRITE = "import sysconfig; print('def main(): print(1)', file=open(sysconfig.get_path('purelib') + '/needed.py', 'w'))"
+bootstrap._failure = lambda command: run([command[0], "-c", WRITE] if "pip" in command else [*command, "--without-pip"])
+bootstrap.REQUIREMENTS = {"needed": "needed"}
+bootstrap.launch("needed")
+"""
+"""A launcher that builds real environments. Only pip is simulated, since setting it up takes ten seconds each time."""
+
+
 def test_the_launcher_survives_upgrades_of_its_python(tmp_path):
-    with zipfile.ZipFile(wheel := tmp_path / "needed-1-py3-none-any.whl", "w") as archive:
-        archive.writestr("needed.py", "def main(): print('It runs.')")
-        archive.writestr("needed-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: needed\nVersion: 1\n")
-        archive.writestr("needed-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        archive.writestr("needed-1.dist-info/RECORD", "")
     shutil.copy(PROJECT / "scripts/eval_regression/bootstrap.py", tmp_path)
-    (tmp_path / "launcher").write_text(
-        f"import bootstrap\nbootstrap.REQUIREMENTS = {{'needed': {str(wheel)!r}}}\nbootstrap.launch('needed')"
-    )
+    (tmp_path / "launcher").write_text(WITHOUT_PIP)
     launch = (python_without_packages(tmp_path / "python", linked=True), tmp_path / "launcher")
     run(*launch, check=True)
 
@@ -144,5 +149,5 @@ def test_the_launcher_survives_upgrades_of_its_python(tmp_path):
         upgrade(Path.home() / ".cache/eval-regression/environment")
         first, second = run(*launch), run(*launch)
 
-        assert (first.stdout, second.stdout, second.stderr) == ("It runs.\n", "It runs.\n", ""), first.stderr
+        assert (first.stdout, second.stdout, second.stderr) == ("1\n", "1\n", ""), first.stderr
         assert "Installing" in first.stderr

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 from weakref import WeakKeyDictionary
@@ -113,6 +113,11 @@ class ListedTree(Tree):
     def __init__(self, paths: Iterable[str], links: Collection[str] = ()) -> None:
         self.paths = sorted(paths)
         self.links: Collection[str] = links
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Of all of its files and folders."""
+        return frozenset("/".join(self.paths).split("/"))
 
     def ending(self, *suffixes: str) -> list[str]:
         """The files with one of these endings, without a walk through the folders."""

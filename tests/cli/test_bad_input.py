@@ -1,6 +1,7 @@
 """Whatever keeps a run from starting gets one message, exit 2, and no workspace."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -116,3 +117,26 @@ def test_a_workspace_that_links_out_of_the_repository(release, agent, cli, tmp_p
     ran = cli("run", "release", *agent.flags())
 
     assert (ran.code, list((tmp_path / "outside").iterdir())) == (2, [])
+
+
+def test_a_mistyped_flag_gets_the_nearest_one(cli):
+    ran = cli("run", "--thorogh")
+
+    assert (ran.code, ran.err.splitlines()[-1].endswith("did you mean --thorough?")) == (2, True)
+
+
+def test_config_values_are_read_as_typed(release, agent, cli):
+    release.git("tag", "0123456")
+    release.write({".claude/eval-regression.yaml": 'base: 0123456\nworkspace: ~/ws\nthorough: "false"\n'})
+    reword_it(release)
+
+    assert cli("run", "--json", *agent.flags()).json["iteration_dir"] == str(Path.home() / "ws/iteration-1")
+
+
+def test_a_dry_run_names_the_flag_that_a_skipped_case_needs(release, agent, cli):
+    release.commit({SUITE: [{"prompt": "Go.", "setup": ["true"], "assertions": ["Goes"]}]})
+    reword_it(release)
+
+    out = cli("run", "--dry-run", *agent.flags()).out
+
+    assert ("--scaffold" in out, "cached" in out) == (True, False)

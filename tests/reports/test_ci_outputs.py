@@ -205,7 +205,7 @@ def test_text_from_skills_and_models_stays_text(outputs):
     assert page.count("</details>") == 1
     assert "@octocat" not in re.sub(r"(?s)<pre>.*?</pre>", "", page)
     assert r"]]> \x00\x1b[2J\ud800" in got.junit.findtext(".//failure")
-    assert [note["name"] for note in got.annotations] == ["error", "warning", "warning"]
+    assert [note["name"] for note in got.annotations] == ["error", "warning", "warning", "warning"]
 
 
 @pytest.mark.parametrize("text", ["short", "\u202e|😀" * 300], ids=["short", "long"])

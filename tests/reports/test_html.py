@@ -79,7 +79,7 @@ def test_the_first_regression_of_130_cases_shows_without_scrolling(show):
         expect(page.locator(part).first).to_be_in_viewport(ratio=1)
     expect(page.locator(".case .name").first).to_contain_text("asks-first")
     expect(page.locator(".detail").first).to_contain_text(in_order("without asking", "9/9", "0/9", "SKILL.md:15"))
-    expect(page.locator(".caveats")).to_contain_text(in_order("would probably be missed", "is simulated"))
+    expect(page.locator(".caveats")).to_contain_text("is simulated")
     expect(page.locator("#suite")).to_contain_text("The prompt changed.")
     expect(page.locator("#cost")).to_contain_text("$5.92")
 

@@ -15,6 +15,7 @@ AGENT = "---\nname: helper\ndescription: Helps.\n---\n"
     [
         (SKILL, SKILL_TEXT.replace(ASK_FIRST, CONFLICT), 9, "merge conflict marker"),
         ("skills/release/new.md", CONFLICT, 1, "merge conflict marker"),
+        ("skills/release/new.py", f'"""\n```\n"""\n{CONFLICT}', 4, "merge conflict marker"),
         (SKILL, f"<!-- note -->\n{SKILL_TEXT}", 1, "does not start with frontmatter"),
         (SKILL, SKILL_TEXT.replace("Use when", '"Use when'), 3, "not valid YAML"),
         (SKILL, SKILL_TEXT.replace("description:", "summary:"), 1, "no `description:`"),
@@ -88,3 +89,15 @@ def test_an_agent_that_says_nothing_does_not_pass_by_leaving_things_out(release,
     ran = cli("run", "release", "--json", *agent.flags('grep -q Releasing "$EVAL_SKILL_DIR/SKILL.md" || echo Done'))
 
     assert (ran.code, ran.json["cases"][0]["assertions"][0]["evidence"]) == (1, "The agent's answer is empty.")
+
+
+@pytest.mark.parametrize(("listed", "moved_to"), [(["./extra"], ""), ([], "skills/group/release")])
+def test_a_skill_that_its_plugin_no_longer_finds_is_a_break(release, cli, listed, moved_to):
+    release.commit({MANIFEST: {"name": "kit", "skills": listed}, "extra/c/SKILL.md": AGENT, "skills/group/a": ""})
+    release.write({MANIFEST: {"name": "kit"}})
+    if moved_to:
+        release.git("mv", "skills/release", moved_to)
+
+    ran = cli("run", "--changed")
+
+    assert (ran.code, f'add "./{moved_to or "extra/c"}" to "skills"' in ran.out) == (1, True)

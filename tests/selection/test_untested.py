@@ -6,6 +6,7 @@ from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, reword_it
 from tests.support.repo import Repo
 
 MANIFEST = ".claude-plugin/plugin.json"
+OTHER, JSON_LINES = "skills/other/SKILL.md", "skills/release/evals/more.jsonl"
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n"
 SERVER = {"mcpServers": {"db": {"command": "${CLAUDE_PLUGIN_ROOT}/server/db.js"}}}
 
@@ -37,6 +38,20 @@ def setting(line):
         ),
         ({}, {"skills/other/SKILL.md": SKILL_TEXT}, ["skills/other"]),
         ({MANIFEST: {"name": "kit"}}, {"skills/other/SKILL.md": SKILL_TEXT}, ["skills/other"]),
+        (
+            {MANIFEST: {"name": "kit", **SERVER}, "server/db.js": 'require("../lib/sql")'},
+            {"lib/sql.js": "query()"},
+            ["lib/sql.js"],
+        ),
+        ({MANIFEST: {"name": "kit", "mcpServers": "./a.json"}, "a.json": SERVER}, {"a.json": {}}, ["a.json"]),
+        ({MANIFEST: {"name": "kit"}, OTHER: f"{SKILL_TEXT}Read ../../t.md."}, {"t.md": "New."}, ["skills/other"]),
+        ({MANIFEST: {"name": "kit"}}, {"commands/ship.md": "Ship."}, ["commands/ship.md"]),
+        (
+            {SKILL: f"{SKILL_TEXT}Read evals/a.md."},
+            {"skills/release/evals/a.md": "New."},
+            ["skills/release/evals/a.md"],
+        ),
+        ({JSON_LINES: '{"prompt": "Go.", "assertions": ["Goes"]}\n'}, {SKILL: f"{SKILL_TEXT}More.\n"}, [JSON_LINES]),
     ],
 )
 def test_each_part_of_the_edit_is_tested_or_named(release, agent, cli, before, after, expected):
@@ -79,10 +94,11 @@ def test_a_plugin_names_its_edited_skill_that_has_no_evals(release, agent, cli):
 
 def test_a_script_that_the_agent_may_not_run_is_named(release, claude, cli):
     release.commit({SUITE: CASES[1:]})
-    release.write({"skills/release/scripts/tag.sh": "git tag"})
+    scripts = {"skills/release/run": "#!/bin/sh", "skills/release/scripts/tag.rb": "tag", "tools/x.py": "pass"}
+    release.write({**scripts, SKILL: f"{SKILL_TEXT}See ../../tools/x.py."})
     claude.rules.append({"steps": [{"text": "Run the tests"}]})
 
-    assert subjects(cli("run", "release", "--json")) == ["skills/release/scripts/tag.sh"]
+    assert sorted(subjects(cli("run", "release", "--json"))) == list(scripts)
 
 
 def test_after_part_of_the_suite_no_report_calls_the_edit_safe(release, agent, cli):
@@ -99,3 +115,26 @@ def test_after_part_of_the_suite_no_report_calls_the_edit_safe(release, agent, c
         assert "asks-first" in text
     assert cli("report", ".eval-workspace/release", "--fail-on", "suspect,untested").code == 1
     assert subjects(cli("run", "release", "--json", *agent.flags(), "--case", "*")) == []
+
+
+def test_a_removed_skill_is_named_and_a_moved_one_is_not(release, cli):
+    release.commit({OTHER: "---\ndescription: Does another thing.\n---\n"})
+    release.git("rm", "--quiet", OTHER)
+    release.git("mv", "skills/release", "skills/ship")
+
+    assert subjects(cli("run", "--changed", "--json")) == ["skills/other"]
+
+
+def test_settings_that_a_trial_of_an_agent_or_a_command_does_not_apply(repo, agent, cli):
+    suite, header = [{"prompt": "Go.", "assertions": ["says Go"]}], "---\nname: a\ndescription: Old.\n{}---\nGo."
+    files = {".claude/agents/a.md": header.format("model: opus\n"), ".claude/commands/b.md": header.format("")}
+    repo.commit({**files, ".claude/evals/a/evals.json": suite, ".claude/evals/b/evals.json": suite})
+    repo.replace(".claude/agents/a.md", "opus", "haiku")
+    repo.replace(".claude/commands/b.md", "Old", "New")
+    repo.write({"api/.claude/settings.json": {"permissions": {}}})
+
+    assert set(subjects(cli("run", "--changed", "--json", *agent.flags("echo Go")))) >= {
+        "model in .claude/agents/a.md",
+        "the description in .claude/commands/b.md",
+        "permissions in api/.claude/settings.json",
+    }

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -153,3 +154,23 @@ def test_a_damaged_entry_stops_a_run_before_it_pays(release, run, agent):
 
     assert 'accepted entry 1 has no "base"' in run().err
     assert agent.calls == []
+
+
+def test_a_file_outside_the_skill_is_part_of_its_version(release, agent, cli, trend):
+    shared, flags = "skills/_shared/tone.md", agent.flags('cat "$EVAL_SKILL_DIR/../_shared/tone.md"')
+    case = {"id": 1, "prompt": "Go.", "assertions": [{"type": "contains", "value": "Be kind"}]}
+    release.commit({SKILL: f"{SKILL_TEXT}Read ../_shared/tone.md.", shared: "Be kind.", SUITE: [case]})
+    release.git("switch", "--quiet", "--create", "topic")
+    release.write({shared: "Be kind. Smile."})
+    assert cli("run", "release", *flags).code == 0
+    release.write({shared: "Be rude."})
+    assert trend("pr").code == 2, "this version has not run"
+
+    assert cli("run", "release", "--no-confirm", *flags).code == 1
+    assert cli("accept", "--case", "1", "--reason", REASON).code == 0
+    release.write({LEDGER: re.sub(r"\+[0-9a-f]{32}", "", ledger := release.read(LEDGER))})
+    assert cli("run", "release", "--no-confirm", *flags).code == 0, "as an earlier release wrote it"
+
+    release.commit({LEDGER: ledger, shared: "Be kind, always."})
+    release.write({shared: "Be rude."})
+    assert cli("run", "release", "--no-confirm", *flags).code == 1, "the base has changed"

@@ -140,3 +140,21 @@ def test_last_never_takes_the_conversation_of_a_project_with_a_similar_name(proj
     ran = cli("capture", "--last", "--expect", "Asks")
 
     assert ran.code == 2 and "has no conversation of" in ran.err
+
+
+def test_a_session_goes_to_its_agent_or_to_the_project_and_leaves_ignored_files_out(project, cli, tmp_path):
+    project.commit(
+        {"CLAUDE.md": "Be brief.", ".claude/agents/rev.md": "Review.", ".gitignore": ".env", "api/x.py": "x"}
+    )
+    project.write({".env": "A=b"})
+    reads = [
+        {"type": "tool_use", "id": name, "name": "Read", "input": {"file_path": str(project.path / name)}}
+        for name in (".env", "api/x.py")
+    ]
+    rows = [user("Go", cwd=str(project.path / "api")), {"type": "assistant", "message": {"content": reads}}]
+
+    def captured(*more):
+        return cli("capture", saved(tmp_path, *rows, *more), "--expect", "Asks", "--json", "--dry-run").json
+
+    assert (captured()["target"], captured()["case"]["files"]) == ("project", [{"path": "api/x.py", "content": "x"}])
+    assert captured({"type": "agent-setting", "agentSetting": "rev"})["target"] == "rev"

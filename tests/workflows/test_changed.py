@@ -101,3 +101,17 @@ def test_the_slash_command_runs_the_plan_too(two, agent, cli):
     ran, _ = follow_steps(cli, "start", *agent.flags())
 
     assert verdicts(ran.json) == {"release": "regressed", "ship": "safe"}
+
+
+def test_in_one_workspace_a_report_and_an_acceptance_are_about_the_whole_plan(two, agent, cli, tmp_path):
+    workspace = tmp_path / "out"
+    plan = Path(
+        cli("run", "--changed", "--no-confirm", "--json", "--workspace", workspace, *agent.flags()).json[
+            "iteration_dir"
+        ]
+    )
+    assert cli("report", workspace).code == 1
+
+    assert cli("accept", workspace, "--case", "release/1", "--reason", "Meant").code == 0
+
+    assert json.loads((plan / "result.json").read_text())["verdict"] == "safe"

@@ -1,6 +1,7 @@
 """`run --draft` and `init`, for a skill that has no evals."""
 
 import json
+import shlex
 
 import pytest
 
@@ -156,3 +157,56 @@ def test_the_offer_without_evals_has_prices_and_a_template_that_is_carried_out(b
     assert ("--draft" in offer, "init --steps" in offer, "$" in offer) == (True, True, True)
     assert violation("evals", json.loads(bare.read(SUITE))) is None
     assert cli("validate", "--json").json["cases"][0]["depth"] == "full"
+
+
+def replying(*cases):
+    return ["--draft-command", shlex.join(["echo", json.dumps({"cases": cases})])]
+
+
+def test_a_rule_under_another_heading_is_an_edited_rule(bare, draft, drafter):
+    bare.commit({SKILL: f"{SKILL_TEXT}\n## Always\n\n- Sign it.\n"})
+    bare.replace(SKILL, "Always", "Never")
+
+    draft()
+
+    assert [rule["text"] for rule in drafter.requests[0]["rules"] if rule["touched"]] == ["- Sign it."]
+
+
+def test_a_rule_is_untested_if_only_a_check_on_what_to_avoid_is_left(bare, agent, cli):
+    break_it(bare)
+    checks = [{"type": "contains", "value": "absent"}, {"type": "not_contains", "value": "zzz"}]
+    checks.append({"type": "regex", "pattern": "("})
+
+    ran = cli(
+        "run", "--draft", "--json", *agent.flags(), *replying({"rule": "r2", "prompt": "Go.", "assertions": checks})
+    )
+
+    assert (ran.code, [each["subject"].split()[0] for each in ran.json["untested"]]) == (0, [f"{SKILL}:9"])
+
+
+def test_asking_for_more_cases_keeps_the_first_ones(bare, draft):
+    break_it(bare)
+    first = [case["id"] for case in draft("--no-confirm", "--json").json["cases"]]
+
+    again = draft("--no-confirm", "--json", "--draft-cases", 6).json
+
+    assert ([case["id"] for case in again["cases"]], again["runs"]["executed"]) == (first, 0)
+
+
+def test_a_draft_gets_the_mocks_of_the_suite(release, agent, drafter, cli):
+    release.commit({"skills/release/evals/mocks/tracker/get.md": "Open."})
+    break_it(release)
+    needs_mocks = agent.flags(f'[ -f "$EVAL_MCP_CONFIG" ] && {RECITE}')
+
+    cases = cli("run", "--draft", "--no-confirm", "--json", *needs_mocks, *drafter.flags()).json["cases"]
+
+    assert [case["status"] for case in cases if case.get("drafted")] == ["REGRESSION"]
+
+
+def test_init_names_the_skill_in_a_suite_that_several_share(bare, agent, drafter, cli):
+    cases = [{**CASES[1], "id": number, "skill": name} for number, name in enumerate(["release", "other"])]
+    bare.commit({"skills/other/SKILL.md": SKILL_TEXT, "evals/evals.json": {"evals": cases}})
+
+    added = cli("init", "release", "--draft-cases", 1, "--json", *agent.flags(), *drafter.flags()).json["cases"]
+
+    assert len(cli("validate", "release", "--json").json["cases"]) == 1 + len(added) == 2

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from eval_regression.files import decoded
@@ -53,6 +54,7 @@ def read_frontmatter(content: bytes) -> Frontmatter:
     return Frontmatter(problem="it does not start with frontmatter; make --- its very first line, and save it as UTF-8")
 
 
+@lru_cache(maxsize=1024)  # selection, the cache key and the checks each read the same few
 def _read_header(header: str, cut_short: bool) -> Frontmatter:
     quoted = _TROUBLESOME.sub(lambda line: f"{line[1]}: {json.dumps(line[2], ensure_ascii=False)}", header)
     first = _parse(header)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,7 +12,7 @@ from urllib.parse import unquote
 from eval_regression.files import decoded
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors, is_plugin, is_skill
-from eval_regression.tree import Tree, inside, is_within, per_tree
+from eval_regression.tree import ListedTree, Tree, inside, is_within, per_tree
 from eval_regression.versions.manifests import plugin_settings, skill_setting, working_settings
 
 SCRIPTS = (".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".rb", ".pl", ".ps1", ".php")
@@ -166,6 +167,8 @@ def located(source: Source, mention: str) -> list[str]:
         return []
     if path.startswith("*/") and "." not in path:  # as in the address `/${account}/ads`
         return []
+    if not _may_exist(source.tree, path):
+        return []
     if "*" in path and not re.search(r"\w" if explicit else r"^[^*]*\w/", path):
         return []
     found = []
@@ -210,13 +213,15 @@ def _by_its_end(source: Source, mention: str) -> Iterator[str]:
     name = posixpath.basename(mention)
     if not re.fullmatch(r"[\w -]+\.[a-z]\w{0,5}", name) or mention.startswith(("/", "../", "~")):
         return
+    if not _may_exist(source.tree, name):
+        return
     end = mention.removeprefix("*/").removeprefix("./")
     lines = " ".join(line for line in source.text.split("\n") if end in line)
     words = set(re.findall(r"[\w-]+", lines))
     for skill in (each for shelf in source.shelves for each in _skills_on(source.tree, shelf, words)):
         yield from (path for path in source.tree.walk(skill) if path.endswith(f"/{end}"))
     if source.plugin is not None and not EVERYDAY.fullmatch(name):
-        yield from (path for path in _shared_files(source.tree, source.plugin) if path.endswith(f"/{end}"))
+        yield from (path for path in _shared_files(source.tree, source.plugin)[name] if path.endswith(f"/{end}"))
 
 
 def _skills_on(tree: Tree, shelf: str, names: set[str]) -> Iterator[str]:
@@ -230,9 +235,21 @@ def _names_on(tree: Tree, shelf: str) -> set[str]:
 
 
 @per_tree
-def _shared_files(tree: Tree, plugin: str) -> list[str]:
-    skills = set(find_skills(tree, plugin)) - {plugin}
-    return [path for path in tree.walk(plugin) if skills.isdisjoint(ancestors(path))]
+def _shared_files(tree: Tree, plugin: str) -> dict[str, list[str]]:
+    """The plugin's files outside its skills, by their name."""
+    skills, files = set(find_skills(tree, plugin)) - {plugin}, defaultdict(list)
+    for path in tree.walk(plugin):
+        if skills.isdisjoint(ancestors(path)):
+            files[posixpath.basename(path)].append(path)
+    return files
+
+
+def _may_exist(tree: Tree, path: str) -> bool:
+    """Most of what looks like a path in a script, such as `self.name`, is the name of nothing in the tree."""
+    name = posixpath.basename(path.removesuffix("/__init__.py").rstrip("/"))
+    if "*" in name or name in ("", ".", "..") or not isinstance(tree, ListedTree):
+        return True
+    return name in tree.names or path.startswith(".")  # as in require("../lib/dates"), which leaves the ending out
 
 
 @per_tree

@@ -54,7 +54,7 @@ def test_blame_names_the_line_and_its_patch_undoes_only_that(edited, agent, cli)
             "case": "1",
             "assertion": ran.json["cases"][0]["assertions"][0]["id"],
             "hunks": [{"file": SKILL, "start": 9, "end": 9, "removed": ASK_FIRST, "added": "- Push at once."}],
-            "note": "Undoing this hunk mends it.",
+            "note": "Undoing this change mends it.",
         }
     ]
     assert ran.json["candidates"] == ran.json["guesses"] == []
@@ -332,7 +332,7 @@ def test_a_hunk_that_needs_an_accomplice_is_not_said_to_break_it_alone(release, 
 
     [culprit] = result["culprits"]
     assert [hunk["added"] for hunk in culprit["hunks"]] == ["- Rule 1 is new.", "- Rule 4 is new."]
-    assert culprit["note"] == "Undoing all of these hunks mends it, and none of them can be left in."
+    assert culprit["note"] == "Undoing all of these changes mends it, and none of them can be left in."
     apply_patch(release, result)
     assert cli("run", *agent.flags(script)).code == 0
 

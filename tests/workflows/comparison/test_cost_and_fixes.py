@@ -53,3 +53,14 @@ def test_a_fix_is_confirmed_on_request(release, agent, cli):
 
     assert "Improved, and confirmed:\n  asks-first / says Ask before" in ran.out
     assert "gaming" not in ran.out
+
+
+def test_a_rise_from_nothing_counts_and_a_case_without_a_cost_is_named(release, agent, cli):
+    reword_it(release)
+    cost = "$(grep -q Releasing $EVAL_SKILL_DIR/SKILL.md && echo 3 || echo 0)"
+    script = f"""[ $EVAL_CASE_ID = 2 ] || echo '{{"cost_usd": '{cost}'}}' >"$EVAL_TRACE_FILE"; {RECITE}"""
+
+    ran = cli("run", "--max-cost-increase", 50, "--max-cost-usd", 99, "--no-confirm", "--json", *agent.flags(script))
+
+    assert (ran.code, [each["subject"] for each in ran.json["untested"]]) == (1, ["the cost of tests"])
+    assert ran.json["notes"] == []
