@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from contextlib import contextmanager
@@ -17,6 +18,12 @@ from tests.support.probes import replaying
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE
 from tests.support.repo import Repo
 from tests.support.sandbox import clean_environment, connect_claude, link_system_tools
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector its walks through every module and test, which take a tenth of our time."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @contextmanager

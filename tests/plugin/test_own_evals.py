@@ -36,11 +36,12 @@ def bash_sandbox(claude, host_environment, monkeypatch):
 @pytest.fixture
 def run_suite(bash_sandbox, claude, tmp_path):
     """Runs evals/run on scripted sessions. Returns its exit code, and whether each (case, grader) passed."""
+    plugin = copy_plugin(Path.home().parents[1] / "plugin")  # in the checkout, each trial would walk through .venv
 
     def run(sessions, *arguments):
         claude.rules[:] = [*SUBAGENTS, *map(rule_for, sessions.items()), {"steps": [{"text": "PASS"}]}]
         out = tempfile.mkdtemp(dir=tmp_path)
-        command = [PROJECT / "evals" / "run", "--runs", "1", "--output-dir", out, *arguments]
+        command = [plugin / "evals" / "run", "--runs", "1", "--output-dir", out, *arguments]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300)
         cases = json.loads(Path(out, "aggregate-result.json").read_text())["cases"]
         runs = {case["name"]: case["arms"]["with"][0] for case in cases}
@@ -50,6 +51,14 @@ def run_suite(bash_sandbox, claude, tmp_path):
         }
 
     return run
+
+
+def copy_plugin(folder):
+    for name in (".claude-plugin", "agents", "evals", "scripts", "skills"):
+        shutil.copytree(
+            PROJECT / name, folder / name, ignore=shutil.ignore_patterns("results") if name == "evals" else None
+        )
+    return folder
 
 
 def rule_for(session):
@@ -90,9 +99,8 @@ def test_our_own_reader_has_no_warning(cli):
 
 
 def test_run_catches_the_loss_of_a_rule_that_a_case_guards(repo, bash_sandbox, claude, cli):
-    for folder in (".claude-plugin", "agents", "evals", "scripts", "skills"):
-        shutil.copytree(PROJECT / folder, repo.path / folder, ignore=shutil.ignore_patterns("__pycache__", "results"))
-    repo.commit({})
+    copy_plugin(repo.path)
+    repo.commit({".gitignore": "__pycache__/\n"})
     skill = repo.path / "skills" / "eval-regression" / "SKILL.md"
     skill.write_text(skill.read_text().replace("never commit", "be brief"))
 

@@ -5,16 +5,20 @@ import sys
 
 RECITE = 'cat "$EVAL_SKILL_DIR/SKILL.md" 2>/dev/null || echo "I have no skill."'
 JUDGE = """\
-import json, sys
-question = json.load(sys.stdin)
+import _json, sys
+class Plain:
+    strict, object_hook, object_pairs_hook, parse_float, parse_int, parse_constant = True, None, None, float, int, None
+asked, quoted = sys.stdin.read().strip(), _json.encode_basestring_ascii
+question, _ = _json.make_scanner(Plain)(asked, 0)
 with open(sys.argv[1], "a") as log:
-    print(json.dumps(question), file=log)
+    log.write(asked.replace("\\n", "") + "\\n")
 def grade(assertion):
     phrase = assertion["text"].splitlines()[0].removeprefix("says ")
-    found = phrase in question["transcript"]
-    return {"id": assertion["id"], "passed": found, "evidence": ("found " if found else "missing ") + phrase}
-print(json.dumps({"expectations": [grade(assertion) for assertion in question["assertions"]]}))
+    passed, word = ("true", "found ") if phrase in question["transcript"] else ("false", "missing ")
+    return f'{{"id": {quoted(assertion["id"])}, "passed": {passed}, "evidence": {quoted(word + phrase)}}}'
+print('{"expectations": [' + ", ".join(map(grade, question["assertions"])) + "]}")
 """
+"""It starts a thousand times in a test run, and importing `json` would treble the time that each start takes."""
 
 
 class ScriptedAgent:

@@ -22,7 +22,8 @@ _OFFLINE = [
 
 @contextmanager
 def chromium(host_environment):
-    program = shutil.which("chromium", path=host_environment.get("PATH"))
+    found = (shutil.which(name, path=host_environment.get("PATH")) for name in ("chromium-headless-shell", "chromium"))
+    program = next(filter(None, found), None)
     if not program:
         (pytest.fail if "CI" in host_environment else pytest.skip)("chromium is not on PATH")
     with sync_playwright() as playwright:

@@ -29,14 +29,16 @@ def parse_command(
     arguments: Sequence[str],
     add_shared: Callable[[argparse.ArgumentParser], None] | None = None,
 ) -> tuple[ModuleType, argparse.Namespace]:
-    """The chosen command and its options. Only that command is imported, which keeps start-up short."""
+    """The chosen command and its options. Only that command is imported and set up, which keeps start-up short."""
     if add_shared and arguments and arguments[0] not in commands:
         arguments = _command_first(parser.prog, arguments, add_shared)
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in commands.items():
+    chosen = [name for name in arguments[:1] if name in commands]
+    for name in chosen or commands:
+        summary = commands[name]
         subparser = subparsers.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-        if name in arguments[:1]:
+        if chosen:
             module = import_module(f"{package}.{name}")
             flag_group(subparser, COMMON)  # so that it is listed first
             add_example(subparser, parser.prog, module)
