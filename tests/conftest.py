@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import tempfile
 from contextlib import contextmanager
 from functools import partial
@@ -84,10 +85,18 @@ def agent(sandbox, tmp_path):
     return ScriptedAgent(tmp_path / "agent")
 
 
-@pytest.fixture
-def release(repo):
-    """A repository with the release skill and its suite committed."""
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    repo = Repo(tmp_path_factory.mktemp("release"))
     repo.commit({SKILL: SKILL_TEXT, SUITE: {"skill_name": "release", "evals": CASES}})
+    return repo.path
+
+
+@pytest.fixture
+def release(repo, first_release):
+    """A repository with the release skill and its suite committed."""
+    shutil.copytree(first_release, repo.path, dirs_exist_ok=True)
+    repo.git("update-index", "--refresh")
     return repo
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.model import AGENT, JUDGE, prompt_of, tool_results
-from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it, statuses
+from tests.support.release import CASES, FEW_RUNS, SKILL, SKILL_TEXT, SUITE, break_it, reword_it, statuses
 
 MANIFEST = "plugins/kit/.claude-plugin/plugin.json"
 
@@ -24,10 +24,11 @@ def commit_setting(repo, line):
 
 
 def test_a_staged_regression_is_confirmed_with_real_usage_and_a_blind_judge(release, claude, cli):
+    release.commit({SUITE: CASES[:1]})
     break_it(release)
     claude.rules += [JUDGE, AGENT]
 
-    ran = cli("run", "release", "--json")
+    ran = cli("run", "release", "--json", *FEW_RUNS)
 
     assert (ran.code, statuses(ran.json)["asks-first"]) == (1, ["REGRESSION", "STABLE_PASS"])
     assert ran.json["usage"]["new"]["tokens"] == 120
@@ -36,7 +37,7 @@ def test_a_staged_regression_is_confirmed_with_real_usage_and_a_blind_judge(rele
     judged = [json.dumps(request["body"]) for request in claude.requests if request["rule"] == 0]
     assert judged and not [body for body in judged if "old_version" in body or "new_version" in body]
     requests = len(claude.requests)
-    assert cli("run", "release", "--model", ran.json["model"]["new"]).code == 1
+    assert cli("run", "release", "--model", ran.json["model"]["new"], *FEW_RUNS).code == 1
     assert len(claude.requests) == requests, "an alias and its model share their trials"
 
 
@@ -225,6 +226,6 @@ def test_a_trigger_set_shows_a_description_that_stopped_triggering(release, clau
 
     claude.rules += [{"steps": [{"tool": "Glob", "input": {"pattern": "*"}}, choose, {"text": "Done."}]}]
 
-    ran = cli("run", "release", "--json")
+    ran = cli("run", "release", "--json", *FEW_RUNS)
 
     assert (ran.code, list(statuses(ran.json).values())) == (1, [["REGRESSION"], ["STABLE_PASS"]])

@@ -14,6 +14,7 @@ from eval_regression.suite.case_folders.reader import read_case_folders
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Ending
 from eval_regression.versions.snapshot import snapshot
+from tests.support.release import FEW_RUNS
 
 SKILL = "---\nname: release\ndescription: Cuts a release.\n---\nAlways ask before tagging.\n"
 LOAD_SKILL = {"tool": "Skill", "input": {"skill": "release"}}
@@ -369,14 +370,14 @@ def test_run_confirms_a_regression_in_a_case_folder(repo, claude, cli):
     graders = {"asks": {"type": "regex", "pattern": "Shall I"}, "loads": {"type": "tool_used", "tool": "Skill"}}
     stage_regression(repo, claude, case_files(graders=graders))
 
-    ran = cli("run", "release", "--json")
+    ran = cli("run", "release", "--json", *FEW_RUNS)
 
     assert (ran.code, ran.json["verdict"]) == (1, "regressed")
     assert statuses(ran.json) == {("ship", "asks"): "REGRESSION", ("ship", "loads"): "STABLE_PASS"}
     assert repo.git("status", "--porcelain") == " M release/SKILL.md\n"
 
     paid_for = len(claude.requests)
-    assert cli("run", "release", "--json").json["verdict"] == "regressed"
+    assert cli("run", "release", "--json", *FEW_RUNS).json["verdict"] == "regressed"
     assert len(claude.requests) == paid_for
 
 

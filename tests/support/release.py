@@ -24,6 +24,8 @@ CASES = [
         "assertions": [{"type": "contains", "value": "Run the tests"}],
     },
 ]
+FEW_RUNS = ("--alpha", "0.5")
+"""Confirms a clean break with fewer runs, for tests in which each run starts `claude`."""
 
 
 def break_it(repo):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model import AGENT, JUDGE, do_job, follow_steps, grading_for, save_path
+from tests.support.model import AGENT, do_job, follow_steps, grading_for, save_path
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it, statuses
 
 START = ("start", "release", "--runner", "subagents")
@@ -208,8 +208,9 @@ def test_without_a_nested_login_subagents_serve_the_cases_that_they_can(release,
     [(["--model", "claude-sonnet-4-5"], "takes an alias"), (["--workspace", "out"], "may not write")],
 )
 def test_what_subagents_cannot_do_goes_headless_or_is_refused(release, claude, cli, flags, problem):
+    release.commit({SUITE: CASES[1:]})
     break_it(release)
-    claude.rules += [JUDGE, AGENT]
+    claude.rules += [AGENT]
 
     assert problem in cli(*START, *flags).err
     assert (

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.agent import RECITE
 from tests.support.model import AGENT, follow_steps
-from tests.support.release import ASK_FIRST, SKILL, SKILL_TEXT, SUITE, break_it, reword_it
+from tests.support.release import ASK_FIRST, FEW_RUNS, SKILL, SKILL_TEXT, SUITE, break_it, reword_it
 
 NOTES = "skills/release/references/notes.md"
 RECITE_ALL = 'find "$EVAL_SKILL_DIR" -name "*.md" -exec cat {} +'
@@ -291,7 +291,7 @@ def test_a_version_that_claude_cannot_load_does_not_stop_the_search(release, cla
     break_it(release)
     claude.rules += [AGENT]
 
-    result = cli("blame", "release", "--json").json
+    result = cli("blame", "release", "--json", *FEW_RUNS).json
 
     assert result["stopped"] is None
     assert places(result["culprits"]) == [[(SKILL, 9, 9)]]
