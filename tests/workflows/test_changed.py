@@ -93,6 +93,7 @@ def test_the_files_for_ci_and_the_page_hold_every_target(two, agent, cli, tmp_pa
     assert len(list((tmp_path / "each").iterdir())) == 6
     with opened(browser, Path(result["iteration_dir"], "report.html")) as page:
         assert page.locator(".targets th[scope]").all_inner_texts() == ["release", "ship"]
+        assert page.locator(".targets .badge").last.text_content() == "No regression"  # not safe: a part is untested
         assert "skills/bare" in page.locator(".notice").inner_text()
         assert page.locator(".case").count() == 4
 

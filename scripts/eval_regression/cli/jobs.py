@@ -6,9 +6,9 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from eval_regression.cli.console import note, say, say_json
+from eval_regression.cli.console import note
 from eval_regression.cli.flags import FLAGS, add_flags, apply_config
-from eval_regression.cli.outputs import deliver, files_wanted
+from eval_regression.cli.outputs import files_wanted, give
 from eval_regression.cli.progress import showing_progress
 from eval_regression.cli.step_text import step_json, step_text
 from eval_regression.engine.spending import Budget
@@ -18,9 +18,10 @@ from eval_regression.runners.kinds import CLAUDE, RUNNERS
 from eval_regression.selection.choices import Choices, plain_top, starting_folder
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.changed import Plan, dry_run_all
 from eval_regression.workflows.dry_run import dry_run
-from eval_regression.workflows.job import Answer, Job, carry_out
+from eval_regression.workflows.job import Job, carry_out
 from eval_regression.workflows.preflight import tools_warning
 from eval_regression.workflows.score.targets import SeveralTargets
 from eval_regression.workflows.step import Action, Step
@@ -116,15 +117,7 @@ def asking_in_steps(execute: Callable[[argparse.Namespace], int]) -> Callable[[a
 
 
 def show(outcome: Answer | Step, options: argparse.Namespace) -> int:
-    if isinstance(outcome, Step):
-        outcome = Answer(step_text(outcome), step_json(outcome))
-    if options.json:
-        say_json(outcome.document)
-    else:
-        say(outcome.text)
-    if outcome.result:
-        deliver(outcome.result, options)
-    return outcome.exit
+    return give(Answer(step_text(outcome), step_json(outcome)) if isinstance(outcome, Step) else outcome, options)
 
 
 def _chooses_headless(runner: str | None) -> bool:

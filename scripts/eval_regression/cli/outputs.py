@@ -1,10 +1,10 @@
-"""What a command with a verdict gives to CI, besides its exit code."""
+"""What a command puts out: its answer and, if it has a verdict, the files and annotations for CI."""
 
 import argparse
 import os
 from pathlib import Path
 
-from eval_regression.cli.console import note, on_github, tell_github
+from eval_regression.cli.console import note, on_github, say, say_json, tell_github
 from eval_regression.cli.flags import add_flags
 from eval_regression.credentials import Mask
 from eval_regression.files import write_output
@@ -17,6 +17,7 @@ from eval_regression.reports.sarif import sarif_json
 from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.gate import Gate
 from eval_regression.results.result import Result
+from eval_regression.workflows.answer import Answer
 from eval_regression.workspace.location import folder_name
 
 _SUMMARY_BYTES = MIB  # GitHub shows none of a larger one
@@ -41,7 +42,18 @@ def report_files(folder: Path, target: str) -> dict[str, Path]:
     return {name: folder / f"{folder_name(target)}.{suffix}" for name, suffix in _SUFFIXES.items()}
 
 
-def deliver(result: Result | Combined, options: argparse.Namespace) -> None:
+def give(answer: Answer, options: argparse.Namespace) -> int:
+    """Print it, write the files that were asked for, and return its exit code."""
+    if options.json:
+        say_json(answer.document)
+    else:
+        say(answer.text)
+    if answer.result:
+        _deliver(answer.result, options)
+    return answer.exit
+
+
+def _deliver(result: Result | Combined, options: argparse.Namespace) -> None:
     """Write the files that were asked for and, on GitHub Actions, the job's summary and annotations."""
     files = files_wanted(options)
     if not (files or on_github()):

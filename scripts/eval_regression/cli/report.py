@@ -6,8 +6,7 @@ from pathlib import Path
 
 from eval_regression.cli.console import note
 from eval_regression.cli.flags import add_flags, apply_config
-from eval_regression.cli.jobs import show
-from eval_regression.cli.outputs import add_output_flags, files_wanted, read_gate
+from eval_regression.cli.outputs import add_output_flags, files_wanted, give, read_gate
 from eval_regression.errors import InputError
 from eval_regression.reports.combined import combined_json, combined_summary
 from eval_regression.reports.result_json import result_json
@@ -15,7 +14,7 @@ from eval_regression.reports.summary import summary
 from eval_regression.results.combined import Combined
 from eval_regression.results.result import Result
 from eval_regression.versions.git import find_root
-from eval_regression.workflows.job import Answer
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.report import Names, report_files, report_folder
 
 EXAMPLE = "report .eval-workspace/release"
@@ -46,11 +45,11 @@ def execute(options: argparse.Namespace) -> int:
     if isinstance(found, Answer):
         if files := files_wanted(options):
             raise InputError(f"--{min(files)} needs a comparison, and {options.path} holds a run of `mutate`; drop it")
-        return show(found, options)
+        return give(found, options)
     result = found.with_gate(read_gate(options))
     if isinstance(result, Combined):
-        return show(Answer(combined_summary(result, {}), combined_json(result), result.exit(), result), options)
-    code = show(Answer(summary(result), options.json and result_json(result), result.exit(), result), options)
+        return give(Answer(combined_summary(result, {}), combined_json(result), result.exit(), result), options)
+    code = give(Answer(summary(result), options.json and result_json(result), result.exit(), result), options)
     if result.folder is None and not options.json:
         note("\nFor the full reports, add --out DIR.")
     return code

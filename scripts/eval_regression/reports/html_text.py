@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_core import StateCore
 
-_MARKUP = re.compile(r"[*_`#|>\[~]|^\s*([-+=]|\d+[.)])", re.MULTILINE)
+_SIGNS = "*_`#|>[~"
+_LIST_ITEM = re.compile(r"\n[ \t]*([-+=]|\d+[.)])")
 _LONGEST_RENDERED = 50_000
 
 
@@ -20,7 +21,8 @@ def cut(text: str, length: int) -> str:
 
 def prose(text: str) -> dict[str, str]:
     """The source and, if it seems to hold Markdown, its rendering."""
-    is_markdown = len(text) <= _LONGEST_RENDERED and _MARKUP.search(text.partition("… [")[0])
+    own = text.partition("… [")[0]
+    is_markdown = len(text) <= _LONGEST_RENDERED and (any(map(own.count, _SIGNS)) or _LIST_ITEM.search(f"\n{own}"))
     return {"source": text, "html": _rendered(text)} if is_markdown else {"source": text}
 
 

@@ -22,12 +22,13 @@ from eval_regression.selection.change import Change
 from eval_regression.selection.setup import Setup
 from eval_regression.text import counted, timestamp
 from eval_regression.verdict.evidence import Policy
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.comparison.job import Comparison, blame_command
 from eval_regression.workflows.crew import ChosenCrew
 from eval_regression.workflows.drafting.for_edit import WithDrafts
 from eval_regression.workflows.dry_run import dry_run
-from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.job import Session
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.combined import link_to_plan
 from eval_regression.workspace.iteration import new_iteration

@@ -11,8 +11,9 @@ from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.crew import ChosenCrew, choose_in_session, make_crew
-from eval_regression.workflows.job import Answer, Job, make_engine
+from eval_regression.workflows.job import Job, make_engine
 
 TYPICAL_RUN_USD = 0.58
 """The mean of recorded runs of real models."""

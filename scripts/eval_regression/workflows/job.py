@@ -11,28 +11,15 @@ from eval_regression.engine.scheduler import Engine, Observer
 from eval_regression.engine.spending import Budget, Meter, StopCause
 from eval_regression.engine.throttle import Throttle
 from eval_regression.engine.trials import Crew, TrialSource
-from eval_regression.errors import Exit
-from eval_regression.results.combined import Combined
-from eval_regression.results.result import Result
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.selection.setup import Setup
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.crew import make_crew
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import Iteration, resumed_or_new
 
 ASK_ABOVE_RUNS = 20
 """Inside Claude Code, more further runs than this need the person's yes."""
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What a command prints, as text and for --json, and its exit code."""
-
-    text: str
-    document: Any
-    exit: Exit = Exit.OK
-    result: Result | Combined | None = None
-    """For the outputs to CI, if the job has a verdict."""
 
 
 @dataclass(frozen=True)

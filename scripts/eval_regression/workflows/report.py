@@ -15,7 +15,7 @@ from eval_regression.reports.save import save_metadata, save_reports
 from eval_regression.results.combined import Combined
 from eval_regression.results.record import Record
 from eval_regression.results.result import Result, decide_record
-from eval_regression.workflows.job import Answer
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.mutation.report import JSON_FILE, REPORT_FILE
 from eval_regression.workspace.combined import COMBINED_FILE, plan_of, read_combined
 from eval_regression.workspace.layout import METADATA_FILE

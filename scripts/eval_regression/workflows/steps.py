@@ -23,10 +23,10 @@ from eval_regression.runners.handoff import forget_attempts
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.text import counted
 from eval_regression.workflows import worker
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.crew import choose_in_session, make_crew
 from eval_regression.workflows.job import (
     ASK_ABOVE_RUNS,
-    Answer,
     Job,
     Session,
     fingerprint,

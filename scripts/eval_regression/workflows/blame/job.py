@@ -18,12 +18,13 @@ from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.versions.hunks import Hunk, split_edit
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.patch import NoPatch, undoing_patch
 from eval_regression.workflows.blame.search import Conclusion, Search
 from eval_regression.workflows.blame.trials import Inquest, Inquiry
 from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.comparison.likely_causes import excerpts
-from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.job import Session
 
 PATCH_FILE = "undo-culprits.patch"
 

@@ -23,12 +23,13 @@ from eval_regression.text import timestamp
 from eval_regression.trend.from_results import record_comparison, with_full_hashes
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.gaming import gaming_warnings
 from eval_regression.workflows.comparison.likely_causes import guesses
 from eval_regression.workflows.comparison.reads import keep_reads
 from eval_regression.workflows.comparison.trials import compare
 from eval_regression.workflows.comparison.unused import unused_changes
-from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.job import Session
 from eval_regression.workspace.layout import write_record, write_snapshot
 
 

@@ -18,12 +18,13 @@ from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.job import Blame
 from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.drafting.drafter import Drafter
 from eval_regression.workflows.drafting.drafts import Draft, drafts_of, fairly_chosen
 from eval_regression.workflows.drafting.rules import Topic, rules_of, touched
-from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.job import Session
 from eval_regression.workspace.drafts import DraftCache, Drafted, save_drafts
 
 DEFAULT_CASES = 5

@@ -14,13 +14,14 @@ from eval_regression.selection.choices import Choices
 from eval_regression.selection.growing import add_cases, suite_to_grow
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.verdict.evidence import Policy
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.drafting.drafter import Drafter, NoDrafts
 from eval_regression.workflows.drafting.drafts import drafts_of, fairly_chosen
 from eval_regression.workflows.drafting.rules import Topic, rules_of
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
 from eval_regression.workflows.init.proof import WITH_THE_RULE, Candidate, Proof
 from eval_regression.workflows.init.report import InitResult, RuleResult, init_answer
-from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.job import Session
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.search import Fate
 from eval_regression.workspace.drafts import DraftCache, Drafted

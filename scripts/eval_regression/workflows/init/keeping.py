@@ -11,8 +11,8 @@ from eval_regression.suite.model import NoCases
 from eval_regression.tree import DiskTree
 from eval_regression.versions.git import Repository
 from eval_regression.versions.lookup import resolve_target
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.init.report import InitResult, init_answer
-from eval_regression.workflows.job import Answer
 from eval_regression.workspace.drafts import saved_drafts
 
 

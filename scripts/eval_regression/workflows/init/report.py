@@ -16,8 +16,8 @@ from eval_regression.suite.model import Aim
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
 from eval_regression.versions.kinds import Target
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.init.proof import Proof
-from eval_regression.workflows.job import Answer
 
 RESULT_FILE = "init.json"
 _SHOWN = 8

@@ -16,8 +16,9 @@ from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.changes import always_loaded
 from eval_regression.versions.rules import changed_rules, find_rules
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
-from eval_regression.workflows.job import ASK_ABOVE_RUNS, Answer, Session
+from eval_regression.workflows.job import ASK_ABOVE_RUNS, Session
 from eval_regression.workflows.mutation.mutants import Removal, plan_removals
 from eval_regression.workflows.mutation.probe import Baseline
 from eval_regression.workflows.mutation.report import (

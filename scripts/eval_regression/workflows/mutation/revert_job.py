@@ -12,8 +12,9 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.changes import changed_files
 from eval_regression.versions.git import Repository
 from eval_regression.versions.hunks import patch, split_edit
+from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.job import Comparison
-from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.job import Session
 from eval_regression.workflows.mutation.revert_report import Proof, proof_json, proof_markdown, save_proof
 from eval_regression.workflows.mutation.undo import Commit, revert
 

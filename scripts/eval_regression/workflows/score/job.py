@@ -18,7 +18,8 @@ from eval_regression.suite.model import Case, Depth
 from eval_regression.text import timestamp
 from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.version import Version
-from eval_regression.workflows.job import Answer, Session
+from eval_regression.workflows.answer import Answer
+from eval_regression.workflows.job import Session
 from eval_regression.workflows.score.card import CaseScore, Repeats, Scorecard
 from eval_regression.workflows.score.gaps import find_gaps
 from eval_regression.workflows.score.report_json import score_json
