@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from eval_regression.cli.console import note, safe
@@ -45,7 +46,7 @@ class _Lines:
         if batch.notice in news and batch.notice:
             self._print(batch.notice)
         if batch.label in news:
-            self._print(f"{batch.label}: {batch.cost}")
+            self._print(f"{batch.label}: {replace(batch, runs=batch.runs + batch.to_come).cost}")
 
     def finished(self, request: Request, run: Run) -> None:
         self._done += 1

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 
@@ -320,7 +321,10 @@ def test_a_culprit_is_tried_on_the_other_cases_before_they_bisect(release, agent
 def test_progress_names_the_search_once(edited, agent, cli):
     edited.write(suite(*(case("Ask before", id=number) for number in range(2))))
 
-    assert cli("blame", *agent.flags()).err.count("Narrowing down") == 1
+    progress = cli("blame", *agent.flags()).err
+
+    assert progress.count("Narrowing down") == 1
+    assert f"Narrowing down: {re.search('roughly (.*) in all', progress)[1]}," in progress
 
 
 def test_a_hunk_that_needs_an_accomplice_is_not_said_to_break_it_alone(release, agent, cli):

@@ -38,7 +38,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--epsilon", type=float, metavar="DELTA", help="a drop must exceed this to be a regression (default: 0.02)")
-    add("--threshold", type=float, metavar="SCORE", help="the lowest passing score (default: 0.85)")
+    add(
+        "--threshold",
+        type=float,
+        metavar="SCORE",
+        help="the lowest passing score (default: 0.85 for `record`'s scores)",
+    )
     add("--project", metavar="NAME", help="the project's name (default: the repository's)")
     add("--history-dir", metavar="DIR", help="the folder that holds this project's AGENT.jsonl files")
     add("--env", metavar="NAME", help="apply .claude/sf-project.NAME.json over .claude/sf-project.json")
