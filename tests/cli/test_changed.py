@@ -22,7 +22,7 @@ def test_only_changed_targets_with_evals_enter_the_matrix(release, cli):
         "unreached": [],
     }
     ran = cli("changed", "--base", base)
-    assert (ran.code, ran.out, ran.err) == (0, "skills/release\n", "skills/bare changed too, but has no evals.\n")
+    assert (ran.code, ran.out, ran.err) == (0, "skills/release\n", "skills/bare is affected too, but has no evals.\n")
 
 
 def test_what_main_gained_meanwhile_is_no_part_of_the_change(release, cli):

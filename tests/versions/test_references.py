@@ -32,6 +32,25 @@ def test_a_skill_reaches_the_file_and_not_its_neighbour(text, file):
     assert set(reach(files, "skills/a", "skills/a", {})) == {"skills/a/SKILL.md", file}
 
 
+@pytest.mark.parametrize(
+    ("text", "others"),
+    [
+        ("Skills are downloaded to `{workdir}/skills/<name>/`.", set()),
+        ("Each one lies in `.claude/skills/*/`.", set()),
+        ("Pick one, and read `../../skills/<name>/SKILL.md`.", {"skills/ship/SKILL.md"}),
+        ("Use a theme from `../../themes/<name>/`.", {"themes/dark/colours.md"}),
+        (r'<pattern value="\s*[0-9]{4}\s*"/>', set()),
+        ("Each language has a README.md, such as `go/docs/README.md`.", {"README.md"}),
+        ("Start at ../../README.md.", {"README.md", "skills/ship/SKILL.md"}),
+    ],
+)
+def test_other_skills_are_reached_only_by_a_text_that_leads_to_them(text, others):
+    around = {"README.md": "See skills/ship/.", "skills/ship/SKILL.md": "", "themes/dark/colours.md": ""}
+    files = tree({"skills/a/SKILL.md": text, **around})
+
+    assert set(reach(files, "skills/a", "skills/a", {})) == {"skills/a/SKILL.md", *others}
+
+
 @pytest.mark.parametrize("text", ["**@a.json**", "*@a.json*", "[@a.json](x)", ">@a.json", "**See:**@a.json"])
 def test_an_import_may_stand_in_markup(text):
     files = tree({"CLAUDE.md": f"{text} or me@b.json", "AGENTS.md": "", "a.json": "", "b.json": ""})

@@ -39,7 +39,7 @@ def execute(options: argparse.Namespace) -> int:
     for target in touched.testable:
         say(target.path or ".")
     for target in touched.without_evals:
-        note(f"{target.name if target.path == PROJECT else target.path or '.'} changed too, but has no evals.")
+        note(f"{target.name if target.path == PROJECT else target.path or '.'} is affected too, but has no evals.")
     if unreached:
         note(f"No skill reads {some(unreached)}.")
     if not touched.testable:

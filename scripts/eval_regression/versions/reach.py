@@ -147,4 +147,4 @@ def _leads_on(source: Source, file: str, by_name: bool) -> bool:
     if name == SKILL_FILE or not EVERYDAY.fullmatch(name):
         return True
     is_near = is_within(file, source.folders[0] if source.skill is None else source.skill)
-    return by_name and (is_near or f"/{name}" in source.text)
+    return by_name and (is_near or references.gives_the_way_to(source, file))

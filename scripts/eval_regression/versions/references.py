@@ -32,6 +32,7 @@ _LESS_USUAL = (
     re.compile(r"(?:\.\./|\$\{\w+\}/)[^\n`]{1,200}?\.[A-Za-z]\w{0,5}?(?![A-Za-z0-9/])"),
     re.compile(r"(?<=`)[^`\n]{1,200}\.[A-Za-z]\w{0,5}(?=`)"),
 )
+_CHARACTER_CLASS = re.compile(r"\\[sdwSDW][*+]")  # of a regular expression, and no Windows path
 _ROOTED = re.compile(r"(?:\*|~)?/(.*)")
 _INSTALLED = re.compile(r"(?:^|/)\.[\w-]+/skills/(.+)")
 _QUOTED = re.compile(r"[\"']([\w.-]{2,80})[\"']")
@@ -179,7 +180,15 @@ def located(source: Source, mention: str) -> list[str]:
     if not found and installed:
         found = [each for shelf in source.shelves for each in matches(source.tree, shelf, installed[1])]
     # To name a folder that the file itself lies in is to say where it is, not to read everything there.
+    if path.endswith("*/") and not set(found).isdisjoint(source.folders):  # as in "skills lie in `skills/<name>/`"
+        return []
     return [each for each in found if each not in source.folders]
+
+
+def gives_the_way_to(source: Source, file: str) -> bool:
+    """Whether the text has a path to this very file, and not only its name."""
+    ways = (each for each in (*source.mentions, *_unusual_paths(source.text)) if "/" in each)
+    return any(file in located(source, each) for each in ways if each.endswith(posixpath.basename(file)))
 
 
 def _is_meant(source: Source, start: str, path: str) -> bool:
@@ -266,7 +275,7 @@ def _without_urls(content: bytes) -> str:
 
 @lru_cache(maxsize=2048)
 def _like_paths(text: str) -> frozenset[str]:
-    text = text.replace("\\", "/")
+    text = _CHARACTER_CLASS.sub(" ", text).replace("\\", "/")
     words = {*_WORD.findall(text), *(each for each in _SPACED.findall(text) if " " in each)}
     plain = {_plain(word) for word in words if "/" in word or "." in word}
     return frozenset(word for word in plain if "/" in word or re.search(r"\.\w+$", word))

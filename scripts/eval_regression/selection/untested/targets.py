@@ -28,7 +28,7 @@ def beyond_any_target(edit: Edit, version: Version | None = None) -> Iterator[Un
 
 
 def without_evals(path: str) -> Untested:
-    return Untested(_called(path), "changed, but has no evals; --draft writes some")
+    return Untested(_called(path), "the edit affects it, but it has no evals; --draft writes some")
 
 
 def other_targets(edit: Edit, chosen: Target, suites: Collection[str], stands_in: bool) -> Iterator[Untested]:
