@@ -49,11 +49,11 @@ def give(answer: Answer, options: argparse.Namespace) -> int:
     else:
         say(answer.text)
     if answer.result:
-        _deliver(answer.result, options)
+        deliver(answer.result, options)
     return answer.exit
 
 
-def _deliver(result: Result | Combined, options: argparse.Namespace) -> None:
+def deliver(result: Result | Combined, options: argparse.Namespace) -> None:
     """Write the files that were asked for and, on GitHub Actions, the job's summary and annotations."""
     files = files_wanted(options)
     if not (files or on_github()):
