@@ -1,6 +1,5 @@
 import gc
 import os
-import shutil
 import tempfile
 from contextlib import contextmanager
 from functools import partial
@@ -22,7 +21,7 @@ from tests.support.sandbox import clean_environment, connect_claude, link_system
 
 
 def pytest_collection_finish():
-    """Spare the garbage collector its walks through every module and test, which take a tenth of our time."""
+    """Spare the garbage collector its walks through every module and test."""
     gc.freeze()
     gc.set_threshold(50_000)
 
@@ -85,18 +84,10 @@ def agent(sandbox, tmp_path):
     return ScriptedAgent(tmp_path / "agent")
 
 
-@pytest.fixture(scope="session")
-def first_release(tmp_path_factory):
-    repo = Repo(tmp_path_factory.mktemp("release"))
-    repo.commit({SKILL: SKILL_TEXT, SUITE: {"skill_name": "release", "evals": CASES}})
-    return repo.path
-
-
 @pytest.fixture
-def release(repo, first_release):
+def release(repo):
     """A repository with the release skill and its suite committed."""
-    shutil.copytree(first_release, repo.path, dirs_exist_ok=True)
-    repo.git("update-index", "--refresh")
+    repo.commit({SKILL: SKILL_TEXT, SUITE: {"skill_name": "release", "evals": CASES}})
     return repo
 
 

@@ -16,7 +16,7 @@ from eval_regression.bootstrap import REQUIREMENTS
 from tests.support.model import AGENT, CONDUCTOR, slash_command
 from tests.support.release import CASES, SKILL, SUITE, break_it
 from tests.support.repo import Repo
-from tests.support.sandbox import PROJECT, pip_settings, python_without_packages
+from tests.support.sandbox import PROJECT, copy_plugin, pip_settings, python_without_packages
 
 
 def run(*command, **options):
@@ -27,9 +27,10 @@ def run(*command, **options):
 def clone(tmp_path):
     """The project as a new repository, at a path with spaces."""
     copy = Repo(tmp_path / "my tools" / "eval regression")
-    for name in (".claude-plugin", "agents", "skills", "scripts"):
-        shutil.copytree(PROJECT / name, copy.path / name, ignore=shutil.ignore_patterns("__pycache__"))
-    copy.commit({name: (PROJECT / name).read_bytes() for name in ("pyproject.toml", "README.md", "LICENSE")})
+    copy_plugin(copy.path)
+    copy.commit(
+        {name: (PROJECT / name).read_bytes() for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore")}
+    )
     return copy.path
 
 

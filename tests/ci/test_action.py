@@ -121,7 +121,7 @@ def test_deleting_the_case_that_would_fail_is_stopped_before_any_trial(github, b
     assert "case-removed" in job.summary
 
     unguarded = github.run(clone, args=args, corpus_guard="false")
-    assert (unguarded.code, {note["name"] for note in unguarded.annotations}) == (0, {"warning"})
+    assert (unguarded.code, [note["name"] for note in unguarded.annotations]) == (0, ["warning", "warning"])
     assert "this edit removes it from the suite" in unguarded.summary
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.agent import RECITE
 from tests.support.model import AGENT, follow_steps
-from tests.support.release import ASK_FIRST, SKILL, SKILL_TEXT, SUITE
+from tests.support.release import ASK_FIRST, FEW_RUNS, SKILL, SKILL_TEXT, SUITE
 
 MANNERS = "\n## Manners\n\n- Be polite.\n- Use no emoji.\n"
 TEXT = SKILL_TEXT.replace("# Release\n", "## Release\n") + MANNERS
@@ -153,7 +153,7 @@ def test_claude_loads_a_mutant_that_lost_its_only_rule(skill, claude, cli):
     skill.commit({SKILL: f"---\nname: release\ndescription: Releases.\n---\n{ASK_FIRST}\n", SUITE: {"evals": [ASKS]}})
     claude.rules += [AGENT]
 
-    ran = cli("mutate", "--json", "--alpha", 0.5)
+    ran = cli("mutate", "--json", *FEW_RUNS)
 
     assert (statuses(ran.json), ran.json["runs"]["errored"]) == ({(5, 5): "killed"}, 0)
 

@@ -13,7 +13,7 @@ import yaml
 
 from tests.support.model import SUBAGENTS, prompt_of
 from tests.support.own_evals import FAITHFUL, IDLE, WAYWARD
-from tests.support.sandbox import PROJECT, link_system_tools
+from tests.support.sandbox import PROJECT, copy_plugin, link_system_tools
 
 CASES = {case["name"]: case for case in map(yaml.safe_load, map(Path.read_text, PROJECT.glob("evals/**/case.yaml")))}
 MECHANICAL = {(name, each["name"]) for name in CASES for each in CASES[name]["graders"] if each["type"] != "llm"}
@@ -51,14 +51,6 @@ def run_suite(bash_sandbox, claude, tmp_path):
         }
 
     return run
-
-
-def copy_plugin(folder):
-    for name in (".claude-plugin", "agents", "evals", "scripts", "skills"):
-        shutil.copytree(
-            PROJECT / name, folder / name, ignore=shutil.ignore_patterns("results") if name == "evals" else None
-        )
-    return folder
 
 
 def rule_for(session):

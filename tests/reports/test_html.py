@@ -84,6 +84,12 @@ def test_the_first_regression_of_130_cases_shows_without_scrolling(show):
     expect(page.locator("#cost")).to_contain_text("$5.92")
 
 
+def test_a_safe_page_says_what_it_can_miss():
+    page = report_html(decide_record(comparison(simulated_case("a")), None))
+
+    assert b"A rare failure can still slip through; --thorough looks harder." in page
+
+
 def test_cases_are_filtered_by_status_and_by_text(show):
     page = show(simulated_record(15))
 

@@ -18,7 +18,7 @@ def grade(assertion):
     return f'{{"id": {quoted(assertion["id"])}, "passed": {passed}, "evidence": {quoted(word + phrase)}}}'
 print('{"expectations": [' + ", ".join(map(grade, question["assertions"])) + "]}")
 """
-"""It starts a thousand times in a test run, and importing `json` would treble the time that each start takes."""
+"""It starts a thousand times in a test run, and importing `json` would double the time that each start takes."""
 
 
 class ScriptedAgent:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 import venv
 from importlib.util import find_spec
@@ -46,6 +47,14 @@ def pip_settings(host_environment):
     index = {name: value for name, value in host_environment.items() if re.match("(?i)pip_|ssl_|.*_proxy", name)}
     settings = Path(host_environment.get("HOME", "/"), ".config/pip/pip.conf")
     return {"PIP_CONFIG_FILE": str(settings), "PIP_NO_COMPILE": "0", **index}
+
+
+def copy_plugin(folder):
+    """The plugin and its evals, less the results of running those."""
+    for name in (".claude-plugin", "agents", "scripts", "skills"):
+        shutil.copytree(PROJECT / name, folder / name)
+    shutil.copytree(PROJECT / "evals", folder / "evals", ignore=shutil.ignore_patterns("results"))
+    return folder
 
 
 def python_without_packages(folder, *, linked):

@@ -73,13 +73,10 @@ def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: 
         trials[item.status in DROPS] += len(item.record.old) + len(item.record.new)
     results = {id(result): result for result, _ in cases}
     files, iterations = Files(), {key: decisions.iteration_argument(result) for key, result in results.items()}
-    overrule = f"{program()} overrule"
     for position, (result, item) in enumerate(cases):
         case, dropped = item.case, item.status in DROPS
         allowance = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(trials[dropped], 1))
-        iteration = iterations[id(result)]
-        detail = _case_json(result, item, allowance, blamed, files, iteration)
-        detail["overrule"] = iteration and f"{overrule} {shlex.quote(iteration)}"
+        detail = _case_json(result, item, allowance, blamed, files, iterations[id(result)])
         name = f"{case.id}: {one_line(case.prompt, 80)}" if case.name == case.id and _is_bare(case.id) else case.name
         target = result.header.target if several else ""
         yield _Row(item, target, name, _gist(item), _troubles(item), dropped and position < _OPEN_CASES, detail)
@@ -132,6 +129,7 @@ def _case_json(
         "stoppedFinishing": item.finding.reason is Reason.STOPPED_FINISHING,
         "assertions": list(map(assertion_json, assertions)),
         "folders": folders if result.header.runner else None,  # another tool's workspace names them its own way
+        "overrule": iteration and f"{program()} overrule {shlex.quote(iteration)}",
         "old": [trial_json(run, ids, allowance, files) for run in item.record.old],
         "new": [trial_json(run, ids, allowance, files) for run in item.record.new],
         "contents": files.end_case(),
