@@ -51,7 +51,7 @@ def test_a_wheel_built_from_a_git_url_runs_the_demo_and_a_comparison(clone, bare
     offline = ("--no-index", "--no-deps")
     built = run(*pip, "wheel", *offline, "--no-build-isolation", "--wheel-dir", tmp_path, f"git+{clone.as_uri()}")
     assert built.returncode == 0, built.stderr
-    run(*pip, "--python", bare_python, "install", *offline, *tmp_path.glob("*.whl"), check=True)
+    run(*pip, "--python", bare_python, "install", "--no-compile", *offline, *tmp_path.glob("*.whl"), check=True)
     shutil.rmtree(clone)
     # Lend it the dependencies. A path in a .pth file does not bring that folder's own editable install along.
     packages = next(bare_python.parents[1].glob("lib/*/site-packages"))

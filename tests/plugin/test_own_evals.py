@@ -91,7 +91,7 @@ def test_our_own_reader_has_no_warning(cli):
 
 
 def test_run_catches_the_loss_of_a_rule_that_a_case_guards(repo, bash_sandbox, claude, cli):
-    copy_plugin(repo.path)
+    shutil.rmtree(copy_plugin(repo.path) / "scripts/eval_regression")  # the launcher finds the installed package
     repo.commit({".gitignore": "__pycache__/\n"})
     skill = repo.path / "skills" / "eval-regression" / "SKILL.md"
     skill.write_text(skill.read_text().replace("never commit", "be brief"))

@@ -22,7 +22,7 @@ from eval_regression.results.result import decide_record
 from eval_regression.trial import Ending, Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Verdict
-from eval_regression.versions.changes import ChangedFile
+from eval_regression.versions.version import ChangedFile
 from tests.support.github import commands_in
 from tests.support.records import case, record, run
 from tests.support.release import SKILL, break_it, reword_it

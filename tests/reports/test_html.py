@@ -13,7 +13,7 @@ from eval_regression.results.result import decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial
 from eval_regression.verdict.evidence import Policy
-from eval_regression.versions.changes import ChangedFile
+from eval_regression.versions.version import ChangedFile
 from tests.support import records
 from tests.support.browser import HOSTILE, opened, scrolls_sideways
 from tests.support.release import break_it

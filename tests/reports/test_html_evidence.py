@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.runners.test_conversations import document
 from tests.support.browser import opened, scrolls_sideways
+from tests.support.documents import document
 from tests.support.release import SUITE, break_it
 
 PIXEL = base64.b64decode(

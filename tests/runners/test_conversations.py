@@ -1,22 +1,15 @@
 """Conversations, mocks, documents and a case's own commands, from the suite to the verdict."""
 
 import asyncio
-import io
 import json
 import sys
 
-import docx
-import openpyxl
-import pptx
 import pytest
-from mcp import ClientSession, StdioServerParameters
-from mcp.client.stdio import stdio_client
 
-from eval_regression import limits
-from eval_regression.documents import CannotRead, text_of
 from eval_regression.runners.mocks import MockServers
 from eval_regression.suite.model import Case, MockTool
 from eval_regression.versions.version import Version
+from tests.support.documents import document
 from tests.support.model import prompt_of, tool_results
 from tests.support.release import SUITE, reword_it
 
@@ -87,6 +80,9 @@ def test_claude_calls_a_mock_and_follow_ups_share_its_session(compare, claude):
 
 
 def test_the_official_client_talks_to_the_mock_server(tmp_path):
+    from mcp import ClientSession, StdioServerParameters  # it takes over a second to load
+    from mcp.client.stdio import stdio_client
+
     tools = (
         MockTool("tracker", "get", "Issue {{input.id}}", expect='{"id": "number"}'),
         MockTool("tracker", "close", "No.", error=True),
@@ -124,30 +120,6 @@ def test_set_up_commands_prepare_the_folder(compare, agent):
     assert passes(compare(case, "--scaffold", *agent.flags("cat state"))) == [1]
 
 
-def document(suffix, text):
-    file = io.BytesIO()
-    if suffix == "docx":
-        (made := docx.Document()).add_paragraph(text)
-    elif suffix == "xlsx":
-        (made := openpyxl.Workbook()).active["B2"] = text
-    elif suffix == "pptx":
-        made = pptx.Presentation()
-        made.slides.add_slide(made.slide_layouts[0]).shapes.title.text = text
-    else:
-        stream = f"BT /F1 9 Tf ({text}) Tj ET"
-        font = "<</Font<</F1<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-        objects = [
-            "<</Type/Catalog/Pages 2 0 R>>",
-            "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-            f"<</Type/Page/Parent 2 0 R/Contents 4 0 R/Resources{font}>>",
-            f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
-        ]
-        body = "".join(f"{number} 0 obj\n{each}\nendobj\n" for number, each in enumerate(objects, 1))
-        return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\nstartxref\n0\n%%EOF".encode()
-    made.save(file)
-    return file.getvalue()
-
-
 def test_checks_and_the_judge_read_documents_and_the_judge_sees_images(compare, agent, tmp_path):
     suffixes = ("docx", "xlsx", "pptx", "pdf")
     for suffix in suffixes:
@@ -159,15 +131,3 @@ def test_checks_and_the_judge_read_documents_and_the_judge_sees_images(compare, 
 
     assert passes(result) == [1] * 5
     assert [image["path"] for image in json.loads(agent.judged[0])["images"]] == ["out.png"]
-
-
-def test_a_document_that_is_too_large_or_has_no_library_gets_a_remedy(monkeypatch):
-    large, other = document("docx", "word " * 100), document("docx", "other")
-    monkeypatch.setattr(limits, "OUTPUT_BYTES", 100)
-    with pytest.raises(CannotRead, match="use a smaller document"):
-        text_of("large.docx", large)
-
-    monkeypatch.setitem(sys.modules, "docx", None)
-    monkeypatch.setattr("eval_regression.documents._install_once", lambda: None)
-    with pytest.raises(CannotRead, match=r"eval-regression\[documents\]"):
-        text_of("other.docx", other)

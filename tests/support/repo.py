@@ -8,10 +8,10 @@ import subprocess
 class Repo:
     def __init__(self, path):
         self.path = path
-        path.mkdir(parents=True, exist_ok=True)
-        self.git("init", "--quiet", "--initial-branch", "main", "--template=")
-        for folder in ("hooks", "info"):
-            (path / ".git" / folder).mkdir(exist_ok=True)
+        if not (path / ".git").exists():  # all that gitrepository-layout asks for, without a start of `git init`
+            for folder in ("objects", "refs", "hooks", "info"):
+                (path / ".git" / folder).mkdir(parents=True)
+            self.write({".git/HEAD": "ref: refs/heads/main\n"})
 
     def git(self, *arguments):
         command = ["git", "-c", "maintenance.auto=false", *arguments]

@@ -30,7 +30,7 @@ def clean_environment(folder, system_tools):
         "PATH": os.pathsep.join(map(str, [folder / "bin", Path(sys.executable).parent, system_tools])),
         "HOME": str(folder / "home"),
         "TMPDIR": str(folder / "tmp"),
-        "LANG": "C.UTF-8",
+        "LC_CTYPE": "C.UTF-8",
         "CLAUDE_CONFIG_DIR": str(folder / "home" / ".claude"),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "DISABLE_AUTOUPDATER": "1",
@@ -76,3 +76,4 @@ def connect_claude(environment, api):
     (Path(environment["PATH"].split(os.pathsep)[0]) / "claude").symlink_to(PINNED_CLAUDE)
     environment["ANTHROPIC_BASE_URL"] = api.url
     environment["ANTHROPIC_API_KEY"] = DUMMY_KEY
+    environment["CLAUDE_CODE_CERT_STORE"] = "bundled"  # the mock needs none, and reading the system's slows each start

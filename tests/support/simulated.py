@@ -14,7 +14,7 @@ from eval_regression.results.record import Attribution, CaseRecord, Certainty, E
 from eval_regression.results.result import decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial, Usage
-from eval_regression.versions.changes import ChangedFile
+from eval_regression.versions.version import ChangedFile
 from tests.support.browser import chromium, opened
 from tests.support.release import SKILL, SUITE
 from tests.support.sandbox import PROJECT

@@ -158,10 +158,12 @@ def test_more_than_twenty_further_runs_need_a_yes(many_suspects, agent, cli):
 
 def test_a_no_reports_the_suspects(many_suspects, agent, cli):
     folder = cli("start", "release", "--json", *agent.flags()).json["iteration_dir"]
+    before = len(agent.calls)  # the pause may hold back the last of the first 14
 
     ran = cli("next", folder, "--stop")
 
-    assert (ran.code, len(agent.calls)) == (3, 14)
+    assert ran.code == 3
+    assert len(agent.calls) == before <= 14
     assert "Suspects, neither confirmed nor cleared" in ran.out
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from eval_regression.corpus.ledger import append_to_list, entries, entry_values, read_ledger
 from eval_regression.errors import InputError
 from eval_regression.text import one_line
-from eval_regression.versions.snapshot import spellings
+from eval_regression.versions.version import spellings
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from markdown_it.rules_core import StateCore
 
 _SIGNS = "*_`#|>[~"
-_LIST_ITEM = re.compile(r"\n[ \t]*([-+=]|\d+[.)])")
+_LIST_ITEM = re.compile(r"[ \t]*([-+=]|\d+[.)])")
 _LONGEST_RENDERED = 50_000
 
 
@@ -22,7 +22,8 @@ def cut(text: str, length: int) -> str:
 def prose(text: str) -> dict[str, str]:
     """The source and, if it seems to hold Markdown, its rendering."""
     own = text.partition("… [")[0]
-    is_markdown = len(text) <= _LONGEST_RENDERED and (any(map(own.count, _SIGNS)) or _LIST_ITEM.search(f"\n{own}"))
+    has_markup = any(sign in own for sign in _SIGNS) or any(map(_LIST_ITEM.match, own.split("\n")))
+    is_markdown = has_markup and len(text) <= _LONGEST_RENDERED
     return {"source": text, "html": _rendered(text)} if is_markdown else {"source": text}
 
 

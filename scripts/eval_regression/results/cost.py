@@ -65,8 +65,8 @@ def pairs_to_confirm(cases: Sequence[CaseRecord], limit: float) -> int:
 
 def known_unit(cases: Sequence[CaseRecord]) -> str | None:
     """The one that the most cases report."""
-    unit = max(_UNITS, key=lambda unit: len(_costs(cases, unit, list)))
-    return unit if _costs(cases, unit, list) else None
+    reporting = {unit: len(_costs(cases, unit, list)) for unit in _UNITS}
+    return max(reporting, key=reporting.__getitem__) if any(reporting.values()) else None
 
 
 def unpriced(cases: Sequence[CaseRecord]) -> list[CaseRecord]:

@@ -10,7 +10,7 @@ from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Trial, Usage
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy
 from eval_regression.verdict.security import is_security_case
-from eval_regression.versions.changes import ChangedFile
+from eval_regression.versions.version import ChangedFile
 
 
 @dataclass(frozen=True)

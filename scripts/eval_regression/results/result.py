@@ -199,7 +199,7 @@ class Result:
         return Exit.INCONCLUSIVE if self.verdict is Verdict.INCONCLUSIVE else Exit.OK
 
     def with_gate(self, gate: Gate) -> "Result":
-        return replace(self, gate=gate)
+        return self if gate == self.gate else replace(self, gate=gate)  # a copy would work everything out again
 
     def with_header(self, **fields: Any) -> "Result":
         return replace(self, record=replace(self.record, header=replace(self.header, **fields)))

@@ -24,14 +24,14 @@ from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unr
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case, MockTool, NoCases
 from eval_regression.text import counted
-from eval_regression.versions.changes import ChangedFile, changed_files, same_in_reach
+from eval_regression.versions.changes import changed_files, same_in_reach
 from eval_regression.versions.checkout import with_code
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.lookup import resolve_target
 from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
 from eval_regression.versions.snapshot import content_hash, edited_version, without
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import ChangedFile, Version
 from eval_regression.workspace.location import default_workspace
 
 _ONLY_FOR_PLUGINS = "`claude plugin eval` runs a case folder only on a skill or a plugin; write it in evals.json"

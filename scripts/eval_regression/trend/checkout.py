@@ -8,7 +8,8 @@ from eval_regression.tree import relative
 from eval_regression.versions.changes import affected_skills
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.kinds import Target, target_at
-from eval_regression.versions.snapshot import committed_version, content_hash, edited_version, snapshot, spellings
+from eval_regression.versions.snapshot import committed_version, content_hash, edited_version, snapshot
+from eval_regression.versions.version import spellings
 
 _MAIN_BRANCHES = ("main", "origin/main", "origin/HEAD", "master", "origin/master")
 _VERSIONS_SEARCHED = 100

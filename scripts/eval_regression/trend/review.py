@@ -16,7 +16,7 @@ from eval_regression.trend.record import Origin, Record, by_subject
 from eval_regression.verdict.findings import Verdict
 from eval_regression.versions.git import Repository
 from eval_regression.versions.kinds import Target
-from eval_regression.versions.snapshot import spellings
+from eval_regression.versions.version import spellings
 
 
 @dataclass(frozen=True)

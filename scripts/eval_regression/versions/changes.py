@@ -15,22 +15,13 @@ from eval_regression.tree import File, MemoryTree
 from eval_regression.versions import project
 from eval_regression.versions.manifests import plugin_settings, skills_of, working_settings
 from eval_regression.versions.reach import listing, offered_files, reach
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import ChangedFile, Version
 
 _FOR_PEOPLE = re.compile(
     r"(^|/)(readme|changelog|changes|license|licence|notice|contributing|code_of_conduct)(\.[a-z.-]+)?$"
     r"|(^|/)\.(gitignore|gitattributes|editorconfig)$|^(docs?|tests?|\.github)/",
     re.IGNORECASE,
 )
-
-
-@dataclass(frozen=True)
-class ChangedFile:
-    path: str
-    """In the repository."""
-    change: str
-    """`added`, `deleted` or `modified`."""
-    behavioural: bool
 
 
 def changed_files(old: Version, new: Version) -> tuple[ChangedFile, ...]:

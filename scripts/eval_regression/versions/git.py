@@ -28,10 +28,16 @@ def without_repository(environment: Mapping[str, str]) -> dict[str, str]:
 
 def find_root(start: Path) -> Path | None:
     """The top of the working tree that holds the folder `start`, if any does."""
-    done = _git(start, "rev-parse", "--show-toplevel")
-    if b"dubious ownership" in done.stderr:
+    return _locate(start)[0]
+
+
+def _locate(start: Path) -> tuple[Path | None, Path]:
+    """That top, and the folder of the repository's objects."""
+    done = _git(start, "rev-parse", "--git-path", "objects", "--show-toplevel")
+    if b"safe.directory" in done.stderr:  # the rest of this refusal is translated
         raise InputError(os.fsdecode(done.stderr).strip())
-    return Path(os.fsdecode(done.stdout).rstrip("\n")).resolve() if done.returncode == 0 else None
+    objects, _, top = os.fsdecode(done.stdout).removesuffix("\n").partition("\n")
+    return Path(top).resolve() if done.returncode == 0 else None, (start / objects).resolve()
 
 
 class GitEntry(NamedTuple):
@@ -45,7 +51,7 @@ class Repository:
 
     def __init__(self, start: Path, plain: Path | None = None) -> None:
         """Outside git, a `plain` folder is read as if it were a repository with no commit. Nothing is written to it."""
-        root = find_root(start)
+        root, self._objects = _locate(start)
         self._cleanup, self._variables = ExitStack(), {}
         self._commits: dict[str, str | None] = {}
         if root is None and plain:
@@ -54,6 +60,7 @@ class Repository:
             root, history = plain, self._cleanup.enter_context(tempfile.TemporaryDirectory())
             _git(Path(history), "init", "--quiet", "--bare", "--template=")
             self._variables = {"GIT_DIR": history, "GIT_WORK_TREE": str(root)}
+            self._objects = Path(history, "objects")
         if root is None:
             raise InputError(f"{start} is not in a git repository; run `git init` and commit the version to keep")
         self.root = root
@@ -199,10 +206,9 @@ class Repository:
     def _temporary_store(self) -> dict[str, str]:
         import tempfile
 
-        objects = self.root / self.git("rev-parse", "--git-path", "objects").rstrip("\n")
         return {
             "GIT_OBJECT_DIRECTORY": self._cleanup.enter_context(tempfile.TemporaryDirectory()),
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(objects), ensure_ascii=False),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(self._objects), ensure_ascii=False),
         }
 
     def _converse(self, *arguments: str) -> tuple[IO[bytes], IO[bytes]]:

@@ -160,6 +160,8 @@ def beside_a_script(source: Source) -> Iterator[str]:
 
 def located(source: Source, mention: str) -> list[str]:
     """What a path means. One that does not say where it starts means the nearest such file."""
+    if not _may_exist(source.tree, mention):
+        return []
     rooted = _ROOTED.fullmatch(mention)
     installed = _INSTALLED.search(mention)
     explicit = bool(rooted) or mention.startswith("../")
@@ -167,8 +169,6 @@ def located(source: Source, mention: str) -> list[str]:
     if mention.startswith("/") and "/" not in path and "." not in path:  # a command, or a page of a site
         return []
     if path.startswith("*/") and "." not in path:  # as in the address `/${account}/ads`
-        return []
-    if not _may_exist(source.tree, path):
         return []
     if "*" in path and not re.search(r"\w" if explicit else r"^[^*]*\w/", path):
         return []
@@ -220,9 +220,9 @@ def matches(tree: Tree, folder: str, pattern: str) -> list[str]:
 def _by_its_end(source: Source, mention: str) -> Iterator[str]:
     """A file that is not where the text has it: "tone.md in the shared folder", "the notes skill's steps.md"."""
     name = posixpath.basename(mention)
-    if not re.fullmatch(r"[\w -]+\.[a-z]\w{0,5}", name) or mention.startswith(("/", "../", "~")):
+    if not _may_exist(source.tree, name) or mention.startswith(("/", "../", "~")):
         return
-    if not _may_exist(source.tree, name):
+    if not re.fullmatch(r"[\w -]+\.[a-z]\w{0,5}", name):
         return
     end = mention.removeprefix("*/").removeprefix("./")
     lines = " ".join(line for line in source.text.split("\n") if end in line)
@@ -255,10 +255,10 @@ def _shared_files(tree: Tree, plugin: str) -> dict[str, list[str]]:
 
 def _may_exist(tree: Tree, path: str) -> bool:
     """Most of what looks like a path in a script, such as `self.name`, is the name of nothing in the tree."""
-    name = posixpath.basename(path.removesuffix("/__init__.py").rstrip("/"))
+    name = path.removesuffix("/__init__.py").rstrip("/").rpartition("/")[2]
     if "*" in name or name in ("", ".", "..") or not isinstance(tree, ListedTree):
         return True
-    return name in tree.names or path.startswith(".")  # as in require("../lib/dates"), which leaves the ending out
+    return name in tree.names or path.lstrip("*~/").startswith(".")  # require("../lib/dates") leaves the ending out
 
 
 @per_tree

@@ -61,11 +61,6 @@ def content_hash(tree: Tree, root: str) -> str:
     return "+".join(Version("", root, _read(tree, root, paths)).digest for paths in parts)
 
 
-def spellings(content: str | None) -> set[str | None]:
-    """A content hash, and what earlier releases stored for the same version."""
-    return {content, content and content.partition("+")[0]}
-
-
 def including(version: Version, tree: Tree, paths: Iterable[str]) -> Version:
     """The version, with whichever of these repository paths the tree has."""
     return replace(version, files={**_read(tree, version.root, filter(tree.is_file, paths)), **version.files})

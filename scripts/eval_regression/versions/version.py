@@ -81,6 +81,20 @@ class Version:
         return folder
 
 
+@dataclass(frozen=True)
+class ChangedFile:
+    path: str
+    """In the repository."""
+    change: str
+    """`added`, `deleted` or `modified`."""
+    behavioural: bool
+
+
+def spellings(content: str | None) -> set[str | None]:
+    """A content hash, and what earlier releases stored for the same version."""
+    return {content, content and content.partition("+")[0]}
+
+
 def write_files(folder: Path, files: Mapping[str, File]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, file in files.items():

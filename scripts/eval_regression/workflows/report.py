@@ -16,13 +16,12 @@ from eval_regression.results.combined import Combined
 from eval_regression.results.record import Record
 from eval_regression.results.result import Result, decide_record
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.mutation.report import JSON_FILE, REPORT_FILE
 from eval_regression.workspace.combined import COMBINED_FILE, plan_of, read_combined
-from eval_regression.workspace.layout import METADATA_FILE
+from eval_regression.workspace.layout import METADATA_FILE, MUTATION_FILE, MUTATION_REPORT_FILE
 from eval_regression.workspace.listing import Listing, natural
 from eval_regression.workspace.read import holds_comparison, is_own, read_own
 
-_OTHER_JOBS = frozenset({"score.json", JSON_FILE, "init.json"})
+_OTHER_JOBS = frozenset({"score.json", MUTATION_FILE, "init.json"})
 """Marks an iteration of ours that was never meant to hold a comparison."""
 
 
@@ -47,7 +46,7 @@ def report_folder(
     if COMBINED_FILE in top.files:
         return _report_plan(folder, out)
     with _naming(folder):
-        if JSON_FILE in top.files:
+        if MUTATION_FILE in top.files:
             return _saved_mutation(top)
         own = is_own(top)
         record = _own_record(top, names) if own else Mask()(ForeignIteration(top, names.old, names.new).read())
@@ -86,14 +85,14 @@ def _report_plan(folder: Path, out: Path | None) -> Combined:
 
 def _saved_mutation(top: Listing) -> Answer:
     """A search cannot be decided again from its trials, so this repeats what it found."""
-    match document := top.json(JSON_FILE):
+    match document := top.json(MUTATION_FILE):
         case {"revert": {"caught": caught}}:
             code = Exit.INCONCLUSIVE if caught is None else Exit.OK if caught else Exit.FAILED
         case {"rules": {"untested": untested}}:
             code = Exit.INCONCLUSIVE if untested else Exit.OK
         case _:
-            raise InputError(f"{JSON_FILE} is not as we wrote it; run `mutate` again")
-    return Answer(parse_text(top.read(REPORT_FILE), REPORT_FILE), document, code)
+            raise InputError(f"{MUTATION_FILE} is not as we wrote it; run `mutate` again")
+    return Answer(parse_text(top.read(MUTATION_REPORT_FILE), MUTATION_REPORT_FILE), document, code)
 
 
 def _own_record(top: Listing, names: Names) -> Record:

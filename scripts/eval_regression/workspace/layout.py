@@ -22,6 +22,7 @@ from eval_regression.workspace.safe_paths import safe_places
 
 FORMAT = 1
 METADATA_FILE = "iteration_metadata.json"
+MUTATION_FILE, MUTATION_REPORT_FILE = "mutation.json", "mutation-report.md"
 OLD, NEW = "old_version", "new_version"
 
 _BREAKS_THE_VIEWER = re.compile(r"<(?=\\*(?:/script|!--))", re.IGNORECASE)

@@ -3,19 +3,22 @@
 import posixpath
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.suite.layout import PLUGIN_FILE
-from eval_regression.versions.kinds import Target
+
+if TYPE_CHECKING:  # `report` would load the whole search for targets
+    from eval_regression.versions.kinds import Target
 
 _SCANNED = {".claude", "skills", "commands", "agents"}
 # With a plain `*`, the Grep tool would find nothing in the files that are staged for subagents.
 _IGNORE_ALL = "/*\n"
 
 
-def default_workspace(top: Path, target: Target) -> Path:
+def default_workspace(top: Path, target: "Target") -> Path:
     """Beside the plugin, unless that is outside the repository or where Claude Code would load its snapshots."""
     parent = posixpath.dirname(target.root)
     if target.form or not target.root or _SCANNED & set(parent.split("/")) or (top / parent / PLUGIN_FILE).exists():

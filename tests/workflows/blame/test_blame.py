@@ -275,10 +275,10 @@ def test_in_claude_code_blame_goes_on_with_the_subagents_of_the_comparison(edite
 def test_a_terminal_goes_on_from_a_comparison_on_subagents(edited, claude, cli):
     edited.commit({SKILL: SKILL_TEXT})
     break_it(edited)
-    compared, _ = follow_steps(cli, "start", "release", "--runner", "subagents")
+    compared, _ = follow_steps(cli, "start", "release", "--runner", "subagents", *FEW_RUNS)
     claude.rules += [AGENT]
 
-    result = cli("blame", "--json").json
+    result = cli("blame", "--json", *FEW_RUNS).json
 
     assert places(result["culprits"]) == [[(SKILL, 9, 9)]]
     assert result["runs"]["reused"] == compared.json["runs"]["executed"]

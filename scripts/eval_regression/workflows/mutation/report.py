@@ -17,10 +17,9 @@ from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line, shown_path
 from eval_regression.trial import Usage
 from eval_regression.workflows.mutation.search import Fate, Finding, Obstacle
+from eval_regression.workspace.layout import MUTATION_FILE, MUTATION_REPORT_FILE
 
 FORMAT = 1
-JSON_FILE = "mutation.json"
-REPORT_FILE = "mutation-report.md"
 _SHOWN = {Fate.SURVIVED: 40, Fate.UNTESTED: 10, Fate.KILLED: 10}
 _TITLES = {
     Fate.SURVIVED: "SURVIVED (no eval noticed when it was removed):",
@@ -154,7 +153,7 @@ def mutation_summary(result: MutationResult) -> str:
         *(_listed(result.having(fate), fate) for fate in _TITLES),
         [f"Note: {one_line(note, 300)}" for note in result.notes],
         [f"Stopped: {result.stopped}" if result.stopped else "", advice if counts[Fate.SURVIVED] else ""],
-        [f"Full report:  {shown_path(result.folder / REPORT_FILE)}" if result.folder else ""],
+        [f"Full report:  {shown_path(result.folder / MUTATION_REPORT_FILE)}" if result.folder else ""],
     ]
     return "\n\n".join(filter(None, ("\n".join(filter(None, block)) for block in blocks)))
 
@@ -191,8 +190,8 @@ def mutation_json(result: MutationResult) -> dict[str, Any]:
 
 
 def save_mutation(result: MutationResult, folder: Path) -> None:
-    write_atomically(folder / REPORT_FILE, render_markdown("mutation-report.md.j2", result=result, Fate=Fate))
-    write_atomically(folder / JSON_FILE, json_text(mutation_json(result)))
+    write_atomically(folder / MUTATION_REPORT_FILE, render_markdown("mutation-report.md.j2", result=result, Fate=Fate))
+    write_atomically(folder / MUTATION_FILE, json_text(mutation_json(result)))
 
 
 def _mutant_json(result: MutantResult) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.result_json import result_json
 from eval_regression.results.result import AssertionResult, CaseResult, Result
 from eval_regression.verdict.findings import Status, Verdict
-from eval_regression.workflows.mutation.report import JSON_FILE, REPORT_FILE
 from eval_regression.workflows.mutation.search import Fate
 from eval_regression.workflows.mutation.undo import Commit
+from eval_regression.workspace.layout import MUTATION_FILE, MUTATION_REPORT_FILE
 
 _EXITS = {Fate.KILLED: Exit.OK, Fate.SURVIVED: Exit.FAILED, Fate.UNTESTED: Exit.INCONCLUSIVE}
 
@@ -67,5 +67,5 @@ def proof_json(proof: Proof) -> dict[str, Any]:
 
 
 def save_proof(proof: Proof, folder: Path) -> None:
-    write_atomically(folder / REPORT_FILE, proof_markdown(proof))
-    write_atomically(folder / JSON_FILE, json_text(proof_json(proof)))
+    write_atomically(folder / MUTATION_REPORT_FILE, proof_markdown(proof))
+    write_atomically(folder / MUTATION_FILE, json_text(proof_json(proof)))
