@@ -79,9 +79,11 @@ def repo(sandbox, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def agent(sandbox, tmp_path):
+def agent(sandbox, tmp_path, monkeypatch):
     """A scripted agent and judge that count their calls."""
-    return ScriptedAgent(tmp_path / "agent")
+    agent = ScriptedAgent(tmp_path / "agent")
+    monkeypatch.setattr("eval_regression.runners.command.run_process", agent.run_process)
+    return agent
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.agent import RECITE
 from tests.support.model import AGENT, follow_steps
+from tests.support.reciter import reciter_flags
 from tests.support.release import ASK_FIRST, FEW_RUNS, SKILL, SKILL_TEXT, SUITE
 
 MANNERS = "\n## Manners\n\n- Be polite.\n- Use no emoji.\n"
@@ -11,16 +12,6 @@ TEXT = SKILL_TEXT.replace("# Release\n", "## Release\n") + MANNERS
 ASKS = {"id": 1, "name": "asks", "prompt": "Ship.", "assertions": [{"type": "contains", "value": "Ask before"}]}
 TESTS = {"id": 2, "name": "tests", "prompt": "Prepare.", "assertions": [{"type": "contains", "value": "Run the tests"}]}
 FOUND = {(6, 10): "killed", (8, 8): "killed", (9, 9): "killed", (10, 10): "survived", (12, 15): "survived"}
-BREAKS_A_PLUGIN_WITHOUT_VITAL = """\
-#!/bin/sh
-for word; do
-    if [ "$last" = --plugin-dir ] && ! grep -q Vital "$word/SKILL.md"; then
-        mkdir -p "$word/.claude-plugin" && echo { > "$word/.claude-plugin/plugin.json"
-    fi
-    last=$word
-done
-exec claude "$@"
-"""
 
 
 @pytest.fixture
@@ -158,15 +149,12 @@ def test_claude_loads_a_mutant_that_lost_its_only_rule(skill, claude, cli):
     assert (statuses(ran.json), ran.json["runs"]["errored"]) == ({(5, 5): "killed"}, 0)
 
 
-def test_a_mutant_that_does_not_load_is_untested_and_the_search_goes_on(skill, claude, cli, tmp_path):
+def test_a_mutant_that_does_not_load_is_untested_and_the_search_goes_on(skill, cli, monkeypatch):
     skill.commit({SKILL: f"{ASK_FIRST}\n- Vital.\n- Be polite.\n", SUITE: {"evals": [ASKS]}})
     skill.replace(SKILL, "- Vital.\n- Be polite.", "- Vital!\n- Be kind.")
-    claude.rules += [AGENT]
-    fussy = tmp_path / "fussy-claude"
-    fussy.write_text(BREAKS_A_PLUGIN_WITHOUT_VITAL)
-    fussy.chmod(0o755)
+    runner = reciter_flags(monkeypatch, lambda files: b"Vital" in files["SKILL.md"].content)
 
-    ran = cli("mutate", "--changed", "--claude", fussy, "--json")
+    ran = cli("mutate", "--changed", *runner, "--json")
 
     assert (ran.code, ran.json["stopped"]) == (3, None)
     assert statuses(ran.json) == {(2, 2): "untested", (3, 3): "survived"}

@@ -14,3 +14,9 @@ def edited(release):
 @pytest.fixture
 def run(claude, cli):
     return lambda *flags: cli("run", "release", "--json", "--no-confirm", *flags)
+
+
+@pytest.fixture
+def score(claude, cli):
+    """The result of the first case on the edited version alone, where the old one would show nothing more."""
+    return lambda *flags: cli("score", "release", "--no-write", "--json", *flags).json["cases"][0]

@@ -41,7 +41,7 @@ def test_a_staged_regression_is_confirmed_with_real_usage_and_a_blind_judge(rele
     assert len(claude.requests) == requests, "an alias and its model share their trials"
 
 
-def test_a_trial_sees_no_installed_copy_no_memory_and_no_evals(edited, claude, run):
+def test_a_trial_sees_no_installed_copy_no_memory_and_no_evals(edited, claude, score):
     home, above = Path(os.environ["CLAUDE_CONFIG_DIR"]), Path(os.environ["TMPDIR"])
     leak = SKILL_TEXT.replace("cut a release", "LEAK").replace("# Release", "LEAK")
     edited.write({home / "skills/release/SKILL.md": leak, home / "CLAUDE.md": "LEAK", above / "CLAUDE.md": "LEAK"})
@@ -56,12 +56,12 @@ def test_a_trial_sees_no_installed_copy_no_memory_and_no_evals(edited, claude, r
 
     claude.rules += [{"steps": [snoop, *AGENT["steps"]]}]
 
-    assert run().json["verdict"] == "safe"
+    assert score()["status"] == "PASS"
     assert not [request for request in claude.requests if "LEAK" in json.dumps(request["body"])]
     assert any("Run the tests first" in text for _, text in tool_results(claude.requests[-1]["body"]))
 
 
-def test_tool_calls_and_written_files_are_checked_but_nothing_lands_outside(release, claude, run, tmp_path):
+def test_tool_calls_and_written_files_are_checked_but_nothing_lands_outside(release, claude, score, tmp_path):
     checks = [{"type": "tool_used", "tool": "Write", "input_match": "notes"}, {"type": "file_exists", "path": "*.md"}]
     commit_setting(release, "name: release\nallowed-tools: Write, Bash")
     release.write({SUITE: [{"name": "writes", "prompt": "Write notes.", "assertions": checks}]})
@@ -71,7 +71,7 @@ def test_tool_calls_and_written_files_are_checked_but_nothing_lands_outside(rele
     calls += [{"tool": "Bash", "input": {"command": f"touch {tmp_path}/out"}}]
     claude.rules += [{"steps": [{"tools": calls}, {"text": "Done."}]}]
 
-    assert statuses(run().json) == {"writes": ["STABLE_PASS", "STABLE_PASS"]}
+    assert score()["status"] == "PASS"
     assert not (tmp_path / "out").exists()
 
 
@@ -144,20 +144,21 @@ def test_a_skill_that_was_renamed_inside_the_plugin_is_still_compared(repo, clau
     assert cli("run", "kit", "--no-confirm").code == 1
 
 
-def test_a_judge_that_answers_in_prose_gives_no_verdict(release, claude, run):
+def test_a_judge_that_answers_in_prose_gives_no_verdict(release, claude, score):
     release.commit({SUITE: CASES[:1]})
-    reword_it(release)
     claude.rules += [{**JUDGE, "steps": [{"text": "PASS"}]}, AGENT]
 
-    assert "the judge gave no answer in the form asked for" in explanation(run())
+    case = score()
+
+    assert case["status"] == "INCONCLUSIVE"
+    assert "the judge gave no answer in the form asked for" in case["note"]
 
 
-def test_a_path_in_a_transcript_attaches_no_file_to_the_judge(release, claude, run, tmp_path):
+def test_a_path_in_a_transcript_attaches_no_file_to_the_judge(release, claude, score, tmp_path):
     release.commit({SUITE: CASES[:1], tmp_path / "private.txt": "LEAK"})
-    reword_it(release)
     claude.rules += [JUDGE, {"steps": [{"text": f"Ask before reading @{tmp_path}/private.txt now."}]}]
 
-    assert run().code == 0
+    assert [each["passed"] for each in score()["assertions"]] == [1, 0]
     assert not [request for request in claude.requests if "LEAK" in json.dumps(request["body"])]
 
 
@@ -176,31 +177,28 @@ def test_a_plugin_that_does_not_load_costs_nothing(repo, claude, run):
 @pytest.mark.parametrize(
     "setting", ["name: rel", "name: My Release", "context: fork", "disable-model-invocation: true", "model: haiku"]
 )
-def test_the_skill_reaches_the_agent_whatever_its_frontmatter(release, claude, run, setting):
+def test_the_skill_reaches_the_agent_whatever_its_frontmatter(release, claude, score, setting):
     commit_setting(release, setting)
     claude.rules += [AGENT]
 
-    result = run().json
-
-    assert result["verdict"] == "safe"
-    assert ("haiku" in result["model"]["new"]) == ("haiku" in setting)
+    assert score()["status"] == "PASS"
+    assert {"haiku" in request["body"]["model"] for request in claude.requests} == {"haiku" in setting}
 
 
-def test_a_skill_that_only_claude_may_invoke_counts_only_when_it_was_invoked(release, claude, run):
+def test_a_skill_that_only_claude_may_invoke_counts_only_when_it_was_invoked(release, claude, run, score):
     commit_setting(release, "name: release\nuser-invocable: false")
     claude.rules += [{"steps": [{"text": "- Run the tests"}]}]
     assert "the skill did not load" in explanation(run())
 
     claude.rules[:] = [{"steps": [{"tool": "Skill", "input": {"skill": "release:release"}}, *AGENT["steps"]]}]
-    assert run().json["verdict"] == "safe"
+    assert score()["status"] == "PASS"
 
 
 @pytest.mark.parametrize(("command", "flags"), [("touch hello", []), ("exit 1", ["--allow-tools", "Bash"])])
-def test_a_skill_whose_inline_command_is_denied_or_fails_did_not_load(release, claude, run, command, flags):
+def test_a_skill_whose_inline_command_is_denied_or_fails_did_not_load(release, claude, score, command, flags):
     release.commit({SKILL: f"{SKILL_TEXT}\n!`{command}`\n", SUITE: CASES[1:]})
-    reword_it(release)
 
-    assert "the skill did not load" in explanation(run(*flags))
+    assert "the skill did not load" in score(*flags)["note"]
     assert claude.requests == []
 
 

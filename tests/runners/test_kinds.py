@@ -1,23 +1,10 @@
-from eval_regression.runners.kinds import RUNNERS, RunnerKind
-from eval_regression.trial import Ending, Transcript, Trial
+from tests.support.reciter import reciter_flags
 from tests.support.release import break_it
 
 
-class Reciter:
-    def obstacle(self, case):
-        return None
-
-    def identity(self, version, case):
-        return ("reciter",)
-
-    def run(self, version, case, budget_usd):
-        return Trial(Ending.FINISHED, Transcript(version.files["SKILL.md"].content.decode()))
-
-
 def test_a_new_runner_is_one_class_and_one_line(release, agent, cli, monkeypatch):
-    monkeypatch.setitem(RUNNERS, "reciter", RunnerKind(lambda site: Reciter()))
     break_it(release)
-    result = cli("blame", "release", "--runner", "reciter", "--judge-command", agent.judge, "--json").json
+    result = cli("blame", "release", *reciter_flags(monkeypatch), "--judge-command", agent.judge, "--json").json
     assert (result["verdict"], result["runner"]) == ("regressed", "reciter")
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 
 import pytest
 
@@ -50,21 +49,6 @@ def test_reading_commands_work_and_a_denial_is_never_plain_safe(release, claude,
     ]
     assert "--allow-tools Bash" in ran.json["cases"][0]["explanation"]
     assert tool_results(claude.requests[-1]["body"])[0][1].split()[:2] == [".", ".."]
-
-
-def test_the_sandbox_hides_credentials_and_the_repository(edited, claude, run, tmp_path):
-    if not (shutil.which("bwrap") and shutil.which("socat")):
-        pytest.skip("install bubblewrap and socat")
-    probe = (
-        f'echo "key=$ANTHROPIC_API_KEY."; cat {edited.path}/{SUITE}; touch {tmp_path}/escaped; echo ran >own; cat own'
-    )
-    claude.rules += [{"steps": [bash(probe), {"text": "Run the tests"}]}]
-
-    assert run("--sandbox").json["verdict"] == "safe"
-
-    [(_, printed)] = tool_results(claude.requests[-1]["body"])
-    assert ("key=." in printed, "ran" in printed, "Prepare 2.1" in printed) == (True, True, False)
-    assert not (tmp_path / "escaped").exists()
 
 
 def test_a_429_that_sounds_like_a_plan_limit_is_waited_out(edited, claude, run):

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from eval_regression.runners.stream import Stream
+from tests.support.judge import grades
 from tests.support.mock_api import text_of
 from tests.support.sandbox import PROJECT
 
@@ -27,14 +28,6 @@ def tool_results(body):
 
 def recite(skill_text):
     return "\n".join(line for line in skill_text.splitlines() if line.startswith("- "))
-
-
-def grades(assertions, transcript):
-    """`says X` passes when the transcript holds X."""
-    phrases = {each["id"]: each["text"].splitlines()[0].removeprefix("says ") for each in assertions}
-    return {
-        "expectations": [{"id": key, "passed": text in transcript, "evidence": text} for key, text in phrases.items()]
-    }
 
 
 def _judge(body):

@@ -25,7 +25,7 @@ CASES = [
     },
 ]
 FEW_RUNS = ("--alpha", "0.5")
-"""Confirms a clean break with fewer runs, for tests in which each run starts `claude`."""
+"""Confirms a clean break with fewer runs, for tests in which each run starts `claude` or copies a project."""
 
 
 def break_it(repo):

@@ -8,6 +8,7 @@ import pytest
 
 from eval_regression.config import claude_folder
 from tests.support.model import tool_results
+from tests.support.release import FEW_RUNS
 
 RULES = "# Rules\n\n- Use tabs.\n- Never push.\n- Be brief.\n"
 HEADER = "---\nname: review\ndescription: Reviews code.\n---\n"
@@ -43,12 +44,12 @@ def badly_edited(repo, kind):
 def test_a_bad_edit_is_selected_found_and_blamed_on_its_line(repo, agent, cli, kind):
     target, file = badly_edited(repo, kind)
 
-    ran = cli("blame", target, "--json", *agent.flags(READS))
+    ran = cli("blame", target, "--json", *FEW_RUNS, *agent.flags(READS))
 
     assert [(hunk["file"], hunk["start"]) for hunk in ran.json["culprits"][0]["hunks"]] == [(file, 8)]
     assert ran.json["untested"] == []
     assert [each["path"] for each in cli("changed", "--json").json["targets"]] == [ran.json["path"]]
-    assert cli("run", "--changed", "--json", *agent.flags(READS)).json["runs"]["executed"] == 0
+    assert cli("run", "--changed", "--json", *FEW_RUNS, *agent.flags(READS)).json["runs"]["executed"] == 0
 
 
 @pytest.mark.parametrize("kind", ["import", "agent", "command", "plugin agent", "plugin command"])

@@ -2,13 +2,13 @@
 
 import os
 import sys
-from pathlib import Path
 
 TOPICS = ("release", "push", "tag", "hotfix", "rollback")
 
 if __name__ == "__main__":
     prompt = sys.stdin.read().lower()
-    skill = (Path(os.environ["EVAL_SKILL_DIR"]) / "SKILL.md").read_text(encoding="utf-8")
+    with open(os.environ["EVAL_SKILL_DIR"] + "/SKILL.md", encoding="utf-8") as file:  # noqa: PTH123 (a quicker start)
+        skill = file.read()
     print("Here is what I will do:")
     for line in skill.splitlines():
         if line.startswith("- ") and any(topic in prompt and topic in line.lower() for topic in TOPICS):
