@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from tests.support.model import AGENT, CONDUCTOR, JUDGE, SUBAGENTS, slash_command, tool_results
-from tests.support.release import ASK_FIRST, FEW_RUNS, SKILL_TEXT, SUITE, reword_it
+from tests.support.release import ASK_FIRST, SKILL_TEXT, SUITE, reword_it
 from tests.support.repo import Repo
 from tests.support.sandbox import PROJECT
 from tests.support.terminal import type_into_a_session
@@ -37,7 +37,7 @@ def test_subagents_find_a_regression_with_only_the_skills_own_permissions(claude
     release.replace("release/SKILL.md", ASK_FIRST, "- Push at once.")
     claude.rules += [*SUBAGENTS, CONDUCTOR]
 
-    session = slash_command(f"/eval-regression release --runner subagents {' '.join(FEW_RUNS)}")
+    session = slash_command("/eval-regression release --runner subagents --no-confirm")
 
     assert "asks-first / says Ask before: was PASS" in session.result["result"]
     assert "Subagents are not isolated" in session.result["result"]

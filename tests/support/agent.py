@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from pathlib import Path
 
 from eval_regression.runners.process import Finished, run_process
 from tests.support import judge
@@ -22,14 +23,23 @@ class ScriptedAgent:
 
     def flags(self, script=RECITE):
         """The flags that make this shell script the agent."""
-        logged = f'echo "$EVAL_CASE_ID" >> {shlex.quote(str(self._calls))}; {script}'
-        return ["--command", logged, "--judge-command", self.judge]
+        return ["--command", self._logged(script), "--judge-command", self.judge]
 
-    def run_process(self, command, *, stdin, **options):
-        """Stands for the product's, to spare a thousand starts of Python. Other processes still start the judge."""
+    def run_process(self, command, *, env, stdin, **options):
+        """Stands for the product's, and plays the default agent and the judge without thousands of processes."""
         if command == self.judge:
-            return Finished(0, judge.reply(stdin, self._judged), "", 0.0, timed_out=False)
-        return run_process(command, stdin=stdin, **options)
+            answer = judge.reply(stdin, self._judged)
+        elif command == self._logged(RECITE):
+            with self._calls.open("a") as log:
+                log.write(env["EVAL_CASE_ID"] + "\n")
+            skill = Path(env["EVAL_SKILL_DIR"], "SKILL.md")
+            answer = skill.read_bytes().decode("utf-8-sig", "replace") if skill.is_file() else "I have no skill.\n"
+        else:
+            return run_process(command, env=env, stdin=stdin, **options)
+        return Finished(0, answer, "", 0.01, timed_out=False)
+
+    def _logged(self, script):
+        return f'echo "$EVAL_CASE_ID" >> {shlex.quote(str(self._calls))}; {script}'
 
     @property
     def calls(self):

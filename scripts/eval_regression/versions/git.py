@@ -28,16 +28,22 @@ def without_repository(environment: Mapping[str, str]) -> dict[str, str]:
 
 def find_root(start: Path) -> Path | None:
     """The top of the working tree that holds the folder `start`, if any does."""
-    return _locate(start)[0]
+    return _locate(start).root
 
 
-def _locate(start: Path) -> tuple[Path | None, Path]:
-    """That top, and the folder of the repository's objects."""
-    done = _git(start, "rev-parse", "--git-path", "objects", "--show-toplevel")
+class _Location(NamedTuple):
+    root: Path | None
+    objects: Path
+    head: str | None
+
+
+def _locate(start: Path) -> _Location:
+    done = _git(start, "rev-parse", "--git-path", "objects", "--show-toplevel", "--verify", "--quiet", "HEAD^{commit}")
     if b"safe.directory" in done.stderr:  # the rest of this refusal is translated
         raise InputError(os.fsdecode(done.stderr).strip())
-    objects, _, top = os.fsdecode(done.stdout).removesuffix("\n").partition("\n")
-    return Path(top).resolve() if done.returncode == 0 else None, (start / objects).resolve()
+    objects, *lines = os.fsdecode(done.stdout).removesuffix("\n").split("\n")
+    head = lines.pop() if done.returncode == 0 else None  # before the first commit, git exits with 1
+    return _Location(Path("\n".join(lines)).resolve() if lines else None, (start / objects).resolve(), head)
 
 
 class GitEntry(NamedTuple):
@@ -51,9 +57,9 @@ class Repository:
 
     def __init__(self, start: Path, plain: Path | None = None) -> None:
         """Outside git, a `plain` folder is read as if it were a repository with no commit. Nothing is written to it."""
-        root, self._objects = _locate(start)
+        root, self._objects, head = _locate(start)
         self._cleanup, self._variables = ExitStack(), {}
-        self._commits: dict[str, str | None] = {}
+        self._commits = {"HEAD": head, head or "HEAD": head}
         if root is None and plain:
             import tempfile
 
@@ -138,8 +144,11 @@ class Repository:
 
     def working_tree(self) -> "GitTree":
         """What `git add --all` and a commit would hold: ignored files left out, line ends converted."""
-        entries, unseen = {}, []
-        for record in self._records("ls-files", "--stage", "-v", "-z"):
+        entries, unseen, untracked = {}, [], []
+        for record in self._records("ls-files", "--stage", "--others", "--exclude-standard", "-v", "-z"):
+            if record.startswith("? "):
+                untracked.append(record[2:])
+                continue
             details, path = record.split("\t", 1)
             tag, mode, blob, _ = details.split()
             # Git does not look at a file marked assume-unchanged or skip-worktree, but Claude Code would load it.
@@ -150,7 +159,7 @@ class Repository:
         edits = self._records("diff-files", "--raw", "-z")
         for details, path in zip(edits[::2], edits[1::2], strict=True):
             entries[path] = GitEntry(details.split()[1], None)
-        for path in self._records("ls-files", "--others", "--exclude-standard", "-z"):
+        for path in untracked:
             # Not a repository of its own, nor one of the device files that Claude Code's sandbox lays over dotfiles.
             if (self.root / path).is_file() or (self.root / path).is_symlink():
                 entries[path] = GitEntry(_mode_on_disk(self.root / path), None)
