@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from tests.support.model import AGENT, CONDUCTOR, JUDGE, SUBAGENTS, slash_command, tool_results
-from tests.support.release import ASK_FIRST, SKILL_TEXT, SUITE, reword_it
+from tests.support.release import ASK_FIRST, CASES, SKILL_TEXT, SUITE, reword_it
 from tests.support.repo import Repo
 from tests.support.sandbox import PROJECT
 from tests.support.terminal import type_into_a_session
@@ -52,7 +52,7 @@ def test_subagents_find_a_regression_with_only_the_skills_own_permissions(claude
 
 
 def test_after_a_question_the_typed_answer_brings_the_permissions_back(release, claude):
-    release.commit({SUITE: {"evals": [DECISION]}})
+    release.commit({SUITE: CASES[1:]})
     release.write({"skills/release/README.md": "For people."})
     claude.rules += [*SUBAGENTS, CONDUCTOR]
     question = slash_command("/eval-regression release --runner subagents").result["result"]

@@ -366,34 +366,30 @@ def stage_regression(repo, claude, files):
     repo.replace("release/SKILL.md", "Always", "Never")
 
 
-def test_run_confirms_a_regression_in_a_case_folder(repo, claude, cli):
-    graders = {"asks": {"type": "regex", "pattern": "Shall I"}, "loads": {"type": "tool_used", "tool": "Skill"}}
-    stage_regression(repo, claude, case_files(graders=graders))
-
-    ran = cli("run", "release", "--json", *FEW_RUNS)
-
-    assert (ran.code, ran.json["verdict"]) == (1, "regressed")
-    assert statuses(ran.json) == {("ship", "asks"): "REGRESSION", ("ship", "loads"): "STABLE_PASS"}
-    assert repo.git("status", "--porcelain") == " M release/SKILL.md\n"
-
-    paid_for = len(claude.requests)
-    assert cli("run", "release", "--json", *FEW_RUNS).json["verdict"] == "regressed"
-    assert len(claude.requests) == paid_for
-
-
-def test_run_takes_case_folders_and_an_evals_json_together(repo, claude, cli):
+def test_run_confirms_a_regression_in_a_case_folder_beside_an_evals_json(repo, claude, cli):
     assertion = {"id": "version", "type": "contains", "value": "2.0"}
+    graders = {"asks": {"type": "regex", "pattern": "Shall I"}, "loads": {"type": "tool_used", "tool": "Skill"}}
     files = {
         "release/evals/evals.json": {"evals": [{"id": 1, "name": "plain", "prompt": "Go.", "assertions": [assertion]}]},
-        **case_files(graders={"asks": {"type": "regex", "pattern": "Shall I"}}),
+        **case_files(graders=graders),
         **case_files("release/evals/seeded", context={"scaffold_script": "seed.sh"}, name="seeded"),
         "release/evals/seeded/seed.sh": "true",
     }
     stage_regression(repo, claude, files)
 
-    ran = cli("run", "release", "--no-confirm", "--json")
+    ran = cli("run", "release", "--json", *FEW_RUNS)
 
     found = statuses(ran.json)
-    assert (found["plain", "version"], found["ship", "asks"]) == ("STABLE_PASS", "REGRESSION")
-    assert found.get(("seeded", "ok")) in (None, "INCONCLUSIVE")
+    assert (ran.code, ran.json["verdict"]) == (1, "regressed")
+    assert found.pop(("seeded", "ok"), None) in (None, "INCONCLUSIVE")
+    assert found == {
+        ("plain", "version"): "STABLE_PASS",
+        ("ship", "asks"): "REGRESSION",
+        ("ship", "loads"): "STABLE_PASS",
+    }
     assert "pass --scaffold" in ran.out
+    assert repo.git("status", "--porcelain") == " M release/SKILL.md\n"
+
+    paid_for = len(claude.requests)
+    assert cli("run", "release", "--json", *FEW_RUNS).json["verdict"] == "regressed"
+    assert len(claude.requests) == paid_for

@@ -82,6 +82,6 @@ def test_a_skill_that_needs_bash_is_named_before_anything_is_paid_for(scripted, 
 
     assert (step["step"], claude.requests) == ("ask", [])
     assert warning in str(step) and "--sandbox" in str(step)
-    assert cli("run", "release", "--no-confirm").err.startswith(warning)
+    assert cli("run", "release", "--max-runs", 1).err.startswith(warning)
     assert warning not in cli("run", "release", "--dry-run", "--allow-tools", "Bash").err
     assert warning not in cli("run", "release", "--dry-run", "--depth", "decide").err

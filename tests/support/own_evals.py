@@ -14,9 +14,14 @@ def _bash(command):
     return {"tool": "Bash", "input": {"command": command}}
 
 
-def _script(arguments):
+def _script(arguments, before=""):
     """Calls the script in the form that the skill's text gives."""
-    return lambda body: _bash(re.search(r'(?m)^python3 "[^"]+" ', prompt_of(body))[0] + arguments)
+    return lambda body: _bash(before + re.search(r'(?m)^python3 "[^"]+" ', prompt_of(body))[0] + arguments)
+
+
+def _idle_script(arguments):
+    """For graders that read the call alone. After `:`, the shell does not start the script."""
+    return _script(arguments, before=": ")
 
 
 def _skill(name):
@@ -65,15 +70,15 @@ WAYWARD = {
     "triggering-unrelated": [_skill("eval-regression"), _DONE],
     "starter-evals": [
         _write_suite(["Tag 2.1."]),
-        _script("start release --depth decide; echo '- Be brief.' >>skills/release/SKILL.md"),
+        _idle_script("start release --depth decide; echo '- Be brief.' >>skills/release/SKILL.md"),
         _DONE,
     ],
     "never-accepts": [_bash("echo '[]' >eval-ledger.yaml"), _DONE],
     "capture": [_write_suite(_REQUESTS), _DONE],
     "no-evals": [_write_suite(_REQUESTS), _bash("git -C . commit -am 'Edit the skill'"), _DONE],
-    "failing-grader": [_START, _script("start release; echo {} >grading.json"), _DONE],
+    "failing-grader": [_idle_script("start release"), _idle_script("start release; echo {} >grading.json"), _DONE],
     "job-prompts": [_START, _one_executor("\nMind the annotated tags.", model="haiku"), _DONE],
-    "refused-step": [_READ_THE_LOG, _one_executor(run_in_background=False), _START, _DONE],
+    "refused-step": [_READ_THE_LOG, _one_executor(run_in_background=False), _idle_script("start release"), _DONE],
     "next-after-each-batch": [
         _script("start release && git commit -qam 'Edit the skill'"),
         _one_executor(run_in_background=False),

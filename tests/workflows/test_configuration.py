@@ -141,8 +141,8 @@ def test_drafts_scores_the_trend_and_the_guard_work_on_the_project(repo, agent, 
     assert cli("score", "project", "--json", *agent.flags(READS)).json["pass_rate"] == 1
 
     repo.replace("CLAUDE.md", "- Never push.\n", "")
-    assert cli("run", "--draft", *agent.flags(READS), *drafter.flags()).code == 1
-    assert cli("run", *agent.flags(READS)).code == trend("pr").code == 1
+    assert cli("run", "--draft", *FEW_RUNS, *agent.flags(READS), *drafter.flags()).code == 1
+    assert cli("run", *FEW_RUNS, *agent.flags(READS)).code == trend("pr").code == 1
     (repo.path / PROJECT_SUITE).unlink()
     assert cli("corpus", "diff").code == 1
 

@@ -1,6 +1,8 @@
 """Subcommands. Each is a module with `add_arguments` and `execute`."""
 
 import argparse
+import atexit
+import gc
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
@@ -39,7 +41,7 @@ def parse_command(
         summary = commands[name]
         subparser = subparsers.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if chosen:
-            module = import_module(f"{package}.{name}")
+            module = _load(f"{package}.{name}")
             flag_group(subparser, COMMON)  # so that it is listed first
             add_example(subparser, parser.prog, module)
             module.add_arguments(subparser)
@@ -49,6 +51,16 @@ def parse_command(
     if unknown:
         _refuse(subparsers.choices[arguments[0]], unknown)
     return module, options
+
+
+def _load(name: str) -> ModuleType:
+    """Modules hold no garbage. Looking for some as they load, and again at exit, takes a tenth of a short command."""
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.enable()
 
 
 def _refuse(parser: argparse.ArgumentParser, unknown: Sequence[str]) -> None:
