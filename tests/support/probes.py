@@ -1,6 +1,6 @@
 """Each run asks `claude` the same free questions first, and each takes a start of the program.
 
-So the real binary answers each of them once, and its answer is replayed for the very same question.
+So the real binary answers each of them once, and its answer is replayed for the same question and settings.
 """
 
 import re

@@ -41,9 +41,11 @@ def _locate(start: Path) -> _Location:
     done = _git(start, "rev-parse", "--git-path", "objects", "--show-toplevel", "--verify", "--quiet", "HEAD^{commit}")
     if b"safe.directory" in done.stderr:  # the rest of this refusal is translated
         raise InputError(os.fsdecode(done.stderr).strip())
-    objects, *lines = os.fsdecode(done.stdout).removesuffix("\n").split("\n")
+    folder, _, rest = os.fsdecode(done.stdout).partition("objects\n")  # a path may hold a line break
+    lines = rest.split("\n")[:-1]
     head = lines.pop() if done.returncode == 0 else None  # before the first commit, git exits with 1
-    return _Location(Path("\n".join(lines)).resolve() if lines else None, (start / objects).resolve(), head)
+    top = Path("\n".join(lines)).resolve() if lines else None
+    return _Location(top, (start / folder / "objects").resolve(), head)
 
 
 class GitEntry(NamedTuple):
