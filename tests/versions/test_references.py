@@ -37,6 +37,7 @@ def test_a_skill_reaches_the_file_and_not_its_neighbour(text, file):
     [
         ("Skills are downloaded to `{workdir}/skills/<name>/`.", set()),
         ("Each one lies in `.claude/skills/*/`.", set()),
+        ("Read every file in `${CLAUDE_PLUGIN_ROOT}/skills/*/`.", {"skills/ship/SKILL.md"}),
         ("Pick one, and read `../../skills/<name>/SKILL.md`.", {"skills/ship/SKILL.md"}),
         ("Use a theme from `../../themes/<name>/`.", {"themes/dark/colours.md"}),
         (r'<pattern value="\s*[0-9]{4}\s*"/>', set()),

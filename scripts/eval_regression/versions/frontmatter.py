@@ -32,6 +32,8 @@ class Setting:
     """Without its layout, so good for comparing and not for showing. Empty for null."""
     is_scalar: bool
     line: int = field(compare=False)
+    source: str = field(compare=False)
+    """As YAML of its own."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def _parse(header: str) -> Frontmatter:
 def _setting(node: Any, source: str, line: int) -> Setting:
     is_scalar = isinstance(node.value, str)
     text = "" if node.tag.endswith(":null") else node.value if is_scalar else source
-    return Setting(" ".join(text.split()), is_scalar, line)
+    return Setting(" ".join(text.split()), is_scalar, line, " " * node.start_mark.column + source)
 
 
 def _invalid(detail: str, line: int) -> Frontmatter:

@@ -4,10 +4,14 @@ import json
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from eval_regression.suite.layout import PLUGIN_FILE, PROJECT
+from eval_regression.errors import InputError
+from eval_regression.files import parse_yaml
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.changes import as_tree
+from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import plugin_settings
 from eval_regression.versions.reach import named_by
 from eval_regression.versions.version import Version
@@ -22,30 +26,46 @@ class Hook(NamedTuple):
     """The one that declares it, in the repository."""
     event: str
     matcher: str
-    commands: str
-    """As JSON."""
+    command: str
+    """All of its settings, as JSON."""
+    conditional: bool
+    """It has an `if`."""
+
+    @property
+    def in_frontmatter(self) -> bool:
+        """Then it holds only while its skill, command or agent is in use."""
+        return self.file.endswith(".md")
 
 
 def hooks_of(version: Version) -> Iterator[Hook]:
-    for path, settings in _declarations(version, _HOOK_FILES, "hooks"):
+    for path, settings in (*_declarations(version, _HOOK_FILES, "hooks"), *_headers_with_hooks(version)):
         events = settings.get("hooks", settings if path == PLUGIN_FILE else {})
         for event, groups in events.items() if isinstance(events, dict) else ():
-            for group in groups if isinstance(groups, list) else ():
-                if isinstance(group, dict):
-                    commands = json.dumps(group.get("hooks"), ensure_ascii=False)
-                    yield Hook(version.repository_path(path), event, str(group.get("matcher") or ""), commands)
+            for group in _mappings(groups):
+                for hook in _mappings(group.get("hooks")):
+                    matcher, command = (
+                        str(group.get("matcher") or ""),
+                        json.dumps(hook, ensure_ascii=False, default=str),
+                    )
+                    yield Hook(version.repository_path(path), str(event), matcher, command, "if" in hook)
+
+
+def is_invocable(path: str) -> bool:
+    """Whether Claude Code knows the Markdown file by a name."""
+    *folders, name = path.split("/")
+    return name == SKILL_FILE or not {"commands", "agents", "output-styles"}.isdisjoint(folders)
 
 
 def hook_programs(version: Version, hooks: Iterable[Hook]) -> set[str]:
     """All that these hooks may load, by path in the repository."""
-    return loaded_by(version, _named_in(version, " ".join(hook.commands for hook in hooks)))
+    return _loaded_by(version, _named_in(version, " ".join(hook.command for hook in hooks)))
 
 
 def server_files(version: Version) -> set[str]:
     """The files that declare a server, and all that those may load."""
     declared = [each for key in SERVER_SETTINGS for each in _declarations(version, SERVER_FILES, key)]
     files = {version.repository_path(path) for path, _ in declared if path != PLUGIN_FILE}
-    return files | loaded_by(
+    return files | _loaded_by(
         version, _named_in(version, json.dumps([each for _, each in declared], ensure_ascii=False))
     )
 
@@ -57,7 +77,7 @@ def declared_servers(version: Version) -> Iterator[str]:
             yield from servers
 
 
-def loaded_by(version: Version, programs: Iterable[str]) -> set[str]:
+def _loaded_by(version: Version, programs: Iterable[str]) -> set[str]:
     """The programs, and what they name through any number of steps."""
     tree, found = as_tree(version), list(programs)
     for path in found:  # it grows as we go
@@ -73,6 +93,21 @@ def _declarations(version: Version, usual: Iterable[str], key: str) -> Iterator[
             yield PLUGIN_FILE, source
         elif isinstance(source, str) and (path := posixpath.normpath(source)) in version.files:
             yield path, plugin_settings(version.files[path].content)
+
+
+def _headers_with_hooks(version: Version) -> Iterator[tuple[str, dict[str, Any]]]:
+    for path, file in version.files.items():
+        if (
+            path.endswith(".md")
+            and is_invocable(path)
+            and (hooks := read_frontmatter(file.content).settings.get("hooks"))
+        ):
+            with suppress(InputError):
+                yield path, {"hooks": parse_yaml(hooks.source, path)}
+
+
+def _mappings(value: object) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def _named_in(version: Version, text: str) -> Iterator[str]:

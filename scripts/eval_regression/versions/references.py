@@ -180,7 +180,8 @@ def located(source: Source, mention: str) -> list[str]:
     if not found and installed:
         found = [each for shelf in source.shelves for each in matches(source.tree, shelf, installed[1])]
     # To name a folder that the file itself lies in is to say where it is, not to read everything there.
-    if path.endswith("*/") and not set(found).isdisjoint(source.folders):  # as in "skills lie in `skills/<name>/`"
+    is_layout = path.endswith("*/") and (installed or path not in source.text)  # as in "skills lie in `skills/<name>/`"
+    if is_layout and not set(found).isdisjoint(source.folders):
         return []
     return [each for each in found if each not in source.folders]
 

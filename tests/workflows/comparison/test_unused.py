@@ -2,8 +2,12 @@
 
 import json
 
+import yaml
+
+from tests.support.model import follow_steps
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, reword_it
 
+MANIFEST = ".claude-plugin/plugin.json"
 CASE = {"id": 1, "prompt": "Go.", "assertions": [{"type": "contains", "value": "Done"}]}
 
 
@@ -11,8 +15,22 @@ def subjects(ran):
     return {each["subject"] for each in ran.json["untested"]}
 
 
-def hook(command, matcher=""):
-    return [{"matcher": matcher, "hooks": [{"type": "command", "command": command}]}]
+def hook(command, matcher="", **more):
+    return [{"matcher": matcher, "hooks": [{"type": "command", "command": command, **more}]}]
+
+
+def calling(*calls):
+    """A step that makes these calls, with the staged skill's folder for `{}`."""
+
+    def step(body):
+        staged = json.dumps(body).partition("Base directory for this skill: ")[2].partition("\\n")[0]
+        return {"tools": json.loads(json.dumps(calls).replace("{}", staged))}
+
+    return step
+
+
+def read(name):
+    return {"tool": "Read", "input": {"file_path": f"{{}}/{name}"}}
 
 
 def edit_all(repo, files, others):
@@ -37,22 +55,85 @@ def test_a_projects_file_is_listed_exactly_if_its_text_reached_no_model(repo, cl
     assert len(subjects(ran)) == 5
 
 
-def test_a_plugins_unread_reference_and_silent_hook_are_listed(release, claude, cli):
-    files = dict.fromkeys(["skills/release/read.md", "skills/release/unread.md"], "") | {"bin/lib.sh": "# "}
-    hooks = {"Stop": hook("sh ${CLAUDE_PLUGIN_ROOT}/bin/stop.sh"), "PreToolUse": hook("true", "Bash")}
-    plugin = {".claude-plugin/plugin.json": {"name": "kit"}, "hooks/hooks.json": {"hooks": hooks}}
-    edit_all(release, files, {**plugin, SUITE: [CASE], "bin/stop.sh": '. "$(dirname "$0")/lib.sh"'})
-    release.replace("hooks/hooks.json", '"true"', '"exit 2"')
+def test_a_text_is_listed_exactly_if_it_reached_no_model(release, claude, cli):
+    names = ["aws/setup.md", "gcp/setup.md", "latest.md", "test.md", "settings.md", "notes/release.md", "old.md"]
+    names += ["listed.md", "shown.md", "with cat.md"]
+    files = {f"skills/release/{name}": "" for name in names}
+    files["output-styles/idle.md"] = "---\ndescription: Short.\n---\n"
+    files["output-styles/forced.md"] = "---\ndescription: Short.\nforce-for-plugin: true\n---\n"
+    edit_all(release, files, {MANIFEST: {"name": "kit"}, SUITE: [CASE]})
+    reword_it(release)
+    calls = [
+        *(read("aws/setup.md"), read("latest.md"), {"tool": "Skill", "input": {"skill": "kit:release"}}),
+        {"tool": "Grep", "input": {"pattern": "listed", "path": "{}"}},
+        {"tool": "Grep", "input": {"pattern": "shown", "path": "{}", "output_mode": "content"}},
+        {"tool": "Bash", "input": {"command": r"cat {}/with\ cat.md"}},
+    ]
+    claude.rules += [
+        {"user": "# Releasing", "steps": [calling(*calls), {"text": "Done."}]},
+        {"steps": [calling(read("old.md")), {"text": "Done."}]},
+    ]
 
-    def read(body):
-        staged = json.dumps(body).partition("Base directory for this skill: ")[2].partition("\\n")[0]
-        return {"tool": "Read", "input": {"file_path": f"{staged}/read.md"}}
+    ran = cli("run", "release", "--json", "--allow-tools", "Bash")
 
-    claude.rules += [{"steps": [read, {"text": "Done."}]}]
+    sent = json.dumps([each["body"] for each in claude.requests])
+    assert subjects(ran) == {path for path in files if f"New {path}." not in sent}
+    assert len(subjects(ran)) == 7
 
-    ran = cli("run", "release", "--json")
 
-    assert subjects(ran) == {"skills/release/unread.md", "the PreToolUse hook in hooks/hooks.json"}
+def test_a_program_is_listed_exactly_if_it_did_not_run(release, claude, cli, tmp_path):
+    names = ["hooks/lib.sh", "hooks/guard.sh", "hooks/secrets.sh", "hooks/own.sh", "hooks/idle.sh"]
+    names += [f"skills/release/{name}" for name in ("read.sh", "failing.sh", "tools/bump.py")]
+    start, note = "sh ${CLAUDE_PLUGIN_ROOT}/hooks/", {"sh": "echo {} >>{}", "py": "print('{}', file=open('{}', 'a'))"}
+    hooks = {
+        "Stop": hook(f"{start}stop.sh"),
+        "PreToolUse": hook(f"{start}guard.sh", "Write") + hook("true", "Read"),
+        "PostToolUse": hook("true", "Read") + hook(f"{start}secrets.sh", "Read", **{"if": "Read(*.env)"}),
+    }
+    own = {"PostToolUse": hook(f"{start}own.sh", "Bash") + hook(f"{start}idle.sh", "Edit")}
+    skill = SKILL_TEXT.replace("name:", f"{yaml.dump({'hooks': own})}name:")
+    plugin = {MANIFEST: {"name": "kit"}, "hooks/hooks.json": {"hooks": hooks}, SKILL: skill, SUITE: [CASE]}
+    release.commit({**plugin, **dict.fromkeys(names, ""), "hooks/stop.sh": '. "$(dirname "$0")/lib.sh"'})
+    release.write({name: note[name[-2:]].format(name, tmp_path / "ran") for name in names})
+    commands = ["sh {}/failing.sh; false", "cd {} && python3 -m tools.bump"]
+    calls = [read("read.sh"), *({"tool": "Bash", "input": {"command": each}} for each in commands)]
+    claude.rules += [{"steps": [calling(*calls), {"text": "Done."}]}]
+
+    ran = cli("run", "release", "--json", "--allow-tools", "Bash")
+
+    assert subjects(ran) == set(names) - set((tmp_path / "ran").read_text().split())
+    assert len(subjects(ran)) == 4
+
+
+def test_a_silent_hook_and_a_removed_file_that_no_trial_missed_are_listed(release, claude, cli):
+    hooks = {"Stop": hook("true"), "PreToolUse": hook("true", "Bash"), "PostToolUse": hook("true", "Read")}
+    gone = dict.fromkeys(["skills/release/read.md", "skills/release/unread.md"], "Text.")
+    release.commit({MANIFEST: {"name": "kit"}, "hooks/hooks.json": {"hooks": hooks}, SUITE: [CASE], **gone})
+    release.git("rm", "--quiet", *gone)
+    hooks = {
+        "Stop": hook("exit 0"),
+        "PreToolUse": hook("exit 2", "Bash") + hook("exit 2", "Read", **{"if": "Read(*.env)"}),
+    }
+    release.write({"hooks/hooks.json": {"hooks": hooks}})
+    release.replace(SKILL, "name:", f"{yaml.dump({'hooks': {'PreToolUse': hook('exit 2', 'Edit')}})}name:")
+    claude.rules += [{"steps": [calling(read("read.md")), {"text": "Done."}]}]
+
+    assert subjects(cli("run", "release", "--json")) == {
+        "skills/release/unread.md",
+        "the PreToolUse hook in hooks/hooks.json",
+        f"the PreToolUse hook in {SKILL}",
+    }
+
+
+def test_subagents_test_no_hook(release, cli):
+    hooks = {"Stop": hook("sh ${CLAUDE_PLUGIN_ROOT}/hooks/stop.sh")}
+    plugin = {MANIFEST: {"name": "kit"}, "hooks/hooks.json": {"hooks": hooks}, SUITE: CASES[1:]}
+    edit_all(release, {"hooks/stop.sh": "# "}, plugin)
+    release.write({"hooks/hooks.json": {"hooks": hooks | {"PreToolUse": hook("exit 2")}}})
+
+    ran, _ = follow_steps(cli, "start", "release", "--runner", "subagents")
+
+    assert subjects(ran) == {"hooks/stop.sh", "the PreToolUse hook in hooks/hooks.json"}
 
 
 def test_trigger_cases_do_not_test_a_skills_body(release, agent, cli):

@@ -75,7 +75,10 @@ class Comparison:
             runner=session.runner,
             judge=session.judge,
             notes=(*header.notes, *session.notes(self.setup)),
-            untested=(*header.untested, *(() if session.stopped else unused_changes(self.setup, measured))),
+            untested=(
+                *header.untested,
+                *(() if session.stopped else unused_changes(self.setup, measured, session.runner)),
+            ),
             stopped=session.stopped,
             paused=session.paused,
             spent=session.meter.spent,
