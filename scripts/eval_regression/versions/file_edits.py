@@ -13,6 +13,9 @@ class FileEdit:
     """In the new version's staged folder."""
     old: bytes | None
     new: bytes | None
+    """The same as `old` if the file only gained or lost the right to be run."""
+    former_path: str
+    """In the old version's staged folder."""
 
 
 def file_edits(old: Version, new: Version) -> Iterator[FileEdit]:
@@ -23,8 +26,10 @@ def file_edits(old: Version, new: Version) -> Iterator[FileEdit]:
         folder = next((each for each in moves if is_within(path, each)), None)
         return path if folder is None else f"{moves[folder]}/{path[len(folder) :].lstrip('/')}".lstrip("/")
 
-    earlier = {today(path): file.content for path, file in old.files.items()}
+    earlier = {today(path): path for path in old.files}
     for path in sorted({*earlier, *new.files}):
-        before, after = earlier.get(path), new.files[path].content if path in new.files else None
+        before, after = old.files[earlier[path]] if path in earlier else None, new.files.get(path)
         if before != after:
-            yield FileEdit(path, before, after)
+            yield FileEdit(
+                path, before.content if before else None, after.content if after else None, earlier.get(path, path)
+            )

@@ -45,7 +45,7 @@ def hooks_of(version: Version) -> Iterator[Hook]:
                 for hook in _mappings(group.get("hooks")):
                     matcher, command = (
                         str(group.get("matcher") or ""),
-                        json.dumps(hook, ensure_ascii=False, default=str),
+                        json.dumps(hook, ensure_ascii=False, skipkeys=True, default=str),
                     )
                     yield Hook(version.repository_path(path), str(event), matcher, command, "if" in hook)
 

@@ -57,17 +57,20 @@ def test_a_projects_file_is_listed_exactly_if_its_text_reached_no_model(repo, cl
 
 def test_a_text_is_listed_exactly_if_it_reached_no_model(release, claude, cli):
     names = ["aws/setup.md", "gcp/setup.md", "latest.md", "test.md", "settings.md", "notes/release.md", "old.md"]
-    names += ["listed.md", "shown.md", "with cat.md"]
+    names += ["listed.md", "shown.md", "with cat.md", "counted.md", "assets/input.md"]
     files = {f"skills/release/{name}": "" for name in names}
     files["output-styles/idle.md"] = "---\ndescription: Short.\n---\n"
     files["output-styles/forced.md"] = "---\ndescription: Short.\nforce-for-plugin: true\n---\n"
-    edit_all(release, files, {MANIFEST: {"name": "kit"}, SUITE: [CASE]})
+    edit_all(
+        release, files, {MANIFEST: {"name": "kit"}, SUITE: [{**CASE, "files": [{"path": "input.md", "content": "x"}]}]}
+    )
     reword_it(release)
     calls = [
         *(read("aws/setup.md"), read("latest.md"), {"tool": "Skill", "input": {"skill": "kit:release"}}),
         {"tool": "Grep", "input": {"pattern": "listed", "path": "{}"}},
         {"tool": "Grep", "input": {"pattern": "shown", "path": "{}", "output_mode": "content"}},
-        {"tool": "Bash", "input": {"command": r"cat {}/with\ cat.md"}},
+        {"tool": "Bash", "input": {"command": r"wc -l {}/counted.md; cat {}/with\ cat.md"}},
+        {"tool": "Read", "input": {"file_path": "input.md"}},
     ]
     claude.rules += [
         {"user": "# Releasing", "steps": [calling(*calls), {"text": "Done."}]},
@@ -78,12 +81,12 @@ def test_a_text_is_listed_exactly_if_it_reached_no_model(release, claude, cli):
 
     sent = json.dumps([each["body"] for each in claude.requests])
     assert subjects(ran) == {path for path in files if f"New {path}." not in sent}
-    assert len(subjects(ran)) == 7
+    assert len(subjects(ran)) == 9
 
 
 def test_a_program_is_listed_exactly_if_it_did_not_run(release, claude, cli, tmp_path):
     names = ["hooks/lib.sh", "hooks/guard.sh", "hooks/secrets.sh", "hooks/own.sh", "hooks/idle.sh"]
-    names += [f"skills/release/{name}" for name in ("read.sh", "failing.sh", "tools/bump.py")]
+    names += [f"skills/release/{name}" for name in ("read.sh", "shown.sh", "failing.sh", "tools/bump.py")]
     start, note = "sh ${CLAUDE_PLUGIN_ROOT}/hooks/", {"sh": "echo {} >>{}", "py": "print('{}', file=open('{}', 'a'))"}
     hooks = {
         "Stop": hook(f"{start}stop.sh"),
@@ -93,16 +96,18 @@ def test_a_program_is_listed_exactly_if_it_did_not_run(release, claude, cli, tmp
     own = {"PostToolUse": hook(f"{start}own.sh", "Bash") + hook(f"{start}idle.sh", "Edit")}
     skill = SKILL_TEXT.replace("name:", f"{yaml.dump({'hooks': own})}name:")
     plugin = {MANIFEST: {"name": "kit"}, "hooks/hooks.json": {"hooks": hooks}, SKILL: skill, SUITE: [CASE]}
-    release.commit({**plugin, **dict.fromkeys(names, ""), "hooks/stop.sh": '. "$(dirname "$0")/lib.sh"'})
+    release.commit(
+        {**plugin, **dict.fromkeys(names, ""), "hooks/stop.sh": '. "$(dirname "$0")/lib.sh"  # see hooks/guard.sh'}
+    )
     release.write({name: note[name[-2:]].format(name, tmp_path / "ran") for name in names})
-    commands = ["sh {}/failing.sh; false", "cd {} && python3 -m tools.bump"]
+    commands = ["cat {}/shown.sh && sh {}/failing.sh; false", "cd {} && python3 -m tools.bump"]
     calls = [read("read.sh"), *({"tool": "Bash", "input": {"command": each}} for each in commands)]
     claude.rules += [{"steps": [calling(*calls), {"text": "Done."}]}]
 
     ran = cli("run", "release", "--json", "--allow-tools", "Bash")
 
     assert subjects(ran) == set(names) - set((tmp_path / "ran").read_text().split())
-    assert len(subjects(ran)) == 4
+    assert len(subjects(ran)) == 5
 
 
 def test_a_silent_hook_and_a_removed_file_that_no_trial_missed_are_listed(release, claude, cli):
@@ -123,6 +128,22 @@ def test_a_silent_hook_and_a_removed_file_that_no_trial_missed_are_listed(releas
         "the PreToolUse hook in hooks/hooks.json",
         f"the PreToolUse hook in {SKILL}",
     }
+
+
+def test_a_moved_skills_lost_file_and_a_script_that_may_no_longer_run_are_listed(release, claude, cli):
+    script = release.path / "skills/release/bump.sh"
+    release.write({script: "true", "skills/release/read.md": "One.", "skills/release/unread.md": "Two."})
+    script.chmod(0o755)
+    release.commit({MANIFEST: {"name": "kit"}, SUITE: [CASE]})
+    script.chmod(0o644)
+    release.git("rm", "--quiet", "skills/release/read.md", "skills/release/unread.md")
+    release.git("mv", "skills/release", "skills/ship")
+    release.replace("skills/ship/SKILL.md", "name: release", "name: ship")
+    claude.rules += [{"steps": [calling(read("read.md")), {"text": "Done."}]}]
+
+    ran = cli("run", "ship", "--json", "--allow-tools", "Bash")
+
+    assert subjects(ran) == {"skills/release/unread.md", "skills/ship/bump.sh"}
 
 
 def test_subagents_test_no_hook(release, cli):

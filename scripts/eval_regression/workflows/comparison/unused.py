@@ -55,8 +55,10 @@ def _changed(setup: Setup) -> Iterator[str]:
     reached = {path for version in (old, new) for skill in skills for path in files_in_reach(version, skill)}
     declaring = {hook.file for version in (old, new) for hook in hooks_of(version) if not hook.in_frontmatter}
     for edit in file_edits(old, new):
-        path = new.repository_path(edit.path)
-        if path in behavioural - declaring and edit.path in reached and edit.path not in _SETTINGS:
+        version, staged = (old, edit.former_path) if edit.new is None else (new, edit.path)
+        path = version.repository_path(staged)
+        matters = new.repository_path(staged) in behavioural and staged in reached
+        if matters and path not in declaring and staged not in _SETTINGS:
             bodies = {split_frontmatter(decoded(content or b""))[1] for content in (edit.old, edit.new)}
             if len(bodies) > 1 or not edit.path.endswith(SKILL_FILE):
                 yield path
@@ -78,7 +80,7 @@ def _entry(part: _Part, new: Version) -> Untested:
     if not as_tree(new).is_file(part):
         return Untested(part, "it is gone, and no trial of the old version used it; check that nothing needs it")
     if Source(as_tree(new), part).is_script:
-        return Untested(part, "no trial ran it; add a case that does")
+        return Untested(part, "no trial was seen to run it; add a case that does")
     return Untested(part, "no trial used it; add a case that needs it")
 
 
