@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -19,9 +20,19 @@ CASES = {case["name"]: case for case in map(yaml.safe_load, map(Path.read_text, 
 MECHANICAL = {(name, each["name"]) for name in CASES for each in CASES[name]["graders"] if each["type"] != "llm"}
 
 
+@pytest.fixture(scope="module")
+def visible_python(host_environment):
+    """The folder of a Python that has our packages. The sandbox hides /tmp, so a checkout there needs a copy."""
+    with tempfile.TemporaryDirectory(prefix=".", dir=host_environment["HOME"]) as copy:
+        if hidden := Path(sys.prefix).is_relative_to("/tmp"):
+            large = shutil.ignore_patterns("claude_agent_sdk", "playwright", "*mypy*")
+            shutil.copytree(sys.prefix, copy, symlinks=True, ignore=large, dirs_exist_ok=True)
+        yield Path(copy if hidden else sys.prefix, "bin")
+
+
 @pytest.fixture
-def bash_sandbox(claude, host_environment, monkeypatch):
-    """Moves HOME and the system's programs out of /tmp, which the sandbox hides."""
+def bash_sandbox(claude, host_environment, visible_python, monkeypatch):
+    """Moves HOME and the system's programs out of /tmp."""
     if not (shutil.which("bwrap") and shutil.which("socat")):
         (pytest.fail if host_environment.get("CI") else pytest.skip)("install bubblewrap and socat")
     with tempfile.TemporaryDirectory(prefix=".", dir=host_environment["HOME"]) as name:
@@ -29,7 +40,7 @@ def bash_sandbox(claude, host_environment, monkeypatch):
         home.mkdir(parents=True)
         tools.mkdir()
         monkeypatch.setenv("HOME", str(home))
-        monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{link_system_tools(tools)}")
+        monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{visible_python}:{link_system_tools(tools)}")
         yield
 
 
