@@ -120,7 +120,8 @@ def test_a_silent_hook_and_a_removed_file_that_no_trial_missed_are_listed(releas
         "PreToolUse": hook("exit 2", "Bash") + hook("exit 2", "Read", **{"if": "Read(*.env)"}),
     }
     release.write({"hooks/hooks.json": {"hooks": hooks}})
-    release.replace(SKILL, "name:", f"{yaml.dump({'hooks': {'PreToolUse': hook('exit 2', 'Edit')}})}name:")
+    own = "hooks: {PreToolUse: [{matcher: Edit, hooks: [{type: command, command: exit 2, 2026-01-01: added}]}]}"
+    release.replace(SKILL, "name:", f"{own}\nname:")
     claude.rules += [{"steps": [calling(read("read.md")), {"text": "Done."}]}]
 
     assert subjects(cli("run", "release", "--json")) == {
