@@ -7,7 +7,6 @@ import pytest
 
 from tests.support.agent import RECITE
 from tests.support.model import AGENT, follow_steps
-from tests.support.reciter import reciter_flags
 from tests.support.release import ASK_FIRST, FEW_RUNS, SKILL, SKILL_TEXT, SUITE, break_it, reword_it
 
 NOTES = "skills/release/references/notes.md"
@@ -286,16 +285,14 @@ def test_a_terminal_goes_on_from_a_comparison_on_subagents(edited, claude, cli):
     assert result["runs"]["executed"] == result["blame"]["runs"]["executed"] > 0
 
 
-def test_a_version_that_does_not_load_does_not_stop_the_search(release, cli, monkeypatch):
+def test_a_version_that_claude_cannot_load_does_not_stop_the_search(release, claude, cli):
     manifest = ".claude-plugin/plugin.json"
     release.commit({**suite(case("Ask before")), manifest: {"name": "kit"}})
     release.write({manifest: {"name": "kit", "hooks": "./.a/hooks.json"}, ".a/hooks.json": {"hooks": {}}})
     break_it(release)
-    runner = reciter_flags(
-        monkeypatch, lambda files: ".a/hooks.json" in files or b"hooks" not in files[manifest].content
-    )
+    claude.rules += [AGENT]
 
-    result = cli("blame", "release", "--json", *runner).json
+    result = cli("blame", "release", "--json", *FEW_RUNS).json
 
     assert result["stopped"] is None
     assert places(result["culprits"]) == [[(SKILL, 9, 9)]]
