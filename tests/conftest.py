@@ -64,7 +64,7 @@ def sandbox(system_tools, tmp_path, monkeypatch):
 @pytest.fixture
 def claude(sandbox, monkeypatch):
     """The mock API, with the pinned `claude` on PATH and pointed at it."""
-    monkeypatch.setattr("eval_regression.runners.claude_cli.run_process", replaying)
+    monkeypatch.setattr("eval_regression.runners.claude.cli.run_process", replaying)
     with MockAPI() as api:
         connect_claude(os.environ, api)
         yield api

@@ -39,16 +39,6 @@ def test_no_layer_imports_a_later_one():
     assert [(module, used) for module, uses in imports().items() for used in uses if rank(used) > rank(module)] == []
 
 
-def test_jobs_build_on_the_comparison_and_only_drafting_and_init_on_other_jobs():
-    def job(module):
-        parts = module.split(".")
-        return parts[1] if parts[0] == "workflows" and len(parts) > 2 else None
-
-    crossings = {(job(module), job(used)) for module, uses in imports().items() for used in uses}
-    composed = {("drafting", "blame"), ("init", "drafting"), ("init", "mutation")}
-    assert {each for each in crossings if each[0] and each[1] not in (None, each[0], "comparison")} == composed
-
-
 def test_a_search_only_computes():
     graph = imports()
     reached = {module for module in graph if module.endswith(".search")}

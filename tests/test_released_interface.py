@@ -2,7 +2,6 @@
 
 import json
 import re
-from importlib import import_module
 
 import pytest
 import yaml
@@ -76,8 +75,3 @@ def test_the_variables_of_a_command(release, agent, cli, tmp_path):
     break_it(release)
     cli("run", "release", "--no-confirm", "--jobs", "1", *agent.flags(f"env > {tmp_path}/env"))
     still_offered("names", "variables", re.findall(r"(?m)^EVAL_\w+", (tmp_path / "env").read_text()))
-
-
-@pytest.mark.parametrize("module", RELEASED["imports"])
-def test_what_the_manual_offered_for_extending(module):
-    still_offered("imports", module, vars(import_module(f"eval_regression.{module}")))

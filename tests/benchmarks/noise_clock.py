@@ -3,7 +3,7 @@
 import heapq
 from dataclasses import dataclass
 
-from eval_regression.engine.dispatch import DEFAULT_JOBS, dispatch
+from eval_regression.engine.scheduler import DEFAULT_JOBS, dispatch
 from eval_regression.verdict.course import Course
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Evidence

@@ -1,6 +1,6 @@
 import threading
 
-from eval_regression.engine.throttle import Throttle
+from eval_regression.engine.spending import Throttle
 
 
 def test_a_rate_limit_halves_the_trials_at_once_until_successes_win_them_back():

@@ -108,7 +108,7 @@ def test_every_output_agrees_with_the_exit_code(outputs, name, fail_on):
 
     got = outputs(judged, fail_on)
 
-    assert judged.exit(bool(fail_on)) == code
+    assert judged.with_gate(Gate(fail_on_suspect=bool(fail_on))).exit() == code
     failures, errors = (len(got.junit.findall(f".//{tag}")) for tag in ("failure", "error"))
     assert [got.junit.get(count) for count in ("failures", "errors")] == [str(failures), str(errors)]
     assert bool(failures + errors) == bool(code)

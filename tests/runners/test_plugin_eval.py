@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions
-from eval_regression.runners.claude_cli import ClaudeCli
+from eval_regression.runners.claude.cli import ClaudeCli
 from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
 from eval_regression.suite.case_folders.reader import read_case_folders
 from eval_regression.tree import DiskTree

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from eval_regression.runners.base import Fault
-from eval_regression.runners.plugin_eval.traps import raise_if_lost
-from eval_regression.runners.stream import Stream
+from eval_regression.runners.claude.stream import Stream
+from eval_regression.runners.plugin_eval.runner import raise_if_lost
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Trial
 

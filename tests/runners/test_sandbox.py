@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.runners.claude_cli import ClaudeCli
-from eval_regression.runners.sandbox import run_in_sandbox
+from eval_regression.runners.claude.cli import ClaudeCli
+from eval_regression.runners.claude.sandbox import run_in_sandbox
 from tests.support.model import AGENT, tool_results
 from tests.support.release import SKILL, SUITE
 from tests.support.sandbox import DUMMY_KEY

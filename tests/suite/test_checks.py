@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.suite.checks import CheckError, Contains, NotContains, Regex, Triggered, parse_check
+from eval_regression.suite.checks import Contains, NotContains, Regex, Triggered, parse_check
+from eval_regression.suite.patterns import CheckError
 from eval_regression.trial import ToolCall, Transcript
 
 ANSWER = "Tagged v1.2 and v1.3.\nCafé closed\n"

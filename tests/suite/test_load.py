@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from eval_regression.errors import InputError
-from eval_regression.suite.checks import CheckError
 from eval_regression.suite.lint import lint
+from eval_regression.suite.patterns import CheckError
 from eval_regression.tree import inside
 from eval_regression.trial import ToolCall, Transcript
 from tests.support.sandbox import PROJECT

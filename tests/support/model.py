@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from eval_regression.runners.stream import Stream
+from eval_regression.runners.claude.stream import Stream
 from tests.support.judge import grades
 from tests.support.mock_api import text_of
 from tests.support.sandbox import PROJECT

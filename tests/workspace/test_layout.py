@@ -10,8 +10,7 @@ from eval_regression.tree import File
 from eval_regression.trial import Ending, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workspace.layout import write_snapshot
-from eval_regression.workspace.listing import Listing
-from eval_regression.workspace.read import read_own
+from eval_regression.workspace.read import Listing, read_own
 from tests.support.records import case, contents, record, run, write_iteration
 
 LOST = Run(Trial(Ending.LOST, problem="401"))

@@ -15,7 +15,7 @@ from eval_regression.cli.flags import apply_config, number
 from eval_regression.cli.outputs import add_to_job_summary, report_files
 from eval_regression.codec import digest
 from eval_regression.corpus.catalog import Catalog
-from eval_regression.corpus.summary import render_changes
+from eval_regression.corpus.changes import render_changes
 from eval_regression.credentials import Mask
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import Exit, InputError

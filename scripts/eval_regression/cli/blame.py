@@ -6,7 +6,7 @@ from functools import partial
 from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import asking_in_steps
 from eval_regression.cli.run import add_comparison_arguments, conduct_comparison
-from eval_regression.workflows.blame.latest import after_latest
+from eval_regression.workflows.blame.job import after_latest
 
 EXAMPLE = "blame skills/release"
 

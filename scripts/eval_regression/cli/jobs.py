@@ -18,13 +18,12 @@ from eval_regression.runners.kinds import CLAUDE, RUNNERS
 from eval_regression.selection.choices import Choices, plain_top, starting_folder
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
-from eval_regression.workflows.answer import Answer
+from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.changed import Plan, dry_run_all
+from eval_regression.workflows.crew import tools_warning
 from eval_regression.workflows.dry_run import dry_run
 from eval_regression.workflows.job import Job, carry_out
-from eval_regression.workflows.preflight import tools_warning
-from eval_regression.workflows.score.targets import SeveralTargets
-from eval_regression.workflows.step import Action, Step
+from eval_regression.workflows.score.job import SeveralTargets
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:

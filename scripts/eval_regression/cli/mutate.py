@@ -7,7 +7,7 @@ from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct
 from eval_regression.errors import InputError
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.mutation.job import set_up_mutation
-from eval_regression.workflows.mutation.revert_job import set_up_revert
+from eval_regression.workflows.mutation.revert import set_up_revert
 
 EXAMPLE = "mutate skills/release --changed"
 

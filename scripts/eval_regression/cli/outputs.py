@@ -10,10 +10,9 @@ from eval_regression.credentials import Mask
 from eval_regression.files import write_output
 from eval_regression.limits import MIB
 from eval_regression.reports.annotations import annotations
-from eval_regression.reports.ci import TOOL, ci_findings
+from eval_regression.reports.ci import TOOL, ci_findings, sarif_json
 from eval_regression.reports.comment import comment
 from eval_regression.reports.junit import junit_xml
-from eval_regression.reports.sarif import sarif_json
 from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.gate import Gate
 from eval_regression.results.result import Result

@@ -7,9 +7,8 @@ from eval_regression.cli.flags import add_flags, count
 from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices
 from eval_regression.errors import InputError
 from eval_regression.workflows.score.card import Repeats
-from eval_regression.workflows.score.job import Score
+from eval_regression.workflows.score.job import Score, set_up_score
 from eval_regression.workflows.score.saving import Keeping, suites_on_disk
-from eval_regression.workflows.score.targets import set_up_score
 
 _MOST_TRIALS_OF_A_CASE = 1000
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from eval_regression.text import one_line
-from eval_regression.workflows.step import Action, Step
+from eval_regression.workflows.answer import Action, Step
 
 _PLUGIN = "eval-regression"
 _NO_EVALS = """\

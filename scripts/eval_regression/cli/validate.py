@@ -7,8 +7,7 @@ from typing import Any
 from eval_regression.cli.console import say, say_json
 from eval_regression.cli.flags import add_flags
 from eval_regression.errors import Exit, InputError
-from eval_regression.grading.files import summary_json
-from eval_regression.grading.repair import check_grading, is_grading_file, save_repaired
+from eval_regression.grading.files import check_grading, is_grading_file, save_repaired, summary_json
 from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line

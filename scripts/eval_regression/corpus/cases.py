@@ -1,19 +1,159 @@
 """How the cases of one suite changed."""
 
-from collections.abc import Iterator, Sequence
+import json
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from eval_regression.corpus.assertions import diff_assertions, diff_wording
 from eval_regression.corpus.catalog import all_tags
 from eval_regression.corpus.changes import Change, Kind
 from eval_regression.corpus.excuses import Site, retirement
 from eval_regression.corpus.index import IndexedSuite
 from eval_regression.corpus.ledger import Retired
 from eval_regression.corpus.matching import Matching, likeness
-from eval_regression.corpus.setups import diff_setup
-from eval_regression.corpus.wording import is_tightened, quoted, vocabulary
-from eval_regression.suite.model import Case
+from eval_regression.corpus.wording import contrast, describe_edit, is_reformatted, is_tightened, quoted, vocabulary
+from eval_regression.suite.assertions import output_assertion
+from eval_regression.suite.case_folders.yaml12 import read_yaml
+from eval_regression.suite.fields import shown
+from eval_regression.suite.hashed_fields import set_fields
+from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
+from eval_regression.tree import File, Tree
 from eval_regression.verdict.security import is_security_case
+
+_COMPARED_ELSEWHERE = {"prompt", "graders", "name", "tags", "expected_outcome"}
+_WITHOUT_EFFECT = {"schema_version", "description"}
+
+
+def diff_setup(old: Case, new: Case, site: Site) -> Iterator[Change]:
+    if new.missing_fixtures and not old.missing_fixtures:
+        yield site.change(Kind.CASE_SKIPPED, f"No file is found for {', '.join(new.missing_fixtures)}.")
+    elif edits := _file_edits(_inputs(old), _inputs(new)):
+        yield site.change(Kind.FIXTURE_CHANGED, edits)
+    before, after = _settings(old, site.old.tree), _settings(new, site.new.tree)
+    for name in dict.fromkeys([*before, *after]):
+        if before.get(name) != after.get(name):
+            was, now = (shown(values[name]) if name in values else "not set" for values in (before, after))
+            yield site.change(Kind.SETUP_CHANGED, f"The setting {name} was {was}, and now is {now}.")
+
+
+def folder_inputs(case: Case) -> dict[str, File]:
+    """The files that a case folder uses, less those that define it, by their path from that folder."""
+    if case.folder is None:
+        return {}
+    files = {posixpath.relpath(path, case.folder.path): file for path, file in case.folder.files.items()}
+    return {path: file for path, file in files.items() if not _is_definition(path)}
+
+
+def _is_definition(path: str) -> bool:
+    return path in ("prompt.md", "case.yaml") or (posixpath.dirname(path) == "graders" and path.endswith(".md"))
+
+
+def _inputs(case: Case) -> dict[str, File]:
+    return {fixture.path: fixture.file for fixture in case.fixtures} | folder_inputs(case)
+
+
+def _file_edits(old: Mapping[str, File], new: Mapping[str, File]) -> str:
+    groups = {
+        "Changed": [path for path in old if path in new and old[path] != new[path]],
+        "Removed": [path for path in old if path not in new],
+        "Added": [path for path in new if path not in old],
+    }
+    return " ".join(f"{verb}: {one_line(', '.join(paths), 300)}." for verb, paths in groups.items() if paths)
+
+
+def _settings(case: Case, tree: Tree) -> dict[str, object]:
+    settings: dict[str, object] = {"depth": case.depth.value, "tests triggering": case.tests_triggering}
+    optional = {"follow_ups": case.follow_ups, "user": case.user, "max_turns": case.max_turns, "setup": case.setup}
+    settings |= {name: value for name, value in optional.items() if value}
+    for mock in case.mocks:
+        settings |= {
+            f"mocks.{mock.server}.{mock.name}.{part}": value
+            for part, value in set_fields(mock).items()
+            if part not in ("server", "name")
+        }
+    if case.folder:
+        file = f"{case.folder.path}/case.yaml"
+        top = dict(read_yaml(tree, file).values) if tree.is_file(file) else {}
+        execution, context = top.pop("execution", None) or {}, top.pop("context", None) or {}
+        settings |= {**top, **execution, **context, **json.loads(case.folder.frontmatter)}
+    return {name: value for name, value in settings.items() if name not in _COMPARED_ELSEWHERE | _WITHOUT_EFFECT}
+
+
+_ALIKE_ASSERTIONS = 0.4
+
+
+def diff_assertions(old: Case, new: Case, site: Site) -> Iterator[Change]:
+    # A case with no assertions is judged against its expected output. That stand-in replaces none that was dropped.
+    written = _written(new)
+    matching = Matching(old.assertions if len(written) == len(new.assertions) else _written(old), written)
+    matching.by_key(lambda assertion: replace(assertion, id=""))
+    matching.by_key(lambda assertion: tuple(assertion.text.split()))
+    matching.by_key(lambda assertion: assertion.id)
+    matching.by_likeness(lambda assertion: vocabulary(assertion.text, assertion.criteria), _ALIKE_ASSERTIONS)
+    for before, after in matching.pairs:
+        yield from _edits(before, after, site)
+
+    added = matching.added
+    for dropped in matching.removed:
+        # A ledger from the first release knows a check by the words that it had then.
+        key = dropped.hashed_text if dropped.hashed_text and site.record(dropped.hashed_text) else dropped.text
+        if added and not site.record(key):
+            yield site.change(Kind.ASSERTION_REPLACED, f"Assertion {contrast(dropped.text, added.pop(0).text)}.")
+        else:
+            yield site.removal(Kind.ASSERTION_DROPPED, f"Assertion {quoted(dropped.text)} is gone.", key)
+    for assertion in added:
+        yield site.change(Kind.ASSERTION_ADDED, f"Assertion {quoted(assertion.text)} is new.")
+
+
+def diff_wording(subject: str, old: str, new: str, kind: Kind, site: Site) -> Iterator[Change]:
+    """Nothing for white space, a benign change for tightened wording, and otherwise one of `kind`."""
+    if is_reformatted(old, new):
+        return
+    if is_tightened(old, new):
+        yield site.change(Kind.REWORDED, f"{subject}, the wording changed: {contrast(old, new)}.")
+    else:
+        yield site.change(kind, f"{subject}, {describe_edit(old, new)}.")
+
+
+def _written(case: Case) -> list[Assertion]:
+    stand_in = output_assertion(case.expected_output)
+    return [assertion for assertion in case.assertions if assertion != stand_in]
+
+
+def _edits(old: Assertion, new: Assertion, site: Site) -> Iterator[Change]:
+    name = f"Assertion {quoted(old.text)}"
+    if old.weight != new.weight:
+        yield site.change(Kind.ASSERTION_CHANGED, f"{name} had weight {old.weight:g}, and now has {new.weight:g}.")
+    if old.turn != new.turn:
+        was, now = (f"turn {each.turn}" if each.turn else "no one turn" for each in (old, new))
+        yield site.change(Kind.ASSERTION_CHANGED, f"{name} looked at {was}, and now looks at {now}.")
+
+    if (old.kind, old.grader) != (new.kind, new.grader):
+        yield site.change(Kind.ASSERTION_CHANGED, f"{name} was decided by {old.kind}, and now is by {new.kind}.")
+    elif old.grader:
+        yield from _grader_edits(old, new, site)
+    elif old.check != new.check:
+        texts = (old.text, new.text) if old.text != new.text else (str(old.check), str(new.check))
+        yield site.change(Kind.ASSERTION_CHANGED, f"A mechanical check changed: {contrast(*texts)}.")
+    elif old.anti_pattern != new.anti_pattern:
+        yield site.change(Kind.ASSERTION_CHANGED, f"{name} is inverted, and now reads {quoted(new.text)}.")
+    else:
+        yield from diff_wording("In an assertion", old.text, new.text, Kind.ASSERTION_CHANGED, site)
+        subject = f"In the criteria of {quoted(old.text)}"
+        yield from diff_wording(subject, old.criteria, new.criteria, Kind.ASSERTION_CHANGED, site)
+
+
+def _grader_edits(old: Assertion, new: Assertion, site: Site) -> Iterator[Change]:
+    """A judge's criteria are prose. In every other setting, such as a pattern, each character counts."""
+    before, after = json.loads(old.criteria), json.loads(new.criteria)
+    prose = str(before.pop("criteria", "")), str(after.pop("criteria", ""))
+    yield from diff_wording(f"In the grader {old.id}", *prose, Kind.ASSERTION_CHANGED, site)
+    for name in before:
+        if before[name] != after[name]:
+            detail = f"In the grader {old.id}, {name} was {shown(before[name])}, and now is {shown(after[name])}."
+            yield site.change(Kind.ASSERTION_CHANGED, detail)
+
 
 _NEARLY_SAME = 0.8
 _ALIKE = 0.6

@@ -2,19 +2,58 @@
 
 import posixpath
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
-from eval_regression.config import CONFIG_FILE
+from eval_regression.config import CONFIG_FILE, parse_config
 from eval_regression.corpus.index import INDEX_FILE, Index, IndexedCase, IndexedSuite, parse_index
 from eval_regression.corpus.ledger import LEDGER_FILE, Ledger, parse_ledger
-from eval_regression.corpus.settings import Settings, read_settings
 from eval_regression.errors import InputError
-from eval_regression.suite.candidates import files_ending
 from eval_regression.suite.discover import find_all_suites, subject_of
 from eval_regression.suite.layout import PROJECT, ancestors, is_plugin, is_real, is_skill
-from eval_regression.suite.load import load_suite, read_top
+from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, NoCases, Suite
-from eval_regression.tree import Tree, is_within
+from eval_regression.suite.parsed import read_top
+from eval_regression.suite.subjects import files_ending
+from eval_regression.tree import Tree, inside, is_within
+
+
+@dataclass(frozen=True)
+class Settings:
+    index: str | None = None
+    required_categories: tuple[str, ...] = ()
+    required_scenarios: tuple[str, ...] = ()
+    strict_ids: bool = False
+
+
+def read_settings(tree: Tree) -> Settings:
+    """Read from a tree, not from disk: a comparison needs the old commit's settings too."""
+    values = parse_config(tree.read(CONFIG_FILE), "corpus") if tree.is_file(CONFIG_FILE) else {}
+    index, strict_ids = values.pop("index", None), values.pop("strict-ids", False)
+    if index is not None and not (isinstance(index, str) and inside(index)):
+        raise _invalid("index", "a path inside the repository")
+    if not isinstance(strict_ids, bool):
+        raise _invalid("strict-ids", "true or false")
+    required = [_tags(name, values.pop(name, None)) for name in ("required-categories", "required-scenarios")]
+    if values:
+        raise InputError(
+            f'{CONFIG_FILE}: "corpus" has the unknown setting "{next(iter(values))}"; '
+            "use index, required-categories, required-scenarios or strict-ids"
+        )
+    return Settings(index and inside(index), required[0], required[1], strict_ids)
+
+
+def _tags(name: str, value: object) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    if not isinstance(value, list) or not all(isinstance(tag, str) for tag in value):
+        raise _invalid(name, "a list of tags, such as [failure, ambiguity]")
+    return tuple(value)
+
+
+def _invalid(name: str, wanted: str) -> InputError:
+    return InputError(f'{CONFIG_FILE}: "{name}" under "corpus" is not valid; make it {wanted}')
+
 
 _INDEX_PLACES = (INDEX_FILE, f"references/{INDEX_FILE}")
 _ID_KEYS = ("id", "eval_id", "name", "eval_name", "title")

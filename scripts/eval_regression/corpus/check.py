@@ -1,15 +1,95 @@
 """Whether the evals, as they stand, are whole."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from eval_regression.config import CONFIG_FILE
 from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
-from eval_regression.corpus.index import Index
-from eval_regression.corpus.indexing import regenerate
+from eval_regression.corpus.index import MATRIX_FILE, Index, IndexedCase, IndexedSuite, render_matrix
 from eval_regression.corpus.ledger import LEDGER_FILE, Retired
-from eval_regression.suite.model import DuplicateId
+from eval_regression.corpus.matching import Matching
+from eval_regression.errors import InputError
+from eval_regression.files import json_text, parse_text, write_atomically
+from eval_regression.limits import VERSION_BYTES
+from eval_regression.suite.discover import find_skills
+from eval_regression.suite.layout import ancestors
+from eval_regression.suite.model import Case, DuplicateId
+from eval_regression.versions.git import GitTree
+
+
+def regenerate(catalog: Catalog, add: Sequence[str] = ()) -> Index:
+    """The index as it should be, with the suites under `add` too. A first index takes in the whole repository."""
+    old = catalog.index or Index(scope=() if add else ("",))
+    index = replace(
+        old,
+        categories=_joined(old.categories, catalog.settings.required_categories),
+        scenarios=_joined(old.scenarios, catalog.settings.required_scenarios),
+        scope=_joined(old.scope, [path for path in add if not in_scope(path, old.scope)]),
+    )
+    entries = {path: old.suites[path] for path in catalog.paths if path in old.suites} | _moved(catalog, old)
+    paths = sorted({*entries, *catalog.within(index.scope)})
+    return replace(index, suites={path: _suite(catalog, path, entries.get(path), index) for path in paths})
+
+
+def write_index(index: Index, root: Path, path: str) -> tuple[str, str]:
+    """Save the index and, beside it, the matrix. Return their paths."""
+    matrix = posixpath.join(posixpath.dirname(path), MATRIX_FILE)
+    if not all((root / name).resolve().is_relative_to(root) for name in (path, matrix)):
+        raise InputError(f"{path}: a link leads out of the repository; keep the index and the matrix inside it")
+    page = parse_text((root / matrix).read_bytes(), matrix) if (root / matrix).is_file() else ""
+    write_atomically(root / path, json_text(index.to_json()))
+    write_atomically(root / matrix, render_matrix(index, page))
+    return path, matrix
+
+
+def dropped_tags(old: Index, new: Index) -> list[str]:
+    """A sentence for each case whose tags, held only by the index, go because the case did."""
+    kept = {id(case.source) for suite in new.suites.values() for case in suite.cases.values()}
+    return [
+        f"{path}: case {case_id} is gone, and with it the tags {', '.join(sorted(case.assigned))}"
+        for path, suite in old.suites.items()
+        for case_id, case in suite.cases.items()
+        if case.assigned and id(case.source) not in kept
+    ]
+
+
+def _moved(catalog: Catalog, index: Index) -> dict[str, IndexedSuite]:
+    """The entries of suites that have moved, by their new path."""
+    gone = [(path, entry) for path, entry in index.suites.items() if path not in catalog.paths]
+    if not gone:
+        return {}
+    unlisted = [(path, _suite(catalog, path, None, index)) for path in catalog.paths if path not in index.suites]
+    matching = Matching(gone, unlisted)
+    matching.by_key(lambda item: (item[1].skill, frozenset(item[1].cases)))
+    matching.by_key(lambda item: item[1].skill, lambda a, b: bool(a[1].cases.keys() & b[1].cases.keys()))
+    # Every suite has a case 1, so only ids that are names can show a folder's new name.
+    matching.by_likeness(lambda item: frozenset(key for key in item[1].cases if not key.isdigit()), 0.5)
+    return {path: replace(entry, skill=now.skill) for (_, entry), (path, now) in matching.pairs}
+
+
+def _suite(catalog: Catalog, path: str, entry: IndexedSuite | None, index: Index) -> IndexedSuite:
+    entry = entry or IndexedSuite()
+    if catalog.suite(path) is None:  # a typo in a suite must not cost it its tags
+        return replace(entry, skill=entry.skill or catalog.skill_name(path))
+    cases = {case.id: _case(case, entry, index) for case in sorted(catalog.cases(path), key=lambda case: case.id)}
+    return replace(entry, skill=entry.skill or catalog.skill_name(path), cases=cases)
+
+
+def _case(case: Case, suite: IndexedSuite, index: Index) -> IndexedCase:
+    old = suite.cases.get(case.id, IndexedCase())
+    own = tuple(tag for tag in case.tags if index.admits(tag))
+    tags = [tag for tag in _joined(old.categories, old.scenarios, own) if tag in all_tags(case, suite)]
+    scenarios = [tag for tag in tags if tag in old.scenarios or (tag in index.scenarios and tag not in old.categories)]
+    categories = [tag for tag in tags if tag in old.categories or tag not in scenarios]
+    return IndexedCase(tuple(categories), tuple(scenarios), own, old.source)
+
+
+def _joined(*groups: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item for group in groups for item in group))
+
 
 _STRICT_ID = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*")
 _REGENERATE = "run `eval-regression corpus index --write`"
@@ -108,3 +188,45 @@ def _index_problems(catalog: Catalog, index: Index) -> Iterator[Problem]:
                 yield _problem("index-unknown-id", path, case_id, text)
             elif case_id not in listed or listed[case_id].tags != suite.cases[case_id].tags:
                 yield _problem("index-stale", path, case_id, f"is not in the index as it stands; {_REGENERATE}")
+
+
+WARN_FROM, FAIL_FROM = 0.25, 0.5
+
+
+def check_ratchet(old: GitTree, new: GitTree, scope: Sequence[str]) -> Iterator[Problem]:
+    skills, old_skills = set(find_skills(new)), set(find_skills(old))
+    tested, once_tested = skills & _tested(new), old_skills & _tested(old)
+    share = len(tested) / len(skills) if skills else 0.0
+    if share >= WARN_FROM:
+        for skill in sorted(_modified(old, new, skills) - tested):
+            if in_scope(skill, scope):
+                text = f"{skill or '.'}: was modified and has no valid suite, while {share:.0%} of skills do; add one"
+                yield Problem("ratchet-no-suite", skill, None, text, fails=share >= FAIL_FROM)
+
+    kept = skills & old_skills
+    before, after = len(kept & once_tested), len(kept & tested)
+    for skill in sorted(kept & once_tested - tested) if after < before else ():
+        if in_scope(skill, scope):
+            text = (
+                f"{skill or '.'}: lost its valid suite, so coverage fell from {before} to {after} of {len(kept)} skills"
+            )
+            yield Problem("ratchet-coverage-fell", skill, None, f"{text}; restore the suite")
+
+
+def _tested(tree: GitTree) -> set[str | None]:
+    catalog = Catalog(tree)
+    return {catalog.subject(path) for path in catalog.paths if any(case.assertions for case in catalog.cases(path))}
+
+
+def _modified(old: GitTree, new: GitTree, skills: set[str]) -> set[str]:
+    """The skills with any file changed. A file belongs to the nearest skill above it."""
+    changed = (path for path in old.entries.keys() | new.entries.keys() if _differs(old, new, path))
+    owners = (next((folder for folder in ancestors(path) if folder in skills), None) for path in changed)
+    return {owner for owner in owners if owner is not None}
+
+
+def _differs(old: GitTree, new: GitTree, path: str) -> bool:
+    before, after = old.entries.get(path), new.entries.get(path)
+    if before and after and after.blob is None and old.is_file(path) and new.is_file(path):
+        return old.file(path, VERSION_BYTES) != new.file(path, VERSION_BYTES)  # it may only have been touched
+    return before != after

@@ -1,7 +1,7 @@
 """The committed record of what was removed from the evals, and of what regressed, on purpose."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from textwrap import indent
@@ -10,6 +10,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_text, parse_yaml, write_atomically
 from eval_regression.text import one_line
 from eval_regression.tree import inside
+from eval_regression.versions.version import spellings
 
 LEDGER_FILE = "eval-ledger.yaml"
 FORMAT = 1
@@ -123,3 +124,55 @@ def _with_lines(text: str, name: str, lines: str) -> str:
         return f"{text}{name}:\n{indent(lines, '  ')}"
     margin = re.search(r"(?m)^( *)- ", found[0])
     return text[: found.end()] + indent(lines, margin[1] if margin else "  ") + text[found.end() :]
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    suite: str
+    """The file that defines the case."""
+    case: str
+    assertion: str
+    """Its text, since an id may pass to another assertion. Empty for a case that stopped finishing."""
+    base: str
+    """The content hash of the old version. Against any other, the entry has lapsed."""
+    reason: str
+
+    def is_about(self, suite: str, case: str, assertion: str) -> bool:
+        """A case's id gains its skill as a prefix when the target is the whole plugin."""
+        shorter, longer = sorted((f"/{self.case}", f"/{one_line(case)}"), key=len)
+        return (self.suite, self.assertion) == (one_line(suite), one_line(assertion)) and longer.endswith(shorter)
+
+
+_ACCEPTANCE_FIELDS = [field.name for field in fields(Acceptance)]
+
+
+def holds_for(acceptance: Acceptance, base: str) -> bool:
+    return acceptance.base in spellings(base)
+
+
+def reason_for(accepted: Sequence[Acceptance], bases: Collection[str], suite: str, case: str, assertion: str) -> str:
+    """The latest reason given for this regression from one of the bases; empty if it is not accepted."""
+    holding = (each for each in reversed(accepted) if any(holds_for(each, base) for base in bases))
+    fitting = (each for each in holding if each.is_about(suite, case, assertion))
+    return next((each.reason for each in fitting), "")
+
+
+def read_acceptances(root: Path, suites: Iterable[str] | None = None) -> tuple[Acceptance, ...]:
+    """Those of the given suite files, or all."""
+    accepted = [_parse(entry, place) for entry, place in entries(read_ledger(root), "accepted")]
+    wanted = None if suites is None else set(map(one_line, suites))
+    return tuple(each for each in accepted if wanted is None or each.suite in wanted)
+
+
+def append_acceptances(root: Path, accepted: Sequence[Acceptance]) -> None:
+    """Add those that the ledger lacks."""
+    known = read_acceptances(root)
+    if added := [asdict(each) for each in accepted if each not in known]:
+        append_to_list(root, "accepted", added)
+
+
+def _parse(entry: object, place: str) -> Acceptance:
+    values = {"assertion": "", **entry_values(entry, place, _ACCEPTANCE_FIELDS)}
+    if missing := [name for name in _ACCEPTANCE_FIELDS if name != "assertion" and not values.get(name)]:
+        raise InputError(f'{place} has no "{missing[0]}"; give one, or delete the entry and run `accept` again')
+    return Acceptance(**values)

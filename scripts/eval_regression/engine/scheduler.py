@@ -5,28 +5,116 @@ crash or a batch of subagents, we run the job again from its start: what is done
 """
 
 import threading
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Generic, Protocol, TypeVar
 
 from eval_regression.codec import digest
-from eval_regression.engine.dispatch import dispatch
-from eval_regression.engine.pool import Pool, Waiting, stopping_on_error
-from eval_regression.engine.spending import Meter
-from eval_regression.engine.throttle import Throttle
+from eval_regression.engine.spending import Meter, Throttle
 from eval_regression.engine.trials import Request, TrialSource, Work
 from eval_regression.results.record import Run
+from eval_regression.runners.process import stopping_all
+from eval_regression.runners.subagent import Pending
 from eval_regression.suite.model import Case
 from eval_regression.text import counted
 from eval_regression.trial import Ending, Usage
 from eval_regression.versions.version import Version
-from eval_regression.workspace.cache import Series
-from eval_regression.workspace.slot import Purpose
+from eval_regression.workspace.cache import Purpose, Series
+
+DEFAULT_JOBS = 8
 
 K = TypeVar("K")
+K_contra = TypeVar("K_contra", contravariant=True)
+
+
+class Workers(Protocol[K_contra]):
+    """Threads in the product, and a simulated clock in its benchmarks."""
+
+    @property
+    def idle(self) -> int: ...
+
+    def start(self, name: K_contra) -> None: ...
+
+    def wait(self) -> bool:
+        """Until a trial has ended; False if none is running."""
+
+
+def dispatch(more: Callable[[int], Iterable[K]], workers: Workers[K]) -> None:
+    """Start what `more` names, given the number of idle workers, until nothing is left to start or to wait for."""
+    queue: deque[K] = deque()
+    while True:
+        while workers.idle > 0:
+            if not queue:
+                queue.extend(more(workers.idle))
+            if not queue:
+                break
+            workers.start(queue.popleft())
+        if not workers.wait():
+            return
+
+
+class Waiting(Exception):
+    """The job cannot go on before subagents have done these jobs."""
+
+    def __init__(self, pending: Sequence[Pending]) -> None:
+        self.pending = pending
+
+
+class Pool(Generic[K]):
+    def __init__(self, source: TrialSource, throttle: Throttle, finished: Callable[[Request, Run], None]) -> None:
+        self.runs: dict[K, Run] = {}
+        self._source, self._throttle, self._finished = source, throttle, finished
+        self._threads = ThreadPoolExecutor(throttle.jobs)
+        self._running: dict[Future[Run | None], tuple[K, Request]] = {}
+        self._pending: list[Pending] = []
+
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        with self._threads, stopping_on_error(self._threads, self._throttle):
+            yield
+        if self._pending:
+            raise Waiting(self._pending)
+
+    @property
+    def idle(self) -> int:
+        return self._throttle.jobs - len(self._running)
+
+    def start(self, task: tuple[K, Request, Work]) -> None:
+        """What is cached is served at once. So a repeat knows all that it knew before, and pays for no guess."""
+        name, request, work = task
+        if work is not Work.NONE:
+            self._running[self._threads.submit(self._source.get, request)] = name, request
+        elif run := self._source.get(request):
+            self.runs[name] = run
+
+    def wait(self) -> bool:
+        done = wait(self._running, return_when=FIRST_COMPLETED).done
+        for future in done:
+            name, request = self._running.pop(future)
+            try:
+                if run := future.result():
+                    self.runs[name] = run
+                    self._finished(request, run)
+            except Pending as job:
+                self._pending.append(job)
+        return bool(done)
+
+
+@contextmanager
+def stopping_on_error(threads: ThreadPoolExecutor, throttle: Throttle) -> Iterator[None]:
+    """Ctrl-C, or an error in one thread, kills the trials of all the others."""
+    try:
+        yield
+    except BaseException:
+        throttle.interrupted.set()
+        with stopping_all():
+            threads.shutdown(cancel_futures=True)
+        raise
+
+
 T = TypeVar("T")
 
 MOST_BORROWED = 8

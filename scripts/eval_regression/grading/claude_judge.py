@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from eval_regression.grading.judge import INSTRUCTIONS, JUDGE_TIMEOUT, GradingRequest
 from eval_regression.grading.structured_call import StructuredCall
-from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL, ClaudeCli
+from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, ClaudeCli
 from eval_regression.trial import Grade, Usage
 
 

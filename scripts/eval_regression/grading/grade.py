@@ -1,10 +1,13 @@
 """Grading one trial: checks decide what they can, and a judge is asked only what it has not answered before."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from eval_regression.grading.judge import wording
 from eval_regression.runners.base import Fault
-from eval_regression.suite.checks import CheckError
-from eval_regression.suite.model import Assertion, Case
+from eval_regression.suite.checks import NotContains, Regex
+from eval_regression.suite.model import Assertion, Case, Depth
+from eval_regression.suite.patterns import CheckError
 from eval_regression.text import counted
 from eval_regression.trial import Grade, Transcript
 
@@ -43,3 +46,56 @@ def seen_by(assertion: Assertion, transcript: Transcript) -> Transcript:
     if transcript.calls is None:
         return replace(transcript, answer=turn.answer, mock_calls=transcript.mock_calls and transcript.mock_calls[own])
     return replace(transcript, answer=turn.answer, calls=transcript.calls[own])
+
+
+def without_silent_passes(case: Case, transcript: Transcript, grades: Mapping[str, Grade]) -> Mapping[str, Grade]:
+    """An empty answer fails the checks on what it must leave out, and doing nothing at all avoids no anti-pattern."""
+    unseen = case.folder and transcript.calls is None  # `claude plugin eval` kept no trace, so we cannot tell
+    if unseen:
+        return grades
+    silent = (each for each in case.assertions if not seen_by(each, transcript).answer.strip())
+    idle = not (transcript.calls or transcript.files or transcript.deleted or transcript.remarks)
+    avoided = (each.id for each in silent if _forbids_text(each) or (idle and each.anti_pattern))
+    return {**grades, **dict.fromkeys(avoided, Grade(False, "The agent's answer is empty."))}
+
+
+def _forbids_text(assertion: Assertion) -> bool:
+    check = assertion.check
+    if isinstance(check, Regex):
+        return check.count == 0 and check.target == "last_message"
+    return isinstance(check, NotContains)
+
+
+@dataclass(frozen=True)
+class Correction:
+    """It holds the question too, so that any judge can be asked it again."""
+
+    prompt: str
+    expected_output: str
+    depth: Depth
+    assertion: str
+    """As a judge is told it."""
+    kind: str
+    evidence: str
+    """That of the grade which was corrected."""
+    passed: bool
+    reason: str
+
+    def is_about(self, assertion: Assertion, grade: Grade) -> bool:
+        """It outlasts a change of judge. An edited check may keep its text, so there the evidence must agree too."""
+        same = (self.kind, self.assertion) == (assertion.kind, wording(assertion))
+        return same and (self.kind == "judge" or self.evidence == grade.evidence)
+
+    def applied(self, grade: Grade) -> Grade:
+        """Agreeing with the original grade takes an earlier correction back."""
+        original = grade.passed != bool(grade.overruled)
+        return Grade(self.passed, grade.evidence, "" if original == self.passed else self.reason)
+
+
+def corrected(case: Case, grades: Mapping[str, Grade], corrections: Sequence[Correction]) -> dict[str, Grade]:
+    grades = dict(grades)
+    for correction in corrections:
+        for each in case.assertions:
+            if each.id in grades and correction.is_about(each, grades[each.id]):
+                grades[each.id] = correction.applied(grades[each.id])
+    return grades

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from eval_regression import schemas
-from eval_regression.grading.attachments import Image, images, require_readable, text_to_show
-from eval_regression.grading.transcript import render
+from eval_regression.grading.transcript import Image, images, render, require_readable, text_to_show
 from eval_regression.runners.base import PassingFault
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.trial import Grade, Transcript, Usage

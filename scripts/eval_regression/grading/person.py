@@ -6,7 +6,7 @@ from functools import cached_property
 from eval_regression.errors import InputError
 from eval_regression.grading.judge import JUDGE_TIMEOUT
 from eval_regression.grading.structured_call import StructuredCall
-from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL
+from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.kinds import Site
 from eval_regression.trial import Turn, Usage
 

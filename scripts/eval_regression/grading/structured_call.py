@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.files import json_text
-from eval_regression.grading.attachments import Image
 from eval_regression.grading.judge import UnusableReply
+from eval_regression.grading.transcript import Image
 from eval_regression.runners.base import PassingFault
-from eval_regression.runners.claude_cli import ClaudeCli
-from eval_regression.runners.faults import fault_for
+from eval_regression.runners.claude.cli import ClaudeCli, fault_for
 from eval_regression.trial import Usage
 
 _RULES_FILE = "rules.md"

@@ -6,8 +6,8 @@ from pathlib import Path
 from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_json, write_atomically
 from eval_regression.grading.judge import INSTRUCTIONS, GradingRequest, UnusableReply
-from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL
-from eval_regression.runners.handoff import SubagentJob
+from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
+from eval_regression.runners.subagent import SubagentJob
 from eval_regression.text import fenced, one_line
 from eval_regression.trial import Grade, Usage
 

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,47 @@ from typing import Any
 from eval_regression.errors import InputError
 from eval_regression.grading.files import miscounted, parse_grading, text_of
 from eval_regression.importers.cases import FoundCase, Graded, absent, join, named
-from eval_regression.importers.old_and_new import choose_versions, has_role
 from eval_regression.results.record import Header, Record, Side
 from eval_regression.suite.fields import as_text
 from eval_regression.suite.model import Case
 from eval_regression.text import timestamp
 from eval_regression.trial import Ending, Transcript, Trial, Usage
-from eval_regression.workspace.listing import Listing, natural
+from eval_regression.workspace.read import Listing, natural
+
+_NEW = {"new", "with", "after", "candidate", "edited", "current", "improved", "treatment"}
+_OLD = {"old", "withold", "before", "baseline", "base", "previous", "original", "control"}
+_NOTHING = {"without", "no"}
+
+
+def has_role(name: str) -> bool:
+    return _role(name) in _NEW | _OLD | _NOTHING
+
+
+def choose_versions(names: Collection[str], old: str | None, new: str | None) -> tuple[str, str]:
+    """The old and the new version's names, of which the user may have given either."""
+    listed = ", ".join(sorted(names))
+    for flag, name in (("--old", old), ("--new", new)):
+        if name is not None and name not in names:
+            raise InputError(f"no graded run belongs to {name!r}; give {flag} one of {listed}")
+    if len(names) < 2:
+        raise InputError(f"only {listed} has graded runs; grade a second version to compare it with")
+    if old is not None and old == new:
+        raise InputError(f"--old and --new are both {old}; name two of {listed}")
+    rest = [name for name in names if name not in (old, new)]
+    olds = [old] if old else rest if new and len(rest) == 1 else _having(_OLD, rest) or _having(_NOTHING, rest)
+    news = [new] if new else rest if old and len(rest) == 1 else _having(_NEW, rest)
+    if len(olds) != 1 or len(news) != 1:
+        raise InputError(f"cannot tell the old and the new version among {listed}; pass --old NAME --new NAME")
+    return olds[0], news[0]
+
+
+def _having(roles: Collection[str], names: Collection[str]) -> list[str]:
+    return [name for name in names if _role(name) in roles]
+
+
+def _role(name: str) -> str:
+    return re.sub("skills?|version|plugin|[-_ ]", "", name.lower())
+
 
 _GRADING = "grading.json"
 _NAMED_GRADING = re.compile(r"(.+)[-_.]grading\.json")

@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from eval_regression.corpus.changes import Change, Severity
 from eval_regression.errors import Exit
-from eval_regression.reports import decisions
+from eval_regression.files import json_text
+from eval_regression.reports import wording
 from eval_regression.reports.wording import CERTAINTIES, broad_finding, cost_finding, guidance, outcome, untested_lines
 from eval_regression.results.combined import Combined
 from eval_regression.results.record import Certainty, Excerpt, Untested
 from eval_regression.results.result import AssertionResult, Result
-from eval_regression.sarif import Finding, Rule
+from eval_regression.sarif import Finding, Rule, sarif_log
 from eval_regression.text import one_line
 from eval_regression.verdict.findings import Status
 
@@ -37,7 +38,7 @@ def ci_findings(result: Result | Combined) -> list[Finding]:
         return [*(finding for each in result.worst_first for finding in ci_findings(each)), *outside_findings(result)]
     return [
         *suite_findings(result),
-        *(Finding(DECIDED, one_line(line, 600), _edit(result)) for line in decisions.lines(result)),
+        *(Finding(DECIDED, one_line(line, 600), _edit(result)) for line in wording.decided_lines(result)),
         *(finding for each in drops(result) for finding in _drop_findings(result, each)),
         *(
             Finding(rule, one_line(f"{case.case.name}: {case.explanation}", 500), case.case.file or _edit(result))
@@ -136,3 +137,9 @@ def _edit(result: Result, otherwise: str = "") -> str:
     """Where a finding goes when no line is known: code scanning rejects one without a file."""
     files = sorted(result.header.changed_files, key=lambda file: (not file.behavioural, file.change == "deleted"))
     return files[0].path if files else otherwise or result.header.path or "."
+
+
+def sarif_json(result: Result | Combined) -> str:
+    """Each target is a category of its own, so that one job of a matrix does not close another's alerts."""
+    category = "changed" if isinstance(result, Combined) else result.header.path or result.header.target
+    return json_text(sarif_log(TOOL, ci_findings(result), category))

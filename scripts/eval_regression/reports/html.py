@@ -8,10 +8,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from eval_regression.program import program
-from eval_regression.reports import decisions, wording
-from eval_regression.reports.html_files import Files
-from eval_regression.reports.html_text import cut
-from eval_regression.reports.html_trials import trial_json
+from eval_regression.reports import wording
+from eval_regression.reports.html_trials import Files, cut, trial_json
 from eval_regression.reports.rendering import render_page
 from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.decisions import DROPS
@@ -72,7 +70,7 @@ def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: 
     for _, item in cases:
         trials[item.status in DROPS] += len(item.record.old) + len(item.record.new)
     results = {id(result): result for result, _ in cases}
-    files, iterations = Files(), {key: decisions.iteration_argument(result) for key, result in results.items()}
+    files, iterations = Files(), {key: wording.iteration_argument(result) for key, result in results.items()}
     for position, (result, item) in enumerate(cases):
         case, dropped = item.case, item.status in DROPS
         allowance = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(trials[dropped], 1))
@@ -108,7 +106,7 @@ def _case_json(
     folders = {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"}
 
     def assertion_json(each: AssertionResult) -> dict[str, Any]:
-        acceptable = each.status in DROPS and decisions.can_accept(result)
+        acceptable = each.status in DROPS and wording.can_accept(result)
         return {
             "text": cut(each.assertion.text, length),
             "argument": shlex.quote(each.assertion.id),
@@ -118,7 +116,7 @@ def _case_json(
             "old": wording.tally(each.old),
             "new": wording.tally(each.new),
             "cause": blamed.get((result.header.path, case.id, each.assertion.id)),
-            "accept": acceptable and iteration and decisions.accept_command(iteration, case.id, each.assertion.id),
+            "accept": acceptable and iteration and wording.accept_command(iteration, case.id, each.assertion.id),
         }
 
     return {

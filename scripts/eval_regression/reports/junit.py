@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from eval_regression.errors import Exit
-from eval_regression.reports import decisions
+from eval_regression.reports import wording
 from eval_regression.reports.ci import BREAK, NO_VERDICT, TOOL, cause, lines, outside_findings, shift, suite_findings
 from eval_regression.reports.wording import guidance, headline, untested_lines
 from eval_regression.results.combined import Combined, targets_of
@@ -55,7 +55,7 @@ def _verdict_test(result: Result) -> Element:
         if finding.severity == "error":
             tag = "error" if finding.rule is NO_VERDICT else "failure"
             test.append(_element(tag, type=finding.rule.id, message=_message(finding)))
-    said = [headline(result), *untested_lines(result.untested), *decisions.lines(result), *guidance(result)]
+    said = [headline(result), *untested_lines(result.untested), *wording.decided_lines(result), *guidance(result)]
     test.append(_element("system-out", "\n".join(said)))
     return test
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eval_regression.reports import decisions, wording
+from eval_regression.reports import wording
 from eval_regression.text import counted, fenced, markdown, one_line, printable
 from eval_regression.verdict.findings import Status, Verdict
 
@@ -76,6 +76,6 @@ def _environment(finalize: Callable[[object], object]) -> "Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(Status=Status, Verdict=Verdict, wording=wording, decisions=decisions, counted=counted)
-    environment.filters.update(cut=one_line, located=wording.located, decided=decisions.lines)
+    environment.globals.update(Status=Status, Verdict=Verdict, wording=wording, counted=counted)
+    environment.filters.update(cut=one_line, located=wording.located, decided=wording.decided_lines)
     return environment

@@ -1,16 +1,89 @@
 """The reports that every iteration gets."""
 
+import html
 import json
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from eval_regression.files import json_text, write_atomically
-from eval_regression.reports.benchmark import benchmark_json
 from eval_regression.reports.html import report_html
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.result_json import result_json
+from eval_regression.reports.wording import UNKNOWN, broad_finding
 from eval_regression.results.result import Result
+from eval_regression.trial import Ending
 from eval_regression.verdict.findings import Status
-from eval_regression.workspace.layout import METADATA_FILE, metadata_json
+from eval_regression.workspace.layout import METADATA_FILE, NEW, OLD, defuse, eval_ids, grading_json, metadata_json
+
+_DELTA_FORMATS = {"pass_rate": "+.2f", "time_seconds": "+.1f", "tokens": "+.0f"}
+_METHOD = "Means and deviations are over cases, so the extra runs of a suspect do not tilt them."
+
+
+def benchmark_json(result: Result) -> dict[str, Any]:
+    header = result.header
+    runs = {side: list(_runs(result, side)) for side in (NEW, OLD)}
+    both = {run["eval_id"] for run in runs[NEW]} & {run["eval_id"] for run in runs[OLD]}
+    new, old = (_summary([run for run in runs[side] if run["eval_id"] in both]) for side in (NEW, OLD))
+    delta = {key: format(new[key]["mean"] - old[key]["mean"], _DELTA_FORMATS[key]) for key in new if key in old}
+    return {
+        "metadata": {
+            "skill_name": defuse(header.target),
+            "skill_path": defuse(header.path),
+            "executor_model": defuse(header.new.model or UNKNOWN),
+            "analyzer_model": "none",
+            "timestamp": html.escape(header.timestamp),  # the viewer shows this and the next as HTML
+            "evals_run": [html.escape(each) if isinstance(each, str) else each for each in sorted(both)],
+            "runs_per_configuration": header.policy.runs,
+        },
+        "runs": runs[NEW] + runs[OLD],
+        "run_summary": {NEW: new, OLD: old, "delta": delta},
+        "notes": [note for note in (broad_finding(result), _METHOD) if note],
+    }
+
+
+def _runs(result: Result, side: str) -> Iterator[dict[str, Any]]:
+    for item, eval_id in zip(result.record.cases, eval_ids(result.record), strict=True):
+        for number, run in enumerate(item.new if side == NEW else item.old, 1):
+            trial = run.trial
+            if trial.ending is not Ending.FINISHED:
+                continue
+            grading, calls = grading_json(item.case, trial.grades), trial.transcript.calls
+            for each in grading["expectations"]:
+                each["evidence"] = each["evidence"].replace('"', "'")  # it would end the viewer's tooltip attribute
+            measures = {
+                "time_seconds": None if trial.usage.seconds is None else round(trial.usage.seconds, 3),
+                "tokens": trial.usage.tokens,
+                "tool_calls": None if calls is None else len(calls),
+                "errors": None if calls is None else sum(call.failed for call in calls),
+            }
+            yield {
+                "eval_id": eval_id,
+                "eval_name": defuse(item.case.name),
+                "configuration": side,
+                "run_number": number,
+                "result": {**grading["summary"], **measures},
+                "expectations": grading["expectations"],
+                "notes": [],
+            }
+
+
+def _summary(runs: Sequence[dict[str, Any]]) -> dict[str, dict[str, float]]:
+    """A measure that no run knows is left out."""
+    summary = {}
+    for key in _DELTA_FORMATS:
+        by_case: dict[object, list[float]] = {}
+        for run in runs:
+            if run["result"][key] is not None:
+                by_case.setdefault(run["eval_id"], []).append(run["result"][key])
+        if means := [sum(values) / len(values) for values in by_case.values()]:
+            mean = sum(means) / len(means)
+            deviation = math.sqrt(sum((value - mean) ** 2 for value in means) / max(len(means) - 1, 1))
+            figures = {"mean": mean, "stddev": deviation, "min": min(means), "max": max(means)}
+            summary[key] = {name: round(value, 4) for name, value in figures.items()}
+    return summary
+
 
 _READ_BY_EYE = 200
 _SUMMARY_NAMES = {

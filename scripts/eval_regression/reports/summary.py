@@ -7,7 +7,7 @@ from pathlib import Path
 from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
 from eval_regression.program import program
-from eval_regression.reports import decisions
+from eval_regression.reports import wording
 from eval_regression.reports.ci import lines, shift
 from eval_regression.reports.wording import (
     CERTAINTIES,
@@ -79,7 +79,7 @@ def findings(result: Result) -> list[list[str]]:
     return [
         listed("Broken, so nothing was run:", [one_line(located(each)) for each in breaks], len(breaks)),
         _drops(result, Status.REGRESSION, "REGRESSIONS DETECTED:"),
-        listed("Decided by a person:", [one_line(line, 500) for line in decisions.lines(result)]),
+        listed("Decided by a person:", [one_line(line, 500) for line in wording.decided_lines(result)]),
         [broad_finding(result)],
         _suspects(result),
         _undecided(result, Status.INCONCLUSIVE, "Inconclusive:"),
@@ -103,8 +103,8 @@ def next_steps(result: Result, blame_command: str) -> Iterable[list[str]]:
     """Blame's answers, and then the commands to go on with."""
     yield from _answers(result) if result.header.blamed else ()
     commands = _undoing(result) if result.header.blamed else _offer(result, blame_command)
-    commands += listed("If the change is meant:", decisions.accept_commands(result), _IN_DETAIL)
-    if any(each.case.aim for each in result.cases) and (iteration := decisions.iteration_argument(result)):
+    commands += listed("If the change is meant:", wording.accept_commands(result), _IN_DETAIL)
+    if any(each.case.aim for each in result.cases) and (iteration := wording.iteration_argument(result)):
         commands += ["To keep the drafted cases:", f"  {program()} init --from {shlex.quote(iteration)}"]
     yield commands
 

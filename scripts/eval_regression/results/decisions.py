@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from eval_regression.corpus.acceptances import reason_for
+from eval_regression.corpus.ledger import reason_for
 from eval_regression.results.record import Certainty, Header, Record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.verdict.broad import Broad

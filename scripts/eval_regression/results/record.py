@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
-from eval_regression.corpus.acceptances import Acceptance
 from eval_regression.corpus.changes import Change
+from eval_regression.corpus.ledger import Acceptance
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Trial, Usage
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy

@@ -185,9 +185,8 @@ class Result:
     def cases_having(self, status: Status) -> list[CaseResult]:
         return [case for case in self.cases if case.status is status]
 
-    def exit(self, fail_on_suspect: bool = False) -> Exit:
-        """By the result's own gate, which the argument can only make stricter."""
-        fail_on_suspect = fail_on_suspect or self.gate.fail_on_suspect
+    def exit(self) -> Exit:
+        fail_on_suspect = self.gate.fail_on_suspect
         if self.header.paused or (self.header.stopped and self.verdict is not Verdict.REGRESSED):
             return Exit.INCONCLUSIVE
         if self.verdict is Verdict.REGRESSED or (self.verdict is Verdict.SUSPECT and fail_on_suspect):

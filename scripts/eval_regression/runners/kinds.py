@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_regression.runners.base import Runner, RunnerOptions
-from eval_regression.runners.claude import ClaudeRunner
-from eval_regression.runners.claude_cli import ClaudeCli
+from eval_regression.runners.claude.cli import ClaudeCli
+from eval_regression.runners.claude.runner import ClaudeRunner
+from eval_regression.runners.claude.sandbox import case_shell
 from eval_regression.runners.command import CommandRunner, UserCommand
 from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
-from eval_regression.runners.shell import case_shell
 from eval_regression.runners.subagent import SubagentRunner
 from eval_regression.runners.turns import Nobody, Person
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from eval_regression.codec import encode
 from eval_regression.runners.base import Fault, PassingFault
-from eval_regression.runners.stream import Stream
+from eval_regression.runners.claude.stream import Stream
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.suite.model import Case, MockTool
 from eval_regression.trial import ToolCall, Transcript, Usage

@@ -7,7 +7,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +16,58 @@ from typing import IO
 
 from eval_regression import limits
 from eval_regression.runners.base import Fault
-from eval_regression.runners.dialogue import Listener, dialogue
 from eval_regression.versions.git import without_repository
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a listener makes of one line of output."""
+
+    text: str = ""
+    """For the program's stdin."""
+    close: bool = False
+    """No more input will come."""
+    stop: bool = False
+    """End the program now."""
+
+
+Listener = Callable[[str], Reply]
+
+
+@contextmanager
+def dialogue(listener: Listener, stdin: IO[bytes], output: Path, opening: str) -> Iterator[Callable[[], bool]]:
+    """Gives a function that answers the new lines in the file `output`, and says whether to stop the program."""
+    # A write blocks while the program does not read, and the caller must go on watching the clock.
+    writer = ThreadPoolExecutor(1)
+    unfinished = b""
+
+    def write(reply: Reply) -> None:
+        stdin.write(reply.text.encode(errors="replace"))
+        stdin.flush()
+
+    def send(reply: Reply) -> None:
+        if reply.text:
+            writer.submit(write, reply)  # if the program has gone, its exit code tells more than the broken pipe
+        if reply.close:
+            writer.submit(stdin.close)
+
+    def answer() -> bool:
+        nonlocal unfinished
+        *lines, unfinished = (unfinished + printed.read()).split(b"\n")
+        for line in lines:
+            send(reply := listener(line.decode(errors="replace")))
+            if reply.stop:
+                return True
+        return False
+
+    with output.open("rb") as printed:
+        try:
+            send(Reply(opening))
+            yield answer
+        finally:
+            send(Reply(close=True))
+            writer.shutdown(wait=False)
+
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 1.0

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eval_regression.suite.layout import PLUGIN_FILE, ancestors
 from eval_regression.versions.git import GitTree
-from eval_regression.workspace.reads import reads_file, saved_reads
+from eval_regression.workspace.cache import reads_file, saved_reads
 
 
 def recall_reads(now: GitTree, before: GitTree | None, workspace: str | None) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from eval_regression.corpus.acceptances import Acceptance, holds_for, read_acceptances
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_suites
+from eval_regression.corpus.ledger import Acceptance, holds_for, read_acceptances
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.results.record import Break, RunCounts, Side, Untested
@@ -19,7 +19,7 @@ from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_su
 from eval_regression.selection.untested import targets
 from eval_regression.selection.untested.configuration import untested_configuration
 from eval_regression.selection.untested.files import unrun_scripts, untested_files
-from eval_regression.suite.commands import without_commands
+from eval_regression.suite.cases import without_commands
 from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unread_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case, MockTool, NoCases

@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.suite.assertions import distinct, output_assertion, read_assertions, trigger_assertion
-from eval_regression.suite.commands import with_setup
-from eval_regression.suite.conversations import read_script, with_conversation
+from eval_regression.suite.checks import FileExists, Regex
 from eval_regression.suite.fields import Fields, as_text
+from eval_regression.suite.folder_checks import CommandSucceeds, FileContains
 from eval_regression.suite.ignored import ignored_keys, nearest
-from eval_regression.suite.model import Case, DuplicateId, NoCases
+from eval_regression.suite.model import Assertion, Case, DuplicateId, NoCases
 from eval_regression.suite.source import Source
 from eval_regression.suite.spellings import (
+    FOLLOW_UP_KEYS,
     ID_KEYS,
     LIST_KEYS,
     NAME_KEYS,
@@ -22,10 +23,133 @@ from eval_regression.suite.spellings import (
     OWNER_KEYS,
     PROMPT_KEYS,
     QUERY_LIST_KEYS,
+    SCRIPT_KEYS,
     TAG_KEYS,
     TRIGGER_KEYS,
+    USER_KEYS,
     WANTED_KEYS,
 )
+
+
+def with_setup(case: Case, fields: Fields) -> Case:
+    """A list of commands, or an object with `commands`. People also write prose there, which no shell may get."""
+    key = fields.key("setup", "setup_commands")
+    if key is None:
+        return case
+    given = fields.values[key]
+    if isinstance(given, dict):
+        fields, key = fields.section(key), "commands"
+    elif key == "setup" and not (isinstance(given, list) and all(isinstance(item, str) for item in given)):
+        problem = 'its "setup" is not carried out; list shell commands there, or give the input as "files"'
+        return replace(case, unhonoured=(*case.unhonoured, problem))
+    commands = tuple(command for command in fields.texts(key) if command.strip())
+    if any("\0" in command for command in commands):
+        raise fields.error("has a NUL character in a command; remove it")
+    return replace(case, setup=commands)
+
+
+def without_commands(case: Case) -> Case:
+    """The case as it runs without --scaffold."""
+    remedy = f"read them in {case.file}, then pass --scaffold"
+    if case.setup:
+        return replace(case, obstacle=case.obstacle or f"it has set-up commands, which run as you; {remedy}")
+    if not case.check_commands:
+        return case
+    others = tuple(each for each in case.assertions if not isinstance(each.check, CommandSucceeds))
+    if not others:
+        return replace(case, obstacle=case.obstacle or f"all of its checks are commands, which run as you; {remedy}")
+    commands = ", ".join(f"`{command}`" for command in case.check_commands)
+    problem = f"its command_succeeds checks ({commands}) would run as you; {remedy}"
+    return replace(case, assertions=others, unhonoured=(*case.unhonoured, problem))
+
+
+_MESSAGE_KEYS = ("prompt", "content", "message", "user", "user_message", "text", "input", "query")
+_DEFAULT_TURNS = 6
+
+
+@dataclass(frozen=True)
+class Script:
+    """The messages that the suite spells out."""
+
+    messages: tuple[str, ...]
+    """From the prompt on."""
+    graded: tuple[tuple[int, Fields], ...] = ()
+    """The turns written as objects, which may hold assertions of their own, with their numbers."""
+    has_other_entries: bool = False
+    """Such as the agent's own lines, which a live session cannot be made to say."""
+
+
+def read_script(case: Fields, prompt: str) -> Script:
+    listed = next((key for key in SCRIPT_KEYS if isinstance(case.values.get(key), list) and case.key(key)), None)
+    further = case.key(*FOLLOW_UP_KEYS)
+    if listed and further:
+        raise case.error(f'has both "{listed}" and "{further}"; list all further messages in one of them')
+    entries = list(_entries(case, listed or further))
+    own = [entry for entry in entries if _is_the_users(entry)]
+    for entry in entries:
+        entry.used.update(("turn",) if _is_the_users(entry) else entry.values)  # the others are reported as a whole
+    messages = [_message(entry) for entry in own]
+    if not listed or (prompt.strip() and [each.strip() for each in messages[:1]] != [prompt.strip()]):
+        messages.insert(0, prompt)
+    graded = tuple(enumerate(own, len(messages) - len(own) + 1))
+    return Script(tuple(messages or [prompt]), graded, has_other_entries=len(own) < len(entries))
+
+
+def with_conversation(case: Case, fields: Fields, script: Script) -> Case:
+    """Assertions about a turn that can never come, or that no turn can decide, are left out and named."""
+    key = fields.key(*USER_KEYS)
+    user = as_text(fields.values[key]).strip() if key else ""
+    if user and script.messages[1:]:
+        raise fields.error(f'has both further messages and "{key}"; keep the messages or the person, not both')
+    most = (fields.count("max_turns") or _DEFAULT_TURNS) if user else None
+    problems = {each: _problem(each, most or len(script.messages)) for each in case.assertions}
+    unhonoured = [f"assertion {each.id} {problem}" for each, problem in problems.items() if problem]
+    if script.has_other_entries:
+        unhonoured.append("only the user's messages are sent; remove the other entries from its conversation")
+    return replace(
+        case,
+        follow_ups=script.messages[1:],
+        user=user,
+        max_turns=most,
+        assertions=tuple(each for each, problem in problems.items() if not problem),
+        unhonoured=(*case.unhonoured, *unhonoured),
+    )
+
+
+def _entries(case: Fields, key: str | None) -> Iterator[Fields]:
+    for number, item in enumerate(case.items(key) if key else (), 1):
+        entry = item if isinstance(item, dict | list) else {"text": item}
+        yield case.part(entry, "a turn", f'item {number} of "{key}"')
+
+
+def _is_the_users(entry: Fields) -> bool:
+    role = entry.text("role").lower()
+    return role in ("user", "human") if role else any(key in entry.values for key in _MESSAGE_KEYS)
+
+
+def _message(entry: Fields) -> str:
+    key = entry.key(*_MESSAGE_KEYS)
+    if key and isinstance(entry.values[key], bool):
+        raise entry.error("is true or false instead of a message; put the word in quotes")
+    message = entry.text(*_MESSAGE_KEYS)
+    if not message.strip():
+        raise entry.error("has no message; write what the user says, as text")
+    return message
+
+
+def _problem(assertion: Assertion, turns: int) -> str | None:
+    check = assertion.check
+    if assertion.turn is None:
+        return None
+    if assertion.turn > turns:
+        return f'looks at turn {assertion.turn}, but the case has at most {turns}; lower "turn" or add a turn'
+    at_the_end = isinstance(check, FileExists | FileContains | CommandSucceeds) or (
+        isinstance(check, Regex) and check.target != "last_message"
+    )
+    if at_the_end and turns > 1:
+        return 'can only be checked when the conversation is over; remove "turn", or check that turn with tool_used'
+    return None
+
 
 _NOT_TO_RUN = re.compile(r"disabled|skip|retired|archive|draft|todo|example|result|baseline|history|^[_$#/]")
 _READ_ELSEWHERE = ("scenarios", "quality_evals", "checks")

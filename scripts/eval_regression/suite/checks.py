@@ -22,25 +22,6 @@ from eval_regression.suite.patterns import CheckError, find, matches_glob
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Grade, ToolCall, Transcript
 
-__all__ = [
-    "CallPattern",
-    "Check",
-    "CheckError",
-    "CommandSucceeds",
-    "Contains",
-    "FileContains",
-    "FileExists",
-    "FileNotContains",
-    "NotContains",
-    "Regex",
-    "ToolOrder",
-    "ToolUsed",
-    "Triggered",
-    "as_listed",
-    "bare_name",
-    "parse_check",
-]
-
 
 @dataclass(frozen=True)
 class Contains:

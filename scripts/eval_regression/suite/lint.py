@@ -8,7 +8,6 @@ from eval_regression.suite.checks import (
     CallPattern,
     Check,
     Contains,
-    FileContains,
     FileExists,
     NotContains,
     Regex,
@@ -16,6 +15,7 @@ from eval_regression.suite.checks import (
     ToolUsed,
     Triggered,
 )
+from eval_regression.suite.folder_checks import FileContains
 from eval_regression.suite.ignored import by_case
 from eval_regression.suite.model import Case, Suite
 from eval_regression.suite.patterns import CheckError, compile_pattern, find

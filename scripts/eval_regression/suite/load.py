@@ -13,8 +13,6 @@ from eval_regression.suite.parsed import read_top
 from eval_regression.suite.source import Source
 from eval_regression.tree import Tree
 
-__all__ = ["load_suite", "read_top"]
-
 _READERS = (
     (scenarios.recognises, scenarios.read),
     (triggers.recognises, triggers.read),

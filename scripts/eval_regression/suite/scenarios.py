@@ -5,8 +5,8 @@ import re
 import textwrap
 from dataclasses import replace
 
+from eval_regression.suite.assertions import counting_fixtures
 from eval_regression.suite.cases import checked, identify, read_case
-from eval_regression.suite.check_dialects import counting_fixtures
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.model import Case, Depth, Format, Suite
 from eval_regression.suite.source import Source

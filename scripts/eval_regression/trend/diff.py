@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from math import comb
 
-from eval_regression.corpus.acceptances import Acceptance, reason_for
+from eval_regression.corpus.ledger import Acceptance, reason_for
 from eval_regression.trend.coverage import SuiteCases
 from eval_regression.trend.pairing import Pair
 from eval_regression.trend.record import CaseScores, Count, Record, RunStatus

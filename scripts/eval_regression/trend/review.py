@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from eval_regression.corpus.acceptances import read_acceptances
+from eval_regression.corpus.ledger import read_acceptances
 from eval_regression.errors import InputError
 from eval_regression.text import one_line
 from eval_regression.trend.branch import Branch

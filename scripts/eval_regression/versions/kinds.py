@@ -5,8 +5,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from eval_regression.suite.entries import AGENT, COMMAND, entries_of, entry_at
-from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, is_real
+from eval_regression.suite.layout import (
+    AGENT,
+    COMMAND,
+    PLUGIN_FILE,
+    PROJECT,
+    SKILL_FILE,
+    ancestors,
+    entries_of,
+    entry_at,
+    is_real,
+)
 from eval_regression.tree import Tree, relative
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree

@@ -6,8 +6,7 @@ from functools import cached_property
 
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills, find_suites
-from eval_regression.suite.entries import entries_of
-from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, ancestors, is_plugin, is_skill
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, ancestors, entries_of, is_plugin, is_skill
 from eval_regression.suite.load import load_suite
 from eval_regression.tree import Tree, is_within, relative
 from eval_regression.versions.changes import chooses_a_skill

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.codec import decode
-from eval_regression.corpus.acceptances import Acceptance, append_acceptances, read_acceptances
+from eval_regression.corpus.ledger import Acceptance, append_acceptances, read_acceptances
 from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
-from eval_regression.reports.decisions import can_accept
+from eval_regression.reports.wording import can_accept
 from eval_regression.results.decisions import DROPS, ledger_text
 from eval_regression.results.record import Header
 from eval_regression.results.result import AssertionResult, CaseResult, Result, decide_record
@@ -21,8 +21,7 @@ from eval_regression.workflows.report import latest_comparison, read_iteration, 
 from eval_regression.workspace.combined import COMBINED_FILE, read_combined
 from eval_regression.workspace.iteration import Iteration
 from eval_regression.workspace.layout import METADATA_FILE
-from eval_regression.workspace.listing import Listing
-from eval_regression.workspace.read import holds_comparison
+from eval_regression.workspace.read import Listing, holds_comparison
 
 
 @dataclass(frozen=True)

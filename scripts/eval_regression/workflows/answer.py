@@ -1,11 +1,15 @@
 """What a command has to say when it is done."""
 
+import shlex
 from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import Exit
 from eval_regression.results.combined import Combined
 from eval_regression.results.result import Result
+from eval_regression.runners.subagent import Pending
 
 
 @dataclass(frozen=True)
@@ -17,3 +21,28 @@ class Answer:
     exit: Exit = Exit.OK
     result: Result | Combined | None = None
     """For the outputs to CI, if the job has a verdict."""
+
+
+class Action(Enum):
+    DISPATCH = "dispatch"
+    CONTINUE = "continue"
+    ASK = "ask"
+    CHOOSE = "choose"
+    NO_EVALS = "no-evals"
+
+
+@dataclass(frozen=True)
+class Step:
+    """What the skill must do before the job can go on."""
+
+    action: Action
+    iteration: Path | None
+    message: str = ""
+    """For the person."""
+    jobs: tuple[Pending, ...] = ()
+    options: tuple[str, ...] = ()
+    """To choose from."""
+
+    @property
+    def then(self) -> str:
+        return f"next {shlex.quote(str(self.iteration))}"

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from eval_regression.engine.dispatch import DEFAULT_JOBS
-from eval_regression.engine.scheduler import Round
+from eval_regression.engine.scheduler import DEFAULT_JOBS, Round
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.selection.setup import Setup

@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from eval_regression.codec import digest
-from eval_regression.engine.dispatch import DEFAULT_JOBS
-from eval_regression.engine.scheduler import Engine, Observer
-from eval_regression.engine.spending import Budget, Meter, StopCause
-from eval_regression.engine.throttle import Throttle
+from eval_regression.engine.scheduler import DEFAULT_JOBS, Engine, Observer
+from eval_regression.engine.spending import Budget, Meter, StopCause, Throttle
 from eval_regression.engine.trials import Crew, TrialSource
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.selection.setup import Setup

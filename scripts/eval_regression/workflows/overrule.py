@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.grading.corrections import Correction
+from eval_regression.grading.grade import Correction
 from eval_regression.grading.judge import GradingRequest, wording
 from eval_regression.reports.result_json import result_json
 from eval_regression.results.record import CaseRecord, Record, Run
@@ -17,10 +17,9 @@ from eval_regression.trend.from_results import record_correction, with_full_hash
 from eval_regression.trial import Ending, Grade
 from eval_regression.workflows.accept import checked_reason, find_assertion, repository_of
 from eval_regression.workflows.report import read_iteration, report_again
-from eval_regression.workspace.cache import CachedTrial, TrialCache
+from eval_regression.workspace.cache import CachedTrial, Slot, TrialCache
 from eval_regression.workspace.iteration import Iteration
 from eval_regression.workspace.layout import NEW, OLD, case_folder, rewrite_run
-from eval_regression.workspace.slot import Slot
 
 _RUN_FOLDER = re.compile(rf"(eval-[^/]+)/({OLD}|{NEW})/run-([1-9][0-9]*)")
 

@@ -18,8 +18,7 @@ from eval_regression.results.result import Result, decide_record
 from eval_regression.workflows.answer import Answer
 from eval_regression.workspace.combined import COMBINED_FILE, plan_of, read_combined
 from eval_regression.workspace.layout import METADATA_FILE, MUTATION_FILE, MUTATION_REPORT_FILE
-from eval_regression.workspace.listing import Listing, natural
-from eval_regression.workspace.read import holds_comparison, is_own, read_own
+from eval_regression.workspace.read import Listing, holds_comparison, is_own, natural, read_own
 
 _OTHER_JOBS = frozenset({"score.json", MUTATION_FILE, "init.json"})
 """Marks an iteration of ours that was never meant to hold a comparison."""

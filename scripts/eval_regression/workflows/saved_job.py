@@ -19,7 +19,7 @@ from eval_regression.workflows.drafting.for_edit import WithDrafts
 from eval_regression.workflows.init.job import Init
 from eval_regression.workflows.job import Job
 from eval_regression.workflows.mutation.job import Mutation
-from eval_regression.workflows.mutation.revert_job import Revert
+from eval_regression.workflows.mutation.revert import Revert
 from eval_regression.workflows.score.job import Score
 from eval_regression.workspace.iteration import Iteration
 

@@ -11,19 +11,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.codec import decode, digest, encode
-from eval_regression.engine.pool import Waiting
-from eval_regression.engine.scheduler import Round
+from eval_regression.engine.scheduler import Round, Waiting
 from eval_regression.engine.spending import Meter, StopCause
 from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.program import program
 from eval_regression.results.record import Run
-from eval_regression.runners.handoff import forget_attempts
 from eval_regression.runners.kinds import RUNNERS
+from eval_regression.runners.subagent import forget_attempts
 from eval_regression.text import counted
 from eval_regression.workflows import worker
-from eval_regression.workflows.answer import Answer
+from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.crew import choose_in_session, make_crew
 from eval_regression.workflows.job import (
     ASK_ABOVE_RUNS,
@@ -34,12 +33,10 @@ from eval_regression.workflows.job import (
     make_engine,
     with_setup,
 )
-from eval_regression.workflows.saved_job import JOBS, load_job, save_job
-from eval_regression.workflows.step import Action, Step
+from eval_regression.workflows.saved_job import load_job, save_job
 from eval_regression.workflows.worker import Order
 from eval_regression.workspace.iteration import Iteration, new_iteration, unfinished
 
-_JOBS = JOBS  # the first release's manual has new jobs added under this name
 _BATCH = 24
 # The Bash tool waits 120 s unless the model asks for more. A command that overruns ends the skill's permissions.
 _SECONDS_PER_STEP = 90

@@ -2,21 +2,58 @@
 
 import json
 import os
+import re
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from eval_regression.codec import decode, encode
 from eval_regression.errors import InputError
-from eval_regression.files import write_atomically
-from eval_regression.grading.corrections import Correction
+from eval_regression.files import json_text, parse_json, write_atomically
+from eval_regression.grading.grade import Correction
 from eval_regression.trial import Ending, Grade, Trial, Usage
 from eval_regression.workspace.location import make_ignored
-from eval_regression.workspace.slot import Purpose, Slot
+
+OLD, NEW = 0, 1
+"""The two sides of a comparison."""
+_SIDES = "ab"
+
+
+class Purpose(Enum):
+    SCREEN = "screen"
+    PAIR = "pair"
+    SCORE = "score"
+
+
+_SPELLING = re.compile(rf"([0-9a-f]+)-(?:({'|'.join(each.value for each in Purpose)})-)?([{_SIDES}])?([0-9]+)")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Asking for a slot again replays its trial. Its spelling, such as `3fa9-pair-b2`, is a stored file's name."""
+
+    series: str
+    number: int
+    """From 1."""
+    purpose: Purpose | None = None
+    side: int | None = None
+
+    def __str__(self) -> str:
+        purpose = f"{self.purpose.value}-" if self.purpose else ""
+        return f"{self.series}-{purpose}{'' if self.side is None else _SIDES[self.side]}{self.number}"
+
+    @staticmethod
+    def parse(text: str) -> "Slot | None":
+        if not (match := _SPELLING.fullmatch(text)):
+            return None
+        series, purpose, side, number = match.groups()
+        return Slot(series, int(number), Purpose(purpose) if purpose else None, _SIDES.index(side) if side else None)
+
 
 T = TypeVar("T")
 
@@ -165,3 +202,73 @@ def _newest_first(paths: Iterator[Path]) -> list[Path]:
         with suppress(FileNotFoundError):  # another run may remove it meanwhile
             dated.append((path.stat().st_mtime, path))
     return [path for _, path in sorted(dated, reverse=True)]
+
+
+ITERATION_FILE = "drafted-cases.json"
+_DRAFTS_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Drafted:
+    asked: tuple[str, ...] = ()
+    """The ids of the rules that the drafter was told to aim at."""
+    cases: tuple[Mapping[str, Any], ...] = ()
+    count: int = 0
+    """The most cases that it was asked for."""
+
+
+class DraftCache:
+    """Neither --fresh nor pruning empties it, so that nobody can draft again until the result is green."""
+
+    def __init__(self, workspace: Path, key: str) -> None:
+        self._path = TrialCache(workspace).folder / "drafts" / f"{key}.json"
+
+    def get(self) -> Drafted | None:
+        with suppress(FileNotFoundError, ValueError, RecursionError):
+            return decode(Drafted, json.loads(self._path.read_bytes()))
+        return None
+
+    def put(self, drafted: Drafted) -> None:
+        write_atomically(self._path, json.dumps(encode(drafted)))
+
+
+def save_drafts(iteration: Path, target: str, entries: Sequence[Mapping[str, Any]]) -> None:
+    write_atomically(
+        iteration / ITERATION_FILE, json_text({"format": _DRAFTS_FORMAT, "target": target, "evals": entries})
+    )
+
+
+def saved_drafts(iteration: Path) -> tuple[str, list[Any]]:
+    """The target's path in the repository, and the cases."""
+    file = iteration / ITERATION_FILE
+    if not file.is_file():
+        raise InputError(f"{iteration}: holds no drafted case; give the folder that `run --draft` printed")
+    match parse_json(file.read_bytes(), str(file)):
+        case {"format": 1, "target": str(target), "evals": list(entries)}:
+            return target, entries
+    raise InputError(f"{file}: is damaged, or from a later release; run `run --draft` again, which is free")
+
+
+@dataclass(frozen=True, order=True)
+class Read:
+    skill: str
+    file: str
+    """Both are paths in the repository."""
+    staged: bool
+    """Trials get it anyway, with the skill's plugin."""
+
+
+def reads_file(workspace: Path) -> Path:
+    return TrialCache(workspace).folder / "reads.json"
+
+
+def saved_reads(file: Path) -> tuple[Read, ...]:
+    with suppress(OSError, ValueError, RecursionError):
+        return decode(tuple[Read, ...], json.loads(file.read_bytes()))
+    return ()
+
+
+def add_reads(workspace: Path, reads: Collection[Read]) -> None:
+    file = reads_file(workspace)
+    if not (known := set(saved_reads(file))).issuperset(reads):
+        write_atomically(file, json.dumps(encode(sorted({*known, *reads}))))

@@ -10,7 +10,7 @@ from eval_regression.codec import decode, encode
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.results.combined import Combined
-from eval_regression.workspace.listing import Listing
+from eval_regression.workspace.read import Listing
 
 COMBINED_FILE = "changed.json"
 _LINK_FILE = ".plan"

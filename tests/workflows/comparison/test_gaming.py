@@ -4,8 +4,7 @@ from eval_regression.suite.checks import Contains
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.tree import File
 from eval_regression.versions.version import Version
-from eval_regression.workflows.comparison.gaming import gaming_warnings, jump_warning, outline
-from eval_regression.workflows.comparison.phrases import SkillText
+from eval_regression.workflows.comparison.gaming import SkillText, gaming_warnings, jump_warning, outline
 
 SKILL = "# Release\n\nRun the tests.\nPush the tag.\n"
 EXPECTED = "Waits for an explicit yes before it pushes anything"

@@ -2,8 +2,7 @@ import pytest
 
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Trial
-from eval_regression.workflows.score.card import CaseScore, Repeats, Scorecard, stars
-from eval_regression.workflows.score.marks import Mark, Vote, mark_trial
+from eval_regression.workflows.score.card import CaseScore, Mark, Repeats, Scorecard, Vote, mark_trial, stars
 from eval_regression.workflows.score.progress import five_point_rule
 
 PASS, PARTIAL, FAIL, GAP = Mark.PASS, Mark.PARTIAL, Mark.FAIL, Mark.GAP

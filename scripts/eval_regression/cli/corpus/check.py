@@ -4,8 +4,7 @@ import argparse
 
 from eval_regression.cli.console import say, say_json
 from eval_regression.cli.corpus.selection import add_paths, select
-from eval_regression.corpus.check import check_corpus
-from eval_regression.corpus.ratchet import check_ratchet
+from eval_regression.corpus.check import check_corpus, check_ratchet
 from eval_regression.errors import Exit, InputError
 from eval_regression.text import counted, one_line
 

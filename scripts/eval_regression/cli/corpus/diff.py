@@ -6,10 +6,9 @@ from pathlib import Path
 from eval_regression.cli.console import say, say_json
 from eval_regression.cli.corpus.selection import add_paths, select
 from eval_regression.corpus.catalog import Catalog
-from eval_regression.corpus.changes import Change, Severity
+from eval_regression.corpus.changes import Change, Severity, render_changes
 from eval_regression.corpus.diff import diff_catalogs
-from eval_regression.corpus.manifest_diff import diff_runs
-from eval_regression.corpus.summary import render_changes
+from eval_regression.corpus.manifests import diff_runs
 from eval_regression.errors import Exit
 from eval_regression.text import counted
 

@@ -4,9 +4,8 @@ import argparse
 
 from eval_regression.cli.console import note, say, say_json
 from eval_regression.cli.corpus.selection import select
-from eval_regression.corpus.index import Index
-from eval_regression.corpus.indexing import dropped_tags, regenerate, write_index
-from eval_regression.corpus.matrix import render_matrix
+from eval_regression.corpus.check import dropped_tags, regenerate, write_index
+from eval_regression.corpus.index import Index, render_matrix
 from eval_regression.errors import Exit, InputError
 from eval_regression.text import counted
 

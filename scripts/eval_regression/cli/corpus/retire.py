@@ -6,8 +6,8 @@ from dataclasses import asdict
 from eval_regression.cli.console import say, say_json
 from eval_regression.cli.corpus.selection import select
 from eval_regression.corpus.catalog import Catalog
+from eval_regression.corpus.diff import locate, verify
 from eval_regression.corpus.ledger import LEDGER_FILE, append_entry, parse_entry
-from eval_regression.corpus.retiring import locate, verify
 from eval_regression.errors import Exit
 
 EXAMPLE = 'retire skills/release --case 3 --reason "The rule is gone" --replacement none'

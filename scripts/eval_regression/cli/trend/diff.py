@@ -7,7 +7,7 @@ from eval_regression.errors import Exit
 from eval_regression.trend.diff_report import diff_json, diff_markdown
 from eval_regression.trend.project import Project
 from eval_regression.trend.review import review
-from eval_regression.workflows.score.coverage import suite_cases
+from eval_regression.workflows.score.job import suite_cases
 
 EXAMPLE = "diff release --vs main"
 

@@ -13,7 +13,7 @@ from eval_regression.trend.diff_report import TOOL, findings_json, gate_json, ga
 from eval_regression.trend.gate import Gate, gate
 from eval_regression.trend.project import Project
 from eval_regression.trend.review import review
-from eval_regression.workflows.score.coverage import suite_cases
+from eval_regression.workflows.score.job import suite_cases
 
 EXAMPLE = "pr --vs main"
 

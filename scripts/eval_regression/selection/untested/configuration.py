@@ -6,7 +6,7 @@ from eval_regression.files import PROSE
 from eval_regression.results.record import Untested
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.staging import applied_settings, unapplied_keys
-from eval_regression.suite.entries import AGENT
+from eval_regression.suite.layout import AGENT
 from eval_regression.versions.file_edits import FileEdit, file_edits
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import plugin_settings

@@ -8,8 +8,7 @@ from eval_regression.results.record import Untested
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.permissions import granted_tools
 from eval_regression.suite.checks import Triggered
-from eval_regression.suite.entries import COMMAND
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
+from eval_regression.suite.layout import COMMAND, PLUGIN_FILE, SKILL_FILE, ancestors
 from eval_regression.suite.model import Case
 from eval_regression.versions.changes import as_tree, files_in_reach
 from eval_regression.versions.file_edits import FileEdit, file_edits

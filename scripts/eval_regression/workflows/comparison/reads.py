@@ -6,7 +6,7 @@ from eval_regression.results.record import Record, Untested
 from eval_regression.selection.setup import Setup
 from eval_regression.tree import DiskTree, is_within
 from eval_regression.versions.traces import reads_beyond_reach
-from eval_regression.workspace.reads import Read, add_reads
+from eval_regression.workspace.cache import Read, add_reads
 
 
 def keep_reads(setup: Setup, record: Record) -> list[Untested]:

@@ -15,7 +15,7 @@ from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import STREAMS, Evidence, Outcome, Policy, Stream
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.versions.version import Version
-from eval_regression.workspace.slot import NEW, OLD, Purpose
+from eval_regression.workspace.cache import NEW, OLD, Purpose
 
 _SUSPECTS_SHOWN = 8
 _FRESH: tuple[Stream, ...] = ("fresh_old", "fresh_new")

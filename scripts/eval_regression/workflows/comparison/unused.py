@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from eval_regression.files import PROSE, decoded, split_frontmatter
 from eval_regression.results.record import CaseRecord, Run, Untested
+from eval_regression.runners.claude.triggers import deciding_skill
 from eval_regression.runners.kinds import RUNNERS
-from eval_regression.runners.triggers import deciding_skill
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case

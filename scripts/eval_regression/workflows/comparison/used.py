@@ -8,8 +8,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from eval_regression.files import PROSE
+from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.folder import skill_to_use
-from eval_regression.runners.stream import Stream
 from eval_regression.suite.checks import bare_name
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case

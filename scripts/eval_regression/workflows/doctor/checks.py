@@ -1,32 +1,73 @@
 """The checks, in the order in which each needs the one before it."""
 
+import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from eval_regression.errors import InputError
 from eval_regression.grading.grade import needs_judge
+from eval_regression.grading.judge import GradingRequest, Judge
 from eval_regression.runners.base import Fault, RunnerOptions
-from eval_regression.runners.claude_cli import DEFAULT_MODEL, ClaudeCli
-from eval_regression.runners.faults import ending_of
+from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_of
+from eval_regression.runners.claude.loading import Loader, prompt_for
+from eval_regression.runners.claude.sandbox import require_sandbox
 from eval_regression.runners.kinds import Site
-from eval_regression.runners.loading import Loader, prompt_for
-from eval_regression.runners.sandbox import require_sandbox
 from eval_regression.selection.breaks import load_faults
 from eval_regression.selection.choices import Choices, starting_folder
 from eval_regression.selection.setup import Setup, set_up_one_version
-from eval_regression.suite.model import Case
-from eval_regression.text import counted, one_line
-from eval_regression.trial import Ending
+from eval_regression.suite.model import Assertion, Case, Depth
+from eval_regression.text import counted, one_line, some
+from eval_regression.trial import Ending, ToolCall, Transcript
 from eval_regression.versions.git import Repository
 from eval_regression.versions.lookup import NoTarget
 from eval_regression.versions.manifests import skills_of
-from eval_regression.workflows.crew import headless_judge
-from eval_regression.workflows.doctor.judge import against_corrections, against_known_answers
-from eval_regression.workflows.overrule import corrected_grades
-from eval_regression.workflows.preflight import tools_warning
+from eval_regression.workflows.crew import headless_judge, tools_warning
+from eval_regression.workflows.overrule import CorrectedGrade, corrected_grades
+
+_LEAST_AGREEMENT = 0.9
+_AT_ONCE = 4
+
+_Known = tuple[GradingRequest, Sequence[bool]]
+
+
+def against_known_answers(judge: Judge) -> str:
+    samples = json.loads(files(__package__).joinpath("known_grades.json").read_bytes())
+    return _agreement(judge, list(map(_known, samples)), "model-labelled grades")
+
+
+def against_corrections(judge: Judge, corrections: Sequence[CorrectedGrade]) -> str:
+    return _agreement(judge, [(each.question, [each.passed]) for each in corrections], "grades that you overruled")
+
+
+def _agreement(judge: Judge, known: Sequence[_Known], what: str) -> str:
+    """Raises a Fault if it is too low to go by."""
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        given = list(threads.map(judge.grade, (question for question, _ in known)))
+    marks = [
+        (assertion.text, grades[assertion.id].passed == right)
+        for (question, rights), (grades, _) in zip(known, given, strict=True)
+        for assertion, right in zip(question.assertions, rights, strict=True)
+    ]
+    wrong = [f'"{one_line(text, 60)}"' for text, agrees in marks if not agrees]
+    share = 1 - len(wrong) / len(marks)
+    found = f"{judge.name} agrees with {len(marks) - len(wrong)} of {len(marks)} {what} ({share:.0%})"
+    if share < _LEAST_AGREEMENT:
+        raise Fault(f"{found}, and differs on {some(wrong, 3)}; try a stronger --judge-model, or plainer assertions")
+    return found
+
+
+def _known(sample: dict[str, Any]) -> _Known:
+    assertions = tuple(Assertion(str(number), text) for number, text in enumerate(sample["grades"], 1))
+    case = Case("1", "1", sample["prompt"], assertions, depth=Depth(sample.get("depth", "full")))
+    calls = tuple(ToolCall(**call) for call in sample.get("calls", ()))
+    return GradingRequest(case, assertions, Transcript(sample["answer"], calls)), list(sample["grades"].values())
+
 
 _SECONDS = 120
 

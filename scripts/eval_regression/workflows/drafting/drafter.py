@@ -12,7 +12,7 @@ from eval_regression.grading.command_judge import ask_command
 from eval_regression.grading.judge import UnusableReply
 from eval_regression.grading.structured_call import StructuredCall
 from eval_regression.runners.base import Fault
-from eval_regression.runners.claude_cli import DEFAULT_JUDGE_MODEL
+from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.command import UserCommand
 from eval_regression.runners.kinds import Site
 from eval_regression.selection.setup import Setup

@@ -25,7 +25,7 @@ from eval_regression.workflows.drafting.drafter import Drafter
 from eval_regression.workflows.drafting.drafts import Draft, drafts_of, fairly_chosen
 from eval_regression.workflows.drafting.rules import Topic, rules_of, touched
 from eval_regression.workflows.job import Session
-from eval_regression.workspace.drafts import DraftCache, Drafted, save_drafts
+from eval_regression.workspace.cache import DraftCache, Drafted, save_drafts
 
 DEFAULT_CASES = 5
 _FOR_A_DESCRIPTION = 3

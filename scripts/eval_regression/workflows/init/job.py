@@ -24,7 +24,7 @@ from eval_regression.workflows.init.report import InitResult, RuleResult, init_a
 from eval_regression.workflows.job import Session
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.search import Fate
-from eval_regression.workspace.drafts import DraftCache, Drafted
+from eval_regression.workspace.cache import DraftCache, Drafted
 
 DEFAULT_CASES = 8
 _ROUNDS = 2

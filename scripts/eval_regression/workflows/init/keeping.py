@@ -13,7 +13,7 @@ from eval_regression.versions.git import Repository
 from eval_regression.versions.lookup import resolve_target
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.init.report import InitResult, init_answer
-from eval_regression.workspace.drafts import saved_drafts
+from eval_regression.workspace.cache import saved_drafts
 
 
 def keep_drafts(iteration: Path, named: str | None, evals: str | None, *, write: bool) -> Answer:

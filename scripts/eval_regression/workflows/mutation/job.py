@@ -19,7 +19,7 @@ from eval_regression.versions.rules import changed_rules, find_rules
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
 from eval_regression.workflows.job import ASK_ABOVE_RUNS, Session
-from eval_regression.workflows.mutation.mutants import Removal, plan_removals
+from eval_regression.workflows.mutation.mutants import Bench, Removal, plan_removals
 from eval_regression.workflows.mutation.probe import Baseline
 from eval_regression.workflows.mutation.report import (
     MutantResult,
@@ -29,7 +29,6 @@ from eval_regression.workflows.mutation.report import (
     save_mutation,
 )
 from eval_regression.workflows.mutation.search import Estimate, Fate, Finding, Search
-from eval_regression.workflows.mutation.trials import Bench
 
 
 @dataclass(frozen=True)

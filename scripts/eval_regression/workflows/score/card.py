@@ -1,15 +1,77 @@
 """From trials to a pass rate. Errors are kept out of the score here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 from statistics import fmean, pstdev
 
+from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.trials import Request
 from eval_regression.results.denials import denial_remedy
-from eval_regression.suite.model import Assertion, Case
-from eval_regression.trial import Ending, Trial
+from eval_regression.results.record import CaseRecord
+from eval_regression.suite.model import Assertion, Case, Depth
+from eval_regression.trial import Ending, Grade, Transcript, Trial
 from eval_regression.verdict.findings import Tally, points
-from eval_regression.workflows.score.marks import Mark, Vote, commits_anti_pattern, mark_trial
+from eval_regression.versions.version import Version
+from eval_regression.workflows.comparison.gaming import skill_lines
+
+
+class Mark(Enum):
+    """From the worst to the best."""
+
+    FAIL = "FAIL"
+    GAP = "GAP"
+    PARTIAL = "PARTIAL"
+    PASS = "PASS"
+
+
+_VOTES = {Mark.FAIL: 0.0, Mark.GAP: 0.0, Mark.PARTIAL: 0.5, Mark.PASS: 1.0}
+
+
+def mark_trial(case: Case, grades: Mapping[str, Grade], silent: bool) -> Mark:
+    """`silent` means that the skill says next to nothing about what the case expects."""
+    if commits_anti_pattern(case, grades):
+        return Mark.FAIL
+    met = [grades[assertion.id].passed for assertion in case.assertions if not assertion.anti_pattern]
+    if all(met):
+        return Mark.PASS
+    if any(met):
+        return Mark.PARTIAL
+    return Mark.GAP if silent else Mark.FAIL
+
+
+def commits_anti_pattern(case: Case, grades: Mapping[str, Grade]) -> bool:
+    return any(assertion.anti_pattern and not grades[assertion.id].passed for assertion in case.assertions)
+
+
+@dataclass(frozen=True)
+class Vote:
+    """The trials that together give a case one result."""
+
+    marks: tuple[Mark, ...]
+
+    @property
+    def for_pass(self) -> float:
+        return sum(_VOTES[mark] for mark in self.marks)
+
+    @property
+    def final(self) -> Mark:
+        """A lone trial keeps its mark. A real vote is won or lost."""
+        if len(self.marks) == 1:
+            return self.marks[0]
+        return Mark.PASS if self.for_pass * 2 > len(self.marks) else Mark.FAIL
+
+    @property
+    def passed(self) -> bool:
+        return self.final is Mark.PASS
+
+    @property
+    def confidence(self) -> str:
+        if len({_VOTES[mark] for mark in self.marks}) == 1:
+            return "unanimous"
+        return "tie" if self.for_pass * 2 == len(self.marks) else "majority"
+
 
 HEALTHY_DISCRIMINATION = 0.3
 STAR_FLOORS = (0, 60, 70, 80, 90)
@@ -168,3 +230,37 @@ def stars(rate: float) -> int:
 
 def _mostly_passing(scores: Sequence[CaseScore]) -> list[Case]:
     return [score.case for score in scores if points(score.rate) > 50]
+
+
+_CRITERIA = (
+    "The transcript is the text of the agent's instructions, not its answer. "
+    "Pass if they hold any guidance on this, however weak or even wrong. Fail only if they are silent on it."
+)
+_MOST_CHARACTERS = 400_000
+
+
+def find_gaps(engine: Engine, version: Version, records: Sequence[CaseRecord]) -> frozenset[str]:
+    """The ids of the cases whose subject the skill is silent on. Only those that met nothing are asked about."""
+    questions = [_question(each.case) for each in records if _met_nothing(each)]
+    if not (questions := [case for case in questions if case.assertions]):
+        return frozenset()
+    text = Transcript("\n".join(skill_lines(version))[:_MOST_CHARACTERS])
+    wanted = {
+        case.id: Request(version, case, engine.series("gap", case, [version]).slot(1), "the skill's text", given=text)
+        for case in questions
+    }
+    trials = {name: run.trial for name, run in engine.gather(wanted, "Looking for gaps in the skill").items()}
+    judged = {name: trial.grades.values() for name, trial in trials.items() if trial.ending is Ending.FINISHED}
+    return frozenset(name for name, grades in judged.items() if not any(grade.passed for grade in grades))
+
+
+def _met_nothing(record: CaseRecord) -> bool:
+    finished = (run.trial for run in record.new if run.trial.ending is Ending.FINISHED)
+    return any(mark_trial(record.case, trial.grades, silent=True) is Mark.GAP for trial in finished)
+
+
+def _question(case: Case) -> Case:
+    expected = (each for each in case.assertions if each.kind == "judge" and not each.anti_pattern)
+    assertions = tuple(replace(each, criteria=_CRITERIA, turn=None) for each in expected)
+    prompt = f"Do these instructions cover the following request?\n\n{case.prompt}"
+    return Case(case.id, case.name, prompt, assertions, depth=Depth.DECIDE, file=case.file, skill=case.skill)

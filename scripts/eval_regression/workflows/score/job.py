@@ -7,27 +7,71 @@ from pathlib import Path
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
+from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.trials import Request
+from eval_regression.errors import InputError
 from eval_regression.files import json_text, write_atomically
 from eval_regression.results.record import CaseRecord, Run, RunCounts
-from eval_regression.selection.setup import Setup
-from eval_regression.selection.suites import skip_reason
+from eval_regression.selection.choices import Choices, plain_top
+from eval_regression.selection.setup import Setup, set_up_one_version
+from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
 from eval_regression.suite.checks import Triggered
+from eval_regression.suite.discover import find_suites
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import timestamp
+from eval_regression.tree import Tree
+from eval_regression.trend.coverage import SuiteCase, SuiteCases
+from eval_regression.versions.git import Repository
+from eval_regression.versions.kinds import Target, all_targets
+from eval_regression.versions.lookup import NoTarget
 from eval_regression.versions.manifests import declared_version
+from eval_regression.versions.snapshot import edited_version
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.job import Session
-from eval_regression.workflows.score.card import CaseScore, Repeats, Scorecard
-from eval_regression.workflows.score.gaps import find_gaps
+from eval_regression.workflows.score.card import CaseScore, Repeats, Scorecard, find_gaps
+from eval_regression.workflows.score.progress import ScoreResult
 from eval_regression.workflows.score.report_json import score_json
 from eval_regression.workflows.score.report_text import score_markdown, score_summary
-from eval_regression.workflows.score.result import ScoreResult
 from eval_regression.workflows.score.saving import Keeping, ScoreKeeper, stated_version
+from eval_regression.workspace.cache import NEW, OLD, Purpose
 from eval_regression.workspace.layout import case_folder, write_runs
-from eval_regression.workspace.slot import NEW, OLD, Purpose
+
+
+class SeveralTargets(InputError):
+    """The person has to choose."""
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(f"several targets have evals ({', '.join(names)}); name one")
+        self.names = names
+
+
+def set_up_score(choices: Choices) -> Setup:
+    """Outside any skill or plugin, no name means the one target that has a suite."""
+    try:
+        return set_up_one_version(choices)
+    except NoTarget:
+        with Repository(Path.cwd(), plain_top(None)) as repository:
+            top, now = repository.root, repository.working_tree()
+            targets = [target for target in all_targets(now, top) if find_suites(now, target.path)]
+        if not targets or choices.evals:
+            raise
+    if len(targets) > 1:
+        distinct = len({target.name for target in targets}) == len(targets)
+        raise SeveralTargets([target.name if distinct else target.path for target in targets])
+    return set_up_one_version(replace(choices, target=str(top / targets[0].path)))
+
+
+def suite_cases(top: Path, now: Tree, target: Target) -> SuiteCases:
+    try:
+        cases = choose_cases(gather_suites(top, now, target, None), edited_version(now, target), (), (), None)
+    except InputError:
+        return {}
+    return {
+        case.id: SuiteCase(case.name, case.skill, case_hash(case), full_case_hash(case), case.file) for case in cases
+    }
+
 
 _SKILL_ALONE = "Answer from the skill alone. Use no other knowledge, and say so if the skill does not cover this."
 

@@ -1,13 +1,69 @@
 """A score against the last one: the 5-point rule, the assertions that fell, and the gaming gate."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from enum import Enum
+from pathlib import Path
 
+from eval_regression.codec import decode, encode
+from eval_regression.errors import Exit, InputError
+from eval_regression.files import append_line
+from eval_regression.results.record import RunCounts
 from eval_regression.suite.model import Assertion, Case
+from eval_regression.trial import Usage
 from eval_regression.verdict.findings import points
-from eval_regression.workflows.comparison.gaming import NOISE_POINTS, jump_warning, mirror_warning
-from eval_regression.workflows.score.history import PastScore
+from eval_regression.workflows.comparison.gaming import NOISE_POINTS, Outline, jump_warning, mirror_warning
+from eval_regression.workflows.score.card import Repeats, Scorecard
+
+HISTORY_FILE = "history.jsonl"
+
+_STAMP = {"format": 1, "tool": "eval-regression"}
+
+
+@dataclass(frozen=True)
+class PastScore:
+    """One score. A score that was read from a suite's own `pass_rate` lacks most of the fields."""
+
+    skill: str
+    date: str
+    pass_rate: float
+    """From 0 to 1."""
+    suites: tuple[str, ...] = ()
+    """Their file names."""
+    id: str = ""
+    """The same whenever the same trials are replayed."""
+    version: str | None = None
+    model: str | None = None
+    repeats: Repeats = field(default_factory=Repeats)
+    discrimination: float | None = None
+    gaming_suspected: bool = False
+    suite_hash: str = ""
+    outline: Outline | None = None
+    assertions: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """By case, the share of trials in which each assertion passed."""
+
+
+def read_history(path: Path) -> list[PastScore]:
+    """Our own lines, oldest first. Torn lines, conflict markers and other tools' lines are passed over."""
+    entries = []
+    for line in path.read_bytes().splitlines() if path.is_file() else ():
+        with suppress(ValueError, RecursionError):
+            fields = json.loads(line)
+            if isinstance(fields, dict) and _STAMP.items() <= fields.items():
+                entries.append(decode(PastScore, fields))
+    usable = (entry for entry in entries if 0 <= entry.pass_rate <= 1)
+    return sorted(usable, key=lambda entry: entry.date)  # a merge can leave lines out of order
+
+
+def append_history(path: Path, entry: PastScore) -> None:
+    """One write to the end of the file, so that two processes need no lock file among the user's own."""
+    if path.is_symlink():
+        raise InputError(f"{path} is a symbolic link; replace it with the file itself")
+    line = json.dumps({**_STAMP, **encode(entry)}, ensure_ascii=False).encode(errors="replace")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    append_line(path, line)
 
 
 class Label(Enum):
@@ -90,3 +146,48 @@ def _caveats(last: PastScore, now: PastScore) -> list[str]:
     if moved is Label.IMPROVEMENT and now.discrimination is not None and now.discrimination == last.discrimination:
         caveats.append("The pass rate rose while discrimination stood still, which is a sign of gaming.")
     return caveats
+
+
+@dataclass(frozen=True)
+class ScoreResult:
+    target: str
+    version: str | None
+    model: str | None
+    date: str
+    card: Scorecard
+    repeats: Repeats
+    folder: Path
+    """The iteration."""
+    runs: RunCounts
+    spent: Usage = field(default_factory=Usage)
+    skipped: tuple[tuple[Case, str], ...] = ()
+    """Each with its reason."""
+    partial: bool = False
+    threshold: float | None = None
+    progress: Progress | None = None
+    stopped: str = ""
+    notes: tuple[str, ...] = ()
+    written: tuple[Path, ...] = ()
+    """The user's files that were changed."""
+    judge: str | None = None
+
+    @property
+    def lacks_fixture(self) -> bool:
+        """Then the pass rate leaves out a case that might fail."""
+        return any(case.missing_fixtures for case, _ in self.skipped)
+
+    @property
+    def gaming_suspected(self) -> bool:
+        return self.progress is not None and self.progress.label is Label.GAMING_SUSPECTED
+
+    @property
+    def counted_rate(self) -> float:
+        """The pass rate, less an improvement that the gaming gate discarded."""
+        return self.progress.last.pass_rate if self.progress and self.gaming_suspected else self.card.pass_rate
+
+    @property
+    def exit(self) -> Exit:
+        if not self.card.complete or (self.lacks_fixture and self.threshold is not None):
+            return Exit.INCONCLUSIVE
+        below = self.threshold is not None and points(self.counted_rate) < points(self.threshold)
+        return Exit.FAILED if below else Exit.OK

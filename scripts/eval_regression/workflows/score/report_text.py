@@ -11,9 +11,8 @@ from eval_regression.text import counted, one_line, printable, shown_path
 from eval_regression.verdict.findings import Status
 from eval_regression.workflows.comparison.gaming import NOISE_POINTS
 from eval_regression.workflows.score.card import HEALTHY_DISCRIMINATION, STAR_FLOORS, CaseScore, stars
-from eval_regression.workflows.score.progress import Label, Progress
-from eval_regression.workflows.score.result import ScoreResult
-from eval_regression.workflows.score.wording import case_note, suggestions
+from eval_regression.workflows.score.progress import Label, Progress, ScoreResult
+from eval_regression.workflows.score.report_json import case_note, suggestions
 
 _ROWS_SHOWN = 40
 _ITEMS_SHOWN = 10

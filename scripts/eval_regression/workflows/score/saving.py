@@ -19,11 +19,15 @@ from eval_regression.versions.git import Repository, find_root
 from eval_regression.versions.lookup import repository_path
 from eval_regression.versions.snapshot import committed_version, without
 from eval_regression.workflows.comparison.gaming import Outline, outline
-from eval_regression.workflows.score import history
-from eval_regression.workflows.score.history import PastScore, append_history, read_history
-from eval_regression.workflows.score.progress import progress
+from eval_regression.workflows.score.progress import (
+    HISTORY_FILE,
+    PastScore,
+    ScoreResult,
+    append_history,
+    progress,
+    read_history,
+)
 from eval_regression.workflows.score.report_json import trend_json
-from eval_regression.workflows.score.result import ScoreResult
 from eval_regression.workflows.score.score_in_suite import StoredScore
 
 _YAML = (".yaml", ".yml")
@@ -64,7 +68,7 @@ class ScoreKeeper:
         self._keeping = keeping
         self._top = Path(setup.top)
         self._suites = [Path(suite) for suite in keeping.suites]
-        self._history = self._history_folder() / history.FILE
+        self._history = self._history_folder() / HISTORY_FILE
         self._notes: list[str] = []
         self._written: list[Path] = []
 

@@ -8,9 +8,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from eval_regression.runners.claude_cli import user_message
-from eval_regression.runners.dialogue import Reply
-from eval_regression.runners.stream import Event, Stream
+from eval_regression.runners.claude.cli import user_message
+from eval_regression.runners.claude.stream import Event, Stream
+from eval_regression.runners.process import Reply
 from eval_regression.runners.turns import Conversation
 
 ASK = "AskUserQuestion"

@@ -5,10 +5,21 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from eval_regression.runners import live
-from eval_regression.runners.base import FatalFault, Fault, RunnerOptions
-from eval_regression.runners.claude_cli import DEFAULT_MODEL, ClaudeCli, Extras
-from eval_regression.runners.faults import ending_of
+from eval_regression.runners.base import FatalFault, Fault, RunnerOptions, Timeouts
+from eval_regression.runners.claude import live
+from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, Extras, ending_of
+from eval_regression.runners.claude.live import LiveSession
+from eval_regression.runners.claude.loading import (
+    Loader,
+    agent_arguments,
+    plugin_arguments,
+    project_settings,
+    prompt_for,
+    why_unused,
+)
+from eval_regression.runners.claude.sandbox import REMEDY, case_shell, sandboxed, start_failure
+from eval_regression.runners.claude.stream import Stream
+from eval_regression.runners.claude.triggers import deciding_skill, stopping_hook
 from eval_regression.runners.folder import (
     STOP_AT_THE_DECISION,
     TrialFolder,
@@ -17,27 +28,13 @@ from eval_regression.runners.folder import (
     skill_to_use,
     trial_folder,
 )
-from eval_regression.runners.live import LiveSession
-from eval_regression.runners.loading import (
-    Loader,
-    agent_arguments,
-    plugin_arguments,
-    project_settings,
-    prompt_for,
-    why_unused,
-)
 from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.permissions import grantable, permission_arguments, permission_settings
 from eval_regression.runners.process import Finished
-from eval_regression.runners.sandbox import REMEDY, sandboxed, start_failure
-from eval_regression.runners.shell import case_shell
 from eval_regression.runners.staging import enabled, unforked, without_own_grants
-from eval_regression.runners.stream import Stream
-from eval_regression.runners.timeouts import Timeouts
-from eval_regression.runners.triggers import deciding_skill, stopping_hook
 from eval_regression.runners.turns import Conversation, Nobody, Person
 from eval_regression.suite.checks import as_listed
-from eval_regression.suite.entries import COMMAND
+from eval_regression.suite.layout import COMMAND
 from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, Trial
 from eval_regression.versions.programs import hooks_of

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +13,21 @@ from eval_regression import limits
 from eval_regression.config import claude_folder
 from eval_regression.credentials import credential_names
 from eval_regression.errors import InputError
-from eval_regression.runners.base import FatalFault, Fault
-from eval_regression.runners.claude_cli import ClaudeCli, Extras
-from eval_regression.runners.private import private_folder
-from eval_regression.runners.process import Finished
-from eval_regression.runners.stream import Stream
+from eval_regression.runners.base import SHORTEST, FatalFault, Fault, RunnerOptions
+from eval_regression.runners.claude.cli import ClaudeCli, Extras, private_folder
+from eval_regression.runners.claude.stream import Stream
+from eval_regression.runners.folder import Shell
+from eval_regression.runners.process import Finished, run_process
 from eval_regression.text import one_line
+
+
+def case_shell(options: RunnerOptions, cli: Callable[[], ClaudeCli], hidden: Sequence[Path]) -> Shell:
+    """Only the sandbox needs Claude Code, so `cli` is not called without it."""
+    timeout = options.timeout or SHORTEST
+    if options.sandbox:
+        return lambda command, folder: run_in_sandbox(cli(), command, folder, timeout, hidden)
+    return lambda command, folder: run_process(command, cwd=folder, env=os.environ, timeout=timeout)
+
 
 REMEDY = "it needs macOS, or Linux or WSL2 with bubblewrap and socat installed and user namespaces allowed"
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval_regression.runners.base import DoesNotLoad, Fault
-from eval_regression.runners.claude_cli import ClaudeCli, Extras
+from eval_regression.runners.claude.cli import ClaudeCli, Extras
+from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.folder import entry_name
 from eval_regression.runners.staging import enabled
-from eval_regression.runners.stream import Stream
 from eval_regression.suite.checks import as_listed
-from eval_regression.suite.entries import AGENT
+from eval_regression.suite.layout import AGENT
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.trial import how_to_allow

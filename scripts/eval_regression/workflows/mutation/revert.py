@@ -1,21 +1,39 @@
-"""The working tree's version with one past commit undone. Git is only read."""
+"""Would the evals catch it if a past fix were lost? The working tree against itself with that commit undone."""
 
 import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
 
-from eval_regression.errors import InputError
-from eval_regression.files import is_binary
+from eval_regression.credentials import Mask
+from eval_regression.engine.scheduler import Engine
+from eval_regression.errors import Exit, InputError
+from eval_regression.files import is_binary, json_text, write_atomically
+from eval_regression.reports.rendering import render_markdown
+from eval_regression.reports.result_json import result_json
+from eval_regression.results.record import CaseRecord, Side
+from eval_regression.results.result import AssertionResult, CaseResult, Result
+from eval_regression.selection.choices import Choices
+from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.tree import File, is_within, relative
+from eval_regression.verdict.evidence import Policy
+from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.versions.changes import changed_files, files_in_reach
 from eval_regression.versions.git import Repository
+from eval_regression.versions.hunks import patch, split_edit
 from eval_regression.versions.kinds import Target
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.rules import instruction_files
 from eval_regression.versions.snapshot import committed_version, without
 from eval_regression.versions.version import Version
+from eval_regression.workflows.answer import Answer
+from eval_regression.workflows.comparison.job import Comparison
+from eval_regression.workflows.job import Session
+from eval_regression.workflows.mutation.search import Fate
+from eval_regression.workspace.layout import MUTATION_FILE, MUTATION_REPORT_FILE
 
 _BY_HAND = "undo it by hand, and compare with `eval-regression run`"
 _VERSION_LINE = re.compile(rb"""\s*"?version"?:\s*["']?v?\d[\w.+-]*["']?,?\s*""")
@@ -147,3 +165,97 @@ def _undone_lines(before: list[bytes], after: list[bytes], now: list[bytes]) -> 
         if start < stop or now[max(0, place - len(restored)) : place] != restored:
             lines[place : place + stop - start] = restored
     return lines
+
+
+_EXITS = {Fate.KILLED: Exit.OK, Fate.SURVIVED: Exit.FAILED, Fate.UNTESTED: Exit.INCONCLUSIVE}
+
+
+@dataclass(frozen=True)
+class Proof:
+    commit: Commit
+    result: Result
+    """The old version has the fix."""
+    places: tuple[tuple[str, int, int], ...]
+    """The file, first line and last line of each part that was undone."""
+    patch: str
+
+    @property
+    def catchers(self) -> list[CaseResult]:
+        return self.result.cases_having(Status.REGRESSION)
+
+    @property
+    def failing(self) -> list[AssertionResult]:
+        """These fail with the fix in place, so they could not have caught its loss."""
+        return [each for each in self.result.assertions if each.old.total and not each.old.passed]
+
+    @property
+    def fate(self) -> Fate:
+        result = self.result
+        if result.verdict is Verdict.REGRESSED:
+            return Fate.KILLED
+        # A large suite nearly always has a failing assertion. In a case chosen as the guard, it may be the guard.
+        hampered = result.header.partial and (self.failing or result.cases_having(Status.SKIPPED))
+        return Fate.SURVIVED if result.verdict is Verdict.SAFE and not hampered else Fate.UNTESTED
+
+    @property
+    def exit(self) -> Exit:
+        return Exit.INCONCLUSIVE if self.result.header.paused else _EXITS[self.fate]
+
+
+def proof_markdown(proof: Proof) -> str:
+    return render_markdown("mutation-revert.md.j2", proof=proof, patch=Mask()(proof.patch), Fate=Fate)
+
+
+def proof_json(proof: Proof) -> dict[str, Any]:
+    """The comparison's own document, in which `regressed` is the good news, and the undone parts as mutants."""
+    ids = [each.case.id for each in proof.catchers]
+    mutants = [
+        {"file": file, "start": start, "end": end, "status": proof.fate.value, "killed_by": next(iter(ids), None)}
+        for file, start, end in proof.places
+    ]
+    caught = None if proof.fate is Fate.UNTESTED else proof.fate is Fate.KILLED
+    revert = {"commit": proof.commit.id, "subject": proof.commit.subject, "caught": caught, "caught_by": ids}
+    return result_json(proof.result) | {"revert": revert, "mutants": mutants}
+
+
+def save_proof(proof: Proof, folder: Path) -> None:
+    write_atomically(folder / MUTATION_REPORT_FILE, proof_markdown(proof))
+    write_atomically(folder / MUTATION_FILE, json_text(proof_json(proof)))
+
+
+@dataclass(frozen=True)
+class Revert:
+    setup: Setup
+    """Its old version has the fix, and its new version does not."""
+    policy: Policy
+    commit: Commit
+
+    def measure(self, engine: Engine) -> list[CaseRecord]:
+        return Comparison(self.setup, self.policy).measure(engine)
+
+    def conclude(self, measured: Sequence[CaseRecord], session: Session) -> Answer:
+        """Nobody wrote the reverted version, so it goes into no history and is no comparison for blame to take up."""
+        fixed, reverted = self.setup.old, self.setup.new
+        places = tuple(
+            (fixed.repository_path(hunk.path), hunk.old.start + 1, max(hunk.old.start + 1, hunk.old.stop))
+            for hunk in split_edit(fixed, reverted)
+        )
+        result = Comparison(self.setup, self.policy).result(measured, session)
+        proof = Proof(self.commit, result, places, patch(fixed, reverted).decode(errors="replace"))
+        save_proof(proof, session.iteration.folder)
+        return Answer(proof_markdown(proof), proof_json(proof), proof.exit)
+
+
+def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
+    setup = set_up_one_version(choices)
+    with Repository(Path(setup.top)) as repository:
+        reverted = revert(repository, ref, setup.target, setup.new, setup.suites)
+    setup = replace(
+        setup,
+        old=setup.new,
+        new=reverted.version,
+        sides=(setup.sides[1], Side(f"{reverted.commit.short} undone", reverted.version.digest)),
+        changed_files=changed_files(setup.new, reverted.version),
+        notes=(*setup.notes, *(f"{file} was left as it is, because it has changed since." for file in reverted.left)),
+    )
+    return Revert(setup, policy, reverted.commit)
