@@ -20,6 +20,16 @@ from tests.support.repo import Repo
 from tests.support.sandbox import clean_environment, connect_claude, link_system_tools
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the slow tests too")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("all"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 def pytest_collection_finish():
     """Spare the garbage collector its walks through every module and test."""
     gc.freeze()

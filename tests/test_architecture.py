@@ -9,7 +9,7 @@ from tests.support.sandbox import PROJECT
 
 PACKAGE = PROJECT / "scripts/eval_regression"
 LAYERS = [
-    *("suite", "versions", "verdict", "runners", "grading", "corpus", "results", "workspace", "importers"),
+    *("suite", "versions", "edit", "verdict", "runners", "grading", "corpus", "results", "workspace", "importers"),
     *("trend", "reports", "engine", "selection", "workflows", "example", "cli"),
 ]
 """Each may import those before it, and the modules at the top of the package."""

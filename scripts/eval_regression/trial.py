@@ -104,6 +104,20 @@ class Grade:
 
 
 @dataclass(frozen=True)
+class Seen:
+    """What of its version a trial is known to have used. A file goes by its key in `Version.files`."""
+
+    lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """The lines whose text reached the model, from 1. A file that is not text counts as one line."""
+    ran: tuple[str, ...] = ()
+    """The scripts that ran, with those that they load."""
+    hooks: tuple[str, ...] = ()
+    """The `Hook.name` of each hook that ran."""
+    complete: bool = False
+    """Nothing else can have mattered: every request was logged, and the agent ran no command and no search."""
+
+
+@dataclass(frozen=True)
 class Trial:
     ending: Ending
     transcript: Transcript = Transcript()
@@ -120,6 +134,7 @@ class Trial:
     """Those of `denied` that a flag would allow. None in the first release, which denied Bash even for `ls`."""
     stopped_at: str = ""
     """The skill at whose loading we ended the trial."""
+    seen: Seen = Seen()
 
 
 def how_to_allow(tools: Iterable[str]) -> str:

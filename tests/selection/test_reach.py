@@ -5,10 +5,10 @@ import random
 
 import pytest
 
+from eval_regression.edit.changes import reach_digest
 from eval_regression.selection.edit import opened_edit
+from eval_regression.selection.lookup import resolve_target
 from eval_regression.suite.model import Case
-from eval_regression.versions.changes import reach_digest
-from eval_regression.versions.lookup import resolve_target
 from tests.support.agent import RECITE
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it
 

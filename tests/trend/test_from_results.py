@@ -5,11 +5,11 @@ import random
 
 import pytest
 
+from eval_regression.edit.freezing import content_hash
 from eval_regression.trend.diff import ALPHA, Kind, diff
 from eval_regression.trend.from_results import record_comparison, record_score, version_record
 from eval_regression.trend.pairing import Pair
 from eval_regression.versions.git import Repository
-from eval_regression.versions.snapshot import content_hash
 
 ROOT = "skills/release"
 SKILL = f"{ROOT}/SKILL.md"

@@ -7,9 +7,9 @@ from eval_regression.cli.console import say, say_json
 from eval_regression.cli.flags import add_flags, apply_config, number
 from eval_regression.limits import MIB
 from eval_regression.selection.choices import starting_folder
+from eval_regression.selection.lookup import resolve_target
 from eval_regression.text import counted
 from eval_regression.versions.git import Repository
-from eval_regression.versions.lookup import resolve_target
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.location import default_workspace
 

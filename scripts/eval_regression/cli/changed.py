@@ -11,7 +11,7 @@ from eval_regression.selection.changed import touched_since
 from eval_regression.suite.layout import PROJECT
 from eval_regression.text import some
 from eval_regression.versions.git import Repository
-from eval_regression.versions.kinds import Target
+from eval_regression.versions.targets import Target
 
 EXAMPLE = "changed --base main"
 

@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
+from eval_regression.edit.traces import held_at, reads_beyond_reach
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
 from eval_regression.grading.grade import corrected, needs_judge, run_checks, without_silent_passes
@@ -17,7 +18,6 @@ from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Recalling, Runner
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
-from eval_regression.versions.traces import held_at, reads_beyond_reach
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import CachedTrial, Slot, TrialCache
 

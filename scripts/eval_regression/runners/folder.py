@@ -11,6 +11,7 @@ from pathlib import Path
 
 from eval_regression import limits
 from eval_regression.runners.base import Fault, RunnerOptions
+from eval_regression.runners.checkout import make_copy
 from eval_regression.runners.process import Finished
 from eval_regression.runners.staging import harmless
 from eval_regression.suite.layout import AGENT, COMMAND
@@ -19,7 +20,6 @@ from eval_regression.suite.patterns import matches_glob
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
 from eval_regression.trial import CommandOutcome, Transcript
-from eval_regression.versions.checkout import make_copy
 from eval_regression.versions.manifests import skill_setting, skill_text
 from eval_regression.versions.version import Version, write_files
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.codec import encode
+from eval_regression.edit.programs import declared_servers
 from eval_regression.runners.base import Fault, PassingFault
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.suite.model import Case, MockTool
 from eval_regression.trial import ToolCall, Transcript, Usage
 from eval_regression.versions.manifests import plugin_settings
-from eval_regression.versions.programs import declared_servers
 from eval_regression.versions.version import Version
 
 # With -I, no file in the trial's folder can shadow a module. The launcher may have added to our path, so pass it on.

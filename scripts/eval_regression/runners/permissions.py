@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import decoded
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.trial import GRANTABLE, how_to_allow
 from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.references import SCRIPTS
 from eval_regression.versions.version import Version
 
 _TOOLS = ("Read", "Glob", "Grep", "Skill", "Write", "Edit", "Agent", "Bash")

@@ -6,14 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from eval_regression.edit.file_edits import FileEdit, file_edits
+from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import decoded, is_binary
 from eval_regression.limits import MIB
 from eval_regression.results.record import Break
 from eval_regression.suite.layout import AGENT, PLUGIN_FILE, SKILL_FILE, ancestors
-from eval_regression.versions.file_edits import FileEdit, file_edits
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import is_in_its_plugin, skill_text, skills_of
-from eval_regression.versions.references import SCRIPTS
 from eval_regression.versions.version import Version
 
 Fault = tuple[int, str]

@@ -12,7 +12,7 @@ from eval_regression.selection.suites import NoneChosen
 from eval_regression.selection.untested.targets import beyond_any_target, without_evals
 from eval_regression.suite.model import NoCases
 from eval_regression.text import shown_path
-from eval_regression.versions.kinds import Target
+from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import default_workspace
 

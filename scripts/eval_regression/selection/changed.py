@@ -6,13 +6,13 @@ from typing import Any
 
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.diff import orphaned_suites
+from eval_regression.edit.reached import EditReach
 from eval_regression.errors import InputError
 from eval_regression.selection.edit import edit_since
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.versions.git import Repository
-from eval_regression.versions.kinds import Target
-from eval_regression.versions.reached import EditReach
+from eval_regression.versions.targets import Target
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.selection.edit import Edit
+from eval_regression.selection.lookup import NoTarget, resolve_target
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.suite.model import Depth
 from eval_regression.tree import is_within
-from eval_regression.versions.kinds import Target
-from eval_regression.versions.lookup import NoTarget, resolve_target
+from eval_regression.versions.targets import Target
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from eval_regression.edit.freezing import committed_version, edited_version
+from eval_regression.edit.reached import EditReach
+from eval_regression.edit.unnamed import idle_settings
 from eval_regression.selection.reads import recall_reads
 from eval_regression.text import some
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.versions.kinds import Target
-from eval_regression.versions.reached import EditReach
-from eval_regression.versions.snapshot import committed_version, edited_version
-from eval_regression.versions.unnamed import idle_settings
+from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 
 

@@ -15,7 +15,7 @@ from eval_regression.suite.model import Format, NoCases
 from eval_regression.suite.parsed import read_top
 from eval_regression.suite.spellings import LIST_KEYS
 from eval_regression.tree import DiskTree, tree_path
-from eval_regression.versions.kinds import Target
+from eval_regression.versions.targets import Target
 
 _WORDS_IN_A_NAME = 5
 

@@ -8,12 +8,16 @@ from pathlib import Path
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_suites
 from eval_regression.corpus.ledger import Acceptance, holds_for, read_acceptances
+from eval_regression.edit.changes import changed_files, same_in_reach
+from eval_regression.edit.freezing import content_hash, edited_version, without
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.results.record import Break, RunCounts, Side, Untested
+from eval_regression.runners.checkout import with_code
 from eval_regression.selection.breaks import find_breaks
 from eval_regression.selection.choices import Choices, find_target, plain_top, starting_folder
 from eval_regression.selection.edit import Edit, opened_edit
+from eval_regression.selection.lookup import resolve_target
 from eval_regression.selection.reads import recall_reads
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, skip_reason
 from eval_regression.selection.untested import targets
@@ -24,13 +28,9 @@ from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unr
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case, MockTool, NoCases
 from eval_regression.text import counted
-from eval_regression.versions.changes import changed_files, same_in_reach
-from eval_regression.versions.checkout import with_code
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.versions.kinds import Target
-from eval_regression.versions.lookup import resolve_target
 from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
-from eval_regression.versions.snapshot import content_hash, edited_version, without
+from eval_regression.versions.targets import Target
 from eval_regression.versions.version import ChangedFile, Version
 from eval_regression.workspace.location import default_workspace
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from eval_regression.edit.changes import affected_skills, chooses_a_skill, offers_differ, same_in_reach
 from eval_regression.errors import InputError
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import find_skills, find_suites, share_of
@@ -14,9 +15,8 @@ from eval_regression.suite.layout import PROJECT
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, relative, tree_path
-from eval_regression.versions.changes import affected_skills, chooses_a_skill, offers_differ, same_in_reach
-from eval_regression.versions.kinds import Target
 from eval_regression.versions.manifests import skill_name, skills_of
+from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from eval_regression.edit.changes import affected_skills
+from eval_regression.edit.freezing import committed_version, content_hash, edited_version, snapshot
 from eval_regression.errors import InputError
 from eval_regression.suite.layout import PROJECT
 from eval_regression.tree import relative
-from eval_regression.versions.changes import affected_skills
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.versions.kinds import Target, target_at
-from eval_regression.versions.snapshot import committed_version, content_hash, edited_version, snapshot
+from eval_regression.versions.targets import Target, target_at
 from eval_regression.versions.version import spellings
 
 _MAIN_BRANCHES = ("main", "origin/main", "origin/HEAD", "master", "origin/master")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from eval_regression.corpus.matching import Matching
 from eval_regression.tree import Tree
 from eval_regression.trend.record import Record
-from eval_regression.versions.kinds import Target
+from eval_regression.versions.targets import Target
 
 
 class SuiteCase(NamedTuple):

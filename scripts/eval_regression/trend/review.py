@@ -15,7 +15,7 @@ from eval_regression.trend.project import Project
 from eval_regression.trend.record import Origin, Record, by_subject
 from eval_regression.verdict.findings import Verdict
 from eval_regression.versions.git import Repository
-from eval_regression.versions.kinds import Target
+from eval_regression.versions.targets import Target
 from eval_regression.versions.version import spellings
 
 

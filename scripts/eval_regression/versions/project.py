@@ -1,14 +1,10 @@
-"""A project's own configuration: which files Claude Code loads for it, and what those bring along."""
+"""A project's own configuration: which files Claude Code loads for it."""
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
 
-from eval_regression.files import PROSE
 from eval_regression.suite.layout import PROJECT, is_real
-from eval_regression.tree import ListedTree, Tree, inside, is_within, per_tree
-from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.references import SCRIPTS, Source, located
+from eval_regression.tree import ListedTree, Tree, per_tree
 from eval_regression.versions.withheld import is_withheld
 
 NAME = "project"
@@ -18,9 +14,6 @@ _CONFIGURATION = re.compile(
     r"(.*/)?(CLAUDE\.md|AGENTS\.md|\.claude/(rules/.+\.md|settings(\.local)?\.json|output-styles/.+))"
     r"|.+/\.claude/(skills|agents|commands)/.+\.md|\.mcp\.json"
 )
-_CODE = re.compile(r"^ {0,3}(`{3,}|~{3,}).*?^ {0,3}\1|`[^`\n]+`", re.DOTALL | re.MULTILINE)
-_IMPORT = re.compile(r"(?<![^\s*_~>\[])@((?:\\ |[^\s#*\]])+)")
-_PROSE = (*PROSE, ".rst")
 
 
 def is_configuration(path: str) -> bool:
@@ -38,43 +31,3 @@ def configuration_files(tree: Tree) -> list[str]:
     }
     found = (path for path in sorted(paths) if is_configuration(path) and tree.is_file(path))
     return [path for path in found if is_real(tree, posixpath.dirname(path)) and not is_withheld(tree, path)]
-
-
-def imports(source: Source) -> Iterator[str]:
-    """`@docs/style.md`, outside code. Emphasis, a link or a quote around it makes no difference."""
-    for written in _IMPORT.findall(_CODE.sub(" ", source.text)):
-        spellings = (written.replace("\\ ", " "), written.rstrip(".,;:!?)_~"))
-        paths = (inside(posixpath.join(source.folders[0], each)) for each in spellings)
-        yield from {path for path in paths if path and source.tree.is_file(path)}
-
-
-def named_files(source: Source) -> Iterator[str]:
-    """Further instructions, or a hook's programs. The code that a text mentions is what the agent works on."""
-    is_text = source.path.endswith(_PROSE)
-    hooks = read_frontmatter(source.text.encode()).value("hooks") if is_text else ""
-    for mention in source.mentions if is_text or source.is_script or source.path == SETTINGS else ():
-        is_hook = source.path == SETTINGS or posixpath.basename(mention) in hooks
-        for path in located(source, mention) if "*" not in mention.removeprefix("*/") else ():
-            is_loaded = is_hook or path.endswith(_PROSE if is_text else SCRIPTS)
-            if is_within(path, PROJECT) or (is_loaded and source.tree.is_file(path)):
-                yield path
-
-
-def memory_name(tree: Tree) -> str:
-    """Claude Code reads AGENTS.md only in a project that has no CLAUDE.md at its top."""
-    ours, theirs = MEMORY_FILES
-    return ours if tree.is_file(ours) or tree.is_file(f"{PROJECT}/{ours}") else theirs
-
-
-def always_loaded(tree: Tree) -> list[str]:
-    """The files whose text is in every conversation."""
-    memory = (posixpath.join(folder, memory_name(tree)) for folder in ("", PROJECT))
-    rules = (path for path in tree.walk(f"{PROJECT}/rules") if not read_frontmatter(tree.text(path)).value("paths"))
-    return with_imports(tree, [path for path in (*memory, *rules) if path.endswith(".md") and tree.is_file(path)])
-
-
-def with_imports(tree: Tree, paths: Iterable[str]) -> list[str]:
-    found = list(paths)
-    for path in found:  # it grows as we go
-        found += sorted(set(imports(Source(tree, path))) - set(found))
-    return found

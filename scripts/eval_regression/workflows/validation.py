@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from eval_regression.edit.freezing import edited_version, snapshot
 from eval_regression.files import decoded
 from eval_regression.selection.choices import starting_folder
+from eval_regression.selection.lookup import resolve_target
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
 from eval_regression.suite.discover import UNREAD, subject_of, unowned_cases, unowned_suites, unread_suites
 from eval_regression.suite.ignored import by_case
@@ -14,10 +16,8 @@ from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, tree_path
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.versions.kinds import Target, target_at
-from eval_regression.versions.lookup import resolve_target
 from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.snapshot import edited_version, snapshot
+from eval_regression.versions.targets import Target, target_at
 from eval_regression.versions.version import Version
 
 _NO_SKILL = 'no skill runs it; give it a "skill" that names a skill\'s folder'

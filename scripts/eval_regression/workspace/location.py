@@ -11,7 +11,7 @@ from eval_regression.files import write_atomically
 from eval_regression.suite.layout import PLUGIN_FILE
 
 if TYPE_CHECKING:  # `report` would load the whole search for targets
-    from eval_regression.versions.kinds import Target
+    from eval_regression.versions.targets import Target
 
 _SCANNED = {".claude", "skills", "commands", "agents"}
 # With a plain `*`, the Grep tool would find nothing in the files that are staged for subagents.

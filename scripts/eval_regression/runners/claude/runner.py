@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from eval_regression.edit.programs import hooks_of
 from eval_regression.runners.base import FatalFault, Fault, RunnerOptions, Timeouts
 from eval_regression.runners.claude import live
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, Extras, ending_of
@@ -37,7 +38,6 @@ from eval_regression.suite.checks import as_listed
 from eval_regression.suite.layout import COMMAND
 from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, Trial
-from eval_regression.versions.programs import hooks_of
 from eval_regression.versions.version import Version
 
 _MAX_TURNS = 100

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from eval_regression.edit.file_edits import FileEdit, file_edits
+from eval_regression.edit.programs import hook_programs, hooks_of
 from eval_regression.files import PROSE
 from eval_regression.results.record import Untested
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.staging import applied_settings, unapplied_keys
 from eval_regression.suite.layout import AGENT
-from eval_regression.versions.file_edits import FileEdit, file_edits
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import plugin_settings
-from eval_regression.versions.programs import hook_programs, hooks_of
 from eval_regression.versions.version import Version
 
 _HOOKS = "a project's hooks run only with --scaffold"

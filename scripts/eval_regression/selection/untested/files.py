@@ -3,6 +3,10 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
+from eval_regression.edit.changes import as_tree, files_in_reach
+from eval_regression.edit.file_edits import FileEdit, file_edits
+from eval_regression.edit.programs import SERVER_SETTINGS, hook_programs, hooks_of, server_files
+from eval_regression.edit.references import Source
 from eval_regression.files import PROSE
 from eval_regression.results.record import Untested
 from eval_regression.runners.base import RunnerOptions
@@ -10,12 +14,8 @@ from eval_regression.runners.permissions import granted_tools
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.layout import COMMAND, PLUGIN_FILE, SKILL_FILE, ancestors
 from eval_regression.suite.model import Case
-from eval_regression.versions.changes import as_tree, files_in_reach
-from eval_regression.versions.file_edits import FileEdit, file_edits
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import plugin_settings, skills_of
-from eval_regression.versions.programs import SERVER_SETTINGS, hook_programs, hooks_of, server_files
-from eval_regression.versions.references import Source
 from eval_regression.versions.version import Version
 
 NO_SERVER = "trials start no MCP or language server; try it by hand"

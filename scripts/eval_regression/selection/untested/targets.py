@@ -3,16 +3,16 @@
 import posixpath
 from collections.abc import Collection, Iterator
 
+from eval_regression.edit.file_edits import file_edits
+from eval_regression.edit.reached import Reached, tests_choosing
 from eval_regression.results.record import Untested
 from eval_regression.selection.edit import Edit
 from eval_regression.selection.untested.files import NO_SERVER, is_described_anew
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PROJECT, SKILL_FILE, ancestors, is_real, is_skill
 from eval_regression.tree import is_within, relative
-from eval_regression.versions.file_edits import file_edits
-from eval_regression.versions.kinds import Target
 from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.reached import Reached, tests_choosing
+from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 
 _SUBMODULE = "160000"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from eval_regression.codec import ONCE_INLINE, decode
 from eval_regression.credentials import Mask
+from eval_regression.edit.hunks import Hunk, patch, split_edit, undo
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import InputError
@@ -22,7 +23,6 @@ from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.versions.git import Repository
-from eval_regression.versions.hunks import Hunk, patch, split_edit, undo
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.search import Conclusion, Search

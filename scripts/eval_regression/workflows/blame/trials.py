@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from eval_regression.edit.hunks import Hunk, undo
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.suite.model import Case
 from eval_regression.text import counted
 from eval_regression.trial import Ending
-from eval_regression.versions.hunks import Hunk, undo
 from eval_regression.versions.manifests import plugin_settings, skills_of
 from eval_regression.versions.version import Version
 from eval_regression.workflows.blame.search import Mark, Search, Undone, usual_runs

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from eval_regression.codec import digest
+from eval_regression.edit.changes import changed_files, files_in_reach
 from eval_regression.files import decoded, is_binary
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
 from eval_regression.verdict.findings import points
-from eval_regression.versions.changes import changed_files, files_in_reach
 from eval_regression.versions.version import Version
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese put no space between words

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from eval_regression.edit.hunks import Hunk, Kind, split_edit, split_lines
 from eval_regression.files import decoded, is_binary
 from eval_regression.results.record import Attribution, Certainty, Excerpt, Run
 from eval_regression.results.result import AssertionResult, Result
@@ -12,7 +13,6 @@ from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import File
 from eval_regression.trial import Ending, Transcript
 from eval_regression.verdict.findings import Status
-from eval_regression.versions.hunks import Hunk, Kind, split_edit, split_lines
 from eval_regression.versions.version import Version
 
 _NOTE = "Ranked by shared wording and by the files that the failing trials read. No run tested it."

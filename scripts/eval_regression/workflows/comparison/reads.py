@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from eval_regression.edit.traces import reads_beyond_reach
 from eval_regression.results.record import Record, Untested
 from eval_regression.selection.setup import Setup
 from eval_regression.tree import DiskTree, is_within
-from eval_regression.versions.traces import reads_beyond_reach
 from eval_regression.workspace.cache import Read, add_reads
 
 

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from eval_regression.edit.changes import as_tree, files_in_reach
+from eval_regression.edit.file_edits import file_edits
+from eval_regression.edit.programs import Hook, hook_programs, hooks_of
+from eval_regression.edit.references import Source
 from eval_regression.files import PROSE, decoded, split_frontmatter
 from eval_regression.results.record import CaseRecord, Run, Untested
 from eval_regression.runners.claude.triggers import deciding_skill
@@ -11,10 +15,6 @@ from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.tree import is_within
 from eval_regression.trial import Ending
-from eval_regression.versions.changes import as_tree, files_in_reach
-from eval_regression.versions.file_edits import file_edits
-from eval_regression.versions.programs import Hook, hook_programs, hooks_of
-from eval_regression.versions.references import Source
 from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.used import used_in
 

@@ -7,6 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
+from eval_regression.edit import memory, references
+from eval_regression.edit.changes import always_loaded, as_tree
+from eval_regression.edit.programs import Hook, hooks_of, is_invocable
+from eval_regression.edit.references import Source
 from eval_regression.files import PROSE
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.folder import skill_to_use
@@ -14,11 +18,7 @@ from eval_regression.suite.checks import bare_name
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.trial import ToolCall, Transcript
-from eval_regression.versions import project, references
-from eval_regression.versions.changes import always_loaded, as_tree
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.programs import Hook, hooks_of, is_invocable
-from eval_regression.versions.references import Source
 from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.shell_commands import read_by, run_by, seen_from
 
@@ -38,7 +38,7 @@ def used_in(transcript: Transcript, version: Version, case: Case) -> set[str | H
         *(path for path in opened if not Source(tree, path).is_script),
         *(path for path in tree.paths if path.endswith(".md") and _is_loaded(Source(tree, path), names, calls)),
     }
-    texts = project.with_imports(tree, (path for path in read if path.endswith(PROSE)))
+    texts = memory.with_imports(tree, (path for path in read if path.endswith(PROSE)))
     fired = _fired([hook for hook in hooks_of(version) if not hook.in_frontmatter or hook.file in texts], stream)
     inline = [command for path in texts for command in _inline_commands(Source(tree, path))]
     shown = (path for path in _named(version, work, read_by(inline, work)) if not Source(tree, path).is_script)
@@ -91,7 +91,7 @@ def _is_loaded(source: Source, names: set[str], calls: Sequence[ToolCall]) -> bo
     own = posixpath.basename(folder) if name == SKILL_FILE else name.removesuffix(".md")
     if "/commands/" in f"/{source.path}" and name != SKILL_FILE:  # its subfolders are part of its name
         own = source.path.rpartition("commands/")[2].removesuffix(".md").replace("/", ":")
-    if name == project.memory_name(source.tree):
+    if name == memory.memory_name(source.tree):
         globs = [f"{folder}/*"]
     else:
         globs = re.findall(r"[^\s,\"'\[\]]+", re.sub(r"\{.*?\}|\*\*/", "*", header.value("paths")))

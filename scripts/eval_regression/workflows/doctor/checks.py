@@ -20,12 +20,12 @@ from eval_regression.runners.claude.sandbox import require_sandbox
 from eval_regression.runners.kinds import Site
 from eval_regression.selection.breaks import load_faults
 from eval_regression.selection.choices import Choices, starting_folder
+from eval_regression.selection.lookup import NoTarget
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.text import counted, one_line, some
 from eval_regression.trial import Ending, ToolCall, Transcript
 from eval_regression.versions.git import Repository
-from eval_regression.versions.lookup import NoTarget
 from eval_regression.versions.manifests import skills_of
 from eval_regression.workflows.crew import headless_judge, tools_warning
 from eval_regression.workflows.overrule import CorrectedGrade, corrected_grades

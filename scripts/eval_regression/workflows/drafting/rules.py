@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from eval_regression.edit.rules import Rule, single_rules
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Aim
 from eval_regression.text import one_line
 from eval_regression.tree import is_within
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.rules import Rule, single_rules
 from eval_regression.versions.version import Version
 
 _DESCRIPTION = "description"

@@ -6,11 +6,11 @@ from pathlib import Path
 from eval_regression.errors import InputError
 from eval_regression.selection.choices import starting_folder
 from eval_regression.selection.growing import add_cases, suite_to_grow
+from eval_regression.selection.lookup import resolve_target
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import NoCases
 from eval_regression.tree import DiskTree
 from eval_regression.versions.git import Repository
-from eval_regression.versions.lookup import resolve_target
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.init.report import InitResult, init_answer
 from eval_regression.workspace.cache import saved_drafts

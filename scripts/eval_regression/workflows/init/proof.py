@@ -6,10 +6,10 @@ The runs alternate and stop at the first that leaves no assertion standing, so a
 from dataclasses import dataclass, field
 from enum import Enum
 
+from eval_regression.edit.rules import without_rule
 from eval_regression.results.record import Run
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending
-from eval_regression.versions.rules import without_rule
 from eval_regression.versions.version import Version
 from eval_regression.workflows.drafting.drafts import Draft
 

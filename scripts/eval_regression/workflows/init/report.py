@@ -15,7 +15,7 @@ from eval_regression.suite.appending import Entry
 from eval_regression.suite.model import Aim
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
-from eval_regression.versions.kinds import Target
+from eval_regression.versions.targets import Target
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.init.proof import Proof
 

@@ -5,6 +5,8 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 from eval_regression.credentials import Mask
+from eval_regression.edit.changes import always_loaded
+from eval_regression.edit.rules import changed_rules, find_rules
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import InputError
 from eval_regression.results.record import Run, RunCounts
@@ -14,8 +16,6 @@ from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.evidence import Policy
-from eval_regression.versions.changes import always_loaded
-from eval_regression.versions.rules import changed_rules, find_rules
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
 from eval_regression.workflows.job import ASK_ABOVE_RUNS, Session

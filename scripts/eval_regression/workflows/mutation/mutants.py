@@ -8,13 +8,13 @@ from functools import cached_property
 
 from eval_regression.codec import digest
 from eval_regression.corpus.wording import vocabulary
+from eval_regression.edit.changes import files_in_reach
+from eval_regression.edit.rules import Rule, without_rule
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Case
-from eval_regression.versions.changes import files_in_reach
-from eval_regression.versions.rules import Rule, without_rule
 from eval_regression.versions.version import Version
 from eval_regression.workflows.mutation.probe import BASELINE_RUNS, Baseline
 from eval_regression.workflows.mutation.search import Draw, Finding, Mutant, Obstacle

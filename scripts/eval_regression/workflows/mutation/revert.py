@@ -9,6 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.credentials import Mask
+from eval_regression.edit.changes import changed_files, files_in_reach
+from eval_regression.edit.freezing import committed_version, without
+from eval_regression.edit.hunks import patch, split_edit
+from eval_regression.edit.rules import instruction_files
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import Exit, InputError
 from eval_regression.files import is_binary, json_text, write_atomically
@@ -21,13 +25,9 @@ from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.tree import File, is_within, relative
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status, Verdict
-from eval_regression.versions.changes import changed_files, files_in_reach
 from eval_regression.versions.git import Repository
-from eval_regression.versions.hunks import patch, split_edit
-from eval_regression.versions.kinds import Target
 from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.rules import instruction_files
-from eval_regression.versions.snapshot import committed_version, without
+from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.job import Comparison

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
+from eval_regression.edit.freezing import edited_version
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.trials import Request
@@ -14,6 +15,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import json_text, write_atomically
 from eval_regression.results.record import CaseRecord, Run, RunCounts
 from eval_regression.selection.choices import Choices, plain_top
+from eval_regression.selection.lookup import NoTarget
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
 from eval_regression.suite.checks import Triggered
@@ -23,10 +25,8 @@ from eval_regression.text import timestamp
 from eval_regression.tree import Tree
 from eval_regression.trend.coverage import SuiteCase, SuiteCases
 from eval_regression.versions.git import Repository
-from eval_regression.versions.kinds import Target, all_targets
-from eval_regression.versions.lookup import NoTarget
 from eval_regression.versions.manifests import declared_version
-from eval_regression.versions.snapshot import edited_version
+from eval_regression.versions.targets import Target, all_targets
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.job import Session

@@ -10,7 +10,7 @@ from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.verdict.counts import mean_score
 from eval_regression.verdict.findings import Status
-from eval_regression.versions.kinds import Target
+from eval_regression.versions.targets import Target
 from eval_regression.workflows.score.card import CaseScore, Mark, Miss, Scorecard, stars
 from eval_regression.workflows.score.progress import Progress, ScoreResult
 

@@ -8,16 +8,16 @@ from pathlib import Path
 from statistics import fmean
 
 from eval_regression.codec import digest
+from eval_regression.edit.freezing import committed_version, without
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.results.record import CaseRecord
+from eval_regression.selection.lookup import repository_path
 from eval_regression.selection.setup import Setup
 from eval_regression.tree import is_within, tree_path
 from eval_regression.trend.from_results import record_score, with_full_hashes
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.versions.lookup import repository_path
-from eval_regression.versions.snapshot import committed_version, without
 from eval_regression.workflows.comparison.gaming import Outline, outline
 from eval_regression.workflows.score.progress import (
     HISTORY_FILE,

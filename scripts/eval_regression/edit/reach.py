@@ -8,13 +8,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from eval_regression.edit import memory, references
+from eval_regression.edit.references import EVERYDAY, Source
 from eval_regression.files import decoded, split_frontmatter
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, is_plugin
 from eval_regression.tree import Tree, is_within, per_tree
-from eval_regression.versions import project, references
+from eval_regression.versions import project
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.references import EVERYDAY, Source
 from eval_regression.versions.withheld import is_withheld
 
 Also = Mapping[str, tuple[str, ...]]
@@ -39,7 +40,7 @@ REFERENCES = (
 )
 """`mentions.py` must know by which words each kind can name a file."""
 
-_IN_A_PROJECT = (OWN_FOLDER, Reference("imported by", project.imports), Reference("named by", project.named_files))
+_IN_A_PROJECT = (OWN_FOLDER, Reference("imported by", memory.imports), Reference("named by", memory.named_files))
 ACTIVE_PARTS = (
     PLUGIN_FILE,
     "hooks",

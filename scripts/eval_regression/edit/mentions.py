@@ -7,12 +7,12 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 
+from eval_regression.edit.reach import named_by
+from eval_regression.edit.references import SCRIPTS
 from eval_regression.suite.layout import SKILL_FILE, ancestors, is_skill
 from eval_regression.tree import Tree
 from eval_regression.versions.git import GitTree
 from eval_regression.versions.manifests import skill_setting
-from eval_regression.versions.reach import named_by
-from eval_regression.versions.references import SCRIPTS
 
 _MOST_WORDS = 60
 """Git tries each word in turn on each file. With more, it is quicker to read every skill."""

@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from eval_regression.edit.references import Source, located
 from eval_regression.tree import Tree, inside
-from eval_regression.versions.references import Source, located
 
 
 @dataclass(frozen=True)

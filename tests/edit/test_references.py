@@ -2,10 +2,10 @@
 
 import pytest
 
+from eval_regression.edit.memory import always_loaded
+from eval_regression.edit.reach import reach
+from eval_regression.edit.unnamed import configured, idle_settings
 from eval_regression.tree import File, MemoryTree
-from eval_regression.versions.project import always_loaded
-from eval_regression.versions.reach import reach
-from eval_regression.versions.unnamed import configured, idle_settings
 
 
 def tree(files):

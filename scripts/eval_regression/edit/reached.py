@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from eval_regression.edit.changes import chooses_a_skill
+from eval_regression.edit.dangling import Dangling, dangling
+from eval_regression.edit.mentions import leading_to
+from eval_regression.edit.reach import OWN_FOLDER, Step, active_files, listing, offered_files, reach
+from eval_regression.edit.unnamed import configured, unnamed
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, ancestors, entries_of, is_plugin, is_skill
 from eval_regression.suite.load import load_suite
 from eval_regression.tree import Tree, is_within, relative
-from eval_regression.versions.changes import chooses_a_skill
-from eval_regression.versions.dangling import Dangling, dangling
 from eval_regression.versions.git import GitTree, changed_paths
-from eval_regression.versions.kinds import Target, all_targets, targets_among
 from eval_regression.versions.manifests import working_settings
-from eval_regression.versions.mentions import leading_to
-from eval_regression.versions.reach import OWN_FOLDER, Step, active_files, listing, offered_files, reach
-from eval_regression.versions.renames import Moves
-from eval_regression.versions.unnamed import configured, unnamed
+from eval_regression.versions.targets import Moves, Target, all_targets, targets_among
 from eval_regression.versions.withheld import is_withheld
 
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from eval_regression.edit.changes import always_loaded, files_in_reach
+from eval_regression.edit.hunks import blocks, changed_lines, split_lines
+from eval_regression.edit.references import EVERYDAY
 from eval_regression.files import PROSE, decoded, is_binary, split_frontmatter
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import is_within
 from eval_regression.versions import project
-from eval_regression.versions.changes import always_loaded, files_in_reach
-from eval_regression.versions.hunks import blocks, changed_lines, split_lines
 from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.references import EVERYDAY
 from eval_regression.versions.version import Version
 
 _LOADED_BY_A_PLUGIN = ("agents/", "commands/")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from eval_regression.versions.changes import changed_files
+from eval_regression.edit.changes import changed_files
+from eval_regression.edit.freezing import committed_version, edited_version
+from eval_regression.selection.lookup import resolve_target
 from eval_regression.versions.git import Repository
-from eval_regression.versions.lookup import resolve_target
-from eval_regression.versions.snapshot import committed_version, edited_version
 from tests.support.release import SKILL, SKILL_TEXT, reword_it
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from eval_regression.config import CONFIG_FILE, reach_setting
+from eval_regression.edit.reach import Also
+from eval_regression.edit.references import matches
 from eval_regression.errors import InputError
 from eval_regression.suite.layout import PROJECT
 from eval_regression.suite.subjects import subjects_named
 from eval_regression.tree import Tree, inside, per_tree
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.reach import Also
-from eval_regression.versions.references import matches
 
 
 @per_tree

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from eval_regression.codec import digest
+from eval_regression.edit.changes import as_tree
+from eval_regression.edit.reach import named_by
 from eval_regression.errors import InputError
 from eval_regression.files import parse_yaml
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
-from eval_regression.versions.changes import as_tree
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import plugin_settings
-from eval_regression.versions.reach import named_by
 from eval_regression.versions.version import Version
 
 SERVER_FILES = (".mcp.json", ".lsp.json", "../.mcp.json")
@@ -30,6 +31,11 @@ class Hook(NamedTuple):
     """All of its settings, as JSON."""
     conditional: bool
     """It has an `if`."""
+
+    @property
+    def name(self) -> str:
+        """The same wherever its file lies."""
+        return digest(self.event, self.matcher, self.command)
 
     @property
     def in_frontmatter(self) -> bool:

@@ -12,12 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.codec import digest
+from eval_regression.edit.freezing import including
 from eval_regression.errors import InputError
 from eval_regression.suite.layout import ancestors
 from eval_regression.text import one_line
 from eval_regression.tree import File, is_within
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.snapshot import including
 from eval_regression.versions.version import Checkout, Version, write_files
 from eval_regression.versions.withheld import is_withheld
 

@@ -1,7 +1,7 @@
 import pytest
 
+from eval_regression.edit.rules import changed_rules, find_rules, instruction_files, without_rule
 from eval_regression.tree import File
-from eval_regression.versions.rules import changed_rules, find_rules, instruction_files, without_rule
 from eval_regression.versions.version import Version
 
 HEADER = "---\nname: demo\n# a comment\ndescription: Use it.\n---\n"

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from eval_regression.codec import digest
+from eval_regression.edit import memory
+from eval_regression.edit.reach import listing, offered_files, reach
 from eval_regression.files import decoded
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.tree import File, MemoryTree
-from eval_regression.versions import project
 from eval_regression.versions.manifests import plugin_settings, skills_of, working_settings
-from eval_regression.versions.reach import listing, offered_files, reach
 from eval_regression.versions.version import ChangedFile, Version
 
 _FOR_PEOPLE = re.compile(
@@ -64,7 +64,7 @@ def as_tree(version: Version) -> MemoryTree:
 
 def always_loaded(version: Version) -> list[str]:
     """The files of a project whose text is in every conversation, by their path in the repository."""
-    return project.always_loaded(as_tree(version)) if version.root == PROJECT else []
+    return memory.always_loaded(as_tree(version)) if version.root == PROJECT else []
 
 
 def offers_differ(old: Version, new: Version) -> bool:

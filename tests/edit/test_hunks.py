@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
+from eval_regression.edit.freezing import snapshot
+from eval_regression.edit.hunks import Kind, blocks, changed_lines, patch, split_edit, split_lines, undo
 from eval_regression.tree import DiskTree, File
-from eval_regression.versions.hunks import Kind, blocks, changed_lines, patch, split_edit, split_lines, undo
-from eval_regression.versions.snapshot import snapshot
 from eval_regression.versions.version import Version, write_files
 
 ROOT = "skills/my skill"

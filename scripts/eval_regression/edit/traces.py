@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from eval_regression.codec import digest
+from eval_regression.edit.changes import files_in_reach
 from eval_regression.trial import ToolCall, Transcript
-from eval_regression.versions.changes import files_in_reach
 from eval_regression.versions.version import Version
 
 

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
 
+from eval_regression.edit.reach import reach
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
@@ -12,9 +13,8 @@ from eval_regression.suite.subjects import subjects_named
 from eval_regression.tree import Tree, tree_path
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.kinds import FLAT_SKILL, THE_PROJECT, Target, all_targets, target_at, targets_among
 from eval_regression.versions.manifests import skill_setting
-from eval_regression.versions.reach import reach
+from eval_regression.versions.targets import FLAT_SKILL, THE_PROJECT, Target, all_targets, target_at, targets_among
 
 _USUAL_PLACES = ("plugins/{}", "plugins/*/{}", "skills/{}", ".claude/skills/{}")
 

@@ -6,16 +6,15 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from eval_regression import limits
+from eval_regression.edit.reach import Also, files_at, reach
+from eval_regression.edit.unnamed import unnamed
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PROJECT, SKILL_FILE, eval_folders
 from eval_regression.tree import File, Tree, inside, is_within, relative
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.kinds import Target
-from eval_regression.versions.reach import Also, files_at, reach
-from eval_regression.versions.renames import Moves
-from eval_regression.versions.unnamed import unnamed
+from eval_regression.versions.targets import Moves, Target
 from eval_regression.versions.version import Version
 from eval_regression.versions.withheld import NEVER_STAGED
 
