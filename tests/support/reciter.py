@@ -1,11 +1,11 @@
 """A runner that starts no program: it answers with the text of the skill."""
 
-from eval_regression.runners.base import DoesNotLoad
+from eval_regression.runners.base import DoesNotLoad, Runner
 from eval_regression.runners.kinds import RUNNERS, RunnerKind
 from eval_regression.trial import Ending, Transcript, Trial
 
 
-class Reciter:
+class Reciter(Runner):
     def __init__(self, loads):
         self._loads = loads
 

@@ -15,7 +15,7 @@ from eval_regression.grading.grade import corrected, needs_judge, run_checks, wi
 from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
 from eval_regression.grading.transcript import has_attachments
 from eval_regression.results.record import Run
-from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Recalling, Runner
+from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Runner
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
@@ -141,8 +141,7 @@ class TrialSource:
             return None
         if any(held_at(request.version, path) != held for path, held in entry.also_read.items()):
             return None
-        runner = self.crew.runner(request.case)
-        if isinstance(runner, Recalling) and not runner.recall(request.version, request.case, entry.trial):
+        if not self.crew.runner(request.case).recall(request.version, request.case, entry.trial):
             return None
         return None if entry.masked and self._ungraded(request.case, entry) else entry
 

@@ -5,8 +5,7 @@ from functools import cached_property
 
 from eval_regression.errors import InputError
 from eval_regression.grading.judge import JUDGE_TIMEOUT
-from eval_regression.grading.structured_call import StructuredCall
-from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
+from eval_regression.grading.structured_call import structured_call
 from eval_regression.runners.kinds import Site
 from eval_regression.trial import Turn, Usage
 
@@ -25,6 +24,7 @@ _REPLY = {"type": "object", "properties": {"message": {"type": "string"}}, "requ
 class PlayedPerson:
     def __init__(self, site: Site) -> None:
         self._site = site
+        self._call = structured_call(site, "the model that plays the user", JUDGE_TIMEOUT)
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -45,8 +45,3 @@ class PlayedPerson:
         said = [{"you": turn.message, "agent": turn.answer} for turn in turns]
         reply, usage = self._call.ask(_RULES, {"person": description, "conversation": said}, _REPLY)
         return reply["message"].strip() or None, usage
-
-    @cached_property
-    def _call(self) -> StructuredCall:
-        model = self._site.cli.resolve_model(self._site.options.judge_model or DEFAULT_JUDGE_MODEL)
-        return StructuredCall(self._site.cli, model, "the model that plays the user", "--judge-model", JUDGE_TIMEOUT)

@@ -1,36 +1,62 @@
-"""One question to a Claude model that has no tools, answered in structured output."""
+"""One question to a model that has no tools, or to a user's command, answered in JSON."""
 
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from eval_regression.files import json_text
 from eval_regression.grading.judge import UnusableReply
 from eval_regression.grading.transcript import Image
-from eval_regression.runners.base import PassingFault
-from eval_regression.runners.claude.cli import ClaudeCli, fault_for
+from eval_regression.runners.base import Fault, PassingFault
+from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, fault_for
+from eval_regression.runners.command import UserCommand, exit_problem
+from eval_regression.runners.kinds import Site
+from eval_regression.text import one_line
 from eval_regression.trial import Usage
 
 _RULES_FILE = "rules.md"
 
 
-@dataclass(frozen=True)
-class StructuredCall:
-    cli: ClaudeCli
-    model: str
-    role: str
-    """What messages call the model, such as "the judge"."""
-    model_flag: str
-    """The flag that picks another model."""
-    timeout: float
+class StructuredCall(Protocol):
+    @property
+    def identity(self) -> tuple[str, str]:
+        """The agent, and the model as the user named it."""
+
+    @property
+    def model(self) -> str:
+        """The model that this name stands for today."""
 
     def ask(
         self, rules: str, material: Mapping[str, Any], schema: Mapping[str, Any], images: Sequence[Image] = ()
     ) -> tuple[Any, Usage]:
-        """The reply, which Claude Code has checked against the JSON `schema`, and its cost; or a Fault."""
+        """A reply that fits the JSON `schema`, and its cost; or a Fault."""
+
+
+def structured_call(site: Site, role: str, timeout: float) -> StructuredCall:
+    """The judge's model. `role` is what messages call it, such as "the drafter"."""
+    return ClaudeCall(site, role, timeout)
+
+
+@dataclass(frozen=True)
+class ClaudeCall:
+    site: Site
+    role: str
+    timeout: float
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return "claude", self.site.options.judge_model or DEFAULT_JUDGE_MODEL
+
+    @property
+    def model(self) -> str:
+        return self.site.cli.resolve_model(self.identity[1])
+
+    def ask(
+        self, rules: str, material: Mapping[str, Any], schema: Mapping[str, Any], images: Sequence[Image] = ()
+    ) -> tuple[Any, Usage]:
         arguments = [
             *("--json-schema", json.dumps(schema), "--system-prompt-file", _RULES_FILE),
             *("--tools", "", "--disable-slash-commands", "--model", self.model),
@@ -39,16 +65,14 @@ class StructuredCall:
         text = [*blocks, {"type": "text", "text": _inert(material)}] if blocks else _inert(material)
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, _RULES_FILE).write_text(rules, encoding="utf-8")
-            stream, finished = self.cli.prompt(text, arguments, Path(folder), self.timeout)
+            stream, finished = self.site.cli.prompt(text, arguments, Path(folder), self.timeout)
         usage = stream.usage(finished.seconds)
         if not stream.result:
             raise PassingFault(f"{self.role} {'timed out' if finished.timed_out else 'crashed'}", usage)
         if stream.result.get("terminal_reason") == "api_error":
             raise fault_for(f"{self.role} failed: {stream.error}", usage)
         if "structured_output" not in stream.result:
-            raise UnusableReply(
-                f"{self.role} gave no answer in the form asked for; try another {self.model_flag}", usage
-            )
+            raise UnusableReply(f"{self.role} gave no answer in the form asked for; try another --judge-model", usage)
         return stream.result["structured_output"], usage
 
 
@@ -60,3 +84,18 @@ def _inert(material: Mapping[str, Any]) -> str:
 def _blocks(image: Image) -> list[dict[str, Any]]:
     source = {"type": "base64", "media_type": image.media_type, "data": image.to_json()["data"]}
     return [{"type": "text", "text": _inert({image.origin: image.path})}, {"type": "image", "source": source}]
+
+
+def ask_command(command: UserCommand, flag: str, request: Mapping[str, Any], timeout: float) -> tuple[Any, Usage]:
+    """JSON in and JSON out, or a Fault that names the flag."""
+    with tempfile.TemporaryDirectory() as folder:
+        finished = command.run(Path(folder), json.dumps(request), timeout)
+    usage = Usage(seconds=finished.seconds)
+    if finished.timed_out:
+        raise Fault(f"{flag} gave no answer within {timeout:g} s", usage)
+    if finished.code:
+        raise UnusableReply(f"{flag} failed: {exit_problem(finished)}", usage)
+    try:
+        return json.loads(finished.stdout), usage
+    except (ValueError, RecursionError):
+        raise UnusableReply(f"{flag} must print JSON, not {one_line(finished.stdout, 80)!r}", usage) from None

@@ -1,7 +1,7 @@
 """What the engine asks of a runner."""
 
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Trial, Usage
@@ -61,13 +61,9 @@ class Runner(Protocol):
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
         """Carry out one trial, or raise a Fault. Called from several threads; `budget_usd` is what the run has left."""
 
-
-@runtime_checkable
-class Recalling(Protocol):
-    """A runner that wants to see each cached trial before it is reused."""
-
     def recall(self, version: Version, case: Case, trial: Trial) -> bool:
-        """Learn from the trial. False if it no longer stands for a run of this case, and must be made again."""
+        """Learn from a cached trial. False if it no longer stands for a run of this case, and must be made again."""
+        return True
 
 
 def needs_calls(case: Case) -> bool:

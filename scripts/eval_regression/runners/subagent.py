@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from eval_regression import limits
 from eval_regression.files import decoded, write_atomically
-from eval_regression.runners.base import Fault, needs_calls
+from eval_regression.runners.base import Fault, Runner, needs_calls
 from eval_regression.runners.claude.cli import DEFAULT_MODEL
 from eval_regression.runners.folder import STOP_AT_THE_DECISION, Start, lay_out_fixtures, skill_to_use, with_changes
 from eval_regression.suite.layout import SKILL_FILE
@@ -70,7 +70,7 @@ class Pending(Exception):
 _LOADED_ON_READ = re.compile(r"(?<![^/])(CLAUDE(\.local)?\.md|AGENTS\.md|\.claude)(?![^/])")
 
 
-class SubagentRunner:
+class SubagentRunner(Runner):
     """Serves one trial, whose job lives in `folder`."""
 
     def __init__(self, folder: Path, model: str | None) -> None:

@@ -6,12 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.grading.claude_judge import ClaudeJudge
-from eval_regression.grading.command_judge import CommandJudge
 from eval_regression.grading.grade import needs_judge
 from eval_regression.grading.judge import Judge
+from eval_regression.grading.judges import CommandJudge, ModelJudge, SubagentJudge
 from eval_regression.grading.person import PlayedPerson
-from eval_regression.grading.subagent_judge import SubagentJudge
 from eval_regression.runners.base import Runner
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.claude.sandbox import require_sandbox
@@ -94,7 +92,7 @@ class ChosenCrew:
 def headless_judge(site: Site) -> Judge:
     if site.options.judge_command:
         return CommandJudge(UserCommand(site.options.judge_command, site.project))
-    return ClaudeJudge(site.cli, site.options.judge_model)
+    return ModelJudge(site)
 
 
 def make_crew(setup: Setup, runner: str | None = None, jobs: Path | None = None) -> ChosenCrew:

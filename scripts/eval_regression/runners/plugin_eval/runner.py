@@ -11,7 +11,7 @@ from pathlib import Path
 
 from eval_regression import limits
 from eval_regression.errors import InputError
-from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions
+from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli, fault_for
 from eval_regression.runners.claude.sandbox import start_failure
 from eval_regression.runners.claude.stream import Stream
@@ -109,7 +109,7 @@ _READ_ONLY_FOR_BASH = ("/tmp", "/var/tmp", "/dev/shm")
 _NO_SUCH_COMMAND = re.compile(r"unknown (command|option)|in early access|currently unavailable")
 
 
-class PluginEvalRunner:
+class PluginEvalRunner(Runner):
     def __init__(self, cli: ClaudeCli, options: RunnerOptions) -> None:
         self._cli = cli
         self._options = options

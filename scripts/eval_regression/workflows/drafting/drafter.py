@@ -8,11 +8,9 @@ from typing import Any
 from eval_regression.credentials import Mask
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import InputError
-from eval_regression.grading.command_judge import ask_command
 from eval_regression.grading.judge import UnusableReply
-from eval_regression.grading.structured_call import StructuredCall
+from eval_regression.grading.structured_call import ask_command, structured_call
 from eval_regression.runners.base import Fault
-from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.command import UserCommand
 from eval_regression.runners.kinds import Site
 from eval_regression.selection.setup import Setup
@@ -33,10 +31,9 @@ class Drafter:
         options, project = setup.choices.runner, Path(setup.top)
         self._target = setup.target.name
         self._description = next((each.aim.text for each in descriptions_of(version) if each.id == "description"), "")
-        self._site = Site(options, project, Path(setup.workspace))
+        self._call = structured_call(Site(options, project, Path(setup.workspace)), "the drafter", _TIMEOUT)
         self._command = UserCommand(options.draft_command, project) if options.draft_command else None
-        self._model = options.judge_model or DEFAULT_JUDGE_MODEL
-        self.identity = self._command.identity if self._command else ("claude", self._model)
+        self.identity = self._command.identity if self._command else self._call.identity
 
     def request(self, topics: Sequence[Topic], touched: Collection[Topic], count: int) -> dict[str, Any]:
         wanted = {each.id for each in touched}
@@ -68,9 +65,9 @@ class Drafter:
     def _ask(self, request: Mapping[str, Any], rules: Sequence[str]) -> tuple[Any, Usage]:
         if self._command:
             return ask_command(self._command, "--draft-command", request, _TIMEOUT)
-        cli = self._site.cli
-        call = StructuredCall(cli, cli.resolve_model(self._model), "the drafter", "--judge-model", _TIMEOUT)
-        return call.ask(files(__package__).joinpath("prompt.md").read_text("utf-8"), request, _reply_schema(rules))
+        return self._call.ask(
+            files(__package__).joinpath("prompt.md").read_text("utf-8"), request, _reply_schema(rules)
+        )
 
 
 class NoDrafts(InputError):

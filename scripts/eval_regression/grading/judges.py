@@ -1,15 +1,54 @@
-"""The plugin's grader subagent as the judge."""
+"""The three kinds of judge: a model, a user's command, and the plugin's grader subagent."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
+from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_json, write_atomically
-from eval_regression.grading.judge import INSTRUCTIONS, GradingRequest, UnusableReply
+from eval_regression.grading.judge import INSTRUCTIONS, JUDGE_TIMEOUT, GradingRequest, UnusableReply
+from eval_regression.grading.structured_call import ask_command, structured_call
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
+from eval_regression.runners.command import UserCommand
+from eval_regression.runners.kinds import Site
 from eval_regression.runners.subagent import SubagentJob
 from eval_regression.text import fenced, one_line
 from eval_regression.trial import Grade, Usage
+
+
+class ModelJudge:
+    def __init__(self, site: Site) -> None:
+        self._call = structured_call(site, "the judge", JUDGE_TIMEOUT)
+        self.name = self._call.model
+        self.identity = (self._call.identity[0], self.name, *INSTRUCTIONS.values())
+
+    def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
+        reply, usage = self._call.ask(
+            question.instructions, question.to_json(), _reply_schema(question), question.images
+        )
+        return question.grades_in(reply, usage), usage
+
+
+def _reply_schema(question: GradingRequest) -> dict[str, object]:
+    """Narrowed to this question, so that Claude Code itself sends a bad reply back. Evidence precedes the verdict."""
+    ids = [assertion.id for assertion in question.assertions]
+    fields = {"id": {"enum": ids}, "evidence": {"type": "string"}, "passed": {"type": "boolean"}}
+    entry = {"type": "object", "properties": fields, "required": list(fields)}
+    entries = {"type": "array", "items": entry, "minItems": len(ids), "maxItems": len(ids)}
+    return {"type": "object", "properties": {"expectations": entries}, "required": ["expectations"]}
+
+
+class CommandJudge:
+    def __init__(self, command: UserCommand) -> None:
+        self._command = command
+        self.identity = command.identity
+        self.name = f"--judge-command {digest(self.identity)[:6]}"  # the command itself may hold a secret
+
+    def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
+        request = {**question.to_json(), "images": [image.to_json() for image in question.images]}
+        reply, usage = ask_command(self._command, "--judge-command", request, JUDGE_TIMEOUT)
+        return question.grades_in(reply, usage), usage
+
 
 _SHAPE = '{"expectations": [{"id": "the assertion\'s id", "evidence": "a short quote", "passed": true}]}'
 
