@@ -155,3 +155,19 @@ def test_a_skill_named_project_keeps_its_name_and_other_files_are_refused(repo, 
 
     assert suites == ["skills/project/evals/evals.json", PROJECT_SUITE]
     assert "notes.md is no skill, agent or command" in cli("run", "notes.md").err
+
+
+@pytest.mark.parametrize("kind", ["commands", "agents"])
+@pytest.mark.parametrize(
+    ("written", "path"),
+    [
+        ("Follow @config/style.yaml.", "config/style.yaml"),
+        ('Follow @"my config/style"', "my config/style"),
+        ("```\nFollow @src/style.py#L1-9\n```", "src/style.py"),
+    ],
+)
+def test_a_file_that_is_pulled_in_with_an_at_sign_is_part_of_the_target(repo, agent, cli, kind, written, path):
+    repo.commit({f".claude/{kind}/review.md": HEADER + written, path: RULES, ".claude/evals/review/evals.json": SUITE})
+    repo.replace(path, "Never push", "Always push")
+
+    assert cli("run", "review", *FEW_RUNS, *agent.flags(f"cat '{path}'")).code == 1

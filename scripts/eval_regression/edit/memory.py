@@ -12,15 +12,22 @@ from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.project import MEMORY_FILES, SETTINGS
 
 _CODE = re.compile(r"^ {0,3}(`{3,}|~{3,}).*?^ {0,3}\1|`[^`\n]+`", re.DOTALL | re.MULTILINE)
-_IMPORT = re.compile(r"(?<![^\s*_~>\[])@((?:\\ |[^\s#*\]])+)")
+_IMPORT = re.compile(r"(?<![^\s*_~>\[])@(?:\"([^\"\n]+)\"|((?:\\ |[^\s#*\]])+))")
+_PROMPT = re.compile(r"(^|/)\.claude/(commands|agents|skills)/.+\.md$")
 _PROSE = (*PROSE, ".rst")
 
 
 def imports(source: Source) -> Iterator[str]:
-    """`@docs/style.md`, outside code. Emphasis, a link or a quote around it makes no difference."""
-    for written in _IMPORT.findall(_CODE.sub(" ", source.text)):
-        spellings = (written.replace("\\ ", " "), written.rstrip(".,;:!?)_~"))
-        paths = (inside(posixpath.join(source.folders[0], each)) for each in spellings)
+    """`@docs/style.md`. Emphasis, a link or a quote around it makes no difference.
+
+    In a memory file, it starts from that file's folder, and does not count inside code. The text of a command, an agent
+    or a skill is a prompt, where it counts anywhere and may also start from the top of the repository.
+    """
+    is_prompt = _PROMPT.search(source.path)
+    for quoted, bare in _IMPORT.findall(source.text if is_prompt else _CODE.sub(" ", source.text)):
+        spellings = (quoted or bare.replace("\\ ", " "), bare.rstrip(".,;:!?)_~`"))
+        starts = source.folders if is_prompt else source.folders[:1]
+        paths = (inside(posixpath.join(start, each)) for start in starts for each in spellings)
         yield from {path for path in paths if path and source.tree.is_file(path)}
 
 
