@@ -6,9 +6,8 @@ import random
 import pytest
 
 from eval_regression.edit.freezing import content_hash
-from eval_regression.trend.diff import ALPHA, Kind, diff
+from eval_regression.trend.diff import ALPHA, Kind, Pair, diff
 from eval_regression.trend.from_results import record_comparison, record_score, version_record
-from eval_regression.trend.pairing import Pair
 from eval_regression.versions.git import Repository
 
 ROOT = "skills/release"

@@ -10,10 +10,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from eval_regression.reports.rendering import render_page
-from eval_regression.trend import scores
 from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.project import Project
-from eval_regression.trend.record import Record
+from eval_regression.trend.record import Record, decimal, difference, mean, signed
 from eval_regression.trend.timeline import Decay, Point, Timeline
 from eval_regression.versions.git import Repository
 
@@ -40,7 +39,7 @@ class _Series:
     def change(self) -> float | None:
         """From the first score to the last."""
         known = [score for score in self.scores if score is not None]
-        return scores.difference(known[0], known[-1]) if known[1:] else None
+        return difference(known[0], known[-1]) if known[1:] else None
 
 
 @dataclass(frozen=True)
@@ -104,8 +103,8 @@ def trend_html(project: Project, timelines: Sequence[Timeline], page: Path) -> b
             project=project,
             agents=agents,
             scale=scale,
-            decimal=scores.decimal,
-            signed=scores.signed,
+            decimal=decimal,
+            signed=signed,
             commit=lambda record: _commit(checkout, record),
             report=lambda record: _report(project, record, page),
         )
@@ -173,4 +172,4 @@ def _shared_axes(cases: Sequence[_Case]) -> list[_Series]:
 
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
-    return scores.mean(known) if known else None
+    return mean(known) if known else None

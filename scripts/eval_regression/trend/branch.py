@@ -7,10 +7,8 @@ A record may cover only some of the cases, so each case comes from the nearest r
 from collections.abc import Iterator, Sequence
 
 from eval_regression.trend.checkout import Checkout
-from eval_regression.trend.coverage import SuiteCases, renumbered, unmeasured
-from eval_regression.trend.pairing import Pair
-from eval_regression.trend.record import Origin, Record
-from eval_regression.trend.scores import mean
+from eval_regression.trend.diff import Pair, SuiteCases, renumbered, unmeasured
+from eval_regression.trend.record import Origin, Record, mean
 from eval_regression.verdict.findings import Verdict
 
 

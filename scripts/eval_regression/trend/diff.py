@@ -4,13 +4,138 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from math import comb
+from pathlib import Path
+from posixpath import dirname
+from typing import NamedTuple
 
 from eval_regression.corpus.ledger import Acceptance, reason_for
-from eval_regression.trend.coverage import SuiteCases
-from eval_regression.trend.pairing import Pair
-from eval_regression.trend.record import CaseScores, Count, Record, RunStatus
-from eval_regression.trend.scores import BARE_AXIS, difference, mean
+from eval_regression.corpus.matching import Matching
+from eval_regression.tree import Tree
+from eval_regression.trend.checkout import Checkout
+from eval_regression.trend.record import BARE_AXIS, CaseScores, Count, Record, RunStatus, difference, mean
 from eval_regression.verdict.findings import Status
+from eval_regression.versions.targets import Target
+
+
+class SuiteCase(NamedTuple):
+    name: str
+    skill: str | None
+    content: str
+    full_hash: str
+    file: str = ""
+
+
+SuiteCases = Mapping[str, SuiteCase]
+"""By id. Empty when the target's suites cannot be read."""
+SuiteReader = Callable[[Path, Tree, Target], SuiteCases]
+
+
+def unmeasured(record: Record, suite: SuiteCases) -> list[str]:
+    """The names of the cases edited or added since. A plugin's record may leave out whole skills."""
+    seen = {*record.cases, *record.unscored}
+    skills = {case.skill for id_, case in suite.items() if id_ in seen} or {case.skill for case in suite.values()}
+    return [
+        case.name
+        for id_, case in suite.items()
+        if (not record.cases[id_].is_of(case.content, case.full_hash) if id_ in record.cases else id_ not in seen)
+        and case.skill in skills
+    ]
+
+
+def renumbered(record: Record, suite: SuiteCases) -> Record:
+    """The record with the ids that its cases have today. In a plugin, a case stays within its skill's prefix."""
+    contents = dict.fromkeys(record.unscored) | {id_: case.content for id_, case in record.cases.items()}
+    matching = Matching(
+        ((id_, content, record.name(id_)) for id_, content in contents.items()),
+        ((id_, case.content, case.name) for id_, case in suite.items()),
+    )
+    matching.by_key(lambda case: case[:2])
+    matching.by_key(lambda case: (dirname(case[0]), case[1]))
+    matching.by_key(lambda case: (dirname(case[0]), case[2]))
+    matching.by_key(lambda case: case[0])
+    ids = {id_: f"{id_} (removed)" if id_ in suite else id_ for id_ in contents}
+    ids |= {old[0]: new[0] for old, new in matching.pairs}
+    run = record.comparison
+    marks = tuple(mark._replace(case=ids.get(mark.case, mark.case)) for mark in run.marks) if run else ()
+    return record._replace(
+        cases={ids[id_]: case for id_, case in record.cases.items()},
+        unscored=tuple(ids[id_] for id_ in record.unscored),
+        names={today: record.name(id_) for id_, today in ids.items()},
+        comparison=run._replace(marks=marks) if run else None,
+    )
+
+
+_SHORTEST_SHA = 4
+
+
+@dataclass(frozen=True)
+class Pair:
+    current: Record
+    baseline: Record | None = None
+    commit: str | None = None
+    """The commit that the baseline stands for: the one asked for, or an ancestor."""
+    runs: tuple[Record, ...] = ()
+    """The new sides of the `run`s whose findings stand, oldest first."""
+    settled: frozenset[str] = frozenset()
+    """The cases that have both of their sides from one `run`."""
+    undecided: frozenset[str] = frozenset()
+    """The cases that an inconclusive `run` left without a result."""
+
+    @property
+    def joined(self) -> bool:
+        """Whether runs lead without a gap from the baseline's version to the current one."""
+        reached = {self.baseline.origin.content} if self.baseline and self.baseline.origin else set()
+        for run in self.runs:
+            if run.origin and run.comparison and run.comparison.old.content in reached:
+                reached.add(run.origin.content)
+        return bool(self.runs and self.current.origin and self.current.origin.content in reached)
+
+    @property
+    def bases(self) -> set[str]:
+        """The versions against which a drop may have been accepted: the baseline, and those on the way from it."""
+        steps = [run.comparison.old for run in self.runs if run.comparison and self.joined]
+        return {origin.content for origin in (self.baseline and self.baseline.origin, *steps) if origin}
+
+    @property
+    def lost(self) -> list[str]:
+        """The cases whose missing result could hide a regression."""
+        before = self.baseline.cases if self.baseline else {}
+        return [case for case in self.current.unscored if case in before or case in self.undecided]
+
+
+def recorded_head(records: Sequence[Record], checkout: Checkout, folder: Path) -> str | None:
+    """HEAD, or its nearest recorded ancestor if only the history in `folder` has changed since."""
+    head = checkout.head
+    nearest, _ = _nearest(records, checkout, head) if head else (None, [])
+    return nearest if nearest and checkout.only_history_changed(nearest, folder) else head
+
+
+def outside_pair(records: Sequence[Record], checkout: Checkout, head: str | None, commit: str) -> Pair:
+    """The record of `head` (failing that, the latest) and its baseline at `commit`. Records come newest first."""
+    current = next((record for record in records if is_at(record, head)), records[0])
+    ancestor, found = _nearest([each for each in records if not (each is current and each.dirty)], checkout, commit)
+    if not found:
+        return Pair(current)
+    found = [record for record in found if not record.dirty] or found
+    # Where only their order tells the two sides apart, a retry must not become the baseline.
+    alike = is_at(current, ancestor) and current.dirty == found[0].dirty
+    return Pair(current, found[-1 if alike else 0], ancestor)
+
+
+def _nearest(records: Sequence[Record], checkout: Checkout, commit: str) -> tuple[str | None, list[Record]]:
+    """The commit or else its nearest ancestor that has records, and those records."""
+    by_prefix: dict[str, list[Record]] = {}
+    for record in records:
+        by_prefix.setdefault((record.sha or "")[:_SHORTEST_SHA], []).append(record)
+    for ancestor in checkout.ancestry(commit):
+        if found := [record for record in by_prefix.get(ancestor[:_SHORTEST_SHA], ()) if is_at(record, ancestor)]:
+            return ancestor, found
+    return None, []
+
+
+def is_at(record: Record, commit: str | None) -> bool:
+    return bool(commit and record.sha and len(record.sha) >= _SHORTEST_SHA and commit.startswith(record.sha))
+
 
 ALPHA = 0.05
 """The chance, at most, that noise alone fails two of our records that never met in a `run`."""

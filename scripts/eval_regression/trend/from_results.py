@@ -9,11 +9,18 @@ from typing import Any
 
 from eval_regression.text import timestamp
 from eval_regression.trend.checkout import Checkout
-from eval_regression.trend.history import agent_name
-from eval_regression.trend.line_format import read_count, to_line
-from eval_regression.trend.project import Project, open_project
-from eval_regression.trend.record import CaseScores, Origin, Record, RunStatus, RunVerdict
-from eval_regression.trend.scores import mean, read_score
+from eval_regression.trend.project import Project, agent_name, open_project
+from eval_regression.trend.record import (
+    CaseScores,
+    Origin,
+    Record,
+    RunStatus,
+    RunVerdict,
+    mean,
+    read_count,
+    read_score,
+    to_line,
+)
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.verdict.security import is_security_case
 from eval_regression.versions.git import Repository

@@ -10,10 +10,8 @@ from eval_regression.runners.plugin_eval.results import EvalResults, is_plugin_e
 from eval_regression.text import timestamp
 from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.from_results import append_comparison, both_versions
-from eval_regression.trend.line_format import case_scores
 from eval_regression.trend.project import Project
-from eval_regression.trend.record import Record
-from eval_regression.trend.scores import mean, read_cases, read_score
+from eval_regression.trend.record import Record, case_scores, mean, read_cases, read_score
 from eval_regression.trial import Ending
 from eval_regression.versions.git import Repository, find_root
 

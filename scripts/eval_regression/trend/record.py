@@ -3,11 +3,78 @@
 What `show` loads uses named tuples: importing dataclasses costs about as much as starting Python.
 """
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from eval_regression.trend.scores import difference, mean
+from eval_regression.errors import InputError
+from eval_regression.text import one_line
+from eval_regression.verdict.security import is_security_case
+
+BARE_AXIS = "score"
+"""The axis of a case that was given as a bare number."""
+_NAME_KEYS = ("name", "case", "id")
+_AXES_KEYS = ("axes", "scores")
+
+
+def read_score(value: object, place: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        shown = one_line(json.dumps(value, default=str), 40)
+        raise InputError(f"{place} is {shown}; give a number from 0 to 1, such as 0.9")
+    return float(value)
+
+
+def read_cases(value: object) -> dict[str, dict[str, float]]:
+    """Case -> axis -> score, from a mapping or a list of cases."""
+    cases: dict[str, dict[str, float]] = {}
+    for name, axes in _named(value):
+        if name in cases:
+            raise InputError(f"case {name!r} comes twice; give each case one entry")
+        cases[name] = _read_axes(axes, f"case {name!r}")
+    return cases
+
+
+def mean(scores: Iterable[float]) -> float:
+    values = list(scores)
+    return round(sum(values) / len(values), 12)
+
+
+def difference(old: float, new: float) -> float:
+    """`new - old` as decimals have it: in floating point, 0.92 - 0.90 is more than 0.02."""
+    return round(new - old, 12) + 0.0  # adding zero turns -0.0 into 0.0
+
+
+def decimal(value: float, unlike: float | None = None) -> str:
+    """Two decimal places, or as many as it takes to tell the value from `unlike`."""
+    places = next((n for n in range(2, 13) if unlike is None or round(value, n) != round(unlike, n)), 2)
+    return f"{value:.{places}f}"
+
+
+def signed(change: float) -> str:
+    return ("-" if change < 0 else "+") + decimal(abs(change), unlike=0)
+
+
+def _named(cases: object) -> Iterator[tuple[str, Any]]:
+    if isinstance(cases, dict):
+        yield from cases.items()
+        return
+    if not isinstance(cases, list):
+        raise InputError('the cases are neither a mapping nor a list; write {"perCase": {"case": {"axis": 0.9}}}')
+    for number, case in enumerate(cases, 1):
+        names = [case[key] for key in _NAME_KEYS if key in case] if isinstance(case, dict) else []
+        if not names or not isinstance(names[0], str | int):
+            raise InputError(f'case {number} has no name; write {{"name": "case", "axes": {{"axis": 0.9}}}}')
+        yield str(names[0]), {key: value for key, value in case.items() if key not in _NAME_KEYS}
+
+
+def _read_axes(axes: object, place: str) -> dict[str, float]:
+    if not isinstance(axes, dict):
+        return {BARE_AXIS: read_score(axes, place)}
+    scores = next((axes[key] for key in _AXES_KEYS if isinstance(axes.get(key), dict)), axes)
+    if not scores:
+        raise InputError(f"{place} has no score; give it one, or leave the case out")
+    return {axis: read_score(score, f"{place}, axis {axis!r}") for axis, score in scores.items()}
 
 
 class Count(NamedTuple):
@@ -114,3 +181,120 @@ def by_subject(agent: str, records: Iterable[Record]) -> dict[str, list[Record]]
         subject = (record.origin.path or ".") if record.origin else "from outside"
         series.setdefault(f"{agent} ({subject})", []).append(record)
     return {name if len(series) > 1 else agent: each for name, each in series.items()}
+
+
+FORMAT = 1
+_T = TypeVar("_T")
+
+
+def to_line(agent: str, record: Record) -> dict[str, Any]:
+    additions = {
+        "unscored": list(record.unscored),
+        "names": dict(record.names),
+        "model": record.model,
+        "judge": record.judge,
+        "origin": record.origin and record.origin._asdict(),
+        "cases": record.origin and {name: _case_details(case) for name, case in record.cases.items()},
+        "comparison": record.comparison and _comparison_fields(record.comparison),
+    }
+    return {
+        "ranAt": record.ran_at,
+        "agent": agent,
+        **({"iterationDir": record.iteration} if record.iteration else {}),
+        "git": {"sha": record.sha, "dirty": record.dirty},
+        "overall": record.overall,
+        "perCase": {name: dict(case.axes) for name, case in record.cases.items()},
+        "format": FORMAT,
+        **{key: value for key, value in additions.items() if value},
+    }
+
+
+def from_line(line: Any) -> Record:
+    """Raises InputError if the line is no record."""
+    try:
+        if line.get("format", FORMAT) > FORMAT:
+            raise InputError("a later release wrote it; update eval-regression")
+        cases = read_cases(line.get("perCase") or {})
+        git, details = line.get("git") or {}, line["cases"] if cases and "origin" in line else {}
+        return Record(
+            overall=read_score(line["overall"], '"overall"'),
+            cases={name: case_scores(name, axes, details.get(name)) for name, axes in cases.items()},
+            unscored=tuple(map(str, line.get("unscored", ()))),
+            model=_optional_text(line.get("model")),
+            judge=_optional_text(line.get("judge")),
+            origin=_origin(line["origin"]) if "origin" in line else None,
+            comparison=_comparison(line["comparison"]) if "comparison" in line else None,
+            ran_at=_a(str, line["ranAt"]),
+            sha=_optional_text(git.get("sha")),
+            iteration=folder if isinstance(folder := line.get("iterationDir"), str) else None,
+            dirty=git.get("dirty") is True,
+            names={case: _a(str, name) for case, name in line.get("names", {}).items()},
+        )
+    except KeyError as error:
+        raise InputError(f'"{error.args[0]}" is missing') from None
+    except (AttributeError, TypeError, ValueError):
+        raise InputError("it is not a record") from None
+
+
+def case_scores(name: str, axes: Mapping[str, float], details: Mapping[str, Any] | None = None) -> CaseScores:
+    """A case from its scores and, in our own records, the line's details about it."""
+    if details is None:
+        return CaseScores(axes, mean(axes.values()), is_security_case([name]))
+    assertions = {axis: details["assertions"][axis] for axis in axes}
+    return CaseScores(
+        axes,
+        read_score(details["score"], f"case {name!r}"),
+        details["security"] is True,
+        _optional_text(details["content"]),
+        counts={axis: read_count(assertion) for axis, assertion in assertions.items()},
+        texts={axis: _a(str, assertion["text"]) for axis, assertion in assertions.items()},
+        full_hash=_optional_text(details.get("fullHash")),
+    )
+
+
+def read_count(fields: Mapping[str, Any]) -> Count:
+    count = Count(_a(int, fields["passed"]), _a(int, fields["total"]))
+    if not 0 <= count.passed <= count.total:
+        raise InputError(f"{count.passed} passes in {count.total} trials is impossible; correct the count")
+    return count
+
+
+def _case_details(case: CaseScores) -> dict[str, Any]:
+    assertions = {axis: {"text": case.label(axis), **count._asdict()} for axis, count in case.counts.items()}
+    hashes = {"content": case.content, **({"fullHash": case.full_hash} if case.full_hash else {})}
+    return {"score": case.score, "security": case.security, **hashes, "assertions": assertions}
+
+
+def _comparison_fields(comparison: RunVerdict) -> dict[str, Any]:
+    return {
+        "old": comparison.old._asdict(),
+        "commit": comparison.commit,
+        "verdict": comparison.verdict,
+        "broadDrop": comparison.broad_drop,
+        "marks": [mark._asdict() for mark in comparison.marks],
+    }
+
+
+def _comparison(fields: Mapping[str, Any]) -> RunVerdict:
+    marks = tuple(
+        RunStatus(
+            _a(str, mark["case"]), _optional_text(mark["axis"]), _a(str, mark["status"]), mark["security"] is True
+        )
+        for mark in fields["marks"]
+    )
+    commit, verdict = _optional_text(fields["commit"]), _a(str, fields["verdict"])
+    return RunVerdict(_origin(fields["old"]), commit, verdict, fields["broadDrop"] is True, marks)
+
+
+def _origin(fields: Mapping[str, Any]) -> Origin:
+    return Origin(*(_a(str, fields[key]) for key in Origin._fields))
+
+
+def _optional_text(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def _a(kind: type[_T], value: object) -> _T:
+    if not isinstance(value, kind):
+        raise TypeError(value)
+    return value

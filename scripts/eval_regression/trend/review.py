@@ -8,9 +8,17 @@ from eval_regression.errors import InputError
 from eval_regression.text import one_line
 from eval_regression.trend.branch import Branch
 from eval_regression.trend.checkout import Checkout
-from eval_regression.trend.coverage import SuiteReader, unmeasured
-from eval_regression.trend.diff import Diff, Kind, diff, shared_axes
-from eval_regression.trend.pairing import is_at, outside_pair, recorded_head
+from eval_regression.trend.diff import (
+    Diff,
+    Kind,
+    SuiteReader,
+    diff,
+    is_at,
+    outside_pair,
+    recorded_head,
+    shared_axes,
+    unmeasured,
+)
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Origin, Record, by_subject
 from eval_regression.verdict.findings import Verdict

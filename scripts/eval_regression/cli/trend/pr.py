@@ -9,8 +9,7 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.files import json_text, write_output
 from eval_regression.sarif import sarif_log
 from eval_regression.trend.diff import Kind
-from eval_regression.trend.diff_report import TOOL, findings_json, gate_json, gate_markdown
-from eval_regression.trend.gate import Gate, gate
+from eval_regression.trend.gate import TOOL, Gate, findings_json, gate, gate_json, gate_markdown
 from eval_regression.trend.project import Project
 from eval_regression.trend.review import review
 from eval_regression.workflows.score.job import suite_cases

@@ -10,9 +10,8 @@ from eval_regression.errors import Exit
 from eval_regression.files import parse_json
 from eval_regression.text import counted
 from eval_regression.trend.intake import record_document
-from eval_regression.trend.line_format import to_line
 from eval_regression.trend.project import Project
-from eval_regression.trend.scores import decimal
+from eval_regression.trend.record import decimal, to_line
 
 EXAMPLE = "record release result.json"
 

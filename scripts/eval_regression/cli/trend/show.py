@@ -8,8 +8,7 @@ from eval_regression.cli.console import say, say_json
 from eval_regression.errors import Exit, InputError
 from eval_regression.files import write_atomically, write_output
 from eval_regression.trend.project import Project
-from eval_regression.trend.show_report import show_json, show_markdown
-from eval_regression.trend.timeline import Timeline, timelines
+from eval_regression.trend.timeline import Timeline, show_json, show_markdown, timelines
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -23,7 +23,7 @@ from eval_regression.suite.discover import find_suites
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import timestamp
 from eval_regression.tree import Tree
-from eval_regression.trend.coverage import SuiteCase, SuiteCases
+from eval_regression.trend.diff import SuiteCase, SuiteCases
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.targets import Target, all_targets
