@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from eval_regression.selection.breaks import find_breaks
+from eval_regression.edit.breaks import find_breaks
 from eval_regression.tree import File
 from eval_regression.versions.version import Version, write_files
 

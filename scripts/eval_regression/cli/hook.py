@@ -7,9 +7,9 @@ from pathlib import Path
 
 from eval_regression.cli.console import run_command, say
 from eval_regression.corpus.catalog import Catalog
+from eval_regression.edit.breaks import find_breaks
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.wording import located
-from eval_regression.selection.breaks import find_breaks
 from eval_regression.selection.edit import Edit
 from eval_regression.text import one_line
 from eval_regression.tree import is_within

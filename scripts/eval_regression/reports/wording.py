@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
+from eval_regression.edit.breaks import Break
 from eval_regression.program import program
 from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.decisions import ledger_text, overruled_grades
-from eval_regression.results.record import Break, Certainty, Excerpt, RunCounts, Untested
+from eval_regression.results.record import Certainty, Excerpt, RunCounts, Untested
 from eval_regression.results.result import AssertionResult, CaseResult, Result
 from eval_regression.text import counted, one_line, shown_path, some
 from eval_regression.trial import Usage

@@ -6,6 +6,7 @@ from enum import Enum
 
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.ledger import Acceptance
+from eval_regression.edit.breaks import Break
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Trial, Usage
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy
@@ -142,17 +143,6 @@ class Untested:
 
     subject: str
     reason: str
-
-
-@dataclass(frozen=True)
-class Break:
-    """Damage that the edit did, found without a model."""
-
-    file: str
-    """In the repository."""
-    line: int
-    problem: str
-    """With the remedy."""
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from pathlib import Path
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_suites
 from eval_regression.corpus.ledger import Acceptance, holds_for, read_acceptances
+from eval_regression.edit.breaks import Break, find_breaks
 from eval_regression.edit.changes import changed_files, same_in_reach
 from eval_regression.edit.freezing import content_hash, edited_version, without
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
-from eval_regression.results.record import Break, RunCounts, Side, Untested
+from eval_regression.results.record import RunCounts, Side, Untested
 from eval_regression.runners.checkout import with_code
-from eval_regression.selection.breaks import find_breaks
 from eval_regression.selection.choices import Choices, find_target, plain_top, starting_folder
 from eval_regression.selection.edit import Edit, opened_edit
 from eval_regression.selection.lookup import resolve_target

@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from eval_regression.edit.breaks import load_faults
 from eval_regression.errors import InputError
 from eval_regression.grading.grade import needs_judge
 from eval_regression.grading.judge import GradingRequest, Judge
@@ -18,7 +19,6 @@ from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_
 from eval_regression.runners.claude.loading import Loader, prompt_for
 from eval_regression.runners.claude.sandbox import require_sandbox
 from eval_regression.runners.kinds import Site
-from eval_regression.selection.breaks import load_faults
 from eval_regression.selection.choices import Choices, starting_folder
 from eval_regression.selection.lookup import NoTarget
 from eval_regression.selection.setup import Setup, set_up_one_version

@@ -5,12 +5,12 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from eval_regression.edit.file_edits import FileEdit, file_edits
 from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import decoded, is_binary
 from eval_regression.limits import MIB
-from eval_regression.results.record import Break
 from eval_regression.suite.layout import AGENT, PLUGIN_FILE, SKILL_FILE, ancestors
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import is_in_its_plugin, skill_text, skills_of
@@ -23,6 +23,17 @@ _FENCE = re.compile(r"\s*(?:[-*+] +|[0-9]+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 # A line of ======= is left alone: in Markdown it underlines a heading.
 _MARKER = re.compile(r"(<{7}|>{7})( |$)")
 _PATH_SETTINGS = ("skills", "commands", "agents")
+
+
+@dataclass(frozen=True)
+class Break:
+    """Damage that the edit did, found without a model."""
+
+    file: str
+    """In the repository."""
+    line: int
+    problem: str
+    """With the remedy."""
 
 
 def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
