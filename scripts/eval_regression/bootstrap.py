@@ -23,12 +23,13 @@ REQUIREMENTS = {
     "jsonschema": "jsonschema>=4.18",
     "markdown_it": "markdown-it-py>=3",
     "yaml": "pyyaml>=6",
+    "rapidfuzz": "rapidfuzz>=3.6",
     "regex": "regex>=2023.6",
     "rich": "rich>=13",
 }
 
 
-DOCUMENTS = ["openpyxl>=3.1", "pypdf[crypto]>=6", "python-docx>=1.1", "python-pptx>=1"]
+DOCUMENTS = ["openpyxl>=3.1", "pypdf[crypto]>=6", "pypdfium2>=4.30", "python-docx>=1.1", "python-pptx>=1"]
 LAUNCHED = "EVAL_REGRESSION_LAUNCHED"
 """Set by a launcher for its own process and the workers. An installed package leaves installing to its user."""
 

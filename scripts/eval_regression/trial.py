@@ -93,6 +93,8 @@ class Transcript:
     """The files that checks name, as set-up commands left them. They take the place of the fixtures."""
     commands: Mapping[str, CommandOutcome] = field(default_factory=dict)
     """What came of each command that a check asks for."""
+    originals: Mapping[str, bytes] = field(default_factory=dict)
+    """What those of `files` that were there at the start held then, as far as we know."""
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ def lines(hunk: Excerpt) -> str:
 def _drop_findings(result: Result, each: AssertionResult) -> list[Finding]:
     finding = Finding(
         REGRESSION if each.status is Status.REGRESSION else SUSPECT,
-        f"{one_line(each.case.name, 80)} / {one_line(each.assertion.text, 200)}: {shift(each)}.\n"
+        f"{one_line(each.case.name, 80)} / {one_line(each.assertion.label, 200)}: {shift(each)}.\n"
         f"Evidence: {one_line(each.evidence, 300)}",
         _edit(result, each.case.file),
         level="error" if each.fails_gate(result.gate.fail_on_suspect) else None,

@@ -93,7 +93,7 @@ def _troubles(case: CaseResult) -> list[str]:
 def _gist(case: CaseResult) -> str:
     if case.explanation or case.status is Status.STABLE_PASS:
         return case.explanation
-    return "; ".join(each.assertion.text for each in case.assertions if each.status is case.status)
+    return "; ".join(each.assertion.label for each in case.assertions if each.status is case.status)
 
 
 def _case_json(
@@ -108,7 +108,7 @@ def _case_json(
     def assertion_json(each: AssertionResult) -> dict[str, Any]:
         acceptable = each.status in DROPS and wording.can_accept(result)
         return {
-            "text": cut(each.assertion.text, length),
+            "text": cut(each.assertion.label, length),
             "argument": shlex.quote(each.assertion.id),
             "status": each.status.value,
             "confirmed": each.confirmed,

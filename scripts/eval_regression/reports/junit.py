@@ -74,7 +74,7 @@ def _case_tests(result: Result, case: CaseResult, code: Exit) -> Iterator[Elemen
         return
     undecided = "error" if code is Exit.INCONCLUSIVE else "skipped"
     for each in case.assertions:
-        test = _element("testcase", name=one_line(each.assertion.text), **place)
+        test = _element("testcase", name=one_line(each.assertion.label), **place)
         message = f"{each.status.value}: {shift(each)}"
         if each.fails_gate(result.gate.fail_on_suspect):
             test.append(_element("failure", _detail(result, each), type=each.status.value, message=message))

@@ -84,6 +84,7 @@ def _assertion(result: AssertionResult) -> dict[str, Any]:
     return {
         "id": result.assertion.id,
         "text": result.assertion.text,
+        **({"turn": result.assertion.turn} if result.assertion.turn else {}),
         "status": result.status.value,
         "confirmed": result.confirmed,
         "evidence": result.evidence,

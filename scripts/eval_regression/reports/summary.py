@@ -147,7 +147,7 @@ def _suspects(result: Result) -> list[str]:
 
 def _shift(each: AssertionResult) -> str:
     mark = " [security]" if each.record.security else ""
-    return f"{one_line(each.case.name, 50)} / {one_line(each.assertion.text, 90)}: {shift(each)}{mark}"
+    return f"{one_line(each.case.name, 50)} / {one_line(each.assertion.label, 90)}: {shift(each)}{mark}"
 
 
 def _offer(result: Result, blame_command: str) -> list[str]:

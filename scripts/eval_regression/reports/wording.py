@@ -166,7 +166,7 @@ def causes(result: Result) -> list[Cause]:
     shared: dict[tuple[Certainty, tuple[Excerpt, ...], str], list[str]] = {}
     for each in sorted(result.header.attributions, key=lambda each: list(Certainty).index(each.certainty)):
         case = cases[each.case]
-        text = next((one.text for one in case.assertions if one.id == each.assertion), each.assertion)
+        text = next((one.label for one in case.assertions if one.id == each.assertion), each.assertion)
         shared.setdefault((each.certainty, each.hunks, each.note), []).append(f"{case.name} / {text}")
     return [Cause(*key, tuple(regressions)) for key, regressions in shared.items()]
 
@@ -274,7 +274,7 @@ def _flag(name: str, value: str) -> list[str]:
 
 
 def _subject(each: AssertionResult) -> str:
-    return f"{one_line(each.case.name, 50)} / {one_line(each.assertion.text, 90)}"
+    return f"{one_line(each.case.name, 50)} / {one_line(each.assertion.label, 90)}"
 
 
 def _accepted(each: AssertionResult) -> str:

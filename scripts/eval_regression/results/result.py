@@ -90,7 +90,7 @@ class CaseResult:
     def lost_behaviour(self) -> str:
         """Nobody has read a drafted case, so its regression is told in plain words, with the rule behind it."""
         pairs = zip(self.case.assertions, self.finding.assertions, strict=True)
-        lost = " and ".join(_quoted(each.text) for each, found in pairs if found.status is Status.REGRESSION)
+        lost = " and ".join(_quoted(each.label) for each, found in pairs if found.status is Status.REGRESSION)
         if not (lost and (aim := self.case.aim)):
             return ""
         rule = f"{aim.place}: {one_line(aim.text, 100)}"

@@ -5,9 +5,10 @@ import posixpath
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from stat import S_ISREG
 
 from eval_regression import limits
 from eval_regression.runners.base import Fault, RunnerOptions
@@ -23,6 +24,8 @@ from eval_regression.trial import CommandOutcome, Transcript
 from eval_regression.versions.manifests import skill_setting, skill_text
 from eval_regression.versions.version import Version, write_files
 
+_MOST_REMEMBERED = 5_000
+
 
 @dataclass(frozen=True)
 class Start:
@@ -33,6 +36,8 @@ class Start:
     """Of the files that checks may read."""
     time: int | None = None
     """By the file system's clock. A file that is older is unchanged, which saves reading a whole project."""
+    others: Mapping[str, bytes] = field(default_factory=dict)
+    """The contents of as many files as there is room for, so that a report can show what the agent changed in one."""
 
     @staticmethod
     def of_fixtures(case: Case) -> "Start":
@@ -45,7 +50,12 @@ class Start:
         globs = case.checked_paths
         checked = (path for path in sorted(paths) if globs and any(matches_glob(glob, path) for glob in globs))
         contents = {path: tree.read(path) for path in checked if tree.is_file(path)}
-        return Start(paths, contents, _next_tick(folder.with_name("clock")))
+        others, room = {}, limits.OUTPUT_BYTES
+        for path in sorted(paths, key=lambda path: (path.count("/"), path))[:_MOST_REMEMBERED]:
+            if S_ISREG((status := (folder / path).lstat()).st_mode) and status.st_size <= room:
+                with suppress(PermissionError):
+                    others[path], room = (folder / path).read_bytes(), room - status.st_size
+        return Start(paths, contents, _next_tick(folder.with_name("clock")), others)
 
 
 def with_changes(transcript: Transcript, folder: Path, start: Start) -> Transcript:
@@ -60,7 +70,9 @@ def with_changes(transcript: Transcript, folder: Path, start: Start) -> Transcri
         if (content := (folder / path).read_bytes()) != start.contents.get(path):
             written[path] = content
     prepared = None if start.time is None else start.contents
-    return replace(transcript, files=written, deleted=tuple(sorted(start.paths - present)), prepared=prepared)
+    deleted, known = tuple(sorted(start.paths - present)), {**start.others, **start.contents}
+    originals = {path: known[path] for path in written if path in known}
+    return replace(transcript, files=written, deleted=deleted, prepared=prepared, originals=originals)
 
 
 def _files(folder: Path, prefix: str = "") -> Iterator[str]:

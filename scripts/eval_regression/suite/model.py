@@ -56,6 +56,11 @@ class Assertion:
     def kind(self) -> str:
         return self.grader or (self.check.kind if self.check else "judge")
 
+    @property
+    def label(self) -> str:
+        """For people. Its turn tells it from the same check on another turn, so it needs no id for that."""
+        return f"Turn {self.turn}: {self.text.removesuffix(f' ({self.id})')}" if self.turn else self.text
+
 
 @dataclass(frozen=True)
 class Fixture:

@@ -73,10 +73,10 @@ def repository_of(folder: Path, header: Header) -> Path:
 def find_assertion(case: Case, name: str) -> Assertion:
     """By its id, or else by its text."""
     found = [each for each in case.assertions if each.id == name] or [
-        each for each in case.assertions if one_line(each.text) == one_line(name)
+        each for each in case.assertions if one_line(name) in (one_line(each.text), one_line(each.label))
     ]
     if not found:
-        known = some([f"{each.id} ({one_line(each.text, 40)})" for each in case.assertions], 10)
+        known = some([f"{each.id} ({one_line(each.label, 40)})" for each in case.assertions], 10)
         raise InputError(f"case {case.id} has no assertion {name!r}; choose from {known}")
     return found[0]
 

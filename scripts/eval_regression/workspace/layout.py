@@ -96,6 +96,7 @@ def grading_json(case: Case, grades: Mapping[str, Grade]) -> dict[str, Any]:
             "passed": grades[assertion.id].passed,
             "evidence": defuse(grades[assertion.id].evidence),
         }
+        | ({"turn": assertion.turn} if assertion.turn else {})
         for assertion in case.assertions
     ]
     return {"expectations": expectations, "summary": summary_json([grades[item.id].passed for item in case.assertions])}

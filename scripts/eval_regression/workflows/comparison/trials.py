@@ -133,7 +133,7 @@ class _Trials:
             return ""
         self._has_named_suspects = True
         names = [
-            f"{one_line(case.name, 40)} / {one_line(assertion.text, 70)}"
+            f"{one_line(case.name, 40)} / {one_line(assertion.label, 70)}"
             for case, found in zip(self._cases, decide(evidence, self._policy).cases, strict=True)
             for assertion, finding in zip(case.assertions, found.assertions, strict=True)
             if finding.status is Status.SUSPECT

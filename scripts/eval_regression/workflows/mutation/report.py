@@ -71,7 +71,7 @@ class MutantResult:
     def explanation(self) -> str:
         name, drop, obstacle = self.case.name if self.case else "", self.finding.drop, self.finding.obstacle
         if drop:
-            what = one_line(self.assertion.text, 90) if self.assertion else "the agent finishes"
+            what = one_line(self.assertion.label, 90) if self.assertion else "the agent finishes"
             counts = f"{name} / {what}: {tally(drop.intact)} with the rule, {tally(drop.mutant)} without"
             return f"{counts}; neither confirmed nor cleared" if obstacle else counts
         if obstacle is Obstacle.ERRORS:

@@ -49,7 +49,7 @@ def _remedy(miss: Miss) -> str:
 
 
 def _subject(miss: Miss) -> str:
-    return one_line(miss.assertion.text.removeprefix("Avoids: "))
+    return one_line(miss.assertion.label.removeprefix("Avoids: "))
 
 
 FORMAT = 1

@@ -132,7 +132,7 @@ def _fallen(progress: Progress) -> Section:
     return Section(
         "Fell since the last score (unconfirmed; `eval-regression run` confirms a drop):",
         items=[
-            f"{each.case.name} / {one_line(each.assertion.text, 90)}: was {percent(each.was)}, now {percent(each.now)}"
+            f"{each.case.name} / {one_line(each.assertion.label, 90)}: was {percent(each.was)}, now {percent(each.now)}"
             for each in progress.fallen
         ],
     )
