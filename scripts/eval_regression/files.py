@@ -4,8 +4,10 @@ import io
 import json
 import os
 import re
+import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -91,7 +93,7 @@ def write_atomically(path: Path, data: bytes | str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
-        draft.write_bytes(data.encode(errors="replace") if isinstance(data, str) else data)
+        draft.write_bytes(_as_bytes(data))
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
@@ -102,10 +104,45 @@ def write_atomically(path: Path, data: bytes | str) -> None:
             draft.unlink()
 
 
+def update_file(path: Path, change: Callable[[bytes], bytes | str]) -> bool:
+    """Lock, read again, and replace in one step, so that nobody's change is lost. Returns whether anything changed.
+
+    Every change to a user's file goes through here. A file that does not exist yet reads as empty.
+    """
+    with locked(path.parent):
+        before = path.read_bytes() if path.exists() else b""
+        after = _as_bytes(change(before))
+        if after != before:
+            write_atomically(path, after)
+        return after != before
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep our other processes from changing the folder's files. It leaves no lock file there, and does not nest."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if sys.platform == "win32":  # which cannot lock a folder
+        import tempfile
+
+        from filelock import FileLock
+
+        with FileLock(Path(tempfile.gettempdir(), f"eval-regression-{folder.stat().st_ino}.lock")):
+            yield
+    else:
+        import fcntl
+
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+
 def write_output(path: Path, data: bytes | str) -> None:
     """Write a file that the user named in a flag. A link, a FIFO or a device is written through, and stays."""
     if path.is_symlink() or (path.exists() and not path.is_file()):
-        path.write_bytes(data.encode(errors="replace") if isinstance(data, str) else data)
+        path.write_bytes(_as_bytes(data))
     else:
         write_atomically(path, data)
 
@@ -125,6 +162,10 @@ def is_binary(content: bytes) -> bool:
 def json_text(value: object) -> str:
     """The JSON that we print and save for people to read."""
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def _as_bytes(data: bytes | str) -> bytes:
+    return data.encode(errors="replace") if isinstance(data, str) else data
 
 
 def _not_utf8(error: UnicodeDecodeError, name: str) -> InputError:

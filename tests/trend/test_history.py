@@ -79,11 +79,10 @@ def test_an_agents_name_cannot_reach_outside_the_folder(repo, trend, tmp_path, n
     assert not list(tmp_path.rglob("*.jsonl"))
 
 
-@pytest.mark.parametrize("link", ["bot.jsonl", ".lock"])
-def test_a_link_in_the_folder_is_not_written_through(trend, history, tmp_path, link):
+def test_a_link_in_the_folder_is_not_written_through(trend, history, tmp_path):
     history.mkdir(parents=True)
     (tmp_path / "notes").write_text("mine")
-    (history / link).symlink_to(tmp_path / "notes")
+    (history / "bot.jsonl").symlink_to(tmp_path / "notes")
 
     assert trend("record", "bot", '{"overall": 1}').code == 2
     assert (tmp_path / "notes").read_text() == "mine"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.cli.parsing import COMMON, flag_group
-from eval_regression.config import CONFIG_FILE, read_config
+from eval_regression.config import read_config
 from eval_regression.errors import InputError
 
 
@@ -149,8 +149,9 @@ def apply_config(options: argparse.Namespace, top: Path | None) -> None:
     """Fill in the flags that this command has and the user left out. Outside a repository, there is no `top`."""
     if top is None:
         return
-    for name, value in read_config(top).items():
-        setting = _setting(name, value)
+    config = read_config(top)
+    for name, value in config.flags.items():
+        setting = _setting(config.file, name, value)
         attribute = name.replace("-", "_")
         if getattr(options, attribute, False) is None:
             setattr(
@@ -160,13 +161,13 @@ def apply_config(options: argparse.Namespace, top: Path | None) -> None:
             )
 
 
-def _setting(name: str, value: object) -> Any:
+def _setting(file: str, name: str, value: object) -> Any:
     flag = FLAGS.get(name)
     if flag is None:
         known = ", ".join(name for name, flag in FLAGS.items() if flag.in_config)
-        raise InputError(f"{CONFIG_FILE}: {name!r} is not a setting; use one of {known}")
+        raise InputError(f"{file}: {name!r} is not a setting; use one of {known}")
     if not flag.in_config:
-        raise InputError(f"{CONFIG_FILE}: {name} cannot be a default; remove it, and pass --{name} when you want it")
+        raise InputError(f"{file}: {name} cannot be a default; remove it, and pass --{name} when you want it")
     if flag.metavar is None and isinstance(value, str):
         value = {"true": True, "false": False}.get(value.lower(), value)
     if value is None or (flag.metavar is None and isinstance(value, bool)):
@@ -175,10 +176,10 @@ def _setting(name: str, value: object) -> Any:
     if flag.per_target and all(isinstance(each, str) for each in names):
         return tuple(names)
     if flag.metavar is None or isinstance(value, dict if flag.repeats else list | dict):
-        raise InputError(f"{CONFIG_FILE}: {name}: expected {'one value' if flag.metavar else 'true or false'}")
+        raise InputError(f"{file}: {name}: expected {'one value' if flag.metavar else 'true or false'}")
     try:
         if flag.repeats:
             return [flag.parse(str(each)) for each in (value if isinstance(value, list) else [value])]
         return flag.parse(str(value))
     except argparse.ArgumentTypeError as error:
-        raise InputError(f"{CONFIG_FILE}: {name}: {error}") from None
+        raise InputError(f"{file}: {name}: {error}") from None

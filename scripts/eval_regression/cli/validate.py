@@ -7,7 +7,7 @@ from typing import Any
 from eval_regression.cli.console import say, say_json
 from eval_regression.cli.flags import add_flags
 from eval_regression.errors import Exit, InputError
-from eval_regression.grading.files import check_grading, is_grading_file, save_repaired, summary_json
+from eval_regression.grading.files import check_grading, is_grading_file, repair_grading, summary_json
 from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
@@ -40,7 +40,7 @@ def _validate_grading(path: Path, options: argparse.Namespace) -> int:
     checked = check_grading(path)
     fixed = checked.drift if options.fix else []
     if fixed:
-        save_repaired(path, checked)
+        repair_grading(path)
     problems = [] if fixed else list(checked.drift)
     remedy = ["Add --fix to rewrite the file."] if problems else []
     problems += [f'"{one_line(each.text, 80)}" has no verdict; give it true or false' for each in checked.ungraded]

@@ -1,11 +1,12 @@
 """The evals of a repository at one moment: its suites, index, ledger and settings, each read at most once."""
 
 import posixpath
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from eval_regression.config import CONFIG_FILE, parse_config
+from eval_regression.config import CONFIG_FILES, load_config
 from eval_regression.corpus.index import INDEX_FILE, Index, IndexedCase, IndexedSuite, parse_index
 from eval_regression.corpus.ledger import LEDGER_FILE, Ledger, parse_ledger
 from eval_regression.errors import InputError
@@ -28,31 +29,30 @@ class Settings:
 
 def read_settings(tree: Tree) -> Settings:
     """Read from a tree, not from disk: a comparison needs the old commit's settings too."""
-    values = parse_config(tree.read(CONFIG_FILE), "corpus") if tree.is_file(CONFIG_FILE) else {}
-    index, strict_ids = values.pop("index", None), values.pop("strict-ids", False)
-    if index is not None and not (isinstance(index, str) and inside(index)):
-        raise _invalid("index", "a path inside the repository")
-    if not isinstance(strict_ids, bool):
-        raise _invalid("strict-ids", "true or false")
-    required = [_tags(name, values.pop(name, None)) for name in ("required-categories", "required-scenarios")]
+    config = load_config(tree.is_file, tree.read)
+    values = config.section("corpus")
+
+    def setting(name: str, wanted: str, is_valid: Callable[[Any], object]) -> Any:
+        if (value := values.pop(name, None)) is not None and not is_valid(value):
+            raise InputError(f'{config.file}: "{name}" under "corpus" is not valid; make it {wanted}')
+        return value
+
+    index = setting("index", "a path inside the repository", lambda value: isinstance(value, str) and inside(value))
+    strict_ids = setting("strict-ids", "true or false", lambda value: isinstance(value, bool))
+    categories, scenarios = (
+        tuple(setting(name, "a list of tags, such as [failure, ambiguity]", _are_tags) or ())
+        for name in ("required-categories", "required-scenarios")
+    )
     if values:
         raise InputError(
-            f'{CONFIG_FILE}: "corpus" has the unknown setting "{next(iter(values))}"; '
+            f'{config.file}: "corpus" has the unknown setting "{next(iter(values))}"; '
             "use index, required-categories, required-scenarios or strict-ids"
         )
-    return Settings(index and inside(index), required[0], required[1], strict_ids)
+    return Settings(index and inside(index), categories, scenarios, bool(strict_ids))
 
 
-def _tags(name: str, value: object) -> tuple[str, ...]:
-    if value is None:
-        return ()
-    if not isinstance(value, list) or not all(isinstance(tag, str) for tag in value):
-        raise _invalid(name, "a list of tags, such as [failure, ambiguity]")
-    return tuple(value)
-
-
-def _invalid(name: str, wanted: str) -> InputError:
-    return InputError(f'{CONFIG_FILE}: "{name}" under "corpus" is not valid; make it {wanted}')
+def _are_tags(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(tag, str) for tag in value)
 
 
 _INDEX_PLACES = (INDEX_FILE, f"references/{INDEX_FILE}")
@@ -72,6 +72,7 @@ class Catalog:
         self.ledger: Ledger = {}
         self.index: Index | None = None
         self.index_path = INDEX_FILE
+        self.config_path = next(filter(tree.is_file, CONFIG_FILES), CONFIG_FILES[0])
         self._read_guard_files()
 
     @cached_property
@@ -85,7 +86,8 @@ class Catalog:
 
     @property
     def guard_errors(self) -> dict[str, InputError]:
-        return {path: self.errors[path] for path in (CONFIG_FILE, LEDGER_FILE, self.index_path) if path in self.errors}
+        paths = (self.config_path, LEDGER_FILE, self.index_path)
+        return {path: self.errors[path] for path in paths if path in self.errors}
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -160,7 +162,7 @@ class Catalog:
         try:
             self.settings = read_settings(self.tree)
         except InputError as error:
-            self.errors[CONFIG_FILE] = error
+            self.errors[self.config_path] = error
         try:
             self.ledger = parse_ledger(self.tree.read(LEDGER_FILE)) if self.tree.is_file(LEDGER_FILE) else {}
         except InputError as error:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eval_regression.config import CONFIG_FILE
 from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
 from eval_regression.corpus.index import MATRIX_FILE, Index, IndexedCase, IndexedSuite, render_matrix
 from eval_regression.corpus.ledger import LEDGER_FILE, Retired
@@ -35,7 +34,7 @@ def regenerate(catalog: Catalog, add: Sequence[str] = ()) -> Index:
 
 
 def write_index(index: Index, root: Path, path: str) -> tuple[str, str]:
-    """Save the index and, beside it, the matrix. Return their paths."""
+    """Save the index and, beside it, the matrix. Return their paths. Hold the lock since the old index was read."""
     matrix = posixpath.join(posixpath.dirname(path), MATRIX_FILE)
     if not all((root / name).resolve().is_relative_to(root) for name in (path, matrix)):
         raise InputError(f"{path}: a link leads out of the repository; keep the index and the matrix inside it")
@@ -156,7 +155,7 @@ def _uncovered(catalog: Catalog) -> Iterator[Problem]:
         return
     cases = ((case, catalog.indexed(path)) for path in catalog.paths for case in catalog.cases(path))
     covered = {tag for case, indexed in cases for tag in all_tags(case, indexed)}
-    home = catalog.index_path if catalog.index else CONFIG_FILE
+    home = catalog.index_path if catalog.index else catalog.config_path
     for tag in catalog.required:
         if tag not in covered:
             yield _problem("tag-uncovered", home, None, f'the required tag "{tag}" has no case; add or tag one')

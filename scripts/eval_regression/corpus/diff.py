@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from eval_regression.config import CONFIG_FILE
 from eval_regression.corpus.cases import case_removal, diff_cases
 from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
 from eval_regression.corpus.changes import Change, Kind, worst_first
@@ -191,7 +190,7 @@ class _Comparison:
             for tag in all_tags(case, self._new_index(Site(self.old, self.new, was_at.get(path, path), path)))
         }
         for tag in required:
-            home = self.old.index_path if self.old.index else CONFIG_FILE
+            home = self.old.index_path if self.old.index else self.old.config_path
             path, case_id = covered_by.get(tag, (home, None))
             if not (self._concerns(path) or self._concerns(home)):
                 continue

@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import indent
 
 from eval_regression.errors import InputError
-from eval_regression.files import parse_text, parse_yaml, write_atomically
+from eval_regression.files import parse_text, parse_yaml, update_file
 from eval_regression.text import one_line
 from eval_regression.tree import inside
 from eval_regression.versions.version import spellings
@@ -84,23 +84,21 @@ def parse_entry(entry: object, place: str) -> tuple[Retired, Retirement]:
     return Retired(**values), Retirement(reason, None if replacement.lower() in _NO_REPLACEMENT else replacement)
 
 
-def read_ledger(root: Path) -> bytes:
-    path = root / LEDGER_FILE
-    return path.read_bytes() if path.exists() else b""
-
-
 def append_entry(root: Path, retired: Retired, record: Retirement) -> None:
-    if retired in parse_ledger(read_ledger(root)):
-        raise InputError(f"{LEDGER_FILE}: {retired} is already retired; edit that entry instead")
     values = {**asdict(retired), "reason": record.reason, "replacement": record.replacement or "none"}
-    append_to_list(root, "retired", [values])
+
+    def extended(data: bytes) -> str:
+        if retired in parse_ledger(data):
+            raise InputError(f"{LEDGER_FILE}: {retired} is already retired; edit that entry instead")
+        return _with_entries(data, "retired", [values])
+
+    update_file(root / LEDGER_FILE, extended)
 
 
-def append_to_list(root: Path, name: str, added: Sequence[Mapping[str, str | None]]) -> None:
+def _with_entries(data: bytes, name: str, added: Sequence[Mapping[str, str | None]]) -> str:
     """Add the entries as text, so that comments and layout survive."""
     import yaml
 
-    data = read_ledger(root)
     added = [{key: value for key, value in entry.items() if value} for entry in added]
     wanted = [*(entry for entry, _ in entries(data, name)), *added]
     lines = yaml.safe_dump(added, sort_keys=False, allow_unicode=True, width=110)
@@ -111,7 +109,7 @@ def append_to_list(root: Path, name: str, added: Sequence[Mapping[str, str | Non
         appended = False
     if not appended:
         raise InputError(f'{LEDGER_FILE} has an unusual layout; add this to its "{name}:" list by hand:\n{lines}')
-    write_atomically(root / LEDGER_FILE, text.replace("\n", "\r\n") if b"\r\n" in data else text)
+    return text.replace("\n", "\r\n") if b"\r\n" in data else text
 
 
 def _with_lines(text: str, name: str, lines: str) -> str:
@@ -159,16 +157,25 @@ def reason_for(accepted: Sequence[Acceptance], bases: Collection[str], suite: st
 
 def read_acceptances(root: Path, suites: Iterable[str] | None = None) -> tuple[Acceptance, ...]:
     """Those of the given suite files, or all."""
-    accepted = [_parse(entry, place) for entry, place in entries(read_ledger(root), "accepted")]
+    path = root / LEDGER_FILE
+    accepted = _acceptances(path.read_bytes()) if path.exists() else []
     wanted = None if suites is None else set(map(one_line, suites))
     return tuple(each for each in accepted if wanted is None or each.suite in wanted)
 
 
 def append_acceptances(root: Path, accepted: Sequence[Acceptance]) -> None:
     """Add those that the ledger lacks."""
-    known = read_acceptances(root)
-    if added := [asdict(each) for each in accepted if each not in known]:
-        append_to_list(root, "accepted", added)
+
+    def extended(data: bytes) -> bytes | str:
+        known = _acceptances(data)
+        added = [asdict(each) for each in accepted if each not in known]
+        return _with_entries(data, "accepted", added) if added else data
+
+    update_file(root / LEDGER_FILE, extended)
+
+
+def _acceptances(data: bytes) -> list[Acceptance]:
+    return [_parse(entry, place) for entry, place in entries(data, "accepted")]
 
 
 def _parse(entry: object, place: str) -> Acceptance:

@@ -1,8 +1,9 @@
 """The files that a skill reads although no text names them: the `reach` setting, and what trials were seen to read."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from eval_regression.config import CONFIG_FILE, reach_setting
+from eval_regression.config import load_config
 from eval_regression.edit.reach import Also
 from eval_regression.edit.references import matches
 from eval_regression.errors import InputError
@@ -16,10 +17,11 @@ from eval_regression.versions.git import GitTree
 @per_tree
 def configured(tree: Tree) -> Also:
     """The `reach` setting, by skill. A plain list is for every skill, and stands under the empty name."""
-    value = (tree.is_file(CONFIG_FILE) and reach_setting(tree.read(CONFIG_FILE))) or {}
+    file, values = load_config(tree.is_file, tree.read)
+    value, path = values.get("reach") or {}, partial(_path, file)
     by_skill = value if isinstance(value, dict) else {"": value}
     return {
-        _owner(tree, _path(str(name).strip("/"))): tuple(map(_path, paths if isinstance(paths, list) else [paths]))
+        _owner(tree, path(str(name).strip("/"))): tuple(map(path, paths if isinstance(paths, list) else [paths]))
         for name, paths in by_skill.items()
     }
 
@@ -31,21 +33,20 @@ def unnamed(now: Tree) -> Also:
 
 def idle_settings(before: Tree, now: Tree) -> Iterator[str]:
     """The parts of `reach` that mean nothing, as after a typo."""
+    file = load_config(now.is_file, now.read).file
     for owner, patterns in configured(now).items():
         if owner != PROJECT and now.resolve(owner) is None and not subjects_named(now, owner):
-            yield f"{CONFIG_FILE}: reach: no skill is called {owner}; give the name of its folder."
+            yield f"{file}: reach: no skill is called {owner}; give the name of its folder."
         for pattern in patterns:
             if not (matches(now, "", pattern) or matches(before, "", pattern)):
-                yield f"{CONFIG_FILE}: reach: no file matches {pattern}; list paths as in [data/, shared/*.md]."
+                yield f"{file}: reach: no file matches {pattern}; list paths as in [data/, shared/*.md]."
 
 
 def _owner(tree: Tree, name: str) -> str:
     return PROJECT if name == project.NAME and not subjects_named(tree, name) else name
 
 
-def _path(written: object) -> str:
+def _path(file: str, written: object) -> str:
     if not isinstance(written, str) or (path := inside(written.replace("\\", "/"))) is None:
-        raise InputError(
-            f"{CONFIG_FILE}: reach: expected paths from the repository's top, such as [data/, shared/*.md]"
-        )
+        raise InputError(f"{file}: reach: expected paths from the repository's top, such as [data/, shared/*.md]")
     return path

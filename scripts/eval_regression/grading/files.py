@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eval_regression.errors import InputError
-from eval_regression.files import json_text, parse_json, write_atomically
+from eval_regression.files import json_text, parse_json, update_file
 from eval_regression.suite.fields import as_text, shown
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
@@ -172,8 +172,8 @@ def check_grading(path: Path) -> Checked:
     return Checked(expectations, list(dict.fromkeys(edits.made)), document)
 
 
-def save_repaired(path: Path, checked: Checked) -> None:
-    write_atomically(path.resolve(), json_text(checked.repaired).encode(errors="backslashreplace"))
+def repair_grading(path: Path) -> None:
+    update_file(path.resolve(), lambda _: json_text(check_grading(path).repaired).encode(errors="backslashreplace"))
 
 
 class _Edits:

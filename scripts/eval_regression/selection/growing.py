@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.files import write_atomically
-from eval_regression.suite.appending import Entry, new_suite, with_cases
+from eval_regression.files import update_file
+from eval_regression.suite.appending import Entry, lacking, new_suite, with_cases
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Format, NoCases
@@ -36,16 +36,22 @@ def suite_to_grow(top: Path, target: Target, evals: str | None = None) -> str:
     raise InputError(f'{candidates[-1]}: cases cannot be added there; name a file with an "evals" list with --evals')
 
 
-def add_cases(top: Path, path: str, target: Target, entries: Sequence[Entry]) -> None:
-    """The file is replaced in one step, so it is never left half written."""
+def add_cases(top: Path, path: str, target: Target, entries: Sequence[Entry]) -> list[Entry]:
+    """Add those that the suite lacks, and return them."""
     file = (top / path).resolve()
     if not file.is_relative_to(top):
         raise InputError(f"{path} is a link that leads out of the repository; remove it")
-    content = file.read_bytes() if file.exists() else b""
-    blank = re.fullmatch(rb"(\xef\xbb\xbf)?\s*(\{\s*\})?\s*", content)
-    skill = "" if target.is_plugin or target.form else target.name
-    grown = new_suite(path, target.name, entries) if blank else with_cases(content, path, entries, skill)
-    write_atomically(file, grown)
+    added = list(entries)
+
+    def grown(content: bytes) -> bytes:
+        if re.fullmatch(rb"(\xef\xbb\xbf)?\s*(\{\s*\})?\s*", content):
+            return new_suite(path, target.name, added)
+        added[:] = lacking(content, path, entries)
+        skill = "" if target.is_plugin or target.form else target.name
+        return with_cases(content, path, added, skill) if added else content
+
+    update_file(file, grown)
+    return added
 
 
 def name_for(text: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text, parse_yaml
+from eval_regression.suite.fields import as_text
 from eval_regression.suite.spellings import LIST_KEYS, OWNER_KEYS, PROMPT_KEYS
 
 Entry = Mapping[str, Any]
@@ -29,22 +30,35 @@ def with_cases(content: bytes, path: str, entries: Sequence[Entry], skill: str =
 
     Where those each name their skill, the new ones name `skill`. Otherwise no target would run them.
     """
-    parse = parse_yaml if _is_yaml(path) else parse_json
     text = parse_text(content, path)
-    document = parse(text.encode(), path)
-    key = next((key for key in LIST_KEYS if key in document), None) if isinstance(document, dict) else None
-    present = document[key] or [] if key else document
-    if not isinstance(present, list):
-        raise InputError(f'{path}: has no list of cases to add to; put its cases under "evals"')
+    document, key, present = _parsed(text, path)
     cases = [each for each in present if isinstance(each, dict)]
     naming = next((key for key in OWNER_KEYS if skill and any(key in each for each in cases)), None)
     owner = {naming: [skill] if naming == "skills" else skill} if naming else {}
     added = _fitted([{**owner, **entry} for entry in entries], cases)
     longer = (_longer_yaml if _is_yaml(path) else _longer_json)(text, key, added)
-    if parse(longer.encode(), path) != ({**document, key: [*present, *added]} if key else [*present, *added]):
+    if _parsed(longer, path)[0] != ({**document, key: [*present, *added]} if key else [*present, *added]):
         raise InputError(f"{path}: cases cannot be added without changing the others; write its cases as a plain list")
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     return mark + longer.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode()
+
+
+def lacking(content: bytes, path: str, entries: Sequence[Entry]) -> list[Entry]:
+    """The entries of which the file has no copy, under whatever id and keys."""
+    _, _, present = _parsed(parse_text(content, path), path)
+    held = [set(map(as_text, each.values())) for each in present if isinstance(each, dict)]
+    wanted = [{as_text(value) for key, value in entry.items() if key != "id"} for entry in entries]
+    return [entry for entry, values in zip(entries, wanted, strict=True) if not any(map(values.issubset, held))]
+
+
+def _parsed(text: str, path: str) -> tuple[Any, str | None, list[Any]]:
+    """The document, the key of its list of cases, and that list."""
+    document = (parse_yaml if _is_yaml(path) else parse_json)(text.encode(), path)
+    key = next((key for key in LIST_KEYS if key in document), None) if isinstance(document, dict) else None
+    present = document[key] or [] if key else document
+    if not isinstance(present, list):
+        raise InputError(f'{path}: has no list of cases to add to; put its cases under "evals"')
+    return document, key, present
 
 
 def _fitted(entries: Sequence[Entry], present: Sequence[Entry]) -> list[Entry]:

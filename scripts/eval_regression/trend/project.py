@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_regression.config import CONFIG_FILE, read_config
+from eval_regression.config import read_config
 from eval_regression.errors import InputError
-from eval_regression.files import append_line, parse_json
+from eval_regression.files import append_line, locked, parse_json
 from eval_regression.trend.record import Record, from_line, read_score, to_line
 
 _SUFFIX = ".jsonl"
@@ -53,13 +53,7 @@ class History:
 
     def locked(self) -> AbstractContextManager[object]:
         """Hold this to append."""
-        from filelock import FileLock
-
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = self.folder / ".lock"
-        if lock.is_symlink():
-            raise InputError(f"{lock} is a symbolic link; delete it")
-        return FileLock(lock)
+        return locked(self.folder)
 
     def append(self, agent: str, record: Record) -> None:
         line = json.dumps(to_line(agent, record), separators=(",", ":")).encode()
@@ -116,10 +110,11 @@ def open_project(
     root: Path, flags: Mapping[str, Any] | None = None, warn: Callable[[str], None] = lambda _: None
 ) -> Project:
     """The project whose working tree is `root`. Flags are named as in SETTINGS."""
-    config = read_config(root, "trend")
+    found = read_config(root)
+    config = found.section("trend")
     if unknown := sorted(config.keys() - SETTINGS):
-        raise InputError(f"{CONFIG_FILE}: trend has no setting {unknown[0]!r}; choose from {', '.join(SETTINGS)}")
-    chosen = _checked(config, f"{CONFIG_FILE}: trend: ") | _checked(flags or {}, "--")
+        raise InputError(f"{found.file}: trend has no setting {unknown[0]!r}; choose from {', '.join(SETTINGS)}")
+    chosen = _checked(config, f"{found.file}: trend: ") | _checked(flags or {}, "--")
     settings = _sf_project(root, chosen.get("env"), warn) | chosen
     name = settings.get("project") or _repository_name(root)
     folder = root / Path(settings["history-dir"]).expanduser() if "history-dir" in settings else _default_folder(name)

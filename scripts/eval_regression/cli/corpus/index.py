@@ -3,7 +3,7 @@
 import argparse
 
 from eval_regression.cli.console import note, say, say_json
-from eval_regression.cli.corpus.selection import select
+from eval_regression.cli.corpus.selection import Selection, select
 from eval_regression.corpus.check import dropped_tags, regenerate, write_index
 from eval_regression.corpus.index import Index, render_matrix
 from eval_regression.errors import Exit, InputError
@@ -17,18 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    with select(options.paths) as selection:
-        catalog = selection.catalog
-        if catalog.index is None and (selection.root / catalog.index_path).exists():
-            raise InputError(f"{catalog.index_path}: git ignores it, so its tags would be lost; add it or remove it")
-        index = regenerate(catalog, selection.scope() if options.paths else ())
-        if not index.suites:
-            raise InputError(f"{selection.root}: there is no suite to index; add one, or name a folder that has one")
-        if broken := [catalog.errors[path] for path in index.suites if path in catalog.errors]:
-            raise broken[0]
-    for loss in dropped_tags(catalog.index or Index(), index):
-        note(f"warning: {loss}")
-    written = write_index(index, selection.root, catalog.index_path) if options.write else ()
+    with select(options.paths, lock=options.write) as selection:
+        index = _regenerated(selection)
+        written = write_index(index, selection.root, selection.catalog.index_path) if options.write else ()
     if options.json:
         say_json(index.to_json())
     elif written:
@@ -37,3 +28,17 @@ def execute(options: argparse.Namespace) -> int:
     else:
         say(render_matrix(index))
     return Exit.OK
+
+
+def _regenerated(selection: Selection) -> Index:
+    catalog = selection.catalog
+    if catalog.index is None and (selection.root / catalog.index_path).exists():
+        raise InputError(f"{catalog.index_path}: git ignores it, so its tags would be lost; add it or remove it")
+    index = regenerate(catalog, selection.scope() if selection.given else ())
+    if not index.suites:
+        raise InputError(f"{selection.root}: there is no suite to index; add one, or name a folder that has one")
+    if broken := [catalog.errors[path] for path in index.suites if path in catalog.errors]:
+        raise broken[0]
+    for loss in dropped_tags(catalog.index or Index(), index):
+        note(f"warning: {loss}")
+    return index

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval_regression.cli.console import note
-from eval_regression.config import CONFIG_FILE
+from eval_regression.config import CONFIG_FILES
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.index import INDEX_FILE
 from eval_regression.corpus.ledger import LEDGER_FILE
 from eval_regression.errors import InputError
+from eval_regression.files import locked
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.tree import DiskTree, tree_path
 from eval_regression.versions.git import Repository, find_root
@@ -49,8 +50,11 @@ def add_paths(parser: argparse.ArgumentParser, more: str = "") -> None:
 
 
 @contextmanager
-def select(typed: Sequence[str], tolerant: bool = False) -> Iterator[Selection]:
-    """Open the repository that holds the paths. Unless `tolerant`, its config, index and ledger must be readable."""
+def select(typed: Sequence[str], tolerant: bool = False, lock: bool = False) -> Iterator[Selection]:
+    """Open the repository that holds the paths. Unless `tolerant`, its config, index and ledger must be readable.
+
+    With `lock`, no other process of ours changes the index between this reading and the end of the block.
+    """
     paths = [Path(os.path.realpath(path)) for path in typed]
     start = next(filter(os.path.isdir, (paths[0], *paths[0].parents))) if paths else Path.cwd()
     with ExitStack() as stack:
@@ -58,8 +62,10 @@ def select(typed: Sequence[str], tolerant: bool = False) -> Iterator[Selection]:
         root = repository.root if repository else _root_without_git(start)
         if outside := [name for name, path in zip(typed, paths, strict=True) if not path.is_relative_to(root)]:
             raise InputError(f"{outside[0]} is outside {root}; give paths in one repository")
+        if lock:
+            stack.enter_context(locked(root))
         catalog = Catalog(repository.working_tree() if repository else DiskTree(root))
-        for name in (CONFIG_FILE, LEDGER_FILE, catalog.settings.index or INDEX_FILE):
+        for name in (*CONFIG_FILES, LEDGER_FILE, catalog.settings.index or INDEX_FILE):
             if (root / name).is_file() and not catalog.tree.is_file(name):
                 note(f"warning: {name} does not count, because git ignores it; add it with `git add --force`")
         if catalog.guard_errors and not tolerant:

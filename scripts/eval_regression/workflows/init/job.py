@@ -73,7 +73,7 @@ class Init:
         setup = self.setup
         entries = [] if session.stopped else [each.draft.keeping(each.standing) for each in measured.kept]
         if entries:
-            add_cases(Path(setup.top), self.suite, setup.target, entries)
+            entries = add_cases(Path(setup.top), self.suite, setup.target, entries)
         result = InitResult(
             setup.target,
             self.suite,

@@ -26,9 +26,9 @@ def keep_drafts(iteration: Path, named: str | None, evals: str | None, *, write:
     suite = suite_to_grow(top, target, evals)
     present = _prompts(top, suite)
     fresh = [entry for entry in entries if entry["prompt"] not in present]
-    notes = ["The suite already has the prompts of the other cases."] if len(fresh) < len(entries) else []
     if fresh and write:
-        add_cases(top, suite, target, fresh)
+        fresh = add_cases(top, suite, target, fresh)
+    notes = ["The suite already has the prompts of the other cases."] if len(fresh) < len(entries) else []
     answer = init_answer(InitResult(target, suite, fresh, notes=notes))
     return answer if write else replace(answer, text=f"Would add {len(fresh)} of its cases to {suite}.")
 

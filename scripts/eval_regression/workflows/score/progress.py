@@ -9,7 +9,7 @@ from pathlib import Path
 
 from eval_regression.codec import decode, encode
 from eval_regression.errors import Exit, InputError
-from eval_regression.files import append_line
+from eval_regression.files import append_line, locked
 from eval_regression.results.record import RunCounts
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Usage
@@ -58,12 +58,11 @@ def read_history(path: Path) -> list[PastScore]:
 
 
 def append_history(path: Path, entry: PastScore) -> None:
-    """One write to the end of the file, so that two processes need no lock file among the user's own."""
     if path.is_symlink():
         raise InputError(f"{path} is a symbolic link; replace it with the file itself")
     line = json.dumps({**_STAMP, **encode(entry)}, ensure_ascii=False).encode(errors="replace")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    append_line(path, line)
+    with locked(path.parent):
+        append_line(path, line)
 
 
 class Label(Enum):

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -11,7 +12,7 @@ from eval_regression.codec import digest
 from eval_regression.edit.freezing import committed_version, without
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.errors import InputError
-from eval_regression.files import write_atomically
+from eval_regression.files import update_file
 from eval_regression.results.record import CaseRecord
 from eval_regression.selection.lookup import repository_path
 from eval_regression.selection.setup import Setup
@@ -169,10 +170,7 @@ class ScoreKeeper:
             rates = [score.rate for score in result.card.cases if score.case.file == path]
             if rates and suite.suffix in _YAML:
                 with self._noting("The score was not written back"):
-                    content = suite.read_bytes()
-                    updated = StoredScore(content, path).updated(date.partition("T")[0], fmean(rates))
-                    if updated != content:
-                        write_atomically(suite.resolve(), updated)
+                    if update_file(suite.resolve(), partial(_with_score, path, date, fmean(rates))):
                         self._written.append(suite)
 
     @contextmanager
@@ -181,6 +179,10 @@ class ScoreKeeper:
             yield
         except (InputError, OSError) as error:
             self._notes.append(f"{failure}: {error}")
+
+
+def _with_score(path: str, date: str, rate: float, content: bytes) -> bytes:
+    return StoredScore(content, path).updated(date.partition("T")[0], rate)
 
 
 def _same_series(one: PastScore, other: PastScore) -> bool:
