@@ -10,7 +10,7 @@ from pathlib import Path
 from eval_regression.edit.changes import affected_skills, chooses_a_skill, offers_differ, same_in_reach
 from eval_regression.errors import InputError
 from eval_regression.suite.checks import Triggered
-from eval_regression.suite.discover import find_skills, find_suites, share_of
+from eval_regression.suite.discover import common_part, find_skills, find_suites, share_of
 from eval_regression.suite.layout import PROJECT
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
@@ -41,7 +41,10 @@ class OwnedSuite:
 def gather_suites(
     top: Path, now: Tree, target: Target, evals: str | None, edit: tuple[Version, Version] | None = None
 ) -> list[OwnedSuite]:
-    """Load the target's suites. Given the `edit`, a plugin leaves out those of the skills that it cannot affect."""
+    """Load the target's suites. Given the `edit`, a plugin leaves out those of the skills that it cannot affect.
+
+    A skill has its own suites and its plugin's. None stands in for another, so adding a case never removes one.
+    """
     disk = DiskTree(top)
     skill = None if target.is_plugin or target.path == PROJECT else relative(target.path, target.root)
     if evals:
@@ -49,7 +52,9 @@ def gather_suites(
 
     def load(subject: str) -> list[Suite]:
         default = target.kind.usual_suite(target) if target.form else posixpath.join(subject, "evals/evals.json")
-        paths = find_suites(now, subject) or filter(disk.is_file, [default])
+        paths = find_suites(now, subject)
+        if disk.is_file(default) and not (paths and now.is_file(default)):  # git may ignore it
+            paths = [default, *paths]
         return [share_of(now, _load(disk, now, path, subject), subject) for path in paths]
 
     suites = [OwnedSuite(suite, skill) for suite in load(target.path)]
@@ -67,10 +72,12 @@ def gather_suites(
                 suites += own if is_affected else _only_triggers(own)
         if not suites and affected == set():
             return gather_suites(top, now, target, evals)
-    elif not suites and target.root != target.path and not target.form:
-        suites = [OwnedSuite(suite, None) for suite in load(target.root)]
-    elif edit and same_in_reach(*edit, ()) and offers_differ(*edit):
-        suites = _only_triggers(suites) or suites
+    else:
+        if edit and same_in_reach(*edit, ()) and offers_differ(*edit):
+            suites = _only_triggers(suites) or suites
+        if target.root != target.path and not target.form:
+            shared = (common_part(now, suite, target.root) for suite in load(target.root))
+            suites += [OwnedSuite(suite, None) for suite in shared if suite.cases]
     if not suites:
         place = target.kind.usual_suite(target)
         remedy = "`run --draft` tests an edit without any, `init` writes that file, and --evals names another"

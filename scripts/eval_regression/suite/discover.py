@@ -175,6 +175,13 @@ def share_of(tree: Tree, suite: Suite, subject: str) -> Suite:
     return replace(suite, cases=tuple(filter(is_its_own, suite.cases)))
 
 
+def common_part(tree: Tree, suite: Suite, plugin: str) -> Suite:
+    """The cases of a plugin's suite that are no single skill's."""
+    cases = suite.cases if subject_of(tree, suite.path) in (plugin, None) else ()
+    common = (case for case in cases if _named_skills(tree, case.owners, suite.path) <= {plugin})
+    return replace(suite, cases=tuple(common))
+
+
 def unowned_cases(tree: Tree, path: str) -> list[str]:
     """The ids of the cases in a shared suite that fall to no skill."""
     found = _found(tree, path)
