@@ -2,8 +2,8 @@
 
 import pytest
 
-from eval_regression.edit.changes import changed_files
 from eval_regression.edit.freezing import committed_version, edited_version
+from eval_regression.edit.parts import Edit
 from eval_regression.selection.lookup import resolve_target
 from eval_regression.versions.git import Repository
 from tests.support.release import SKILL, SKILL_TEXT, reword_it
@@ -17,7 +17,7 @@ def versions(repo, name="release"):
 
 
 def changes(repo, name="release"):
-    return {file.path.rpartition("/")[2]: file.change for file in changed_files(*versions(repo, name))}
+    return {file.path.rpartition("/")[2]: file.change for file in Edit(*versions(repo, name)).changed_files}
 
 
 def test_staged_unstaged_and_untracked_files_are_the_edit_but_ignored_ones_are_not(release):
@@ -111,4 +111,4 @@ def test_changed_files_are_sorted_into_behavioural_and_not(release, path, conten
     release.commit({SKILL: f"{SKILL_TEXT}See docs/steps.md.\n", **manifest})
     release.write({f"skills/release/{path}": content})
 
-    assert [file.behavioural for file in changed_files(*versions(release))] == [behavioural]
+    assert [file.behavioural for file in Edit(*versions(release)).changed_files] == [behavioural]

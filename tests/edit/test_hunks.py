@@ -4,13 +4,18 @@ import subprocess
 import pytest
 
 from eval_regression.edit.freezing import snapshot
-from eval_regression.edit.hunks import Kind, blocks, changed_lines, patch, split_edit, split_lines, undo
+from eval_regression.edit.hunks import Kind, blocks, patch, split_lines, undo
+from eval_regression.edit.parts import Edit
 from eval_regression.tree import DiskTree, File
 from eval_regression.versions.version import Version, write_files
 
 ROOT = "skills/my skill"
 NAMES = ["SKILL.md", "notes/é x.md", "run.sh", "logo.png", "data", "more/inner.md"]
 LINES = ["", "", "# Title", "- ask first", "- run the tests", "1. tag", "```", "---", "Plain words.", "  more", "a\rb"]
+
+
+def split_edit(old, new):
+    return [part.hunk for part in Edit(old, new).parts]
 
 
 def version(files):
@@ -138,9 +143,3 @@ def test_a_restored_last_line_is_not_glued_to_the_next():
 def test_a_restored_file_displaces_the_folder_that_took_its_name():
     old, new = version({"notes": "a\n"}), version({"notes/one.md": "a\n"})
     assert undo(old, new, split_edit(old, new)[:1]) == old
-
-
-def test_changed_lines_are_those_that_the_edit_wrote():
-    old = version({"SKILL.md": "a\nb\nc\nd\n", "gone.md": "x\n"})
-    new = version({"SKILL.md": "a\nB\nc\n", "new.md": "x\ny\n"})
-    assert changed_lines(old, new) == {"SKILL.md": [range(1, 2)], "new.md": [range(2)]}

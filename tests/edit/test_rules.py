@@ -1,5 +1,6 @@
 import pytest
 
+from eval_regression.edit.parts import Edit
 from eval_regression.edit.rules import changed_rules, find_rules, instruction_files, without_rule
 from eval_regression.tree import File
 from eval_regression.versions.version import Version
@@ -100,6 +101,6 @@ def test_an_edit_brings_its_changed_items_and_its_wholly_new_sections():
     edited = TEXT.replace("Run the tests", "Run all tests").replace("Use it", "Use it often").replace("Be brief.\n", "")
     edited += "\n## Undo\n\n- Revert.\n- Tell them.\n"
 
-    rules = changed_rules(version({"SKILL.md": TEXT}), version({"SKILL.md": edited}))
+    rules = changed_rules(Edit(version({"SKILL.md": TEXT}), version({"SKILL.md": edited})))
 
     assert [(rule.text.splitlines()[0], len(rule.parts)) for rule in rules] == [("- Run all tests.", 0), ("## Undo", 2)]

@@ -10,7 +10,7 @@ from eval_regression.corpus.catalog import Catalog
 from eval_regression.edit.breaks import find_breaks
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.wording import located
-from eval_regression.selection.edit import Edit
+from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.text import one_line
 from eval_regression.tree import is_within
 from eval_regression.versions.git import GitTree, Repository
@@ -24,7 +24,7 @@ def main(files: Sequence[str]) -> int:
 
 def _check(files: Sequence[str]) -> Exit:
     with Repository(Path.cwd()) as repository:
-        edit = Edit(repository, "", _before(repository), repository.staged_tree())
+        edit = RepositoryEdit(repository, "", _before(repository), repository.staged_tree())
         now = Catalog(edit.now)
         faults = guard(Catalog(edit.before), now).faults
         breaks = (each for target in edit.targets for each in find_breaks(*edit.versions(target)))

@@ -1,13 +1,12 @@
 """Which files differ between two versions, and which skills and cases that can affect."""
 
-import posixpath
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from eval_regression.codec import digest
 from eval_regression.edit import memory
+from eval_regression.edit.pointers import is_instruction, pointed, pointed_by_plugin
 from eval_regression.edit.reach import listing, offered_files, reach
 from eval_regression.files import decoded
 from eval_regression.suite.checks import Triggered
@@ -15,28 +14,24 @@ from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.tree import File, MemoryTree
 from eval_regression.versions.manifests import plugin_settings, skills_of, working_settings
-from eval_regression.versions.version import ChangedFile, Version
-
-_FOR_PEOPLE = re.compile(
-    r"(^|/)(readme|changelog|changes|license|licence|notice|contributing|code_of_conduct)(\.[a-z.-]+)?$"
-    r"|(^|/)\.(gitignore|gitattributes|editorconfig)$|^(docs?|tests?|\.github)/",
-    re.IGNORECASE,
-)
+from eval_regression.versions.version import Version
 
 
-def changed_files(old: Version, new: Version) -> tuple[ChangedFile, ...]:
-    skill_text = b"\n".join(skills_of(new).values())
-    reached = {*files_in_reach(old, None), *files_in_reach(new, None)}
-    changes = []
-    for path in sorted({*old.files, *new.files}):
-        before, after = old.files.get(path), new.files.get(path)
-        if before == after:
-            continue
-        change = "added" if before is None else "deleted" if after is None else "modified"
-        for_people = _FOR_PEOPLE.search(path) and posixpath.basename(path).encode(errors="replace") not in skill_text
-        cosmetic = before and after and _meaning(path, before) == _meaning(path, after)
-        changes.append(ChangedFile(new.repository_path(path), change, path in reached and not (for_people or cosmetic)))
-    return tuple(changes)
+def files_that_matter(version: Version, paths: Iterable[str]) -> set[str]:
+    """Those of these files that can change what the agent does for the version's target.
+
+    A file that is only in reach counts too, unless it is for people: `README.md` nearly always means the user's own.
+    """
+    reached = files_in_reach(version, version.target or None).intersection(paths)
+    tree, root = as_tree(version), version.root
+
+    def matters(path: str) -> bool:
+        if is_instruction(tree, path, root):
+            return True
+        step = pointed(tree, version.repository_path(version.target), root, version.also).get(path)
+        return bool(step and step.wording) or path in pointed_by_plugin(tree, root)
+
+    return {path for path in reached if matters(version.repository_path(path))}
 
 
 def files_in_reach(version: Version, skill: str | None) -> frozenset[str]:

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from eval_regression.edit.references import Source, located
+from eval_regression.edit.references import Source, links_in, located
 from eval_regression.tree import Tree, inside
 
 
@@ -38,5 +38,5 @@ def _promises_a_file(source: Source, mention: str) -> bool:
         or inside(posixpath.join(source.folders[0], mention)) is None
     ):
         return False
-    is_link = mention in source.links and source.path.endswith(".md")
+    is_link = mention in links_in(source.text) and source.path.endswith(".md")
     return (is_link and not mention.startswith("/")) or mention.startswith(("../", "references/"))

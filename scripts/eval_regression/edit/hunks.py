@@ -76,23 +76,8 @@ def blocks(lines: Sequence[bytes]) -> list[range]:
     return _cut(range(len(lines)), starts[1:])
 
 
-def split_edit(old: Version, new: Version) -> tuple[Hunk, ...]:
-    """Every hunk of the edit, by file and line. Changed prose is split by paragraph or list item."""
-    paths = sorted({*old.files, *new.files})
-    return tuple(hunk for path in paths for hunk in _file_hunks(path, old.files.get(path), new.files.get(path)))
-
-
-def changed_lines(old: Version, new: Version) -> dict[str, list[range]]:
-    """The lines of the new version that the edit wrote, by their file's path in the staged folder."""
-    written = defaultdict(list)
-    for hunk in split_edit(old, new):
-        if hunk.new:
-            written[hunk.path].append(hunk.new)
-    return dict(written)
-
-
 def undo(old: Version, new: Version, hunks: Iterable[Hunk]) -> Version:
-    """The new version with these hunks of `split_edit(old, new)` taken back."""
+    """The new version with these hunks taken back."""
     by_file = defaultdict(list)
     for hunk in hunks:
         by_file[hunk.path].append(hunk)
@@ -129,7 +114,8 @@ def _continues(line: bytes, opening: bytes) -> bool:
     return bool(_FENCE.match(line) or (line[:1].isspace() and _LIST_ITEM.match(opening)))
 
 
-def _file_hunks(path: str, before: File | None, after: File | None) -> Iterator[Hunk]:
+def file_hunks(path: str, before: File | None, after: File | None) -> Iterator[Hunk]:
+    """Changed prose is split by paragraph or list item."""
     if before and after and before.executable != after.executable:
         yield Hunk(path, Kind.MODE)
     was, now = (file.content if file else None for file in (before, after))

@@ -1,6 +1,6 @@
-"""Reach: the files that can change what the agent does. It decides what runs, what is staged and what is cached.
+"""Reach: the files that can change what the agent does. It decides what is staged and what is cached.
 
-A file in doubt is in reach: a needless run costs a dollar, and a missed one costs the user's trust.
+A file in doubt is in reach: a trial that lacks a file is not the user's. `pointers.py` decides what runs.
 """
 
 import posixpath
@@ -131,10 +131,15 @@ def _starts(tree: Tree, path: str, root: str, also: Also) -> Iterator[tuple[str,
     yield from ((file, loaded) for file in active_files(tree, root))
     if root == PROJECT:  # any of them may be handed a part of the work
         yield from ((file, loaded) for file in (*files_at(tree, f"{root}/agents"), *offered_files(tree, root)))
-    owners = {"", root, *(name for file in own for name in _names_of(file))}
-    for pattern in sorted({pattern for owner in owners for pattern in also.get(owner, ())}):
-        for place in references.matches(tree, "", pattern):
-            yield from ((file, Step("read though nothing names it")) for file in files_at(tree, place))
+    yield from unnamed_files(tree, own, root, also).items()
+
+
+def unnamed_files(tree: Tree, mains: Iterable[str], root: str, also: Also) -> dict[str, Step]:
+    """What `also` adds for the skills with these main files."""
+    owners = {"", root, *(name for file in mains for name in _names_of(file))}
+    patterns = sorted({pattern for owner in owners for pattern in also.get(owner, ())})
+    places = (place for pattern in patterns for place in references.matches(tree, "", pattern))
+    return {file: Step("read though nothing names it") for place in places for file in files_at(tree, place)}
 
 
 def _names_of(main: str) -> tuple[str, str]:

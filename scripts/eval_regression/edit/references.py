@@ -34,7 +34,7 @@ _LESS_USUAL = (
 )
 _CHARACTER_CLASS = re.compile(r"\\[sdwSDW][*+]")  # of a regular expression, and no Windows path
 _ROOTED = re.compile(r"(?:\*|~)?/(.*)")
-_INSTALLED = re.compile(r"(?:^|/)\.[\w-]+/skills/(.+)")
+INSTALLED = re.compile(r"(?:^|/)\.[\w-]+/skills/(.+)")
 _QUOTED = re.compile(r"[\"']([\w.-]{2,80})[\"']")
 _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+\(?([\w., \t]+)", re.MULTILINE)
 _PYTHON_MODULE = re.compile(r"\s-m\s+([\w.]+)")
@@ -88,13 +88,7 @@ class Source:
 
     @cached_property
     def mentions(self) -> set[str]:
-        """All that looks like a path, with `*` for each variable or placeholder."""
-        return {*_like_paths(self.text), *self.links}
-
-    @cached_property
-    def links(self) -> list[str]:
-        """Where its Markdown links lead."""
-        return [unquote(link) for link in _LINK.findall(self.text) if link.strip() and ":" not in link]
+        return mentions_in(self.text)
 
     def line_of(self, mention: str) -> int:
         end = mention.rpartition("*")[2]
@@ -103,6 +97,26 @@ class Source:
     @property
     def is_script(self) -> bool:
         return self.path.endswith(SCRIPTS) or self.text.startswith("#!")
+
+
+def mentions_in(text: str) -> set[str]:
+    """All that looks like a path, with `*` for each variable or placeholder."""
+    return {*_like_paths(text), *links_in(text)}
+
+
+def links_in(text: str) -> list[str]:
+    """Where its Markdown links lead."""
+    return [unquote(link) for link in _LINK.findall(text) if link.strip() and ":" not in link]
+
+
+def modules_in(text: str, is_script: bool) -> set[str]:
+    """As paths: the modules that a text runs or imports, and the names from which a script may build a path."""
+    modules = set(_PYTHON_MODULE.findall(text))
+    for package, names in _PYTHON_IMPORT.findall(text) if is_script else ():
+        modules |= {package, *(f"{package}.{name}" for name in re.findall(r"[\w.]+", names))}
+    stems = filter(None, (module.strip(".").replace(".", "/") for module in modules))
+    words = _QUOTED.findall(text) if is_script else ()
+    return {*(stem + end for stem in stems for end in (".py", "/__init__.py")), *(f"*/{word}" for word in words)}
 
 
 def own_folder(source: Source) -> Iterator[str]:
@@ -115,7 +129,7 @@ def paths(source: Source) -> Iterator[str]:
     """`../_shared/tone.md`, `${CLAUDE_PLUGIN_ROOT}/data/`, `styles/*.md`, a link, or just `tone.md`."""
     for mention in source.mentions:
         yield from located(source, mention) or _by_its_end(source, mention)
-    for guess in _unusual_paths(source.text) - source.mentions:
+    for guess in unusual_paths(source.text) - source.mentions:
         yield from located(source, guess)
 
 
@@ -138,15 +152,8 @@ def commands(source: Source) -> Iterator[str]:
 
 def imports(source: Source) -> Iterator[str]:
     """A script's modules, and the parts from which it may build a path, as in `root / "data"`."""
-    modules = set(_PYTHON_MODULE.findall(source.text))
-    if source.is_script:
-        for package, names in _PYTHON_IMPORT.findall(source.text):
-            modules |= {package, *(f"{package}.{name}" for name in re.findall(r"[\w.]+", names))}
-        for word in set(_QUOTED.findall(source.text)):
-            yield from located(source, f"*/{word}")
-    for module in modules:
-        path = module.strip(".").replace(".", "/")
-        yield from located(source, f"{path}.py") + located(source, f"{path}/__init__.py") if path else ()
+    for module in modules_in(source.text, source.is_script):
+        yield from located(source, module)
 
 
 def beside_a_script(source: Source) -> Iterator[str]:
@@ -160,10 +167,10 @@ def beside_a_script(source: Source) -> Iterator[str]:
 
 def located(source: Source, mention: str) -> list[str]:
     """What a path means. One that does not say where it starts means the nearest such file."""
-    if not _may_exist(source.tree, mention):
+    if not may_exist(source.tree, mention):
         return []
     rooted = _ROOTED.fullmatch(mention)
-    installed = _INSTALLED.search(mention)
+    installed = INSTALLED.search(mention)
     explicit = bool(rooted) or mention.startswith("../")
     path = rooted[1] if rooted else mention
     if mention.startswith("/") and "/" not in path and "." not in path:  # a command, or a page of a site
@@ -188,7 +195,7 @@ def located(source: Source, mention: str) -> list[str]:
 
 def gives_the_way_to(source: Source, file: str) -> bool:
     """Whether the text has a path to this very file, and not only its name."""
-    ways = (each for each in (*source.mentions, *_unusual_paths(source.text)) if "/" in each)
+    ways = (each for each in (*source.mentions, *unusual_paths(source.text)) if "/" in each)
     return any(file in located(source, each) for each in ways if each.endswith(posixpath.basename(file)))
 
 
@@ -221,7 +228,7 @@ def matches(tree: Tree, folder: str, pattern: str) -> list[str]:
 def _by_its_end(source: Source, mention: str) -> Iterator[str]:
     """A file that is not where the text has it: "tone.md in the shared folder", "the notes skill's steps.md"."""
     name = posixpath.basename(mention)
-    if not _may_exist(source.tree, name) or mention.startswith(("/", "../", "~")):
+    if not may_exist(source.tree, name) or mention.startswith(("/", "../", "~")):
         return
     if not re.fullmatch(r"[\w -]+\.[a-z]\w{0,5}", name):
         return
@@ -254,7 +261,7 @@ def _shared_files(tree: Tree, plugin: str) -> dict[str, list[str]]:
     return files
 
 
-def _may_exist(tree: Tree, path: str) -> bool:
+def may_exist(tree: Tree, path: str) -> bool:
     """Most of what looks like a path in a script, such as `self.name`, is the name of nothing in the tree."""
     name = path.removesuffix("/__init__.py").rstrip("/").rpartition("/")[2]
     if "*" in name or name in ("", ".", "..") or not isinstance(tree, ListedTree):
@@ -283,7 +290,7 @@ def _like_paths(text: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=2048)
-def _unusual_paths(text: str) -> frozenset[str]:
+def unusual_paths(text: str) -> frozenset[str]:
     """Those with spaces, signs or escapes in them, or with no space around them. Most of these are no path at all."""
     lines = "\n".join(re.sub(r"\\(?=[ _()&'\[\]])", "", line) for line in text.split("\n") if "/" in line)
     words = {word for pattern in _LESS_USUAL for word in pattern.findall(lines) if "/" in word and "." in word}

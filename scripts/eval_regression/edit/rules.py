@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from eval_regression.edit.changes import always_loaded, files_in_reach
-from eval_regression.edit.hunks import blocks, changed_lines, split_lines
+from eval_regression.edit.changes import always_loaded, as_tree, files_in_reach
+from eval_regression.edit.hunks import blocks, split_lines
+from eval_regression.edit.parts import Edit
+from eval_regression.edit.pointers import named_in
 from eval_regression.edit.references import EVERYDAY
 from eval_regression.files import PROSE, decoded, is_binary, split_frontmatter
 from eval_regression.suite.layout import SKILL_FILE
@@ -57,14 +59,16 @@ def single_rules(version: Version) -> list[Rule]:
     return rules
 
 
-def changed_rules(old: Version, new: Version) -> list[Rule]:
+def changed_rules(edit: Edit) -> list[Rule]:
     """The outermost rules that hold nothing but paragraphs and list items which the edit wrote or changed."""
-    written = changed_lines(old, new)
+    written = [part.hunk for part in edit.parts if part.hunk.new]
 
     def is_changed(leaf: Rule) -> bool:
-        return any(lines.start < leaf.end and leaf.start <= lines.stop for lines in written.get(leaf.path, ()))
+        return any(
+            each.path == leaf.path and each.new.start < leaf.end and leaf.start <= each.new.stop for each in written
+        )
 
-    return list(_outermost(find_rules(new), lambda rule: all(map(is_changed, rule.leaves))))
+    return list(_outermost(find_rules(edit.new), lambda rule: all(map(is_changed, rule.leaves))))
 
 
 def without_rule(version: Version, rule: Rule) -> Version:
@@ -77,41 +81,24 @@ def without_rule(version: Version, rule: Rule) -> Version:
 
 def instruction_files(version: Version) -> list[str]:
     """What Claude Code loads for the target, then the prose files that those name, and so on."""
-    prose = [
-        path for path, file in version.files.items() if path.lower().endswith(PROSE) and not is_binary(file.content)
-    ]
+    tree, root = as_tree(version), version.root
+    keys = {version.repository_path(path): path for path in version.files}
     if version.form == project.NAME:  # its skills, agents and commands are targets of their own
-        return _project_instructions(version, prose)
-    skills = [posixpath.join(folder, SKILL_FILE) for folder in skills_of(version)]
-    main = [version.target] if version.form else skills
-    found = [path for path in main if path in prose and is_within(path, version.target)]
-    if not version.target and SKILL_FILE not in version.files:
-        found += [path for path in prose if path.startswith(_LOADED_BY_A_PLUGIN)]
-    for source in found:  # it grows as we go
-        text = decoded(version.files[source].content).replace("%20", " ")
-        home = max((folder for folder in skills_of(version) if is_within(source, folder)), key=len, default=None)
-        found += [path for path in prose if path not in (*found, *skills) and _names(text, source, home, path)]
-    return found
-
-
-def _project_instructions(version: Version, prose: Sequence[str]) -> list[str]:
-    """What Claude Code loads comes first. A README that is only named is no set of rules."""
-    reached, loaded = files_in_reach(version, None), always_loaded(version)
-    own = [path for path in prose if path in reached and not path.startswith(("skills/", *_LOADED_BY_A_PLUGIN))]
-    first = [
-        path for path in own if (real := version.repository_path(path)) in loaded or project.is_configuration(real)
-    ]
-    return first + [path for path in own if path not in first and not EVERYDAY.fullmatch(posixpath.basename(path))]
-
-
-def _names(text: str, source: str, skill: str | None, path: str) -> bool:
-    """Whether the text of `source` points to the file: by its path or, inside its own skill, by its name or folder."""
-    names = [path, posixpath.relpath(f"/{path}", f"/{posixpath.dirname(source)}")]
-    patterns = [rf"{re.escape(name)}(?!\w)" for name in names]
-    if skill is not None and is_within(path, skill):
-        folder, name = posixpath.split(posixpath.relpath(f"/{path}", f"/{skill}"))
-        patterns += [rf"{re.escape(name)}(?!\w)", *([rf"{re.escape(folder)}/(?!\w)"] if folder else [])]
-    return re.search(rf"(?<![\w-])(?:{'|'.join(patterns)})", text) is not None
+        loaded = [*always_loaded(version), *project.configuration_files(tree)]
+        named = (version.repository_path(path) for path in sorted(files_in_reach(version, None)))
+        found = [*loaded, *(path for path in named if not EVERYDAY.fullmatch(posixpath.basename(path)))]
+        found = [path for path in found if not keys[path].startswith(("skills/", *_LOADED_BY_A_PLUGIN))]
+    else:
+        skills = [posixpath.join(folder, SKILL_FILE) for folder in skills_of(version)]
+        mains = [path for path in ([version.target] if version.form else skills) if is_within(path, version.target)]
+        if not version.target and SKILL_FILE not in version.files:
+            mains += [path for path in version.files if path.startswith(_LOADED_BY_A_PLUGIN)]
+        found = [version.repository_path(path) for path in mains if path in version.files]
+        for source in (path for path in found if path.lower().endswith(PROSE)):  # it grows as we go
+            named = (path for path in named_in(tree, source, root) if posixpath.basename(path) != SKILL_FILE)
+            found += [path for path in named if path not in found]
+    prose = (path for path in found if path.lower().endswith(PROSE) and not is_binary(tree.read(path)))
+    return [keys[path] for path in dict.fromkeys(prose)]
 
 
 def _file_rules(version: Version, path: str) -> Iterator[Rule]:

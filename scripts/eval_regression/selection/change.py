@@ -6,7 +6,7 @@ from pathlib import Path
 from eval_regression.results.record import Side, Untested
 from eval_regression.selection.changed import refuse_orphans
 from eval_regression.selection.choices import Choices
-from eval_regression.selection.edit import Edit
+from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.selection.setup import Setup, set_up_target
 from eval_regression.selection.suites import NoneChosen
 from eval_regression.selection.untested.targets import beyond_any_target, without_evals
@@ -27,7 +27,7 @@ class Change:
     unreached: tuple[str, ...]
 
 
-def set_up_change(choices: Choices, edit: Edit) -> Change:
+def set_up_change(choices: Choices, edit: RepositoryEdit) -> Change:
     refuse_orphans(edit.reach)
     if not (choices.base or edit.targets):
         edit.repository.refuse_idle_gate()

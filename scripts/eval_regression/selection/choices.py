@@ -7,7 +7,7 @@ from pathlib import Path
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
-from eval_regression.selection.edit import Edit
+from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.selection.lookup import NoTarget, resolve_target
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE
@@ -53,7 +53,7 @@ def plain_top(target: str | None) -> Path:
     return plugin or next((folder.parent for folder in (start, start.parent) if folder.name == "skills"), start)
 
 
-def edits_several(edit: Edit, choices: Choices) -> bool:
+def edits_several(edit: RepositoryEdit, choices: Choices) -> bool:
     """Whether a command that names nothing means more than one target."""
     if choices.target or choices.old_model or choices.evals or choices.cases or choices.tags:
         return False
@@ -68,7 +68,7 @@ def edits_several(edit: Edit, choices: Choices) -> bool:
     return at_the_top or (here.is_plugin and sum(is_within(each.path, here.path) for each in targets) > 1)
 
 
-def find_target(edit: Edit, choices: Choices) -> Target:
+def find_target(edit: RepositoryEdit, choices: Choices) -> Target:
     """Above several skills, no argument means the one that was edited, so that it shares that skill's cache."""
     try:
         target = resolve_target(edit.now, edit.repository.root, choices.target, has_suite=bool(choices.evals))

@@ -17,7 +17,7 @@ from eval_regression.versions.version import Version
 
 
 @dataclass(frozen=True)
-class Edit:
+class RepositoryEdit:
     repository: Repository
     base: str
     before: GitTree
@@ -45,13 +45,13 @@ class Edit:
 
 
 @contextmanager
-def opened_edit(start: Path, ref: str | None, workspace: str | None = None) -> Iterator[Edit]:
+def opened_edit(start: Path, ref: str | None, workspace: str | None = None) -> Iterator[RepositoryEdit]:
     with Repository(start) as repository:
         yield edit_since(repository, repository.commit(ref or "HEAD"), workspace)
 
 
-def edit_since(repository: Repository, base: str, workspace: str | None = None) -> Edit:
+def edit_since(repository: Repository, base: str, workspace: str | None = None) -> RepositoryEdit:
     repository.fetch_changed_blobs(base)
     before, now = repository.tree(base), repository.working_tree()
     recall_reads(now, before, workspace)
-    return Edit(repository, base, before, now)
+    return RepositoryEdit(repository, base, before, now)

@@ -3,20 +3,22 @@
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_suites
 from eval_regression.corpus.ledger import Acceptance, holds_for, read_acceptances
 from eval_regression.edit.breaks import Break, find_breaks
-from eval_regression.edit.changes import changed_files, same_in_reach
+from eval_regression.edit.changes import same_in_reach
 from eval_regression.edit.freezing import content_hash, edited_version, without
+from eval_regression.edit.parts import Edit
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.results.record import RunCounts, Side, Untested
 from eval_regression.runners.checkout import with_code
 from eval_regression.selection.choices import Choices, find_target, plain_top, starting_folder
-from eval_regression.selection.edit import Edit, opened_edit
+from eval_regression.selection.edit import RepositoryEdit, opened_edit
 from eval_regression.selection.lookup import resolve_target
 from eval_regression.selection.reads import recall_reads
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, skip_reason
@@ -64,6 +66,10 @@ class Setup:
     mocks: tuple[MockTool, ...] = ()
     """Those that the suite gives to all of its cases, and so to drafted ones."""
 
+    @cached_property
+    def edit(self) -> Edit:
+        return Edit(self.old, self.new)
+
     @property
     def runnable(self) -> list[Case]:
         return [case for case in self.cases if not skip_reason(case)]
@@ -88,7 +94,7 @@ def set_up_comparison(choices: Choices) -> Setup:
         return set_up_alone(choices, edit)
 
 
-def set_up_alone(choices: Choices, edit: Edit) -> Setup:
+def set_up_alone(choices: Choices, edit: RepositoryEdit) -> Setup:
     """The one target that the user means, with a word on the rest of the edit."""
     target = find_target(edit, choices)
     setup = set_up_target(choices, edit, target)
@@ -106,7 +112,7 @@ def set_up_alone(choices: Choices, edit: Edit) -> Setup:
     return replace(setup, untested=(*setup.untested, *_once(beside)), notes=(*setup.notes, *edit.notes))
 
 
-def set_up_target(choices: Choices, edit: Edit, target: Target) -> Setup:
+def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Setup:
     old, new = edit.versions(target)
     breaks = () if choices.old_model else find_breaks(old, new)
     setup = _set_up(choices, edit.repository, edit.now, target, old, new, breaks)
@@ -142,17 +148,17 @@ def set_up_one_version(choices: Choices) -> Setup:
         setup = _set_up(choices, repository, now, target, None, edited_version(now, target))
         if target.root != PROJECT:
             return setup
-        edit = Edit(repository, repository.commit("HEAD"), repository.tree("HEAD"), now)
+        edit = RepositoryEdit(repository, repository.commit("HEAD"), repository.tree("HEAD"), now)
         coded = _in_the_repository(replace(setup, old=edit.versions(target)[0]), edit)
         return replace(coded, old=replace(coded.new, files={}))
 
 
-def _in_the_repository(setup: Setup, edit: Edit) -> Setup:
+def _in_the_repository(setup: Setup, edit: RepositoryEdit) -> Setup:
     """The project, its agents and its commands work on the base commit's code."""
     if setup.target.root != PROJECT:
         return setup
     old, new = with_code(setup.old, setup.new, edit.base, edit.before, edit.now, setup.suites)
-    return replace(setup, old=old, new=new, changed_files=changed_files(old, new))
+    return replace(setup, old=old, new=new, changed_files=Edit(old, new).changed_files)
 
 
 def _set_up(
@@ -213,7 +219,7 @@ def _set_up(
         sides=sides,
         cases=cases,
         suites=paths,
-        changed_files=changed_files(old, new),
+        changed_files=Edit(old, new).changed_files,
         notes=tuple(notes),
         partial=bool(choices.cases or choices.tags or (choices.evals and unused)),
         untested=tuple(left_out),

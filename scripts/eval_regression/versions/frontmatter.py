@@ -42,6 +42,12 @@ class Frontmatter:
     problem: str = ""
     """Why Claude Code finds no settings, with the remedy."""
     line: int = 1
+    length: int = 0
+    """The lines that it takes, with its dashes."""
+
+    def key_at(self, line: int) -> str:
+        """The setting that a line of it belongs to."""
+        return max(((each.line, key) for key, each in self.settings.items() if each.line <= line), default=(0, ""))[1]
 
     def value(self, key: str) -> str:
         return self.settings[key].value if key in self.settings else ""
@@ -86,7 +92,7 @@ def _parse(header: str) -> Frontmatter:
         if source.startswith(tuple("\"'[{")) and (flush := re.search(r"\n[^\s\]}#]", source)):
             return _invalid("this line is not indented", node.start_mark.line + source.count("\n", 0, flush.end()))
         settings[str(key.value)] = _setting(node, source, _FIRST_LINE + key.start_mark.line)
-    return Frontmatter(settings)
+    return Frontmatter(settings, length=_FIRST_LINE + header.count("\n"))
 
 
 def _setting(node: Any, source: str, line: int) -> Setting:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from eval_regression.edit.file_edits import file_edits
 from eval_regression.edit.reached import Reached, tests_choosing
 from eval_regression.results.record import Untested
-from eval_regression.selection.edit import Edit
+from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.selection.untested.files import NO_SERVER, is_described_anew
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PROJECT, SKILL_FILE, ancestors, is_real, is_skill
@@ -19,7 +19,7 @@ _SUBMODULE = "160000"
 _NOT_THE_TARGET = "the edit affects it too; `run --changed` tests all that it affects"
 
 
-def beyond_any_target(edit: Edit, version: Version | None = None) -> Iterator[Untested]:
+def beyond_any_target(edit: RepositoryEdit, version: Version | None = None) -> Iterator[Untested]:
     """What no version holds. Given one, the servers and submodules are only those that it may use."""
     yield from _submodules(edit, version)
     yield from _project_servers(edit, version.root if version else "")
@@ -31,7 +31,7 @@ def without_evals(path: str) -> Untested:
     return Untested(_called(path), "the edit affects it, but it has no evals; --draft writes some")
 
 
-def other_targets(edit: Edit, chosen: Target, suites: Collection[str], stands_in: bool) -> Iterator[Untested]:
+def other_targets(edit: RepositoryEdit, chosen: Target, suites: Collection[str], stands_in: bool) -> Iterator[Untested]:
     """The affected targets whose suites do not run. A plugin or project that `stands_in` covers parts without one."""
 
     def is_covered(other: Target, own: list[str]) -> bool:
@@ -54,7 +54,7 @@ def edited_siblings(chosen: Target, old: Version, new: Version) -> Iterator[Unte
         yield from (Untested(path, _NOT_THE_TARGET) for path in paths if not is_within(path, chosen.path))
 
 
-def neighbours(edit: Edit, chosen: Target, old: Version, new: Version) -> Iterator[Untested]:
+def neighbours(edit: RepositoryEdit, chosen: Target, old: Version, new: Version) -> Iterator[Untested]:
     """Outside a plugin, a trial has one skill alone, so it cannot show a description taking another's requests."""
     if chosen.file != posixpath.join(chosen.root, SKILL_FILE) or not chosen.root:
         return
@@ -65,7 +65,7 @@ def neighbours(edit: Edit, chosen: Target, old: Version, new: Version) -> Iterat
             yield Untested(f"the trigger cases of the skills beside {chosen.name}", reason)
 
 
-def _project_servers(edit: Edit, folder: str) -> Iterator[Untested]:
+def _project_servers(edit: RepositoryEdit, folder: str) -> Iterator[Untested]:
     for path in (
         posixpath.join(each, name) for each in ("", *ancestors(folder)) for name in (".mcp.json", ".lsp.json")
     ):
@@ -74,7 +74,7 @@ def _project_servers(edit: Edit, folder: str) -> Iterator[Untested]:
             yield Untested(path, NO_SERVER)
 
 
-def _submodules(edit: Edit, version: Version | None) -> Iterator[Untested]:
+def _submodules(edit: RepositoryEdit, version: Version | None) -> Iterator[Untested]:
     if not (edit.before.submodules or edit.now.submodules):
         return
     records = edit.repository.git("diff-index", "--raw", "-z", "--ignore-submodules=untracked", edit.base).split("\0")
@@ -88,7 +88,7 @@ def _may_use(version: Version, path: str) -> bool:
     return is_within(path, version.root) or any(name in file.content for file in version.files.values())
 
 
-def _removed_skills(edit: Edit) -> Iterator[Untested]:
+def _removed_skills(edit: RepositoryEdit) -> Iterator[Untested]:
     """A suite that loaded the skill in its old version does test the removal."""
     for path in edit.reach.removed:
         folder, name = posixpath.split(path)
@@ -98,7 +98,7 @@ def _removed_skills(edit: Edit) -> Iterator[Untested]:
                 yield Untested(folder or ".", "this skill was removed; check that nobody needs it")
 
 
-def _named_among_the_evals(edit: Edit) -> Iterator[Untested]:
+def _named_among_the_evals(edit: RepositoryEdit) -> Iterator[Untested]:
     for path in sorted(set(edit.reach.differing) - set(edit.reach.changed)):
         skill = next((folder for folder in ancestors(path) if is_skill(edit.now, folder)), None)
         text = b"" if skill is None or not path.endswith(".md") else edit.now.text(posixpath.join(skill, SKILL_FILE))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from eval_regression.codec import ONCE_INLINE, decode
 from eval_regression.credentials import Mask
-from eval_regression.edit.hunks import Hunk, patch, split_edit, undo
+from eval_regression.edit.hunks import patch
+from eval_regression.edit.parts import Part
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import InputError
@@ -28,7 +29,7 @@ from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.search import Conclusion, Search
 from eval_regression.workflows.blame.trials import Inquest, Inquiry
 from eval_regression.workflows.comparison.job import Comparison
-from eval_regression.workflows.comparison.likely_causes import excerpts
+from eval_regression.workflows.comparison.likely_causes import excerpt
 from eval_regression.workflows.job import Session
 from eval_regression.workspace.iteration import iterations
 from eval_regression.workspace.layout import METADATA_FILE
@@ -39,8 +40,8 @@ class NoPatch(Exception):
     """Its text is the reason."""
 
 
-def undoing_patch(setup: Setup, guilty: Iterable[Hunk]) -> bytes:
-    new, mended = setup.new, undo(setup.old, setup.new, guilty)
+def undoing_patch(setup: Setup, guilty: Iterable[Part]) -> bytes:
+    new, mended = setup.new, setup.edit.undoing(guilty)
     paths = sorted(path for path in {*new.files, *mended.files} if new.files.get(path) != mended.files.get(path))
     places = {path: _on_disk(Path(setup.top), new.repository_path(path)) for path in paths}
     _refuse_new_links(setup, places)
@@ -90,7 +91,6 @@ _NOTES = {
 @dataclass(frozen=True)
 class Measured:
     cases: Sequence[CaseRecord]
-    hunks: Sequence[Hunk]
     inquiries: Sequence[Inquiry]
     runs: Sequence[Run]
     """Those of the search."""
@@ -114,11 +114,10 @@ class Blame:
         return Comparison(self.setup, self.policy, self.gate, self.record_trend)
 
     def measure(self, engine: Engine) -> Measured:
-        old, new = self.setup.old, self.setup.new
         naming_all = replace(self.comparison, policy=replace(self.policy, name_all=True))
-        cases, hunks = self.earlier or naming_all.measure(engine), split_edit(old, new)
-        inquiries = list(self._inquiries(cases, len(hunks)))
-        return Measured(cases, hunks, inquiries, Inquest(engine, old, new, hunks).conduct(inquiries))
+        cases, edit = self.earlier or naming_all.measure(engine), self.setup.edit
+        inquiries = list(self._inquiries(cases, len(edit.parts)))
+        return Measured(cases, inquiries, Inquest(engine, edit).conduct(inquiries))
 
     def conclude(self, measured: Measured, session: Session) -> Answer:
         comparison = self.comparison
@@ -147,7 +146,7 @@ class Blame:
                     yield Inquiry(record.case, assertion.id, Search(hunks, each.old, each.new, confirmed))
 
     def _attributions(self, measured: Measured, about_the_patch: str) -> Iterator[Attribution]:
-        shown = excerpts(self.setup.old, self.setup.new, measured.hunks)
+        shown = list(map(excerpt, self.setup.edit.parts))
         for inquiry in measured.inquiries:
             finding = inquiry.search.finding
             certainty = Certainty.CONFIRMED if finding.outcome.confirmed else Certainty.CANDIDATES
@@ -159,7 +158,9 @@ class Blame:
 
     def _save_patch(self, measured: Measured, folder: Path) -> Path | None:
         findings = [inquiry.search.finding for inquiry in measured.inquiries]
-        guilty = {measured.hunks[at] for finding in findings if finding.outcome.confirmed for at in finding.hunks}
+        guilty = {
+            self.setup.edit.parts[at] for finding in findings if finding.outcome.confirmed for at in finding.hunks
+        }
         if not guilty:
             return None
         write_atomically(folder / PATCH_FILE, undoing_patch(self.setup, guilty))

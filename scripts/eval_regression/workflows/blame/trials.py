@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from eval_regression.edit.hunks import Hunk, undo
+from eval_regression.edit.parts import Edit
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
@@ -59,9 +59,9 @@ def _waves(inquiries: Sequence[Inquiry]) -> Iterator[list[Inquiry]]:
 
 
 class Inquest:
-    def __init__(self, engine: Engine, old: Version, new: Version, hunks: Sequence[Hunk]) -> None:
+    def __init__(self, engine: Engine, edit: Edit) -> None:
         self._engine = engine
-        self._old, self._new, self._hunks = old, new, hunks
+        self._edit, self._old, self._new, self._hunks = edit, edit.old, edit.new, edit.parts
         self._version = lru_cache(maxsize=64)(self._undo)
         self._trials: dict[_TrialName, tuple[Request, Run]] = {}
         self._notice, self._expected = "", 0
@@ -111,7 +111,7 @@ class Inquest:
         return len(runs) == len(requests)
 
     def _undo(self, undone: Undone) -> Version:
-        return undo(self._old, self._new, [self._hunks[at] for at in undone])
+        return self._edit.undoing(self._hunks[at] for at in undone)
 
     def _is_torn(self, version: Version) -> bool:
         """Whether undoing only part of the edit left something that plainly cannot load."""

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from eval_regression.codec import digest
-from eval_regression.edit.changes import changed_files, files_in_reach
+from eval_regression.edit.changes import files_that_matter
 from eval_regression.files import decoded, is_binary
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
@@ -87,12 +87,11 @@ def gaming_warnings(
 
 def skill_lines(version: Version) -> list[str]:
     """The lines that can change what the agent does. Padding with blank lines or a README adds none."""
-    reached = files_in_reach(version, version.target or None)
-    behavioural = {file.path for file in changed_files(replace(version, files={}), version) if file.behavioural}
+    mattering = files_that_matter(version, version.files)
     return [
         line.strip()
         for path, file in sorted(version.files.items())
-        if path in reached and version.repository_path(path) in behavioural and not is_binary(file.content)
+        if path in mattering and not is_binary(file.content)
         for line in decoded(file.content).splitlines()
         if line.strip()
     ]

@@ -90,7 +90,7 @@ class Comparison:
         steady = result.counts[Status.IMPROVEMENT] and not result.counts[Status.FLAKY] and not header.stopped
         gaming = () if not steady else gaming_warnings(old, new, self.setup.runnable, *rates)
         return result.with_header(
-            **Mask()({"attributions": guesses(result, old, new), "notes": (*header.notes, *gaming)})
+            **Mask()({"attributions": guesses(result, self.setup.edit), "notes": (*header.notes, *gaming)})
         )
 
     def publish(self, result: Result) -> Answer:

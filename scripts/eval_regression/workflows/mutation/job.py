@@ -40,7 +40,7 @@ class Mutation:
     @cached_property
     def removals(self) -> list[Removal]:
         setup = self.setup
-        rules = changed_rules(setup.old, setup.new) if self.changed_only else find_rules(setup.new)
+        rules = changed_rules(setup.edit) if self.changed_only else find_rules(setup.new)
         return plan_removals(setup.new, rules, setup.runnable)
 
     def search(self, baselines: Sequence[Baseline] = ()) -> Search:

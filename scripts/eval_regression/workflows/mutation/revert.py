@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import changed_files, files_in_reach
+from eval_regression.edit.changes import files_in_reach
 from eval_regression.edit.freezing import committed_version, without
-from eval_regression.edit.hunks import patch, split_edit
+from eval_regression.edit.hunks import patch
+from eval_regression.edit.parts import Edit
 from eval_regression.edit.rules import instruction_files
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import Exit, InputError
@@ -109,7 +110,7 @@ def _laid_out_as(current: Version, versions: Sequence[Version]) -> list[Version]
 
 def _paths_that_matter(before: Version, after: Version) -> list[str]:
     """Not a changelog or a manifest's version, and not a skill that merely shares the plugin."""
-    behavioural = {file.path for file in changed_files(before, after) if file.behavioural}
+    behavioural = {file.path for file in Edit(before, after).changed_files if file.behavioural}
     reached = {path for version in (before, after) for path in files_in_reach(version, after.target or None)}
     return [path for path in sorted(reached) if after.repository_path(path) in behavioural]
 
@@ -238,7 +239,7 @@ class Revert:
         fixed, reverted = self.setup.old, self.setup.new
         places = tuple(
             (fixed.repository_path(hunk.path), hunk.old.start + 1, max(hunk.old.start + 1, hunk.old.stop))
-            for hunk in split_edit(fixed, reverted)
+            for hunk in (part.hunk for part in self.setup.edit.parts)
         )
         result = Comparison(self.setup, self.policy).result(measured, session)
         proof = Proof(self.commit, result, places, patch(fixed, reverted).decode(errors="replace"))
@@ -255,7 +256,7 @@ def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
         old=setup.new,
         new=reverted.version,
         sides=(setup.sides[1], Side(f"{reverted.commit.short} undone", reverted.version.digest)),
-        changed_files=changed_files(setup.new, reverted.version),
+        changed_files=Edit(setup.new, reverted.version).changed_files,
         notes=(*setup.notes, *(f"{file} was left as it is, because it has changed since." for file in reverted.left)),
     )
     return Revert(setup, policy, reverted.commit)
