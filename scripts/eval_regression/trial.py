@@ -110,7 +110,10 @@ class Seen:
     """What of its version a trial is known to have used. A file goes by its key in `Version.files`."""
 
     lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    """The lines whose text reached the model, from 1. A file that is not text counts as one line."""
+    """The lines whose text reached the model, from 1. A file that is not text counts as one line.
+
+    A file with no lines may have mattered, though nothing proves that it was seen.
+    """
     ran: tuple[str, ...] = ()
     """The scripts that ran, with those that they load."""
     hooks: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from eval_regression.runners.process import Finished, run_process
 from tests.support import judge
 
 RECITE = 'cat "$EVAL_SKILL_DIR/SKILL.md" 2>/dev/null || echo "I have no skill."'
+LOADED = '{"loaded": ["SKILL.md"]}'
 
 
 class ScriptedAgent:
@@ -22,7 +23,7 @@ class ScriptedAgent:
         self.judge = shlex.join([sys.executable, "-I", "-S", judge.__file__, str(self._judged)])
 
     def flags(self, script=RECITE):
-        """The flags that make this shell script the agent."""
+        """The flags that make this shell script the agent. It loads SKILL.md, unless it writes a trace of its own."""
         return ["--command", self._logged(script), "--judge-command", self.judge]
 
     def run_process(self, command, *, env, stdin, **options):
@@ -32,6 +33,7 @@ class ScriptedAgent:
         elif command == self._logged(RECITE):
             with self._calls.open("a") as log:
                 log.write(env["EVAL_CASE_ID"] + "\n")
+            Path(env["EVAL_TRACE_FILE"]).write_text(LOADED)
             skill = Path(env["EVAL_SKILL_DIR"], "SKILL.md")
             answer = skill.read_bytes().decode("utf-8-sig", "replace") if skill.is_file() else "I have no skill.\n"
         else:
@@ -39,7 +41,8 @@ class ScriptedAgent:
         return Finished(0, answer, "", 0.01, timed_out=False)
 
     def _logged(self, script):
-        return f'echo "$EVAL_CASE_ID" >> {shlex.quote(str(self._calls))}; {script}'
+        report = f'echo {shlex.quote(LOADED)} >"$EVAL_TRACE_FILE"'
+        return f'echo "$EVAL_CASE_ID" >> {shlex.quote(str(self._calls))}; {report}; {script}'
 
     @property
     def calls(self):

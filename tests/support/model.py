@@ -56,6 +56,10 @@ def save_path(job):
     return re.search(r"Save .*to: (.*)", job)[1]
 
 
+def response(job, skill_text):
+    return f"{recite(skill_text)}\nFILE READ: {skill_file(job)}"
+
+
 def grading_for(job):
     material = json.loads(re.search(r"^(`{3,})json\n(.*?)\n\1$", job, re.S | re.M)[2])
     return grades(material["assertions"], job.partition("## Transcript")[2])
@@ -68,7 +72,7 @@ def do_job(path):
         Path(save_path(job)).write_text(json.dumps(grading_for(job)))
     else:
         Path(save_path(job)).write_text(
-            recite(Path(skill_file(job)).read_text()) if "follow it: " in job else "No idea."
+            response(job, Path(skill_file(job)).read_text()) if "follow it: " in job else "No idea."
         )
 
 
@@ -103,7 +107,7 @@ SUBAGENTS = [
         "steps": [
             _read_job,
             lambda body: {"tool": "Read", "input": {"file_path": skill_file(_read(body)[0])}},
-            lambda body: _write(save_path(_read(body)[0]), recite(_read(body)[1])),
+            lambda body: _write(save_path(_read(body)[0]), response(*_read(body)[:2])),
             {"text": "saved"},
         ],
     },

@@ -5,11 +5,14 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from eval_regression.codec import digest
+from eval_regression.edit import references
 from eval_regression.edit.changes import as_tree
 from eval_regression.edit.reach import named_by
+from eval_regression.edit.references import Source
 from eval_regression.errors import InputError
 from eval_regression.files import parse_yaml
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
@@ -42,6 +45,14 @@ class Hook(NamedTuple):
         """Then it holds only while its skill, command or agent is in use."""
         return self.file.endswith(".md")
 
+    def answers(self, event: str, subject: str) -> bool:
+        """A matcher of plain names means just those, and any other is a pattern to search for."""
+        is_plain = re.fullmatch(r"[\w|]+", self.matcher)
+        with suppress(re.error):
+            pattern = f"^({self.matcher})$" if is_plain else self.matcher
+            return self.event == event and (self.matcher == "*" or bool(re.search(pattern, subject)))
+        return False
+
 
 def hooks_of(version: Version) -> Iterator[Hook]:
     for path, settings in (*_declarations(version, _HOOK_FILES, "hooks"), *_headers_with_hooks(version)):
@@ -73,6 +84,19 @@ def is_invocable(path: str) -> bool:
 def hook_programs(version: Version, hooks: Iterable[Hook]) -> set[str]:
     """All that these hooks may load, by path in the repository."""
     return _loaded_by(version, _named_in(version, " ".join(hook.command for hook in hooks)))
+
+
+def with_loaded_scripts(version: Version, started: Iterable[str]) -> set[str]:
+    """The scripts among these files of the version, and those that they import or name outside their comments."""
+    keys = {version.repository_path(key): key for key in version.files} if started else {}
+    tree, found = as_tree(version), [version.repository_path(key) for key in started]
+    found = [path for path in found if Source(tree, path).is_script or version.files[keys[path]].executable]
+    for path in found:  # it grows as we go
+        source = Source(tree, path)
+        code = re.sub(r"(?m)(^|\s)(#|//).*", "", source.text) + " __init__"
+        named = {*references.paths(source), *references.imports(source)}.intersection(keys) - set(found)
+        found += (each for each in named if PurePosixPath(each).stem in code and Source(tree, each).is_script)
+    return {keys[path] for path in found}
 
 
 def server_files(version: Version) -> set[str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from eval_regression.codec import digest
 from eval_regression.edit.changes import files_in_reach
-from eval_regression.trial import ToolCall, Transcript
+from eval_regression.suite.model import Case
+from eval_regression.trial import Seen, ToolCall, Transcript
 from eval_regression.versions.version import Version
 
 
@@ -16,6 +17,12 @@ def reads_beyond_reach(version: Version, skill: str | None, transcript: Transcri
         return {}
     paths = {path for call in transcript.calls for path in _paths(call, version, skill)}
     return {path: held_at(version, path) for path in sorted(paths - files_in_reach(version, skill))}
+
+
+def seen_beyond_reach(version: Version, case: Case, seen: Seen) -> dict[str, str]:
+    """Likewise, for the files of which a trial saw any part, such as the description of another skill."""
+    paths = {*seen.lines, *seen.ran}
+    return {path: held_at(version, path) for path in sorted(paths and paths - files_in_reach(version, case.skill))}
 
 
 def held_at(version: Version, path: str) -> str:

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
-from eval_regression.edit.traces import held_at, reads_beyond_reach
+from eval_regression.edit.traces import held_at, reads_beyond_reach, seen_beyond_reach
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
 from eval_regression.grading.grade import corrected, needs_judge, run_checks, without_silent_passes
@@ -16,8 +16,9 @@ from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
 from eval_regression.grading.transcript import has_attachments
 from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Runner
+from eval_regression.runners.claude.requests import seen_in_stored
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.trial import Ending, Grade, Transcript, Trial, Usage
+from eval_regression.trial import Ending, Grade, Seen, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import CachedTrial, Slot, TrialCache
 
@@ -116,6 +117,7 @@ class TrialSource:
         self.cache.touch(key)
         if due:
             self._lost_cases.clear()
+        trial = replace(trial, seen=_seen(entry, request))
         return Run(trial, reused=self.is_reused(request), cached=f"{key}/{request.slot}")
 
     def call(self, attempt: Callable[[], tuple[T, Usage]]) -> T | None:
@@ -155,7 +157,11 @@ class TrialSource:
             raise Fault(trial.problem)
         safe = replace(self._mask(trial), grades=self._masked(trial.grades))
         also_read = reads_beyond_reach(request.version, request.case.skill, safe.transcript)
-        entry = CachedTrial(safe, self._timeout, masked=safe.transcript != trial.transcript, also_read=also_read)
+        masked, also_saw = (
+            safe.transcript != trial.transcript,
+            seen_beyond_reach(request.version, request.case, safe.seen),
+        )
+        entry = CachedTrial(safe, self._timeout, masked=masked, also_read=also_read, also_saw=also_saw)
         self.cache.put(key, request.slot, entry)
         return entry, trial.transcript
 
@@ -224,6 +230,16 @@ class TrialSource:
             self.meter.halt(StopCause.FAULT, f"trials keep failing ({problem}); mend that or wait")
         elif self.meter.may_retry() and not self._interrupted.is_set():
             self.meter.lose(_graded_name(key, request), problem)
+
+
+def _seen(entry: CachedTrial, request: Request) -> Seen:
+    """What the trial saw of this version, which may differ from the one that it ran on outside the case's reach."""
+    seen = entry.trial.seen
+    if seen == Seen() and not request.given:
+        return seen_in_stored(entry.trial.transcript, request.version, request.case)
+    other = {path for path, held in entry.also_saw.items() if held_at(request.version, path) != held}
+    lines = {path: () if path in other else numbers for path, numbers in seen.lines.items()}
+    return replace(seen, lines=lines, ran=tuple(path for path in seen.ran if path not in other))
 
 
 def _name(key: str, request: Request) -> str:

@@ -9,6 +9,8 @@ if __name__ == "__main__":
     prompt = sys.stdin.read().lower()
     with open(os.environ["EVAL_SKILL_DIR"] + "/SKILL.md", encoding="utf-8") as file:  # noqa: PTH123 (a quicker start)
         skill = file.read()
+    with open(os.environ["EVAL_TRACE_FILE"], "w", encoding="utf-8") as file:  # noqa: PTH123
+        file.write('{"loaded": ["SKILL.md"]}')
     print("Here is what I will do:")
     for line in skill.splitlines():
         if line.startswith("- ") and any(topic in prompt and topic in line.lower() for topic in TOPICS):

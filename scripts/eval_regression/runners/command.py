@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from eval_regression.runners.base import Fault, RunnerOptions, Timeouts, needs_c
 from eval_regression.runners.folder import Shell, as_a_command, trial_folder
 from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.process import Finished, run_process
+from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.runners.turns import Conversation, Person
 from eval_regression.schemas import violation
 from eval_regression.suite.model import Case
@@ -28,7 +29,7 @@ from eval_regression.trial import Ending, ToolCall, Transcript, Trial, Turn, Usa
 from eval_regression.versions.version import Version
 
 _NAME = "$EVAL_TRACE_FILE"
-_SHAPE = '{"tool_calls": [{"name": "Read", "input": {}}], "tokens": 120, "cost_usd": 0.01}'
+_SHAPE = '{"tool_calls": [{"name": "Read", "input": {}}], "loaded": ["SKILL.md"], "tokens": 120, "cost_usd": 0.01}'
 
 
 _MEANT = {
@@ -45,6 +46,7 @@ class Trace:
     calls: tuple[ToolCall, ...] | None = None
     """None when the command did not say, which is not the same as no call."""
     usage: Usage = field(default_factory=Usage)
+    loaded: tuple[str, ...] = ()
 
 
 def read_trace(path: Path) -> Trace:
@@ -66,7 +68,7 @@ def read_trace(path: Path) -> Trace:
     if cost is not None and math.isnan(cost):  # it passes any bound, and would switch the budget off
         raise Fault(f"{_NAME}: cost_usd is NaN; give a number, or leave it out")
     calls = None if listed is None else tuple(ToolCall(call["name"], call.get("input") or {}) for call in listed)
-    return Trace(calls, Usage(None if tokens is None else int(tokens), cost))
+    return Trace(calls, Usage(None if tokens is None else int(tokens), cost), tuple(document.get("loaded") or ()))
 
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1", ".bat", ".cmd")
@@ -81,6 +83,9 @@ class UserCommand:
         hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in _programs(text, project)]
         self.identity = ("command", text, *hashes)
         """Editing a program or script that the command names makes it another command."""
+
+    def spelled_out(self, variables: Mapping[str, str]) -> str:
+        return Template(self._text).safe_substitute(variables, EVAL_PROJECT_DIR=self._project)
 
     def run(self, cwd: Path, stdin: str, timeout: float, **variables: str) -> Finished:
         environment = {**os.environ, "EVAL_PROJECT_DIR": str(self._project), **variables}
@@ -121,12 +126,16 @@ class CommandRunner:
                 "EVAL_MODEL": model or "",
                 "EVAL_MCP_CONFIG": str(mocks.config) if case.mocks else "",
             }
-            trial = Trial(Ending.FINISHED, model=model)
+            trial, loaded = Trial(Ending.FINISHED, model=model), list[str]()
             while conversation.waiting is not None:
-                trial = self._take_turn(trial, conversation, folder.work, variables, mocks)
+                trial, paths = self._take_turn(trial, conversation, folder.work, variables, mocks)
+                loaded += (str(Path(variables["EVAL_SKILL_DIR"], path)) for path in paths)
             transcript = replace(trial.transcript, turns=conversation.recorded)
             transcript = folder.inspected(transcript, finished=trial.ending is Ending.FINISHED)
-        trial = replace(trial, transcript=transcript, judge_usage=conversation.usage)
+        witness = Witness(version, case, folder.work, folder.staged)
+        witness.ran(self._command.spelled_out(variables))
+        seen = seen_in_report(witness, transcript, loaded)
+        trial = replace(trial, transcript=transcript, judge_usage=conversation.usage, seen=seen)
         if _lacks_calls(case, trial):
             remedy = 'have the command write "tool_calls" to $EVAL_TRACE_FILE'
             raise Fault(f"its checks read tool calls; {remedy}", trial.usage)
@@ -135,8 +144,8 @@ class CommandRunner:
 
     def _take_turn(
         self, so_far: Trial, conversation: Conversation, work: Path, variables: dict[str, str], mocks: MockServers
-    ) -> Trial:
-        """Call the command once, and add what it did to the trial."""
+    ) -> tuple[Trial, tuple[str, ...]]:
+        """Call the command once, and add what it did to the trial. Also returns the files that it says it loaded."""
         number, timeout = len(conversation.turns) + 1, self._timeouts.of(conversation.case)
         trace_file, history_file = work.with_name(f"trace-{number}.json"), work.with_name("history.json")
         history_file.write_text(json.dumps(_history(conversation.turns)))
@@ -154,11 +163,11 @@ class CommandRunner:
         trial = replace(so_far, transcript=after, usage=usage)
         if not (finished.timed_out or finished.code):
             conversation.answer(finished.stdout, made)
-            return trial
+            return trial, trace.loaded
         conversation.break_off(finished.stdout, made)
         if finished.timed_out:
-            return replace(trial, ending=Ending.TIMEOUT, problem=timeout_problem(timeout))
-        return replace(trial, ending=Ending.CRASHED, problem=exit_problem(finished))
+            return replace(trial, ending=Ending.TIMEOUT, problem=timeout_problem(timeout)), ()
+        return replace(trial, ending=Ending.CRASHED, problem=exit_problem(finished)), ()
 
 
 def _target_file(version: Version, staged: Path) -> str:

@@ -12,6 +12,7 @@ from eval_regression.files import decoded, write_atomically
 from eval_regression.runners.base import Fault, Runner, needs_calls
 from eval_regression.runners.claude.cli import DEFAULT_MODEL
 from eval_regression.runners.folder import STOP_AT_THE_DECISION, Start, lay_out_fixtures, skill_to_use, with_changes
+from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import fenced
@@ -68,6 +69,7 @@ class Pending(Exception):
 
 # Claude Code loads these into whoever reads a file near them.
 _LOADED_ON_READ = re.compile(r"(?<![^/])(CLAUDE(\.local)?\.md|AGENTS\.md|\.claude)(?![^/])")
+_READ = re.compile(r"\n+`?FILE READ: (.*)")
 
 
 class SubagentRunner(Runner):
@@ -98,11 +100,12 @@ class SubagentRunner(Runner):
                 lambda: self._lay_out(version, case, saved),
                 f"nothing was saved to {saved}; was it denied Read or Write?",
             )
-        return Trial(
-            Ending.FINISHED,
-            with_changes(Transcript(answer), self._folder / "work", Start.of_fixtures(_inert(case))),
-            model=job.model,
-        )
+        work, staged = self._folder / "work", self._folder / "skill" / version.place
+        transcript = with_changes(Transcript(_READ.sub("", answer)), work, Start.of_fixtures(_inert(case)))
+        said = {Path(path.strip("` ")) for path in _READ.findall(answer)}
+        read = (str(staged / path) for path in version.files if staged / _renamed(path) in said)
+        seen = replace(seen_in_report(Witness(version, case, work, staged), transcript, read), ran=())
+        return Trial(Ending.FINISHED, transcript, model=job.model, seen=seen)
 
     def _lay_out(self, version: Version, case: Case, saved: Path) -> str:
         files = {_renamed(path): file for path, file in version.files.items()}
@@ -116,7 +119,9 @@ class SubagentRunner(Runner):
             f"Your working folder is {work}. Any file that the request asks for goes there."
             f"{' It holds these input files:' + inputs if inputs else ''}\n\n"
             f"## The user's request\n\n{fenced(case.prompt)}\n\n"
-            f"## What to do\n\n{task}\n\nSave your whole response, without repeating the request, to: {saved}\n"
+            f"## What to do\n\n{task}\n\n"
+            f"End with a line `FILE READ: <full path>` for each file in {staged} that you read whole.\n\n"
+            f"Save your whole response, without repeating the request, to: {saved}\n"
         )
 
 

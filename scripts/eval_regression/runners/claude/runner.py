@@ -18,6 +18,7 @@ from eval_regression.runners.claude.loading import (
     prompt_for,
     why_unused,
 )
+from eval_regression.runners.claude.requests import request_log, seen_in
 from eval_regression.runners.claude.sandbox import REMEDY, case_shell, sandboxed, start_failure
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.claude.triggers import deciding_skill, stopping_hook
@@ -81,15 +82,17 @@ class ClaudeRunner:
         prompt = prompt_for(version, plugin, skill, as_a_command(version, case))
         loaded = without_own_grants(enabled(unforked(version) if stop_at else version))
         conversation = Conversation(case, self._person)
-        with trial_folder(loaded, case, self._shell, self._options) as folder:
+        with trial_folder(loaded, case, self._shell, self._options) as folder, request_log() as log:
             mocks = MockServers(version, case, folder.work.with_name("mocks"))
             arguments = [*agent_arguments(version, plugin), *self._arguments(version, case, folder.staged, mocks)]
-            stream, finished = self._converse(prompt, arguments, folder, conversation, timeout)
+            stream, finished = self._converse(prompt, arguments, folder, conversation, timeout, log.extras)
             usage, denied = stream.usage(finished.seconds), stream.denied()
             ending, problem = ending_of(stream, finished, timeout)
             mocks.require_offered(stream, usage)
             transcript = mocks.add_calls(replace(stream.transcript(), turns=conversation.recorded), usage)
             transcript = folder.inspected(transcript, finished=ending is Ending.FINISHED)
+            hooks = self._options.scaffold or not version.checkout
+            seen = seen_in(stream, version, case, folder.staged, log, hooks)
         if self._options.sandbox and (failure := start_failure(stream)):
             raise FatalFault(f"the sandbox did not start ({failure}); {REMEDY}", usage)
         if ending is Ending.FINISHED and (
@@ -106,17 +109,24 @@ class ClaudeRunner:
             judge_usage=conversation.usage,
             grantable=grantable(denied, self._options),
             stopped_at=stop_at if stream.result.get("terminal_reason") == "hook_stopped" else "",
+            seen=seen,
         )
         self._timeouts.learn(version, case, trial)
         return trial
 
     def _converse(
-        self, prompt: str, arguments: list[str], folder: TrialFolder, conversation: Conversation, timeout: float
+        self,
+        prompt: str,
+        arguments: list[str],
+        folder: TrialFolder,
+        conversation: Conversation,
+        timeout: float,
+        extras: Extras,
     ) -> tuple[Stream, Finished]:
         case, options = conversation.case, self._options
         session = LiveSession(conversation) if case.is_conversation else None
         with sandboxed(folder.work.parent, self._hidden) if options.sandbox else nullcontext(Extras()) as confinement:
-            extras = confinement | Extras(permission_settings(options)) | _stopping(deciding_skill(case))
+            extras |= confinement | Extras(permission_settings(options)) | _stopping(deciding_skill(case))
             staged = None if folder.staged == folder.work else folder.staged  # a project's bin/ is no plugin's
             extras |= Extras() if staged else project_settings(folder.work)
             opening = session.opening if session else ""

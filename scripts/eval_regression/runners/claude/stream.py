@@ -76,7 +76,11 @@ class Stream:
     @property
     def user_text(self) -> str:
         """The replayed prompt and the text of skills that were loaded."""
-        return "\n".join(_text(event["message"]["content"]) for event in self._of("user"))
+        return "\n".join(self.user_texts())
+
+    def user_texts(self) -> Iterator[str]:
+        yield from (text for event in self._of("user") if isinstance(text := event["message"]["content"], str))
+        yield from (block["text"] for block in self._blocks("user", "text"))
 
     def usage(self, seconds: float | None = None) -> Usage:
         models = self.result.get("modelUsage", {}).values()
@@ -85,13 +89,16 @@ class Stream:
 
     def calls(self) -> tuple[ToolCall, ...]:
         """Every tool call, those of subagents and those that failed included."""
+        return tuple(self.calls_by_id().values())
+
+    def calls_by_id(self) -> dict[str, ToolCall]:
         replies = {block["tool_use_id"]: block for block in self._blocks("user", "tool_result")}
-        calls = []
+        calls = {}
         for block in self._blocks("assistant", "tool_use"):
             reply = replies.get(block["id"], {"is_error": True})
             failed = bool(reply.get("is_error"))
-            calls.append(ToolCall(block["name"], block["input"], _text(reply.get("content", "")), failed))
-        return tuple(calls)
+            calls[block["id"]] = ToolCall(block["name"], block["input"], _text(reply.get("content", "")), failed)
+        return calls
 
     def hooks(self) -> set[tuple[str, str]]:
         """The event of each hook that ran, with what its matcher was tried on."""

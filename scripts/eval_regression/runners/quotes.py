@@ -1,0 +1,115 @@
+"""Which lines of a file a text quotes. Indentation, blank lines and line numbers do not count on either side."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from eval_regression.files import decoded, split_frontmatter
+
+TELLING = 20
+"""Fewer characters than this may be the same by chance."""
+
+_NUMBER = re.compile(r"^ *\d+(\t|$)")
+_COMMENT = r"<!--.*?-->"
+_FILLED_IN = re.compile(rf"{_COMMENT}|```!.*?```|!`[^`]+`|\\?\$(?:\{{[^}}\n]*\}}|\w+(?:\[\d+\])?)", re.DOTALL)
+"""What an agent may drop or replace when it loads a file: comments, commands and variables."""
+
+
+def plain(text: str) -> str:
+    """The form in which texts are compared. It starts and ends with a line break."""
+    return "\n".join(["", *filter(None, map(plain_line, text.split("\n"))), ""])
+
+
+def plain_line(line: str) -> str:
+    return " ".join(_NUMBER.sub("", line).split())
+
+
+class Quotable:
+    """A text file. Its lines are numbered from 1."""
+
+    def __init__(self, content: bytes) -> None:
+        self.text = decoded(content)
+        self.lines = self.text.removesuffix("\n").split("\n")
+        self.body = split_frontmatter(self.text)[1]
+        self.first = self.text.count("\n", 0, len(self.text) - len(self.body)) + 1
+        """The first line after the frontmatter."""
+
+    @cached_property
+    def plain(self) -> str:
+        return plain(self.text)
+
+    @cached_property
+    def pieces(self) -> list[str]:
+        """What stays of the body however it is filled in. A short body has to fill whole lines."""
+        pieces = [plain(piece).strip() for piece in _FILLED_IN.split(self.body)]
+        if max(map(len, pieces)) < TELLING:
+            pieces[0] = pieces[0] and f"\n{pieces[0]}"
+            pieces[-1] = pieces[-1] and f"{pieces[-1]}\n"
+        return list(filter(None, pieces))
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """The numbers of each line that is not blank."""
+        places: dict[str, list[int]] = {}
+        for number, line in enumerate(self.lines, 1):
+            places.setdefault(plain_line(line), []).append(number)
+        places.pop("", None)
+        return places
+
+    def is_in(self, text: str) -> bool:
+        """Whether a plain text holds all of the body."""
+        at = 0
+        for piece in self.pieces:
+            if (at := text.find(piece, at)) < 0:
+                return False
+            at += len(piece)
+        return at > 0
+
+    def whole(self, text: str) -> set[int]:
+        """The lines in a plain text that holds the body. It may lack the frontmatter and the comments."""
+        if self.plain.strip() in text:
+            return set(range(1, len(self.lines) + 1))
+        lines = set(range(self.first, len(self.lines) + 1))
+        for comment in re.finditer(_COMMENT, self.body, re.DOTALL):
+            if plain(comment[0]).strip() not in text:
+                start = self.first + self.body.count("\n", 0, comment.start())
+                lines -= set(range(start, start + comment[0].count("\n") + 1))
+        return lines
+
+    def has(self, number: int, line: str) -> bool:
+        return 0 < number <= len(self.lines) and self.lines[number - 1].split() == line.split()
+
+    def after(self, number: int) -> int:
+        """The next line that is not blank."""
+        return next((each + 1 for each in range(number, len(self.lines)) if self.lines[each].strip()), 0)
+
+
+@lru_cache(maxsize=8192)  # the versions of a job share most of their files
+def quotable(content: bytes) -> Quotable:
+    return Quotable(content)
+
+
+def excerpts(text: str, files: Sequence[Quotable]) -> Iterator[tuple[int, range, str]]:
+    """Each longest run of a plain text's lines that has just one place in the files: which file, where, and the run."""
+    lines = text.split("\n")[1:-1]
+    starts: dict[str, list[tuple[int, int]]] = {line: [] for line in lines}
+    for index, file in enumerate(files):
+        for line in file.places.keys() & starts.keys():
+            starts[line] += ((index, number) for number in file.places[line])
+    at = 0
+    while at < len(lines):
+        runs, end = [(index, number, number) for index, number in starts[lines[at]]], at + 1
+        while end < len(lines) and (longer := list(_continued(runs, lines[end], files))):
+            runs, end = longer, end + 1
+        if len(runs) == 1:
+            index, first, last = runs[0]
+            yield index, range(first, last + 1), "\n".join(lines[at:end])
+        at = end
+
+
+def _continued(
+    runs: list[tuple[int, int, int]], line: str, files: Sequence[Quotable]
+) -> Iterator[tuple[int, int, int]]:
+    for index, first, last in runs:
+        if (number := files[index].after(last)) and plain_line(files[index].lines[number - 1]) == line:
+            yield index, first, number
