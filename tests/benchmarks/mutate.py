@@ -10,8 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from eval_regression.verdict.evidence import Policy
-from eval_regression.workflows.mutation.probe import Baseline
-from eval_regression.workflows.mutation.search import Fate, Mutant, Search
+from eval_regression.workflows.mutation.search import Baseline, Fate, Mutant, MutantSearch
 from tests.benchmarks.noise_model import BROKEN_TO, RELIABLE, Shape, draw_versions, run_once
 
 MOST_WRONG_KILLS = 0.02
@@ -94,7 +93,7 @@ def simulate(seed, setting):
         own = enumerate(chances[draw.case])
         return run_once(rng, [setting.broken if (draw.case, index) in broken else chance for index, chance in own])
 
-    search = Search(mutants, [Baseline(len(case)) for case in chances], setting.policy)
+    search = MutantSearch(mutants, [Baseline(len(case)) for case in chances], setting.policy)
     runs, rounds = drive(search, run)
     findings = search.findings()
 

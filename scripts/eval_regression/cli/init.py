@@ -6,8 +6,7 @@ from pathlib import Path
 
 from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
-from eval_regression.workflows.init.job import set_up_init
-from eval_regression.workflows.init.keeping import keep_drafts
+from eval_regression.workflows.init.job import keep_drafts, set_up_init
 
 EXAMPLE = "init skills/release --dry-run"
 

@@ -2,8 +2,7 @@ from collections import Counter
 
 from eval_regression.trial import Ending
 from eval_regression.verdict.evidence import Outcome, Policy
-from eval_regression.workflows.mutation.probe import Baseline
-from eval_regression.workflows.mutation.search import Fate, Mutant, Obstacle, Search
+from eval_regression.workflows.mutation.search import Baseline, Fate, Mutant, MutantSearch, Obstacle
 from tests.benchmarks.mutate import LEAST_KILLS, MOST_WRONG_KILLS, Setting, drive, measure
 
 PASS, FAIL = Outcome(Ending.FINISHED, (True,)), Outcome(Ending.FINISHED, (False,))
@@ -14,7 +13,7 @@ SECTION = [Mutant(CASES), Mutant(CASES, 0), Mutant(CASES, 0)]
 
 def search(mutants, agent, cached=()):
     """The findings, the runs by (mutant, case) and the number of rounds."""
-    found, runs = Search(mutants, [Baseline(1, cached) for _ in CASES], Policy()), Counter()
+    found, runs = MutantSearch(mutants, [Baseline(1, cached) for _ in CASES], Policy()), Counter()
 
     def run(draw):
         runs[draw.mutant, draw.case] += 1
@@ -96,7 +95,7 @@ def test_a_drop_too_small_to_settle_is_untested():
 
 
 def test_the_estimate_is_exact_for_unguarded_rules_and_bounds_guarded_ones():
-    estimate = Search(SECTION, [Baseline(1) for _ in CASES], Policy()).estimate()
+    estimate = MutantSearch(SECTION, [Baseline(1) for _ in CASES], Policy()).estimate()
 
     assert search(SECTION, lambda draw: PASS)[1].total() == estimate.unguarded
     for killers in ([3], CASES):

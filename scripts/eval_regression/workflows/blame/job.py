@@ -27,7 +27,7 @@ from eval_regression.versions.git import Repository
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.search import Conclusion, Search
-from eval_regression.workflows.blame.trials import Inquest, Inquiry
+from eval_regression.workflows.blame.trials import Inquiry, investigate
 from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.comparison.likely_causes import excerpt
 from eval_regression.workflows.job import Session
@@ -117,7 +117,7 @@ class Blame:
         naming_all = replace(self.comparison, policy=replace(self.policy, name_all=True))
         cases, edit = self.earlier or naming_all.measure(engine), self.setup.edit
         inquiries = list(self._inquiries(cases, len(edit.parts)))
-        return Measured(cases, inquiries, Inquest(engine, edit).conduct(inquiries))
+        return Measured(cases, inquiries, investigate(engine, edit, inquiries))
 
     def conclude(self, measured: Measured, session: Session) -> Answer:
         comparison = self.comparison

@@ -17,9 +17,9 @@ from eval_regression.verdict.findings import Tally
 
 T = TypeVar("T")
 Undone = frozenset[int]
-Mark = bool | None
+Passed = bool | None
 """Whether a trial passed; None for an error, which is no score."""
-Steps = Generator[list[Undone], Sequence[Mark], T]
+Steps = Generator[list[Undone], Sequence[Passed], T]
 """Yields a round, with a version for each trial that it wants, and is sent their marks. No trial may come twice."""
 
 ALPHA = 0.01
@@ -82,7 +82,7 @@ class Search:
         self._finding = Finding(Conclusion.UNFINISHED, tuple(range(hunks)))
         self._old: Undone = frozenset(range(hunks))
         self._drop_confirmed = confirmed
-        self._marks: dict[Undone, list[Mark]] = defaultdict(list)
+        self._marks: dict[Undone, list[Passed]] = defaultdict(list)
         for version, tally in ((self._old, old), (_NEW, new)):
             self._marks[version] += [True] * tally.passed + [False] * (tally.total - tally.passed)
         self._odds = ODDS[0]
@@ -187,7 +187,7 @@ class Search:
                 yield from self._run([version(cut)] * self._runs_for(math.log(3)))
             tried.add(cut)
 
-    def _is_intact(self, version: Undone) -> Steps[Mark]:
+    def _is_intact(self, version: Undone) -> Steps[Passed]:
         if version in (self._old, _NEW):
             return version == self._old
         while (missing := math.log(self._odds) - abs(self._log_odds(version))) > 0:
@@ -215,7 +215,7 @@ class Search:
                 pairs[better, worse] += [(one, other) for one, other in drawn if one is not None and other is not None]
         return True
 
-    def _run(self, versions: list[Undone]) -> Steps[Sequence[Mark]]:
+    def _run(self, versions: list[Undone]) -> Steps[Sequence[Passed]]:
         self._runs += len(versions)
         if self._runs > MOST_RUNS:
             raise _GiveUp(Conclusion.NOISE)
@@ -248,7 +248,7 @@ class Search:
         return math.log(good / bad), math.log((1 - good) / (1 - bad))
 
 
-def _rate(marks: list[Mark]) -> float:
+def _rate(marks: list[Passed]) -> float:
     return (marks.count(True) + 0.5) / (len(marks) - marks.count(None) + 1)
 
 

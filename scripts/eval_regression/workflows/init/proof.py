@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from eval_regression.edit.rules import without_rule
+from eval_regression.engine.drive import Batch, Batches
 from eval_regression.results.record import Run
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending
@@ -41,8 +42,12 @@ class Candidate:
     case: Case
     runs: list[Run] = field(default_factory=list)
 
-    def version(self, intact: Version, with_the_rule: bool) -> Version:
-        return intact if with_the_rule else without_rule(intact, self.draft.topic.rule)
+    def batches(self, intact: Version) -> Batches:
+        while self.proof is Proof.OPEN:
+            with_it = WITH_THE_RULE[len(self.runs)]
+            version = intact if with_it else without_rule(intact, self.draft.topic.rule)
+            runs = yield Batch([(version, self.case)], f"Trying the drafts with{'' if with_it else 'out'} their rules")
+            self.runs += filter(None, runs)
 
     @property
     def standing(self) -> list[Assertion]:

@@ -1,34 +1,114 @@
 """Which rules does no eval guard? Remove each in turn, and see whether a case notices."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
+from eval_regression.codec import digest
+from eval_regression.corpus.wording import vocabulary
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import always_loaded
-from eval_regression.edit.rules import changed_rules, find_rules
-from eval_regression.engine.scheduler import Engine
+from eval_regression.edit.changes import always_loaded, files_in_reach
+from eval_regression.edit.rules import Rule, changed_rules, find_rules, without_rule
+from eval_regression.engine.drive import Batch, Batches, Driver
+from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
+from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
-from eval_regression.results.record import Run, RunCounts
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import Setup, set_up_comparison, set_up_one_version
 from eval_regression.selection.suites import skip_reason
+from eval_regression.suite.checks import Triggered
+from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
-from eval_regression.trial import Ending, Usage
+from eval_regression.trial import Seen, Usage
 from eval_regression.verdict.evidence import Policy
+from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
-from eval_regression.workflows.job import ASK_ABOVE_RUNS, Session
-from eval_regression.workflows.mutation.mutants import Bench, Removal, plan_removals
-from eval_regression.workflows.mutation.probe import Baseline
-from eval_regression.workflows.mutation.report import (
-    MutantResult,
-    MutationResult,
-    mutation_json,
-    mutation_summary,
-    save_mutation,
+from eval_regression.workflows.ending import JobEnd
+from eval_regression.workflows.job import Session
+from eval_regression.workflows.mutation.report import MutantResult, MutationResult
+from eval_regression.workflows.mutation.search import (
+    BASELINE_RUNS,
+    Baseline,
+    Estimate,
+    Fate,
+    Mutant,
+    MutantFinding,
+    MutantSearch,
+    Obstacle,
 )
-from eval_regression.workflows.mutation.search import Estimate, Fate, Finding, Search
+from eval_regression.workspace.cache import Slot
+
+_ABOUT = 1 / 3
+"""An assertion seems to be about a rule that holds this share of its wording."""
+_PROMPT_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Removal:
+    intact: Version
+    rule: Rule
+    mutant: Mutant
+
+    @cached_property
+    def version(self) -> Version:
+        return without_rule(self.intact, self.rule)
+
+    def is_unseen(self, seen: Seen) -> bool:
+        """Whether it cannot have changed this trial. The lines below the rule move up, so those count too."""
+        return seen.complete and all(line < self.rule.start for line in seen.lines.get(self.rule.path, ()))
+
+
+def plan_removals(intact: Version, rules: Sequence[Rule], cases: Sequence[Case]) -> list[Removal]:
+    """Every rule, each section before its parts."""
+    removals: list[Removal] = []
+    wording = _Wording(rules, cases)
+
+    def add(rule: Rule, able: Sequence[int], parent: int | None) -> None:
+        removals.append(Removal(intact, rule, wording.mutant(rule, able, parent)))
+        section = len(removals) - 1
+        for part in rule.parts:
+            add(part, able, section)
+
+    for rule in rules:
+        reading = (index for index, case in enumerate(cases) if rule.path in files_in_reach(intact, case.skill))
+        add(rule, [index for index in reading if _reads_rules(cases[index])], None)
+    return removals
+
+
+def _reads_rules(case: Case) -> bool:
+    """Whether a skill triggers depends on its frontmatter, which no mutant lacks."""
+    return not all(isinstance(assertion.check, Triggered) for assertion in case.assertions)
+
+
+class _Wording:
+    """Ranks cases by how much of their wording a rule holds. Rare words count for more."""
+
+    def __init__(self, rules: Sequence[Rule], cases: Sequence[Case]) -> None:
+        self._prompts = [vocabulary(case.name, case.prompt, case.expected_output) for case in cases]
+        self._assertions = [[vocabulary(each.text, each.criteria) for each in case.assertions] for case in cases]
+        texts = [*self._prompts, *(words for case in self._assertions for words in case)]
+        texts += [vocabulary(leaf.text) for rule in rules for leaf in rule.leaves]
+        spread = Counter(word for words in texts for word in words)
+        self._weights = {word: math.log(1 + len(texts) / count) for word, count in spread.items() if len(word) > 2}
+        self._totals = {words: self._weight(words) for words in texts}
+
+    def mutant(self, rule: Rule, cases: Sequence[int], parent: int | None) -> Mutant:
+        words = vocabulary(rule.text)
+
+        def held(wording: frozenset[str]) -> float:
+            return self._weight(wording & words) / (self._totals[wording] or 1)
+
+        shares = {case: list(map(held, self._assertions[case])) for case in cases}
+        order = sorted(cases, key=lambda case: -max(shares[case]) - _PROMPT_WEIGHT * held(self._prompts[case]))
+        about = next((case for case in order if max(shares[case]) >= _ABOUT), None)
+        return Mutant(tuple(order), parent, None if about is None else (about, shares[about].index(max(shares[about]))))
+
+    def _weight(self, words: Iterable[str]) -> float:
+        # A plain sum would depend on the order of a set, and each step of a job must rank alike.
+        return math.fsum(self._weights.get(word, 0.0) for word in words)
 
 
 @dataclass(frozen=True)
@@ -43,31 +123,59 @@ class Mutation:
         rules = changed_rules(setup.edit) if self.changed_only else find_rules(setup.new)
         return plan_removals(setup.new, rules, setup.runnable)
 
-    def search(self, baselines: Sequence[Baseline] = ()) -> Search:
-        baselines = baselines or [Baseline(len(case.assertions)) for case in self.setup.runnable]
-        return Search([each.mutant for each in self.removals], baselines, self.policy)
+    @property
+    def mutants(self) -> list[Mutant]:
+        return [each.mutant for each in self.removals]
 
-    def measure(self, engine: Engine) -> tuple[Search, Bench]:
-        bench = Bench(engine, self.setup.new, self.removals, self.setup.runnable)
-        search = self.search(bench.baselines())
+    def estimate(self) -> Estimate:
+        baselines = [Baseline(len(case.assertions)) for case in self.setup.runnable]
+        return MutantSearch(self.mutants, baselines, self.policy).estimate()
+
+    def measure(self, engine: Engine) -> tuple[MutantSearch, Driver]:
+        intact, cases = self.setup.new, self.setup.runnable
+        # Intact runs are evidence only against the mutants that they were made for. Other jobs screen with them.
+        purpose = digest("intact", [(each.rule.path, each.rule.start, each.rule.end) for each in self.removals])
+        series = {case.id: engine.series(purpose, case, [intact], borrow=ANY_PURPOSE) for case in cases}
+
+        def slot(version: Version, case: Case, number: int) -> Slot:
+            return (series[case.id] if version is intact else engine.series("mutant", case, [version])).slot(number)
+
+        driver = Driver(engine, slot, intact)
+        used = [cases[at] for at in sorted({at for each in self.mutants for at in each.cases})]
+        cached = (Request(intact, case, at) for case in used for at in series[case.id].borrowed_slots()[:BASELINE_RUNS])
+        driver.run(cached, "Grading cached runs again")
+
+        def unseen(mutant: int, case: int) -> int:
+            runs = driver.runs_of(intact, cases[case])
+            return len(runs) if all(self.removals[mutant].is_unseen(run.trial.seen) for run in runs) else 0
+
+        outcomes = ([run.outcome(case) for run in driver.runs_of(intact, case)] for case in cases)
+        baselines = [Baseline(len(case.assertions), own) for case, own in zip(cases, outcomes, strict=True)]
+        search = MutantSearch(self.mutants, baselines, self.policy, unseen)
+        driver.drive([self._batches(search)])
+        findings = search.findings().items()
+        errored = {self._version(at).digest for at, each in findings if each.obstacle is Obstacle.ERRORS}
+        driver.forget_unfinished(lambda each: each.version.digest in errored if each.derived else bool(errored))
+        return search, driver
+
+    def _batches(self, search: MutantSearch) -> Batches:
+        cases, scope = self.setup.runnable, self.scope()
         while draws := search.next_round():
             label = "Running the intact version" if all(draw.mutant is None for draw in draws) else "Trying mutants"
-            # Up to here the person may be asked whether to go on, and should know the whole price.
-            early = sum(not run.reused for run in bench.all_runs()) <= ASK_ABOVE_RUNS
-            runs = bench.run(draws, label, self.scope() if early else "")
-            for draw, run in runs.items():
-                search.record(draw, run.outcome(self.setup.runnable[draw.case]))
-            if len(runs) < len(draws):
-                break
-        bench.forget_unsettled(search.findings())
-        return search, bench
+            runs = yield Batch([(self._version(draw.mutant), cases[draw.case]) for draw in draws], label, scope)
+            for draw, run in zip(draws, runs, strict=True):
+                if run:
+                    search.record(draw, run.outcome(cases[draw.case]))
+
+    def _version(self, mutant: int | None) -> Version:
+        return self.setup.new if mutant is None else self.removals[mutant].version
 
     def scope(self, each: Usage | None = None) -> str:
         """What the whole job may take and, given what one trial has cost, its price."""
         cost = each.cost_usd if each else None
         unguarded, likely, most = (
             counted(runs, "run") + ("" if cost is None else f" (${runs * cost:.2f})")
-            for runs in astuple(self.search().estimate())
+            for runs in astuple(self.estimate())
         )
         return (
             f"Mutating {counted(self.rules, 'rule')} takes about {likely}. The range is {unguarded} to {most}, "
@@ -77,7 +185,7 @@ class Mutation:
     def plan(self) -> Answer:
         """The answer to --dry-run. The first round alone, as other jobs give it, would be a small part of the bill."""
         batch = first_paid_round(self)
-        runs = self.search().estimate() if batch else Estimate()
+        runs = self.estimate() if batch else Estimate()
         text = f"{self.scope(batch.each)}\nTo spend less, use --changed, --case or --max-runs." if batch else ""
         figures = {"rules": self.rules, "planned_runs_if_unguarded": runs.unguarded, "planned_runs_at_most": runs.most}
         return plan_answer(self.setup, batch, runs.likely, text, figures)
@@ -90,49 +198,37 @@ class Mutation:
         """The answer when --changed leaves no rule, which takes no trial and no iteration."""
         name = self.setup.target.name
         text = f"The edit adds or changes no rule of {name}. To look further back, pass --base REF."
-        return Answer(text, mutation_json(MutationResult(name, changed_only=True)))
+        return replace(MutationResult(changed_only=True).answer(JobEnd(name)), text=text)
 
-    def conclude(self, measured: tuple[Search, Bench], session: Session) -> Answer:
-        search, bench = measured
-        result = MutationResult(
-            self.setup.target.name,
-            Mask()(tuple(self._mutants(search.findings(), bench))),
-            self.changed_only,
-            runs=RunCounts.of(bench.all_runs()),
-            spent=session.meter.spent,
-            notes=(*self.setup.notes, *self._notes(search), *session.notes(self.setup)),
-            stopped=session.stopped,
-            paused=session.paused,
-            folder=session.iteration.folder,
-        )
-        save_mutation(result, session.iteration.folder)
-        return Answer(mutation_summary(result), mutation_json(result), result.exit)
+    def conclude(self, measured: tuple[MutantSearch, Driver], session: Session) -> Answer:
+        search, driver = measured
+        result = MutationResult(Mask()(tuple(self._mutants(search.findings(), driver))), self.changed_only)
+        return result.answer(JobEnd.of(self.setup, session, driver.runs, self._notes(search)))
 
-    def _mutants(self, findings: dict[int, Finding], bench: Bench) -> Iterator[MutantResult]:
-        loaded = always_loaded(self.setup.new)
+    def _mutants(self, findings: dict[int, MutantFinding], driver: Driver) -> Iterator[MutantResult]:
+        intact, loaded = self.setup.new, always_loaded(self.setup.new)
         fates: dict[int | None, set[Fate]] = {}
         for index, finding in findings.items():
             fates.setdefault(self.removals[index].mutant.parent, set()).add(finding.fate)
+        killed = {index for index, finding in findings.items() if finding.fate is Fate.KILLED}
         for index, finding in findings.items():
             rule, parent = self.removals[index].rule, self.removals[index].mutant.parent
-            result = MutantResult(
-                self.setup.new.repository_path(rule.path),
-                *(rule.start, rule.end, rule.text, len(rule.leaves), finding),
+            case = None if finding.case is None else self.setup.runnable[finding.case]
+            runs = [*driver.runs_of(self._version(index), case), *driver.runs_of(intact, case)] if case else []
+            yield MutantResult(
+                file := intact.repository_path(rule.path),
+                rule,
+                finding,
+                case,
+                tuple(run.trial for run in runs),
                 opened=index in fates,
-                always_loaded=self.setup.new.repository_path(rule.path) in loaded,
-                backed_up=parent is not None
-                and findings[parent].fate is Fate.KILLED
-                and fates[parent] == {Fate.SURVIVED},
+                backed_up=parent in killed and fates[parent] == {Fate.SURVIVED},
+                always_loaded=file in loaded,
             )
-            if finding.case is not None:
-                result = replace(result, case=self.setup.runnable[finding.case])
-                runs = [*bench.runs(index, finding.case), *bench.runs(None, finding.case)]
-                result = replace(result, evidence=_evidence(result, runs))
-            yield result
 
-    def _notes(self, search: Search) -> Iterator[str]:
+    def _notes(self, search: MutantSearch) -> Iterator[str]:
         failing = [
-            f"{one_line(case.name, 40)} / {one_line(case.assertions[index].text, 60)}"
+            f"{one_line(case.name, 40)} / {one_line(case.assertions[index].label, 60)}"
             for case, baseline in zip(self.setup.runnable, search.baselines, strict=True)
             for index in baseline.failing
         ]
@@ -152,10 +248,3 @@ def set_up_mutation(choices: Choices, policy: Policy, changed_only: bool) -> Mut
     if not job.removals and not changed_only:
         raise InputError(f"{setup.target.path or '.'}: no rule to remove; it needs UTF-8 text below its frontmatter")
     return job
-
-
-def _evidence(result: MutantResult, runs: Sequence[Run]) -> str:
-    if result.assertion is None:
-        return next((run.trial.problem for run in runs if run.trial.problem), "")
-    grades = (run.trial.grades[result.assertion.id] for run in runs if run.trial.ending is Ending.FINISHED)
-    return next((grade.evidence for grade in grades if not grade.passed), "")

@@ -1,47 +1,38 @@
-"""What mutate found, as a summary, as JSON and as a report."""
+"""What mutate found."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from eval_regression.codec import encode
+from eval_regression.edit.rules import Rule
 from eval_regression.errors import Exit
-from eval_regression.files import json_text, write_atomically
-from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.wording import percent, rest, tally, trials
-from eval_regression.results.record import RunCounts
+from eval_regression.reports.sections import Item, Section
+from eval_regression.reports.wording import percent, tally
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import counted, one_line, shown_path
-from eval_regression.trial import Usage
-from eval_regression.workflows.mutation.search import Fate, Finding, Obstacle
-from eval_regression.workspace.layout import MUTATION_FILE, MUTATION_REPORT_FILE
+from eval_regression.text import counted, one_line
+from eval_regression.trial import Ending, Trial
+from eval_regression.workflows.answer import Answer
+from eval_regression.workflows.ending import JobEnd
+from eval_regression.workflows.mutation.search import Fate, MutantFinding, Obstacle
 
-FORMAT = 1
-_SHOWN = {Fate.SURVIVED: 40, Fate.UNTESTED: 10, Fate.KILLED: 10}
 _TITLES = {
     Fate.SURVIVED: "SURVIVED (no eval noticed when it was removed):",
     Fate.UNTESTED: "Untested:",
     Fate.KILLED: "Killed:",
 }
+_SURVIVORS_SHOWN = 40
 
 
 @dataclass(frozen=True)
 class MutantResult:
     file: str
     """In the repository."""
-    start: int
-    end: int
-    text: str
-    rules: int
-    """The paragraphs and list items in it."""
-    finding: Finding
+    rule: Rule
+    finding: MutantFinding
     case: Case | None = None
     """The one that killed it, or that was in the way."""
-    evidence: str = ""
-    """From a run that failed or errored."""
+    trials: tuple[Trial, ...] = ()
+    """Those of that case."""
     opened: bool = False
     """A section whose parts have results of their own."""
     backed_up: bool = False
@@ -51,21 +42,21 @@ class MutantResult:
     @property
     def tokens(self) -> int:
         """What it adds to every conversation, at about four bytes to a token."""
-        return math.ceil(len(self.text.encode(errors="replace")) / 4) if self.always_loaded else 0
-
-    @property
-    def fate(self) -> Fate:
-        return self.finding.fate
-
-    @property
-    def place(self) -> str:
-        return f"{self.file}:{self.start}" + (f"-{self.end}" if self.end > self.start else "")
+        return math.ceil(len(self.rule.text.encode(errors="replace")) / 4) if self.always_loaded else 0
 
     @property
     def assertion(self) -> Assertion | None:
         """The one that dropped; None also when the drop is that the agent stopped finishing."""
         drop = self.finding.drop
         return next(iter(self.case.assertions[drop.question :]), None) if self.case and drop else None
+
+    @property
+    def evidence(self) -> str:
+        """From a run that failed or errored."""
+        if self.assertion is None:
+            return next((trial.problem for trial in self.trials if trial.problem), "")
+        grades = (trial.grades[self.assertion.id] for trial in self.trials if trial.ending is Ending.FINISHED)
+        return next((grade.evidence for grade in grades if not grade.passed), "")
 
     @property
     def explanation(self) -> str:
@@ -80,143 +71,75 @@ class MutantResult:
             return f"case {name} fails with the rule in place too; mend that first"
         if obstacle is Obstacle.STOPPED:
             return "the run stopped before it was settled"
+        if self.finding.unseen:
+            return "no case makes the agent read it"
         return "its whole section is noticed, so another rule there may say the same" if self.backed_up else ""
+
+    def item(self) -> Item:
+        rule, count = self.rule, len(self.rule.leaves)
+        place = f"{self.file}:{rule.start}" + (f"-{rule.end}" if rule.end > rule.start else "")
+        evidence = f" ({one_line(self.evidence, 400)})" if self.finding.drop and self.evidence else ""
+        return Item(place + (f" ({count} rules)" if count > 1 else ""), rule.text, self.explanation + evidence)
+
+    def to_json(self) -> dict[str, Any]:
+        killer, obstacle = self.case if self.finding.fate is Fate.KILLED else None, self.finding.obstacle
+        return {
+            "file": self.file,
+            "start": self.rule.start,
+            "end": self.rule.end,
+            "status": self.finding.fate.value,
+            "killed_by": killer.id if killer else None,
+            "assertion": self.assertion.id if killer and self.assertion else None,
+            "obstacle": obstacle.value if obstacle else None,
+            "explanation": self.explanation or None,
+            "rules": len(self.rule.leaves),
+            "tokens": self.tokens,
+            "opened": self.opened,
+            "text": self.rule.text,
+        }
 
 
 @dataclass(frozen=True)
 class MutationResult:
-    target: str
     mutants: tuple[MutantResult, ...] = ()
     """Those that were reached, each section before its parts."""
     changed_only: bool = False
-    runs: RunCounts = field(default_factory=RunCounts)
-    spent: Usage = field(default_factory=Usage)
-    notes: tuple[str, ...] = ()
-    stopped: str = ""
-    paused: bool = False
-    folder: Path | None = None
 
     def having(self, fate: Fate) -> list[MutantResult]:
         """Every rule is in exactly one of these."""
-        return [each for each in self.mutants if each.fate is fate and not each.opened]
+        return [each for each in self.mutants if each.finding.fate is fate and not each.opened]
 
-    @cached_property
-    def counts(self) -> Counter[Fate]:
-        return Counter({fate: sum(each.rules for each in self.having(fate)) for fate in Fate})
-
-    @property
-    def guarded(self) -> float | None:
-        """The share of all rules that were killed; unknown if none could be judged."""
-        total = self.counts.total()
-        return self.counts[Fate.KILLED] / total if total > self.counts[Fate.UNTESTED] else None
-
-    @property
-    def unguarded_tokens(self) -> int:
-        return sum(each.tokens for each in self.having(Fate.SURVIVED))
-
-    @property
-    def cost(self) -> str:
-        tokens = self.unguarded_tokens
-        return f"The lines that no eval guards cost about {counted(tokens, 'token')} in every conversation." * bool(
-            tokens
-        )
-
-    @property
-    def headline(self) -> str:
-        counts = self.counts
-        rules = counted(counts.total(), "changed rule" if self.changed_only else "rule")
-        if self.guarded is None:
-            return f"unknown: none of {rules} could be judged"
-        least = "at least " if counts[Fate.UNTESTED] else ""
-        return f"{least}{counts[Fate.KILLED]} of {rules} ({percent(self.guarded)})"
-
-    @property
-    def exit(self) -> Exit:
+    def answer(self, end: JobEnd) -> Answer:
         """Survivors are a finding to read, not a gate."""
-        return Exit.INCONCLUSIVE if self.counts[Fate.UNTESTED] else Exit.OK
+        counts = {fate.value: sum(len(each.rule.leaves) for each in self.having(fate)) for fate in Fate}
+        killed, survived, untested = counts.values()
+        total, tokens = sum(counts.values()), sum(each.tokens for each in self.having(Fate.SURVIVED))
+        rules = counted(total, "changed rule" if self.changed_only else "rule")
+        guarded = killed / total if total > untested else None
+        share = f"{'at least ' if untested else ''}{killed} of {rules} ({percent(guarded)})"
+        figures = [
+            f"Guarded:  {f'unknown: none of {rules} could be judged' if guarded is None else share}",
+            f"Rules:    {killed} killed, {survived} survived, {untested} untested, in {end.target}",
+        ]
+        if tokens:
+            figures.append(
+                f"The lines that no eval guards cost about {counted(tokens, 'token')} in every conversation."
+            )
+        sections = [Section(lines=[*figures, *end.lines]), *map(self._listed, _TITLES)]
+        title = f"{untested} of {rules} could not be judged." if untested else "Every rule is guarded."
+        if survived:
+            title = f"No eval notices the loss of {survived} of {rules}. `init` drafts cases for such rules."
+            advice = "Each survivor needs an eval that fails without it, or else the agent does not need that rule."
+            sections.append(Section(lines=[advice]))
+        fields = {
+            "guarded": guarded,
+            "rules": counts,
+            "unguarded_tokens": tokens,
+            "changed_only": self.changed_only,
+            "mutants": [each.to_json() for each in self.mutants],
+        }
+        return end.answer("mutation", title, sections, fields, Exit.INCONCLUSIVE if untested else Exit.OK)
 
-
-def mutation_summary(result: MutationResult) -> str:
-    counts = result.counts
-    figures = [
-        one_line(f"Mutation Test: {result.target}"),
-        "=" * 60,
-        f"Guarded:  {result.headline}",
-        f"Rules:    {', '.join(f'{counts[fate]} {fate.value}' for fate in Fate)}",
-        f"Trials:   {trials(result.runs, result.spent)}",
-    ]
-    advice = "Each survivor needs an eval that fails without it, or else the agent does not need that rule."
-    blocks = [
-        [_answer(result)],
-        figures,
-        [result.cost],
-        *(_listed(result.having(fate), fate) for fate in _TITLES),
-        [f"Note: {one_line(note, 300)}" for note in result.notes],
-        [f"Stopped: {result.stopped}" if result.stopped else "", advice if counts[Fate.SURVIVED] else ""],
-        [f"Full report:  {shown_path(result.folder / MUTATION_REPORT_FILE)}" if result.folder else ""],
-    ]
-    return "\n\n".join(filter(None, ("\n".join(filter(None, block)) for block in blocks)))
-
-
-def _answer(result: MutationResult) -> str:
-    counts = result.counts
-    rules = counted(counts.total(), "rule")
-    if counts[Fate.SURVIVED]:
-        return f"No eval notices the loss of {counts[Fate.SURVIVED]} of {rules}. `init` drafts cases for such rules."
-    return (
-        f"{counts[Fate.UNTESTED]} of {rules} could not be judged."
-        if counts[Fate.UNTESTED]
-        else "Every rule is guarded."
-    )
-
-
-def mutation_json(result: MutationResult) -> dict[str, Any]:
-    """Fields may be added; none may change."""
-    return {
-        "format": FORMAT,
-        "target": result.target,
-        "guarded": result.guarded,
-        "rules": {fate.value: result.counts[fate] for fate in Fate},
-        "unguarded_tokens": result.unguarded_tokens,
-        "changed_only": result.changed_only,
-        "iteration_dir": str(result.folder) if result.folder else None,
-        "paused": result.paused,
-        "stopped": result.stopped or None,
-        "runs": encode(result.runs),
-        "usage": {"spent": encode(result.spent)},
-        "notes": list(result.notes),
-        "mutants": [_mutant_json(each) for each in result.mutants],
-    }
-
-
-def save_mutation(result: MutationResult, folder: Path) -> None:
-    write_atomically(folder / MUTATION_REPORT_FILE, render_markdown("mutation-report.md.j2", result=result, Fate=Fate))
-    write_atomically(folder / MUTATION_FILE, json_text(mutation_json(result)))
-
-
-def _mutant_json(result: MutantResult) -> dict[str, Any]:
-    killer = result.case if result.fate is Fate.KILLED else None
-    obstacle = result.finding.obstacle
-    return {
-        "file": result.file,
-        "start": result.start,
-        "end": result.end,
-        "status": result.fate.value,
-        "killed_by": killer.id if killer else None,
-        "assertion": result.assertion.id if killer and result.assertion else None,
-        "obstacle": obstacle.value if obstacle else None,
-        "explanation": result.explanation or None,
-        "rules": result.rules,
-        "tokens": result.tokens,
-        "opened": result.opened,
-        "text": result.text,
-    }
-
-
-def _listed(mutants: list[MutantResult], fate: Fate) -> list[str]:
-    lines = [_TITLES[fate]] if mutants else []
-    for each in mutants[: _SHOWN[fate]]:
-        size = f" ({each.rules} rules)" if each.rules > 1 else ""
-        lines.append(f"  {one_line(each.place)}{size}: {one_line(each.text, 200 if fate is Fate.SURVIVED else 80)}")
-        lines.append(f"    -> {one_line(each.explanation, 240)}" if each.explanation else "")
-    return [*lines, *rest(mutants[_SHOWN[fate] :])]
+    def _listed(self, fate: Fate) -> Section:
+        shown = _SURVIVORS_SHOWN if fate is Fate.SURVIVED else Section.shown
+        return Section(_TITLES[fate], items=[each.item() for each in self.having(fate)], shown=shown)

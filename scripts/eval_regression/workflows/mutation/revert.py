@@ -172,7 +172,7 @@ _EXITS = {Fate.KILLED: Exit.OK, Fate.SURVIVED: Exit.FAILED, Fate.UNTESTED: Exit.
 
 
 @dataclass(frozen=True)
-class Proof:
+class RevertResult:
     commit: Commit
     result: Result
     """The old version has the fix."""
@@ -203,11 +203,11 @@ class Proof:
         return Exit.INCONCLUSIVE if self.result.header.paused else _EXITS[self.fate]
 
 
-def proof_markdown(proof: Proof) -> str:
+def proof_markdown(proof: RevertResult) -> str:
     return render_markdown("mutation-revert.md.j2", proof=proof, patch=Mask()(proof.patch), Fate=Fate)
 
 
-def proof_json(proof: Proof) -> dict[str, Any]:
+def proof_json(proof: RevertResult) -> dict[str, Any]:
     """The comparison's own document, in which `regressed` is the good news, and the undone parts as mutants."""
     ids = [each.case.id for each in proof.catchers]
     mutants = [
@@ -219,7 +219,7 @@ def proof_json(proof: Proof) -> dict[str, Any]:
     return result_json(proof.result) | {"revert": revert, "mutants": mutants}
 
 
-def save_proof(proof: Proof, folder: Path) -> None:
+def save_proof(proof: RevertResult, folder: Path) -> None:
     write_atomically(folder / MUTATION_REPORT_FILE, proof_markdown(proof))
     write_atomically(folder / MUTATION_FILE, json_text(proof_json(proof)))
 
@@ -242,7 +242,7 @@ class Revert:
             for hunk in (part.hunk for part in self.setup.edit.parts)
         )
         result = Comparison(self.setup, self.policy).result(measured, session)
-        proof = Proof(self.commit, result, places, patch(fixed, reverted).decode(errors="replace"))
+        proof = RevertResult(self.commit, result, places, patch(fixed, reverted).decode(errors="replace"))
         save_proof(proof, session.iteration.folder)
         return Answer(proof_markdown(proof), proof_json(proof), proof.exit)
 

@@ -1,21 +1,160 @@
-"""The search for the rules that no eval guards. All mutants advance together, one round at a time."""
+"""The search for the rules that no eval guards. All mutants advance together, one round at a time.
 
+The n-th run of a mutant is paired with the n-th fresh run of the intact version, so all mutants share those.
+Every question of every case has an equal share of alpha, fixed in advance. That is why the run which raised a
+suspicion may count towards confirming it, and why the order of the search cannot bias a kill.
+"""
+
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
+from eval_regression.trial import Ending
 from eval_regression.verdict.betting import Bet
 from eval_regression.verdict.evidence import Outcome, Policy
-from eval_regression.workflows.mutation.probe import (
-    BASELINE_RUNS,
-    MOST_RUNS,
-    PLAIN_GAP,
-    RECHECKED_RUNS,
-    Baseline,
-    Drop,
-    Probe,
-)
+from eval_regression.verdict.findings import Tally
+from eval_regression.verdict.thresholds import Effort
+
+BASELINE_RUNS = 2
+"""Of the intact version, before any mutant runs. With one, luck would hide or flag an assertion for all of them."""
+RECHECKED_RUNS = 3
+"""A suspect gets this many runs of the mutant before the intact version is paid for again."""
+PLAIN_GAP = 0.8
+MOST_RUNS = 24
+WASTED_RUNS = 2
+"""A version is given up on a case after this many runs that said nothing, if they outnumber the others."""
+
+_UNFINISHED = (Ending.LOST, Ending.TIMEOUT, Ending.CRASHED)
+
+
+@dataclass
+class Baseline:
+    """The intact version's trials of one case. The questions are its assertions and, last, whether it finishes."""
+
+    assertions: int
+    cached: Sequence[Outcome] = ()
+    """They may be stale, so they raise suspicions but never convict."""
+    fresh: list[Outcome] = field(default_factory=list)
+
+    @property
+    def runs(self) -> list[Outcome]:
+        """Cached runs count only until there are enough fresh ones."""
+        return [*self.fresh, *self.cached][: max(BASELINE_RUNS, len(self.fresh))]
+
+    @property
+    def missing(self) -> int:
+        """The runs that it needs before any mutant is tried."""
+        return max(0, BASELINE_RUNS - len(self.runs))
+
+    @property
+    def errored(self) -> bool:
+        return _is_futile(self.runs) or not any(run.ending is Ending.FINISHED for run in self.runs)
+
+    @property
+    def failing(self) -> list[int]:
+        """The assertions that have never passed, and so can notice nothing."""
+        tallies = (_tally(_answers(self.runs, index, self.assertions)) for index in range(self.assertions))
+        return [index for index, tally in enumerate(tallies) if tally.total and not tally.passed]
+
+    @property
+    def usable(self) -> bool:
+        return not self.errored and len(self.failing) < self.assertions
+
+
+@dataclass(frozen=True)
+class Drop:
+    """A question that does worse on the mutant."""
+
+    question: int
+    intact: Tally
+    mutant: Tally
+    bet: Bet
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        return self.intact.passed / self.intact.total, self.mutant.passed / self.mutant.total
+
+    @property
+    def gap(self) -> float:
+        return self.rates[0] - self.rates[1]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One mutant's trials of one case."""
+
+    baseline: Baseline
+    alpha: float
+    """For each question."""
+    effort: Effort
+    runs: list[Outcome] = field(default_factory=list)
+
+    @property
+    def looks(self) -> int:
+        return sum(run.ending is Ending.FINISHED for run in self.runs)
+
+    @property
+    def errored(self) -> bool:
+        return _is_futile(self.runs, wasted=(Ending.LOST,)) or self.baseline.errored
+
+    @property
+    def may_finish(self) -> bool:
+        return not self.errored and not _is_futile(self.runs)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.errored or min(len(self.runs), len(self.baseline.fresh)) >= MOST_RUNS
+
+    def suspect(self) -> Drop | None:
+        """The drop that is confirmed, or else the widest that chance does not excuse."""
+        failed = (index for index in range(self.baseline.assertions + 1) if False in self._answers(self.runs, index))
+        drops = [drop for drop in map(self._drop, failed) if drop.intact.total]
+        suspects = [drop for drop in drops if self.confirms(drop) or self._runs_to_clear(drop) > 0]
+        return max(suspects, key=lambda drop: (self.confirms(drop), drop.gap), default=None)
+
+    def confirms(self, drop: Drop) -> bool:
+        return drop.bet.won(self.alpha)
+
+    def follow_up(self, drop: Drop) -> tuple[int, int]:
+        """How many runs the mutant, and how many fresh ones the intact version, should have after the next round."""
+        done, pairs = len(self.runs), min(len(self.runs), len(self.baseline.fresh))
+        if done < RECHECKED_RUNS:
+            return min(RECHECKED_RUNS, done + self._runs_to_clear(drop)), 0
+        to_win = pairs + drop.bet.pairs_to_win(self.alpha, MOST_RUNS, *drop.rates)
+        to_clear = done + max(self._runs_to_clear(drop), math.ceil(done / 2))
+        total = min(MOST_RUNS, to_win if drop.gap >= PLAIN_GAP else min(to_win, to_clear))
+        return max(done, total), total
+
+    def _drop(self, question: int) -> Drop:
+        mutant, fresh = self._answers(self.runs, question), self._answers(self.baseline.fresh, question)
+        bet = Bet.on((old, new) for old, new in zip(fresh, mutant, strict=False) if old is not None and new is not None)
+        return Drop(question, _tally(self._answers(self.baseline.runs, question)), _tally(mutant), bet)
+
+    def _runs_to_clear(self, drop: Drop) -> int:
+        runs, tolerance = drop.mutant.total, self.effort.tolerance
+        return 0 if tolerance.allows(drop.gap, runs) else tolerance.runs_to_allow(drop.gap, runs)
+
+    def _answers(self, runs: Sequence[Outcome], question: int) -> list[bool | None]:
+        return _answers(runs, question, self.baseline.assertions)
+
+
+def _answers(runs: Sequence[Outcome], question: int, assertions: int) -> list[bool | None]:
+    """None where a run has no say: an error is not a score."""
+    if question == assertions:
+        return [None if run.ending is Ending.LOST else run.ending is Ending.FINISHED for run in runs]
+    return [run.passed[question] if run.passed else None for run in runs]
+
+
+def _tally(answers: Sequence[bool | None]) -> Tally:
+    return Tally(answers.count(True), len(answers) - answers.count(None))
+
+
+def _is_futile(runs: Sequence[Outcome], wasted: Sequence[Ending] = _UNFINISHED) -> bool:
+    count = sum(run.ending in wasted for run in runs)
+    return count >= WASTED_RUNS and 2 * count > len(runs)
+
 
 WAVE_GROWTH = 4
 """A mutant's likeliest case runs alone. Each later wave is this many times all that went before."""
@@ -51,16 +190,18 @@ class Mutant:
 
 
 @dataclass(frozen=True)
-class Finding:
+class MutantFinding:
     fate: Fate
     case: int | None = None
     """The one that killed it, or that was in the way."""
     drop: Drop | None = None
     obstacle: Obstacle | None = None
+    unseen: bool = False
+    """No case reads the rule, so the mutant was never run."""
 
 
 @dataclass(frozen=True)
-class Draw:
+class MutantTrial:
     """One trial that the search wants."""
 
     mutant: int | None
@@ -91,21 +232,29 @@ class _Hunt:
     """By case, the runs of the mutant and of the intact version that it is waiting for."""
 
 
-class Search:
+class MutantSearch:
     """Call `next_round`, `record` its trials, and repeat until a round is empty."""
 
-    def __init__(self, mutants: Sequence[Mutant], baselines: Sequence[Baseline], policy: Policy) -> None:
+    def __init__(
+        self,
+        mutants: Sequence[Mutant],
+        baselines: Sequence[Baseline],
+        policy: Policy,
+        unseen: Callable[[int, int], int] = lambda mutant, case: 0,
+    ) -> None:
+        """`unseen` counts the intact runs of a case that would have gone just the same on a mutant."""
         self.baselines = baselines
+        self._unseen = unseen
         self._mutants = mutants
         self._effort = policy.effort()
         self._alpha = policy.alpha / max(1, sum(baseline.assertions + 1 for baseline in baselines))
         self._sections = {mutant.parent for mutant in mutants}
         self._opened: set[int | None] = {None}
         self._hunts: dict[int, _Hunt] = {}
-        self._findings: dict[int, Finding] = {}
+        self._findings: dict[int, MutantFinding] = {}
         self._used = sorted({case for mutant in mutants for case in mutant.cases})
 
-    def next_round(self) -> list[Draw]:
+    def next_round(self) -> list[MutantTrial]:
         """Trials that may kill a mutant come first, so that a budget which ends mid-round is well spent."""
         intact = {case: len(each.fresh) + each.missing for case in self._used if (each := self.baselines[case]).missing}
         if intact:
@@ -117,17 +266,17 @@ class Search:
             draws += [*self._draws(None, case, intact_total), *self._draws(index, case, total)]
         return list(dict.fromkeys(draws))
 
-    def record(self, draw: Draw, outcome: Outcome) -> None:
+    def record(self, draw: MutantTrial, outcome: Outcome) -> None:
         """After a trial that did not run, the later ones of its version and case are ignored."""
         runs = self._runs(draw.mutant, draw.case)
         if draw.number == len(runs):
             runs.append(outcome)
 
-    def findings(self) -> dict[int, Finding]:
+    def findings(self) -> dict[int, MutantFinding]:
         """By mutant, wherever the search stopped. The rules inside a section that was not opened have none."""
         if not any(self.baselines[case].missing for case in self._used):
             self._advance()
-        stopped = Finding(Fate.UNTESTED, obstacle=Obstacle.STOPPED)
+        stopped = MutantFinding(Fate.UNTESTED, obstacle=Obstacle.STOPPED)
         reached = [index for index, mutant in enumerate(self._mutants) if mutant.parent in self._opened]
         return {index: self._findings.get(index, stopped) for index in reached}
 
@@ -159,7 +308,7 @@ class Search:
                     if self._may_be_noticed(finding):
                         self._opened.add(index)
 
-    def _may_be_noticed(self, finding: Finding) -> bool:
+    def _may_be_noticed(self, finding: MutantFinding) -> bool:
         """Only then can a section's parts fare differently from the whole."""
         if finding.case is None or finding.obstacle is Obstacle.FAILING:
             return False
@@ -171,6 +320,7 @@ class Search:
         # A rule's own wording is the better lead. Next comes the case that noticed its section.
         leads = [case for case in (mutant.closest and mutant.closest[0], noticed) if case in mutant.cases]
         order = [case for case in (*leads, *mutant.cases) if case is not None and self.baselines[case].usable]
+        order = [case for case in order if self._unseen(index, case) < max(BASELINE_RUNS, self._looks(index))]
         probes = {case: Probe(self.baselines[case], self._alpha, self._effort) for case in order}
         return _Hunt(self._looks(index), probes)
 
@@ -178,12 +328,12 @@ class Search:
         """One lucky run would hide all the rules of a section, so it gets one more."""
         return self._effort.first_runs + (index in self._sections)
 
-    def _step(self, mutant: Mutant, hunt: _Hunt) -> Finding | None:
+    def _step(self, mutant: Mutant, hunt: _Hunt) -> MutantFinding | None:
         """Settle the mutant, or note what it wants next."""
         drops = {case: drop for case, probe in hunt.probes.items() if (drop := probe.suspect())}
         for case, drop in drops.items():
             if hunt.probes[case].confirms(drop):
-                return Finding(Fate.KILLED, case, drop)
+                return MutantFinding(Fate.KILLED, case, drop)
         suspects = {case: drop for case, drop in drops.items() if not hunt.probes[case].exhausted}
         plain = [case for case, drop in suspects.items() if drop.gap >= PLAIN_GAP]
         nearly_killed = [case for case in plain if len(hunt.probes[case].runs) >= RECHECKED_RUNS]
@@ -191,20 +341,20 @@ class Search:
         hunt.wants = ({} if plain else _wave(hunt, drops)) | follow_ups
         return None if hunt.wants else self._unnoticed(mutant, hunt, drops)
 
-    def _unnoticed(self, mutant: Mutant, hunt: _Hunt, drops: dict[int, Drop]) -> Finding:
+    def _unnoticed(self, mutant: Mutant, hunt: _Hunt, drops: dict[int, Drop]) -> MutantFinding:
         """It survived only if the evals had their chance."""
         errored = [case for case, probe in hunt.probes.items() if probe.errored or probe.looks < hunt.looks]
         for case, drop in drops.items():
             if not hunt.probes[case].errored:
-                return Finding(Fate.UNTESTED, case, drop, Obstacle.NOISE)
+                return MutantFinding(Fate.UNTESTED, case, drop, Obstacle.NOISE)
         if errored := errored + [case for case in mutant.cases if self.baselines[case].errored]:
-            return Finding(Fate.UNTESTED, errored[0], obstacle=Obstacle.ERRORS)
+            return MutantFinding(Fate.UNTESTED, errored[0], obstacle=Obstacle.ERRORS)
         if mutant.closest and mutant.closest[1] in self.baselines[mutant.closest[0]].failing:
-            return Finding(Fate.UNTESTED, mutant.closest[0], obstacle=Obstacle.FAILING)
+            return MutantFinding(Fate.UNTESTED, mutant.closest[0], obstacle=Obstacle.FAILING)
         failing = [case for case in mutant.cases if not self.baselines[case].usable]
         if failing and 2 * len(failing) >= len(mutant.cases):
-            return Finding(Fate.UNTESTED, failing[0], obstacle=Obstacle.FAILING)
-        return Finding(Fate.SURVIVED)
+            return MutantFinding(Fate.UNTESTED, failing[0], obstacle=Obstacle.FAILING)
+        return MutantFinding(Fate.SURVIVED, unseen=not hunt.probes)
 
     def _open(self) -> list[tuple[int, _Hunt]]:
         return [(index, hunt) for index, hunt in sorted(self._hunts.items()) if index not in self._findings]
@@ -212,8 +362,8 @@ class Search:
     def _runs(self, mutant: int | None, case: int) -> list[Outcome]:
         return self.baselines[case].fresh if mutant is None else self._hunts[mutant].probes[case].runs
 
-    def _draws(self, mutant: int | None, case: int, total: int) -> list[Draw]:
-        return [Draw(mutant, case, number) for number in range(len(self._runs(mutant, case)), total)]
+    def _draws(self, mutant: int | None, case: int, total: int) -> list[MutantTrial]:
+        return [MutantTrial(mutant, case, number) for number in range(len(self._runs(mutant, case)), total)]
 
 
 def _wave(hunt: _Hunt, drops: dict[int, Drop]) -> dict[int, tuple[int, int]]:

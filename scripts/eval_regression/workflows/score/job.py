@@ -12,8 +12,7 @@ from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
-from eval_regression.files import json_text, write_atomically
-from eval_regression.results.record import CaseRecord, Run, RunCounts
+from eval_regression.results.record import CaseRecord, Run
 from eval_regression.selection.choices import Choices, plain_top
 from eval_regression.selection.lookup import NoTarget
 from eval_regression.selection.setup import Setup, set_up_one_version
@@ -29,11 +28,11 @@ from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.targets import Target, all_targets
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
+from eval_regression.workflows.ending import JobEnd
 from eval_regression.workflows.job import Session
 from eval_regression.workflows.score.card import CaseScore, Repeats, Scorecard, find_gaps
 from eval_regression.workflows.score.progress import ScoreResult
-from eval_regression.workflows.score.report_json import score_json
-from eval_regression.workflows.score.report_text import score_markdown, score_summary
+from eval_regression.workflows.score.report import score_answer
 from eval_regression.workflows.score.saving import Keeping, ScoreKeeper, stated_version
 from eval_regression.workspace.cache import NEW, OLD, Purpose
 from eval_regression.workspace.layout import case_folder, write_runs
@@ -77,7 +76,7 @@ _SKILL_ALONE = "Answer from the skill alone. Use no other knowledge, and say so 
 
 
 @dataclass(frozen=True)
-class Measured:
+class Scored:
     cases: Sequence[CaseRecord]
     """`new` holds the trials of the version, and `old` those with no skill."""
     trials: str
@@ -93,7 +92,7 @@ class Score:
     discrimination: bool = False
     threshold: float | None = None
 
-    def measure(self, engine: Engine) -> Measured:
+    def measure(self, engine: Engine) -> Scored:
         """Every trial is known from the start, so one round asks for all of them."""
         cases = self.setup.runnable
         wanted = {
@@ -110,22 +109,19 @@ class Score:
             return tuple(filter(None, (runs.get((case.id, side, number)) for number in range(self.repeats.trials))))
 
         records = [CaseRecord(case, trials(case, OLD), trials(case, NEW)) for case in cases]
-        return Measured(
+        return Scored(
             records,
             digest([str(request.slot) for request in wanted.values()]),
             find_gaps(engine, self.setup.new, records),
         )
 
-    def conclude(self, measured: Measured, session: Session) -> Answer:
+    def conclude(self, measured: Scored, session: Session) -> Answer:
         records = Mask()(measured.cases)
         result = self._result(records, measured.gaps, session)
         if result.card.complete and not (result.partial or result.lacks_fixture):
             result = ScoreKeeper(self.setup, self.keeping).keep(result, records, measured.trials)
-        _write_trials(result.folder, records)
-        document = score_json(result)
-        write_atomically(result.folder / "score.json", json_text(document))
-        write_atomically(result.folder / "score-report.md", score_markdown(result))
-        return Answer(score_summary(result), document, result.exit)
+        _write_trials(session.iteration.folder, records)
+        return score_answer(result)
 
     def _runs_without_skill(self, case: Case) -> bool:
         """A skill that is not there can neither trigger nor be called by its command, which would prove nothing."""
@@ -149,21 +145,16 @@ class Score:
         setup = self.setup
         runs = [run for record in records for run in (*record.new, *record.old)]
         return ScoreResult(
-            target=setup.target.name,
+            JobEnd.of(setup, session, runs, self._notes()),
             version=declared_version(setup.new) or stated_version(self.keeping.suites),
             model=next((run.trial.model for run in runs if run.trial.model), None),
             judge=session.judge,
             date=timestamp(),
             card=self._card(records, gaps),
             repeats=self.repeats,
-            folder=session.iteration.folder,
-            runs=RunCounts.of(runs),
-            spent=session.meter.spent,
             skipped=tuple((case, reason) for case in setup.cases if (reason := skip_reason(case))),
             partial=setup.partial,
             threshold=self.threshold,
-            stopped=session.stopped,
-            notes=(*setup.notes, *session.notes(setup), *self._notes()),
         )
 
     def _card(self, records: Sequence[CaseRecord], gaps: frozenset[str]) -> Scorecard:

@@ -10,11 +10,10 @@ from pathlib import Path
 from eval_regression.codec import decode, encode
 from eval_regression.errors import Exit, InputError
 from eval_regression.files import append_line, locked
-from eval_regression.results.record import RunCounts
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.trial import Usage
 from eval_regression.verdict.findings import points
 from eval_regression.workflows.comparison.gaming import NOISE_POINTS, Outline, jump_warning, mirror_warning
+from eval_regression.workflows.ending import JobEnd
 from eval_regression.workflows.score.card import Repeats, Scorecard
 
 HISTORY_FILE = "history.jsonl"
@@ -149,25 +148,17 @@ def _caveats(last: PastScore, now: PastScore) -> list[str]:
 
 @dataclass(frozen=True)
 class ScoreResult:
-    target: str
+    end: JobEnd
     version: str | None
     model: str | None
     date: str
     card: Scorecard
     repeats: Repeats
-    folder: Path
-    """The iteration."""
-    runs: RunCounts
-    spent: Usage = field(default_factory=Usage)
     skipped: tuple[tuple[Case, str], ...] = ()
     """Each with its reason."""
     partial: bool = False
     threshold: float | None = None
     progress: Progress | None = None
-    stopped: str = ""
-    notes: tuple[str, ...] = ()
-    written: tuple[Path, ...] = ()
-    """The user's files that were changed."""
     judge: str | None = None
 
     @property

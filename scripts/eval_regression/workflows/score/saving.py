@@ -28,7 +28,7 @@ from eval_regression.workflows.score.progress import (
     progress,
     read_history,
 )
-from eval_regression.workflows.score.report_json import trend_json
+from eval_regression.workflows.score.report import trend_json
 from eval_regression.workflows.score.score_in_suite import StoredScore
 
 _YAML = (".yaml", ".yml")
@@ -99,7 +99,9 @@ class ScoreKeeper:
                 document = trend_json(result, hashed, self._setup.target, content)
                 hashes = {case.id: full_case_hash(case) for case in self._setup.cases}
                 record_score(self._top, with_full_hashes(document, hashes))
-        return replace(result, notes=(*result.notes, *self._notes), written=tuple(self._written))
+        return replace(
+            result, end=replace(result.end, notes=(*result.end.notes, *self._notes), written=tuple(self._written))
+        )
 
     def _history_folder(self) -> Path:
         """Beside the suite, unless it would be staged with the skill there, and so count as an edit."""
@@ -115,7 +117,7 @@ class ScoreKeeper:
     def _entry(self, result: ScoreResult, trials: str) -> PastScore:
         setup, card = self._setup, result.card
         return PastScore(
-            skill=result.target,
+            skill=result.end.target,
             date=result.date,
             pass_rate=card.pass_rate,
             suites=tuple(suite.name for suite in self._suites),

@@ -1,0 +1,67 @@
+"""The report of a job that has no verdict: the same sections as a terminal summary and as Markdown."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from eval_regression.reports.wording import rest
+from eval_regression.text import one_line, printable
+
+ROWS_SHOWN = 40
+_NAME_WIDTH = 48
+_CELL_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Item:
+    text: str
+    quote: str = ""
+    """Lines of the user's. A terminal shows only their start."""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    """It is left out if it has only a title."""
+
+    title: str = ""
+    table: Sequence[Sequence[str]] = ()
+    """The header first."""
+    lines: Sequence[str] = ()
+    items: Sequence[Item] = ()
+    shown: int = 10
+    """The items that a terminal shows."""
+
+    def __bool__(self) -> bool:
+        return bool(self.table or self.lines or self.items)
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, self._lines()))
+
+    def _lines(self) -> Iterator[str]:
+        yield self.title
+        yield from _aligned(self.table[: ROWS_SHOWN + 1])
+        yield from rest(self.table[ROWS_SHOWN + 1 :])
+        yield from (" ".join(line.splitlines()) for line in self.lines)
+        for item in self.items[: self.shown]:
+            yield f"  {one_line(item.text, 400)}" + (item.quote and f": {one_line(item.quote, 160)}")
+            yield item.detail and f"    -> {one_line(item.detail, 240)}"
+        yield from rest(self.items[self.shown :])
+
+
+def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    rows = [
+        [printable(one_line(cell, _CELL_WIDTH if column else _NAME_WIDTH)) for column, cell in enumerate(row)]
+        for row in table
+    ]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "   ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in rows
+    ]
+    return [lines[0], "─" * 60, *lines[1:]] if lines else []
+
+
+def _width(text: str) -> int:
+    """Columns on a terminal, where a Chinese sign takes two."""
+    return sum(2 if unicodedata.east_asian_width(sign) in "WF" else not unicodedata.combining(sign) for sign in text)
