@@ -147,7 +147,7 @@ def test_the_trend_says_that_a_check_was_turned_around(repo, cli, trend):
     reword_it(repo)
     repo.commit({SUITE: one_check("not_contains")})
     cli("score", "release", "--no-write", *SCRIPTED)
-    assert "The content of these cases differs" in trend("pr", "--base", "main").out
+    assert "The content of these cases differs" in trend("diff", "--base", "main").out
 
 
 def test_a_command_leaves_a_case_folder_without_a_verdict(repo, cli):

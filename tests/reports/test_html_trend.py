@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from eval_regression.cli.trend.main import main
 from tests.support.browser import HOSTILE, opened, scrolls_sideways
 from tests.support.commands import call
-from tests.support.release import break_it
+from tests.support.release import SKILL, break_it
 from tests.support.sandbox import PROJECT
 
 
@@ -28,7 +28,7 @@ def test_scores_are_charted_by_agent_axis_and_case(repo, browser):
 
     with opened(browser, charts()) as page:
         bot = page.locator(".agent").first
-        expect(page.locator("h1")).to_have_text(["bot last 3 runs", "other last 1 run"])
+        expect(page.locator("h1")).to_have_text(["bot 3 runs", "other 1 run"])
         expect(bot.locator("figcaption")).to_contain_text(["Overall 0.80", "tone 0.90"])
         heights = [dot.bounding_box()["y"] for dot in bot.locator(".overall circle:has(title)").all()]
         assert heights[0] < heights[1] < heights[2]
@@ -50,6 +50,27 @@ def test_the_records_of_a_run_are_charted_by_assertion(release, agent, cli, brow
 
     with opened(browser, charts()) as page:
         expect(page.locator(".name").first).to_have_text("asks-first says Ask before is at 0.00.")
+
+
+def test_the_page_holds_the_whole_history_and_each_point_names_its_commit(release, agent, cli, browser):
+    titles = []
+    for number in range(1, 13):
+        break_it(release) if number == 1 else release.write({SKILL: release.read(SKILL) + f"- Rule {number}.\n"})
+        cli("run", "release", *agent.flags())
+        release.git("commit", "--quiet", "--all", "--message", f"Edit <b>{number}</b>")
+        titles.append(f"{release.git('rev-parse', 'HEAD')[:8]} (Edit <b>{number}</b>)")
+
+    with opened(browser, charts(), width=360) as page:
+        expect(page.locator("h1")).to_have_text("release 13 versions")
+        expect(page.locator(".fall")).to_have_text(f"asks-first fell with {titles[0]}.")
+        tooltips = page.locator(".overall .point title").all_text_contents()
+        assert tooltips[1:] == [f"{titles[0]}: 0.75. Fell: asks-first", *(f"{title}: 0.75" for title in titles[1:])]
+        page.locator(".overall .point.FAILING").hover()  # fails if something covers the point
+        page.locator(".case summary").first.click()
+        expect(page.locator(".case th.number").nth(1)).to_have_text(titles[0][:8])
+        assert not scrolls_sideways(page)
+    assert "(last 10 versions)" in call(main, "show", "--html").out
+    assert "3 versions" in Path(call(main, "show", "--json", "--html", "--last", "3").json["html"]).read_text()
 
 
 def test_hostile_names_stay_text_on_a_narrow_dark_screen(repo, browser):

@@ -19,3 +19,9 @@ def record(trend):
 def history(repo):
     """The default folder of the `repo` fixture's histories."""
     return Path.home() / ".claude/plugin-data/argo/agent-evals/repo"
+
+
+@pytest.fixture
+def topic(release):
+    release.git("switch", "--quiet", "--create", "topic")
+    return release

@@ -1,6 +1,7 @@
 """The merge gate over a branch's life, through the real commands."""
 
 import json
+import shlex
 
 import pytest
 
@@ -21,12 +22,6 @@ def score(cli, agent):
     return lambda *arguments: cli("score", *arguments, "--no-write", *agent.flags()).code
 
 
-@pytest.fixture
-def topic(release):
-    release.git("switch", "--quiet", "--create", "topic")
-    return release
-
-
 def skills(repo, *folders, plugins=()):
     """Commit a copy of the release skill in each folder, and start a branch."""
     repo.write({f"{plugin}/.claude-plugin/plugin.json": {"name": plugin} for plugin in plugins})
@@ -40,21 +35,62 @@ def findings(trend, *flags):
     return [finding["message"] for finding in trend("pr", "--ci", *flags).json]
 
 
-def test_a_plugins_regression_outlives_a_run_of_its_other_skill(repo, run, trend):
-    skills(repo, "p/skills/one", "p/skills/two", plugins=["p"])
-    script = 'cat "$EVAL_SKILL_DIR/SKILL.md" "$EVAL_SKILL_DIR/skills/${EVAL_CASE_ID%/*}/SKILL.md" 2>/dev/null; true'
-    repo.replace("p/skills/one/SKILL.md", "Ask before", "Never ask before")
-    assert run("p", script=script) == 1
-    repo.commit()
-    repo.replace("p/skills/two/SKILL.md", "# Release", "# Releasing")
-    assert run("p", script=script) == 0
-    repo.commit()
+def remedy(ran):
+    """The arguments of the `run` that `pr` asks for."""
+    assert (ran.code, ran.out) == (2, "")
+    program, command, *arguments = shlex.split(ran.err.split("`")[1])
+    assert (program, command) == ("eval-regression", "run")
+    return arguments
 
-    assert findings(trend) == ["p.one/asks-first.says Ask before regressed by 1.00"]
-    assert trend("diff", "--json").json["agents"][0]["removedCases"] == []
 
-    repo.replace("p/skills/one/SKILL.md", "Never ask before", "Always Ask before")
-    assert (run("p", script=script), trend("pr").code) == (0, 0)
+@pytest.mark.parametrize("first", [break_it, lambda repo: repo.replace(SKILL, "Ask before", "Always Ask before")])
+def test_runs_of_single_edits_do_not_add_up_to_a_verdict_on_the_branch(topic, run, trend, first):
+    first(topic)
+    code = run("release")
+    topic.commit()
+    reword_it(topic)
+    assert run("release") == 0
+
+    arguments = remedy(trend("pr"))
+
+    assert arguments == ["skills/release", "--base", "main"]
+    assert run(*arguments) == trend("pr").code == code
+
+
+def test_a_break_that_no_run_saw_does_not_pass(topic, run, trend):
+    break_it(topic)
+    topic.commit()
+    reword_it(topic)
+    assert run("release") == 0
+
+    assert run(*remedy(trend("pr"))) == 1
+    assert findings(trend) == REGRESSED
+
+
+def test_the_comparison_holds_while_the_two_contents_do(topic, run, trend):
+    break_it(topic)
+    run("release")
+    topic.commit({"README.md": "Other work."})
+    topic.git("switch", "--quiet", "main")
+    topic.commit({"NOTES.md": "More."})
+    topic.git("switch", "--quiet", "topic")
+    assert findings(trend) == REGRESSED
+
+    topic.git("switch", "--quiet", "main")
+    reword_it(topic)
+    topic.commit()
+    topic.git("switch", "--quiet", "topic")
+    assert remedy(trend("pr")) == ["skills/release", "--base", "main"]
+    assert findings(trend, "--vs", "main...") == REGRESSED
+
+
+def test_a_moved_skill_is_gated_in_its_new_place(topic, run, trend):
+    topic.git("mv", "skills", "tools")
+    topic.replace(SKILL.replace("skills", "tools"), "Ask before", "Never ask before")
+    topic.commit()
+
+    assert run("release", "--base", "main") == 1
+    assert findings(trend) == REGRESSED
 
 
 def test_two_skills_of_one_name_stay_apart(repo, run, trend):
@@ -90,40 +126,6 @@ def test_an_inconclusive_run_does_not_pass_until_it_is_completed(topic, run, tre
     assert ran.code == 2 and "no result for asks-first" in ran.err
 
     assert (run("release"), trend("pr").code) == (0, 0)
-
-
-def test_a_failed_run_stands_when_main_moves_on_until_a_run_against_the_new_main(topic, run, trend):
-    break_it(topic)
-    topic.commit()
-    assert run("release", "--base", "main") == 1
-    topic.git("switch", "--quiet", "main")
-    reword_it(topic)
-    run("release")
-    topic.commit()
-    topic.git("switch", "--quiet", "topic")
-    assert findings(trend) == REGRESSED
-
-    assert (run("release", "--base", "main", script="echo Ask before; " + RECITE), trend("pr").code) == (0, 0)
-
-
-def test_a_failed_run_stands_with_no_baseline(topic, run, trend):
-    reword_it(topic)
-    topic.commit()
-    break_it(topic)
-    assert run("release") == 1
-
-    assert findings(trend) == REGRESSED and "No baseline" in trend("pr").out
-
-
-def test_renaming_a_case_does_not_clear_its_regression(topic, run, trend):
-    break_it(topic)
-    run("release")
-    topic.commit()
-    topic.replace(SUITE, "asks-first", "polite")
-    reword_it(topic)
-    assert run("release") == 0
-
-    assert findings(trend) == ["release.polite.says Ask before regressed by 1.00"]
 
 
 @pytest.mark.parametrize("weaker", [[{**CASES[0], "assertions": ["says tag"]}, CASES[1]], CASES[1:]])
@@ -193,43 +195,6 @@ def test_the_result_of_a_score_is_named_for_what_it_is(release, cli, agent, tren
     assert ran.code == 2 and "`eval-regression score`, which records itself" in ran.err
 
 
-def test_a_moved_skill_keeps_the_failed_run_of_its_old_place(topic, run, trend):
-    break_it(topic)
-    run("release")
-    topic.git("mv", "skills", "tools")
-    topic.commit()
-    topic.replace(SKILL.replace("skills", "tools"), "# Release", "# Releasing")
-    assert run("release") == 0
-
-    assert findings(trend) == ["release (tools/release).asks-first.says Ask before regressed by 1.00"]
-
-
-def test_a_failed_run_outlives_an_amend(topic, run, trend):
-    break_it(topic)
-    assert run("release") == 1
-    topic.commit()
-    reword_it(topic)
-    assert run("release") == 0
-    topic.git("commit", "--quiet", "--all", "--amend", "--no-edit")
-
-    assert findings(trend) == REGRESSED
-
-
-@pytest.mark.parametrize("named", [True, False])
-def test_a_failed_run_follows_its_case_when_the_ids_shift(release, run, trend, named):
-    cases = [{key: value for key, value in case.items() if named or key != "name"} for case in CASES]
-    release.commit({SUITE: {"evals": cases}})
-    release.git("switch", "--quiet", "--create", "topic")
-    break_it(release)
-    assert run("release") == 1
-    release.commit({SUITE: {"evals": [{**cases[1], "id": 1}, {**cases[0], "id": 2}]}})
-    reword_it(release)
-    assert run("release") == 0
-
-    [finding] = findings(trend)
-    assert finding.endswith(".says Ask before regressed by 1.00")
-
-
 def test_a_run_in_which_nothing_passed_is_no_record(topic, run, trend, history):
     reword_it(topic)
 
@@ -251,23 +216,12 @@ def test_a_version_that_crashes_on_every_case_fails_the_gate_until_it_is_mended(
 @pytest.mark.parametrize(
     "cases", [[*CASES, {**CASES[1], "id": 3, "name": "more"}], [CASES[0], {**CASES[1], "prompt": "Go."}]]
 )
-def test_a_score_supplies_the_cases_added_or_edited_since_the_run(topic, run, score, trend, cases):
+def test_a_threshold_needs_the_cases_added_or_edited_since_the_run(topic, run, trend, cases):
     reword_it(topic)
     run("release")
     topic.commit({SUITE: {"evals": cases}})
-    assert "run `eval-regression score`" in trend("pr", "--threshold", 0.5).err
 
-    assert (score("release"), trend("pr", "--threshold", 0.5).code) == (0, 0)
-
-
-@pytest.mark.parametrize(("edit", "code"), [("Always Ask before", 0), ("Never ask before", 1)])
-def test_a_skills_run_stands_when_only_its_sibling_changes(repo, run, trend, edit, code):
-    skills(repo, "p/skills/a", "p/skills/b", plugins=["p"])
-    repo.replace("p/skills/a/SKILL.md", "Ask before", edit)
-    assert run("a") == code
-    repo.commit()
-    repo.replace("p/skills/b/SKILL.md", "# Release", "# Releasing")
-    assert (run("b"), trend("pr").code) == (0, code)
+    assert (run(*remedy(trend("pr", "--threshold", 0.5))), trend("pr", "--threshold", 0.5).code) == (0, 0)
 
 
 @pytest.fixture

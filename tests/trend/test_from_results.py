@@ -1,13 +1,11 @@
 """Our own results in the history, from small documents shaped like result.json."""
 
 import json
-import random
 
 import pytest
 
 from eval_regression.edit.freezing import content_hash
-from eval_regression.trend.diff import ALPHA, Kind, Pair, diff
-from eval_regression.trend.from_results import record_comparison, record_score, version_record
+from eval_regression.trend.from_results import record_comparison, record_score
 from eval_regression.versions.git import Repository
 
 ROOT = "skills/release"
@@ -158,30 +156,16 @@ def test_the_latest_run_of_the_same_two_versions_decides(trend, run):
         assert trend("pr").code == code
 
 
-def test_a_regression_committed_earlier_on_the_branch_fails_until_it_recovers(repo, trend, run):
-    run("v2", case("REGRESSION", (3, 3), (0, 3)), STEADY)
-    repo.commit()
-    run("v3", case("STABLE_FAIL", (0, 2), (0, 1)), STEADY)
-    repo.commit()
-    assert trend("pr").code == 1
-
-    run("v4", case("IMPROVEMENT", (0, 1), (2, 3)), STEADY)
-    assert trend("pr").code == 0
-
-
 @pytest.mark.parametrize("status", ["INCONCLUSIVE", "SKIPPED"])
-def test_a_case_without_a_result_is_no_score_no_drop_not_removed_and_no_pass(repo, trend, run, history, status):
-    hard = case("STABLE_FAIL", (0, 1), (0, 1), "hard")
-    run("v2", case("STABLE_PASS", (1, 1), (1, 1)), hard)
-    repo.commit()
-    run("v3", case(status, (1, 1), (0, 1)), hard)
+def test_a_case_without_a_result_is_no_score_no_drop_not_removed_and_no_pass(trend, run, history, status):
+    run("v2", case(status, (1, 1), (0, 1)), STEADY, verdict="inconclusive")
 
     [agent] = trend("diff", "--json").json["agents"]
 
     assert (trend("pr").code, agent["removedCases"], agent["unconfirmed"], agent["delta"]) == (2, [], [], 0)
     assert "so not checked: asks-first." in agent["notes"][0]
-    assert [list(line["perCase"]) for line in lines(history)[2:]] == [["hard"], ["hard"]]
-    assert "| -0.50" not in trend("show").out
+    assert [list(line["perCase"]) for line in lines(history)] == [["tags"], ["tags"]]
+    assert trend("show", "--json").json["falls"] == []
 
 
 def test_part_of_a_suite_or_a_run_without_scores_is_not_recorded(repo, trend, run, history):
@@ -192,37 +176,16 @@ def test_part_of_a_suite_or_a_run_without_scores_is_not_recorded(repo, trend, ru
     assert not history.exists()
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "code"),
-    [
-        (scored(1, 1), scored(0, 1), 0),
-        (scored(8, 8), scored(0, 8), 1),
-        (scored(8, 8), scored(0, 8, content_hash="rewritten"), 0),
-        (scored(4, 4, security=True), scored(3, 4, security=True), 1),
-    ],
-)
-def test_versions_that_never_met_fail_only_beyond_chance_or_on_security(trend, score, old, new, code):
-    score("v1", old)
-    score("v2", new)
+@pytest.mark.parametrize("content", ["c1", "rewritten"])
+def test_versions_that_never_met_have_a_diff_but_no_verdict(trend, score, content):
+    score("v1", scored(8, 8))
+    score("v2", scored(0, 8, content_hash=content))
 
-    ran = trend("pr")
+    [agent] = trend("diff", "--json").json["agents"]
 
-    assert ran.code == code and "To settle their drops: eval-regression run --base main" in ran.out
-    assert ("content of these cases differs" in ran.out) is (new["content_hash"] != "c1")
-
-
-@pytest.mark.parametrize("trials", [1, 3, 10])
-def test_noise_alone_rarely_fails_versions_that_never_met(trials):
-    draw = random.Random(trials).random
-
-    def record():
-        cases = [scored(sum(draw() < 0.7 for _ in range(trials)), trials, f"case{n}") for n in range(10)]
-        return version_record({"cases": cases}, None)
-
-    diffs = [diff("bot", Pair(record(), record()), epsilon=0.02) for _ in range(200)]
-
-    assert sum(bool(each.of_kind(Kind.UNCONFIRMED)) for each in diffs) > 150
-    assert sum(bool(each.of_kind(Kind.REGRESSED)) for each in diffs) <= ALPHA * 200
+    assert (trend("pr").code, agent["regressed"], agent["unconfirmed"][0]["delta"]) == (2, [], -1)
+    assert "To settle their drops: eval-regression run --base main" in " ".join(agent["notes"])
+    assert ("content of these cases differs" in agent["notes"][0]) is (content != "c1")
 
 
 def test_a_score_is_recorded_once_and_an_ancestors_content_can_be_the_baseline(repo, trend, score, history):
@@ -231,9 +194,9 @@ def test_a_score_is_recorded_once_and_an_ancestors_content_can_be_the_baseline(r
     repo.commit({SKILL: "never measured"})
     score("v3", scored(0, 8), model="haiku")
 
-    ran = trend("pr", "--vs", "HEAD")
+    ran = trend("diff", "--vs", "HEAD")
 
-    assert (ran.code, len(lines(history))) == (1, 2)
+    assert len(lines(history)) == 2
     assert "nearest recorded ancestor" in ran.out and "sonnet in the baseline, haiku now" in ran.out
 
 
@@ -241,7 +204,7 @@ def test_two_models_on_uncommitted_edits_are_no_baseline_for_the_commit(repo, tr
     repo.write({SKILL: "v2"})
     content = result(repo)["content"]["new"]
     run("v2", BROKEN, content={"old": content, "new": content}, model={"old": "sonnet", "new": "haiku"})
-    assert "No baseline" in trend("pr").out
+    assert trend("pr").code == 2 and "No baseline" in trend("diff").out
 
     repo.commit()
     ran = trend("pr", "--vs", "HEAD")
@@ -270,3 +233,58 @@ def test_cases_that_share_a_name_stay_apart_and_any_target_gets_a_file(repo, run
 
     [file] = history.glob("*.jsonl")
     assert json.loads(file.read_text().splitlines()[0])["names"] == {"1": "tags (1)", "2": "tags (2)"}
+
+
+def counts(trend):
+    """The passes and trials of the first case on each version, newest first."""
+    runs = trend("show", "--json").json["agents"][0]["runs"]
+    return [
+        (each["passed"], each["total"]) for run in runs for each in run["cases"]["asks-first"]["assertions"].values()
+    ]
+
+
+def test_a_version_pools_its_results_and_counts_shared_trials_once(repo, trend, run, score):
+    run("v2", case("FLAKY", (1, 1), (5, 8)))
+    repo.commit()
+    run("v3", case("STABLE_PASS", (1, 1), (1, 1)))
+    score("v2", scored(6, 6))
+
+    assert counts(trend) == [(11, 14), (1, 1)]
+
+
+@pytest.mark.parametrize("other", [{"model": "haiku"}, {"content_hash": "rewritten"}])
+def test_another_model_or_an_edited_case_is_neither_pooled_nor_a_fall(repo, trend, score, other):
+    model, fields = other.get("model", "sonnet"), {"content_hash": other.get("content_hash", "c1")}
+    score("v1", scored(8, 8))
+    score("v2", scored(8, 8))
+    score("v2", scored(0, 8, **fields), model=model)
+
+    assert (counts(trend), trend("show", "--json").json["falls"]) == ([(0, 8), (8, 8)], [])
+
+
+def test_a_lucky_pass_neither_clears_a_commit_nor_makes_a_second_fall(repo, trend, run):
+    main, commits = result(repo), []
+    lucky, caught = case("STABLE_PASS", (1, 1), (1, 1)), case("REGRESSION", (8, 8), (2, 8))
+    for number, outcome in enumerate([lucky, caught, lucky, caught]):
+        repo.write({SKILL: f"edit {number}"})
+        run(
+            f"edit {number}",
+            outcome,
+            base=main["base"],
+            content=result(repo)["content"] | {"old": main["content"]["old"]},
+        )
+        commits.append(repo.commit())
+
+    assert [fall["commits"] for fall in trend("show", "--json").json["falls"]] == [commits[:2]]
+
+
+@pytest.mark.parametrize(("trials", "confirmed"), [(1, False), (8, True)])
+def test_scores_confirm_a_fall_only_with_enough_trials(repo, trend, score, trials, confirmed):
+    score("v1", scored(trials, trials))
+    score("v2", scored(0, trials))
+    commit = repo.commit()
+
+    [fall] = trend("show", "--json").json["falls"]
+
+    assert (fall["commits"], fall["confirmed"]) == ([commit], confirmed)
+    assert ("too few trials" in trend("show").out) is not confirmed

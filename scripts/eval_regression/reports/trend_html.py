@@ -7,16 +7,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
+from posixpath import dirname
 from urllib.parse import quote
 
 from eval_regression.reports.rendering import render_page
-from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Record, decimal, difference, mean, signed
 from eval_regression.trend.timeline import Decay, Point, Timeline
-from eval_regression.versions.git import Repository
 
 _SHARED_AXES = 12
+_COLUMNS = 12
 
 
 class _Standing(Enum):
@@ -73,6 +73,13 @@ class _Case:
     """By run and axis."""
     decays: Sequence[Decay]
 
+    @property
+    def columns(self) -> list[int]:
+        """The runs that its table has room for: the first, the last, and the latest at which a score moved."""
+        rows = list(zip(self.series.scores, *(axis.scores for axis in self.axes), strict=True))
+        moved = [run for run in range(1, len(rows) - 1) if rows[run] != rows[run - 1]]
+        return sorted({0, *moved[2 - _COLUMNS :], len(rows) - 1})
+
 
 @dataclass(frozen=True)
 class _Agent:
@@ -81,7 +88,7 @@ class _Agent:
     overall: _Series
     axes: Sequence[_Series]
     cases: Sequence[_Case]
-    judge_changes: Sequence[str]
+    timeline: Timeline
 
     @property
     def standings(self) -> Counter[str]:
@@ -95,27 +102,20 @@ def trend_html(project: Project, timelines: Sequence[Timeline], page: Path) -> b
         lowest = min([project.threshold, *(score for row in rows for score in row if score is not None)])
         return _Scale(max(0, math.ceil(lowest * 10 - 1) / 10), max(map(len, rows), default=0))
 
-    agents = [_agent(timeline) for timeline in timelines if timeline.runs]
-    with Repository(project.root, plain=project.root) as repository:
-        checkout = Checkout(repository)
-        return render_page(
-            "trend",
-            project=project,
-            agents=agents,
-            scale=scale,
-            decimal=decimal,
-            signed=signed,
-            commit=lambda record: _commit(checkout, record),
-            report=lambda record: _report(project, record, page),
-        )
+    return render_page(
+        "trend",
+        project=project,
+        agents=[_agent(timeline, project.epsilon) for timeline in timelines],
+        scale=scale,
+        decimal=decimal,
+        signed=signed,
+        commit=_commit,
+        report=lambda record: _report(project, record, page),
+    )
 
 
-def _commit(checkout: Checkout, record: Record) -> str:
-    """An edit is usually tested before it is committed, so the record itself knows only the parent."""
-    if record.dirty and (origin := record.origin):
-        holder = checkout.first_commit_with(origin.root, origin.content, record.sha)
-        return holder[:8] if holder else f"uncommitted, after {(record.sha or '')[:8]}"
-    return (record.sha or "")[:8] + (" with edits" if record.dirty else "")
+def _commit(run: Point) -> str:
+    return run.commit.name if run.commit else (run.record.sha or "")[:8] + (" with edits" if run.record.dirty else "")
 
 
 def _report(project: Project, record: Record, page: Path) -> str:
@@ -125,8 +125,8 @@ def _report(project: Project, record: Record, page: Path) -> str:
     return quote(Path(os.path.relpath(file, page.absolute().parent)).as_posix())
 
 
-def _agent(timeline: Timeline) -> _Agent:
-    runs = timeline.runs[::-1]
+def _agent(timeline: Timeline, epsilon: float) -> _Agent:
+    runs, decays = timeline.runs[::-1], timeline.decays(epsilon)
     failing = defaultdict(set)
     for position, run in enumerate(runs):
         keys = {run.record.name(case): case for case in run.record.cases}
@@ -135,12 +135,12 @@ def _agent(timeline: Timeline) -> _Agent:
     names = {case: run.record.name(case) for run in runs for case in (*run.record.cases, *run.record.unscored)}
     newest_first = dict.fromkeys(case for run in timeline.runs for case in (*run.record.cases, *run.record.unscored))
     cases = [
-        _case(case, names[case], runs, failing[case], [each for each in timeline.decays if each.case == names[case]])
+        _case(case, names[case], runs, failing[case], [each for each in decays if each.case == names[case]])
         for case in newest_first
     ]
     cases.sort(key=lambda case: list(_Standing).index(case.standing))
     overall = _Series(timeline.agent, [run.record.overall for run in runs])
-    return _Agent(runs, overall, _shared_axes(cases), cases, list(timeline.judge_changes()))
+    return _Agent(runs, overall, _shared_axes(cases), cases, timeline)
 
 
 def _case(key: str, name: str, runs: Sequence[Point], failing: set[tuple[int, str]], decays: Sequence[Decay]) -> _Case:
@@ -151,7 +151,9 @@ def _case(key: str, name: str, runs: Sequence[Point], failing: set[tuple[int, st
             for axis, score in case.axes.items():
                 axes[case.label(axis)][position] = score
     if history[-1] is None:
-        standing = _Standing.NOT_SCORED if key in runs[-1].record.unscored else _Standing.REMOVED
+        latest = runs[-1].record  # a plugin's run leaves out the skills that the edit cannot affect
+        covered = not latest.origin or dirname(key) in map(dirname, latest.cases)
+        standing = _Standing.REMOVED if covered and key not in latest.unscored else _Standing.NOT_SCORED
     elif any(position == len(runs) - 1 for position, _ in failing):
         standing = _Standing.FAILING
     else:

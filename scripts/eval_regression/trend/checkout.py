@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
-from eval_regression.edit.changes import affected_skills
+from eval_regression.edit.changes import affected_skills, same_in_reach
 from eval_regression.edit.freezing import committed_version, content_hash, edited_version, snapshot
 from eval_regression.errors import InputError
 from eval_regression.suite.layout import PROJECT
-from eval_regression.tree import relative
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.targets import Target, target_at
-from eval_regression.versions.version import spellings
+from eval_regression.versions.version import Version
 
 _MAIN_BRANCHES = ("main", "origin/main", "origin/HEAD", "master", "origin/master")
-_VERSIONS_SEARCHED = 100
 
 
 class Checkout:
@@ -41,11 +39,6 @@ class Checkout:
         excluded = [f":(exclude,literal){path.as_posix()}" for path in inside]
         return bool(self.repository.git("status", "--porcelain", "--untracked-files=all", "--", ".", *excluded))
 
-    def commits_since(self, commit: str) -> list[str]:
-        """Those of HEAD that `commit` lacks, newest first."""
-        shared = set(self.ancestry(commit))
-        return [each for each in self.ancestry(self.head) if each not in shared] if self.head else []
-
     def fork(self, commit: str) -> str | None:
         """Where HEAD left the history of `commit`."""
         ours = set(self.ancestry(self.head)) if self.head else set()
@@ -64,34 +57,23 @@ class Checkout:
             path.parent.resolve() == folder.resolve() and path.name.endswith((".jsonl", ".lock")) for path in paths
         )
 
-    def affected(self, target: Target, commit: str) -> set[str]:
-        """What of the target the edits since HEAD left `commit` can change: skills' folders, and "" for its root."""
+    def version(self, target: Target, commit: str | None = None) -> Version:
+        """The target in a commit, wherever it was then, or else in the working tree."""
         now = self.tree()
-        old, new = committed_version(self.tree(self.fork(commit) or commit), now, target), edited_version(now, target)
-        if old.digest == new.digest:
+        return committed_version(self.tree(commit), now, target) if commit else edited_version(now, target)
+
+    def affected(self, target: Target, commit: str) -> set[str]:
+        """What of the target the edits since a commit can change: skills' folders, and "" for its root."""
+        old, new = self.version(target, commit), self.version(target)
+        if same_in_reach(old, new, ()):
             return set()
-        skills = affected_skills(old, new)
-        return {"", *skills} if target.path == target.root else skills & {relative(target.path, target.root)}
+        return {new.target} if new.target else {"", *affected_skills(old, new)}
 
     def ancestry(self, commit: str) -> list[str]:
         """The commit and its ancestors, nearest first."""
         if commit not in self._ancestries:
             self._ancestries[commit] = self.repository.git("rev-list", "--date-order", commit, "--").split()
         return self._ancestries[commit]
-
-    def edits(self, commit: str, root: str) -> list[str]:
-        """The latest commits, up to this one, that changed anything in `root`, or what it names outside."""
-        limit = f"--max-count={_VERSIONS_SEARCHED}"
-        places = [f":(literal){root or '.'}"]
-        version = snapshot(self.tree(), root, name="")
-        places += [f":(literal){version.repository_path(path)}" for path in version.files if path.startswith("../")]
-        return self.repository.git("rev-list", limit, commit, "--", *places).split()
-
-    def first_commit_with(self, root: str, content: str, after: str | None) -> str | None:
-        """The commit on this branch that brought this version of the target, since the one that it was an edit of."""
-        later = set(self.commits_since(after)) if after and self.repository.find_commit(after) else None
-        edits = [each for each in self.edits(self.head, root) if later is None or each in later] if self.head else []
-        return next((each for each in reversed(edits) if content in spellings(self.content(root, each))), None)
 
     def content(self, root: str, commit: str | None = None) -> str | None:
         """The hash of the target at `root` in a commit, or else in the working tree; None if it is not there."""

@@ -45,12 +45,17 @@ def record_comparison(root: Path, result: Document) -> None:
 
 
 def record_correction(root: Path, result: Document) -> None:
-    """Record a comparison whose grades were corrected, if the history has that comparison."""
+    """Record a comparison whose grades were corrected, if the history has that comparison.
+
+    The line names the same iteration as the one that it corrects. An iteration that repeated another has no line.
+    """
     project, agent = open_project(root), agent_name(result["target"])
     compared = (result["content"]["old"], result["content"]["new"])
-    recent = map(_contents, project.history.read(agent, _RECENT))
-    if any(new and (old, new.content) == compared for new, old in recent):
-        record_comparison(root, result)
+    runs = ((record.iteration, *_contents(record)) for record in project.history.read(agent))
+    folders = [project.root / name if name else "" for name, new, old in runs if new and (old, new.content) == compared]
+    if folders:
+        folder = next((each for each in folders if str(each) == result["iteration_dir"]), folders[0])
+        record_comparison(root, {**result, "iteration_dir": folder})
 
 
 def record_score(root: Path, result: Document) -> None:
@@ -135,7 +140,7 @@ def _case(case: Document, side: str | None) -> CaseScores | None:
     counts = {axis: count for axis, each in decided.items() if (count := read_count(_of(side, each))).total}
     if not counts:
         return None
-    axes = {axis: count.passed / count.total for axis, count in counts.items()}
+    axes = {axis: count.rate for axis, count in counts.items()}
     score = mean(axes.values()) if rate is None else read_score(rate, f"the pass rate of case {case['id']!r}")
     texts = {axis: str(decided[axis]["text"]) for axis in axes}
     return CaseScores(axes, score, _is_security(case), case.get("content_hash"), counts, texts, case.get("full_hash"))

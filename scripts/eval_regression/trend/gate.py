@@ -57,19 +57,20 @@ def _command(agent: AgentReview, ref: str) -> str:
     if origin is None:
         return "agent-eval-trend record"
     target = shlex.quote(origin.path or ".")
-    # With no edit that can affect the target, `run` may have nothing to compare.
-    return f"eval-regression run {target} --base {ref}" if agent.needs_record else f"eval-regression score {target}"
+    if agent.needs_record or agent.diff.pair.run:
+        return f"eval-regression run {target} --base {shlex.quote(ref)}"
+    return f"eval-regression score {target}"  # with no edit that can affect the target, `run` has nothing to compare
 
 
 def _gaps(agent: AgentReview, project: Project, ref: str) -> Iterator[str]:
     name, pair = agent.diff.agent, agent.diff.pair
+    again = f"`{_command(agent, ref)}`" if pair.current.origin else "the evaluation again"
     if pair.lost:
-        again = f"`eval-regression run --base {ref}`" if pair.current.origin else "the evaluation again"
         yield f"{name} has no result for {listed(map(pair.current.name, pair.lost))}; mend the cause and run {again}"
     if agent.unmeasured and project.threshold_is_set:
         yield (
             f"the record of {name} measured another suite, so the threshold cannot be checked for "
-            f"{listed(agent.unmeasured)}; run `eval-regression score`"
+            f"{listed(agent.unmeasured)}; run {again}"
         )
 
 

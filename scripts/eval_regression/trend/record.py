@@ -4,7 +4,7 @@ What `show` loads uses named tuples: importing dataclasses costs about as much a
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
@@ -80,6 +80,14 @@ def _read_axes(axes: object, place: str) -> dict[str, float]:
 class Count(NamedTuple):
     passed: int
     total: int
+
+    @property
+    def failed(self) -> int:
+        return self.total - self.passed
+
+    @property
+    def rate(self) -> float:
+        return self.passed / self.total
 
 
 class CaseScores(NamedTuple):
@@ -174,6 +182,36 @@ class Record(NamedTuple):
         return difference(0, mean(changes)) if changes else None
 
 
+class Commit(NamedTuple):
+    sha: str | None
+    """None for the edits in the working tree."""
+    subject: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.sha[:8] if self.sha else "uncommitted"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({one_line(self.subject, 72)})" if self.sha else "the uncommitted edits"
+
+
+class Fall(NamedTuple):
+    case: str
+    commits: Sequence[Commit]
+    """Those that changed the target between the two measured versions, oldest first."""
+    end: Commit
+    """Where the fall was seen."""
+    confirmed: bool
+
+    @property
+    def sentence(self) -> str:
+        """What follows the case's name."""
+        first, *_, last = (commit.title for commit in (self.commits[0], *self.commits))
+        where = f"in one of {len(self.commits)} edits, from {first} to {last}" if self.commits[1:] else f"with {last}"
+        return f"fell {where}." + ("" if self.confirmed else " That rests on too few trials to rule out noise.")
+
+
 def by_subject(agent: str, records: Iterable[Record]) -> dict[str, list[Record]]:
     """Keep apart what only shares a name: each target, and the scores from outside. The keys are for people."""
     series: dict[str, list[Record]] = {}
@@ -241,6 +279,8 @@ def case_scores(name: str, axes: Mapping[str, float], details: Mapping[str, Any]
     if details is None:
         return CaseScores(axes, mean(axes.values()), is_security_case([name]))
     assertions = {axis: details["assertions"][axis] for axis in axes}
+    if not all(assertion["total"] for assertion in assertions.values()):
+        raise InputError(f"case {name!r} has a score but no trial")
     return CaseScores(
         axes,
         read_score(details["score"], f"case {name!r}"),

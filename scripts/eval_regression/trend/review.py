@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from eval_regression.corpus.ledger import read_acceptances
 from eval_regression.errors import InputError
 from eval_regression.text import one_line
-from eval_regression.trend.branch import Branch
 from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.diff import (
     Diff,
     Kind,
+    Pair,
+    SuiteCases,
     SuiteReader,
     diff,
     is_at,
@@ -19,6 +20,7 @@ from eval_regression.trend.diff import (
     shared_axes,
     unmeasured,
 )
+from eval_regression.trend.lineage import Lineage
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Origin, Record, by_subject
 from eval_regression.verdict.findings import Verdict
@@ -31,7 +33,7 @@ from eval_regression.versions.version import spellings
 class AgentReview:
     diff: Diff
     is_current: bool
-    """False when no record measured what is checked out, and the diff is that of the latest one."""
+    """False when the gate lacks the record or the comparison that it needs. The diff is then only a guide."""
     needs_record: bool
     """False for an agent that this change cannot have affected, or that is no longer evaluated."""
     notes: tuple[str, ...]
@@ -61,16 +63,9 @@ def review(project: Project, agent: str | None, ref: str | None, read_suite: Sui
 
 
 def _is_covered(agent: AgentReview, others: Sequence[AgentReview]) -> bool:
-    """Whether a plugin's current record stands in for its skill's, or the skills' for their plugin's.
-
-    Only runs that lead from the baseline can stand in for a record that regressed.
-    """
-    if not (agent.needs_record and agent.cases):
-        return False
-    current = [other for other in others if other.is_current]
-    if agent.diff.regressed:
-        current = [other for other in current if other.diff.pair.commit and other.diff.pair.joined]
-    return agent.cases <= {case for other in current for case in other.cases}
+    """Whether a plugin's comparison stands in for its skill's, or the skills' for their plugin's."""
+    compared = {case for other in others if other.diff.pair.run for case in other.cases}
+    return not agent.is_current and bool(agent.cases) and agent.cases <= compared
 
 
 @dataclass(frozen=True)
@@ -82,12 +77,9 @@ class _Reviewer:
     read_suite: SuiteReader
 
     def reviews(self, agent: str) -> Iterator[AgentReview]:
-        records = self.project.history.read(agent)
-        # A target that is gone may have moved, so its records can still serve the others of its name.
-        moved = [record for record in records if record.origin and not self.checkout.target(record.origin.path)]
-        for name, series in by_subject(agent, records).items():
-            origin = series[0].origin
-            yield self._own(name, origin, [*series, *moved]) if origin else self._outside(name, series)
+        for name, records in by_subject(agent, self.project.history.read(agent)).items():
+            origin = records[0].origin
+            yield self._own(name, origin, records) if origin else self._outside(name, records)
 
     def _outside(self, name: str, records: Sequence[Record]) -> AgentReview:
         head = recorded_head(records, self.checkout, self.project.history.folder)
@@ -100,37 +92,62 @@ class _Reviewer:
         checkout, folder = self.checkout, self.project.history.folder
         target = checkout.target(origin.path)
         suite = self.read_suite(checkout.repository.root, checkout.tree(), target) if target else {}
-        pair = Branch(records, origin.root, suite, checkout).pair(self.commit)
-        measured = pair.current.origin or origin
-        current = target is not None and self._still_holds(target, origin.root, measured.content)
-        if not current and checkout.holds(origin.root, folder):
+        ranked = sorted(records, key=lambda record: _doubts(record, suite))
+        todays = _of(ranked, checkout.content(origin.root))
+        pair = self._comparison(origin.root, todays, records) or self._apart(origin, (todays or records)[0], ranked)
+        due = self._due(target, suite) if target and not pair.run else set()
+        if not todays and checkout.holds(origin.root, folder):
             raise InputError(
                 f"{folder} is part of {name}, so each record changes what it measured; "
                 "move the history to .claude/eval-regression-history"
             )
         changes = diff(name, pair, self.project.epsilon, suite, read_acceptances(self.project.root))
         stale = unmeasured(pair.current, suite)
-        notes = list(_notes(changes, current, self.ref, self.commit))
+        notes = list(_notes(changes, bool(todays), self.ref, self.commit))
         if stale:
             notes.append(f"The current record measured another suite. Edited or added since: {listed(stale)}.")
         if target and not suite:
             notes.append("The suite cannot be read, so the record may be of another; see `eval-regression validate`.")
-        affected = checkout.affected(target, self.commit) if target and not current else set()
         cases = frozenset(
-            (origin.root, case.skill, pair.current.cases[id_].content if current else case.content)
+            (origin.root, case.skill, pair.current.cases[id_].content if pair.run else case.content)
             for id_, case in suite.items()
-            if (id_ in pair.current.cases if current else (case.skill or "") in affected)
+            if (id_ in pair.current.cases if pair.run else (case.skill or "") in due)
         )
-        return AgentReview(changes, current, bool(affected), tuple(notes), tuple(stale), cases)
+        return AgentReview(changes, bool(todays) and not due, bool(due), tuple(notes), tuple(stale), cases)
 
-    def _still_holds(self, target: Target, root: str, content: str) -> bool:
-        """Whether this content is checked out or, in a plugin, only other skills changed since the branch held it."""
-        checkout = self.checkout
-        if content in spellings(checkout.content(root)):
-            return True
-        commits = checkout.commits_since(self.commit) if target.path != target.root else []
-        held = next((commit for commit in commits if content in spellings(checkout.content(root, commit))), None)
-        return held is not None and not checkout.affected(target, held)
+    def _comparison(self, root: str, todays: Sequence[Record], records: Sequence[Record]) -> Pair | None:
+        """The first `run` of today's content against the base's. The commit tells a target that was elsewhere then."""
+        base, by_origin = spellings(self.checkout.content(root, self.commit)), {each.origin: each for each in records}
+        for record in todays:
+            run = record.comparison
+            if run and run.old in by_origin and (run.old.content in base or run.commit == self.commit):
+                return Pair(record, by_origin[run.old], self.commit, run)
+        return None
+
+    def _apart(self, origin: Origin, current: Record, ranked: Sequence[Record]) -> Pair:
+        """The record against one of the base's content, or else of the nearest earlier version."""
+        if at_base := _of(ranked, self.checkout.content(origin.root, self.commit)):
+            return Pair(current, at_base[0], self.commit)
+        lineage = Lineage(self.checkout, origin, (record.sha for record in ranked), self.commit)
+        for commit, content in lineage.measured({each.origin.content for each in ranked if each.origin}):
+            return Pair(current, _of(ranked, content)[0], commit.sha)
+        return Pair(current)
+
+    def _due(self, target: Target, suite: SuiteCases) -> set[str]:
+        """The skills with cases that need a comparison: the branch edited them, and they differ from the base's."""
+        commits = {self.commit, self.checkout.fork(self.commit) or self.commit}
+        affected = set.intersection(*(self.checkout.affected(target, commit) for commit in commits))
+        return affected & {case.skill or "" for case in suite.values()} if suite else affected
+
+
+def _of(records: Sequence[Record], content: str | None) -> list[Record]:
+    return [record for record in records if record.origin and record.origin.content in spellings(content)]
+
+
+def _doubts(record: Record, suite: SuiteCases) -> tuple[bool, bool]:
+    """A record that lost results, or measured another suite, never replaces one that did not."""
+    lost = record.comparison.verdict == Verdict.INCONCLUSIVE.value if record.comparison else bool(record.unscored)
+    return lost, bool(unmeasured(record, suite))
 
 
 def _notes(changes: Diff, current: bool, ref: str, commit: str) -> Iterator[str]:
@@ -142,11 +159,10 @@ def _notes(changes: Diff, current: bool, ref: str, commit: str) -> Iterator[str]
         yield "The current record has no cases, so only its overall score is checked."
     if new.unscored:
         yield f"Not scored in the current record, so not checked: {listed(map(new.name, new.unscored))}."
-    if pair.runs and new.comparison and new.comparison.verdict in (Verdict.SUSPECT.value, Verdict.INCONCLUSIVE.value):
-        yield f"The run's verdict was {new.comparison.verdict}."
+    if pair.run and pair.run.verdict in (Verdict.SUSPECT.value, Verdict.INCONCLUSIVE.value):
+        yield f"The run's verdict was {pair.run.verdict}."
     if pair.commit is None:
-        instead = " The branch's own runs are compared instead." if old else ""
-        yield f"No baseline: nothing is recorded at {ref} or before it.{instead}"
+        yield f"No baseline: nothing is recorded at {ref} or before it."
     elif pair.commit != commit:
         yield f"No record at {ref}; the baseline is its nearest recorded ancestor, {pair.commit[:7]}."
     if old is None:
@@ -158,9 +174,7 @@ def _notes(changes: Diff, current: bool, ref: str, commit: str) -> Iterator[str]
     elif not new.origin and old.sha == new.sha and not new.dirty:
         yield "Both records are of one commit, so its first record is the baseline."
     yield from _differences(old, new)
-    if new.origin and any(
-        each.kind in (Kind.REGRESSED, Kind.UNCONFIRMED) and not each.settled for each in changes.changes
-    ):
+    if changes.of_kind(Kind.UNCONFIRMED) and not pair.run:
         yield f"These versions never met in one run. To settle their drops: eval-regression run --base {ref}"
 
 

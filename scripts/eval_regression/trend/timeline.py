@@ -1,4 +1,4 @@
-"""An agent's last runs, as `show` presents them."""
+"""An agent's history as `show` presents it: a point for each version of a target, or for each run from outside."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from eval_regression.text import counted, markdown, one_line
 from eval_regression.trend.project import Project
-from eval_regression.trend.record import Record, by_subject, decimal, difference, signed, to_line
+from eval_regression.trend.record import Commit, Fall, Record, by_subject, decimal, difference, signed, to_line
 
 REFUSAL_AXIS = "refusal-correctness"
 """A security case fails it with anything short of 1."""
+_RECORDS_READ = 100
+"""At least so many of our own records are read, and ten for each version to show: it is measured again and again."""
 
 
 class Failure(NamedTuple):
@@ -22,8 +24,10 @@ class Failure(NamedTuple):
 class Point(NamedTuple):
     record: Record
     change: float | None
-    """Of the overall score, since the run before."""
+    """Of the overall score, since the point before."""
     failures: tuple[Failure, ...]
+    commit: Commit | None = None
+    """The one that brought this version. None for scores from outside."""
 
 
 class Decay(NamedTuple):
@@ -40,35 +44,55 @@ class Timeline(NamedTuple):
     agent: str
     runs: tuple[Point, ...]
     """Newest first."""
-    decays: tuple[Decay, ...]
+    falls: Sequence[Fall] = ()
+    """Newest first."""
+    elsewhere: int = 0
+    """How many measured versions the history of HEAD does not hold."""
 
-    def judge_changes(self) -> Iterator[str]:
-        for new, old in pairwise(run.record for run in self.runs):
-            if new.has_another_judge(old):
+    @property
+    def extent(self) -> str:
+        return counted(len(self.runs), "version" if self.runs[0].commit else "run")
+
+    def last(self, count: int | None) -> "Timeline":
+        return self._replace(runs=self.runs[:count])
+
+    def notes(self) -> Iterator[str]:
+        for new, old in pairwise(self.runs):
+            if new.record.has_another_judge(old.record):
                 yield (
-                    f"The judge changed from {old.judge or 'unknown'} to {new.judge} at {new.ran_at}. "
-                    "That alone can move the scores."
+                    f"The judge changed from {old.record.judge or 'unknown'} to {new.record.judge} at "
+                    f"{new.commit.name if new.commit else new.record.ran_at}. That alone can move the scores."
                 )
+        if self.elsewhere:
+            yield f"Not shown: {counted(self.elsewhere, 'measured version')} that no commit of this branch holds."
+
+    def decays(self, epsilon: float) -> list[Decay]:
+        return list(_decays([run.record for run in self.runs], epsilon))
 
 
-def timelines(project: Project, agent: str, last: int) -> list[Timeline]:
-    """The agent's last runs, with a timeline for each subject among them."""
-    records = project.history.read(agent, last + 1)  # one more, for the change of the oldest run shown
-    extra = records[last] if records[last:] else None
-    return [
-        _timeline(project, name, series, shown)
-        for name, series in by_subject(agent, records).items()
-        if (shown := sum(record is not extra for record in series))
-    ]
+def timelines(project: Project, agent: str, last: int | None) -> list[Timeline]:
+    """One for each subject. With `last`, only as much of the history is read as it takes to show so many points."""
+    records = project.history.read(agent, last and last + 1)  # one more, for the change of the oldest point shown
+    if last and any(record.origin for record in records):
+        records = project.history.read(agent, max(_RECORDS_READ, 10 * last))
+    return [_timeline(project, name, series) for name, series in by_subject(agent, records).items()]
 
 
-def _timeline(project: Project, agent: str, records: Sequence[Record], last: int) -> Timeline:
-    changes = [newer.change_since(older) for newer, older in pairwise(records)]
-    runs = tuple(
-        Point(record, change, tuple(_failures(record, project.threshold)))
-        for record, change in zip(records[:last], [*changes, None], strict=False)
+def _timeline(project: Project, agent: str, records: Sequence[Record]) -> Timeline:
+    if not (origin := records[0].origin):
+        return Timeline(agent, _points(project, [(None, record) for record in records]))
+    from eval_regression.trend.lineage import versions_in_order  # scores from outside need no git
+
+    versions, falls, elsewhere = versions_in_order(project.root, origin, records)
+    return Timeline(agent, _points(project, versions), falls, elsewhere)
+
+
+def _points(project: Project, records: Sequence[tuple[Commit | None, Record]]) -> tuple[Point, ...]:
+    changes = [newer.change_since(older) for (_, newer), (_, older) in pairwise(records)]
+    return tuple(
+        Point(record, change, tuple(_failures(record, project.threshold)), commit)
+        for (commit, record), change in zip(records, [*changes, None], strict=False)
     )
-    return Timeline(agent, runs, tuple(_decays(records[:last], project.epsilon)))
 
 
 def _failures(record: Record, threshold: float) -> Iterator[Failure]:
@@ -98,7 +122,7 @@ _AXES_SHOWN = 5
 
 
 def show_markdown(project: Project, timelines: Sequence[Timeline]) -> str:
-    sections = ["\n".join(_section(timeline)) for timeline in timelines if timeline.runs]
+    sections = ["\n".join(_section(timeline, project.epsilon)) for timeline in timelines]
     nothing = f"No runs are recorded in {markdown(str(project.history.folder))} yet."
     return "\n\n".join([f"# Agent Eval Trend: {markdown(project.name)}", *(sections or [nothing])])
 
@@ -115,10 +139,12 @@ def show_json(project: Project, timelines: Sequence[Timeline]) -> dict[str, Any]
                 "agent": timeline.agent,
                 "runs": [_run_json(timeline.agent, run) for run in timeline.runs],
                 "sparkline": _sparkline(timeline.runs),
-                "slowDecay": [decay._asdict() for decay in timeline.decays],
+                "slowDecay": [decay._asdict() for decay in timeline.decays(project.epsilon)],
+                "falls": [_fall_json(fall) for fall in timeline.falls],
             }
             for timeline in timelines
         ],
+        "falls": [{"agent": timeline.agent, **_fall_json(fall)} for timeline in timelines for fall in timeline.falls],
     }
 
 
@@ -126,22 +152,35 @@ def _run_json(agent: str, run: Point) -> dict[str, Any]:
     return {**to_line(agent, run.record), "delta": run.change, "failing": [each._asdict() for each in run.failures]}
 
 
-def _section(timeline: Timeline) -> Iterator[str]:
-    yield f"## {markdown(timeline.agent)} (last {counted(len(timeline.runs), 'run')})\n"
-    yield "| Run                  | Overall | Δ      | Failing axes |"
-    yield "|----------------------|---------|--------|--------------|"
-    for run in timeline.runs:
-        change = "-" if run.change is None else signed(run.change)
-        unscored = f"; {counted(len(run.record.unscored), 'case')} not scored" if run.record.unscored else ""
-        when = markdown(run.record.ran_at) + (" (uncommitted)" if run.record.origin and run.record.dirty else "")
-        yield (f"| {when:<20} | {decimal(run.record.overall):<7} | {change:<6} | {_failing(run)}{unscored} |")
-    yield f"\nOverall, oldest to newest: {_sparkline(timeline.runs)}"
-    yield from (f"\n{markdown(change)}" for change in timeline.judge_changes())
-    if timeline.decays:
+def _fall_json(fall: Fall) -> dict[str, Any]:
+    commits = [commit.sha for commit in fall.commits if commit.sha]
+    return {"case": fall.case, "commits": commits, "uncommitted": not fall.end.sha, "confirmed": fall.confirmed}
+
+
+def _section(timeline: Timeline, epsilon: float) -> Iterator[str]:
+    yield f"## {markdown(timeline.agent)}" + (f" (last {timeline.extent})" if timeline.runs else "")
+    if timeline.runs:
+        yield from _table(timeline.runs)
+    yield from (f"\n{markdown(note)}" for note in timeline.notes())
+    if timeline.falls:
+        yield "\n### Falls"
+    yield from (f"- {markdown(fall.case)} {markdown(fall.sentence)}" for fall in timeline.falls)
+    if decays := timeline.decays(epsilon):
         yield "\n### Slow decay"
-    for case, axis, first, last, runs in timeline.decays:
+    for case, axis, first, last, runs in decays:
         slide = f"{decimal(first)} → {decimal(last)} ({signed(difference(first, last))})"
         yield f"- {markdown(case)}: {markdown(axis)} {slide} over {runs} runs"
+
+
+def _table(runs: Sequence[Point]) -> Iterator[str]:
+    yield f"\n| {'Commit' if runs[0].commit else 'Run':<20} | Overall | Δ      | Failing axes |"
+    yield "|----------------------|---------|--------|--------------|"
+    for run in runs:
+        change = "-" if run.change is None else signed(run.change)
+        unscored = f"; {counted(len(run.record.unscored), 'case')} not scored" if run.record.unscored else ""
+        name = markdown(run.commit.name if run.commit else run.record.ran_at)
+        yield f"| {name:<20} | {decimal(run.record.overall):<7} | {change:<6} | {_failing(run)}{unscored} |"
+    yield f"\nOverall, oldest to newest: {_sparkline(runs)}"
 
 
 def _failing(run: Point) -> str:

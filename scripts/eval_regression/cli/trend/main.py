@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from eval_regression.trend.project import Project
 
 COMMANDS = {
-    "show": "print the last runs of each agent",
+    "show": "print each agent's scores over time, and the commits at which cases fell",
     "diff": "compare the current scores with those at a git ref",
     "pr": "compare with the main branch, and exit 1 on a regression",
     "record": "add a result to an agent's history",
@@ -57,4 +58,4 @@ def _project(options: argparse.Namespace) -> "Project":
     flags = {name: getattr(options, name.replace("-", "_")) for name in SETTINGS}
     if options.history_dir:
         flags["history-dir"] = str(Path(options.history_dir).expanduser().absolute())
-    return open_project(project_root(Path.cwd()), flags, lambda text: note(f"warning: {text}"))
+    return open_project(project_root(Path.cwd()), flags, cache(lambda text: note(f"warning: {text}")))

@@ -26,9 +26,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(project: Project, options: Namespace) -> Exit:
     outcome = gate(project, review(project, options.agent, options.vs, suite_cases))
     if outcome.missing and not outcome.findings:
-        commands = " and ".join(f"`{command}`" for command in dict.fromkeys(outcome.missing.values()))
+        names, commands = ", ".join(outcome.missing), "` and `".join(dict.fromkeys(outcome.missing.values()))
+        rule = f". Only a comparison of {outcome.checked.ref} with what is checked out counts; cached trials are reused"
         raise InputError(
-            f"{project.history.folder}: no current record for {', '.join(outcome.missing)}; add one with {commands}"
+            f"{project.history.folder}: no current record for {names}; add one with `{commands}`"
+            + (rule if "--base" in commands else "")
         )
     if outcome.gaps and not outcome.findings:
         raise InputError(outcome.gaps[0])

@@ -13,18 +13,20 @@ from eval_regression.trend.timeline import Timeline, show_json, show_markdown, t
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("agent", nargs="?", help="default: every agent")
-    parser.add_argument("--last", type=int, default=10, metavar="N", help="how many runs to show (default: 10)")
+    parser.add_argument("--last", type=int, metavar="N", help="how many points to show (default: 10; all in charts)")
     parser.add_argument(
         "--html", nargs="?", const="", metavar="FILE", help="also write charts (default: trend.html beside the history)"
     )
 
 
 def execute(project: Project, options: Namespace) -> Exit:
-    if not 1 <= options.last < 10**9:
-        raise InputError(f"--last is {options.last}; give a number of runs, such as 10")
-    agents = project.history.agents(options.agent)
-    shown = [timeline for agent in agents for timeline in timelines(project, agent, options.last)]
-    page = None if options.html is None else _write_page(project, shown, options.html)
+    last = 10 if options.last is None else options.last
+    if not 1 <= last < 10**9:
+        raise InputError(f"--last is {last}; give a number of points, such as 10")
+    agents, wanted = project.history.agents(options.agent), last if options.html is None else options.last
+    read = [timeline.last(wanted) for agent in agents for timeline in timelines(project, agent, wanted)]
+    page = None if options.html is None else _write_page(project, read, options.html)
+    shown = [timeline.last(last) for timeline in read]
     if options.json:
         say_json(show_json(project, shown) | ({"html": str(page)} if page else {}))
     else:
