@@ -9,7 +9,7 @@ from eval_regression.cli.console import say, say_json
 from eval_regression.errors import Exit
 from eval_regression.files import parse_json
 from eval_regression.text import counted
-from eval_regression.trend.intake import record_document
+from eval_regression.trend.from_results import record_document
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import decimal, to_line
 
