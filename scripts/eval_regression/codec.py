@@ -20,6 +20,8 @@ IF_ABSENT = "if absent"
 """In a field's metadata: what it stood at before it was stored, where that is not today's default."""
 ONCE_INLINE = "once inline"
 """In the metadata of a field that holds a dataclass: its fields were once stored directly in this one."""
+UNHASHED = "unhashed"
+"""In a field's metadata: `digest` leaves it out."""
 
 
 def encode(value: object, tagged: bool = False, of_bytes: Callable[[bytes], object] | None = None) -> Any:
@@ -60,7 +62,8 @@ def _digestible(value: Any) -> Any:
         return hashlib.sha256(value).hexdigest()
     if isinstance(value, Enum):
         return value.value
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    hashed = (field.name for field in dataclasses.fields(value) if UNHASHED not in field.metadata)
+    return {name: getattr(value, name) for name in hashed}
 
 
 @cache

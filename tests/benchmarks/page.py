@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from eval_regression.reports.html import report_html
-from eval_regression.results.result import decide_record
+from eval_regression.results.result import Overall, decide_record
 from tests.benchmarks.timing import fastest, report
 from tests.support.browser import chromium, opened
 from tests.support.simulated import simulated_record
@@ -18,7 +18,7 @@ _PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))
 
 
 def rows(file):
-    file.write_bytes(report_html(decide_record(simulated_record(1000), None)))
+    file.write_bytes(report_html(Overall.of(decide_record(simulated_record(1000), None))))
     with chromium(dict(os.environ, CI="1")) as browser, opened(browser, file) as page:
         yield (
             "A filter by status",

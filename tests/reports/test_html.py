@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from eval_regression.corpus.changes import Kind
 from eval_regression.reports.html import report_html
 from eval_regression.results.record import Attribution, CaseRecord, Certainty, Excerpt, Header, Record, Run, Side
-from eval_regression.results.result import decide_record
+from eval_regression.results.result import Overall, decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial
 from eval_regression.verdict.evidence import Policy
@@ -28,7 +28,7 @@ def show(browser, tmp_path):
     with ExitStack() as stack:
 
         def show(record, **options):
-            (tmp_path / "report.html").write_bytes(report_html(decide_record(record, None)))
+            (tmp_path / "report.html").write_bytes(report_html(Overall.of(decide_record(record, None))))
             return stack.enter_context(opened(browser, tmp_path / "report.html", **options))
 
         yield show
@@ -85,7 +85,7 @@ def test_the_first_regression_of_130_cases_shows_without_scrolling(show):
 
 
 def test_a_safe_page_says_what_it_can_miss():
-    page = report_html(decide_record(comparison(simulated_case("a")), None))
+    page = report_html(Overall.of(decide_record(comparison(simulated_case("a")), None)))
 
     assert b"A rare failure can still slip through; --thorough looks harder." in page
 
@@ -214,7 +214,7 @@ def test_hostile_text_stays_text_in_every_field(show):
 
 
 def test_the_policy_refuses_whatever_might_slip_in(browser, tmp_path):
-    page_text = report_html(decide_record(simulated_record(3), None)).decode()
+    page_text = report_html(Overall.of(decide_record(simulated_record(3), None))).decode()
     slipped = '<script>document.title = "owned"</script><img src="dot.gif"></main>'
     (tmp_path / "report.html").write_text(page_text.replace("</main>", slipped), encoding="utf-8")
     (tmp_path / "dot.gif").write_bytes(PIXEL)
@@ -246,7 +246,7 @@ def test_a_large_suite_cuts_its_passing_transcripts_and_keeps_the_regression_who
     broken = wordy(simulated_case("broken", "P", "F"), "b")
     passing = [wordy(simulated_case(str(n)), "p") for n in range(500)]
 
-    page = report_html(decide_record(comparison(*passing, broken, policy=Policy(confirm=False)), None))
+    page = report_html(Overall.of(decide_record(comparison(*passing, broken, policy=Policy(confirm=False)), None)))
 
     assert len(page) < 15_000_000  # of 150 MB
     assert page.count(b"b" * 50_000) == 2

@@ -11,7 +11,7 @@ from pathlib import Path
 from eval_regression.corpus.changes import Kind
 from eval_regression.reports.html import report_html
 from eval_regression.results.record import Attribution, CaseRecord, Certainty, Excerpt, Header, Record, Run, Side
-from eval_regression.results.result import decide_record
+from eval_regression.results.result import Overall, decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial, Usage
 from eval_regression.versions.version import ChangedFile
@@ -81,6 +81,6 @@ def simulated_record(size=130):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chromium(os.environ) as browser:
         file = Path(folder, "report.html")
-        file.write_bytes(report_html(decide_record(simulated_record(), None)))
+        file.write_bytes(report_html(Overall.of(decide_record(simulated_record(), None))))
         with opened(browser, file, width=1200, height=990) as page:
             page.screenshot(path=PROJECT / "references/report.png")

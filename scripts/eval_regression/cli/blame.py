@@ -6,7 +6,7 @@ from functools import partial
 from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import asking_in_steps
 from eval_regression.cli.run import add_comparison_arguments, conduct_comparison
-from eval_regression.workflows.blame.job import after_latest
+from eval_regression.workflows.run.stages import after_latest
 
 EXAMPLE = "blame skills/release"
 
@@ -14,6 +14,7 @@ EXAMPLE = "blame skills/release"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "what to compare", "base")
     add_comparison_arguments(parser)
+    parser.set_defaults(blame=True)
 
 
 @asking_in_steps

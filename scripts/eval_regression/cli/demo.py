@@ -16,9 +16,9 @@ from eval_regression.runners.base import RunnerOptions
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import set_up_comparison
 from eval_regression.verdict.evidence import Policy
-from eval_regression.workflows.blame.job import Blame
-from eval_regression.workflows.drafting.for_edit import WithDrafts
 from eval_regression.workflows.job import carry_out
+from eval_regression.workflows.run.plan import Plan
+from eval_regression.workflows.run.stages import Stages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,13 +36,14 @@ def execute(options: argparse.Namespace) -> int:
     runner = RunnerOptions(
         command=agent_command(), draft_command=agent_command("drafter.py") if options.draft else None
     )
-    job = Blame(
+    job = Stages(
         set_up_comparison(Choices(str(folder / TARGET), runner=runner, draft=options.draft)),
         Policy(),
         record_trend=False,
+        blames=True,
     )
     with ending_on_signals():
-        answer = carry_out(WithDrafts(job) if options.draft else job, _Silent(), options.invocation)
+        answer = carry_out(Plan.of(job), _Silent(), options.invocation)
     say(f"\n{answer.text}")
     if not answer.document["culprits"]:
         return Exit.INCONCLUSIVE

@@ -4,7 +4,7 @@ import argparse
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -129,6 +129,30 @@ FLAGS = {
     "json": Flag("print one JSON document", in_config=False),
 }
 _COMMON_FLAGS = ("base", "draft", "case", "dry-run", "max-cost-usd", "sandbox", "json")
+_PICKING_TRIALS = (
+    *("base", "evals", "case", "tag", "depth", "workspace", "model", "judge-model", "timeout", "runner", "claude"),
+    *(
+        "command",
+        "judge-command",
+        "draft-command",
+        "draft-cases",
+        "allow-tools",
+        "draft",
+        "sandbox",
+        "scaffold",
+        "steps",
+    ),
+)
+
+
+def replaying(given: Mapping[str, Any]) -> Iterator[str]:
+    """The flags that decide which trials are run, as they would be typed."""
+    for name in _PICKING_TRIALS:
+        value = given.get(name.replace("-", "_"))
+        for each in filter(None, value if isinstance(value, list | tuple) else [value]):
+            yield f"--{name}"
+            if each is not True:
+                yield f"{each:g}" if isinstance(each, float) else str(getattr(each, "value", each))
 
 
 def add_flags(parser: argparse.ArgumentParser, title: str, *names: str) -> None:

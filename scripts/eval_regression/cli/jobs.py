@@ -3,11 +3,14 @@
 import argparse
 import re
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from eval_regression.cli.console import note
-from eval_regression.cli.flags import FLAGS, add_flags, apply_config
+from eval_regression.cli.flags import add_flags, apply_config, replaying
 from eval_regression.cli.outputs import files_wanted, give
 from eval_regression.cli.progress import showing_progress
 from eval_regression.cli.step_text import step_json, step_text
@@ -19,11 +22,13 @@ from eval_regression.selection.choices import Choices, plain_top, starting_folde
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.answer import Action, Answer, Step
-from eval_regression.workflows.changed import Plan, dry_run_all
 from eval_regression.workflows.crew import tools_warning
 from eval_regression.workflows.dry_run import dry_run
 from eval_regression.workflows.job import Job, carry_out
+from eval_regression.workflows.run.plan import Plan
 from eval_regression.workflows.score.job import SeveralTargets
+
+T = TypeVar("T")
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
@@ -46,47 +51,36 @@ def read_choices(options: argparse.Namespace) -> Choices:
     if (runner := getattr(options, "runner", None)) and RUNNERS[runner].in_session and not options.steps:
         raise InputError(f"--runner {runner} works only inside Claude Code; use the slash command, or drop the flag")
     apply_config(options, find_root(starting_folder(options.target)) or plain_top(options.target))
-    options = argparse.Namespace(**{name.replace("-", "_"): None for name in FLAGS} | vars(options))
-    tools = re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(options.allow_tools or ()))
-    return Choices(
-        target=options.target,
-        base=options.base,
-        evals=options.evals,
-        cases=tuple(options.case or ()),
-        tags=tuple(options.tag or ()),
-        depth=Depth(options.depth) if options.depth else None,
-        workspace=options.workspace,
-        old_model=options.old_model,
-        draft=bool(options.draft),
-        draft_cases=options.draft_cases,
-        fresh=bool(options.fresh),
-        in_steps=bool(options.steps),
-        runner=RunnerOptions(
-            runner=options.runner if options.steps or _chooses_headless(options.runner) else None,
-            claude=options.claude,
-            command=options.command,
-            judge_command=options.judge_command,
-            model=options.model,
-            judge_model=options.judge_model,
-            timeout=options.timeout,
-            allow_tools=tuple(tools),
-            scaffold=bool(options.scaffold),
-            sandbox=options.sandbox is True,
-            draft_command=options.draft_command,
-        ),
-        sandboxed=options.sandbox if isinstance(options.sandbox, tuple) else (),
-        budget=Budget(options.max_cost_usd, options.max_runs, options.max_seconds, options.jobs),
-    )
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    sandbox, runner = given.get("sandbox"), given.get("runner")
+    given |= {
+        "cases": tuple(given.get("case", ())),
+        "tags": tuple(given.get("tag", ())),
+        "depth": Depth(given["depth"]) if "depth" in given else None,
+        "in_steps": bool(options.steps),
+        "runner": runner if options.steps or _chooses_headless(runner) else None,
+        "allow_tools": tuple(re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(given.get("allow_tools", ())))),
+        "sandbox": sandbox is True,
+        "sandboxed": sandbox if isinstance(sandbox, tuple) else (),
+        "here": str(Path.cwd()),
+    }
+    parts = {"runner": _filled(RunnerOptions, given), "budget": _filled(Budget, given)}
+    return _filled(Choices, given | parts | {"replay": tuple(replaying(given))})
+
+
+def _filled(kind: type[T], given: Mapping[str, Any]) -> T:
+    """Each field of the dataclass gets the option of the same name."""
+    return kind(**{each.name: given[each.name] for each in fields(cast(Any, kind)) if each.name in given})
 
 
 def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
     """Plan the job, start it in steps or run it through. Only in steps is there a person to put a `question` to."""
-    setups = [part.setup for part in job.running] if isinstance(job, Plan) else [job.setup]
+    setups = [each.setup for each in job.running] if isinstance(job, Plan) else [job.setup]
     if warning := "\n".join(dict.fromkeys(filter(None, map(tools_warning, setups)))):
         note(warning)
         question = question or f"{warning} Run the evals anyway?"
     if options.dry_run:
-        return show(dry_run_all(job) if isinstance(job, Plan) else dry_run(job), options)
+        return show(job.dry_run() if isinstance(job, Plan) else dry_run(job), options)
     if options.steps and (files := files_wanted(options)):
         raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
     with ending_on_signals():

@@ -13,9 +13,8 @@ from eval_regression.reports.annotations import annotations
 from eval_regression.reports.ci import TOOL, ci_findings, sarif_json
 from eval_regression.reports.comment import comment
 from eval_regression.reports.junit import junit_xml
-from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.gate import Gate
-from eval_regression.results.result import Result
+from eval_regression.results.result import Overall
 from eval_regression.workflows.answer import Answer
 from eval_regression.workspace.location import folder_name
 
@@ -52,21 +51,21 @@ def give(answer: Answer, options: argparse.Namespace) -> int:
     return answer.exit
 
 
-def deliver(result: Result | Combined, options: argparse.Namespace) -> None:
+def deliver(whole: Overall, options: argparse.Namespace) -> None:
     """Write the files that were asked for and, on GitHub Actions, the job's summary and annotations."""
     files = files_wanted(options)
     if not (files or on_github()):
         return
-    result, folder = Mask()(result), files.pop("reports", None)
+    whole, folder = Mask()(whole), files.pop("reports", None)
     for name, path in files.items():
-        write_output(path, _FILES[name](result))
-    for each in targets_of(result):
+        write_output(path, _FILES[name](whole))
+    for each in whole.targets:
         for name, path in report_files(folder, each.header.path or ".").items() if folder else ():
-            write_output(path, _FILES[name](each))
+            write_output(path, _FILES[name](Overall.of(each)))
     if on_github():
-        title = result.header.target if isinstance(result, Result) else TOOL
-        tell_github(annotations(title, ci_findings(result)), stdout=not options.json)
-        add_to_job_summary(comment(result))
+        title = whole.single.header.target if whole.single else TOOL
+        tell_github(annotations(title, ci_findings(whole)), stdout=not options.json)
+        add_to_job_summary(comment(whole))
 
 
 def add_to_job_summary(markdown: str) -> None:

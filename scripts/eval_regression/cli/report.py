@@ -8,11 +8,7 @@ from eval_regression.cli.console import note
 from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.cli.outputs import add_output_flags, files_wanted, give, read_gate
 from eval_regression.errors import InputError
-from eval_regression.reports.combined import combined_json, combined_summary
-from eval_regression.reports.result_json import result_json
-from eval_regression.reports.summary import summary
-from eval_regression.results.combined import Combined
-from eval_regression.results.result import Result
+from eval_regression.results.result import Overall
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.report import Names, report_files, report_folder
@@ -46,16 +42,13 @@ def execute(options: argparse.Namespace) -> int:
         if files := files_wanted(options):
             raise InputError(f"--{min(files)} needs a comparison, and {options.path} holds a run of `mutate`; drop it")
         return give(found, options)
-    result = found.with_gate(read_gate(options))
-    if isinstance(result, Combined):
-        return give(Answer(combined_summary(result, {}), combined_json(result), result.exit(), result), options)
-    code = give(Answer(summary(result), options.json and result_json(result), result.exit(), result), options)
-    if result.folder is None and not options.json:
+    code = give(Answer.of(found.with_gate(read_gate(options)), {}), options)
+    if found.folder is None and not options.json:
         note("\nFor the full reports, add --out DIR.")
     return code
 
 
-def _result(options: argparse.Namespace) -> Result | Combined | Answer:
+def _result(options: argparse.Namespace) -> Overall | Answer:
     if options.new_file is None:
         return report_folder(options.path, Names(options.old, options.new), options.out, note)
     if options.old or options.new:

@@ -8,15 +8,12 @@ from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct
 from eval_regression.cli.outputs import add_output_flags, read_gate
 from eval_regression.cli.parsing import COMMON, flag_group
 from eval_regression.errors import InputError
-from eval_regression.selection.change import Change, set_up_change
 from eval_regression.selection.choices import edits_several, starting_folder
 from eval_regression.selection.edit import opened_edit
 from eval_regression.selection.setup import Setup, set_up_alone
 from eval_regression.verdict.evidence import Policy
-from eval_regression.workflows.blame.job import Blame
-from eval_regression.workflows.changed import Part, plan_change
-from eval_regression.workflows.comparison.job import Comparison
-from eval_regression.workflows.drafting.for_edit import WithDrafts
+from eval_regression.workflows.run.plan import Plan, plan_change
+from eval_regression.workflows.run.stages import Stages
 
 EXAMPLE = "run skills/release --blame"
 
@@ -47,26 +44,23 @@ def execute(options: argparse.Namespace) -> int:
         for flag in ("blame", "changed", "draft"):
             if getattr(options, flag):
                 raise InputError(f"--old-model compares two models on one version, so there is no edit; drop --{flag}")
-    return conduct_comparison(options, Blame.after if options.blame else lambda comparison: comparison)
+    return conduct_comparison(options)
 
 
-def conduct_comparison(options: argparse.Namespace, make_job: Callable[[Comparison], Comparison | Blame]) -> int:
+def conduct_comparison(options: argparse.Namespace, adapted: Callable[[Stages], Stages] = lambda job: job) -> int:
     if options.changed and options.target:
         raise InputError(f"--changed finds the targets itself; drop it, or leave out {options.target}")
     choices, gate = read_choices(options), read_gate(options)
 
-    def part(setup: Setup, policy: Policy) -> Part:
-        job = make_job(Comparison(setup, policy, gate, not options.no_record))
-        return WithDrafts(job) if choices.draft and not choices.old_model else job
+    def stages(setup: Setup, policy: Policy) -> Stages:
+        return adapted(Stages(setup, policy, gate, not options.no_record, options.blame))
 
     with opened_edit(starting_folder(choices.target), choices.base, choices.workspace) as edit:
-        several = options.changed or edits_several(edit, choices)
-        found = set_up_change(choices, edit) if several else set_up_alone(choices, edit)
-    if isinstance(found, Change):
-        plan = plan_change(found, part, _policy(options), gate, options.total_budget)
-        return conduct(plan, options) if plan.needs_trials else show(plan.unchanged(), options)
-    job = part(found, _policy(options))
-    return conduct(job, options, _question(job.setup)) if job.setup.needs_trials else show(job.unchanged(), options)
+        if options.changed or edits_several(edit, choices):
+            plan = plan_change(edit, choices, stages, _policy(options), gate, options.total_budget)
+        else:
+            plan = Plan.of(stages(set_up_alone(choices, edit), _policy(options)))
+    return conduct(plan, options, _question(plan)) if plan.running else show(plan.without_trials(), options)
 
 
 def _policy(options: argparse.Namespace) -> Policy:
@@ -80,8 +74,8 @@ def _policy(options: argparse.Namespace) -> Policy:
     )
 
 
-def _question(setup: Setup) -> str:
-    files = setup.changed_files
+def _question(plan: Plan) -> str:
+    files = [file for each in plan.running for file in each.setup.changed_files]
     if not files or any(file.behavioural for file in files):
         return ""
     return f"Only non-behavioral files changed ({', '.join(file.path for file in files)}). Run the evals anyway?"

@@ -11,9 +11,8 @@ from eval_regression.errors import Exit
 from eval_regression.files import json_text
 from eval_regression.reports import wording
 from eval_regression.reports.wording import CERTAINTIES, broad_finding, cost_finding, guidance, outcome, untested_lines
-from eval_regression.results.combined import Combined
 from eval_regression.results.record import Certainty, Excerpt, Untested
-from eval_regression.results.result import AssertionResult, Result
+from eval_regression.results.result import AssertionResult, Overall, Result
 from eval_regression.sarif import Finding, Rule, sarif_log
 from eval_regression.text import one_line
 from eval_regression.verdict.findings import Status
@@ -33,9 +32,11 @@ COST_RISE = Rule("COST_RISE", "warning", "The agent got more expensive")
 SKIPPED = Rule("SKIPPED", "note", "A case was skipped")
 
 
-def ci_findings(result: Result | Combined) -> list[Finding]:
-    if isinstance(result, Combined):
-        return [*(finding for each in result.worst_first for finding in ci_findings(each)), *outside_findings(result)]
+def ci_findings(whole: Overall) -> list[Finding]:
+    return [*(finding for each in whole.worst_first for finding in _findings(each)), *outside_findings(whole)]
+
+
+def _findings(result: Result) -> list[Finding]:
     return [
         *suite_findings(result),
         *(Finding(DECIDED, one_line(line, 600), _edit(result)) for line in wording.decided_lines(result)),
@@ -72,10 +73,9 @@ def suite_findings(result: Result) -> Iterator[Finding]:
         yield Finding(NO_VERDICT, one_line(result.header.stopped or guidance(result)[0], 1000), place)
 
 
-def outside_findings(result: Result | Combined) -> list[Finding]:
-    if not (isinstance(result, Combined) and result.outside):
-        return []
-    return [untested_finding(result.outside, result.outside[0].subject, result.gate.fail_on_untested)]
+def outside_findings(whole: Overall) -> list[Finding]:
+    outside = whole.outside
+    return [untested_finding(outside, outside[0].subject, whole.gate.fail_on_untested)] if outside else []
 
 
 def untested_finding(untested: Sequence[Untested], place: str, fails: bool) -> Finding:
@@ -139,7 +139,7 @@ def _edit(result: Result, otherwise: str = "") -> str:
     return files[0].path if files else otherwise or result.header.path or "."
 
 
-def sarif_json(result: Result | Combined) -> str:
+def sarif_json(whole: Overall) -> str:
     """Each target is a category of its own, so that one job of a matrix does not close another's alerts."""
-    category = "changed" if isinstance(result, Combined) else result.header.path or result.header.target
-    return json_text(sarif_log(TOOL, ci_findings(result), category))
+    category = (whole.single.header.path or whole.single.header.target) if whole.single else "changed"
+    return json_text(sarif_log(TOOL, ci_findings(whole), category))

@@ -4,9 +4,8 @@ from eval_regression.errors import Exit
 from eval_regression.reports import ci
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.wording import diff_lines, headline, row_headline
-from eval_regression.results.combined import Combined
 from eval_regression.results.record import Excerpt
-from eval_regression.results.result import Result
+from eval_regression.results.result import Overall, Result
 
 # GitHub counts 65,536 characters. Bytes are never fewer, and the rest is room for a line of the poster's own.
 COMMENT_BYTES = 65_000
@@ -18,13 +17,13 @@ _DIFF_WIDTH = 200
 _GATES = {Exit.OK: "passes", Exit.FAILED: "fails", Exit.INCONCLUSIVE: "fails for want of a verdict"}
 
 
-def comment(result: Result | Combined) -> str:
-    if isinstance(result, Result):
+def comment(whole: Overall) -> str:
+    if result := whole.single:
         return _fitted(result, headline(result), COMMENT_BYTES)
-    text = render_markdown("combined.md.j2", result=result, rows=_MOST_ROWS // 2, gate=_GATES[result.exit()])
-    for position, each in enumerate(result.worst_first):
+    text = render_markdown("overall.md.j2", result=whole, rows=_MOST_ROWS // 2, gate=_GATES[whole.exit()])
+    for position, each in enumerate(whole.worst_first):
         room = COMMENT_BYTES - len(text.encode()) - 1
-        section = _fitted(each, row_headline(each, result), room // min(len(result.targets) - position, _SHARES))
+        section = _fitted(each, row_headline(each, whole), room // min(len(whole.targets) - position, _SHARES))
         text += f"\n{section}" if len(section.encode()) <= room else ""
     return text
 

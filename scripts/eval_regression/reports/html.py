@@ -11,10 +11,9 @@ from eval_regression.program import program
 from eval_regression.reports import wording
 from eval_regression.reports.html_trials import Files, cut, trial_json
 from eval_regression.reports.rendering import render_page
-from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.decisions import DROPS
 from eval_regression.results.record import Attribution
-from eval_regression.results.result import AssertionResult, CaseResult, Result
+from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 from eval_regression.text import one_line
 from eval_regression.trial import Ending
 from eval_regression.verdict.decide import GRAVITY
@@ -45,8 +44,8 @@ class _Row:
     detail: dict[str, Any]
 
 
-def report_html(whole: Result | Combined) -> bytes:
-    targets = targets_of(whole)
+def report_html(whole: Overall) -> bytes:
+    targets = whole.worst_first
     cases = [(result, case) for result in targets for case in result.cases]
     cases.sort(key=lambda each: GRAVITY.index(each[1].status))
     causes, blamed = _causes(targets)
@@ -55,8 +54,8 @@ def report_html(whole: Result | Combined) -> bytes:
         ("words", "files", "trials"),
         whole=whole,
         targets=targets,
-        single=whole if isinstance(whole, Result) else None,
-        rows=_rows(cases, blamed, several=isinstance(whole, Combined)),
+        single=whole.single,
+        rows=_rows(cases, blamed, several=not whole.single),
         causes=causes,
         statuses=Counter(case.status.value for _, case in cases),
         troubles=Counter(trouble for _, case in cases for trouble in _troubles(case)),

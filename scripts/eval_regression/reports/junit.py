@@ -8,8 +8,7 @@ from eval_regression.errors import Exit
 from eval_regression.reports import wording
 from eval_regression.reports.ci import BREAK, NO_VERDICT, TOOL, cause, lines, outside_findings, shift, suite_findings
 from eval_regression.reports.wording import guidance, headline, untested_lines
-from eval_regression.results.combined import Combined, targets_of
-from eval_regression.results.result import AssertionResult, CaseResult, Result
+from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 from eval_regression.sarif import Finding
 from eval_regression.text import one_line, printable
 from eval_regression.verdict.findings import Status
@@ -17,11 +16,11 @@ from eval_regression.verdict.findings import Status
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def junit_xml(result: Result | Combined) -> str:
-    suites = list(map(_target_suite, targets_of(result)))
-    if isinstance(result, Combined):
+def junit_xml(whole: Overall) -> str:
+    suites = list(map(_target_suite, whole.worst_first))
+    if not whole.single:
         test = _element("testcase", classname=TOOL, name="the change as a whole")
-        for finding in outside_findings(result):
+        for finding in outside_findings(whole):
             tag = "failure" if finding.severity == "error" else "skipped"
             test.append(_element(tag, message=finding.message))
         suites.append(_suite("the change", [test]))

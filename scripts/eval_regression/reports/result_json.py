@@ -1,14 +1,59 @@
 """`result.json`, which is also what --json prints. Fields may be added; none may change."""
 
+from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from eval_regression.codec import encode
 from eval_regression.results.decisions import overruled_grades
 from eval_regression.results.denials import denials
-from eval_regression.results.record import Certainty
-from eval_regression.results.result import AssertionResult, CaseResult, Result
+from eval_regression.results.record import Certainty, RunCounts
+from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 
 FORMAT = 1
+
+
+def overall_json(whole: Overall) -> dict[str, Any]:
+    """Every run has the same fields: those of one target's result, and `targets`."""
+    targets = list(map(result_json, whole.targets))
+    return {**(targets[0] if whole.single else _joined(whole, targets)), "targets": targets}
+
+
+def _joined(whole: Overall, targets: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Lists are joined, with each case as TARGET/ID. Any other field that does not add up is the first target's."""
+    joined: dict[str, Any] = {"cases": [], "changed_files": []}
+    for target in targets:
+        for name, value in target.items():
+            if isinstance(value, list):
+                joined.setdefault(name, []).extend(_qualified(target["target"], name, each) for each in value)
+            else:
+                joined.setdefault(name, value)
+    rated = [case["pass_rate"] for case in joined["cases"] if None not in case["pass_rate"].values()]
+    if blamed := [each.header.blamed for each in whole.targets if each.header.blamed]:
+        runs = sum((each.runs for each in blamed), RunCounts())
+        joined["blame"] = {"runs": encode(runs), "patch": next((each.patch for each in blamed if each.patch), None)}
+    return joined | {
+        "format": FORMAT,
+        "target": ", ".join(each["target"] for each in targets),
+        "verdict": whole.verdict.value,
+        "pass_rate": {side: fmean(rates[side] for rates in rated) if rated else None for side in ("old", "new")},
+        **{name: any(each[name] for each in targets) for name in ("broad_drop", "broad_suspect", "partial", "paused")},
+        "iteration_dir": str(whole.folder) if whole.folder else None,
+        "base": whole.base,
+        "stopped": next(filter(None, (each["stopped"] for each in targets)), None),
+        "runs": encode(whole.run_counts),
+        "usage": {**joined.get("usage", {}), "spent": encode(whole.spent)},
+        "changed_files": list({each["path"]: each for each in joined["changed_files"]}.values()),
+        "untested": encode(whole.untested),
+        "unreached": list(whole.unreached),
+        "notes": list(whole.notes),
+    }
+
+
+def _qualified(target: str, listing: str, entry: Any) -> Any:
+    key = "id" if listing == "cases" else "case"
+    is_a_case = listing != "suite_changes" and isinstance(entry, dict) and entry.get(key)
+    return {**entry, key: f"{target}/{entry[key]}"} if is_a_case else entry
 
 
 def result_json(result: Result) -> dict[str, Any]:

@@ -8,14 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.files import json_text, write_atomically
+from eval_regression.reports.comment import comment
 from eval_regression.reports.html import report_html
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.result_json import result_json
+from eval_regression.reports.result_json import overall_json
 from eval_regression.reports.wording import UNKNOWN, broad_finding
-from eval_regression.results.result import Result
+from eval_regression.results.result import Overall, Result
 from eval_regression.trial import Ending
 from eval_regression.verdict.findings import Status
-from eval_regression.workspace.layout import METADATA_FILE, NEW, OLD, defuse, eval_ids, grading_json, metadata_json
+from eval_regression.workspace.layout import (
+    METADATA_FILE,
+    NEW,
+    OLD,
+    defuse,
+    eval_ids,
+    grading_json,
+    metadata_json,
+    write_plan,
+)
 
 _DELTA_FORMATS = {"pass_rate": "+.2f", "time_seconds": "+.1f", "tokens": "+.0f"}
 _METHOD = "Means and deviations are over cases, so the extra runs of a suspect do not tilt them."
@@ -99,9 +109,21 @@ def save_reports(result: Result, folder: Path) -> None:
     write_atomically(folder / "benchmark.json", json.dumps(benchmark, ensure_ascii=False))
     write_atomically(folder / "benchmark.md", render_markdown("benchmark.md.j2", benchmark=benchmark))
     write_atomically(folder / "regression-report.md", render_markdown("regression-report.md.j2", result=result))
-    write_atomically(folder / "report.html", report_html(result))
-    indent = 2 if len(result.cases) <= _READ_BY_EYE else None  # indenting makes the encoder five times slower
-    write_atomically(folder / "result.json", json.dumps(result_json(result), indent=indent, ensure_ascii=False) + "\n")
+    _save_page_and_json(Overall.of(result), folder)
+
+
+def save_plan(whole: Overall, folder: Path) -> None:
+    """The reports on several targets, each of which has an iteration of its own."""
+    write_atomically(folder / "regression-report.md", comment(whole))
+    _save_page_and_json(whole, folder)
+    write_plan(folder, whole)
+
+
+def _save_page_and_json(whole: Overall, folder: Path) -> None:
+    write_atomically(folder / "report.html", report_html(whole))
+    document = overall_json(whole)
+    indent = 2 if len(document["cases"]) <= _READ_BY_EYE else None  # indenting makes the encoder five times slower
+    write_atomically(folder / "result.json", json.dumps(document, indent=indent, ensure_ascii=False) + "\n")
 
 
 def save_metadata(result: Result, folder: Path) -> None:

@@ -1,7 +1,7 @@
 """The summary for a terminal: the answer first, and paths to the detail."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from eval_regression.config import claude_folder
@@ -11,6 +11,8 @@ from eval_regression.reports import wording
 from eval_regression.reports.ci import lines, shift
 from eval_regression.reports.wording import (
     CERTAINTIES,
+    CHECK_THE_REST,
+    NOTHING_TO_TEST,
     Cause,
     answer,
     broad_finding,
@@ -23,12 +25,12 @@ from eval_regression.reports.wording import (
     located,
     percent,
     rest,
+    row_headline,
     trials,
     untested_lines,
 )
-from eval_regression.results.combined import Combined
 from eval_regression.results.record import Certainty, Excerpt
-from eval_regression.results.result import AssertionResult, Result
+from eval_regression.results.result import AssertionResult, Overall, Result
 from eval_regression.suite.layout import PROJECT
 from eval_regression.text import counted, one_line, shown_path, some
 from eval_regression.verdict.findings import Status, Verdict
@@ -39,11 +41,37 @@ _SHOWN = 5
 _IN_DETAIL = 2
 """So many entries of a list get their evidence too. The report has all of it."""
 _LINES_SHOWN = 8
+_TARGETS_SHOWN = 12
+_TARGETS_IN_DETAIL = 3
 _PROJECT = "CLAUDE.md, what it loads, or .claude"
 
 
+def overall_summary(whole: Overall, blame_commands: Mapping[str, str]) -> str:
+    """The commands are keyed by the targets' paths."""
+    if result := whole.single:
+        return summary(result, blame_commands.get(result.header.path, ""))
+    targets = whole.worst_first
+    rows = [f"{one_line(each.header.target, 40)}: {row_headline(each, whole).capitalize()}" for each in targets]
+    details = [block for each in targets if (block := _detail(each, blame_commands.get(each.header.path, "")))]
+    advice = CHECK_THE_REST if whole.untested else NOTHING_TO_TEST if whole.verdict is Verdict.UNCHANGED else ""
+    figures = [f"Trials:         {trials(whole.run_counts, whole.spent)}"]
+    return joined(
+        [answer(whole)],
+        *in_order(whole, [listed(f"{counted(len(rows), 'target')}:", rows, _TARGETS_SHOWN)]),
+        *details[:_TARGETS_IN_DETAIL],
+        listed("Notes:", [one_line(note) for note in whole.notes]),
+        [advice],
+        [*figures, f"In a browser:   {shown_path(whole.folder / 'report.html')}"] if whole.folder else [],
+    )
+
+
+def _detail(result: Result, blame_command: str) -> list[str]:
+    text = joined(*findings(result), *remarks(result), *next_steps(result, blame_command))
+    return [f"== {one_line(result.header.target)} ==", text] if text else []
+
+
 def summary(result: Result, blame_command: str = "") -> str:
-    header = result.header
+    header, whole = result.header, Overall.of(result)
     if header.breaks or result.verdict is Verdict.UNCHANGED:
         same = (
             []
@@ -51,12 +79,12 @@ def summary(result: Result, blame_command: str = "") -> str:
             else [f"No changes in {_PROJECT if header.path == PROJECT else header.path or header.target}."]
         )
         lead = [headline(result)] if header.breaks or result.untested else []
-        return joined([*lead, *same], *in_order(result, findings(result)), *remarks(result), guidance(result))
+        return joined([*lead, *same], *in_order(whole, findings(result)), *remarks(result), guidance(result))
     return joined(
-        [answer(result)],
-        *in_order(result, findings(result)),
+        [answer(whole)],
+        *in_order(whole, findings(result)),
         *remarks(result),
-        [*(each for each in guidance(result) if each != answer(result)), caveat(result)],
+        [*(each for each in guidance(result) if each != answer(whole)), caveat(result)],
         *next_steps(result, blame_command),
         [*_figures(result), *_paths(result)],
     )
@@ -66,11 +94,11 @@ def joined(*blocks: Sequence[str]) -> str:
     return "\n\n".join(filter(None, ("\n".join(filter(None, block)) for block in blocks)))
 
 
-def in_order(result: Result | Combined, found: Sequence[list[str]]) -> list[list[str]]:
+def in_order(whole: Overall, found: Sequence[list[str]]) -> list[list[str]]:
     """What was not tested comes first, unless something worse was found. With no report, it is never cut short."""
-    lines = untested_lines(result.untested)
-    gaps = listed("Not tested:", lines, _SHOWN if result.folder else len(lines))
-    return [gaps, *found] if result.verdict in (Verdict.SAFE, Verdict.UNCHANGED) else [*found, gaps]
+    lines = untested_lines(whole.untested)
+    gaps = listed("Not tested:", lines, _SHOWN if whole.folder else len(lines))
+    return [gaps, *found] if whole.verdict in (Verdict.SAFE, Verdict.UNCHANGED) else [*found, gaps]
 
 
 def findings(result: Result) -> list[list[str]]:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from eval_regression.corpus.changes import Severity
 from eval_regression.edit.breaks import Break
 from eval_regression.program import program
-from eval_regression.results.combined import Combined, targets_of
 from eval_regression.results.decisions import ledger_text, overruled_grades
 from eval_regression.results.record import Certainty, Excerpt, RunCounts, Untested
-from eval_regression.results.result import AssertionResult, CaseResult, Result
+from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 from eval_regression.text import counted, one_line, shown_path, some
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
@@ -34,32 +33,32 @@ NOTHING_TO_TEST = "Nothing to test. To compare with an earlier commit, pass --ba
 _SAFE_TO_COMMIT = "No regressions. Safe to commit."
 
 
-def headline(result: Result | Combined) -> str:
-    if result.verdict is Verdict.SAFE and any(each.is_too_expensive for each in targets_of(result)):
+def headline(result: Result) -> str:
+    return overall_headline(Overall.of(result))
+
+
+def overall_headline(whole: Overall) -> str:
+    if whole.verdict is Verdict.SAFE and any(each.is_too_expensive for each in whole.targets):
         return "No regression, but it costs more than your limit allows"
-    if result.verdict is Verdict.SAFE and _has_accepted(result):
-        return "Only accepted regressions in what ran" if result.untested else "Only accepted regressions"
-    if result.untested and result.verdict is Verdict.SAFE:
+    if whole.verdict is Verdict.SAFE and any(each.counts[Status.ACCEPTED] for each in whole.targets):
+        return "Only accepted regressions in what ran" if whole.untested else "Only accepted regressions"
+    if whole.untested and whole.verdict is Verdict.SAFE:
         return "No regression in what ran"
-    if result.untested and result.verdict is Verdict.UNCHANGED:
+    if whole.untested and whole.verdict is Verdict.UNCHANGED:
         return "Nothing ran"
-    return HEADLINES[result.verdict]
+    return HEADLINES[whole.verdict]
 
 
-def row_headline(each: Result, whole: Combined) -> str:
-    """For one target of several. None is safe to commit while a part of the change is untested."""
+def row_headline(each: Result, whole: Overall) -> str:
+    """None of the targets is safe to commit while a part of the change is untested."""
     return "No regression" if whole.untested and headline(each) == HEADLINES[Verdict.SAFE] else headline(each)
 
 
-def answer(result: Result | Combined) -> str:
+def answer(whole: Overall) -> str:
     """The first line of a summary."""
-    if headline(result) != HEADLINES[Verdict.SAFE]:
-        return headline(result)
-    return _safe(result)[0] if isinstance(result, Result) else _SAFE_TO_COMMIT
-
-
-def _has_accepted(result: Result | Combined) -> bool:
-    return any(each.counts[Status.ACCEPTED] for each in targets_of(result))
+    if (text := overall_headline(whole)) != HEADLINES[Verdict.SAFE]:
+        return text
+    return _safe(whole.single)[0] if whole.single else _SAFE_TO_COMMIT
 
 
 def caveat(result: Result) -> str:

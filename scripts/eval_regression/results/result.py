@@ -19,6 +19,8 @@ from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
 
+_WORST_FIRST = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.SUSPECT, Verdict.SAFE, Verdict.UNCHANGED)
+
 
 @dataclass(frozen=True)
 class AssertionResult:
@@ -202,6 +204,62 @@ class Result:
 
     def with_header(self, **fields: Any) -> "Result":
         return replace(self, record=replace(self.record, header=replace(self.header, **fields)))
+
+
+@dataclass(frozen=True)
+class Overall:
+    """One verdict on all the targets of a run."""
+
+    targets: tuple[Result, ...] = ()
+    base: str = ""
+    """The commit that they were compared with."""
+    outside: tuple[Untested, ...] = ()
+    """What is untested and belongs to none of the targets, such as an edited skill with no evals."""
+    unreached: tuple[str, ...] = ()
+    """The changed files that selected nothing."""
+    notes: tuple[str, ...] = ()
+    spent: Usage = field(default_factory=Usage)
+    folder: Path | None = None
+    """Holds the reports on the whole, if anything ran."""
+    gate: Gate = field(default_factory=Gate)
+    alone: bool = False
+    """The user meant one target, and not whatever the change reaches. Its iteration is then that of the whole."""
+
+    @staticmethod
+    def of(result: Result) -> "Overall":
+        header = result.header
+        return Overall(
+            (result,), header.base or "", spent=header.spent, folder=result.folder, gate=result.gate, alone=True
+        )
+
+    @property
+    def single(self) -> Result | None:
+        return self.targets[0] if self.alone else None
+
+    @property
+    def verdict(self) -> Verdict:
+        return min((each.verdict for each in self.targets), key=_WORST_FIRST.index, default=Verdict.UNCHANGED)
+
+    @property
+    def worst_first(self) -> list[Result]:
+        return sorted(self.targets, key=lambda each: _WORST_FIRST.index(each.verdict))
+
+    @property
+    def untested(self) -> tuple[Untested, ...]:
+        return tuple(dict.fromkeys([*self.outside, *(entry for each in self.targets for entry in each.untested)]))
+
+    @property
+    def run_counts(self) -> RunCounts:
+        return sum((each.run_counts for each in self.targets), RunCounts())
+
+    def with_gate(self, gate: Gate) -> "Overall":
+        return replace(self, targets=tuple(each.with_gate(gate) for each in self.targets), gate=gate)
+
+    def exit(self) -> Exit:
+        codes = {each.exit() for each in self.targets}
+        if Exit.FAILED in codes or (self.gate.fail_on_untested and self.outside):
+            return Exit.FAILED
+        return Exit.INCONCLUSIVE if Exit.INCONCLUSIVE in codes else Exit.OK
 
 
 def decide_record(record: Record, folder: Path | None) -> Result:

@@ -4,13 +4,14 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from eval_regression.codec import UNHASHED
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.selection.lookup import NoTarget, resolve_target
 from eval_regression.suite.discover import find_suites
-from eval_regression.suite.layout import PLUGIN_FILE
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT
 from eval_regression.suite.model import Depth
 from eval_regression.tree import is_within
 from eval_regression.versions.targets import Target
@@ -31,12 +32,19 @@ class Choices:
     fresh: bool = False
     in_steps: bool = False
     runner: RunnerOptions = field(default_factory=RunnerOptions)
-    budget: Budget = field(default_factory=Budget)
+    budget: Budget = field(default_factory=Budget, metadata={UNHASHED: True})
     draft: bool = False
     """A model adds cases, so the target needs no suite."""
     draft_cases: int | None = None
     sandboxed: tuple[str, ...] = ()
     """The targets, by name or path, for which the config file switches the sandbox on."""
+    replay: tuple[str, ...] = field(default=(), metadata={UNHASHED: True})
+    """The flags with which another command asks for the same trials."""
+    here: str = field(default=".", metadata={UNHASHED: True})
+    """The folder in which the command was given."""
+
+    def is_at(self, folder: Path) -> bool:
+        return Path(self.here).resolve() == folder
 
 
 def starting_folder(target: str | None) -> Path:
@@ -54,17 +62,18 @@ def plain_top(target: str | None) -> Path:
 
 
 def edits_several(edit: RepositoryEdit, choices: Choices) -> bool:
-    """Whether a command that names nothing means more than one target."""
+    """Whether a command that names nothing means whatever the edit reaches, and not one target."""
     if choices.target or choices.old_model or choices.evals or choices.cases or choices.tags:
         return False
     targets = [each for each in edit.targets if not each.form or choices.draft or find_suites(edit.now, each.path)]
-    if len(targets) < 2:
+    only_the_project = edit.targets and all(each.root == PROJECT for each in edit.targets)
+    if len(targets) < 2 and (targets or not only_the_project):
         return False
     try:
         here = resolve_target(edit.now, edit.repository.root, None)
     except NoTarget:
         return True
-    at_the_top = Path.cwd().resolve() == edit.repository.root
+    at_the_top = choices.is_at(edit.repository.root)
     return at_the_top or (here.is_plugin and sum(is_within(each.path, here.path) for each in targets) > 1)
 
 
@@ -73,7 +82,8 @@ def find_target(edit: RepositoryEdit, choices: Choices) -> Target:
     try:
         target = resolve_target(edit.now, edit.repository.root, choices.target, has_suite=bool(choices.evals))
     except NoTarget:
-        match [each for each in edit.targets if not each.form or find_suites(edit.now, each.path)] or edit.targets:
+        testable = [each for each in edit.targets if not each.form or find_suites(edit.now, each.path)]
+        match _edited(edit, testable or edit.targets):
             case []:
                 raise
             case [only]:
@@ -85,9 +95,14 @@ def find_target(edit: RepositoryEdit, choices: Choices) -> Target:
     if choices.target or choices.old_model or choices.cases or choices.tags:
         return target
     match edit.targets:
-        case [only] if only.form and Path.cwd().resolve() == edit.repository.root and not choices.evals:
+        case [only] if only.form and choices.is_at(edit.repository.root) and not choices.evals:
             return only if only.root != target.root or find_suites(edit.now, only.path) else target
     if not target.is_plugin:
         return target
-    inside = [each for each in edit.targets if each.root == target.root]
+    inside = _edited(edit, [each for each in edit.targets if each.root == target.root])
     return inside[0] if len(inside) == 1 and find_suites(edit.now, inside[0].path) else target
+
+
+def _edited(edit: RepositoryEdit, targets: list[Target]) -> list[Target]:
+    """Without those that only point at a file of the others."""
+    return [each for each in targets if any(is_within(path, each.path) for path in edit.reach.changed)] or targets

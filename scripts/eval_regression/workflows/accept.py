@@ -18,10 +18,9 @@ from eval_regression.text import one_line, some
 from eval_regression.verdict.findings import Status
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.report import latest_comparison, read_iteration, report_again
-from eval_regression.workspace.combined import COMBINED_FILE, read_combined
 from eval_regression.workspace.iteration import Iteration
-from eval_regression.workspace.layout import METADATA_FILE
-from eval_regression.workspace.read import Listing, holds_comparison
+from eval_regression.workspace.layout import METADATA_FILE, PLAN_FILE
+from eval_regression.workspace.read import Listing, holds_comparison, read_plan
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ def _latest_workspaces() -> set[Path]:
 
 def _chosen_target(iterations: Sequence[Path], case_id: str) -> tuple[Path, str]:
     """Of the targets of one plan, the one in which this case dropped. The plan's own reports call it `TARGET/ID`."""
-    parts = (read_combined(each)[1] if (each / COMBINED_FILE).is_file() else [each] for each in iterations)
+    parts = (read_plan(each)[1] if (each / PLAN_FILE).is_file() else [each] for each in iterations)
     folders = sorted({folder for each in parts for folder in each}) or iterations
     dropped = [
         (folder, each.case.id)

@@ -1,14 +1,16 @@
 """What a command has to say when it is done."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import Exit
-from eval_regression.results.combined import Combined
-from eval_regression.results.result import Result
+from eval_regression.reports.result_json import overall_json
+from eval_regression.reports.summary import overall_summary
+from eval_regression.results.result import Overall
 from eval_regression.runners.subagent import Pending
 
 
@@ -19,8 +21,12 @@ class Answer:
     text: str
     document: Any
     exit: Exit = Exit.OK
-    result: Result | Combined | None = None
+    result: Overall | None = None
     """For the outputs to CI, if the job has a verdict."""
+
+    @staticmethod
+    def of(whole: Overall, blame_commands: Mapping[str, str]) -> "Answer":
+        return Answer(overall_summary(whole, blame_commands), overall_json(whole), whole.exit(), whole)
 
 
 class Action(Enum):

@@ -1,24 +1,26 @@
 """--dry-run: what a job would pay for, found by running it until it first would."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from eval_regression.codec import encode
 from eval_regression.engine.scheduler import DEFAULT_JOBS, Round
 from eval_regression.engine.trials import Request
-from eval_regression.results.record import Run
+from eval_regression.reports.wording import untested_lines
+from eval_regression.results.record import Run, Untested
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.crew import ChosenCrew, choose_in_session, make_crew
-from eval_regression.workflows.job import Job, make_engine
+from eval_regression.workflows.job import Measurable, make_engine
 
 TYPICAL_RUN_USD = 0.58
 """The mean of recorded runs of real models."""
 
 
-def dry_run(job: Job) -> Answer:
+def dry_run(job: Measurable) -> Answer:
     batch = first_paid_round(job)
     if batch is None:
         return plan_answer(job.setup, None, 0, "", {"planned_regrades": 0})
@@ -31,7 +33,7 @@ def dry_run(job: Job) -> Answer:
     return plan_answer(job.setup, batch, batch.runs, text, {"planned_regrades": batch.regrades})
 
 
-def first_paid_round(job: Job) -> Round | None:
+def first_paid_round(job: Measurable) -> Round | None:
     """None if the cache serves the whole job. Nothing is paid or written."""
     try:
         job.measure(make_engine(job.setup, _crew(job.setup), _Halting(), None))
@@ -82,3 +84,34 @@ class _Halting:
 
     def finished(self, request: Request, run: Run) -> None:
         raise AssertionError("a dry run does no work")
+
+
+def dry_run_of_several(answers: Sequence[Answer], untested: Sequence[Untested]) -> Answer:
+    targets = [each.document for each in answers]
+    paying = [each for each in targets if each["planned_runs"]]
+    runs = sum(each["planned_runs"] for each in targets)
+
+    def total(name: str) -> float | None:
+        """A target that has never run is priced like the others."""
+        known = [each for each in paying if each[name] is not None]
+        if not known:
+            return None if paying else 0.0
+        return float(runs * sum(each[name] for each in known) / sum(each["planned_runs"] for each in known))
+
+    cost = total("estimated_cost_usd")
+    document = {
+        "dry_run": True,
+        "cases": sum(each["cases"] for each in targets),
+        "planned_runs": runs,
+        "estimated_cost_usd": cost,
+        "estimated_seconds": total("estimated_seconds"),
+        "untested": encode(untested),
+        "targets": targets,
+    }
+    price = "cost unknown" if cost is None else f"about ${cost:.2f}"
+    lines = [
+        f"{counted(len(targets), 'target')} would take {counted(runs, 'run')}, {price}, and more if any looks broken.",
+        *(f"  {each.text.splitlines()[0]}" for each in answers),
+        *(f"Not tested: {line}" for line in untested_lines(untested)),
+    ]
+    return Answer("\n".join(lines), document)

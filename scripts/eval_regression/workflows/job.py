@@ -33,6 +33,8 @@ class Session:
     """Who graded the assertions that need a judge, if there were any."""
     moment: str = ""
     """The time that all targets of one plan are stamped with."""
+    fallback: str = ""
+    """Why the runner is not the one that the user would expect."""
 
     @property
     def stopped(self) -> str:
@@ -50,6 +52,8 @@ class Session:
 
     def notes(self, setup: Setup) -> Iterator[str]:
         """What a reader should know about the runner."""
+        if self.fallback:
+            yield self.fallback
         if RUNNERS[self.runner].in_session:
             yield "Subagents are not isolated: they could have read the evals or another version."
         reports_cost = RUNNERS[self.runner].reports_cost or self.meter.spent.cost_usd is not None
@@ -57,14 +61,16 @@ class Session:
             yield "This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs."
 
 
-class Job(Protocol):
-    """A frozen dataclass, so that it can be saved between steps."""
-
+class Measurable(Protocol):
     @property
     def setup(self) -> Setup: ...
 
     def measure(self, engine: Engine) -> Any:
         """Ask for trials, and do nothing else: this is run again from its start after every pause."""
+
+
+class Job(Measurable, Protocol):
+    """A frozen dataclass, so that it can be saved between steps."""
 
     def conclude(self, measured: Any, session: Session) -> Answer:
         """Write the results."""
@@ -106,12 +112,6 @@ def make_engine(
     return Engine(source, observer, throttle, fresh, dry=iteration is None)
 
 
-def fingerprint(job: Any) -> str:
-    """Budgets may change between two parts of one job."""
-    choices = replace(job.setup.choices, budget=Budget())
-    return digest(type(job).__name__, with_setup(job, replace(job.setup, choices=choices)))
-
-
-def with_setup(job: Any, setup: Setup) -> Any:
-    """A job that only wraps another has its set-up from that one."""
-    return replace(job, job=with_setup(job.job, setup)) if hasattr(job, "job") else replace(job, setup=setup)
+def fingerprint(job: Job) -> str:
+    """It leaves out the budget, which may change between two parts of one job."""
+    return digest(type(job).__name__, job)

@@ -10,15 +10,12 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.files import parse_text
 from eval_regression.importers.plugin_eval import read_plugin_evals
 from eval_regression.importers.skill_creator import ForeignIteration
-from eval_regression.reports.combined import save_combined
-from eval_regression.reports.save import save_metadata, save_reports
-from eval_regression.results.combined import Combined
+from eval_regression.reports.save import save_metadata, save_plan, save_reports
 from eval_regression.results.record import Record
-from eval_regression.results.result import Result, decide_record
+from eval_regression.results.result import Overall, Result, decide_record
 from eval_regression.workflows.answer import Answer
-from eval_regression.workspace.combined import COMBINED_FILE, plan_of, read_combined
-from eval_regression.workspace.layout import METADATA_FILE, MUTATION_FILE, MUTATION_REPORT_FILE
-from eval_regression.workspace.read import Listing, holds_comparison, is_own, natural, read_own
+from eval_regression.workspace.layout import METADATA_FILE, MUTATION_FILE, MUTATION_REPORT_FILE, PLAN_FILE
+from eval_regression.workspace.read import Listing, holds_comparison, is_own, natural, plan_of, read_own, read_plan
 
 _OTHER_JOBS = frozenset({"score.json", MUTATION_FILE, "init.json"})
 """Marks an iteration of ours that was never meant to hold a comparison."""
@@ -32,9 +29,7 @@ class Names:
     new: str | None = None
 
 
-def report_folder(
-    path: Path, names: Names, out: Path | None, tell: Callable[[str], None]
-) -> Result | Combined | Answer:
+def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[str], None]) -> Overall | Answer:
     """Report on an iteration, or on a workspace's latest comparison. Only our own iteration is written to."""
     if not path.is_dir():
         problem = "is a file" if path.exists() else "does not exist"
@@ -42,7 +37,7 @@ def report_folder(
     path = path.resolve()
     folder = latest_comparison(path, tell)
     top = Listing.of(folder)
-    if COMBINED_FILE in top.files:
+    if PLAN_FILE in top.files:
         return _report_plan(folder, out)
     with _naming(folder):
         if MUTATION_FILE in top.files:
@@ -51,7 +46,7 @@ def report_folder(
         record = _own_record(top, names) if own else Mask()(ForeignIteration(top, names.old, names.new).read())
     if not own or (out and out.resolve() != folder):
         return _saved(record, out)
-    return report_again(record, folder)
+    return Overall.of(report_again(record, folder))
 
 
 def read_iteration(folder: Path) -> Record:
@@ -69,17 +64,17 @@ def report_again(record: Record, folder: Path) -> Result:
     return result
 
 
-def report_files(old: Path, new: Path, out: Path | None) -> Result:
+def report_files(old: Path, new: Path, out: Path | None) -> Overall:
     return _saved(Mask()(read_plugin_evals(old, new)), out)
 
 
-def _report_plan(folder: Path, out: Path | None) -> Combined:
-    combined, iterations = read_combined(folder)
+def _report_plan(folder: Path, out: Path | None) -> Overall:
+    whole, iterations = read_plan(folder)
     if missing := [each for each in iterations if not each.is_dir()]:
         raise InputError(f"{missing[0]} is missing; restore it, or run the comparison again")
-    combined = replace(combined, targets=tuple(decide_record(read_iteration(each), each) for each in iterations))
-    save_combined(combined, out or folder)
-    return replace(combined, folder=out or folder)
+    whole = replace(whole, targets=tuple(decide_record(read_iteration(each), each) for each in iterations))
+    save_plan(whole, out or folder)
+    return replace(whole, folder=out or folder)
 
 
 def _saved_mutation(top: Listing) -> Answer:
@@ -117,14 +112,14 @@ def latest_comparison(path: Path, tell: Callable[[str], None]) -> Path:
     return folder
 
 
-def _saved(record: Record, out: Path | None) -> Result:
+def _saved(record: Record, out: Path | None) -> Overall:
     if out is None:
-        return decide_record(record, None)
+        return Overall.of(decide_record(record, None))
     if out.exists() and not _may_overwrite(out):
         raise InputError(f"{out} holds other files; give --out a new or empty folder, or that of an earlier report")
     result = decide_record(record, out.resolve())
     save_reports(result, out)
-    return result
+    return Overall.of(result)
 
 
 def _may_overwrite(folder: Path) -> bool:

@@ -9,24 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.codec import decode, encode
+from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
+from eval_regression.results.result import Overall
 from eval_regression.runners.kinds import RUNNERS
-from eval_regression.workflows.blame.job import Blame
-from eval_regression.workflows.changed import Plan
-from eval_regression.workflows.comparison.job import Comparison
-from eval_regression.workflows.drafting.for_edit import WithDrafts
 from eval_regression.workflows.init.job import Init
 from eval_regression.workflows.job import Job
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.revert import Revert
+from eval_regression.workflows.run.plan import Plan
+from eval_regression.workflows.run.stages import Stages
 from eval_regression.workflows.score.job import Score
 from eval_regression.workspace.iteration import Iteration
 
-JOBS: dict[str, type[Job]] = {
-    kind.__name__: kind for kind in (Comparison, Blame, Score, Mutation, Revert, WithDrafts, Init, Plan)
-}
-_FORMAT = 2  # the first held every file in itself
+JOBS: dict[str, type[Job]] = {kind.__name__: kind for kind in (Plan, Score, Mutation, Revert, Init)}
+_FORMAT = 3  # 1 held every file in itself, and 2 had a class of job for each stage of a run
 _LARGE_BYTES = 4096
 _STORED_APART = "\0file"
 
@@ -66,12 +64,33 @@ def load_job(iteration: Iteration) -> tuple[Job, str]:
             raise InputError(f"{iteration.folder}: a later release started this job; update eval-regression")
         if plan["runner"] not in RUNNERS:
             raise ValueError(plan["runner"])
-        return decode(JOBS[plan["job"]["class"]], plan["job"]), plan["runner"]
+        job = plan["job"]
+        return _migrated(job) if plan["format"] < _FORMAT else decode(JOBS[job["class"]], job), plan["runner"]
     except (FileNotFoundError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError, TypeError):
         raise InputError(
             f"{_plan(iteration)}: the saved job is damaged; repeat the command that started it, "
             "which reuses the finished trials"
         ) from None
+
+
+def _migrated(job: dict[str, Any]) -> Job:
+    def stages(part: dict[str, Any], budget: Any = None) -> Stages:
+        part = part["job"] if part["class"] == "WithDrafts" else part
+        if budget:
+            part["setup"]["choices"]["budget"] = budget
+        return decode(Stages, {**part, "blames": part["class"] == "Blame"})
+
+    if job["class"] in ("Comparison", "Blame", "WithDrafts"):
+        return Plan.of(stages(job))
+    if job["class"] != "Plan":
+        return decode(JOBS[job["class"]], job)
+    setup = job["setup"]
+    return Plan(
+        tuple(stages(part, job["budget_for_each"]) for part in job["parts"]),
+        decode(Overall, {**job, "base": setup["base"], "outside": setup["untested"], "notes": setup["notes"]}),
+        setup["workspace"],
+        decode(Budget, setup["choices"]["budget"]),
+    )
 
 
 def _plan(iteration: Iteration) -> Path:

@@ -31,7 +31,6 @@ from eval_regression.workflows.job import (
     fingerprint,
     finish,
     make_engine,
-    with_setup,
 )
 from eval_regression.workflows.saved_job import load_job, save_job
 from eval_regression.workflows.worker import Order
@@ -65,11 +64,10 @@ def start(job: Job, question: str = "") -> Step | Answer:
     setup = job.setup
     runner, fallback = choose_in_session(setup)
     name = digest(fingerprint(job), runner)
-    if fallback:
-        job = with_setup(job, replace(setup, notes=(*setup.notes, fallback)))
     iteration = next(unfinished(Path(setup.workspace), name), None) or new_iteration(Path(setup.workspace))
     save_job(iteration, job, runner)
     iteration.remember("fingerprint", name)
+    iteration.remember("fallback", fallback)
     iteration.forget("outcome", "errors", Order.STOP.value)
     forget_attempts(iteration.jobs)
     worker.give_order(iteration, Order.PAUSE)  # a worker that is running has the earlier budget
@@ -163,7 +161,8 @@ def _go_on(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
     except Waiting as waiting:
         return person.step or _dispatch(iteration, waiting, budget.jobs or _BATCH)
     command = f"{program()} next {shlex.quote(str(iteration.folder))}"
-    session = Session(iteration, engine.meter, crew.name, command, crew.judge_name(setup.runnable))
+    judge = crew.judge_name(setup.runnable)
+    session = Session(iteration, engine.meter, crew.name, command, judge, fallback=iteration.recall("fallback"))
     if session.paused:
         return person.step or Step(Action.CONTINUE, iteration.folder)
     answer = finish(job, measured, session)

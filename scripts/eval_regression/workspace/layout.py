@@ -1,6 +1,7 @@
 """Writing a record in the one layout that serves people, skill-creator's aggregator and its viewer."""
 
 import json
+import os
 import re
 import shutil
 import unicodedata
@@ -11,10 +12,11 @@ from typing import Any
 
 from eval_regression.codec import digest, encode
 from eval_regression.credentials import Mask
-from eval_regression.files import is_binary, json_text
+from eval_regression.files import is_binary, json_text, write_atomically
 from eval_regression.grading.files import summary_json
 from eval_regression.grading.transcript import render
 from eval_regression.results.record import CaseRecord, Record, Run
+from eval_regression.results.result import Overall
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Grade, Trial, Usage
 from eval_regression.versions.version import Version
@@ -59,6 +61,7 @@ def _folded(path: str) -> str:
 
 FORMAT = 1
 METADATA_FILE = "iteration_metadata.json"
+PLAN_FILE, PLAN_LINK = "changed.json", ".plan"
 MUTATION_FILE, MUTATION_REPORT_FILE = "mutation.json", "mutation-report.md"
 OLD, NEW = "old_version", "new_version"
 
@@ -128,6 +131,17 @@ def metadata_json(record: Record, statuses: Mapping[str, int]) -> dict[str, Any]
         "comparison": encode(header),
         "cases": [case_folder(item.case) for item in record.cases],
     }
+
+
+def write_plan(folder: Path, whole: Overall) -> None:
+    """The iteration of several targets names theirs, and holds what none of them does."""
+    iterations = [Path(os.path.relpath(each.folder, folder)).as_posix() for each in whole.targets if each.folder]
+    kept = {name: encode(getattr(whole, name)) for name in ("base", "outside", "unreached", "notes", "spent")}
+    write_atomically(folder / PLAN_FILE, json_text({"format": FORMAT, "iterations": iterations, **kept}))
+
+
+def link_to_plan(iteration: Path, plan: Path) -> None:
+    write_atomically(iteration / PLAN_LINK, Path(os.path.relpath(plan, iteration)).as_posix())
 
 
 def write_snapshot(folder: Path, version: Version) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +16,12 @@ from eval_regression.files import parse_json
 from eval_regression.grading.files import Expectation, align, parse_grading
 from eval_regression.limits import MIB, OUTPUT_BYTES
 from eval_regression.results.record import CaseRecord, Header, Record, Run
+from eval_regression.results.result import Overall
 from eval_regression.suite.model import Aim, Assertion, Case, Depth
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Ending, Grade, Trial
-from eval_regression.workspace.layout import FORMAT, METADATA_FILE, NEW, OLD, defuse, restore
+from eval_regression.workspace.layout import FORMAT, METADATA_FILE, NEW, OLD, PLAN_FILE, PLAN_LINK, defuse, restore
 
 _LARGEST_FILE = 8 * OUTPUT_BYTES  # an agent's output grows when it is written as JSON
 
@@ -219,3 +221,24 @@ def _decoded(kind: Any, document: object, name: str) -> Any:
         return decode(kind, document)
     except ValueError:
         raise InputError(f"{name} is not as we wrote it; restore it, or run the comparison again") from None
+
+
+def plan_of(iteration: Path) -> Path | None:
+    """The plan that a target's iteration was part of, while all of that still exists."""
+    with suppress(OSError, InputError, ValueError):
+        plan = (iteration / (iteration / PLAN_LINK).read_text("utf-8")).resolve()
+        parts = read_plan(plan)[1]
+        return plan if iteration.resolve() in parts and all(map(Path.is_dir, parts)) else None
+    return None
+
+
+def read_plan(folder: Path) -> tuple[Overall, list[Path]]:
+    """Without its targets, and the folders to read those from."""
+    match document := Listing.of(folder).json(PLAN_FILE):
+        case {"format": 1, "iterations": list(names)}:
+            try:
+                whole = decode(Overall, {**document, "targets": []})
+                return replace(whole, folder=folder), [(folder / name).resolve() for name in names]
+            except (TypeError, ValueError):
+                pass
+    raise InputError(f"{folder / PLAN_FILE} is damaged, or from a later release; run the comparison again")

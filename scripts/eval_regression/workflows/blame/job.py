@@ -1,23 +1,18 @@
-"""The job that names the lines behind each regression: the comparison, replayed if it can be, and then the search."""
+"""The stage that names the lines behind each regression of a comparison."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from eval_regression.codec import ONCE_INLINE, decode
 from eval_regression.credentials import Mask
 from eval_regression.edit.hunks import patch
 from eval_regression.edit.parts import Part
-from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
-from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
-from eval_regression.results.gate import Gate
-from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Header, Run, RunCounts
-from eval_regression.runners.kinds import CLAUDE, SUBAGENTS
-from eval_regression.selection.setup import Setup, set_up_comparison
+from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
+from eval_regression.results.result import Result
+from eval_regression.selection.setup import Setup
 from eval_regression.text import one_line
 from eval_regression.verdict.counts import count_finishing
 from eval_regression.verdict.decide import decide
@@ -25,15 +20,9 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.versions.git import Repository
 from eval_regression.versions.version import Version
-from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.search import Conclusion, Search
 from eval_regression.workflows.blame.trials import Inquiry, investigate
-from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.comparison.likely_causes import excerpt
-from eval_regression.workflows.job import Session
-from eval_regression.workspace.iteration import iterations
-from eval_regression.workspace.layout import METADATA_FILE
-from eval_regression.workspace.read import Listing, holds_comparison, read_own
 
 
 class NoPatch(Exception):
@@ -89,53 +78,32 @@ _NOTES = {
 
 
 @dataclass(frozen=True)
-class Measured:
-    cases: Sequence[CaseRecord]
-    inquiries: Sequence[Inquiry]
-    runs: Sequence[Run]
-    """Those of the search."""
+class Searched:
+    inquiries: Sequence[Inquiry] = ()
+    runs: Sequence[Run] = ()
 
 
 @dataclass(frozen=True)
 class Blame:
     setup: Setup
     policy: Policy
-    gate: Gate = field(default_factory=Gate, metadata={ONCE_INLINE: True})
-    record_trend: bool = True
-    earlier: tuple[CaseRecord, ...] = ()
-    """The trials of a comparison on subagents, which a headless job cannot replay."""
 
-    @staticmethod
-    def after(comparison: Comparison) -> "Blame":
-        return Blame(comparison.setup, comparison.policy, comparison.gate, comparison.record_trend)
+    def search(self, engine: Engine, cases: Sequence[CaseRecord], same_runner: bool) -> Searched:
+        """Another runner than the comparison's has to show the drop for itself."""
+        inquiries = list(self._inquiries(cases, self.policy.confirm and same_runner))
+        return Searched(inquiries, investigate(engine, self.setup.edit, inquiries))
 
-    @property
-    def comparison(self) -> Comparison:
-        return Comparison(self.setup, self.policy, self.gate, self.record_trend)
-
-    def measure(self, engine: Engine) -> Measured:
-        naming_all = replace(self.comparison, policy=replace(self.policy, name_all=True))
-        cases, edit = self.earlier or naming_all.measure(engine), self.setup.edit
-        inquiries = list(self._inquiries(cases, len(edit.parts)))
-        return Measured(cases, inquiries, investigate(engine, edit, inquiries))
-
-    def conclude(self, measured: Measured, session: Session) -> Answer:
-        comparison = self.comparison
-        result = comparison.result(measured.cases, replace(session, runner=SUBAGENTS) if self.earlier else session)
+    def added_to(self, result: Result, searched: Searched) -> Result:
+        """Also writes the patch, if there is a culprit."""
         try:
-            saved, remark = self._save_patch(measured, session.iteration.folder), ""
+            saved, remark = result.folder and self._save_patch(searched, result.folder), ""
         except NoPatch as reason:
             saved, remark = None, f" Undo it by hand. There is no patch: {one_line(str(reason))}."
-        blamed = Blamed(self.setup.top, RunCounts.of(measured.runs), str(saved) if saved else None)
-        attributions = Mask()(tuple(self._attributions(measured, remark)))
-        return comparison.publish(result.with_header(attributions=attributions, blamed=blamed))
+        blamed = Blamed(self.setup.top, RunCounts.of(searched.runs), str(saved) if saved else None)
+        return result.with_header(attributions=Mask()(tuple(self._attributions(searched, remark))), blamed=blamed)
 
-    def unchanged(self) -> Answer:
-        return self.comparison.answer(self.comparison.unchanged_result().with_header(blamed=Blamed(self.setup.top)))
-
-    def _inquiries(self, cases: Sequence[CaseRecord], hunks: int) -> Iterator[Inquiry]:
-        policy = self.policy
-        confirmed = policy.confirm and not self.earlier  # another runner has to show the drop for itself
+    def _inquiries(self, cases: Sequence[CaseRecord], confirmed: bool) -> Iterator[Inquiry]:
+        policy, hunks = self.policy, len(self.setup.edit.parts)
         for record, finding in zip(cases, decide([each.evidence() for each in cases], policy).cases, strict=True):
             if finding.status is Status.REGRESSION and finding.reason is Reason.STOPPED_FINISHING:
                 count = count_finishing(record.evidence(), policy.runs)
@@ -145,9 +113,9 @@ class Blame:
                 if each.status is Status.REGRESSION:
                     yield Inquiry(record.case, assertion.id, Search(hunks, each.old, each.new, confirmed))
 
-    def _attributions(self, measured: Measured, about_the_patch: str) -> Iterator[Attribution]:
+    def _attributions(self, searched: Searched, about_the_patch: str) -> Iterator[Attribution]:
         shown = list(map(excerpt, self.setup.edit.parts))
-        for inquiry in measured.inquiries:
+        for inquiry in searched.inquiries:
             finding = inquiry.search.finding
             certainty = Certainty.CONFIRMED if finding.outcome.confirmed else Certainty.CANDIDATES
             hunks = tuple(shown[at] for at in finding.hunks)
@@ -156,8 +124,8 @@ class Blame:
                 if inquiry.assertion in ("", assertion.id):
                     yield Attribution(inquiry.case.id, assertion.id, certainty, hunks, note)
 
-    def _save_patch(self, measured: Measured, folder: Path) -> Path | None:
-        findings = [inquiry.search.finding for inquiry in measured.inquiries]
+    def _save_patch(self, searched: Searched, folder: Path) -> Path | None:
+        findings = [inquiry.search.finding for inquiry in searched.inquiries]
         guilty = {
             self.setup.edit.parts[at] for finding in findings if finding.outcome.confirmed for at in finding.hunks
         }
@@ -165,53 +133,3 @@ class Blame:
             return None
         write_atomically(folder / PATCH_FILE, undoing_patch(self.setup, guilty))
         return folder / PATCH_FILE
-
-
-def after_latest(comparison: Comparison, *, own_policy: bool) -> Blame:
-    """Take over that comparison's runner and, unless the user chose their `own_policy`, its verdict flags."""
-    setup = comparison.setup
-    latest = None if setup.choices.fresh else _latest(setup)
-    if latest is None:
-        return Blame.after(comparison)
-    folder, header = latest
-    if header.old.content_hash != setup.sides[0].content_hash:
-        setup = set_up_comparison(replace(setup.choices, base=header.base))
-        comparison = replace(comparison, setup=setup)
-    job = Blame.after(comparison if own_policy else replace(comparison, policy=header.policy))
-    runner = setup.choices.runner
-    if runner.runner or runner.command or header.runner not in (CLAUDE, SUBAGENTS):
-        return job
-    if setup.choices.in_steps:
-        choices = replace(setup.choices, runner=replace(runner, runner=header.runner))
-        return replace(job, setup=replace(setup, choices=choices))
-    if header.runner == SUBAGENTS and job.policy == header.policy and runner.model in (None, header.new.model):
-        return replace(job, earlier=_trials(folder, setup))
-    return job
-
-
-def _latest(setup: Setup) -> tuple[Listing, Header] | None:
-    """With nothing uncommitted and no --base, a comparison of this version with any commit will do."""
-    old, new = (side.content_hash for side in setup.sides)
-    any_base = setup.unchanged and not setup.choices.base
-    for iteration in reversed(iterations(Path(setup.workspace))):
-        with suppress(InputError, OSError, ValueError):  # a damaged iteration is no reason not to blame
-            if holds_comparison(folder := Listing.of(iteration.folder)):
-                header = decode(Header, folder.json(METADATA_FILE)["comparison"])
-                fits = header.old.content_hash != new if any_base else header.old.content_hash == old
-                if fits and header.new.content_hash == new and not header.stopped:
-                    return folder, header
-    return None
-
-
-def _trials(folder: Listing, setup: Setup) -> tuple[CaseRecord, ...]:
-    """The saved trials of today's cases, or none if a case has changed since."""
-    with suppress(InputError, KeyError):
-        saved = {(each.case.id, each.content_hash): each for each in read_own(folder).cases}
-        records = [(case, saved[case.id, case_hash(case)]) for case in setup.runnable]
-        if all(each.full_hash in ("", full_case_hash(case)) for case, each in records):
-            return tuple(CaseRecord(case, _reused(each.old), _reused(each.new)) for case, each in records)
-    return ()
-
-
-def _reused(runs: tuple[Run, ...]) -> tuple[Run, ...]:
-    return tuple(replace(run, reused=True) for run in runs)

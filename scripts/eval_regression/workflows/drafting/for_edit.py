@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from eval_regression.codec import digest
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
@@ -18,14 +17,10 @@ from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending
-from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.blame.job import Blame
-from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.drafting.drafter import Drafter
 from eval_regression.workflows.drafting.drafts import Draft, drafts_of, fairly_chosen
 from eval_regression.workflows.drafting.rules import Topic, rules_of, touched
-from eval_regression.workflows.job import Session
-from eval_regression.workspace.cache import DraftCache, Drafted, save_drafts
+from eval_regression.workspace.cache import DraftCache, Drafted
 
 DEFAULT_CASES = 5
 _FOR_A_DESCRIPTION = 3
@@ -91,38 +86,18 @@ class _Drafting:
         return fairly_chosen(drafts_of(known.cases, wanted), self.edited, self._most)
 
 
-@dataclass(frozen=True)
-class WithDrafts:
-    """A job that gets drafted cases first. They come and go with the edit, so the trend does not record them."""
-
-    job: Comparison | Blame
-
-    @property
-    def setup(self) -> Setup:
-        return self.job.setup
-
-    def measure(self, engine: Engine) -> tuple[Comparison | Blame, list[Entry], Any]:
-        setup, drafting = self.setup, _Drafting(self.setup)
-        if drafting.is_due:
-            engine.forecast("Drafting cases and running both versions", 2 * (drafting.count + len(setup.runnable)))
-        drafts = dict(enumerate(drafting.drafts(engine)))
-        wanted = {at: _first_run(engine, setup, draft) for at, draft in drafts.items()}
-        wanted = {
-            at: each for at, each in wanted.items() if is_chosen(each.case, setup.choices.cases, setup.choices.tags)
-        }
-        runs = engine.gather(wanted, "Trying the drafted cases on the old version")
-        tried = [_Tried(drafts[at], request.case, runs.get(at)) for at, request in wanted.items()]
-        job = replace(self.job, setup=_extended(setup, drafting.edited, tried), record_trend=False)
-        return job, [each.draft.keeping(each.kept.assertions) for each in tried if each.kept], job.measure(engine)
-
-    def conclude(self, measured: tuple[Comparison | Blame, list[Entry], Any], session: Session) -> Answer:
-        job, entries, found = measured
-        if entries:
-            save_drafts(session.iteration.folder, self.setup.target.path, entries)
-        return job.conclude(found, session)
-
-    def unchanged(self) -> Answer:
-        return self.job.unchanged()
+def with_drafts(engine: Engine, setup: Setup) -> tuple[Setup, list[Entry]]:
+    """The set-up with its drafted cases, and those as they would go into a suite."""
+    drafting = _Drafting(setup)
+    if drafting.is_due:
+        engine.forecast("Drafting cases and running both versions", 2 * (drafting.count + len(setup.runnable)))
+    drafts = dict(enumerate(drafting.drafts(engine)))
+    wanted = {at: _first_run(engine, setup, draft) for at, draft in drafts.items()}
+    wanted = {at: each for at, each in wanted.items() if is_chosen(each.case, setup.choices.cases, setup.choices.tags)}
+    runs = engine.gather(wanted, "Trying the drafted cases on the old version")
+    tried = [_Tried(drafts[at], request.case, runs.get(at)) for at, request in wanted.items()]
+    entries = [each.draft.keeping(each.kept.assertions) for each in tried if each.kept]
+    return _extended(setup, drafting.edited, tried), entries
 
 
 def _first_run(engine: Engine, setup: Setup, draft: Draft) -> Request:

@@ -1,0 +1,150 @@
+"""The targets of a run as one job, with one budget and one bound on false alarms.
+
+Each target keeps its own workspace, so its trials serve a later `run` or `blame` of that target alone.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import cast
+
+from eval_regression.codec import UNHASHED
+from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.spending import Budget
+from eval_regression.engine.trials import TrialSource
+from eval_regression.reports.save import save_plan
+from eval_regression.results.gate import Gate
+from eval_regression.results.record import Untested
+from eval_regression.results.result import Overall, Result
+from eval_regression.selection.changed import refuse_orphans
+from eval_regression.selection.choices import Choices
+from eval_regression.selection.edit import RepositoryEdit
+from eval_regression.selection.setup import Setup, set_up_target
+from eval_regression.selection.suites import NoneChosen
+from eval_regression.selection.untested.targets import beyond_any_target, without_evals
+from eval_regression.suite.model import NoCases
+from eval_regression.text import shown_path, timestamp
+from eval_regression.verdict.evidence import Policy
+from eval_regression.versions.targets import Target
+from eval_regression.workflows.answer import Answer
+from eval_regression.workflows.crew import ChosenCrew
+from eval_regression.workflows.dry_run import dry_run, dry_run_of_several
+from eval_regression.workflows.job import Session
+from eval_regression.workflows.run.stages import Measured, Stages
+from eval_regression.workspace.cache import TrialCache
+from eval_regression.workspace.iteration import new_iteration
+from eval_regression.workspace.layout import link_to_plan
+from eval_regression.workspace.location import default_workspace
+
+_ALL = Target("all-changed", "", "")
+"""Names the workspace of a plan."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    targets: tuple[Stages, ...]
+    whole: Overall
+    """What is known before anything runs. It has no targets yet."""
+    workspace: str
+    budget: Budget = field(metadata={UNHASHED: True})
+    """For all targets together. Each may have one of its own besides."""
+
+    @staticmethod
+    def of(target: Stages) -> "Plan":
+        return Plan((target,), Overall(alone=True), target.setup.workspace, target.setup.choices.budget)
+
+    @property
+    def running(self) -> list[Stages]:
+        """None while any target is broken: nothing is paid for until that is mended."""
+        is_broken = any(each.setup.breaks for each in self.targets)
+        return [each for each in self.targets if each.setup.needs_trials and not is_broken]
+
+    @property
+    def setup(self) -> Setup:
+        """The first target chooses the runner for all."""
+        first = self.running[0].setup
+        return replace(first, workspace=self.workspace, choices=replace(first.choices, budget=self.budget))
+
+    def measure(self, engine: Engine) -> list[tuple[Measured, TrialSource]]:
+        if self.whole.alone:
+            return [(self.targets[0].measure(engine), engine.source)]
+        sources = [self._source(engine, number, each.setup) for number, each in enumerate(self.running)]
+        measured = engine.side_by_side(list(zip(sources, (each.measure for each in self.running), strict=True)))
+        for meter in (source.meter for source in sources):
+            if meter.stop and meter.resumable:
+                engine.meter.halt(meter.stop.cause, meter.stop.message)
+        return list(zip(measured, sources, strict=True))
+
+    def conclude(self, measured: Sequence[tuple[Measured, TrialSource]], session: Session) -> Answer:
+        whole = self._with(list(self._results(measured, replace(session, moment=timestamp()))))
+        if not whole.alone:
+            whole = replace(whole, spent=session.meter.spent, folder=session.iteration.folder)
+            save_plan(whole, session.iteration.folder)
+        return self._answer(whole)
+
+    def without_trials(self) -> Answer:
+        waiting = (each.setup.target.path or "." for each in self.targets if each.setup.needs_trials)
+        held = tuple(Untested(path, "it was not run, because another target is broken") for path in waiting)
+        whole = self._with([])
+        return self._answer(replace(whole, outside=(*whole.outside, *held)))
+
+    def dry_run(self) -> Answer:
+        answers = list(map(dry_run, self.running))
+        answer = answers[0] if self.whole.alone else dry_run_of_several(answers, self.whole.outside)
+        return replace(answer, document={**answer.document, "targets": [each.document for each in answers]})
+
+    def _source(self, engine: Engine, number: int, setup: Setup) -> TrialSource:
+        cache, crew = TrialCache(Path(setup.workspace)), cast(ChosenCrew, engine.source.crew).for_target(setup)
+        crew.check(setup.runnable)
+        cache.create()
+        meter = engine.meter.part(str(number), setup.choices.budget)
+        return TrialSource(crew, cache, meter, setup.choices.runner.timeout, engine.throttle)
+
+    def _results(self, measured: Sequence[tuple[Measured, TrialSource]], session: Session) -> Iterator[Result]:
+        for target, (found, source) in zip(self.running, measured, strict=True):
+            iteration = session.iteration if self.whole.alone else new_iteration(Path(target.setup.workspace))
+            judge = cast(ChosenCrew, source.crew).judge_name(found.setup.runnable)
+            yield target.conclude(found, replace(session, iteration=iteration, meter=source.meter, judge=judge))
+            if iteration != session.iteration:
+                link_to_plan(iteration.folder, session.iteration.folder)
+                iteration.finish()
+
+    def _with(self, results: Sequence[Result]) -> Overall:
+        idle = (each.without_trials() for each in self.targets if not each.setup.needs_trials)
+        targets = tuple(sorted((*results, *idle), key=lambda result: result.header.path))
+        return Overall.of(targets[0]) if self.whole.alone else replace(self.whole, targets=targets)
+
+    def _answer(self, whole: Overall) -> Answer:
+        return Answer.of(whole, {each.setup.target.path: each.blame_command for each in self.targets})
+
+
+def plan_change(
+    edit: RepositoryEdit,
+    choices: Choices,
+    stages: Callable[[Setup, Policy], Stages],
+    policy: Policy,
+    gate: Gate,
+    total: Budget | None = None,
+) -> Plan:
+    """Every target that the edit reaches. The user's budget is for all together, unless there is a `total` besides."""
+    refuse_orphans(edit.reach)
+    if not (choices.base or edit.targets):
+        edit.repository.refuse_idle_gate()
+    top, setups, outside = edit.repository.root, [], list(beyond_any_target(edit))
+    each = choices if total else replace(choices, budget=Budget())
+    for target in edit.targets:
+        try:
+            setups.append(set_up_target(replace(each, target=shown_path(top / target.path)), edit, target))
+        except NoCases:
+            outside.append(without_evals(target.path))
+        except NoneChosen:
+            outside.append(Untested(target.path or ".", "changed, but --case or --tag left out all of its cases"))
+    if choices.in_steps and edit.targets and not setups:
+        raise NoCases("none of the edited skills has evals")
+    share = replace(policy, alpha=policy.alpha / max(1, sum(setup.needs_trials for setup in setups)))
+    return Plan(
+        tuple(stages(setup, share) for setup in setups),
+        Overall((), edit.base, tuple(outside), tuple(edit.reach.unreached), tuple(edit.notes), gate=gate),
+        str(Path(choices.workspace).resolve() if choices.workspace else default_workspace(top, _ALL)),
+        replace(total, jobs=choices.budget.jobs) if total else choices.budget,
+    )
