@@ -18,7 +18,7 @@ from eval_regression.corpus.changes import Kind
 from eval_regression.errors import Exit
 from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, Certainty, Excerpt, Run
-from eval_regression.results.result import decide_record
+from eval_regression.results.result import Overall, decide_record
 from eval_regression.trial import Ending, Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Verdict
@@ -89,7 +89,7 @@ def outputs(monkeypatch, capsys):
     def outputs(result, fail_on=None):
         junit, sarif, comment = Path("junit.xml"), Path("log.sarif"), Path("comment.md")
         gated = result.with_gate(Gate(fail_on_suspect=bool(fail_on)))
-        deliver(gated, Namespace(junit=junit, sarif=sarif, markdown=comment, json=False))
+        deliver(Overall.of(gated), Namespace(junit=junit, sarif=sarif, markdown=comment, json=False))
         return Delivered(
             ElementTree.fromstring(junit.read_bytes()),
             json.loads(sarif.read_bytes()),

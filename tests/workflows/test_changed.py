@@ -116,3 +116,31 @@ def test_in_one_workspace_a_report_and_an_acceptance_are_about_the_whole_plan(tw
     assert cli("accept", workspace, "--case", "release/1", "--reason", "Meant").code == 0
 
     assert json.loads((plan / "result.json").read_text())["verdict"] == "safe"
+
+
+def test_a_bare_run_lists_an_edited_project_without_a_suite_as_not_tested(release, agent, cli):
+    release.commit({"CLAUDE.md": "Be brief.\n"})
+    release.write({"CLAUDE.md": "Be thorough.\n"})
+
+    ran = cli("run", *agent.flags())
+
+    assert (ran.code, agent.calls) == (0, [])
+    assert "Not tested:\n  CLAUDE.md" in ran.out
+
+
+def test_bare_commands_find_the_edited_skill_when_another_names_it(release, agent, cli):
+    release.commit({SHIP: f"{SKILL_TEXT}See ../release/SKILL.md\n", "skills/ship/evals/evals.json": {"evals": CASES}})
+    break_it(release)
+
+    result = cli("blame", "--json", *agent.flags()).json
+
+    assert [each["path"] for each in result["changed_files"]] == [SKILL]
+    assert [each["case"] for each in result["culprits"]] == [result["cases"][0]["id"]]
+    assert cli("mutate", "--changed", "--dry-run", "--json", *agent.flags()).json["target"] == "release"
+
+
+def test_the_json_of_one_target_and_of_several_has_the_same_fields(two, agent, cli):
+    one, several = (cli("run", each, "--no-confirm", "--json", *agent.flags()).json for each in ("ship", "--changed"))
+
+    assert set(one) <= set(several)
+    assert one["targets"] == [{name: value for name, value in one.items() if name != "targets"}]
