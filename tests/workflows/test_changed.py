@@ -125,7 +125,7 @@ def test_a_bare_run_lists_an_edited_project_without_a_suite_as_not_tested(releas
     ran = cli("run", *agent.flags())
 
     assert (ran.code, agent.calls) == (0, [])
-    assert "Not tested:\n  CLAUDE.md" in ran.out
+    assert "Not tested:\n  project (CLAUDE.md" in ran.out
 
 
 def test_bare_commands_find_the_edited_skill_when_another_names_it(release, agent, cli):
