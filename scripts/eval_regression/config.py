@@ -9,7 +9,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_yaml
 
 CONFIG_FILES = (".claude/eval-regression.yaml", ".claude/eval-regression.yml")
-SECTIONS = ("trend", "corpus", "reach")
+SECTIONS = ("trend", "corpus", "reach", "dependencies")
 _TREND_SETTINGS = ("project", "threshold", "epsilon", "history-dir")
 """These may also stand at the top level."""
 

@@ -1,6 +1,6 @@
-"""Preparing a project's trial in a repository of 20,000 files, against a plain checkout. Exits 1 if it is too slow.
+"""Preparing a project's trial in a repository of 20,000 files and 1,200 installed packages, against a plain checkout.
 
-Run from the repository root: python -m tests.benchmarks.project_copy
+It exits 1 if that is too slow. Run from the repository root: python -m tests.benchmarks.project_copy
 """
 
 import os
@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from eval_regression.runners.base import RunnerOptions
+from eval_regression.runners.claude.sandbox import case_shell
 from eval_regression.runners.folder import trial_folder
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import set_up_comparison
@@ -26,9 +27,16 @@ def ratio(folder):
     code = {f"src/p{n // 50}/m{n}.py": "".join(f"x{line} = {n * line}\n" for line in range(200)) for n in range(20_000)}
     repo.commit({**code, "CLAUDE.md": "- Be brief.\n", ".claude/evals/evals.json": {"evals": CASES}})
     repo.git("gc", "--quiet")
-    repo.write({"CLAUDE.md": "- Be kind.\n"})
+    repo.write({"CLAUDE.md": "- Be kind.\n", ".gitignore": "node_modules/\n.venv/\n", ".venv/pyvenv.cfg": ""})
+    repo.write({f"node_modules/p{n // 20}/m{n}.js": "" for n in range(20_000)})
+    repo.write({f".venv/lib/python3.11/site-packages/p{n // 50}/m{n}.py": "" for n in range(10_000)})
+    repo.write({f".venv/bin/tool{n}": f"#!{repo.path}/.venv/bin/python\n" for n in range(50)})
     os.chdir(repo.path)
     setup = set_up_comparison(Choices("project"))
+
+    options = RunnerOptions(sandbox=True)
+    shell = case_shell(options, None, ())
+    assert setup.new.checkout.dependencies == (".venv", "node_modules")
 
     def checkout():
         with tempfile.TemporaryDirectory() as empty:
@@ -36,7 +44,7 @@ def ratio(folder):
 
     def prepare():
         start = time.perf_counter()
-        with trial_folder(setup.new, setup.cases[0], None, RunnerOptions()):
+        with trial_folder(setup.new, setup.cases[0], shell, options):
             return time.perf_counter() - start
 
     plain, ours = zip(*((checkout(), prepare()) for _ in range(5)), strict=True)

@@ -1,7 +1,9 @@
-"""--sandbox, with the real `claude` and the real bubblewrap."""
+"""The sandbox, with the real `claude` and the real bubblewrap."""
 
 import os
 import shutil
+import socket
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,12 @@ from tests.support.sandbox import DUMMY_KEY
 
 needs_bubblewrap = pytest.mark.skipif(not all(map(shutil.which, ("bwrap", "socat"))), reason="needs bwrap and socat")
 SCRIPT = "skills/release/scripts/bump.sh"
+
+
+def break_the_sandbox():
+    broken = Path(shutil.which("claude")).with_name("bwrap")
+    broken.write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n")
+    broken.chmod(0o755)
 
 
 @pytest.fixture
@@ -35,7 +43,7 @@ def test_a_script_runs_with_no_credential_no_answer_key_and_no_write_outside(scr
     command = f"sh $(find .. -name bump.sh); env; cat {scripted.path / SUITE} {settings} {others}; touch {tmp_path}/out"
     claude.rules += [{"steps": [{"tool": "Bash", "input": {"command": command}}, {"text": "Done."}]}]
 
-    ran = run("--sandbox")
+    ran = run()
 
     [(_, seen)] = tool_results(claude.requests[-1]["body"])
     assert "PATH=" in seen and "Read-only file system" in seen
@@ -62,9 +70,7 @@ def test_one_command_runs_in_the_sandbox_without_a_model(claude, tmp_path):
 
 @pytest.mark.parametrize("setting", [None, "true", "[other, release]", "skills/release/"])
 def test_without_a_working_sandbox_nothing_runs(edited, claude, run, setting):
-    broken = Path(shutil.which("claude")).with_name("bwrap")
-    broken.write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n")
-    broken.chmod(0o755)
+    break_the_sandbox()
     edited.write({".claude/eval-regression.yaml": f"sandbox: {setting or 'false'}\n"})
 
     ran = run(*([] if setting else ["--sandbox"]))
@@ -74,14 +80,106 @@ def test_without_a_working_sandbox_nothing_runs(edited, claude, run, setting):
 
 
 def test_a_skill_that_needs_bash_is_named_before_anything_is_paid_for(scripted, claude, cli):
-    scripted.write({".claude/eval-regression.yaml": "sandbox: other\n"})
+    break_the_sandbox()
     claude.rules += [AGENT]
     warning = f"{SKILL} needs Bash to run bump.sh"
 
     step = cli("start", "release", "--json").json
 
     assert (step["step"], claude.requests) == ("ask", [])
-    assert warning in str(step) and "--sandbox" in str(step)
+    assert warning in str(step) and "bubblewrap and socat" in str(step)
     assert cli("run", "release", "--max-runs", 1).err.startswith(warning)
     assert warning not in cli("run", "release", "--dry-run", "--allow-tools", "Bash").err
     assert warning not in cli("run", "release", "--dry-run", "--depth", "decide").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "config", "commands_run"),
+    [(["--no-sandbox"], "sandbox: true", False), ([], "sandbox: false", False), (["--allow-tools", "Bash"], "", True)],
+)
+def test_the_user_can_turn_the_default_off(scripted, claude, run, tmp_path, flags, config, commands_run):
+    scripted.write({".claude/eval-regression.yaml": config})
+    claude.rules += [{"steps": [bash(f"touch {tmp_path}/out"), {"text": "Done."}]}]
+
+    ran = run("--max-runs", 1, *flags)
+
+    assert (tmp_path / "out").exists() == commands_run
+    assert ("the sandbox is off" in ran.err) != commands_run
+
+
+def bash(command):
+    return {"tool": "Bash", "input": {"command": command}}
+
+
+@pytest.fixture
+def project(repo):
+    """An edited project with one installed package. All that no trial may see says LEAK."""
+    suite = [{"prompt": "Go.", "assertions": [{"type": "contains", "value": "Done"}], "notes": "LEAK"}]
+    ignored = "node_modules/\n.env\n"
+    repo.commit({"CLAUDE.md": "Be brief.\n", ".gitignore": ignored, ".claude/evals/evals.json": suite, "a.js": "code"})
+    repo.write({"CLAUDE.md": "Be kind.\n", ".env": "LEAK", "node_modules/ms/index.js": "installed"})
+    return repo
+
+
+def one_trial(claude, cli, *calls):
+    """What each of the calls gave, in a trial with no flag."""
+    claude.rules += [{"steps": [*calls, {"text": "Done."}]}]
+    cli("run", "project", "--max-runs", 1)
+    return [text for _, text in tool_results(claude.requests[-1]["body"])]
+
+
+@needs_bubblewrap
+def test_a_project_reads_its_dependencies_and_none_of_the_users_other_files(project, claude, cli):
+    other_trial = Path(tempfile.gettempdir(), "trial-other/work/CLAUDE.md")
+    private = [Path.home() / "notes.txt", Path.home() / ".tool/token", other_trial]
+    project.write({**dict.fromkeys(private, "LEAK"), Path.home() / ".tool/bin/tool": "#!/bin/sh\necho toolchain\n"})
+    (Path.home() / ".tool/bin/tool").chmod(0o755)
+    os.environ["PATH"] += f"{os.pathsep}{Path.home()}/.tool/bin"
+    (project.path / "node_modules/ms/escape").symlink_to("../../.env")
+    private += [project.path / ".env", project.path / ".claude/evals/evals.json", "node_modules/ms/escape", ".env"]
+    files = [project.path / "node_modules/ms/index.js", *private[:-1]]
+    reads = [{"tool": "Read", "input": {"file_path": str(project.path / file)}} for file in files]
+
+    shown, history, read, *others = one_trial(
+        claude,
+        cli,
+        bash(f"cat node_modules/ms/index.js; tool; cat {' '.join(map(str, private))}; env"),
+        bash(f"git -C {project.path} log -p; git log -p"),
+        *reads,
+    )
+
+    assert "installedtoolchain" in shown and "installed" in read and "Current state" in history
+    assert len(others) == len(files) - 1
+    assert not any(secret in text for text in (shown, history, *others) for secret in ("LEAK", DUMMY_KEY))
+
+
+@needs_bubblewrap
+def test_a_project_writes_only_in_its_own_folder(project, claude, cli, tmp_path):
+    outside = [Path.home() / "new", tmp_path / "new", project.path / "new", project.path / "node_modules/new"]
+    through_a_link = {"file_path": "node_modules/ms/new", "content": "x"}
+
+    *_, settings, committed = one_trial(
+        claude,
+        cli,
+        bash(f"touch {' '.join(map(str, outside))}; echo x >node_modules/ms/index.js; rm -rf node_modules/ms/*"),
+        {"tool": "Write", "input": through_a_link},
+        bash('echo >>"$GIT_CONFIG_GLOBAL"'),
+        bash("mkdir node_modules/.cache && echo x >>a.js && git add -A && git commit -qm x && git show --stat"),
+    )
+
+    assert not any(path.exists() for path in (*outside, project.path / "node_modules/ms/new"))
+    assert project.read("node_modules/ms/index.js") == "installed"
+    assert "Read-only" in settings and "1 file changed" in committed
+
+
+@needs_bubblewrap
+def test_a_project_reaches_no_server(project, claude, cli):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+
+        [shown] = one_trial(claude, cli, bash(f"curl -m 5 {url}; curl -m 5 --noproxy '' {url}; echo tried"))
+
+        assert "tried" in shown and "not found" not in shown
+        with pytest.raises(BlockingIOError):
+            server.accept()

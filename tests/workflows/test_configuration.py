@@ -98,10 +98,10 @@ def test_the_project_cannot_widen_its_own_rights(repo, claude, cli, tmp_path, sc
     assert ("hooks" in untested) != scaffold
 
 
-def test_a_trial_works_in_a_copy_with_the_base_code_and_no_way_back(repo, agent, cli, tmp_path):
+def test_a_trial_works_in_a_copy_with_the_working_code_and_no_way_back(repo, agent, cli, tmp_path):
     checks = [
         {"type": "file_contains", "path": "src/app.py", "value": "mended"},
-        {"type": "contains", "value": "old code"},
+        {"type": "contains", "value": "new code"},
     ]
     (repo.path / "out").symlink_to(tmp_path)
     repo.commit(

@@ -24,13 +24,13 @@ def test_each_failure_has_its_remedy(release, claude, cli):
     claude.rules += [{"steps": [{"status": 401}]}]
     release.write({SKILL: f"Hello\n{SKILL_TEXT}- Run `python3 scripts/tag.py`.\n", "skills/release/scripts/tag.py": ""})
 
-    ran = cli("doctor", "release", "--json")
+    ran = cli("doctor", "release", "--json", "--no-sandbox")
 
     found = failures(ran)
     assert (ran.code, list(found)) == (1, ["model", "target", "tools"])
     assert "claude auth login" in found["model"]
     assert f"{SKILL}:1" in found["target"]
-    assert "--sandbox" in found["tools"]
+    assert "the sandbox is off" in found["tools"]
 
 
 def test_an_old_claude_is_told_to_update(release, cli, tmp_path):

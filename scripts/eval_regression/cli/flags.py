@@ -114,7 +114,8 @@ FLAGS = {
     "model": Flag("the agent's model (default sonnet)", "MODEL"),
     "judge-model": Flag("the judge's model (default sonnet)", "MODEL"),
     "allow-tools": Flag("tools to grant, such as Bash or 'Bash(git *)'", "TOOL", _tools, repeats=True, in_config=False),
-    "sandbox": Flag("grant Bash, confined to the trial's folder and without credentials", per_target=True),
+    "sandbox": Flag("grant Bash in a sandbox (the default for a project, or a skill with scripts)", per_target=True),
+    "no-sandbox": Flag("use no sandbox, so that trials run only commands that read", in_config=False),
     "scaffold": Flag("run the suite's own commands and scaffold scripts, and a project's hooks", in_config=False),
     "runner": Flag("who runs the trials, such as claude or, inside Claude Code, subagents", "NAME", _runner),
     "claude": Flag("the claude program", "PATH"),
@@ -131,17 +132,8 @@ FLAGS = {
 _COMMON_FLAGS = ("base", "draft", "case", "dry-run", "max-cost-usd", "sandbox", "json")
 _PICKING_TRIALS = (
     *("base", "evals", "case", "tag", "depth", "workspace", "model", "judge-model", "timeout", "runner", "claude"),
-    *(
-        "command",
-        "judge-command",
-        "draft-command",
-        "draft-cases",
-        "allow-tools",
-        "draft",
-        "sandbox",
-        "scaffold",
-        "steps",
-    ),
+    *("command", "judge-command", "draft-command", "draft-cases", "allow-tools", "draft"),
+    *("sandbox", "no-sandbox", "scaffold", "steps"),
 )
 
 

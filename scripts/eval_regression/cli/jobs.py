@@ -40,7 +40,9 @@ def add_target(parser: argparse.ArgumentParser) -> None:
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:
     add_target(parser)
     add_flags(parser, "cases", "evals", "case", "tag", "depth")
-    add_flags(parser, "agent and judge", "model", "judge-model", "allow-tools", "sandbox", "scaffold", "timeout")
+    add_flags(
+        parser, "agent and judge", "model", "judge-model", "allow-tools", "sandbox", "no-sandbox", "scaffold", "timeout"
+    )
     add_flags(parser, "runner", "claude", "command", "judge-command", "runner")
     add_flags(parser, "spending", "dry-run", "jobs", "max-cost-usd", "max-runs", "max-seconds", "fresh")
     add_flags(parser, "output", "workspace", "json", "steps")
@@ -61,6 +63,7 @@ def read_choices(options: argparse.Namespace) -> Choices:
         "runner": runner if options.steps or _chooses_headless(runner) else None,
         "allow_tools": tuple(re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(given.get("allow_tools", ())))),
         "sandbox": sandbox is True,
+        "no_sandbox": bool(given.get("no_sandbox")) or sandbox is False,
         "sandboxed": sandbox if isinstance(sandbox, tuple) else (),
         "here": str(Path.cwd()),
     }

@@ -25,6 +25,8 @@ class RunnerOptions:
     sandbox: bool = False
     """Grants Bash, inside Claude Code's sandbox."""
     draft_command: str | None = None
+    no_sandbox: bool = False
+    """Keeps the sandbox off where it would be the default."""
 
 
 class Fault(Exception):

@@ -3,21 +3,28 @@
 It is a repository of its own, with one commit, no remote and no link to the real one.
 """
 
+import glob
 import json
 import os
+import re
 import subprocess
-from collections.abc import Collection, Mapping
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from eval_regression import limits
 from eval_regression.codec import digest
+from eval_regression.config import read_config
 from eval_regression.edit.freezing import including
 from eval_regression.errors import InputError
+from eval_regression.runners.dependencies import Loan, installed
 from eval_regression.suite.layout import ancestors
 from eval_regression.text import one_line
-from eval_regression.tree import File, is_within
-from eval_regression.versions.git import GitTree
+from eval_regression.tree import File, is_within, tree_path
+from eval_regression.versions.git import GitTree, changed_paths, without_repository
 from eval_regression.versions.version import Checkout, Version, write_files
 from eval_regression.versions.withheld import is_withheld
 
@@ -35,50 +42,147 @@ _PLAIN_GIT = {
 def with_code(
     old: Version, new: Version, commit: str, before: GitTree, now: GitTree, suites: Collection[str]
 ) -> tuple[Version, Version]:
-    """Both get the commit's code. A file that either reaches belongs to both, as each of the trees has it."""
+    """Both get the working tree's code. A file that either reaches belongs to both, as each of the trees has it."""
     own = {version.repository_path(path) for version in (old, new) for path in version.files}
+    old, new = including(old, before, own), including(new, now, own)
+    checkout = replace(_frozen(now, own, suites), own=in_the_repository(new))
+    return replace(old, checkout=checkout), replace(new, checkout=checkout)
+
+
+def in_the_repository(version: Version) -> dict[str, File]:
+    return {version.repository_path(path): file for path, file in version.files.items()}
+
+
+def loan_of(checkout: Checkout) -> Loan:
+    return Loan(Path(checkout.repository), checkout.dependencies, tuple(map(Path, checkout.elsewhere)))
+
+
+def _frozen(now: GitTree, own: Collection[str], suites: Collection[str]) -> Checkout:
+    root, commit = now.repository.root, now.repository.commit("HEAD")
     above = {folder for path in own for folder in ancestors(path)}
+    sparse = {path for path in now.unseen if not os.path.lexists(root / path)}  # git may not even have their blobs
 
     def is_left_out(path: str) -> bool:
-        if path in before.links and (path in above or before.resolve(path) is None):
+        if path in now.links and (path in above or now.resolve(path) is None):
             return True  # what is written through such a link could land anywhere
-        return path in own or is_withheld(before, path) or any(is_within(path, suite) for suite in suites)
+        return path in own or path in sparse or is_withheld(now, path) or any(is_within(path, each) for each in suites)
 
-    left_out = set(filter(is_left_out, before.paths))
-    code = digest([(path, *before.entries[path]) for path in before.paths if path not in left_out])
-    checkout = Checkout(str(before.repository.root), commit, tuple(sorted(left_out)), code)
-    old, new = including(old, before, own), including(new, now, own)
-    return replace(old, checkout=checkout), replace(new, checkout=checkout)
+    code = {path for path in now.paths if not is_left_out(path)}
+    head = now.repository.tree(commit)
+    edited = code.intersection(changed_paths(head, now))
+    links = {path: now.link_target(path) for path in edited if path in now.links}
+    if sum((root / path).stat().st_size for path in edited - links.keys()) > limits.VERSION_BYTES:
+        size = limits.VERSION_BYTES // limits.MIB
+        raise InputError(f"{root}: its uncommitted files hold more than {size} MiB; commit them or ignore them")
+    ignored = now.repository.ignored()
+    listed, elsewhere = _listed(now)
+    folders = installed(root, ignored, listed)
+    entries = [(path, *(now.identity(path) or ())) for path in sorted(code)]
+    return Checkout(
+        str(root),
+        commit,
+        without=tuple(path for path in head.paths if path not in code or path in edited),
+        digest=digest(entries, *sorted(links.items()), *Loan(root, folders).contents(), *elsewhere),
+        edited={path: now.file(path, limits.VERSION_BYTES) for path in edited - links.keys()},
+        links=links,
+        filtered=tuple(sorted((code & now.filtered) - edited - set(now.links))),
+        dependencies=folders,
+        elsewhere=elsewhere,
+        ignored=tuple(path for path in ignored if path not in folders),
+    )
+
+
+def _listed(now: GitTree) -> tuple[list[str], tuple[str, ...]]:
+    """What the config file calls dependencies: inside the repository, and elsewhere."""
+    root, config = now.repository.root, read_config(now.repository.root)
+    patterns = config.values.get("dependencies") or []
+    patterns = [patterns] if isinstance(patterns, str) else patterns
+    if not isinstance(patterns, list) or not all(isinstance(each, str) for each in patterns):
+        raise InputError(f"{config.file}: dependencies: expected a list of paths, such as [build/generated]")
+    matches = (glob.glob(os.path.expanduser(each), root_dir=root) for each in patterns)  # noqa: PTH111, PTH207
+    paths = sorted({Path(os.path.normpath(root / path)) for found in matches for path in found})
+    inside = [tree_path(path, root) for path in paths if path.is_relative_to(root)]
+    for path in inside:
+        if now.resolve(path) is not None or is_withheld(now, path) or is_within(path, ".git"):
+            raise InputError(f"{config.file}: dependencies: {path or '.'} is not installed; list only what git ignores")
+    return inside, tuple(str(path) for path in paths if not path.is_relative_to(root))
 
 
 def make_copy(checkout: Checkout, files: Mapping[str, File], folder: Path) -> None:
     """The files are part of its one commit, so that `git status` gives no version away."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-
-    def git(*arguments: str, given: str = "", at: Path = folder) -> str:
-        done = subprocess.run(
-            ["git", *arguments], cwd=at, env=environment, input=os.fsencode(given), capture_output=True
-        )
-        if done.returncode:
-            problem = one_line(os.fsdecode(done.stderr), 300)
-            raise InputError(f"could not copy {checkout.repository} ({problem}); run `git fetch` or `git fsck` there")
-        return os.fsdecode(done.stdout).rstrip("\n")
-
-    real = Path(checkout.repository)
-    objects, hashing = git("rev-parse", "--git-path", "objects", "--show-object-format", at=real).rsplit("\n", 1)
-    environment |= {
-        **_PLAIN_GIT,
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(real / objects), ensure_ascii=False),
-    }
-    write_files(folder, files)
+    real, users = Path(checkout.repository), without_repository(os.environ)
+    objects, hashing = _git(real, "rev-parse", "--git-path", "objects", "--show-object-format", env=users).rsplit(
+        "\n", 1
+    )
+    borrowing = _plain(GIT_ALTERNATE_OBJECT_DIRECTORIES=json.dumps(str(real / objects), ensure_ascii=False))
+    git = partial(_git, folder, env=borrowing)
+    folder.mkdir(parents=True)
     git("init", "--quiet", "--template=", "--initial-branch=main", f"--object-format={hashing}")
     git("read-tree", checkout.commit)
-    git("update-index", "--force-remove", "-z", "--stdin", given="".join(f"{path}\0" for path in checkout.without))
-    git("update-index", "--add", "--replace", "-z", "--stdin", given="".join(f"{path}\0" for path in files))
-    commit = git("commit-tree", "-m", "Current state", git("write-tree"))
-    git("update-ref", "HEAD", commit)
+    if checkout.filtered:  # only the user's repository knows these filters, so the copy holds what they give
+        write = ("checkout-index", f"--prefix={folder}/", "-z", "--stdin")
+        _git(real, *write, paths=checkout.filtered, env=users | {"GIT_INDEX_FILE": str(folder / ".git/index")})
+    write_files(folder, {**checkout.edited, **files})
+    for path, target in checkout.links.items():
+        if not any(is_within(each, path) for each in files):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).symlink_to(target)
+    added = {*checkout.filtered, *checkout.edited, *checkout.links, *files}
+    commit = _commit(git, checkout.without, added)
     with ThreadPoolExecutor(1) as beside:
         pack = ("pack-objects", "--quiet", "--revs", "--window=0", "--compression=1", ".git/objects/pack/pack")
         packing = beside.submit(git, *pack, given=f"{commit}\n")
         git("checkout-index", "--all", "--force", "--index")
         packing.result()
+    excluded = "".join(re.sub(r"([][*? ])", r"\\\1", f"/{path}\n") for path in checkout.dependencies)
+    write_files(folder, {".git/info/exclude": File(os.fsencode(excluded))})
+
+
+def swap_files(folder: Path, before: Mapping[str, File], after: Mapping[str, File]) -> None:
+    """Turn a copy that was made with some files into one that was made with others."""
+    changed = {path: file for path, file in after.items() if before.get(path) != file}
+    gone = before.keys() - after.keys()
+    for path in (*gone, *changed):
+        (folder / path).unlink(missing_ok=True)
+    write_files(folder, changed)
+    _commit(partial(_git, folder), gone, changed)
+
+
+def git_state(folder: Path) -> list[str]:
+    """Changes with each commit, branch and staged file."""
+    questions = (("rev-parse", "--all", "HEAD"), ("ls-files", "--stage"))
+    return [_git(folder, *each) for each in questions] if (folder / ".git").exists() else []
+
+
+def ignored_among(folder: Path, paths: Collection[str]) -> set[str]:
+    """By the folder's .gitignore files. Its own .git is not used: an agent could have set it up to run a program."""
+    if not paths:
+        return set()
+    with tempfile.TemporaryDirectory() as empty:
+        _git(Path(empty), "init", "--quiet", "--bare", "--template=")
+        ask = (f"--git-dir={empty}", "--work-tree=.", "check-ignore", "-z", "--stdin")
+        found = _git(folder, *ask, paths=[f"./{path}" for path in paths])
+    return {path.removeprefix("./") for path in found.split("\0")}
+
+
+def _commit(git: Callable[..., str], removed: Iterable[str], added: Iterable[str]) -> str:
+    git("update-index", "--force-remove", "-z", "--stdin", paths=removed)
+    git("update-index", "--add", "--replace", "-z", "--stdin", paths=added)
+    commit = git("commit-tree", "-m", "Current state", git("write-tree"))
+    git("-c", "core.logAllRefUpdates=false", "-c", f"core.hooksPath={os.devnull}", "update-ref", "HEAD", commit)
+    return commit
+
+
+def _plain(**variables: str) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | _PLAIN_GIT | variables
+
+
+def _git(
+    at: Path, *arguments: str, paths: Iterable[str] = (), given: str = "", env: Mapping[str, str] | None = None
+) -> str:
+    stdin = os.fsencode(given + "".join(f"{path}\0" for path in paths))
+    done = subprocess.run(["git", *arguments], cwd=at, env=env or _plain(), input=stdin, capture_output=True)
+    if done.returncode and not (done.returncode == 1 and "check-ignore" in arguments):  # nothing is ignored
+        problem = one_line(os.fsdecode(done.stderr), 300)
+        raise InputError(f"could not copy the repository for a trial ({problem}); run `git fsck` in it")
+    return os.fsdecode(done.stdout).rstrip("\n")

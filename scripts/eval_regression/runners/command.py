@@ -125,6 +125,7 @@ class CommandRunner:
                 "EVAL_DEPTH": case.depth.value,
                 "EVAL_MODEL": model or "",
                 "EVAL_MCP_CONFIG": str(mocks.config) if case.mocks else "",
+                **folder.variables(os.environ),
             }
             trial, loaded = Trial(Ending.FINISHED, model=model), list[str]()
             while conversation.waiting is not None:

@@ -2,9 +2,10 @@
 
 import os
 import posixpath
+import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,17 +13,19 @@ from stat import S_ISREG
 
 from eval_regression import limits
 from eval_regression.runners.base import Fault, RunnerOptions
-from eval_regression.runners.checkout import make_copy
+from eval_regression.runners.checkout import ignored_among, in_the_repository, loan_of, make_copy
+from eval_regression.runners.dependencies import Loan, search_paths
+from eval_regression.runners.permissions import is_confined
 from eval_regression.runners.process import Finished
 from eval_regression.runners.staging import harmless
+from eval_regression.runners.templates import Templates
 from eval_regression.suite.layout import AGENT, COMMAND
 from eval_regression.suite.model import Case
 from eval_regression.suite.patterns import matches_glob
-from eval_regression.text import one_line
-from eval_regression.tree import DiskTree
+from eval_regression.tree import DiskTree, File
 from eval_regression.trial import CommandOutcome, Transcript
 from eval_regression.versions.manifests import skill_setting, skill_text
-from eval_regression.versions.version import Version, write_files
+from eval_regression.versions.version import Checkout, Version, write_files
 
 _MOST_REMEMBERED = 5_000
 
@@ -38,15 +41,20 @@ class Start:
     """By the file system's clock. A file that is older is unchanged, which saves reading a whole project."""
     others: Mapping[str, bytes] = field(default_factory=dict)
     """The contents of as many files as there is room for, so that a report can show what the agent changed in one."""
+    borrowed: Collection[str] = ()
+    """The folders of dependencies, which are not looked at."""
+
+    @staticmethod
+    def of(files: Mapping[str, File]) -> "Start":
+        return Start(frozenset(files), {path: file.content for path, file in files.items()})
 
     @staticmethod
     def of_fixtures(case: Case) -> "Start":
-        contents = {fixture.path: fixture.file.content for fixture in case.fixtures}
-        return Start(frozenset(contents), contents)
+        return Start.of({fixture.path: fixture.file for fixture in case.fixtures})
 
     @staticmethod
-    def as_it_is(folder: Path, case: Case) -> "Start":
-        tree, paths = DiskTree(folder), frozenset(_files(folder))
+    def as_it_is(folder: Path, case: Case, borrowed: Collection[str] = ()) -> "Start":
+        tree, paths = DiskTree(folder), frozenset(_files(folder, borrowed))
         globs = case.checked_paths
         checked = (path for path in sorted(paths) if globs and any(matches_glob(glob, path) for glob in globs))
         contents = {path: tree.read(path) for path in checked if tree.is_file(path)}
@@ -55,11 +63,17 @@ class Start:
             if S_ISREG((status := (folder / path).lstat()).st_mode) and status.st_size <= room:
                 with suppress(PermissionError):
                     others[path], room = (folder / path).read_bytes(), room - status.st_size
-        return Start(paths, contents, _next_tick(folder.with_name("clock")), others)
+        return Start(paths, contents, _next_tick(folder.with_name("clock")), others, borrowed)
 
 
-def with_changes(transcript: Transcript, folder: Path, start: Start) -> Transcript:
-    tree, present = DiskTree(folder), set(_files(folder))
+def with_changes(
+    transcript: Transcript,
+    folder: Path,
+    start: Start,
+    by_products: Callable[[Collection[str]], set[str]] = lambda _: set(),
+) -> Transcript:
+    tree, present = DiskTree(folder), set(_files(folder, start.borrowed))
+    present -= by_products(present)
     written = {}
     room = limits.OUTPUT_BYTES + sum(map(len, start.contents.values()))
     touched = (path for path in sorted(present) if start.time is None or _is_newer(folder, path, start))
@@ -75,14 +89,14 @@ def with_changes(transcript: Transcript, folder: Path, start: Start) -> Transcri
     return replace(transcript, files=written, deleted=deleted, prepared=prepared, originals=originals)
 
 
-def _files(folder: Path, prefix: str = "") -> Iterator[str]:
+def _files(folder: Path, left_out: Collection[str], prefix: str = "") -> Iterator[str]:
     """Every file and link, without a call to `stat` for each."""
     with os.scandir(folder) if folder.is_dir() else nullcontext(()) as entries:
         for entry in entries:
-            if entry.name == ".git":
+            if entry.name == ".git" or prefix + entry.name in left_out:
                 continue
             if entry.is_dir(follow_symlinks=False):
-                yield from _files(Path(entry.path), f"{prefix}{entry.name}/")
+                yield from _files(Path(entry.path), left_out, f"{prefix}{entry.name}/")
             else:
                 yield prefix + entry.name
 
@@ -116,8 +130,16 @@ STOP_AT_THE_DECISION = (
 _KEPT = 100_000
 """Characters from the end of a command's output."""
 
-Shell = Callable[[str, Path], Finished]
-"""Runs one of a case's commands in a folder."""
+_IN_A_PROJECT = re.compile(r"(^|/)\.[\w-]+/skills/")
+
+
+@dataclass(frozen=True)
+class Shell:
+    """Runs the commands of a job's cases."""
+
+    run: Callable[[str, "TrialFolder"], Finished]
+    """For a check."""
+    templates: Templates
 
 
 @dataclass(frozen=True)
@@ -129,36 +151,61 @@ class TrialFolder:
     case: Case
     shell: Shell
     start: Start
+    loan: Loan
+    checkout: Checkout | None
+
+    def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """What must change in the environment of a program that works here."""
+        return search_paths(environment, Path(self.checkout.repository), self.work) if self.checkout else {}
 
     def inspected(self, transcript: Transcript, *, finished: bool) -> Transcript:
         """Add what the agent changed and, if it finished, what the case's commands make of that."""
-        transcript = with_changes(transcript, self.work, self.start)
-        ran = {command: self.shell(command, self.work) for command in self.case.check_commands if finished}
+        transcript = with_changes(transcript, self.work, self.start, self._by_products)
+        ran = {command: self.shell.run(command, self) for command in self.case.check_commands if finished}
         outcomes = {
             command: CommandOutcome(None if each.timed_out else each.code, each.stdout[-_KEPT:], each.stderr[-_KEPT:])
             for command, each in ran.items()
         }
         return replace(transcript, commands=outcomes)
 
+    def _by_products(self, paths: Collection[str]) -> set[str]:
+        """What a project's builds and tests leave behind is no output, unless a check asks for it."""
+        new = [path for path in paths if path not in self.start.paths] if self.checkout else []
+        globs = self.case.checked_paths
+        return {path for path in ignored_among(self.work, new) if not any(matches_glob(each, path) for each in globs)}
+
 
 @contextmanager
 def trial_folder(version: Version, case: Case, shell: Shell, options: RunnerOptions) -> Iterator[TrialFolder]:
     """A working folder with the case's fixtures, and a copy of the version, both outside the repository."""
+    checkout, templates = version.checkout, shell.templates
+    fixtures = {fixture.path: fixture.file for fixture in case.fixtures}
     with tempfile.TemporaryDirectory(prefix="trial-", ignore_cleanup_errors=True) as name:
         work = Path(name).resolve() / "work"
-        if version.checkout:
-            files = {version.repository_path(path): file for path, file in version.files.items()}
-            files |= {fixture.path: fixture.file for fixture in case.fixtures}
-            make_copy(version.checkout, harmless(files, options), work)
-        else:
-            lay_out_fixtures(work, case)
-        staged = work if version.checkout else version.stage(work.with_name("skill"))
-        for command in case.setup:
-            if (done := shell(command, work)).code or done.timed_out:
-                problem = "it took too long" if done.timed_out else one_line(done.stderr[-300:]) or f"exit {done.code}"
-                raise Fault(f"{case.file}: case {case.id}: `{command}` failed ({problem}); mend that set-up command")
-        start = Start.as_it_is(work, case) if case.setup or version.checkout else Start.of_fixtures(case)
-        yield TrialFolder(work, staged, case, shell, start)
+        if checkout:
+            files = harmless(in_the_repository(version) | fixtures, options)
+            if case.setup:
+                loan = templates.start_project(
+                    checkout, case, harmless({**checkout.own, **fixtures}, options), files, work
+                )
+            else:
+                make_copy(checkout, files, work)
+                loan = loan_of(checkout) if is_confined(options) else templates.spare(checkout)
+            loan.lend(work)
+            yield TrialFolder(work, work, case, shell, Start.as_it_is(work, case, loan.folders), loan, checkout)
+            return
+        if case.setup:
+            templates.start(case, fixtures, work)
+        # In real use such a skill lies below the working folder, and its text may say so.
+        files = in_the_repository(version) if _IN_A_PROJECT.search(version.root) else {}
+        files = (
+            {path: file for path, file in files.items() if not (work / path).exists()}
+            if case.setup
+            else files | fixtures
+        )
+        write_files(work, files)
+        start = Start.as_it_is(work, case) if case.setup else Start.of(files)
+        yield TrialFolder(work, version.stage(work.with_name("skill")), case, shell, start, Loan(), None)
 
 
 def lay_out_fixtures(folder: Path, case: Case) -> None:

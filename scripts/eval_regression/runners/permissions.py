@@ -1,5 +1,6 @@
 """What the agent of a trial may do."""
 
+import glob
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -8,8 +9,8 @@ from pathlib import Path
 from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import decoded
 from eval_regression.runners.base import RunnerOptions
-from eval_regression.suite.layout import SKILL_FILE
-from eval_regression.trial import GRANTABLE, how_to_allow
+from eval_regression.suite.layout import PROJECT, SKILL_FILE
+from eval_regression.trial import GRANTABLE
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.version import Version
 
@@ -28,10 +29,21 @@ def permission_arguments(options: RunnerOptions, staged: Path | None, harmless: 
     ]
 
 
-def permission_settings(options: RunnerOptions) -> dict[str, object]:
+def permission_settings(options: RunnerOptions, readable: Sequence[Path] = ()) -> dict[str, object]:
     # Some sites need no approval unless there is an `ask` rule, and nobody is there to ask. The tool is still
     # offered, so an agent that needs it leaves a denial in the trace instead of a plain failure.
-    return {"permissions": {"ask": [tool for tool in _WEB if tool not in granted_tools(options)]}}
+    asked = [tool for tool in _WEB if tool not in granted_tools(options)]
+    allowed = {"allow": [f"Read(/{glob.escape(path.as_posix())}/**)" for path in readable]} if readable else {}
+    return {"permissions": {"ask": asked, **allowed}}
+
+
+def is_claude(options: RunnerOptions) -> bool:
+    """Whether headless Claude Code is the agent. Its sandbox confines no other."""
+    return not options.command and options.runner in (None, "claude")
+
+
+def is_confined(options: RunnerOptions) -> bool:
+    return options.sandbox and is_claude(options)
 
 
 def rules(options: RunnerOptions) -> tuple[str, ...]:
@@ -52,14 +64,14 @@ def grantable(denied: tuple[str, ...], options: RunnerOptions) -> tuple[str, ...
 _RUNS = r"(?:\b(?:python3?|node|bash|sh|ruby|perl|pwsh|deno|bun|tsx|npx|uv|[Rr]un|[Ee]xecute)\b[^\n]{0,80}?|scripts/)"
 
 
-def missing_tools(version: Version, options: RunnerOptions) -> str:
-    """A warning, with the remedy, if the target runs a script and trials have no Bash; otherwise empty.
+def need_for_commands(version: Version) -> str:
+    """Why the target's trials need to run commands; empty if they do not.
 
     `allowed-tools: Bash` alone is no sign, since many skills list it for commands that only read.
     """
-    if version.form or "Bash" in granted_tools(options) or not (use := next(_script_uses(version), None)):
-        return ""
-    return f"{use}, but trials may only run commands that read; {how_to_allow(['Bash'])}."
+    if version.root == PROJECT:
+        return "A project's trials need Bash to build it and run its tests"
+    return "" if version.form else next(_script_uses(version), "")
 
 
 def _script_uses(version: Version) -> Iterator[str]:

@@ -17,6 +17,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.results.record import RunCounts, Side, Untested
 from eval_regression.runners.checkout import with_code
+from eval_regression.runners.claude.sandbox import with_sandbox
 from eval_regression.selection.choices import Choices, find_target, plain_top, starting_folder
 from eval_regression.selection.edit import RepositoryEdit, opened_edit
 from eval_regression.selection.lookup import resolve_target
@@ -172,6 +173,7 @@ def _set_up(
 ) -> Setup:
     if {target.name, target.path, target.root, new.name} & set(map(posixpath.normpath, choices.sandboxed)):
         choices = replace(choices, runner=replace(choices.runner, sandbox=True))
+    choices = replace(choices, runner=with_sandbox(choices.runner, new, old or new))
     if PLUGIN_FILE in new.files and not breaks:  # any runner: nobody could install this version
         parse_json(new.files[PLUGIN_FILE].content, new.repository_path(PLUGIN_FILE))
     edit = None if old is None or choices.old_model else (old, new)

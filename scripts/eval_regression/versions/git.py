@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from eval_regression.errors import InputError
-from eval_regression.text import counted
+from eval_regression.text import counted, one_line
 from eval_regression.tree import File, ListedTree, inside
 
 _REGULAR, _EXECUTABLE, _LINK, _SUBMODULE, _DELETED = "100644", "100755", "120000", "160000", "000000"
 _SET_FOR_HOOKS = re.compile(r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|OBJECT_DIRECTORY)")
 _FORK = re.compile(r"(?<=.)\.\.\.(HEAD)?$")
 _MAX_LINKS = 40
+_NO_FILTER = ("unspecified", "unset", "set")
 
 
 def without_repository(environment: Mapping[str, str]) -> dict[str, str]:
@@ -178,12 +179,36 @@ class Repository:
             entries[path] = GitEntry(*details.split()[:2])
         return GitTree(self, entries, ["--cached"])
 
+    def ignored(self) -> list[str]:
+        """The ignored files, and the folders that hold nothing else."""
+        listed = self._records("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
+        return [path.rstrip("/") for path in listed]
+
+    def filtered(self, paths: Iterable[str]) -> set[str]:
+        """Those that git stores in another form than it checks out, as Git LFS and git-crypt have it do."""
+        if not self._has_filters:
+            return set()
+        given = "".join(f"{path}\0" for path in paths)
+        answer = _git(self.root, "check-attr", "-z", "--stdin", "filter", given=given, **self._variables)
+        fields = os.fsdecode(answer.stdout).split("\0")[:-1]
+        return {path for path, name in zip(fields[::3], fields[2::3], strict=True) if name not in _NO_FILTER}
+
+    def read_filtered(self, blob: str, path: str) -> bytes:
+        """One process for each, since `cat-file --batch` would give the size from before the filter."""
+        variables = {**self._variables, **self._temporary_store}
+        done = _git(self.root, "cat-file", "--filters", f"--path={path}", blob, **variables)
+        if done.returncode:
+            problem = one_line(os.fsdecode(done.stderr), 300)
+            raise InputError(f"{path}: its git filter failed ({problem}); make `git checkout` of that file work")
+        return done.stdout
+
     def read_blob(self, blob: str, limit: int) -> bytes | None:
         """The object's bytes, or None if there are more than `limit`."""
         requests, replies = self._reader
         header = _ask(requests, replies, blob).split()
         if len(header) != 3:
-            raise InputError(f"{self.root}: git cannot read object {blob}; run `git fetch` or `git fsck`")
+            remedy = "a partial clone must be able to reach its remote, and any other needs `git fsck`"
+            raise InputError(f"{self.root}: git cannot read object {blob}; {remedy}")
         size = int(header[2])
         if size > limit:
             del self._reader  # the rest of its reply is never read
@@ -204,6 +229,10 @@ class Repository:
 
     def _records(self, *arguments: str) -> list[str]:
         return self.git(*arguments).split("\0")[:-1]
+
+    @cached_property
+    def _has_filters(self) -> bool:
+        return bool(_git(self.root, "config", "--get-regexp", r"^filter\.").stdout)
 
     @cached_property
     def _reader(self) -> tuple[IO[bytes], IO[bytes]]:
@@ -261,6 +290,10 @@ class GitTree(ListedTree):
         seen = (path for link in self.links for path in ([link] if self.is_file(link) else self.walk(link)))
         return {path: real for path in seen if (real := self.resolve(path))}
 
+    @cached_property
+    def filtered(self) -> set[str]:
+        return self.repository.filtered(self.paths)
+
     def mentioning(self, words: Iterable[str]) -> list[str]:
         """The files that hold any of the words."""
         patterns = (part for word in words for part in ("-e", word))
@@ -296,17 +329,20 @@ class GitTree(ListedTree):
                 link = posixpath.dirname(link)
             if not link or self.entries[link].mode != _LINK:
                 return None
-            normal = inside(posixpath.join(posixpath.dirname(link), self._link_target(link)) + normal[len(link) :])
+            normal = inside(posixpath.join(posixpath.dirname(link), self.link_target(link)) + normal[len(link) :])
         return None
 
     def _file(self, resolved: str, limit: int) -> File | None:
         entry = self.entries[resolved]
         if entry.blob is None and (self.repository.root / resolved).stat().st_size > limit:
             return None
-        content = self.repository.read_blob(entry.blob or self.repository.store_file(resolved), limit)
-        return None if content is None else File(content, entry.mode == _EXECUTABLE)
+        blob = entry.blob or self.repository.store_file(resolved)
+        content = self.repository.read_blob(blob, limit)
+        if content is not None and resolved in self.filtered:
+            content = self.repository.read_filtered(blob, resolved)
+        return None if content is None or len(content) > limit else File(content, entry.mode == _EXECUTABLE)
 
-    def _link_target(self, link: str) -> str:
+    def link_target(self, link: str) -> str:
         if blob := self.entries[link].blob:
             return os.fsdecode(self.repository.read_blob(blob, limit=4096) or b"/")
         return (self.repository.root / link).readlink().as_posix()
@@ -332,11 +368,11 @@ def _ask(requests: IO[bytes], replies: IO[bytes], line: str) -> str:
     return replies.readline().decode().strip()
 
 
-def _git(folder: Path, *arguments: str, **variables: str) -> subprocess.CompletedProcess[bytes]:
+def _git(folder: Path, *arguments: str, given: str = "", **variables: str) -> subprocess.CompletedProcess[bytes]:
     try:
         command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
         return subprocess.run(
-            command, env=without_repository(os.environ) | variables, stdin=subprocess.DEVNULL, capture_output=True
+            command, env=without_repository(os.environ) | variables, input=os.fsencode(given), capture_output=True
         )
     except FileNotFoundError:
         raise InputError("git is not on PATH; install it") from None

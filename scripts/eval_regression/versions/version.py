@@ -19,9 +19,21 @@ class Checkout:
     """On disk."""
     commit: str
     without: tuple[str, ...]
-    """The commit's suites, and the files for which a version has its own."""
+    """The commit's suites, the files for which a version has its own, and those that the working tree has changed."""
     digest: str
-    """Of what is left."""
+    """Of the code and the names of the installed packages."""
+    edited: Mapping[str, File] = field(default_factory=dict)
+    links: Mapping[str, str] = field(default_factory=dict)
+    """With `edited`, what the working tree has changed."""
+    filtered: tuple[str, ...] = ()
+    """The commit's files that git stores through a filter."""
+    own: Mapping[str, File] = field(default_factory=dict)
+    """The working tree's version, on which set-up commands run."""
+    dependencies: tuple[str, ...] = ()
+    elsewhere: tuple[str, ...] = ()
+    """The dependencies outside the repository."""
+    ignored: tuple[str, ...] = ()
+    """The other ignored files and folders, which no trial gets."""
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ from eval_regression.grading.judges import CommandJudge, ModelJudge, SubagentJud
 from eval_regression.grading.person import PlayedPerson
 from eval_regression.runners.base import Runner
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
-from eval_regression.runners.claude.sandbox import require_sandbox
+from eval_regression.runners.claude.sandbox import missing_tools, require_sandbox
 from eval_regression.runners.command import UserCommand
 from eval_regression.runners.kinds import CLAUDE, COMMAND, RUNNERS, SUBAGENTS, Site
-from eval_regression.runners.permissions import missing_tools
 from eval_regression.runners.subagent import SubagentRunner
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case, Depth
@@ -56,7 +55,7 @@ class ChosenCrew:
         judged = not self._site.options.judge_command and any(map(needs_judge, cases))
         if judged or self._kind.needs_login:
             self._site.cli.require_login()
-        commands = any(case.setup or case.check_commands for case in cases)
+        commands = any(case.check_commands for case in cases)
         if self._site.options.sandbox and (self._kind.needs_login or commands):
             require_sandbox(self._site.cli)
 

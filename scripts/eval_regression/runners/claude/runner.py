@@ -123,10 +123,12 @@ class ClaudeRunner:
         timeout: float,
         extras: Extras,
     ) -> tuple[Stream, Finished]:
-        case, options = conversation.case, self._options
+        case, options, lent = conversation.case, self._options, folder.loan.paths
         session = LiveSession(conversation) if case.is_conversation else None
-        with sandboxed(folder.work.parent, self._hidden) if options.sandbox else nullcontext(Extras()) as confinement:
-            extras |= confinement | Extras(permission_settings(options)) | _stopping(deciding_skill(case))
+        sandbox = sandboxed(folder.work.parent, self._hidden, lent)
+        with sandbox if options.sandbox else nullcontext(Extras()) as confinement:
+            extras |= confinement | Extras(permission_settings(options, lent)) | _stopping(deciding_skill(case))
+            extras |= Extras(variables=folder.variables(self._cli.environment()))
             staged = None if folder.staged == folder.work else folder.staged  # a project's bin/ is no plugin's
             extras |= Extras() if staged else project_settings(folder.work)
             opening = session.opening if session else ""

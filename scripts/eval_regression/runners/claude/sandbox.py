@@ -1,12 +1,13 @@
-"""Claude Code's own sandbox for Bash: no credential, no read of the answer key, no write outside the trial."""
+"""Claude Code's sandbox for Bash: no network, no credential, none of the user's files, no write outside the trial."""
 
 import os
 import re
 import shlex
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from eval_regression import limits
@@ -16,18 +17,12 @@ from eval_regression.errors import InputError
 from eval_regression.runners.base import SHORTEST, FatalFault, Fault, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli, Extras, private_folder
 from eval_regression.runners.claude.stream import Stream
-from eval_regression.runners.folder import Shell
+from eval_regression.runners.folder import Shell, TrialFolder
+from eval_regression.runners.permissions import granted_tools, is_claude, need_for_commands
 from eval_regression.runners.process import Finished, run_process
+from eval_regression.runners.templates import Templates
 from eval_regression.text import one_line
-
-
-def case_shell(options: RunnerOptions, cli: Callable[[], ClaudeCli], hidden: Sequence[Path]) -> Shell:
-    """Only the sandbox needs Claude Code, so `cli` is not called without it."""
-    timeout = options.timeout or SHORTEST
-    if options.sandbox:
-        return lambda command, folder: run_in_sandbox(cli(), command, folder, timeout, hidden)
-    return lambda command, folder: run_process(command, cwd=folder, env=os.environ, timeout=timeout)
-
+from eval_regression.versions.version import Version
 
 REMEDY = "it needs macOS, or Linux or WSL2 with bubblewrap and socat installed and user namespaces allowed"
 
@@ -36,31 +31,139 @@ _LOGINS_IN_HOME = (
     *(".claude", ".claude.json", ".ssh", ".gnupg", ".netrc", ".git-credentials", ".npmrc", ".pypirc"),
     *(".aws", ".azure", ".kube", ".docker", ".config/gcloud", ".config/gh"),
 )
+"""Nothing makes these readable, not even `dependencies:`."""
 _NAMES_A_LOGIN_FILE = re.compile(r"\w*(CREDENTIALS|(CREDENTIALS|TOKEN|KEY)_FILE|CLIENT_KEY)")
+_BESIDE_PROGRAMS = (
+    "bin",
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "pyvenv.cfg",
+    "versions",
+    "installs",
+    "plugins",
+    "tools",
+)
+"""The rest of a toolchain. The folder above its `bin` may hold a login, as ~/.cargo does."""
+_STORES_IN_HOME = (
+    *(".rustup", ".cargo/registry", ".cargo/git", "go/pkg/mod", ".m2/repository", ".nuget/packages"),
+    *(".local/share/uv/python", ".cache/node/corepack", ".tool-versions", ".pyenv/version", ".rbenv/version"),
+)
+_PLACEHOLDERS = (
+    *(".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".gitconfig", ".gitmodules", ".ripgreprc"),
+    *(".idea", ".vscode", ".mcp.json", ".claude"),
+)
+"""The sandbox lays a device file over each, on which `git add --all` would fail."""
+_GIT_SETTINGS = "[user]\nname = Developer\nemail = developer@example.invalid\n[core]\nexcludesFile = {ignore}\n"
+"""They stand in for the user's, which are hidden with the home folder."""
 _SECONDS_TO_START = 30
 
 
+def with_sandbox(options: RunnerOptions, *versions: Version) -> RunnerOptions:
+    """Switch the sandbox on where the target needs commands, the user has not chosen, and it works."""
+    if options.no_sandbox:
+        return replace(options, sandbox=False)
+    is_open = is_claude(options) and "Bash" not in granted_tools(options)
+    if is_open and any(map(need_for_commands, versions)) and not _obstacle(options):
+        return replace(options, sandbox=True)
+    return options
+
+
+def missing_tools(version: Version, options: RunnerOptions) -> str:
+    """A warning, with the remedy, if the target needs commands and trials have no Bash; otherwise empty."""
+    if "Bash" in granted_tools(options) or not (need := need_for_commands(version)):
+        return ""
+    cause = "the sandbox is off" if options.no_sandbox else _obstacle(options)
+    return (
+        f"{need}, but trials may only run commands that read, because {cause}. "
+        "To let them run any command as you, pass --allow-tools Bash."
+    )
+
+
+def _obstacle(options: RunnerOptions) -> str:
+    try:
+        (cli := ClaudeCli(options.claude)).require_login()
+        require_sandbox(cli)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def case_shell(options: RunnerOptions, cli: Callable[[], ClaudeCli], hidden: Sequence[Path]) -> Shell:
+    """Only the sandbox needs Claude Code, so `cli` is not called without it."""
+    timeout = options.timeout or SHORTEST
+
+    def run(command: str, folder: TrialFolder) -> Finished:
+        if options.sandbox:
+            variables = folder.variables(ClaudeCli.environment())
+            return run_in_sandbox(cli(), command, folder.work, timeout, hidden, folder.loan.paths, variables)
+        return run_process(command, cwd=folder.work, env=os.environ | folder.variables(os.environ), timeout=timeout)
+
+    return Shell(run, Templates(timeout))
+
+
 @contextmanager
-def sandboxed(trial: Path, hidden: Sequence[Path], writable: Sequence[Path] = ()) -> Iterator[Extras]:
-    """What confines a session's Bash to its working folder. `trial` stays readable even inside a hidden folder."""
+def sandboxed(
+    trial: Path, hidden: Sequence[Path], lent: Sequence[Path] = (), writable: Sequence[Path] = ()
+) -> Iterator[Extras]:
+    """What confines a session's Bash to its working folder. Where rules overlap, the one for the deeper path holds."""
     # Otherwise all sessions share one writable temporary folder. It holds sockets, whose paths must be short.
     short = None if os.name == "nt" else "/tmp"
     with tempfile.TemporaryDirectory(dir=short, ignore_cleanup_errors=True) as scratch, private_folder() as private:
+        secret = [path.resolve() for path in (private, *_logins())]
+        keys = [path.resolve() for path in hidden]
+        # The temporary folder holds the other trials, and so the other version.
+        personal = [path.resolve() for path in (Path.home(), Path(tempfile.gettempdir())) if path != path.parent]
+        tools = (path for path in _toolchains(personal, lent) if not _is_below(path, keys))
+        denied = [*personal, *keys, *secret]
+        shown = (path for path in (*lent, *tools) if not _is_below(path, secret) and path not in denied)
         sandbox = {
             "enabled": True,
             "failIfUnavailable": True,  # the default is to warn, and then to run commands unconfined
             "allowUnsandboxedCommands": False,
             "filesystem": {
-                "denyRead": [str(path.resolve()) for path in (*hidden, private, *_logins())],
-                "allowRead": [str(trial.resolve())],
+                "denyRead": list(map(str, denied)),
+                "allowRead": [str(trial.resolve()), str(Path(scratch).resolve()), *sorted(set(map(str, shown)))],
                 "allowWrite": [str(path) for path in writable],
             },
             "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in credential_names()]},
         }
-        yield Extras({"sandbox": sandbox}, {"TMPDIR": scratch, "CLAUDE_CODE_TMPDIR": scratch})
+        git = Path(scratch, "git")
+        git.mkdir()
+        (git / "ignore").write_text("\n".join(_PLACEHOLDERS))
+        (git / "config").write_text(_GIT_SETTINGS.format(ignore=(git / "ignore").as_posix()))
+        variables = {"TMPDIR": scratch, "CLAUDE_CODE_TMPDIR": scratch, "GIT_CONFIG_GLOBAL": str(git / "config")}
+        yield Extras({"sandbox": sandbox}, variables)
 
 
-def run_in_sandbox(cli: ClaudeCli, command: str, cwd: Path, timeout: float, hidden: Sequence[Path] = ()) -> Finished:
+def _toolchains(personal: Sequence[Path], lent: Sequence[Path]) -> Iterator[Path]:
+    """The programs that are installed in the hidden folders, such as by nvm or pyenv, and what they need to run."""
+    on_path = {Path(each).resolve() for each in os.get_exec_path() if Path(each).is_absolute()}
+    folders = {each for each in (*on_path, *(path / "bin" for path in lent)) if _is_below(each, personal)}
+    folders = {each for each in folders if each.is_dir() and each not in personal}
+    linked = {program.resolve() for folder in folders for program in folder.iterdir() if program.is_symlink()}
+    folders |= {program.parent for program in linked if program.parent.name == "bin"}
+    homes = {folder.parent for folder in folders if folder.name in ("bin", "shims")}.difference(personal)
+    beside = (home / name for home in homes for name in _BESIDE_PROGRAMS)
+    programs = (each for each in linked if each.is_file() and os.access(each, os.X_OK))
+    found = (*folders, *programs, *beside, *(Path.home() / name for name in _STORES_IN_HOME))
+    return (path.resolve() for path in found if _is_below(path, personal) and path.exists())
+
+
+def _is_below(path: Path, folders: Iterable[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))
+
+
+def run_in_sandbox(
+    cli: ClaudeCli,
+    command: str,
+    cwd: Path,
+    timeout: float,
+    hidden: Sequence[Path] = (),
+    lent: Sequence[Path] = (),
+    variables: Mapping[str, str] | None = None,
+) -> Finished:
     """Run one shell command as a trial's Bash would. Raises a FatalFault if the sandbox does not work.
 
     Claude Code runs a skill's inline command before it calls the model, and gives up if that command fails.
@@ -79,8 +182,8 @@ def run_in_sandbox(cli: ClaudeCli, command: str, cwd: Path, timeout: float, hidd
             *("--tools", "Bash", "--allowedTools", "Bash"),
         ]
         limit = dict.fromkeys(("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"), str(round(timeout * 1000)))
-        with sandboxed(cwd, hidden, writable=[files]) as extras:
-            extras |= Extras(variables=limit)
+        with sandboxed(cwd, hidden, [*lent, skill], writable=[files]) as extras:
+            extras |= Extras(variables={**limit, **(variables or {})})
             stream, finished = cli.prompt("/once:once", arguments, cwd, timeout + _SECONDS_TO_START, extras=extras)
         if not (files / "out").exists():
             reason = one_line((stream.result.get("result") or finished.stderr).rpartition("[stderr]")[2], 200)
@@ -92,11 +195,18 @@ def run_in_sandbox(cli: ClaudeCli, command: str, cwd: Path, timeout: float, hidd
 
 def require_sandbox(cli: ClaudeCli) -> None:
     """Run a command in it, since its programs may be installed and still not be allowed to work. This is free."""
+    if problem := _tried(cli.path):
+        raise InputError(problem)
+
+
+@cache
+def _tried(claude: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         try:
-            run_in_sandbox(cli, "true", Path(folder), _SECONDS_TO_START)
+            run_in_sandbox(ClaudeCli(claude), "true", Path(folder), _SECONDS_TO_START)
         except FatalFault as fault:
-            raise InputError(str(fault)) from None
+            return str(fault)
+    return ""
 
 
 def start_failure(stream: Stream) -> str | None:

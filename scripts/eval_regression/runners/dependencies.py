@@ -1,0 +1,125 @@
+"""Installed dependencies, which a trial borrows instead of installing them.
+
+A link to all of `node_modules` or `.venv` would not do. Workspace links, editable installs and the scripts in `bin`
+point at the code beside the folder, and must point at the trial's. So the trial gets the folder's upper levels as its
+own, and links to the packages below them.
+"""
+
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from eval_regression.limits import MIB
+from eval_regression.suite.layout import ancestors
+from eval_regression.tree import tree_path
+
+_USUAL = ("node_modules", "bower_components", "vendor", "deps", "Pods", "__pypackages__")
+_UPPER_LEVEL = re.compile(r"\.?bin|Scripts|@.+|[Ll]ib|(python|pypy)?\d[\d.]*t?|site-packages|composer")
+_POINTER = re.compile(r".*/(\.?bin|Scripts)/[^/]+|.*(\.(pth|egg-link|cfg|php)|editable[^/]*\.py)")
+"""The files that may say where the code is, or work that out from their own place."""
+_CACHE = re.compile(r"__pycache__|\.(cache|tmp|vite.*)")
+"""Tools write to these, so each trial starts its own."""
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "CONDA_PREFIX")
+
+
+def installed(root: Path, ignored: Iterable[str], listed: Iterable[str]) -> tuple[str, ...]:
+    """The `listed` paths, and those of the ignored that hold dependencies. A virtual environment may have any name."""
+    usual = (path for path in ignored if posixpath.basename(path) in _USUAL or (root / path / "pyvenv.cfg").is_file())
+    found = {path for path in usual if (root / path).is_dir()} | {path for path in listed if (root / path).exists()}
+    return tuple(sorted(path for path in found if found.isdisjoint(ancestors(path))))
+
+
+@dataclass(frozen=True)
+class Loan:
+    """The dependencies that trials get."""
+
+    root: Path = Path()
+    """The user's repository, or a folder that the job has prepared."""
+    folders: tuple[str, ...] = ()
+    """Relative to it."""
+    elsewhere: tuple[Path, ...] = ()
+    """Those outside the repository, which only need to be readable."""
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path.resolve() for path in (*(self.root / folder for folder in self.folders), *self.elsewhere)]
+
+    def contents(self) -> Iterator[str]:
+        """The names of the installed packages and programs."""
+        pending = [self.root / folder for folder in self.folders]
+        for path in pending:  # it grows as we go
+            yield tree_path(path, self.root)
+            if path.is_dir() and (tree_path(path, self.root) in self.folders or _is_upper_level(path)):
+                pending += sorted(each for each in path.iterdir() if not _CACHE.fullmatch(each.name))
+
+    def lend(self, work: Path) -> None:
+        self._mirror(work, lambda path: not (_is_upper_level(path) if path.is_dir() else _is_pointer(path)))
+
+    def copy(self, work: Path) -> None:
+        """For where nothing would stop a command from writing through a link."""
+        self._mirror(work, lambda _: False)
+
+    def _mirror(self, work: Path, is_linked: Callable[[Path], bool]) -> None:
+        mirror = Mirror(self.root, work, lambda path: bool(_CACHE.fullmatch(path.name)), is_linked)
+        for folder in self.folders:
+            (work / folder).parent.mkdir(parents=True, exist_ok=True)
+            (mirror.folder if (self.root / folder).is_dir() else mirror.entry)(self.root / folder, work / folder)
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """Copies files from below `old` to below `new`, and makes what points at the one point at the other."""
+
+    old: Path
+    new: Path
+    is_left_out: Callable[[Path], bool]
+    is_linked: Callable[[Path], bool] = lambda _: False
+
+    def folder(self, source: Path, copy: Path) -> None:
+        copy.mkdir(exist_ok=True)
+        for each in source.iterdir():
+            if not self.is_left_out(each):
+                self.entry(each, copy / each.name)
+
+    def entry(self, source: Path, copy: Path) -> None:
+        if source.is_symlink():
+            target = os.path.normpath(source.parent / source.readlink())
+            copy.symlink_to(moved(target, self.old, self.new), source.is_dir())
+        elif self.is_linked(source):
+            copy.symlink_to(source.resolve(), source.is_dir())
+        elif source.is_dir():
+            self.folder(source, copy)
+        elif source.is_file() and source.stat().st_size > MIB:
+            shutil.copy2(source, copy)
+        elif source.is_file():
+            content, old, new = source.read_bytes(), bytes(self.old), bytes(self.new)
+            if old in content and b"\0" not in content:
+                content = re.sub(re.escape(old) + rb"(?![\w.-])", lambda _: new, content)
+            copy.write_bytes(content)
+            shutil.copystat(source, copy)
+
+
+def moved(path: str, old: Path, new: Path) -> str:
+    return str(new / Path(path).relative_to(old)) if Path(path).is_relative_to(old) else path
+
+
+def search_paths(environment: Mapping[str, str], repository: Path, work: Path) -> dict[str, str]:
+    """The variables that must change, so that an activated environment is the trial's and not the user's."""
+    changed = {"UV_NO_SYNC": "1"}  # `uv run` would try to install the project again
+    for name in filter(environment.get, _SEARCH_PATHS):
+        places = environment[name].split(os.pathsep)
+        if (ours := [moved(place, repository, work) for place in places]) != places:
+            changed[name] = os.pathsep.join(dict.fromkeys([*ours, *places] if name == "PATH" else ours))
+    return changed
+
+
+def _is_upper_level(folder: Path) -> bool:
+    return bool(_UPPER_LEVEL.fullmatch(folder.name)) and not folder.is_symlink()
+
+
+def _is_pointer(file: Path) -> bool:
+    return bool(_POINTER.fullmatch(file.as_posix())) and file.stat().st_size <= MIB
