@@ -1,5 +1,6 @@
 """The sandbox, with the real `claude` and the real bubblewrap."""
 
+import json
 import os
 import shutil
 import socket
@@ -183,3 +184,24 @@ def test_a_project_reaches_no_server(project, claude, cli):
         assert "tried" in shown and "not found" not in shown
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+@needs_bubblewrap
+def test_the_log_of_requests_can_be_neither_read_nor_written(project, claude, cli):
+    def log():
+        return next(Path(tempfile.gettempdir()).rglob("*.request.json"))
+
+    def tries(_):
+        read = {"tool": "Read", "input": {"file_path": str(log())}}
+        write = {"tool": "Write", "input": {"file_path": str(log().with_name("forged")), "content": "x"}}
+        return {"tools": [bash(f"cat {log()}; echo x >>{log()}; touch {log().with_name('forged')}"), read, write]}
+
+    def looks(_):
+        untouched.append(bool(json.loads(log().read_text())) and not log().with_name("forged").exists())
+        return bash("true")
+
+    untouched = []
+    *results, _ = one_trial(claude, cli, tries, looks)
+
+    assert (len(results), untouched) == (3, [True])
+    assert not any("Be brief" in text or "Be kind" in text for text in results)
