@@ -54,7 +54,7 @@ def test_answers_and_files_stand_side_by_side_with_their_differences(report, bro
         expect(new.locator(".answer")).to_contain_text("# Plan one")
 
         chart, notes, sheet = page.locator(".file").all()
-        assert [notes.locator(part).inner_text() for part in ("del", "ins")] == [
+        assert [notes.locator(part).inner_text().strip() for part in ("del", "ins")] == [
             "- Ask before you push.",
             "- Push at once.",
         ]
@@ -72,7 +72,7 @@ def test_a_trial_can_be_found_picked_linked_to_and_overruled(report, browser, cl
         page.get_by_role("radio", name="Old, run 3").click()
         expect(page.locator(".grade.picked")).to_be_in_viewport()
         expect(page.locator(".evidence")).to_have_text("Old run 3: found Ask before")
-        assert page.url.endswith("#case=1&old=3")
+        assert page.url.endswith("#case=1&old=3&new=3")
         assert "accept" in page.locator(".claim .command code").text_content()
         command = page.locator(".picked .command code").text_content()
 

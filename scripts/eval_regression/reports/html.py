@@ -9,7 +9,8 @@ from typing import Any
 
 from eval_regression.program import program
 from eval_regression.reports import wording
-from eval_regression.reports.html_trials import Files, cut, trial_json
+from eval_regression.reports.html_files import Files
+from eval_regression.reports.html_trials import cut, trials_json
 from eval_regression.reports.rendering import render_page
 from eval_regression.results.decisions import DROPS
 from eval_regression.results.record import Attribution
@@ -107,7 +108,8 @@ def _case_json(
     def assertion_json(each: AssertionResult) -> dict[str, Any]:
         acceptable = each.status in DROPS and wording.can_accept(result)
         return {
-            "text": cut(each.assertion.label, length),
+            "text": cut(each.assertion.label.removeprefix(f"Turn {each.assertion.turn}: "), length),
+            "turn": each.assertion.turn,
             "argument": shlex.quote(each.assertion.id),
             "status": each.status.value,
             "confirmed": each.confirmed,
@@ -127,9 +129,7 @@ def _case_json(
         "assertions": list(map(assertion_json, assertions)),
         "folders": folders if result.header.runner else None,  # another tool's workspace names them its own way
         "overrule": iteration and f"{program()} overrule {shlex.quote(iteration)}",
-        "old": [trial_json(run, ids, allowance, files) for run in item.record.old],
-        "new": [trial_json(run, ids, allowance, files) for run in item.record.new],
-        "contents": files.end_case(),
+        **trials_json(item.record, ids, allowance, files),
     }
 
 

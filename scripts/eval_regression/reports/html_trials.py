@@ -1,18 +1,17 @@
-"""One trial as report.js reads it, cut to its share of the page."""
+"""A case's trials as report.js reads them, cut to their share of the page."""
 
-import base64
+import html
 import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from eval_regression.documents import is_document
-from eval_regression.files import is_binary
-from eval_regression.grading.transcript import media_type, text_to_show
-from eval_regression.limits import MIB
+from eval_regression.reports.html_diff import changed_words, changes
+from eval_regression.reports.html_files import Files
 from eval_regression.reports.wording import UNKNOWN, usage_cells
-from eval_regression.results.record import Run
+from eval_regression.results.record import CaseRecord, Run
 from eval_regression.text import printable
 
 if TYPE_CHECKING:
@@ -30,6 +29,7 @@ def cut(text: str, length: int) -> str:
 
 def prose(text: str) -> dict[str, str]:
     """The source and, if it seems to hold Markdown, its rendering."""
+    text = printable(text)
     own = text.partition("… [")[0]
     has_markup = any(sign in own for sign in _SIGNS) or any(map(_LIST_ITEM.match, own.split("\n")))
     is_markdown = has_markup and len(text) <= _LONGEST_RENDERED
@@ -38,7 +38,7 @@ def prose(text: str) -> dict[str, str]:
 
 @lru_cache(maxsize=256)
 def _rendered(text: str) -> str:
-    return str(_renderer().render(printable(text)))
+    return str(_renderer().render(text))
 
 
 @cache
@@ -60,47 +60,42 @@ def _fit_the_page(state: "StateCore") -> None:
             token.tag = "h5" if token.tag in ("h1", "h2") else "h6"
 
 
-_ALL_BYTES = 48 * MIB
-_FILE_BYTES = 8 * MIB
-_TEXT_CHARACTERS = 200_000
-
-
-class Files:
-    """One page's room for them. The gravest cases come first, and a case holds each content once."""
-
-    def __init__(self) -> None:
-        self._room = _ALL_BYTES
-        self._positions: dict[tuple[str, bytes], int] = {}
-        self._contents: list[dict[str, Any]] = []
-
-    def position(self, path: str, content: bytes) -> int:
-        if (path, content) not in self._positions:
-            self._positions[path, content] = len(self._contents)
-            self._contents.append({"size": len(content), **self._shown(path, content)})
-        return self._positions[path, content]
-
-    def end_case(self) -> list[dict[str, Any]]:
-        contents, self._contents, self._positions = self._contents, [], {}
-        return contents
-
-    def _shown(self, path: str, content: bytes) -> dict[str, Any]:
-        if not content or self._room <= 0:
-            return {}
-        image = media_type(content) or ("image/svg+xml" if path.lower().endswith(".svg") else None)
-        has_text = is_document(path) or not (media_type(content) or is_binary(content))
-        shown = {"text": cut(text_to_show(path, content), _TEXT_CHARACTERS)} if has_text else {}
-        is_whole = shown.get("text", "").encode(errors="replace") == content
-        if len(content) <= _FILE_BYTES and (image or not is_whole):
-            shown |= {"data": base64.b64encode(content).decode(), "image": image or ""}
-        self._room -= sum(map(len, shown.values()))
-        return {**shown, "whole": is_whole}
-
-
 _SHORTEST_CUT = 200
 _FEWEST_ITEMS = 5
+_PAIR_CHARACTERS = 20
+"""Of a trial's allowance, for each pair of its case."""
 
 
-def trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: Files) -> dict[str, Any]:
+def trials_json(record: CaseRecord, assertion_ids: Sequence[str], allowance: int, files: Files) -> dict[str, Any]:
+    """The trials, and the differences of each old one from each new one. Of very many pairs, the nearest."""
+    sides: dict[str, list[dict[str, Any]]] = {"old": [], "new": []}
+    for number in range(max(len(record.old), len(record.new))):  # so that both sides get a share of the room
+        for trials, runs in zip(sides.values(), (record.old, record.new), strict=True):
+            trials += [_trial_json(run, assertion_ids, allowance, files) for run in runs[number : number + 1]]
+    old, new = sides.values()
+    nearest = sorted(product(range(len(old)), range(len(new))), key=lambda pair: abs(pair[0] - pair[1]))
+    most = max(len(old) + len(new), allowance // _PAIR_CHARACTERS)
+    pairs = {f"{i} {j}": _pair_json(old[i], new[j], files) for i, j in nearest[:most]}
+    return {**sides, "pairs": pairs, **files.end_case()}
+
+
+def _pair_json(old: Mapping[str, Any], new: Mapping[str, Any], files: Files) -> dict[str, Any]:
+    for path, position in old.get("files", {}).items():
+        files.compare(position, new.get("files", {}).get(path, position))
+    calls = ([(call["turn"], call["name"], call["input"]) for call in each.get("calls", ())] for each in (old, new))
+    answers = list(zip(old.get("answers", ()), new.get("answers", ()), strict=False))
+    marks = {"calls": list(changes(*calls)), "source": [changed_words(a["source"], b["source"]) for a, b in answers]}
+    if any("html" in answer for pair in answers for answer in pair):
+        marks["html"] = [changed_words(_as_read(a), _as_read(b)) for a, b in answers]
+    return marks
+
+
+def _as_read(answer: Mapping[str, str]) -> str:
+    """The text that the browser will hold, since marks go by its characters."""
+    return html.unescape(re.sub("<[^>]*>", "", answer["html"])) if "html" in answer else answer["source"]
+
+
+def _trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: Files) -> dict[str, Any]:
     """About `allowance` characters of it. What is empty is left out."""
     trial, transcript = run.trial, run.trial.transcript
     most = max(_FEWEST_ITEMS, allowance // (2 * _SHORTEST_CUT))
@@ -116,6 +111,14 @@ def trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: Fi
     texts = [*inputs, *remarks, *(call.result for call in calls), *(grade.evidence for grade in grades)]
     lengths = [*map(len, texts), *map(len, answers), len(transcript.answer)]
     length = _fair_length(lengths, allowance)
+    said = [cut(turn.answer, length) for turn in transcript.turns]
+    if not said and transcript.answer:
+        said = [cut(transcript.answer, max(length, allowance // 2))]
+    turn_of = dict(enumerate(number for number, turn in enumerate(transcript.turns, 1) for _ in range(turn.calls)))
+    positions = {path: files.position(path, content) for path, content in written}
+    originals = {path: files.position(path, was) for path, was in transcript.originals.items() if path in positions}
+    for path, position in originals.items():
+        files.compare(position, positions[path])
     fields = {
         "ending": trial.ending.value,
         "paired": run.paired,
@@ -124,14 +127,16 @@ def trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: Fi
         "problem": cut(trial.problem, length),
         "denied": trial.denied,
         "grades": [(grade.passed, cut(grade.evidence, length), grade.overruled) for grade in grades],
-        "answer": transcript.answer and not answers and prose(cut(transcript.answer, max(length, allowance // 2))),
-        "turns": [(cut(turn.message, length), prose(cut(turn.answer, length))) for turn in transcript.turns],
+        "messages": [cut(turn.message, length) for turn in transcript.turns],
+        "answers": list(map(prose, said)),
         "remarks": [cut(remark, length) for remark in remarks],
         "calls": [
             {"name": call.name, "input": cut(text, length), "result": cut(call.result, length), "failed": call.failed}
-            for call, text in zip(calls, inputs, strict=True)
+            | {"turn": turn_of.get(position, 0)}
+            for position, (call, text) in enumerate(zip(calls, inputs, strict=True))
         ],
-        "files": [(path, files.position(path, content)) for path, content in written],
+        "files": positions,
+        "originals": originals,
         "deleted": deleted,
         "omitted": omitted,
     }

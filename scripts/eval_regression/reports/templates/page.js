@@ -10,6 +10,10 @@ function offerTheme() {
   });
 }
 
+function wordsOf(search) {
+  return search.value.toLowerCase().split(/\s+/).filter(Boolean);
+}
+
 /** Lets the reader narrow a section's cases by status and by the words in `textOf(case)`. */
 function offerFilters(section, textOf) {
   const filters = section.querySelector(".filters");
@@ -20,7 +24,7 @@ function offerFilters(section, textOf) {
   let texts;
 
   function apply() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const words = wordsOf(search);
     if (words.length) texts ??= cases.map((row) => textOf(row).toLowerCase());
     cases.forEach((row, index) => {
       const kinds = [row.dataset.status, ...(row.dataset.troubles ?? "").split(" ")];

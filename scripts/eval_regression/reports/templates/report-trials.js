@@ -4,30 +4,42 @@ const SIDES = { old: "Old", new: "New" };
 const ENDINGS = { timeout: "Timed out", crashed: "Crashed", lost: "No verdict" };
 
 function trialsSideBySide(data, picked, asSource) {
-  const views = [sideView(data, "old", picked.old, picked.new, asSource), sideView(data, "new", picked.new, picked.old, asSource)];
-  const [olds, news] = views.map((view) => [...view.querySelectorAll(".answer")]);
-  if (olds.length && news.length) markChangedWords(olds, news);
-  return views;
+  const pair = data.pairs[`${picked.old?.index} ${picked.new?.index}`];
+  const views = Object.keys(SIDES).map((side) => sideView(data, side, picked, pair ?? {}, asSource));
+  const unmarked = !pair && picked.old && picked.new && "This case has so many trials that only those with nearby numbers are compared.";
+  return [unmarked && element("p.half.quiet", unmarked), element("div.sides", views)];
 }
 
-function sideView(data, side, trial, other, asSource) {
+function sideView(data, side, picked, pair, asSource) {
+  const [trial, column] = [picked[side], side === "old" ? 0 : 1];
   const title = element("h3", `${SIDES[side]} `, element("small", trial?.name));
   if (!trial) return element("article.side", element("header", title), element("p", "This version has no trial."));
+  const { messages = [], answers = [], calls = [], grades = [] } = trial;
   const part = (heading, ...content) => content.flat().some(Boolean) && [element("h4", heading), content];
   const facts = [trial.reused && "reused", ...(trial.usage ?? [])].filter(Boolean).join(" · ");
-  const link = Object.assign(element("a", "Link"), { href: trial.address, ariaLabel: `Link to ${side} ${trial.name}` });
-  const kept = ["answer", "turns", "calls", "remarks", "files", "deleted", "problem"].some((name) => trial[name]);
-  const turnView = ([message, answer], index) => part(`Turn ${index + 1}`, element("pre.prose.said", message), proseView(answer, asSource));
+  const link = Object.assign(element("a", "Link"), { href: addressOf(data, picked), ariaLabel: "Link to these two trials" });
+  const kept = ["answers", "calls", "remarks", "files", "deleted", "problem"].some((name) => trial[name]);
+
+  // Turn 0 stands for what belongs to no turn, or to one that never came.
+  const turnOf = ({ turn }) => (turn <= messages.length && turn) || 0;
+  const isLacked = (at) => pair.calls?.some((change) => change[2 * column] <= at && at < change[2 * column + 1]);
+  const callsOf = (turn) => calls.map((call, at) => call.turn === turn && callView(call, isLacked(at)));
+  const gradesOf = (turn) => grades.map((grade, at) => turnOf(data.assertions[at]) === turn && gradeView(data, trial, at, grade));
+  const spans = (!asSource && pair.html) || pair.source;
+  const answerView = (at) => answers[at] && marked(proseView(answers[at], asSource), spans?.[at]?.[column], side);
+  const turnView = (message, at) =>
+    element("section.turn", part(`Turn ${at + 1}`, gradesOf(at + 1), element("pre.prose.said", message), callsOf(at + 1), answerView(at)));
+
   const view = element(
     "article.side",
     element("header", title, element("small", facts, " ", link)),
     trial.ending !== "finished" && part(ENDINGS[trial.ending], element("pre", trial.problem)),
     part("Denied tools", trial.denied?.join(", ")),
-    part("Grades", trial.grades?.map((grade, index) => gradeView(data, trial, index, grade))),
-    part("Tool calls", callsView(trial.calls ?? [], other?.calls ?? [])),
+    part("Grades", gradesOf(0)),
+    messages.map(turnView),
+    part("Tool calls", callsOf(0)),
     part("Said along the way", trial.remarks?.map((remark) => element("pre.prose", remark))),
-    trial.turns?.map(turnView),
-    part("Answer", trial.answer && proseView(trial.answer, asSource)),
+    !messages.length && part("Answer", answerView(0)),
     part("Files deleted", trial.deleted?.map((path) => element("p", path))),
     trial.omitted && element("p", `${trial.omitted} more tool calls, remarks or files are left out.`),
     !kept && element("p", "No transcript was kept."),
@@ -36,29 +48,29 @@ function sideView(data, side, trial, other, asSource) {
   return Object.assign(view, { tabIndex: 0, ariaLabel: `${SIDES[side]} transcript` });
 }
 
-function callsView(calls, otherCalls) {
-  const key = ({ name, input }) => `${name}\n${input}`;
-  const shared = new Set(common(calls.map(key), otherCalls.map(key)).map(([at]) => at));
-  return calls.map(({ name, input, result, failed }, at) => {
-    const gist = lines(input)[0]?.replace(/^\w+: /, "");
-    const summary = element("summary", element("b", name), failed && " (failed)", element("code", gist));
-    summary.classList.toggle("lacked", !shared.has(at));
-    return element("details", summary, input && element("pre", input), result && element("pre.quiet", result));
-  });
+function callView({ name, input, result, failed }, isLacked) {
+  const gist = lines(input)[0]?.replace(/^\w+: /, "");
+  const summary = element(`summary${isLacked ? ".lacked" : ""}`, element("b", name), failed && " (failed)", element("code", gist));
+  return element("details.call", summary, input && element("pre", input), result && element("pre.quiet", result));
+}
+
+function claimView({ turn, text }) {
+  return element("p", turn && lead(`Turn ${turn}: `), text);
 }
 
 function gradeView(data, trial, index, [passed, evidence, overruled]) {
-  const { text, argument } = data.assertions[index];
+  const { argument } = data.assertions[index];
   const sign = Object.assign(element(`span.badge.${passed ? "passed" : "failed"}`), { role: "img", ariaLabel: passed ? "passed" : "failed" });
+  const [grade, reason] = [`${argument} ${passed ? "fail" : "pass"}`, '--reason "WHY"'];
+  const command = `${data.overrule}/${trial.folder} ${/^'?-/.test(argument) ? `${reason} -- ${grade}` : `${grade} ${reason}`}`;
   const view = element(
     "div.grade",
     sign,
-    element("bdi", text),
-    evidence && element("span.quiet", " — ", element("bdi", evidence)),
-    overruled && element("b", " Overruled: ", element("bdi", overruled)),
+    claimView(data.assertions[index]),
+    evidence && element("p.quiet", overruled ? element("s", evidence) : evidence),
+    overruled && element("p", lead("Overruled: "), overruled),
+    data.overrule && trial.folder && element("details.decide", element("summary", "Wrong grade?"), commandView(command)),
   );
-  if (!data.overrule || !trial.folder) return view;
-  const command = `${data.overrule}/${trial.folder} ${argument} ${passed ? "fail" : "pass"} --reason "WHY"`;
-  view.append(element("details.decide", element("summary", "Wrong grade?"), commandView(command)));
+  view.dataset.assertion = index;
   return view;
 }

@@ -1,15 +1,14 @@
-// Text on the page. It gets there through `element`, never as markup, except for what html_text.py has rendered.
+// Text on the page. It gets there through `element`, never as markup, except for what html_trials.py has rendered.
 
 const UNPRINTABLE = /(?![\n\t])[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]/gu;
-const WORDS = new Intl.Segmenter(undefined, { granularity: "word" });
-const MOST_COMPARISONS = 9e6;
+const UNSEEN = /(?![ \n\t])[\p{Z}\p{Cf}]/gu;
 
 /** `element("p.quiet", "text", child)`. Children may be nested in arrays, and empty ones are dropped. */
 function element(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
   node.classList.add(...classes);
-  if (["p", "dd", "pre"].includes(tag)) node.dir = "auto";
+  if (["p", "dd", "pre", "del", "ins"].includes(tag)) node.dir = "auto";
   for (const child of children.flat(Infinity).filter(Boolean)) {
     node.append(child instanceof Node ? child : printable(child));
   }
@@ -22,13 +21,29 @@ function button(label, action) {
   return node;
 }
 
+/** Our own words before a user's, which then still set the direction of their line. */
+function lead(text) {
+  return element("bdi.lead", text);
+}
+
+function codeOf(character) {
+  return character.codePointAt(0).toString(16).padStart(4, "0");
+}
+
 function printable(text) {
-  const spell = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, spell);
+  return text.replaceAll("\r\n", "\n").replace(UNPRINTABLE, (character) => `\\u${codeOf(character)}`);
 }
 
 function lines(text) {
   return text ? text.replace(/\r?\n$/, "").split(/\r?\n/) : [];
+}
+
+function range(start, end) {
+  return Array.from({ length: end - start }, (_, at) => start + at);
+}
+
+function counted(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 function commandView(command) {
@@ -50,62 +65,29 @@ function proseView({ source, html }, asSource) {
   return view;
 }
 
-/** The longest common subsequence, as pairs of positions. Where that would take too long, only the common ends. */
-function common(before, after) {
-  let start = 0;
-  let end = 0;
-  const shorter = Math.min(before.length, after.length);
-  while (start < shorter && before[start] === after[start]) start++;
-  while (end < shorter - start && before.at(-1 - end) === after.at(-1 - end)) end++;
-  const pairs = Array.from({ length: start }, (_, at) => [at, at]);
-  const [rows, columns] = [before.length - start - end, after.length - start - end];
-  if (rows * columns <= MOST_COMPARISONS) {
-    const best = Array.from({ length: rows + 1 }, () => new Uint16Array(columns + 1));
-    const same = (i, j) => before[start + i] === after[start + j];
-    for (let i = rows - 1; i >= 0; i--) {
-      for (let j = columns - 1; j >= 0; j--) {
-        best[i][j] = same(i, j) ? best[i + 1][j + 1] + 1 : Math.max(best[i + 1][j], best[i][j + 1]);
-      }
-    }
-    for (let i = 0, j = 0; i < rows && j < columns; ) {
-      if (same(i, j)) pairs.push([start + i++, start + j++]);
-      else if (best[i + 1][j] >= best[i][j + 1]) i++;
-      else j++;
-    }
-  }
-  for (; end > 0; end--) pairs.push([before.length - end, after.length - end]);
-  return pairs;
-}
-
-/** Marks the words that only one of two lists of elements has. */
-function markChangedWords(olds, news) {
-  const sides = [olds, news].map((views) => views.flatMap(wordsIn));
-  const pairs = common(...sides.map((words) => words.map(({ text }) => text)));
-  sides.forEach((words, side) => {
-    const kept = new Set(pairs.map((pair) => pair[side]));
-    const runs = [];
-    words.forEach((word, at) => {
-      if (kept.has(at)) return;
-      const last = runs.at(-1);
-      if (last?.node === word.node && !kept.has(at - 1)) last.end = word.end;
-      else runs.push({ ...word });
-    });
-    for (const { node, start, end } of runs.reverse()) {
-      const range = new Range();
-      range.setStart(node, start);
-      range.setEnd(node, end);
-      range.surroundContents(element(side ? "mark.came" : "mark.gone"));
-    }
-  });
-}
-
-function wordsIn(view) {
-  const words = [];
+/** Marks spans of the view's text. They come from Python, so they count code points. */
+function marked(view, spans = [], side) {
   const walker = document.createTreeWalker(view, NodeFilter.SHOW_TEXT);
-  for (let node; (node = walker.nextNode()); ) {
-    for (const { segment, index } of WORDS.segment(node.data)) {
-      if (segment.trim()) words.push({ node, text: segment, start: index, end: index + segment.length });
+  const nodes = [];
+  while (walker.nextNode()) nodes.push(walker.currentNode);
+  let [offset, next] = [0, 0];
+  for (const node of nodes) {
+    const [letters, parts] = [[...node.data], []];
+    let done = 0;
+    for (; spans[next]?.[0] < offset + letters.length; next++) {
+      const [start, end] = spans[next].map((at) => Math.max(0, at - offset));
+      parts.push(letters.slice(done, start).join(""), markView(letters.slice(start, end).join(""), side));
+      if ((done = end) > letters.length) break; // it goes on in the next node
     }
+    if (parts.length && node.data !== "\n") node.replaceWith(...parts, letters.slice(done).join(""));
+    offset += letters.length;
   }
-  return words;
+  return view;
+}
+
+function markView(text, side) {
+  const view = element(side === "old" ? "mark.gone" : "mark.came", text);
+  const unseen = [...new Set(text.match(UNSEEN))].map((character) => `U+${codeOf(character).toUpperCase()}`);
+  if (unseen.length) view.dataset.unseen = unseen.join(" ");
+  return view;
 }

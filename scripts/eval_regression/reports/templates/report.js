@@ -3,7 +3,6 @@
 const SIGNS = { passed: "✓", failed: "✕", errored: "!" };
 const CAUSES = JSON.parse(document.getElementById("causes").textContent);
 const FINDINGS = ["REGRESSION", "SUSPECT", "INCONCLUSIVE", "ACCEPTED"];
-const NOT_SEARCHED = ["html", "data", "image", "overrule", "accept", "folders", "ending", "status", "argument"];
 const pickers = new WeakMap();
 let radioGroups = 0;
 
@@ -12,34 +11,42 @@ function outcome(trial, assertion) {
   return trial.grades?.[assertion]?.[0] ? "passed" : "failed";
 }
 
-function addressOf(row) {
-  return `#case=${encodeURIComponent(row.dataset.key)}`;
+function addressOf(data, picked = {}) {
+  const trials = Object.keys(SIDES).map((side) => (picked[side] ? `&${side}=${picked[side].index + 1}` : ""));
+  return `#case=${encodeURIComponent(data.key)}${trials.join("")}`;
 }
 
 function readCase(row) {
-  const data = JSON.parse(row.querySelector("script").textContent);
-  data.address = addressOf(row);
+  const data = { ...JSON.parse(row.querySelector("script").textContent), key: row.dataset.key };
   for (const side in SIDES) {
     data[side].forEach((trial, index) => {
-      trial.name = `run ${index + 1}`;
-      trial.address = `${data.address}&${side}=${index + 1}`;
-      trial.folder = data.folders && `${data.folders[side]}/run-${index + 1}`;
+      Object.assign(trial, { index, name: `run ${index + 1}`, folder: data.folders && `${data.folders[side]}/run-${index + 1}` });
     });
   }
   return data;
 }
 
-function searchText(row) {
-  const texts = [row.querySelector(".name").textContent];
-  (function collect(value) {
-    if (typeof value === "string") texts.push(value);
-    else if (value && typeof value === "object") for (const key in value) if (!NOT_SEARCHED.includes(key)) collect(value[key]);
-  })(JSON.parse(row.querySelector("script").textContent));
-  return texts.join("\n");
+function trialText(data, { problem, denied, grades = [], messages, answers = [], remarks, calls = [], files = {}, deleted }) {
+  const texts = [
+    [problem, denied, messages, remarks, deleted],
+    grades.map(([, ...reasons]) => reasons),
+    answers.map(({ source }) => source),
+    calls.map(({ name, input, result }) => [name, input, result]),
+    Object.entries(files).map(([path, position]) => [path, Object.values(data.contents[position].lines)]),
+  ];
+  return texts.flat(Infinity).join("\n");
 }
 
+function searchText(row) {
+  const data = readCase(row);
+  const claims = data.assertions.flatMap(({ text, evidence }) => [text, evidence]);
+  const trials = [...data.old, ...data.new].map((trial) => trialText(data, trial));
+  return [row.querySelector(".name").textContent, data.id, data.prompt, data.explanation, ...data.tags, ...claims, ...trials].join("\n");
+}
+
+/** Returns how to show other trials of the case. */
 function buildCase(row, { showTranscripts }) {
-  if (pickers.has(row)) return;
+  if (pickers.has(row)) return pickers.get(row);
   const data = readCase(row);
   const picked = tellingTrials(data);
   const marks = [];
@@ -60,7 +67,7 @@ function buildCase(row, { showTranscripts }) {
 
   function show() {
     for (const { input, side, trial } of marks) input.checked = picked[side] === trial;
-    shown.replaceChildren(element("div", element("div.sides", trialsSideBySide(data, picked, asSource)), filesView(data, picked)));
+    shown.replaceChildren(element("div", trialsSideBySide(data, picked, asSource), filesView(data, picked)));
     jump.disabled = !shown.querySelector(".side mark");
   }
 
@@ -72,13 +79,18 @@ function buildCase(row, { showTranscripts }) {
     transcripts.open = true;
     show();
     row.querySelectorAll(".evidence").forEach((line, index) => {
-      line.textContent = printable(`${SIDES[side]} ${trial.name}: ${trial.grades?.[index]?.[1] ?? trial.problem ?? ""}`);
+      const [, evidence = trial.problem, overruled] = trial.grades?.[index] ?? [];
+      const name = `${SIDES[side]} ${trial.name}${overruled ? ", overruled" : ""}: `;
+      line.replaceChildren(lead(name), printable(overruled || evidence || ""));
     });
-    const view = shown.querySelectorAll(".side")[side === "old" ? 0 : 1];
-    view.querySelectorAll(".grade")[assertion]?.classList.add("picked");
+    const views = shown.querySelectorAll(".side");
+    const [view, beside] = side === "old" ? views : [...views].reverse();
+    const placeIn = (each) => each.querySelector(`[data-assertion="${assertion}"]`);
+    placeIn(view)?.classList.add("picked");
+    for (const each of [beside, view]) scrollWithin(each, placeIn(each)?.closest(".turn") ?? placeIn(each));
     view.scrollIntoView({ block: "nearest" });
-    view.querySelector(".picked")?.scrollIntoView({ block: "nearest" });
-    history.replaceState(null, "", trial.address);
+    placeIn(view)?.scrollIntoView({ block: "nearest" });
+    history.replaceState(null, "", addressOf(data, picked));
   }
 
   function offer(input, side, trial, assertion) {
@@ -86,9 +98,34 @@ function buildCase(row, { showTranscripts }) {
     input.addEventListener("click", () => pick(side, trial, assertion));
   }
 
-  pickers.set(row, (side, number) => data[side][number - 1] && pick(side, data[side][number - 1]));
+  function showNumbered(numbers) {
+    for (const side in SIDES) picked[side] = data[side][numbers.get(side) - 1] ?? picked[side];
+    transcripts.open = true;
+    show();
+  }
+
+  /** On each side, the trial that holds the most of the words, opened at the first of them. */
+  function showMatching(words) {
+    const score = (text) => words.filter((word) => text.toLowerCase().includes(word)).length;
+    const better = (kept, trial) => (score(trialText(data, trial)) > score(trialText(data, kept)) ? trial : kept);
+    for (const side in SIDES) picked[side] = data[side].reduce(better, picked[side]);
+    show();
+    for (const part of shown.querySelectorAll(".call, .file")) part.open ||= score(part.textContent) === words.length;
+    transcripts.open = true;
+    for (const view of shown.querySelectorAll(".side")) {
+      scrollWithin(view, [...view.querySelectorAll("p, li, pre")].find((part) => score(part.textContent)));
+    }
+  }
+
+  pickers.set(row, { showNumbered, showMatching });
   row.append(element("div.detail", contextView(data), assertionsView(data, offer), (picked.old || picked.new) && transcripts));
   show();
+  return pickers.get(row);
+}
+
+/** Brings a part to the top of a transcript, below its header, and leaves the page where it is. */
+function scrollWithin(view, part) {
+  if (part) view.scrollTop += part.getBoundingClientRect().top - view.firstChild.getBoundingClientRect().bottom - 4;
 }
 
 /** The two trials that best show what became of the gravest assertion. */
@@ -116,24 +153,25 @@ function best(trials, wishes) {
 function contextView(data) {
   const entries = { Because: data.explanation, Prompt: data.prompt, Tags: data.tags.join(", ") };
   const terms = Object.entries(entries).filter(([, text]) => text);
-  const link = Object.assign(element("a", "to this case"), { href: data.address });
+  const link = Object.assign(element("a", "to this case"), { href: addressOf(data) });
   return element("dl.context", [...terms, ["Link", link]].map(([term, text]) => [element("dt", term), element("dd", text)]));
 }
 
 function assertionsView(data, offer) {
   const trials = [...data.old, ...data.new];
+  const isOverruled = trials.some(({ grades }) => grades?.some((grade) => grade[2]));
   const legend = element(
     "div.legend",
-    element("span", element("span", "✓ passed\u2003✕ failed\u2003! no verdict")),
+    element("span", element("span", "✓ passed\u2003✕ failed\u2003! no verdict", isOverruled && "\u2003✎ overruled")),
     element("span", trials.some((trial) => !trial.paired) && "First runs"),
     element("span", trials.some((trial) => trial.paired) && "Further runs"),
   );
-  const rows = data.assertions.map(({ status, text, evidence, cause, confirmed, accept }, index) => {
+  const rows = data.assertions.map(({ status, evidence, cause, confirmed, accept }, index) => {
     const words = status[0] + status.slice(1).toLowerCase().replace("_", " ");
     const sharedWithNext = cause === data.assertions[index + 1]?.cause;
     const claim = element(
       "div.claim",
-      element("p", text),
+      claimView(data.assertions[index]),
       element("p.evidence", evidence !== data.explanation && evidence),
       status === "IMPROVEMENT" && element("p", confirmed ? "Further runs bore this out." : "Unconfirmed: this may be chance."),
       accept && element("details.decide", element("summary", "Is this change meant?"), commandView(accept)),
@@ -150,10 +188,11 @@ function trialsView(data, assertion, side, offer) {
   const group = `marks-${++radioGroups}`;
   function mark(trial) {
     const result = outcome(trial, assertion);
-    const label = `${SIDES[side]}, ${trial.name}: ${ENDINGS[trial.ending]?.toLowerCase() ?? result}`;
+    const overruled = trial.grades?.[assertion]?.[2];
+    const label = `${SIDES[side]}, ${trial.name}: ${ENDINGS[trial.ending]?.toLowerCase() ?? result}${overruled ? ", overruled" : ""}`;
     const input = Object.assign(element("input"), { type: "radio", name: group, title: label, ariaLabel: label });
     offer(input, side, trial, assertion);
-    return element(`span.mark.${result}${trial.paired ? ".paired" : ""}`, SIGNS[result], input);
+    return element(`span.mark.${result}${trial.paired ? ".paired" : ""}${overruled ? ".overruled" : ""}`, SIGNS[result], input);
   }
   const view = element(
     "div.trials",
@@ -162,7 +201,7 @@ function trialsView(data, assertion, side, offer) {
     element("span.marks", data[side].filter((trial) => trial.paired).map(mark)),
     element("b", data.assertions[assertion][side]),
   );
-  return Object.assign(view, { role: "radiogroup", ariaLabel: `${SIDES[side]} trials: ${data.assertions[assertion].text}` });
+  return Object.assign(view, { role: "radiogroup", ariaLabel: `${SIDES[side]} trials: ${claimView(data.assertions[assertion]).textContent}` });
 }
 
 function causeView({ certainty, title, basis, hunks }) {
@@ -180,28 +219,33 @@ function followLink() {
   const row = [...document.querySelectorAll(".case")].find(({ dataset }) => dataset.key === wanted.get("case"));
   if (!row) return;
   Object.assign(row, { hidden: false, open: true });
-  buildCase(row, { showTranscripts: true });
+  buildCase(row, { showTranscripts: true }).showNumbered(wanted);
   row.scrollIntoView();
-  for (const side in SIDES) if (wanted.has(side)) pickers.get(row)(side, Number(wanted.get(side)));
 }
 
 /** Paper cannot be clicked, so the findings are opened for it, and closed again afterwards. */
 function openFindings() {
   const findings = [...document.querySelectorAll(".case")].filter(({ dataset }) => FINDINGS.includes(dataset.status));
   for (const row of findings) buildCase(row, { showTranscripts: false });
-  const parts = [...findings, ...findings.flatMap((row) => [...row.querySelectorAll(".transcripts")])];
-  const closed = [...parts, ...document.querySelectorAll(".notice details")].filter(({ open }) => !open);
+  const parts = document.querySelectorAll(".transcripts, .call, :is(.notice, .caveats) details");
+  const closed = [...findings, ...parts].filter(({ open }) => !open);
   for (const part of closed) part.open = true;
   addEventListener("afterprint", () => closed.forEach((part) => (part.open = false)), { once: true });
 }
 
 for (const section of document.querySelectorAll(".cases")) {
+  const search = section.querySelector("[type=search]");
+  function followSearch(row) {
+    const words = wordsOf(search);
+    const picker = row.open && !row.hidden && buildCase(row, { showTranscripts: true });
+    if (picker && words.length && !matchMedia("print").matches) picker.showMatching(words);
+  }
   offerFilters(section, searchText);
   section.querySelectorAll(".case[open]").forEach((row, index) => buildCase(row, { showTranscripts: index === 0 }));
-  for (const row of section.querySelectorAll(".case")) {
-    row.addEventListener("toggle", () => buildCase(row, { showTranscripts: true }));
-  }
+  search.addEventListener("input", () => section.querySelectorAll(".case[open]").forEach(followSearch));
+  for (const row of section.querySelectorAll(".case")) row.addEventListener("toggle", () => followSearch(row));
 }
+for (const code of document.querySelectorAll("code.copy")) code.replaceWith(commandView(code.textContent));
 addEventListener("hashchange", followLink);
 addEventListener("beforeprint", openFindings);
 matchMedia("print").addEventListener("change", ({ matches }) => matches && openFindings());

@@ -1,0 +1,181 @@
+"""The files that a case's trials wrote, and their differences, as report-files.js reads them."""
+
+import base64
+import io
+import re
+import unicodedata
+import zipfile
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from typing import Any
+from zlib import crc32
+
+from eval_regression.documents import CannotRead, Damaged, is_document, text_of
+from eval_regression.grading.transcript import media_type, text_to_show
+from eval_regression.limits import MIB
+from eval_regression.reports.html_diff import changed_words, changes
+from eval_regression.text import printable
+
+_ALL_BYTES = 48 * MIB
+_FILE_BYTES = 8 * MIB
+_TEXT_CHARACTERS = 200_000
+"""Of a longer text, the page holds only the start and the lines around each difference."""
+_CONTEXT_LINES = 3
+_MOST_PAGES = 50
+_PAGE_PIXELS = 1100
+_MOST_PIXELS = 20_000_000
+_LONGEST_LINE = 5000
+
+_Picture = tuple[str, bytes]
+"""With its media type."""
+_Unseen = dict[str, str | int]
+"""What could tell a file from one with the same text and pictures: in words, or as a checksum."""
+
+
+class Files:
+    """One page's room for them. The gravest cases come first, and a case holds each content once."""
+
+    def __init__(self) -> None:
+        self._room = _ALL_BYTES
+        self._begin_case()
+
+    def _begin_case(self) -> None:
+        self._positions: dict[tuple[str, bytes], int] = {}
+        self._contents: list[dict[str, Any]] = []
+        self._lines: dict[int, list[str]] = {}
+        self._pictures: list[str] = []
+        self._looks: dict[Hashable, int] = {}
+        self._diffs: dict[str, dict[str, Any]] = {}
+
+    def end_case(self) -> dict[str, Any]:
+        case = {"contents": self._contents, "pictures": self._pictures, "diffs": self._diffs}
+        self._begin_case()
+        return case
+
+    def position(self, path: str, content: bytes) -> int:
+        if (path, content) not in self._positions:
+            position = self._positions[path, content] = len(self._contents)
+            self._contents.append({"size": len(content), "lines": {}, "count": 0, "pictures": []})
+            if self._room > 0:
+                self._fill(position, path, content)
+        return self._positions[path, content]
+
+    def compare(self, old: int, new: int) -> None:
+        """Leaves a diff of two contents for the page, while there is room."""
+        if old == new or f"{old} {new}" in self._diffs or not {old, new} <= self._lines.keys() or self._room <= 0:
+            return
+        before, after = self._lines[old], self._lines[new]
+        diff = self._diffs[f"{old} {new}"] = {"changes": []}
+        last = self._room - 2 * _TEXT_CHARACTERS
+        for i, i_end, j, j_end in changes(*([line.rstrip("\n") for line in lines] for lines in (before, after))):
+            if self._room < last:
+                diff["stop"] = i
+                break
+            gone, came = self._keep(old, i, i_end), self._keep(new, j, j_end)
+            diff["changes"].append([i, i_end, j, j_end, changed_words(gone, came) if gone and came else [[], []]])
+            self._keep(old, max(0, i - _CONTEXT_LINES), i)
+            self._keep(old, i_end, i_end + _CONTEXT_LINES)
+            self._room -= len(str(diff["changes"][-1]))
+
+    def _fill(self, position: int, path: str, content: bytes) -> None:
+        text, pictures, unseen = _read(path, content)
+        lines = self._lines[position] = list(_lines(printable(text)))
+        shown = self._contents[position]
+        shown |= {"count": len(lines), "unseen": unseen}
+        shown["whole"] = self._keep(position, 0, len(lines)).encode() == content
+        if not shown["whole"] and len(content) <= _FILE_BYTES and self._room > _ALL_BYTES // 2:  # diffs matter more
+            shown["data"] = base64.b64encode(content).decode()
+            self._room -= len(shown["data"])
+        for kind, picture in pictures:
+            shown["pictures"].append(self._looks.setdefault(_look(picture), len(self._pictures)))
+            if len(self._looks) > len(self._pictures):
+                self._pictures.append(f"data:{kind};base64,{base64.b64encode(picture).decode()}")
+                self._room -= len(self._pictures[-1])
+
+    def _keep(self, position: int, start: int, end: int) -> str:
+        """Puts those lines on the page, or the first of them, and returns their text."""
+        kept, text = self._contents[position]["lines"], io.StringIO()
+        for number, line in enumerate(self._lines[position][start:end], start):
+            if text.tell() >= _TEXT_CHARACTERS:
+                break
+            self._room -= 0 if number in kept else len(line) + len('"1000":"",')
+            kept[number] = line
+            text.write(line)
+        return text.getvalue()
+
+
+def _lines(text: str) -> Iterator[str]:
+    """A very long line is split at punctuation, so that two of them still line up after an insertion."""
+    for line in io.StringIO(text):
+        yield from re.findall(r"(?s)[^,.;>]{1,200}[,.;>]?|.", line) if len(line) > _LONGEST_LINE else [line]
+
+
+def _read(path: str, content: bytes) -> tuple[str, list[_Picture], _Unseen]:
+    fits = len(content) <= _FILE_BYTES
+    opaque: _Unseen = {"what the page cannot show": crc32(content)}
+    if (kind := media_type(content)) and fits:
+        return "", [(kind, content)], {}
+    try:
+        text = None if kind else text_of(path, content)
+    except (Damaged, CannotRead) as error:
+        return f"({error})", [], opaque
+    if text is None:
+        return "", [], opaque
+    if not is_document(path):
+        return text, [("image/svg+xml", content)] * (fits and path.lower().endswith(".svg")), _spelling(content, text)
+    text = text_to_show(path, content)
+    with suppress(ImportError, RuntimeError, zipfile.BadZipFile):
+        if not path.lower().endswith(".pdf"):
+            return text, *_package(content)
+        if "[masked " not in text:  # a picture would show the credential
+            pages = list(_pages(content))
+            return text, pages, opaque if len(pages) == _MOST_PAGES else {}
+    return text, [], opaque
+
+
+def _look(picture: bytes) -> Hashable:
+    """The same for two PNG files with the same pixels."""
+    with suppress(Exception):  # Pillow is in an extra, and has many errors for a damaged file
+        from PIL.PngImagePlugin import PngImageFile
+
+        image = PngImageFile(io.BytesIO(picture))
+        if image.width * image.height <= _MOST_PIXELS and not image.is_animated:
+            return image.size, hash(image.convert("RGBA").tobytes())
+    return picture
+
+
+def _spelling(content: bytes, text: str) -> _Unseen:
+    endings = re.findall(rb"\r?\n", content) if b"\r\n" in content else []
+    is_mixed = len(set(endings)) > 1
+    return {
+        "line endings": "mixed" if is_mixed else "CRLF" if endings else "LF",
+        "which lines end in CRLF": crc32(b"".join(endings)) if is_mixed else 0,
+        "the byte order mark": "present" if content.startswith(b"\xef\xbb\xbf") else "absent",
+        "the last newline": "present" if text.endswith("\n") else "absent",
+        "how accents are encoded": "composed" if unicodedata.is_normalized("NFC", text) else "decomposed",
+        "bytes that are not UTF-8": crc32(content) if "\ufffd" in text else 0,
+    }
+
+
+def _package(content: bytes) -> tuple[list[_Picture], _Unseen]:
+    """Saving an Office file again changes its dates, its XML's layout and the order of its lists of parts."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        names = sorted(name for name in archive.namelist() if not re.search(r"docProps/|embeddings/|^_rels|^\[", name))
+        parts = {name: archive.read(name) for name in names}
+    markup = 0
+    for name, part in parts.items():
+        tags = [tag.strip() for tag in part.split(b"<") if not tag.startswith(b"?xml")]
+        markup = crc32(b"".join(sorted(tags) if name.endswith(".rels") else tags), markup)
+    pictures = [(kind, part) for part in parts.values() if (kind := media_type(part)) and len(part) <= _FILE_BYTES]
+    return pictures, {"formatting or markup": markup}
+
+
+def _pages(content: bytes) -> Iterator[_Picture]:
+    import pypdfium2
+
+    document = pypdfium2.PdfDocument(content)
+    document.init_forms()
+    for number in range(min(len(document), _MOST_PAGES)):
+        page, picture = document[number], io.BytesIO()
+        page.render(scale=_PAGE_PIXELS / max(page.get_size())).to_pil().convert("RGB").save(picture, "JPEG")
+        yield "image/jpeg", picture.getvalue()
