@@ -15,8 +15,8 @@ from eval_regression.corpus.ledger import (
     Retirement,
     append_acceptances,
     append_entry,
+    entries,
     parse_ledger,
-    read_acceptances,
 )
 from eval_regression.selection.growing import add_cases
 from eval_regression.selection.lookup import resolve_target
@@ -44,7 +44,9 @@ def test_the_ledger_keeps_every_entry_and_no_lock_file_is_left(release, at_once)
 
     at_once(*accept, *retire)
 
-    assert sorted(each.case for each in read_acceptances(release.path)) == ["1", "2", "3"]
+    assert sorted(entry["case"] for entry, _ in entries(release.read("eval-ledger.yaml").encode(), "accepted")) == [
+        *"123"
+    ]
     assert len(parse_ledger(release.read("eval-ledger.yaml").encode())) == 2
     assert release.git("status", "--porcelain", "--ignored") == "?? eval-ledger.yaml\n"
 

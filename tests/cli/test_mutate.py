@@ -149,6 +149,18 @@ def test_claude_loads_a_mutant_that_lost_its_only_rule(skill, claude, cli):
     assert (statuses(ran.json), ran.json["runs"]["errored"]) == ({(5, 5): "killed"}, 0)
 
 
+def test_a_case_that_is_known_never_to_read_a_file_is_not_run_for_its_rules(skill, claude, cli):
+    text = f"---\nname: release\ndescription: Releases.\n---\n{ASK_FIRST} See notes.md.\n"
+    skill.commit({SKILL: text, "skills/release/notes.md": "- Be brief.\n", SUITE: {"evals": [ASKS]}})
+    skill.write({"skills/release/notes.md": "- Be kind.\n"})
+    claude.rules += [AGENT]
+
+    ran = cli("mutate", "--changed", "--json")
+
+    assert (statuses(ran.json), ran.json["runs"]["executed"]) == ({(1, 1): "survived"}, 2)
+    assert ran.json["mutants"][0]["explanation"] == "no case makes the agent read it"
+
+
 def test_a_mutant_that_does_not_load_is_untested_and_the_search_goes_on(skill, cli, monkeypatch):
     skill.commit({SKILL: f"{ASK_FIRST}\n- Vital.\n- Be polite.\n", SUITE: {"evals": [ASKS]}})
     skill.replace(SKILL, "- Vital.\n- Be polite.", "- Vital!\n- Be kind.")

@@ -73,6 +73,53 @@ def test_it_does_not_pass_to_an_assertion_that_takes_the_id(accepted, run):
     assert run().code == 1
 
 
+def test_it_follows_its_case_when_ids_shift_and_passes_to_no_other(accepted, run):
+    other = {**CASES[0], "name": "hotfix", "prompt": "Ship a hotfix."}
+    accepted.write({SUITE: {"evals": [other, {**CASES[0], "id": 2}]}})
+
+    found = statuses(run("--json").json)
+
+    assert (found["hotfix"][0], found["asks-first"][0]) == ("REGRESSION", "ACCEPTED")
+
+
+def test_it_does_not_come_back_after_a_revert_but_can_be_given_again(accepted, run, cli, trend):
+    accepted.commit()
+    accepted.commit({SKILL: SKILL_TEXT})
+    break_it(accepted)
+
+    again = run()
+
+    assert again.code == trend("pr", "--base", "HEAD").code == 1 and "Lapsed" in again.out
+    assert cli("accept", "--reason", REASON).code == run().code == 0
+
+
+def test_it_holds_when_the_ledger_is_committed_before_the_edit(accepted, run):
+    accepted.git("add", LEDGER)
+    accepted.git("commit", "--quiet", "--message", "Accept")
+
+    assert run().code == 0
+
+
+def test_an_entry_without_the_hash_of_its_case_still_holds(accepted, run):
+    accepted.write({LEDGER: re.sub(r" *content: .*\n", "", accepted.read(LEDGER))})
+
+    assert run().code == 0
+
+
+def test_a_bare_accept_settles_all_that_fell_with_the_suspects(repo, agent, cli):
+    words = [f"Word{letter}" for letter in "ABCDEF"]
+    cases = [{"prompt": word, "assertions": [{"type": "contains", "value": word}]} for word in words]
+    repo.commit({SKILL: SKILL_TEXT + "".join(f"- {word}\n" for word in words), SUITE: {"evals": cases}})
+    repo.write({SKILL: SKILL_TEXT})
+    red = cli("run", "--json", *agent.flags()).json
+    assert {case["status"] for case in red["cases"]} == {"REGRESSION", "SUSPECT"}
+
+    done = cli("accept", "--reason", REASON, "--json").json
+
+    assert (len(done["entries"]), done["verdict"]) == (6, "safe")
+    assert cli("run", "--fail-on", "suspect", *agent.flags()).code == 0
+
+
 def test_a_changed_answer_and_no_answer_are_accepted_apart(accepted, agent, cli):
     crashing = agent.flags('[ "$EVAL_CASE_ID" = 2 ] || grep Ask "$EVAL_SKILL_DIR/SKILL.md" && echo Run the tests')
 
@@ -118,13 +165,13 @@ def test_both_lists_of_the_ledger_grow_and_keep_their_comments(release, run, cli
     release.write({SUITE: {"evals": CASES[:1]}})
     run()
 
-    for reason in ("no: #1", "no: #1", "Better said"):
+    for reason in ("no: #1", "no: #1", "Said again"):
         assert cli("accept", "--case", "1", "--reason", reason).code == 0
     assert cli("corpus", "retire", SUITE, "--case", "2", "--reason", "Old", "--replacement", "none").code == 0
 
     text = (release.path / LEDGER).read_bytes().decode()
-    assert text.count("no: #1") == 1 and "Better said\r\n\r\n# Gone\r\nretired:\r\n" in text
-    assert "Reason: Better said" in run().out
+    assert text.count("reason:") == 2 and re.search(r"content: \S+\r\n\r\n# Gone\r\nretired:\r\n", text)
+    assert "Reason: no: #1" in run().out
 
 
 @pytest.mark.parametrize(
@@ -135,6 +182,8 @@ def test_both_lists_of_the_ledger_grow_and_keep_their_comments(release, run, cli
         (["--case", "1", "--assertion", "says annotated tag"], "did not regress"),
         (["--case", "1", "--assertion", "x"], "has no assertion 'x'"),
         (["--case", "1", "--reason", " "], "--reason is empty"),
+        (["--reason", "WHY"], "still the placeholder"),
+        (["--assertion", "x"], "add --case"),
         (["nowhere", "--case", "1"], "nowhere is not a folder"),
     ],
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from eval_regression.workflows.overrule import corrected_grades
-from tests.support.release import SKILL, break_it, statuses
+from tests.support.release import CASES, SKILL, SUITE, break_it, statuses
 
 REASON = "It asks in other words"
 
@@ -38,6 +38,32 @@ def test_corrected_grades_clear_the_cause_the_trend_and_the_next_run(release, ag
     assert again.json["overruled"][0] == {
         "case": "1", "assertion": assertion, "version": "new", "run": 1, "passed": True, "reason": REASON,
     }  # fmt: skip
+
+
+def test_one_correction_leaves_a_regression_and_a_folder_corrects_all_its_runs(release, agent, cli):
+    break_it(release)
+    folders, assertion = failed_runs(cli("run", "release", "--json", *agent.flags()).json)
+
+    one = cli("overrule", folders[-1], assertion, "pass", "--reason", REASON, "--json")
+
+    assert (one.code, one.json["verdict"]) == (1, "regressed")
+    assert cli("report", folders[0].parents[2]).code == 1
+
+    every = cli("overrule", folders[0].parent, assertion, "pass", "--reason", REASON, "--json")
+
+    assert (every.code, len(every.json["overruled"])) == (0, len(folders))
+    assert cli("run", "release", *agent.flags()).code == 0
+
+
+def test_a_correction_ends_when_the_expected_output_changes(release, run, cli):
+    break_it(release)
+    [folder], assertion = failed_runs(run().json)
+    cli("overrule", folder.parents[1], assertion, "pass", "--reason", REASON)
+    assert run().code == 0
+
+    release.write({SUITE: {"evals": [{**CASES[0], "expected_output": "It asks in so many words."}, *CASES[1:]]}})
+
+    assert run().code == 1
 
 
 def test_a_correction_is_kept_for_measuring_judges_until_it_is_taken_back(release, run, cli):
@@ -84,7 +110,7 @@ def test_a_wrong_request_names_what_is_wrong(release, agent, cli):
     ([folder], assertion), ([crashed], check) = failed_runs(result), failed_runs(result, case=1)
 
     for arguments, message in [
-        ((folder.parent, assertion), "is not a run's folder"),
+        ((folder.parents[2], assertion), "is not a run's folder"),
         ((folder, "x"), f"has no assertion 'x'; choose from {assertion}"),
         ((crashed, check), "has no grades"),
     ]:

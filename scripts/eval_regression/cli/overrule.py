@@ -1,4 +1,4 @@
-"""`eval-regression overrule`: correct one grade, and report again."""
+"""`eval-regression overrule`: correct grades, and report again."""
 
 import argparse
 from pathlib import Path
@@ -16,7 +16,10 @@ EXAMPLE = 'overrule .eval-workspace/release/iteration-1/eval-3/new_version/run-1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "run_folder", type=Path, metavar="RUN_FOLDER", help="such as ITERATION/eval-1/new_version/run-2"
+        "run_folder",
+        type=Path,
+        metavar="RUN_FOLDER",
+        help="such as ITERATION/eval-1/new_version/run-2; a folder above it means all of its runs",
     )
     parser.add_argument("assertion", metavar="ASSERTION_ID", help="as in that folder's grading.json")
     parser.add_argument("grade", choices=("pass", "fail"), help="the right grade")

@@ -1,8 +1,10 @@
 """The committed record of what was removed from the evals, and of what regressed, on purpose."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from textwrap import indent
 
@@ -10,6 +12,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_text, parse_yaml, update_file
 from eval_regression.text import one_line
 from eval_regression.tree import inside
+from eval_regression.versions.git import Repository
 from eval_regression.versions.version import spellings
 
 LEDGER_FILE = "eval-ledger.yaml"
@@ -126,49 +129,63 @@ def _with_lines(text: str, name: str, lines: str) -> str:
 
 @dataclass(frozen=True)
 class Acceptance:
+    """An entry of the ledger or, without a reason, a drop to look up in it."""
+
     suite: str
     """The file that defines the case."""
     case: str
     assertion: str
     """Its text, since an id may pass to another assertion. Empty for a case that stopped finishing."""
     base: str
-    """The content hash of the old version. Against any other, the entry has lapsed."""
-    reason: str
+    """The content hash of the old version. Against any other, the entry has lapsed. Empty once it has been merged."""
+    reason: str = ""
+    content: str = ""
+    """The case's full hash, since its id may pass to another case. Earlier releases did not write it."""
+    part: str = ""
+    """For a drafted case, the part of the edit. That alone counts, because the next draft is worded differently."""
 
-    def is_about(self, suite: str, case: str, assertion: str) -> bool:
-        """A case's id gains its skill as a prefix when the target is the whole plugin."""
-        shorter, longer = sorted((f"/{self.case}", f"/{one_line(case)}"), key=len)
-        return (self.suite, self.assertion) == (one_line(suite), one_line(assertion)) and longer.endswith(shorter)
+    def is_about(self, drop: "Acceptance") -> bool:
+        if self.part:
+            return self.part == drop.part
+        # A case's id gains its skill as a prefix when the target is the whole plugin.
+        shorter, longer = sorted((f"/{self.case}", f"/{one_line(drop.case)}"), key=len)
+        same_case = self.content == drop.content if self.content and drop.content else longer.endswith(shorter)
+        return same_case and (self.suite, self.assertion) == (one_line(drop.suite), one_line(drop.assertion))
 
-
-_ACCEPTANCE_FIELDS = [field.name for field in fields(Acceptance)]
-
-
-def holds_for(acceptance: Acceptance, base: str) -> bool:
-    return acceptance.base in spellings(base)
-
-
-def reason_for(accepted: Sequence[Acceptance], bases: Collection[str], suite: str, case: str, assertion: str) -> str:
-    """The latest reason given for this regression from one of the bases; empty if it is not accepted."""
-    holding = (each for each in reversed(accepted) if any(holds_for(each, base) for base in bases))
-    fitting = (each for each in holding if each.is_about(suite, case, assertion))
-    return next((each.reason for each in fitting), "")
+    def holds_for(self, base: str) -> bool:
+        return bool(self.base) and self.base in spellings(base)
 
 
-def read_acceptances(root: Path, suites: Iterable[str] | None = None) -> tuple[Acceptance, ...]:
-    """Those of the given suite files, or all."""
-    path = root / LEDGER_FILE
+def reason_for(accepted: Sequence[Acceptance], drop: Acceptance) -> str:
+    """The latest reason given for it; empty if it is not accepted."""
+    return next((each.reason for each in reversed(accepted) if each.holds_for(drop.base) and each.is_about(drop)), "")
+
+
+def read_acceptances(repository: Repository, base: str | None, paths: Iterable[str]) -> tuple[Acceptance, ...]:
+    """An entry that the ledger had when these paths last changed before the base was for an earlier edit.
+
+    It must not come back when a revert gives the base its former content.
+    """
+    path = repository.root / LEDGER_FILE
     accepted = _acceptances(path.read_bytes()) if path.exists() else []
-    wanted = None if suites is None else set(map(one_line, suites))
-    return tuple(each for each in accepted if wanted is None or each.suite in wanted)
+    merged: Counter[Acceptance] = Counter()
+    if accepted and base:
+        specs = [f":(literal){each or '.'}" for each in paths]
+        with suppress(InputError):  # they are new, or the ledger was damaged then
+            changed = repository.git("rev-list", "-1", "--first-parent", base, "--", *specs, f":!{LEDGER_FILE}")
+            then = _acceptances(repository.tree(changed.strip()).text(LEDGER_FILE))
+            merged.update(replace(each, reason="") for each in then)
+    for at, each in enumerate(accepted):
+        merged[drop := replace(each, reason="")] -= 1
+        accepted[at] = each if merged[drop] < 0 else replace(each, base="")
+    return tuple(accepted)
 
 
-def append_acceptances(root: Path, accepted: Sequence[Acceptance]) -> None:
-    """Add those that the ledger lacks."""
+def append_acceptances(root: Path, accepted: Sequence[Acceptance], known: int = 0) -> None:
+    """Less those that another process has added behind the `known` entries."""
 
     def extended(data: bytes) -> bytes | str:
-        known = _acceptances(data)
-        added = [asdict(each) for each in accepted if each not in known]
+        added = [asdict(each) for each in accepted if not reason_for(_acceptances(data)[known:], each)]
         return _with_entries(data, "accepted", added) if added else data
 
     update_file(root / LEDGER_FILE, extended)
@@ -179,7 +196,7 @@ def _acceptances(data: bytes) -> list[Acceptance]:
 
 
 def _parse(entry: object, place: str) -> Acceptance:
-    values = {"assertion": "", **entry_values(entry, place, _ACCEPTANCE_FIELDS)}
-    if missing := [name for name in _ACCEPTANCE_FIELDS if name != "assertion" and not values.get(name)]:
+    values = {"assertion": "", **entry_values(entry, place, [field.name for field in fields(Acceptance)])}
+    if missing := [name for name in ("suite", "case", "base", "reason") if not values.get(name)]:
         raise InputError(f'{place} has no "{missing[0]}"; give one, or delete the entry and run `accept` again')
     return Acceptance(**values)

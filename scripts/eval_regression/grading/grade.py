@@ -81,10 +81,11 @@ class Correction:
     passed: bool
     reason: str
 
-    def is_about(self, assertion: Assertion, grade: Grade) -> bool:
-        """It outlasts a change of judge. An edited check may keep its text, so there the evidence must agree too."""
-        same = (self.kind, self.assertion) == (assertion.kind, wording(assertion))
-        return same and (self.kind == "judge" or self.evidence == grade.evidence)
+    def is_about(self, case: Case, assertion: Assertion, grade: Grade) -> bool:
+        """It outlasts a change of judge, but not of the question. An edited check shows in its evidence."""
+        if (self.kind, self.assertion) != (assertion.kind, wording(assertion)):
+            return False
+        return self.expected_output == case.expected_output if self.kind == "judge" else self.evidence == grade.evidence
 
     def applied(self, grade: Grade) -> Grade:
         """Agreeing with the original grade takes an earlier correction back."""
@@ -96,6 +97,6 @@ def corrected(case: Case, grades: Mapping[str, Grade], corrections: Sequence[Cor
     grades = dict(grades)
     for correction in corrections:
         for each in case.assertions:
-            if each.id in grades and correction.is_about(each, grades[each.id]):
+            if each.id in grades and correction.is_about(case, each, grades[each.id]):
                 grades[each.id] = correction.applied(grades[each.id])
     return grades

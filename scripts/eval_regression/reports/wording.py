@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from eval_regression.corpus.changes import Severity
 from eval_regression.edit.breaks import Break
 from eval_regression.program import program
-from eval_regression.results.decisions import ledger_text, overruled_grades
+from eval_regression.results.decisions import as_entry, overruled_grades
 from eval_regression.results.record import Certainty, Excerpt, RunCounts, Untested
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 from eval_regression.text import counted, one_line, shown_path, some
@@ -283,13 +283,13 @@ def _accepted(each: AssertionResult) -> str:
 
 def _lapsed(result: Result) -> Iterator[str]:
     def was_accepted(case: CaseResult, each: AssertionResult) -> bool:
-        subject = (case.case.file, case.case.id, ledger_text(each.assertion, case.finding))
-        return each.status is Status.REGRESSION and any(entry.is_about(*subject) for entry in result.header.accepted)
+        drop = as_entry(result.header, case.record, each.assertion, case.finding)
+        return each.status is Status.REGRESSION and any(entry.is_about(drop) for entry in result.header.accepted)
 
     for case in result.cases_having(Status.REGRESSION):
         for each in case.assertions:
             if was_accepted(case, each):
-                yield f"Lapsed: the ledger's entry for {_subject(each)} is for another base version."
+                yield f"Lapsed: the ledger's entry for {_subject(each)} is for another base version or edit."
 
 
 def _overruled(result: Result) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from eval_regression.corpus.changes import Kind
 from eval_regression.errors import Exit
 from eval_regression.results.cost import CostRise, cost_rise, known_unit, unpriced
-from eval_regression.results.decisions import with_acceptances, without_stale_causes
+from eval_regression.results.decisions import with_decisions, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
 from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts, Untested
@@ -265,7 +265,7 @@ class Overall:
 def decide_record(record: Record, folder: Path | None) -> Result:
     ran = [case for case in record.cases if not case.skipped]
     findings = doubting_denials(decide([case.evidence() for case in ran], record.header.policy), ran)
-    findings = with_acceptances(findings, record)
+    findings = with_decisions(findings, record)
     record = without_stale_causes(record, findings)
     if record.header.breaks:
         findings = replace(findings, verdict=Verdict.REGRESSED, sensitivity="")

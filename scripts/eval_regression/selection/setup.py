@@ -8,7 +8,7 @@ from pathlib import Path
 
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_suites
-from eval_regression.corpus.ledger import Acceptance, holds_for, read_acceptances
+from eval_regression.corpus.ledger import Acceptance, read_acceptances
 from eval_regression.edit.breaks import Break, find_breaks
 from eval_regression.edit.changes import same_in_reach
 from eval_regression.edit.freezing import content_hash, edited_version, without
@@ -78,7 +78,7 @@ class Setup:
     @property
     def excused(self) -> bool:
         """Whether the ledger accepts some regression from this base."""
-        return any(holds_for(each, self.sides[0].content_hash) for each in self.accepted)
+        return any(each.holds_for(self.sides[0].content_hash) for each in self.accepted)
 
     @property
     def unchanged(self) -> bool:
@@ -120,7 +120,10 @@ def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Set
     setup = _in_the_repository(setup, edit)
     scope = [target.path if choices.target else target.root, *setup.suites]
     changes = diff_suites(edit.before, edit.now, scope, edit.reach.differing)
-    setup = replace(setup, base=edit.base, suite_changes=tuple(changes))
+    paths = [target.path, *(each.path for each in setup.changed_files)]
+    files = {target.kind.usual_suite(target), *(case.file for case in setup.cases)}
+    accepted = tuple(each for each in read_acceptances(edit.repository, edit.base, paths) if each.suite in files)
+    setup = replace(setup, base=edit.base, suite_changes=tuple(changes), accepted=accepted)
     if choices.old_model:
         return setup
     old, new, commit = setup.old, setup.new, edit.base[:7]
@@ -208,7 +211,6 @@ def _set_up(
     if target.root != target.path and not (choices.evals or target.form):
         reason = f"this is the plugin's own suite; to run it too, make {target.root or '.'} the target"
         left_out += [Untested(path, reason) for path in find_suites(now, target.root) if path not in paths]
-    files = [target.kind.usual_suite(target), *(case.file for each in suites for case in each.suite.cases)]
     return Setup(
         choices=choices,
         top=str(repository.root),
@@ -226,7 +228,6 @@ def _set_up(
         partial=bool(choices.cases or choices.tags or (choices.evals and unused)),
         untested=tuple(left_out),
         breaks=breaks,
-        accepted=read_acceptances(repository.root, files) if edit else (),
         mocks=suites[0].suite.mocks if suites and not target.is_plugin else (),
     )
 

@@ -101,6 +101,8 @@ class Aim:
     """In the repository."""
     line: int
     text: str
+    part: str = ""
+    """The id of the part of the edit that it tests, if it was drafted for an edit."""
 
     @property
     def place(self) -> str:

@@ -147,10 +147,12 @@ def diff(
         return Diff(agent, pair, new_cases=tuple(new.cases))
     marks = pair.run.marks if pair.run else ()
     failed = [mark for mark in marks if mark.status == Status.REGRESSION.value or _is_security_suspect(mark)]
-    bases = [old.origin.content] if old.origin else []
 
     def excuse(case: str, assertion: str) -> str:
-        return reason_for(accepted, bases, suite[case].file, case, assertion) if case in suite else ""
+        if not (old.origin and case in suite):
+            return ""
+        content = (new.cases[case] if case in new.cases else suite[case]).full_hash or ""
+        return reason_for(accepted, Acceptance(suite[case].file, case, assertion, old.origin.content, content=content))
 
     whole = [mark for mark in failed if mark.axis is None]
     excused = [

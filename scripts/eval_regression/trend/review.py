@@ -101,7 +101,8 @@ class _Reviewer:
                 f"{folder} is part of {name}, so each record changes what it measured; "
                 "move the history to .claude/eval-regression-history"
             )
-        changes = diff(name, pair, self.project.epsilon, suite, read_acceptances(self.project.root))
+        accepted = read_acceptances(checkout.repository, self.commit, [origin.path])
+        changes = diff(name, pair, self.project.epsilon, suite, accepted)
         stale = unmeasured(pair.current, suite)
         notes = list(_notes(changes, bool(todays), self.ref, self.commit))
         if stale:

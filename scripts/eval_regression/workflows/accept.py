@@ -6,57 +6,79 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.codec import decode
-from eval_regression.corpus.ledger import Acceptance, append_acceptances, read_acceptances
+from eval_regression.corpus.ledger import Acceptance, append_acceptances, read_acceptances, reason_for
 from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
 from eval_regression.reports.wording import can_accept
-from eval_regression.results.decisions import DROPS, ledger_text
+from eval_regression.results.decisions import DROPS, as_entry
 from eval_regression.results.record import Header
-from eval_regression.results.result import AssertionResult, CaseResult, Result, decide_record
+from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result, decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line, some
-from eval_regression.verdict.findings import Status
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.report import latest_comparison, read_iteration, report_again
 from eval_regression.workspace.iteration import Iteration
 from eval_regression.workspace.layout import METADATA_FILE, PLAN_FILE
 from eval_regression.workspace.read import Listing, holds_comparison, read_plan
 
+_Drops = list[tuple[CaseResult, AssertionResult]]
+
 
 @dataclass(frozen=True)
 class Accepted:
     entries: tuple[Acceptance, ...]
+    """Those that cover the drops, whether or not the ledger had them."""
     security: bool
-    result: Result
-    """The comparison, reported again."""
+    whole: Overall
+    """The targets concerned, reported again."""
 
 
-def accept(path: Path | None, case_id: str, assertion_id: str | None, reason: str) -> Accepted:
+def accept(path: Path | None, case_id: str | None, assertion_id: str | None, reason: str) -> Accepted:
     """`path` is an iteration or a workspace. Without one, the latest comparison in the repository is meant."""
     reason = checked_reason(reason)
+    if assertion_id is not None and case_id is None:
+        raise InputError("--assertion names an assertion of one case; add --case")
     if path and not path.is_dir():
         raise InputError(f"{path} is not a folder; give an iteration, or nothing for the latest comparison")
-    workspaces = [path.resolve()] if path else _latest_workspaces()
-    folder, case_id = _chosen_target([latest_comparison(each, lambda _: None) for each in workspaces], case_id)
+    latest = [latest_comparison(each, lambda _: None) for each in ([path.resolve()] if path else _latest_workspaces())]
+    folders = {own for each in latest for own in (read_plan(each)[1] if (each / PLAN_FILE).is_file() else [each])}
+    targets = [_unexcused(folder) for folder in sorted(folders or latest)]
+    chosen = _chosen(targets, case_id, assertion_id)
+    done = [_accept(target, drops, reason) for target, drops in chosen]
+    security = any(each.record.security for _, drops in chosen for each, _ in drops)
+    whole = Overall(tuple(result for result, _ in done), alone=len(done) == 1)
+    return Accepted(tuple(each for _, entries in done for each in entries), security, whole)
+
+
+def _unexcused(folder: Path) -> Result:
     record = read_iteration(folder)
-    header, top = record.header, repository_of(folder, record.header)
-    plain = decide_record(replace(record, header=replace(header, accepted=())), folder)
-    if not can_accept(plain):
+    result = decide_record(replace(record, header=replace(record.header, accepted=())), folder)
+    if not can_accept(result):
         raise InputError(f"{folder} compares two models on one version, so there is no edit to accept")
-    case = _find_case(plain, case_id)
-    texts = dict.fromkeys(ledger_text(each.assertion, case.finding) for each in _drops(plain, case, assertion_id))
-    place = (one_line(case.case.file), one_line(case.case.id))
-    entries = tuple(Acceptance(*place, one_line(text), header.old.content_hash, reason) for text in texts)
-    with Iteration(folder).held():
-        append_acceptances(top, entries)
-        accepted = read_acceptances(top, [each.case.file for each in record.cases])
-        result = report_again(replace(record, header=replace(header, accepted=accepted)), folder)
-    return Accepted(entries, case.record.security, result)
+    return result
+
+
+def _accept(target: Result, drops: _Drops, reason: str) -> tuple[Result, list[Acceptance]]:
+    header, folder = target.header, target.folder
+    assert folder
+    entries: list[Acceptance] = []
+    with Iteration(folder).held(), Repository(repository_of(folder, header)) as repository:
+        known = read_acceptances(repository, header.base, [header.path, *(each.path for each in header.changed_files)])
+        for case, each in drops:
+            if not reason_for(entries, drop := as_entry(header, case.record, each.assertion, case.finding)):
+                entries.append(replace(drop, reason=reason_for(known, drop) or reason))
+        added = [each for each in entries if not reason_for(known, each)]
+        append_acceptances(repository.root, added, len(known))
+        record = read_iteration(folder)
+        record = replace(record, header=replace(record.header, accepted=(*known, *added)))
+        return report_again(record, folder), entries
 
 
 def checked_reason(reason: str) -> str:
     if not one_line(reason):
         raise InputError("--reason is empty; say why, for those who review this")
+    if one_line(reason).strip("\"'").upper() == "WHY":
+        raise InputError("--reason is still the placeholder WHY; say why, for those who review this")
     return Mask()(one_line(reason)).encode(errors="replace").decode()
 
 
@@ -96,52 +118,37 @@ def _latest_workspaces() -> set[Path]:
     return {folder.parent for moment, folder in dated if moment == max(dated)[0]}
 
 
-def _chosen_target(iterations: Sequence[Path], case_id: str) -> tuple[Path, str]:
-    """Of the targets of one plan, the one in which this case dropped. The plan's own reports call it `TARGET/ID`."""
-    parts = (read_plan(each)[1] if (each / PLAN_FILE).is_file() else [each] for each in iterations)
-    folders = sorted({folder for each in parts for folder in each}) or iterations
-    dropped = [
-        (folder, each.case.id)
-        for folder in folders
-        if len(folders) > 1 or folder not in iterations
-        for result in [decide_record(read_iteration(folder), folder)]
-        for each in result.cases
-        if each.status in DROPS and case_id in (each.case.id, each.case.name, f"{result.header.target}/{each.case.id}")
-    ]
-    if len(places := list(dict.fromkeys(str(folder) for folder, _ in dropped))) > 1:
-        raise InputError(f"case {case_id} dropped in several targets; name one of {', '.join(places)}")
-    return dropped[0] if len(dropped) == 1 else (Path(places[0]) if places else folders[-1], case_id)
+def _chosen(targets: Sequence[Result], name: str | None, assertion: str | None) -> list[tuple[Result, _Drops]]:
+    """What fell, by target. A plan's own reports call a case `TARGET/ID`."""
+    cases = [(target, each) for target in targets for each in target.cases]
+    if name is not None:
+        by_id = [(at, each) for at, each in cases if name in (each.case.id, f"{at.header.target}/{each.case.id}")]
+        cases = by_id or [(at, each) for at, each in cases if each.case.name == name]
+    fallen = [(target, case) for target, case in cases if case.status in DROPS]
+    if name is not None and len(fallen) > 1:
+        ids = ", ".join(f"{target.header.target}/{each.case.id}" for target, each in fallen)
+        raise InputError(f"case {name} dropped in several targets or cases; name one of {ids}")
+    named = find_assertion(fallen[0][1].case, assertion) if fallen and assertion is not None else None
+    chosen: dict[Path | None, tuple[Result, _Drops]] = {}
+    for target, case in fallen:
+        for each in case.assertions:
+            if each.status in DROPS and named in (None, each.assertion):
+                chosen.setdefault(target.folder, (target, []))[1].append((case, each))
+    if not chosen:
+        subject = f"case {name}" + (f", assertion {assertion}," if assertion else "")
+        problem = (
+            "no assertion fell"
+            if name is None
+            else f"{subject} did not regress"
+            if cases
+            else f"it has no case {name!r}"
+        )
+        raise InputError(f"{targets[-1].folder}: {problem}; {_choices(targets)}")
+    return list(chosen.values())
 
 
-def _find_case(result: Result, name: str) -> CaseResult:
-    found = [each for each in result.cases if each.case.id == name] or [
-        each for each in result.cases if each.case.name == name
-    ]
-    if len(found) != 1:
-        problem = "has several cases named" if found else "has no case"
-        raise InputError(f"{result.folder} {problem} {name!r}; {_choices(result)}")
-    return found[0]
-
-
-def _drops(result: Result, case: CaseResult, assertion_id: str | None) -> Sequence[AssertionResult]:
-    """The named assertion; or else the case's regressions or, if it has none, its suspects."""
-    if assertion_id is None:
-        drops = [each for each in case.assertions if each.status is case.status and each.status in DROPS]
-    else:
-        named = find_assertion(case.case, assertion_id)
-        drops = [each for each in case.assertions if each.assertion == named and each.status in DROPS]
-    if not drops:
-        subject = f"case {case.case.id}" + (f", assertion {assertion_id}," if assertion_id else "")
-        raise InputError(f"{result.folder}: {subject} did not regress; {_choices(result)}")
-    return drops
-
-
-def _choices(result: Result) -> str:
-    drops = [*result.having(Status.REGRESSION), *result.having(Status.SUSPECT)]
-    if drops:
+def _choices(targets: Sequence[Result]) -> str:
+    if drops := [each for target in targets for status in DROPS for each in target.having(status)]:
         return "choose from " + some([f"--case {each.case.id} --assertion {each.assertion.id}" for each in drops])
-    return (
-        "a drop of the whole suite cannot be accepted"
-        if result.findings.broad_drop
-        else "it has no regression to accept"
-    )
+    broad = any(each.findings.broad_drop for each in targets)
+    return "a drop of the whole suite cannot be accepted" if broad else "it has no regression to accept"

@@ -1,8 +1,7 @@
-"""Correcting one grade: in its iteration, in the trial cache and in the trend."""
+"""Correcting grades: in their iteration, in the trial cache and in the trend."""
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,25 +9,25 @@ from eval_regression.errors import InputError
 from eval_regression.grading.grade import Correction
 from eval_regression.grading.judge import GradingRequest, wording
 from eval_regression.reports.result_json import result_json
-from eval_regression.results.record import CaseRecord, Record, Run
+from eval_regression.results.record import Run
 from eval_regression.results.result import Result
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trend.from_results import record_correction, with_full_hashes
-from eval_regression.trial import Ending, Grade
+from eval_regression.trial import Ending
 from eval_regression.workflows.accept import checked_reason, find_assertion, repository_of
 from eval_regression.workflows.report import read_iteration, report_again
-from eval_regression.workspace.cache import CachedTrial, Slot, TrialCache
+from eval_regression.workspace.cache import Slot, TrialCache
 from eval_regression.workspace.iteration import Iteration
 from eval_regression.workspace.layout import NEW, OLD, case_folder, rewrite_run
 
-_RUN_FOLDER = re.compile(rf"(eval-[^/]+)/({OLD}|{NEW})/run-([1-9][0-9]*)")
+_FOLDER = re.compile(rf"(.*)/(eval-[^/]+)(?:/({OLD}|{NEW})(?:/run-([1-9][0-9]*))?)?")
 
 
 @dataclass(frozen=True)
 class Overruling:
     result: Result
     changed: bool
-    """False when the run had that grade already."""
+    """False when every run had that grade already."""
     warnings: tuple[str, ...]
 
 
@@ -42,38 +41,41 @@ class CorrectedGrade:
     reason: str
 
 
-def overrule(run_folder: Path, assertion_id: str, passed: bool, reason: str) -> Overruling:
-    reason, path = checked_reason(reason), run_folder.resolve()
-    place = _RUN_FOLDER.fullmatch("/".join(path.parts[-3:]))
+def overrule(path: Path, assertion_id: str, passed: bool, reason: str) -> Overruling:
+    """`path` is the folder of one run, of a version's runs of a case, or of the whole case."""
+    reason, place = checked_reason(reason), _FOLDER.fullmatch(path.resolve().as_posix())
     if not (place and path.is_dir()):
-        raise InputError(f"{run_folder} is not a run's folder; give one such as iteration-1/eval-1/{NEW}/run-2")
-    folder, side, position = path.parents[2], "old" if place[2] == OLD else "new", int(place[3]) - 1
+        raise InputError(f"{path} is not a run's folder; give one such as iteration-1/eval-1/{NEW}/run-2")
+    folder = Path(place[1])
     record = read_iteration(folder)
-    item = next((each for each in record.cases if case_folder(each.case) == place[1]), None)
-    runs: list[Run] = list(getattr(item, side, ()))
-    if item is None or position >= len(runs):
-        raise InputError(f"{run_folder} holds no run of this comparison; report.html names each trial's folder")
-    run, case, assertion = runs[position], item.case, find_assertion(item.case, assertion_id)
-    if run.trial.ending is not Ending.FINISHED:
-        raise InputError(f"{run_folder} has no grades, because it did not finish ({run.trial.problem}); run it again")
-    grade = run.trial.grades[assertion.id]
-    correction = Correction(
-        case.prompt,
-        case.expected_output,
-        case.depth,
-        wording(assertion),
-        assertion.kind,
-        grade.evidence,
-        passed,
-        reason,
-    )
-    grades = {**run.trial.grades, assertion.id: correction.applied(grade)}
-    runs[position] = replace(run, trial=replace(run.trial, grades=grades))
+    item = next((each for each in record.cases if case_folder(each.case) == place[2]), None)
+    sides = {OLD: list(item.old), NEW: list(item.new)} if item else {}
+    chosen = {
+        (side, at): run
+        for side, runs in sides.items()
+        for at, run in enumerate(runs)
+        if place[3] in (None, side) and place[4] in (None, str(at + 1))
+    }
+    if not (item and chosen):
+        raise InputError(f"{path} holds no run of this comparison; report.html names each trial's folder")
+    case, assertion = item.case, find_assertion(item.case, assertion_id)
+    if not (graded := {name: run for name, run in chosen.items() if run.trial.ending is Ending.FINISHED}):
+        problem = next(iter(chosen.values())).trial.problem
+        raise InputError(f"{path} has no grades, because it did not finish ({problem}); run it again")
+    wrong = {name: run for name, run in graded.items() if run.trial.grades[assertion.id].passed != passed}
+    question = (case.prompt, case.expected_output, case.depth, wording(assertion), assertion.kind)
+    warnings = []
     with Iteration(folder).held():
-        uncached = _correct_cache(TrialCache(folder.parent), run, assertion, grade, correction)
-        rewrite_run(path.parent, case, runs, position)
-        result = report_again(_with_runs(record, item, side, tuple(runs)), folder)
-    return Overruling(result, grade.passed != passed, (*uncached, *_correct_trend(result, folder)))
+        for (side, at), run in (graded if place[4] else wrong).items():
+            correction = Correction(*question, run.trial.grades[assertion.id].evidence, passed, reason)
+            grades = {**run.trial.grades, assertion.id: correction.applied(run.trial.grades[assertion.id])}
+            sides[side][at] = replace(run, trial=replace(run.trial, grades=grades))
+            warnings += _correct_cache(TrialCache(folder.parent), run, case, assertion, correction)
+            rewrite_run(folder / place[2] / side, case, sides[side], at)
+        corrected = replace(item, old=tuple(sides[OLD]), new=tuple(sides[NEW]))
+        cases = tuple(corrected if each is item else each for each in record.cases)
+        result = report_again(replace(record, cases=cases), folder)
+    return Overruling(result, bool(wrong), (*dict.fromkeys(warnings), *_correct_trend(result, folder)))
 
 
 def corrected_grades(workspace: Path, cases: Sequence[Case] = ()) -> Iterator[CorrectedGrade]:
@@ -90,37 +92,19 @@ def corrected_grades(workspace: Path, cases: Sequence[Case] = ()) -> Iterator[Co
             yield CorrectedGrade(GradingRequest(case, asked, entry.trial.transcript), each.passed, each.reason)
 
 
-def _with_runs(record: Record, item: CaseRecord, side: str, runs: tuple[Run, ...]) -> Record:
-    changed = replace(item, old=runs) if side == "old" else replace(item, new=runs)
-    return replace(record, cases=tuple(changed if each is item else each for each in record.cases))
-
-
-def _correct_cache(
-    cache: TrialCache, run: Run, assertion: Assertion, grade: Grade, correction: Correction
-) -> list[str]:
-    """Returns a warning if the cache does not have the trial."""
-    with _held(cache, run) as held:
-        if held is None:
-            return ["The trial cache does not have this run, so the next comparison may be graded as before."]
-        key, slot, entry = held
-        kept = [each for each in entry.corrections if not each.is_about(assertion, grade)]
-        taken_back = grade.overruled and grade.passed != correction.passed
-        cache.put(key, slot, replace(entry, corrections=tuple(kept if taken_back else [*kept, correction])))
-    return []
-
-
-@contextmanager
-def _held(cache: TrialCache, run: Run) -> Iterator[tuple[str, Slot, CachedTrial] | None]:
-    """The run's entry, locked, unless it has gone or another trial has taken its place."""
+def _correct_cache(cache: TrialCache, run: Run, case: Case, assertion: Assertion, correction: Correction) -> list[str]:
+    """Returns a warning if the run's entry has gone, or another trial has taken its place."""
     key, _, name = run.cached.partition("/")
-    slot = Slot.parse(name)
-    if not (slot and key.isalnum() and cache.get(key, slot)):
-        yield None
-        return
-    cache.create()  # refuses links
-    with cache.locked(key, slot, lambda: True):
-        entry = cache.get(key, slot)
-        yield (key, slot, entry) if entry and entry.trial.usage == run.trial.usage else None
+    slot, grade = Slot.parse(name), run.trial.grades[assertion.id]
+    if slot and key.isalnum() and cache.get(key, slot):
+        cache.create()  # refuses links
+        with cache.locked(key, slot, lambda: True):
+            if (entry := cache.get(key, slot)) and entry.trial.usage == run.trial.usage:
+                kept = [each for each in entry.corrections if not each.is_about(case, assertion, grade)]
+                taken_back = grade.overruled and grade.passed != correction.passed
+                cache.put(key, slot, replace(entry, corrections=tuple(kept if taken_back else [*kept, correction])))
+                return []
+    return ["The trial cache does not have this run, so the next comparison may be graded as before."]
 
 
 def _correct_trend(result: Result, folder: Path) -> list[str]:

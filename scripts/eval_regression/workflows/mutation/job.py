@@ -57,8 +57,8 @@ class Removal:
         return without_rule(self.intact, self.rule)
 
     def is_unseen(self, seen: Seen) -> bool:
-        """Whether it cannot have changed this trial. The lines below the rule move up, so those count too."""
-        return seen.complete and all(line < self.rule.start for line in seen.lines.get(self.rule.path, ()))
+        """Whether the trial is known not to have touched the rule's file."""
+        return seen.complete and self.rule.path not in seen.lines
 
 
 def plan_removals(intact: Version, rules: Sequence[Rule], cases: Sequence[Case]) -> list[Removal]:

@@ -227,6 +227,8 @@ class _Hunt:
 
     looks: int
     """The runs that each case must let pass."""
+    cases: Sequence[int]
+    """Those that may see the rule."""
     probes: dict[int, Probe]
     wants: dict[int, tuple[int, int]] = field(default_factory=dict)
     """By case, the runs of the mutant and of the intact version that it is waiting for."""
@@ -317,12 +319,13 @@ class MutantSearch:
     def _start(self, index: int) -> _Hunt:
         mutant = self._mutants[index]
         noticed = None if mutant.parent is None else self._findings[mutant.parent].case
+        enough = max(BASELINE_RUNS, self._looks(index))
+        cases = [case for case in mutant.cases if self._unseen(index, case) < enough]
         # A rule's own wording is the better lead. Next comes the case that noticed its section.
-        leads = [case for case in (mutant.closest and mutant.closest[0], noticed) if case in mutant.cases]
-        order = [case for case in (*leads, *mutant.cases) if case is not None and self.baselines[case].usable]
-        order = [case for case in order if self._unseen(index, case) < max(BASELINE_RUNS, self._looks(index))]
+        leads = [case for case in (mutant.closest and mutant.closest[0], noticed) if case in cases]
+        order = [case for case in (*leads, *cases) if case is not None and self.baselines[case].usable]
         probes = {case: Probe(self.baselines[case], self._alpha, self._effort) for case in order}
-        return _Hunt(self._looks(index), probes)
+        return _Hunt(self._looks(index), cases, probes)
 
     def _looks(self, index: int) -> int:
         """One lucky run would hide all the rules of a section, so it gets one more."""
@@ -347,14 +350,14 @@ class MutantSearch:
         for case, drop in drops.items():
             if not hunt.probes[case].errored:
                 return MutantFinding(Fate.UNTESTED, case, drop, Obstacle.NOISE)
-        if errored := errored + [case for case in mutant.cases if self.baselines[case].errored]:
+        if errored := errored + [case for case in hunt.cases if self.baselines[case].errored]:
             return MutantFinding(Fate.UNTESTED, errored[0], obstacle=Obstacle.ERRORS)
         if mutant.closest and mutant.closest[1] in self.baselines[mutant.closest[0]].failing:
             return MutantFinding(Fate.UNTESTED, mutant.closest[0], obstacle=Obstacle.FAILING)
-        failing = [case for case in mutant.cases if not self.baselines[case].usable]
-        if failing and 2 * len(failing) >= len(mutant.cases):
+        failing = [case for case in hunt.cases if not self.baselines[case].usable]
+        if failing and 2 * len(failing) >= len(hunt.cases):
             return MutantFinding(Fate.UNTESTED, failing[0], obstacle=Obstacle.FAILING)
-        return MutantFinding(Fate.SURVIVED, unseen=not hunt.probes)
+        return MutantFinding(Fate.SURVIVED, unseen=not hunt.cases)
 
     def _open(self) -> list[tuple[int, _Hunt]]:
         return [(index, hunt) for index, hunt in sorted(self._hunts.items()) if index not in self._findings]
