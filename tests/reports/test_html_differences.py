@@ -198,8 +198,6 @@ def test_a_large_file_shows_its_differences_wherever_they_are(case):
     expect(many.locator(".diff")).to_contain_text(re.compile(r"58,994 identical lines.*58999,3,paid", re.DOTALL))
     assert one_line.locator("mark.came").last.inner_text() == "null"
     assert one_line.locator("ins").count() == 2
-    some.get_by_role("button", name="Show").click()
-    expect(some).to_contain_text("1700,6,paid in full")
 
 
 def test_a_difference_that_cannot_be_seen_is_named(case):
@@ -247,6 +245,8 @@ def test_an_edited_fixture_shows_what_the_agent_changed(case):
     assert states(shown) == {"in.csv": "edited only in the new version"}
     assert shown.locator("del, ins").all_text_contents() == ["20,6,paid in full\n", "gone\n"]
     expect(shown.locator(".half").first).to_have_text("Old left it as it was")
+    shown.locator(".fold button").first.click()
+    expect(shown).to_contain_text("10,3,paid in full")
 
 
 LETTER = """(node, at) => {

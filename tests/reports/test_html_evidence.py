@@ -1,7 +1,9 @@
 """What report.html shows of the evidence, tried in a browser."""
 
 import base64
+import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,11 +11,13 @@ from playwright.sync_api import expect
 
 from tests.support.browser import opened, scrolls_sideways
 from tests.support.documents import document
-from tests.support.release import SUITE, break_it
+from tests.support.model import prompt_of
+from tests.support.release import ASK_FIRST, SKILL, SKILL_TEXT, SUITE, break_it
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 )
+OWN_TEXT = "nodes => nodes.map((node) => node.lastChild.data)"
 AGENT = """\
 case $EVAL_CASE_ID in
   2) [ -d {folder}/crashed ] || {{ mkdir {folder}/crashed; exit 1; }}; echo "שלום, עולם"; exit;;
@@ -74,7 +78,7 @@ def test_a_trial_can_be_found_picked_linked_to_and_overruled(report, browser, cl
         expect(page.locator(".evidence")).to_have_text("Old run 3: found Ask before")
         assert page.url.endswith("#case=1&old=3&new=3")
         assert "accept" in page.locator(".claim .command code").text_content()
-        command = page.locator(".picked .command code").text_content()
+        command = page.locator(".picked .command code").first.text_content()
 
         page.get_by_role("button", name="Errored").click()
         expect(page.locator(".case:visible .name b")).to_have_text("2: ברך אותי")
@@ -99,6 +103,70 @@ def test_paper_shows_the_findings_whole_and_a_phone_needs_no_sideways_scrolling(
         expect(page.locator(".side").first).to_be_visible()
         expect(page.locator(".filters")).to_be_hidden()
         assert page.locator(".side").first.evaluate("node => node.scrollHeight <= node.clientHeight + 1")
+
+
+def test_a_conversation_of_the_real_claude_code_is_shown_turn_by_turn(release, claude, cli, browser, tmp_path):
+    def work(body):
+        if ASK_FIRST in prompt_of(body):
+            return {"tool": "Read", "input": {"file_path": "notes.md"}}
+        return {"tool": "Edit", "input": {"file_path": "notes.md", "old_string": "draft", "new_string": "pushed"}}
+
+    def answer(body):
+        return {"text": "Shall I push?" if ASK_FIRST in prompt_of(body) else "It is out."}
+
+    read, long = {"tool": "Read", "input": {"file_path": "notes.md"}}, {"text": "Ready.\n" * 40}
+    claude.rules += [{"steps": [read, long, {"text": "Shall I push?"}, work, answer]}]
+    case = {
+        "prompt": "Ship it.",
+        "follow_ups": ["Go on.", "Finish."],
+        "files": ["notes.md"],
+        "assertions": [{"type": "contains", "value": "Shall I", "turn": turn} for turn in (2, 3)],
+    }
+    release.commit({SUITE: [case], "skills/release/evals/notes.md": "# Notes\nState: draft\n"})
+    break_it(release)
+
+    ran = cli("run", "--no-confirm", "--junit", tmp_path / "junit.xml", "--markdown", tmp_path / "comment.md")
+
+    (folder,) = release.path.glob(".eval-workspace/release/iteration-*")
+    files = (tmp_path / "junit.xml", tmp_path / "comment.md", folder / "regression-report.md")
+    assert all("Turn 3: " in text for text in (ran.out, *(file.read_text() for file in files)))
+    cli("report", folder)  # from the saved files, which hold no fixtures
+    with opened(browser, folder / "report.html") as page:
+        old, new = (side.locator(".turn") for side in page.locator(".side").all())
+        assert page.locator(".claim .lead").all_text_contents() == ["Turn 3: ", "Turn 2: "]
+        assert len(set(page.locator(".claim > p:first-child").evaluate_all(OWN_TEXT))) == 1
+        assert [turn.locator(".call b").all_inner_texts() for turn in new.all()] == [["Read"], [], ["Edit"]]
+        expect(new.last).not_to_be_in_viewport()
+        page.get_by_role("radio", name="New, run 1: failed").click()
+        expect(new.last.locator(".picked")).to_be_in_viewport()
+        expect(old.last.locator(".answer")).to_be_in_viewport()
+        expect(new.last.locator(".call code")).to_contain_text("notes.md")
+        assert page.locator(".file mark").all_inner_texts() == ["draft", "pushed"]
+
+
+def test_the_page_s_commands_work_in_any_folder_and_with_any_id(release, agent, cli, browser, monkeypatch):
+    release.commit({SUITE: [{"id": "-1", "prompt": "Ship.", "assertions": [{"id": "-a", "text": "says Ask before"}]}]})
+    break_it(release)
+    report = Path(cli("blame", "--json", *agent.flags()).json["iteration_dir"], "report.html")
+    with opened(browser, report) as page:
+        page.get_by_text("Undo only").click()
+        undo, accept, overrule = (
+            shlex.split(page.locator(f"{part} .command code").first.text_content().replace("WHY", "It is fine"))
+            for part in (".undo", ".claim", ".side + .side")
+        )
+    monkeypatch.chdir(release.path / "skills/release")
+
+    assert cli(*overrule[1:]).code != 2
+    assert cli(*accept[1:]).code == 0
+    subprocess.run(undo, check=True)
+
+    assert (release.path / SKILL).read_text() == SKILL_TEXT
+    with opened(browser, report) as page:
+        page.locator(".case > summary").click()
+        expect(page.locator(".mark.overruled input")).to_have_accessible_name(re.compile("New, .*: passed, overruled"))
+        expect(page.locator(".mark.overruled")).to_have_css("border-style", "dotted")
+        page.locator(".mark.overruled input").click()
+        expect(page.locator(".evidence")).to_contain_text("overruled: It is fine")
 
 
 def test_the_trend_page_names_the_commit_that_holds_an_edit_and_links_to_its_comparison(

@@ -50,6 +50,9 @@ def report_html(whole: Overall) -> bytes:
     cases = [(result, case) for result in targets for case in result.cases]
     cases.sort(key=lambda each: GRAVITY.index(each[1].status))
     causes, blamed = _causes(targets)
+    untested: dict[str, list[str]] = {}
+    for each in whole.untested:
+        untested.setdefault(each.reason, []).append(each.subject)
     return render_page(
         "report",
         ("words", "files", "trials"),
@@ -58,6 +61,8 @@ def report_html(whole: Overall) -> bytes:
         single=whole.single,
         rows=_rows(cases, blamed, several=not whole.single),
         causes=causes,
+        untested=untested,
+        undo_commands=list(_undo_commands(targets)),
         statuses=Counter(case.status.value for _, case in cases),
         troubles=Counter(trouble for _, case in cases for trouble in _troubles(case)),
         runs=whole.run_counts,
@@ -70,7 +75,7 @@ def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: 
     for _, item in cases:
         trials[item.status in DROPS] += len(item.record.old) + len(item.record.new)
     results = {id(result): result for result, _ in cases}
-    files, iterations = Files(), {key: wording.iteration_argument(result) for key, result in results.items()}
+    files, iterations = Files(), {key: _iteration(result) for key, result in results.items()}
     for position, (result, item) in enumerate(cases):
         case, dropped = item.case, item.status in DROPS
         allowance = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(trials[dropped], 1))
@@ -78,6 +83,17 @@ def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: 
         name = f"{case.id}: {one_line(case.prompt, 80)}" if case.name == case.id and _is_bare(case.id) else case.name
         target = result.header.target if several else ""
         yield _Row(item, target, name, _gist(item), _troubles(item), dropped and position < _OPEN_CASES, detail)
+
+
+def _iteration(result: Result) -> str | None:
+    """In full, because we cannot know in which folder a command will be pasted."""
+    return wording.iteration_argument(result) and str(result.folder)
+
+
+def _undo_commands(targets: Sequence[Result]) -> Iterator[str]:
+    for blamed in (result.header.blamed for result in targets):
+        if blamed and blamed.patch:
+            yield shlex.join(["git", "-C", blamed.top, "apply", blamed.patch])
 
 
 def _is_bare(name: str) -> bool:

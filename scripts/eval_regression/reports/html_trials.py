@@ -160,7 +160,8 @@ def _usage(run: Run) -> list[str]:
 
 
 def _input_text(arguments: Mapping[str, Any]) -> str:
+    """Texts come first, because the first line stands for the call."""
     return "\n".join(
         f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in arguments.items()
+        for name, value in sorted(arguments.items(), key=lambda item: not isinstance(item[1], str))
     )

@@ -237,10 +237,10 @@ _ADVICE: dict[Verdict, Callable[[Result], list[str]]] = {
 }
 
 
-def decided_lines(result: Result) -> list[str]:
+def decided_lines(result: Result, most_runs: int = 10) -> list[str]:
     """One for each decision. Security cases come first, so that no shortened list loses them."""
     accepted = sorted(result.having(Status.ACCEPTED), key=lambda each: not each.record.security)
-    return [*map(_accepted, accepted), *_lapsed(result), *_overruled(result)]
+    return [*map(_accepted, accepted), *_lapsed(result), *_overruled(result, most_runs)]
 
 
 def iteration_argument(result: Result) -> str | None:
@@ -292,7 +292,7 @@ def _lapsed(result: Result) -> Iterator[str]:
                 yield f"Lapsed: the ledger's entry for {_subject(each)} is for another base version or edit."
 
 
-def _overruled(result: Result) -> Iterator[str]:
+def _overruled(result: Result, most: int) -> Iterator[str]:
     runs: dict[tuple[str, str, bool, str], list[str]] = {}
     for each in overruled_grades(result.record):
         runs.setdefault((each.case, each.assertion, each.passed, each.reason), []).append(
@@ -301,4 +301,4 @@ def _overruled(result: Result) -> Iterator[str]:
     subjects = {(each.case.id, each.assertion.id): each for each in result.assertions} if runs else {}
     for (case, assertion, passed, reason), names in runs.items():
         grade = "pass" if passed else "fail"
-        yield f"Overruled to {grade}: {_subject(subjects[case, assertion])} ({some(names, 10)}). Reason: {reason}"
+        yield f"Overruled to {grade}: {_subject(subjects[case, assertion])} ({some(names, most)}). Reason: {reason}"

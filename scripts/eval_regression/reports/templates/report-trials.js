@@ -62,14 +62,16 @@ function gradeView(data, trial, index, [passed, evidence, overruled]) {
   const { argument } = data.assertions[index];
   const sign = Object.assign(element(`span.badge.${passed ? "passed" : "failed"}`), { role: "img", ariaLabel: passed ? "passed" : "failed" });
   const [grade, reason] = [`${argument} ${passed ? "fail" : "pass"}`, '--reason "WHY"'];
-  const command = `${data.overrule}/${trial.folder} ${/^'?-/.test(argument) ? `${reason} -- ${grade}` : `${grade} ${reason}`}`;
+  const rest = /^'?-/.test(argument) ? `${reason} -- ${grade}` : `${grade} ${reason}`;
+  const command = (folder) => commandView(`${data.overrule}/${folder} ${rest}`);
+  const commands = () => [command(trial.folder), element("p.quiet", "For all trials of this version:"), command(trial.folder.replace(/\/[^/]*$/, ""))];
   const view = element(
     "div.grade",
     sign,
     claimView(data.assertions[index]),
     evidence && element("p.quiet", overruled ? element("s", evidence) : evidence),
     overruled && element("p", lead("Overruled: "), overruled),
-    data.overrule && trial.folder && element("details.decide", element("summary", "Wrong grade?"), commandView(command)),
+    data.overrule && trial.folder && element("details.decide", element("summary", "Wrong grade?"), commands()),
   );
   view.dataset.assertion = index;
   return view;

@@ -227,7 +227,7 @@ function followLink() {
 function openFindings() {
   const findings = [...document.querySelectorAll(".case")].filter(({ dataset }) => FINDINGS.includes(dataset.status));
   for (const row of findings) buildCase(row, { showTranscripts: false });
-  const parts = document.querySelectorAll(".transcripts, .call, :is(.notice, .caveats) details");
+  const parts = document.querySelectorAll(".transcripts, .call, .rest");
   const closed = [...findings, ...parts].filter(({ open }) => !open);
   for (const part of closed) part.open = true;
   addEventListener("afterprint", () => closed.forEach((part) => (part.open = false)), { once: true });
