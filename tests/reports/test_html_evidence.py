@@ -91,7 +91,7 @@ def test_a_trial_can_be_found_picked_linked_to_and_overruled(report, browser, cl
         page.evaluate("location.hash = 'case=3'")
         expect(page.locator("[data-key='3'] .side").last.locator(".said")).to_have_text(["Hi.", "And then?"])
 
-    assert cli(*shlex.split(command)[1:], "--json").json["overruled"][0]["run"] == 3
+    assert cli(*shlex.split(command.replace("WHY", "It asked"))[1:], "--json").json["overruled"][0]["run"] == 3
 
 
 def test_paper_shows_the_findings_whole_and_a_phone_needs_no_sideways_scrolling(report, browser):
