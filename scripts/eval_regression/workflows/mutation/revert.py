@@ -20,7 +20,7 @@ from eval_regression.files import is_binary, json_text, write_atomically
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.result_json import result_json
 from eval_regression.results.record import CaseRecord, Side
-from eval_regression.results.result import AssertionResult, CaseResult, Result
+from eval_regression.results.result import Result
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.tree import File, is_within, relative
@@ -28,7 +28,6 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.job import Comparison
@@ -36,6 +35,12 @@ from eval_regression.workflows.job import Session
 from eval_regression.workflows.mutation.search import Fate
 from eval_regression.workspace.layout import MUTATION_FILE, MUTATION_REPORT_FILE
 
+_OUTCOMES = {
+    True: (Fate.KILLED, Exit.OK),
+    False: (Fate.SURVIVED, Exit.FAILED),
+    None: (Fate.UNTESTED, Exit.INCONCLUSIVE),
+}
+"""By whether the evals caught it."""
 _BY_HAND = "undo it by hand, and compare with `eval-regression run`"
 _VERSION_LINE = re.compile(rb"""\s*"?version"?:\s*["']?v?\d[\w.+-]*["']?,?\s*""")
 """A fix often raises the skill's version number, and so does every commit after it."""
@@ -54,23 +59,54 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Reverted:
+class Revert:
+    setup: Setup
+    """Its old version has the fix, and its new version does not."""
+    policy: Policy
     commit: Commit
-    version: Version
-    left: tuple[str, ...]
-    """The plugin's other files that the commit changed and that later edits keep from being undone."""
+
+    def measure(self, engine: Engine) -> list[CaseRecord]:
+        return Comparison(self.setup, self.policy).measure(engine)
+
+    def conclude(self, measured: Sequence[CaseRecord], session: Session) -> Answer:
+        """Nobody wrote the reverted version, so it goes into no history and is no comparison for blame to take up."""
+        result = Comparison(self.setup, self.policy).result(measured, session)
+        failing = [each for each in result.assertions if each.old.total and not each.old.passed]
+        # A large suite nearly always has a failing assertion. In a case chosen as the guard, it may be the guard.
+        hampered = result.header.partial and (failing or result.cases_having(Status.SKIPPED))
+        missed = result.verdict is Verdict.SAFE and not hampered
+        caught = True if result.verdict is Verdict.REGRESSED else False if missed else None
+        undone = Mask()(patch(self.setup.old, self.setup.new).decode(errors="replace"))
+        text = render_markdown(
+            "mutation-revert.md.j2", result=result, commit=self.commit, caught=caught, failing=failing, patch=undone
+        )
+        document = self._document(result, caught)
+        write_atomically(session.iteration.folder / MUTATION_REPORT_FILE, text)
+        write_atomically(session.iteration.folder / MUTATION_FILE, json_text(document))
+        return Answer(text, document, _OUTCOMES[None if session.paused else caught][1])
+
+    def _document(self, result: Result, caught: bool | None) -> dict[str, Any]:
+        """The comparison's own, in which `regressed` is the good news, with the undone parts as mutants."""
+        ids = [each.case.id for each in result.cases_having(Status.REGRESSION)]
+        fate = {"status": _OUTCOMES[caught][0].value, "killed_by": next(iter(ids), None)}
+        spans = ((part.file, part.hunk.old.start + 1, part.hunk.old.stop) for part in self.setup.edit.parts)
+        mutants = [{"file": file, "start": start, "end": max(start, end), **fate} for file, start, end in spans]
+        revert = {"commit": self.commit.id, "subject": self.commit.subject, "caught": caught, "caught_by": ids}
+        return result_json(result) | {"revert": revert, "mutants": mutants}
 
 
-def revert(repository: Repository, ref: str, target: Target, current: Version, suites: Sequence[str]) -> Reverted:
+def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
     """Take back what the commit changed for the agent. The evals stay as they are today."""
-    commit, parent = _read_commit(repository, ref)
-    now = repository.working_tree()
-    trees = (repository.tree(parent), repository.tree(commit.id))
-    before, after = _laid_out_as(current, [without(committed_version(tree, now, target), suites) for tree in trees])
-    paths = _paths_that_matter(before, after)
-    if not paths:
+    setup = set_up_one_version(choices)
+    target, current = setup.target, setup.new
+    with Repository(Path(setup.top)) as repository:
+        commit, parent = _read_commit(repository, ref)
+        now = repository.working_tree()
+        versions = (committed_version(repository.tree(each), now, target) for each in (parent, commit.id))
+        before, after = _laid_out_as(current, [without(each, setup.suites) for each in versions])
         touched = repository.git("diff-tree", "-r", "--name-only", "-z", parent, commit.id).split("\0")
-        evals = (*suites, posixpath.join(target.path, "evals"))
+    if not (paths := _paths_that_matter(before, after)):
+        evals = (*setup.suites, posixpath.join(target.path, "evals"))
         only_evals = any(is_within(path, place) for path in touched for place in evals)
         what = "changes only the evals of" if only_evals else "changes nothing that the agent gets from"
         raise InputError(
@@ -78,7 +114,16 @@ def revert(repository: Repository, ref: str, target: Target, current: Version, s
         )
     if not any(is_within(path, before.target) for path in before.files):
         raise InputError(f"{commit.short} added {target.name}, so it is no fix to undo; name a later commit")
-    return _undo(commit, before, after, current, paths)
+    reverted, left = _undo(commit, before, after, current, paths)
+    setup = replace(
+        setup,
+        old=current,
+        new=reverted,
+        sides=(setup.sides[1], Side(f"{commit.short} undone", reverted.digest)),
+        changed_files=Edit(current, reverted).changed_files,
+        notes=(*setup.notes, *(f"{file} was left as it is, because it has changed since." for file in left)),
+    )
+    return Revert(setup, policy, commit)
 
 
 class _Conflict(Exception):
@@ -115,7 +160,10 @@ def _paths_that_matter(before: Version, after: Version) -> list[str]:
     return [path for path in sorted(reached) if after.repository_path(path) in behavioural]
 
 
-def _undo(commit: Commit, before: Version, after: Version, current: Version, paths: Sequence[str]) -> Reverted:
+def _undo(
+    commit: Commit, before: Version, after: Version, current: Version, paths: Sequence[str]
+) -> tuple[Version, list[str]]:
+    """Also the plugin's other files that later edits keep from being undone."""
     files: dict[str, File | None] = dict(current.files)
     conflicts = {}
     for path in paths:
@@ -133,7 +181,7 @@ def _undo(commit: Commit, before: Version, after: Version, current: Version, pat
             )
     if version == current:
         raise InputError(f"the working tree does not have the changes of {commit.short}; check out a branch that does")
-    return Reverted(commit, version, tuple(map(current.repository_path, conflicts)))
+    return version, list(map(current.repository_path, conflicts))
 
 
 def _undone(before: File | None, after: File | None, now: File | None) -> File | None:
@@ -166,97 +214,3 @@ def _undone_lines(before: list[bytes], after: list[bytes], now: list[bytes]) -> 
         if start < stop or now[max(0, place - len(restored)) : place] != restored:
             lines[place : place + stop - start] = restored
     return lines
-
-
-_EXITS = {Fate.KILLED: Exit.OK, Fate.SURVIVED: Exit.FAILED, Fate.UNTESTED: Exit.INCONCLUSIVE}
-
-
-@dataclass(frozen=True)
-class RevertResult:
-    commit: Commit
-    result: Result
-    """The old version has the fix."""
-    places: tuple[tuple[str, int, int], ...]
-    """The file, first line and last line of each part that was undone."""
-    patch: str
-
-    @property
-    def catchers(self) -> list[CaseResult]:
-        return self.result.cases_having(Status.REGRESSION)
-
-    @property
-    def failing(self) -> list[AssertionResult]:
-        """These fail with the fix in place, so they could not have caught its loss."""
-        return [each for each in self.result.assertions if each.old.total and not each.old.passed]
-
-    @property
-    def fate(self) -> Fate:
-        result = self.result
-        if result.verdict is Verdict.REGRESSED:
-            return Fate.KILLED
-        # A large suite nearly always has a failing assertion. In a case chosen as the guard, it may be the guard.
-        hampered = result.header.partial and (self.failing or result.cases_having(Status.SKIPPED))
-        return Fate.SURVIVED if result.verdict is Verdict.SAFE and not hampered else Fate.UNTESTED
-
-    @property
-    def exit(self) -> Exit:
-        return Exit.INCONCLUSIVE if self.result.header.paused else _EXITS[self.fate]
-
-
-def proof_markdown(proof: RevertResult) -> str:
-    return render_markdown("mutation-revert.md.j2", proof=proof, patch=Mask()(proof.patch), Fate=Fate)
-
-
-def proof_json(proof: RevertResult) -> dict[str, Any]:
-    """The comparison's own document, in which `regressed` is the good news, and the undone parts as mutants."""
-    ids = [each.case.id for each in proof.catchers]
-    mutants = [
-        {"file": file, "start": start, "end": end, "status": proof.fate.value, "killed_by": next(iter(ids), None)}
-        for file, start, end in proof.places
-    ]
-    caught = None if proof.fate is Fate.UNTESTED else proof.fate is Fate.KILLED
-    revert = {"commit": proof.commit.id, "subject": proof.commit.subject, "caught": caught, "caught_by": ids}
-    return result_json(proof.result) | {"revert": revert, "mutants": mutants}
-
-
-def save_proof(proof: RevertResult, folder: Path) -> None:
-    write_atomically(folder / MUTATION_REPORT_FILE, proof_markdown(proof))
-    write_atomically(folder / MUTATION_FILE, json_text(proof_json(proof)))
-
-
-@dataclass(frozen=True)
-class Revert:
-    setup: Setup
-    """Its old version has the fix, and its new version does not."""
-    policy: Policy
-    commit: Commit
-
-    def measure(self, engine: Engine) -> list[CaseRecord]:
-        return Comparison(self.setup, self.policy).measure(engine)
-
-    def conclude(self, measured: Sequence[CaseRecord], session: Session) -> Answer:
-        """Nobody wrote the reverted version, so it goes into no history and is no comparison for blame to take up."""
-        fixed, reverted = self.setup.old, self.setup.new
-        places = tuple(
-            (fixed.repository_path(hunk.path), hunk.old.start + 1, max(hunk.old.start + 1, hunk.old.stop))
-            for hunk in (part.hunk for part in self.setup.edit.parts)
-        )
-        result = Comparison(self.setup, self.policy).result(measured, session)
-        proof = RevertResult(self.commit, result, places, patch(fixed, reverted).decode(errors="replace"))
-        save_proof(proof, session.iteration.folder)
-        return Answer(proof_markdown(proof), proof_json(proof), proof.exit)
-
-
-def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
-    setup = set_up_one_version(choices)
-    with Repository(Path(setup.top)) as repository:
-        reverted = revert(repository, ref, setup.target, setup.new, setup.suites)
-    setup = replace(
-        setup,
-        old=setup.new,
-        new=reverted.version,
-        sides=(setup.sides[1], Side(f"{reverted.commit.short} undone", reverted.version.digest)),
-        changed_files=Edit(setup.new, reverted.version).changed_files,
-        notes=(*setup.notes, *(f"{file} was left as it is, because it has changed since." for file in reverted.left)),
-    )
-    return Revert(setup, policy, reverted.commit)
