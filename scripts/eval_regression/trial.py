@@ -110,10 +110,7 @@ class Seen:
     """What of its version a trial is known to have used. A file goes by its key in `Version.files`."""
 
     lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    """The lines whose text reached the model, from 1. A file that is not text counts as one line.
-
-    A file with no lines may have mattered, though nothing proves that it was seen.
-    """
+    """The lines whose text reached the model, from 1. A file that is not text counts as one line."""
     ran: tuple[str, ...] = ()
     """The scripts that ran, with those that they load."""
     hooks: tuple[str, ...] = ()
@@ -138,7 +135,7 @@ class Trial:
     grantable: tuple[str, ...] | None = None
     """Those of `denied` that a flag would allow. None in the first release, which denied Bash even for `ls`."""
     stopped_at: str = ""
-    """The skill at whose loading we ended the trial."""
+    """The skill at whose loading we ended the trial, or a mark that we ended it because none was loaded."""
     seen: Seen = Seen()
 
 

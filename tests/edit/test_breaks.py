@@ -20,6 +20,9 @@ AGENT = "---\nname: helper\ndescription: Helps.\n---\n"
         (SKILL, SKILL_TEXT.replace("Use when", '"Use when'), 3, "not valid YAML"),
         (SKILL, SKILL_TEXT.replace("description:", "summary:"), 1, "no `description:`"),
         (SKILL, SKILL_TEXT.encode("utf-16"), 1, "save it as UTF-8"),
+        (SKILL, SKILL_TEXT.replace(ASK_FIRST, "Beware of `` !`...` `` blocks."), 9, "put a backslash"),
+        (SKILL, SKILL_TEXT.replace("name:", "model: sonet\nname:"), 2, "write sonnet"),
+        ("agents/helper.md", AGENT.replace("name:", "model: claude-opsu-4\nname:"), 2, "write opus"),
         (MANIFEST, '{\n"name": kit}', 2, "not valid JSON"),
         (MANIFEST, '{\n"name": "my kit"}', 2, "without spaces"),
         ("agents/helper.md", f"\n{AGENT}", 1, "lose this file's description"),
@@ -44,10 +47,12 @@ def test_a_break_exits_1_with_its_line_and_pays_nothing(release, agent, cli, pat
         (SKILL, SKILL_TEXT, f"{SKILL_TEXT}\nHeading\n=======\n"),
         (SKILL, f"{SKILL_TEXT}{CONFLICT}\n", f"{SKILL_TEXT}{CONFLICT}\nMore.\n"),
         (SKILL, f"\n{SKILL_TEXT}", f"\n{SKILL_TEXT}More.\n"),
+        (SKILL, SKILL_TEXT, SKILL_TEXT.replace("name:", "model: qwen-plus\nname:")),
+        (SKILL, SKILL_TEXT, f"{SKILL_TEXT}Beware of \\!`...`, and mind !`date`.\n"),
         ("skills/release/templates/SKILL.md", AGENT, "Fill this in."),
         ("skills/release/agents/grader.md", AGENT, "Grade it."),
     ],
-    ids=["fenced", "heading", "old markers", "old fault", "template", "not an agent"],
+    ids=["fenced", "heading", "old markers", "old fault", "model", "escaped", "template", "not an agent"],
 )
 def test_what_only_looks_broken_or_already_was_is_run(release, agent, cli, path, before, after):
     release.commit({path: before})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -198,7 +199,7 @@ def test_a_skill_that_only_claude_may_invoke_counts_only_when_it_was_invoked(rel
 def test_a_skill_whose_inline_command_is_denied_or_fails_did_not_load(release, claude, score, command, flags):
     release.commit({SKILL: f"{SKILL_TEXT}\n!`{command}`\n", SUITE: CASES[1:]})
 
-    assert "the skill did not load" in score(*flags)["note"]
+    assert re.search(rf"{SKILL}:\d+: this does not load", score(*flags)["note"])
     assert claude.requests == []
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.edit.programs import hooks_of
@@ -62,14 +61,15 @@ def test_the_log_shows_what_the_agent_and_its_subagent_were_sent_and_does_not_st
         "agents/twin.md": (2, 3),
         "commands/note.md": (2, 4),
     }
-    assert trial.seen.complete
+    assert not trial.seen.complete, "the text that the critic got may have been its twin's"
     assert not list(Path(os.environ["TMPDIR"]).rglob("*.request.json"))
-    from_the_trace = seen_in_stored(trial.transcript, kit(), CASE)
-    assert from_the_trace == replace(
-        trial.seen,
-        lines={**from_the_trace.lines, SKILL: (7, 8), "skills/ship/long.md": (3, 4), "agents/critic.md": (2, 3, 5)},
-        complete=False,
-    )
+    from_the_trace = seen_in_stored(trial.transcript, kit(), CASE).lines
+    assert from_the_trace == {
+        SKILL: (7, 8),
+        "skills/ship/long.md": (3, 4),
+        "agents/critic.md": (2, 3, 5),
+        "commands/note.md": (2, 4),
+    }
 
 
 def test_scripts_and_hooks_are_seen_when_they_ran(claude):

@@ -15,7 +15,10 @@ def failures(ran):
 def test_a_sound_set_up_passes_for_one_call(release, claude, cli):
     ran = cli("doctor", "release", "--json")
 
-    assert (ran.code, list(checks(ran))) == (0, ["git", "claude", "login", "model", "target", "tools", "sandbox"])
+    assert (ran.code, list(checks(ran))) == (
+        0,
+        ["git", "claude", "login", "model", "log", "target", "tools", "sandbox"],
+    )
     assert "127.0.0.1" in checks(ran)["login"]["detail"]
     assert len(claude.requests) == 1
 
@@ -31,6 +34,14 @@ def test_each_failure_has_its_remedy(release, claude, cli):
     assert "claude auth login" in found["model"]
     assert f"{SKILL}:1" in found["target"]
     assert "the sandbox is off" in found["tools"]
+
+
+def test_a_claude_that_logs_no_request_is_found_out(release, claude, cli, tmp_path):
+    wrapper = tmp_path / "claude"
+    wrapper.write_text('#!/bin/sh\nunset OTEL_LOG_RAW_API_BODIES; exec claude "$@"\n')
+    wrapper.chmod(0o755)
+
+    assert list(failures(cli("doctor", "release", "--claude", wrapper, "--json"))) == ["log"]
 
 
 def test_an_old_claude_is_told_to_update(release, cli, tmp_path):

@@ -60,6 +60,7 @@ def conduct_comparison(options: argparse.Namespace, adapted: Callable[[Stages], 
             plan = plan_change(edit, choices, stages, _policy(options), gate, options.total_budget)
         else:
             plan = Plan.of(stages(set_up_alone(choices, edit), _policy(options)))
+    plan = plan if options.dry_run else plan.rehearsed()
     return conduct(plan, options, _question(plan)) if plan.running else show(plan.without_trials(), options)
 
 

@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from eval_regression.edit.file_edits import FileEdit, file_edits
 from eval_regression.edit.references import SCRIPTS
-from eval_regression.files import decoded, is_binary
+from eval_regression.files import decoded, is_binary, split_frontmatter
 from eval_regression.limits import MIB
-from eval_regression.suite.layout import AGENT, PLUGIN_FILE, SKILL_FILE, ancestors
+from eval_regression.suite.layout import AGENT, PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import is_in_its_plugin, skill_text, skills_of
 from eval_regression.versions.version import Version
@@ -23,6 +24,11 @@ _FENCE = re.compile(r"\s*(?:[-*+] +|[0-9]+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 # A line of ======= is left alone: in Markdown it underlines a heading.
 _MARKER = re.compile(r"(<{7}|>{7})( |$)")
 _PATH_SETTINGS = ("skills", "commands", "agents")
+INLINE_COMMAND = re.compile(r"```!(.*?)```|(?<!\S)!`([^`]+)`", re.DOTALL)
+"""Claude Code runs these when it loads a skill or a command, even inside a comment or a block of code."""
+QUOTING_REMEDY = "to show it as text, put a backslash before the !"
+_NO_PROGRAM = re.compile(r"\s*(\.{2,}|…|<.*>|(some[ _-]|your[ _-]|shell[ _-])?(cmd|command))\s*", re.IGNORECASE)
+_MODEL_NAMES = ("claude", "sonnet", "opus", "haiku", "fable", "inherit")
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
     in_files = tuple(
         Break(new.repository_path(edit.path), *fault)
         for edit in file_edits(old, new)
-        if others.isdisjoint(ancestors(edit.path)) and (fault := _new_fault(edit, skills, PLUGIN_FILE in new.files))
+        if others.isdisjoint(ancestors(edit.path)) and (fault := _new_fault(edit, skills, new))
     )
     return in_files or tuple(_dropped_skills(old, new, skills - others))
 
@@ -65,16 +71,16 @@ def _dropped_skills(old: Version, new: Version, skills: set[str]) -> Iterator[Br
             yield Break(new.repository_path(posixpath.join(folder, SKILL_FILE)), 1, problem)
 
 
-def _new_fault(edit: FileEdit, skills: set[str], in_plugin: bool) -> Fault | None:
+def _new_fault(edit: FileEdit, skills: set[str], new: Version) -> Fault | None:
     if edit.new is None:
         return None
     if markers := _new_markers(edit.old or b"", edit.new, has_fences=not edit.path.endswith(SCRIPTS)):
         return markers[0], "this is a merge conflict marker; finish the merge, or fence it as code"
     # Claude Code loads nothing by itself from a skill's folder but its SKILL.md: the rest are examples or templates.
-    holders = skills.intersection(ancestors(edit.path)) - ({""} if in_plugin else set())
+    holders = skills.intersection(ancestors(edit.path)) - ({""} if PLUGIN_FILE in new.files else set())
     if not edit.old or any(edit.path != posixpath.join(folder, SKILL_FILE) for folder in holders):
         return None
-    for pattern, loss, find_fault in _LOADED_FILES:
+    for pattern, loss, find_fault in (*_LOADED_FILES, *(_IN_A_PROJECT if new.root == PROJECT else ())):
         if re.fullmatch(pattern, edit.path) and (fault := find_fault(edit.new)) and not find_fault(edit.old):
             return fault[0], f"{loss}: {fault[1]}"
     return None
@@ -119,6 +125,32 @@ def _skill_fault(content: bytes) -> Fault | None:
     return _description_fault(content)
 
 
+def _quoted_command(content: bytes) -> Fault | None:
+    text = decoded(content)
+    start = len(text) - len(split_frontmatter(text)[1])
+    for found in INLINE_COMMAND.finditer(text, start):
+        if _NO_PROGRAM.fullmatch(found[2] or ""):
+            return text.count("\n", 0, found.start()) + 1, f"it runs {found[0]} as a command; {QUOTING_REMEDY}"
+    return None
+
+
+def _model_fault(content: bytes) -> Fault | None:
+    """A gateway may know any name, so only one that is nearly Claude's is sure to be a slip."""
+    model = read_frontmatter(content).settings.get("model")
+    words = re.findall("[a-z]+", model.value.lower()) if model else []
+    for word in words[:2] if words[:1] == ["claude"] else words[:1]:
+        if model and word not in _MODEL_NAMES and (meant := get_close_matches(word, _MODEL_NAMES, 1, 0.75)):
+            return model.line, f"there is no model {model.value}; write {meant[0]} for {word}"
+    return None
+
+
+def _hooks_fault(content: bytes) -> Fault | None:
+    hooks = read_frontmatter(content).settings.get("hooks")
+    if hooks and hooks.value and (hooks.is_scalar or re.match(r"\s*(\[|-\s)", hooks.source)):
+        return hooks.line, "`hooks:` must map events to hooks; write `hooks: {}`, or remove it"
+    return None
+
+
 def _json_fault(content: bytes) -> Fault | None:
     try:
         settings = json.loads(decoded(content))
@@ -156,6 +188,9 @@ def _manifest_fault(content: bytes) -> Fault | None:
 _LOADED_FILES: tuple[tuple[str, str, Callable[[bytes], Fault | None]], ...] = (
     (r"(.*/)?SKILL\.md", "Claude Code would no longer offer this skill", _skill_fault),
     (r"(agents|commands)/.+\.md", "Claude Code would lose this file's description", _description_fault),
+    (r"(.*/)?SKILL\.md|commands/.+\.md", "Claude Code would fail to load this", _quoted_command),
+    (r"(.*/)?SKILL\.md|(agents|commands)/.+\.md", "Claude Code would fail to use this", _model_fault),
     (re.escape(PLUGIN_FILE), "Claude Code would not load this plugin", _manifest_fault),
     (r"(hooks/hooks|\.mcp|\.\./\.mcp|settings)\.json", "Claude Code would not load this file", _json_fault),
 )
+_IN_A_PROJECT = ((r"agents/.+\.md", "Claude Code would drop this agent", _hooks_fault),)

@@ -238,8 +238,8 @@ def _seen(entry: CachedTrial, request: Request) -> Seen:
     if seen == Seen() and not request.given:
         return seen_in_stored(entry.trial.transcript, request.version, request.case)
     other = {path for path, held in entry.also_saw.items() if held_at(request.version, path) != held}
-    lines = {path: () if path in other else numbers for path, numbers in seen.lines.items()}
-    return replace(seen, lines=lines, ran=tuple(path for path in seen.ran if path not in other))
+    lines = {path: numbers for path, numbers in seen.lines.items() if path not in other}
+    return Seen(lines, tuple(path for path in seen.ran if path not in other), seen.hooks, seen.complete and not other)
 
 
 def _name(key: str, request: Request) -> str:

@@ -11,13 +11,15 @@ from eval_regression.files import json_text
 from eval_regression.grading.judge import UnusableReply
 from eval_regression.grading.transcript import Image
 from eval_regression.runners.base import Fault, PassingFault
-from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, fault_for
+from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, Extras, fault_for
 from eval_regression.runners.command import UserCommand, exit_problem
 from eval_regression.runners.kinds import Site
 from eval_regression.text import one_line
 from eval_regression.trial import Usage
 
 _RULES_FILE = "rules.md"
+_NO_CACHE = Extras(variables={"DISABLE_PROMPT_CACHING": "1"})
+"""Writing a prompt to the cache costs extra, and no later question starts with it."""
 
 
 class StructuredCall(Protocol):
@@ -65,7 +67,7 @@ class ClaudeCall:
         text = [*blocks, {"type": "text", "text": _inert(material)}] if blocks else _inert(material)
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, _RULES_FILE).write_text(rules, encoding="utf-8")
-            stream, finished = self.site.cli.prompt(text, arguments, Path(folder), self.timeout)
+            stream, finished = self.site.cli.prompt(text, arguments, Path(folder), self.timeout, extras=_NO_CACHE)
         usage = stream.usage(finished.seconds)
         if not stream.result:
             raise PassingFault(f"{self.role} {'timed out' if finished.timed_out else 'crashed'}", usage)

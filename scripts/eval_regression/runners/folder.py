@@ -130,7 +130,7 @@ STOP_AT_THE_DECISION = (
 _KEPT = 100_000
 """Characters from the end of a command's output."""
 
-_IN_A_PROJECT = re.compile(r"(^|/)\.[\w-]+/skills/")
+IN_A_PROJECT = re.compile(r"(^|/)\.[\w-]+/skills/")
 
 
 @dataclass(frozen=True)
@@ -197,7 +197,7 @@ def trial_folder(version: Version, case: Case, shell: Shell, options: RunnerOpti
         if case.setup:
             templates.start(case, fixtures, work)
         # In real use such a skill lies below the working folder, and its text may say so.
-        files = in_the_repository(version) if _IN_A_PROJECT.search(version.root) else {}
+        files = in_the_repository(version) if IN_A_PROJECT.search(version.root) else {}
         files = (
             {path: file for path, file in files.items() if not (work / path).exists()}
             if case.setup

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePath
 
+from eval_regression.edit.breaks import INLINE_COMMAND
 from eval_regression.edit.programs import Hook, hooks_of, is_invocable, with_loaded_scripts
 from eval_regression.files import is_binary
+from eval_regression.runners.folder import IN_A_PROJECT
 from eval_regression.runners.quotes import TELLING, Quotable, excerpts, plain, quotable
 from eval_regression.runners.shell_commands import opened_by, seen_from
 from eval_regression.suite.checks import as_listed, bare_name
@@ -20,7 +22,6 @@ from eval_regression.versions.version import Version
 
 _NUMBERED = re.compile(r" *(\d{1,9})(?:[\t:-](.*))?")
 _ESCAPED = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)+"')
-_INLINE_COMMAND = re.compile(r"```!(.*?)```|!`([^`]+)`", re.DOTALL)
 _ECHOING = ("Agent", "Task", "AskUserQuestion", "Edit", "Write", "NotebookEdit", "Skill")
 """Their results hold only what a model or the user wrote."""
 
@@ -35,9 +36,11 @@ class Witness:
             seen_from(self._staged, version.repository_path(key) if version.checkout else key): key
             for key in version.files
         }
-        for fixture in case.fixtures:  # in a project's copy, it takes the place of the version's file
-            self._keys.pop(seen_from(self._work, fixture.path), None)
-        self._paths = {key: path for path, key in self._keys.items()}
+        covered = {seen_from(self._work, fixture.path) for fixture in case.fixtures}
+        self._paths = {key: path for path, key in self._keys.items() if path not in covered}
+        if IN_A_PROJECT.search(version.root):  # the working folder holds a second copy
+            self._keys |= {seen_from(self._work, version.repository_path(key)): key for key in version.files}
+        self._keys = {path: key for path, key in self._keys.items() if path not in covered}
         self._others = [plain(text) for text in (case.prompt, *case.follow_ups)]
         self._others += (
             quotable(each.file.content).plain for each in case.fixtures if not is_binary(each.file.content)
@@ -51,6 +54,8 @@ class Witness:
         self._events: set[tuple[str, str]] = set()
         self._invoked: set[str] = set()
         self._only_chooses = case.tests_triggering
+        self._touched: set[str] = set()
+        """The files that may have reached the model, whether or not their lines are found."""
         self._in_doubt = False
 
     def given(self, text: str, path: str = "") -> None:
@@ -59,7 +64,7 @@ class Witness:
             self._texts[plain(text)] = ""
             self._listings.append(" ".join(text.split()))
         elif key := self._key(path):
-            self._add(key, ())
+            self._touched.add(key)
             self._quoted(text, [key], least=1)
 
     def printed(self, output: str) -> None:
@@ -77,10 +82,9 @@ class Witness:
     def invoked(self, name: str, *, on_trust: bool) -> None:
         """The skill, command or agent of this name was loaded. With a log, that only tells it from its copies."""
         for key in self._named(name):
-            self._add(key, ())
             self._invoked.add(key)
             if on_trust:
-                self._add_body(key, plain(_INLINE_COMMAND.sub("", self._file(key).body)))
+                self._add_body(key, plain(INLINE_COMMAND.sub("", self._file(key).body)))
 
     def reported(self, call: ToolCall) -> None:
         """A tool call that worked, where no log shows what it brought."""
@@ -130,22 +134,25 @@ class Witness:
         """With `complete`, the caller knows of no way by which anything else could reach the model."""
         self._find_bodies()
         self._find_descriptions()
-        hooks = list(self._hooks())
+        in_use = {key for key, lines in self._lines.items() if max(lines, default=0) >= self._file(key).first}
+        hooks = list(self._hooks(set(map(self._version.repository_path, in_use))))
         for settings in (json.loads(hook.command) for hook in hooks):
             self.ran(" ".join(map(str, [settings.get("command", ""), *(settings.get("args") or ())])))
         ran = with_loaded_scripts(self._version, self._ran)
         return Seen(
-            {key: tuple(sorted(lines)) for key, lines in sorted(self._lines.items())},
+            {key: tuple(sorted(lines)) for key, lines in sorted(self._lines.items()) if lines},
             tuple(sorted(ran)),
             tuple(sorted({hook.name for hook in hooks})),
-            complete and not (self._in_doubt or self._events),
+            complete and not (self._in_doubt or self._events) and in_use >= self._touched | self._invoked,
         )
 
     def _read(self, call: ToolCall) -> None:
         path = str(call.input.get("file_path"))
-        if key := self._key(path):
-            self._add(key, [1] if is_binary(self._version.files[key].content) and not call.failed else ())
-        if not call.failed:
+        if call.failed:
+            self._in_doubt = True
+        elif (key := self._key(path)) and is_binary(self._version.files[key].content):
+            self._add(key, [1])
+        else:
             self.given(call.result, path)
 
     def _quoted(self, text: str, keys: list[str], least: int, typed: str = "") -> None:
@@ -191,12 +198,12 @@ class Witness:
                 for text in texts:
                     self._add_body(key, text)
             else:
-                self._add(key, ())
+                self._touched.add(key)
 
     def _add_body(self, key: str, text: str) -> None:
         file = self._file(key)
         self._add(key, file.whole(text))
-        for found in _INLINE_COMMAND.finditer(file.body) if is_invocable(key) else ():
+        for found in INLINE_COMMAND.finditer(file.body) if is_invocable(key) else ():
             if plain(found[0]).strip() not in text:  # its output stands in its place
                 self._in_doubt = True
                 command = (found[1] or found[2] or "").replace(
@@ -224,13 +231,8 @@ class Witness:
             later = (each.line for each in settings.values() if each.line > setting.line)
             yield from range(setting.line, min(later, default=self._file(key).first - 1))
 
-    def _hooks(self) -> Iterator[Hook]:
+    def _hooks(self, in_use: set[str]) -> Iterator[Hook]:
         """Only the event is known. So a hook with an `if` counts only when no other hook can explain that."""
-        in_use = {
-            self._version.repository_path(key)
-            for key, lines in self._lines.items()
-            if max(lines, default=0) >= self._file(key).first
-        }
         declared = hooks_of(self._version) if self._events else ()
         hooks = [hook for hook in declared if not hook.in_frontmatter or hook.file in in_use]
         for event, subject in self._events:

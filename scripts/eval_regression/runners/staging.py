@@ -10,6 +10,7 @@ from typing import Any
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.tree import File
+from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import plugin_settings
 from eval_regression.versions.version import Version
 
@@ -73,7 +74,18 @@ def _without_key(version: Version, key: bytes) -> Version:
 def _renaming(file: File, keys: bytes) -> File:
     """A key is renamed and not removed, which leaves a value of any shape in valid YAML."""
     spelled = re.compile(rb"""((?:^[ \t]*|[{,?]\s*)["']?)((?:%s)["']?\s*:)""" % keys, re.MULTILINE)
-    return replace(file, content=_HEADER.sub(lambda header: spelled.sub(rb"\1x-\2", header[0]), file.content))
+
+    def renamed(found: re.Match[bytes]) -> bytes:
+        after = found.string[: found.end(1)] + b"x-" + found.string[found.end(1) :]
+        return found[0] if _is_in_a_text(found.string, after) else found[1] + b"x-" + found[2]
+
+    return replace(file, content=_HEADER.sub(lambda header: spelled.sub(renamed, header[0]), file.content))
+
+
+def _is_in_a_text(header: bytes, changed: bytes) -> bool:
+    """Whether the change falls inside a value such as "Profiles CPU, memory: heap", and so touches no key."""
+    before, after = (read_frontmatter(each).settings for each in (header, changed))
+    return before.keys() == after.keys() and any(each.is_scalar and each != after[key] for key, each in before.items())
 
 
 def _without_command_grants(manifest: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RateLimited, timeout_problem
 from eval_regression.runners.claude.stream import Event, Stream
+from eval_regression.runners.claude.variables import inherited, tuning
 from eval_regression.runners.process import Finished, Listener, run_process
 from eval_regression.text import one_line
 from eval_regression.trial import Ending, Usage
@@ -97,9 +98,6 @@ _SETTINGS = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
     "CLAUDE_CODE_MAX_RETRIES": "1",  # its own ten retries take three minutes, even on a wrong key
 }
-_OUTER_SESSION = re.compile(
-    r"CLAUDECODE|CLAUDE_(PID|EFFORT|PROJECT_DIR|CODE_(CHILD_\w+|SESSION_ID|ENTRYPOINT|MESSAGING_\w+))"
-)
 
 
 class NotLoggedIn(InputError):
@@ -135,6 +133,11 @@ class ClaudeCli:
     @cached_property
     def version(self) -> str:
         return self._ask("--version").stdout.partition(" ")[0]
+
+    @cached_property
+    def tuning(self) -> list[str]:
+        """The variables that it is started with and that change what a model does."""
+        return tuning(self.environment())
 
     def require_recent(self) -> None:
         """Trying the newest of our flags is surer than a version number, which a wrapper may change."""
@@ -201,13 +204,12 @@ class ClaudeCli:
 
     @staticmethod
     def environment(staged: Path | None = None) -> dict[str, str]:
-        """Ours with the user's endpoint, less the marks of a Claude Code session that we may be running in."""
-        environment = {name: value for name, value in os.environ.items() if not _OUTER_SESSION.fullmatch(name)}
-        # That session's plugins are on PATH, and would shadow the staged version's own programs.
+        """Ours with the user's endpoint, with only those of Claude Code's variables that a trial needs."""
+        # The plugins of a session that we run in are on PATH, and would shadow the staged version's own programs.
         folders = [folder for folder in os.get_exec_path() if not (Path(folder).parent / ".claude-plugin").is_dir()]
         if staged and (staged / "bin").is_dir():
             folders.insert(0, str(staged / "bin"))
-        return {**environment, **endpoint_variables(), **_SETTINGS, "PATH": os.pathsep.join(folders)}
+        return {**inherited(os.environ), **endpoint_variables(), **_SETTINGS, "PATH": os.pathsep.join(folders)}
 
     def _ask(self, *arguments: str) -> Finished:
         with tempfile.TemporaryDirectory() as folder:

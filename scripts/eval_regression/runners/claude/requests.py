@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 
+from eval_regression.edit.programs import hooks_of
 from eval_regression.runners.claude.cli import Extras, private_folder
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.folder import entry_name
@@ -69,7 +70,7 @@ def seen_in(
         witness.given(_give_sections(witness, text))
     for name in _started_with(stream, version, case) if stream.reached_model else ():
         witness.invoked(name, on_trust=not logged)
-    for event, subject in stream.hooks() if hooks else ():
+    for event, subject in stream.hooks() if hooks and any(hooks_of(version)) else ():
         witness.fired(event, subject)
     searched = any(call.name not in _CANNOT_SEARCH for call in stream.calls())
     return witness.seen(complete=logged and not searched)

@@ -1,14 +1,18 @@
 """Claude Code as the agent, headless and isolated."""
 
+import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from eval_regression.codec import digest
 from eval_regression.edit.programs import hooks_of
 from eval_regression.runners.base import FatalFault, Fault, RunnerOptions, Timeouts
+from eval_regression.runners.checkout import in_the_repository
 from eval_regression.runners.claude import live
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, Extras, ending_of
+from eval_regression.runners.claude.damage import Damaged, damage
 from eval_regression.runners.claude.live import LiveSession
 from eval_regression.runners.claude.loading import (
     Loader,
@@ -21,7 +25,8 @@ from eval_regression.runners.claude.loading import (
 from eval_regression.runners.claude.requests import request_log, seen_in
 from eval_regression.runners.claude.sandbox import REMEDY, case_shell, sandboxed, start_failure
 from eval_regression.runners.claude.stream import Stream
-from eval_regression.runners.claude.triggers import deciding_skill, stopping_hook
+from eval_regression.runners.claude.triggers import deciding_skill, must_not_load, stopping_hook
+from eval_regression.runners.claude.variables import hide_instructions
 from eval_regression.runners.folder import (
     STOP_AT_THE_DECISION,
     TrialFolder,
@@ -33,15 +38,19 @@ from eval_regression.runners.folder import (
 from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.permissions import grantable, permission_arguments, permission_settings
 from eval_regression.runners.process import Finished
-from eval_regression.runners.staging import enabled, unforked, without_own_grants
+from eval_regression.runners.staging import enabled, harmless, unforked, without_own_grants
 from eval_regression.runners.turns import Conversation, Nobody, Person
 from eval_regression.suite.checks import as_listed
 from eval_regression.suite.layout import COMMAND
 from eval_regression.suite.model import Case, Depth
-from eval_regression.trial import Ending, Trial
+from eval_regression.trial import Ending, Seen, Trial
 from eval_regression.versions.version import Version
 
 _MAX_TURNS = 100
+_TURNS_TO_CHOOSE = 4
+"""Enough to look around and then load a skill. What follows is the task, which a trigger case does not grade."""
+_UNUSED = "(no skill)"
+_OUR_HOOKS = {("PostToolUse", "Skill"), ("PreToolUse", live.ASK)}
 
 
 class ClaudeRunner:
@@ -56,27 +65,47 @@ class ClaudeRunner:
         self._shell = case_shell(options, lambda: cli, hidden)
         self._loader = Loader(cli)
         self._timeouts = Timeouts(options.timeout)
+        self._peculiar: dict[str, list[str]] = {}
 
     def obstacle(self, case: Case) -> str | None:
         return self._person.obstacle if case.user else None
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
         sandbox = ["sandbox"] if self._options.sandbox else []
-        rights = (*sorted(self._options.allow_tools), *sandbox)
         return (
-            "claude",
-            self._cli.version,
-            self._model(version),
-            *rights,
+            *("claude", self._cli.version, self._model(version), *sorted(self._options.allow_tools), *sandbox),
             *(self._person.identity if case.user else ()),
+            *self._cli.tuning,
+            *self._peculiarities(version),
         )
+
+    def _peculiarities(self, version: Version) -> list[str]:
+        """How the launch differs from one with only the options that the key names. So no option can be forgotten."""
+        if version.digest not in self._peculiar:
+            options = self._options
+            named = RunnerOptions(model=options.model, allow_tools=options.allow_tools, sandbox=options.sandbox)
+            self._peculiar[version.digest] = sorted(self._launch(version, options) ^ self._launch(version, named))
+        return self._peculiar[version.digest]
+
+    def _launch(self, version: Version, options: RunnerOptions) -> set[str]:
+        files = harmless(in_the_repository(version), options) if version.checkout else {}
+        arguments = self._arguments(version, Case("", "", "", ()), Path("/a/b").joinpath(version.place), options)
+        return {digest(arguments, permission_settings(options)), *map(digest, files.items())}
 
     def recall(self, version: Version, case: Case, trial: Trial) -> bool:
         self._timeouts.learn(version, case, trial)
-        cut_short = trial.stopped_at not in ("", deciding_skill(case)) or self._timeouts.was_too_short(trial)
-        return not cut_short and not (trial.grantable is None and self._rights_differ(version, trial))
+        stops = ("", deciding_skill(case), _UNUSED if must_not_load(case) else "")
+        cut_short = trial.stopped_at not in stops or self._timeouts.was_too_short(trial)
+        is_of_a_release = trial.seen == Seen()
+        return not cut_short and not (is_of_a_release and self._was_launched_otherwise(version, trial))
 
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
+        try:
+            return self.attempt(version, case)
+        except Damaged as fault:
+            return Trial(Ending.CRASHED, fault.stream.transcript(), fault.usage, problem=str(fault), grantable=())
+
+    def attempt(self, version: Version, case: Case) -> Trial:
         skill, stop_at, timeout = skill_to_use(version, case), deciding_skill(case), self._timeouts.of(case)
         plugin = self._loader.load(version)
         prompt = prompt_for(version, plugin, skill, as_a_command(version, case))
@@ -84,10 +113,16 @@ class ClaudeRunner:
         conversation = Conversation(case, self._person)
         with trial_folder(loaded, case, self._shell, self._options) as folder, request_log() as log:
             mocks = MockServers(version, case, folder.work.with_name("mocks"))
-            arguments = [*agent_arguments(version, plugin), *self._arguments(version, case, folder.staged, mocks)]
+            arguments = [
+                *agent_arguments(version, plugin),
+                *self._arguments(version, case, folder.staged, self._options, mocks),
+            ]
             stream, finished = self._converse(prompt, arguments, folder, conversation, timeout, log.extras)
             usage, denied = stream.usage(finished.seconds), stream.denied()
-            ending, problem = ending_of(stream, finished, timeout)
+            if broken := damage(version, stream):
+                raise Damaged(broken, stream, usage)
+            stopped_at = _stopped_at(case, stream)
+            ending, problem = (Ending.FINISHED, "") if stopped_at == _UNUSED else ending_of(stream, finished, timeout)
             mocks.require_offered(stream, usage)
             transcript = mocks.add_calls(replace(stream.transcript(), turns=conversation.recorded), usage)
             transcript = folder.inspected(transcript, finished=ending is Ending.FINISHED)
@@ -108,7 +143,7 @@ class ClaudeRunner:
             denied,
             judge_usage=conversation.usage,
             grantable=grantable(denied, self._options),
-            stopped_at=stop_at if stream.result.get("terminal_reason") == "hook_stopped" else "",
+            stopped_at=stopped_at,
             seen=seen,
         )
         self._timeouts.learn(version, case, trial)
@@ -134,22 +169,34 @@ class ClaudeRunner:
             opening = session.opening if session else ""
             return self._cli.prompt(prompt, arguments, folder.work, timeout, staged, extras, session, opening)
 
-    def _rights_differ(self, version: Version, trial: Trial) -> bool:
-        """The first release denied even `ls`, and let a skill widen a rule such as `Bash(git *)`."""
-        if "Bash" in self._options.allow_tools:
+    def _was_launched_otherwise(self, version: Version, trial: Trial) -> bool:
+        """The releases left --scaffold and all variables out of the key."""
+        if (
+            version.checkout
+            and not self._options.scaffold
+            and Stream.parse(trial.transcript.trace).hooks() - _OUR_HOOKS
+        ):
+            return True
+        if version.checkout and hide_instructions(os.environ):
+            return True
+        # The first one denied even `ls`, and let a skill widen a rule such as `Bash(git *)`.
+        if trial.grantable is not None or "Bash" in self._options.allow_tools:
             return False
         widened = any("(" in rule for rule in self._options.allow_tools) and without_own_grants(version) != version
         return widened or "Bash" in trial.denied
 
-    def _arguments(self, version: Version, case: Case, staged: Path, mocks: MockServers) -> list[str]:
+    def _arguments(
+        self, version: Version, case: Case, staged: Path, options: RunnerOptions, mocks: MockServers | None = None
+    ) -> list[str]:
         readable = None if version.checkout else version.readable(staged)
         asking = [live.ASK] if case.is_conversation else []
         return [
             *plugin_arguments(version, staged),
-            *permission_arguments(self._options, readable, [*asking, *mocks.tools]),
+            *permission_arguments(options, readable, [*asking, *(mocks.tools if mocks else ())]),
             *(live.ARGUMENTS if asking else ()),
-            *(["--mcp-config", str(mocks.config)] if case.mocks else ()),
-            *("--model", self._model(version), "--max-turns", str(_MAX_TURNS), "--replay-user-messages"),
+            *(["--mcp-config", str(mocks.config)] if mocks and case.mocks else ()),
+            *("--model", self._model(version), "--replay-user-messages"),
+            *("--max-turns", str(_TURNS_TO_CHOOSE if must_not_load(case) else _MAX_TURNS)),
             *(["--include-hook-events"] if any(hooks_of(version)) else []),
             *(["--append-system-prompt", brief] if (brief := _brief(case)) else []),
         ]
@@ -161,6 +208,13 @@ class ClaudeRunner:
 def _stopping(skill: str) -> Extras:
     name = skill.rpartition(":")[2]
     return Extras(stopping_hook({name, as_listed(name)})) if skill else Extras()
+
+
+def _stopped_at(case: Case, stream: Stream) -> str:
+    reason = stream.result.get("terminal_reason")
+    if reason == "max_turns" and must_not_load(case):
+        return _UNUSED
+    return deciding_skill(case) if reason == "hook_stopped" else ""
 
 
 def _brief(case: Case) -> str:

@@ -18,6 +18,12 @@ def deciding_skill(case: "Case") -> str:
     return (skills.pop() or "") if len(skills) == 1 and not case.is_conversation else ""
 
 
+def must_not_load(case: "Case") -> bool:
+    """Whether all that the case asks is that some skills stay unused."""
+    unwanted = (each.kind == "trigger" and not getattr(each.check, "expected", True) for each in case.assertions)
+    return bool(case.assertions) and all(unwanted) and not case.is_conversation
+
+
 def stopping_hook(names: set[str]) -> dict[str, object]:
     """The settings that stop a session once it has loaded a skill so named. Another skill may still lead to it."""
     command = shlex.join([sys.executable, "-I", "-S", __file__, *sorted(names)])

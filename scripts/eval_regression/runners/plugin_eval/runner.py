@@ -131,6 +131,7 @@ class PluginEvalRunner(Runner):
             replace(version, files=self._layout(version, case).files).digest,
             hashlib.sha256(json.dumps(variables).encode()).hexdigest(),  # they may hold secrets
             *self._choices(version, case),
+            *self._cli.tuning,
         )
 
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count, takewhile
 
+from eval_regression.edit.traces import cannot_have_seen, hidden_changes
 from eval_regression.engine.scheduler import ANY_PURPOSE, Ask, Engine
-from eval_regression.engine.trials import Request
+from eval_regression.engine.trials import Request, Work
 from eval_regression.results.cost import pairs_to_confirm
 from eval_regression.results.record import CaseRecord, Run
 from eval_regression.suite.model import Case
@@ -42,6 +43,9 @@ class _Trials:
         self._runs: dict[Draw, Run] = {}
         self._outcomes: dict[Draw, Outcome] = {}
         self._has_named_suspects = False
+        self._hidden = hidden_changes(*versions)
+        self._stand_ins: set[Draw] = set()
+        self._held: list[Draw] = []
 
     def cached(self) -> list[Evidence]:
         """What earlier jobs have paid for."""
@@ -60,7 +64,7 @@ class _Trials:
 
         def more(runs: Mapping[Draw, Run], idle: int) -> Ask[Draw]:
             self._keep(runs)
-            draws = course.next(self._outcomes, idle)
+            draws = self._ready(course.next(self._outcomes, idle))
             if any(draw.stream in _FRESH for draw in draws):
                 return Ask(self._requests(draws), "Confirming", self._suspects(course.so_far), further=True)
             return Ask(self._requests(draws), "Running both versions")
@@ -89,6 +93,26 @@ class _Trials:
         unsettled = (each for each in self._runs.items() if findings[each[0].case].status is Status.INCONCLUSIVE)
         self._engine.forget_unfinished((self._request(draw), run) for draw, run in unsettled)
 
+    def _ready(self, draws: Sequence[Draw]) -> list[Draw]:
+        """The first old trial, if it cannot have seen the edit, stands as the first new one too.
+
+        Choosing among several would favour runs that read little. Only a trigger case is short enough to wait for.
+        """
+        wanted, self._held, changes = [*self._held, *draws], [], self._hidden
+        for draw in wanted:
+            may_wait = self._borrowed[draw.case][OLD] or self._cases[draw.case].tests_triggering
+            if changes is None or draw != Draw(draw.case, "new", 0) or not may_wait:
+                continue
+            if (first := self._runs.get(Draw(draw.case, "old", 0))) is None:
+                self._held.append(draw)
+            elif (
+                cannot_have_seen(first.trial, changes)
+                and self._engine.source.work_left(self._request(draw)) is Work.RUN
+            ):
+                self._stand_ins.add(draw)
+        held = set(self._held)
+        return [draw for draw in wanted if draw not in held]
+
     def _record(self, at: int, evidence: Evidence) -> CaseRecord:
         used = {stream: len(getattr(evidence, stream)) for stream in STREAMS}
 
@@ -113,13 +137,15 @@ class _Trials:
 
     def _keep(self, runs: Mapping[Draw, Run]) -> None:
         for draw in runs.keys() - self._runs.keys():
-            self._runs[draw] = runs[draw]
+            self._runs[draw] = replace(runs[draw], reused=True) if draw in self._stand_ins else runs[draw]
             self._outcomes[draw] = runs[draw].outcome(self._cases[draw.case])
 
     def _requests(self, draws: Sequence[Draw]) -> dict[Draw, Request]:
         return {draw: self._request(draw) for draw in draws}
 
     def _request(self, draw: Draw) -> Request:
+        if draw in self._stand_ins:
+            return self._request(Draw(draw.case, "old", 0))
         side, series = OLD if draw.stream.endswith("old") else NEW, self._series[draw.case]
         borrowed = () if draw.stream in _FRESH else self._borrowed[draw.case][side]
         purpose = Purpose.PAIR if draw.stream in _FRESH else Purpose.SCREEN

@@ -17,6 +17,7 @@ from eval_regression.grading.judge import GradingRequest, Judge
 from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_of
 from eval_regression.runners.claude.loading import Loader, prompt_for
+from eval_regression.runners.claude.requests import RequestLog, request_log
 from eval_regression.runners.claude.sandbox import require_sandbox
 from eval_regression.runners.kinds import Site
 from eval_regression.selection.choices import Choices, starting_folder
@@ -70,6 +71,11 @@ def _known(sample: dict[str, Any]) -> _Known:
 
 
 _SECONDS = 120
+_QUESTION = "Say OK."
+_NO_LOG = (
+    "Claude Code logged no request, so much of an edit will count as not tested; "
+    "run `claude update`, and check that no managed setting sets OTEL_LOG_RAW_API_BODIES"
+)
 
 
 @dataclass(frozen=True)
@@ -106,10 +112,13 @@ def examine(choices: Choices, with_judge: bool) -> Iterator[Check]:
 
 
 def _claude(options: RunnerOptions) -> Iterator[Check]:
-    for name, look in (("claude", _version), ("login", _login), ("model", _model)):
-        yield (check := _check(name, partial(look, options)))
-        if not check.ok:
-            return
+    with request_log() as log:
+        for name, look in (("claude", _version), ("login", _login), ("model", partial(_model, log))):
+            yield (check := _check(name, partial(look, options)))
+            if not check.ok:
+                return
+        works = any(_QUESTION in request.user_text for request in log.requests())
+    yield Check("log", works, "it shows what the model is sent" if works else _NO_LOG)
 
 
 def _check(name: str, look: Callable[[], str]) -> Check:
@@ -136,13 +145,13 @@ def _login(options: RunnerOptions) -> str:
     return f"trials go to {cli.endpoint()}"
 
 
-def _model(options: RunnerOptions) -> str:
+def _model(log: RequestLog, options: RunnerOptions) -> str:
     """Only a call can tell whether a login is good. This one has no tools, so it costs next to nothing."""
     cli = ClaudeCli(options.claude)
     model = cli.resolve_model(options.model or DEFAULT_MODEL)
     arguments = ["--restricted", "--tools", "", "--system-prompt", "Be brief.", "--max-turns", "1", "--model", model]
     with tempfile.TemporaryDirectory() as folder:
-        stream, finished = cli.prompt("Say OK.", arguments, Path(folder), _SECONDS)
+        stream, finished = cli.prompt(_QUESTION, arguments, Path(folder), _SECONDS, extras=log.extras)
     try:
         ending, problem = ending_of(stream, finished, _SECONDS)
     except Fault as fault:

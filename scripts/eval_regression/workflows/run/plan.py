@@ -16,6 +16,7 @@ from eval_regression.reports.save import save_plan
 from eval_regression.results.gate import Gate
 from eval_regression.results.record import Untested
 from eval_regression.results.result import Overall, Result
+from eval_regression.runners.claude.rehearsal import rehearse
 from eval_regression.selection.changed import refuse_orphans
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.edit import RepositoryEdit
@@ -64,6 +65,15 @@ class Plan:
         """The first target chooses the runner for all."""
         first = self.running[0].setup
         return replace(first, workspace=self.workspace, choices=replace(first.choices, budget=self.budget))
+
+    def rehearsed(self) -> "Plan":
+        """With the breaks that show once the agent is started, which takes no model."""
+
+        def tried(setup: Setup) -> Setup:
+            breaks = rehearse(setup.edit, setup.runnable, setup.choices.runner) if setup.needs_trials else ()
+            return replace(setup, breaks=breaks, untested=()) if breaks else setup
+
+        return replace(self, targets=tuple(replace(each, setup=tried(each.setup)) for each in self.targets))
 
     def measure(self, engine: Engine) -> list[tuple[Measured, TrialSource]]:
         if self.whole.alone:

@@ -1,0 +1,72 @@
+"""Starting a version with no model to reach. That costs nothing, and shows what stops it before the first request."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from eval_regression.edit.breaks import INLINE_COMMAND, Break
+from eval_regression.edit.parts import Edit
+from eval_regression.edit.programs import hooks_of, is_invocable
+from eval_regression.errors import InputError
+from eval_regression.files import decoded
+from eval_regression.runners.base import Fault, RunnerOptions
+from eval_regression.runners.claude.cli import ClaudeCli
+from eval_regression.runners.claude.damage import AT_A_PROMPT, Damaged, damage
+from eval_regression.runners.claude.runner import ClaudeRunner
+from eval_regression.runners.permissions import is_claude
+from eval_regression.suite.layout import SKILL_FILE
+from eval_regression.suite.model import Case
+from eval_regression.versions.manifests import skill_name
+from eval_regression.versions.version import Version
+
+_ROUTES = re.compile(r"CLAUDE_CODE_USE_\w+|ANTHROPIC_UNIX_SOCKET|(?i:\w+_proxy)")
+_NOWHERE = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:0", "ANTHROPIC_API_KEY": "none", "CLAUDE_CODE_MAX_RETRIES": "0"}
+
+
+class _Offline(ClaudeCli):
+    @staticmethod
+    def environment(staged: Path | None = None) -> dict[str, str]:
+        return {
+            name: each for name, each in ClaudeCli.environment(staged).items() if not _ROUTES.fullmatch(name)
+        } | _NOWHERE
+
+    def prompt(self, text: Any, arguments: Sequence[str], *more: Any, **named: Any) -> Any:
+        """A wrapper or a managed setting may still lead it to a model."""
+        return super().prompt(text, [*arguments, "--max-turns", "1"], *more, **named)
+
+
+def rehearse(edit: Edit, cases: Sequence[Case], options: RunnerOptions) -> tuple[Break, ...]:
+    """What starts on the old version and not on the new. It runs the version's hooks, as a trial would."""
+    for first, *others in _scenes(edit, cases) if is_claude(options) and edit.old.files else ():
+        broken = _damage(edit.new, first, options)
+        if (
+            broken
+            and all(_damage(edit.new, each, options) for each in others)
+            and not _damage(edit.old, first, options)
+        ):
+            return (broken,)
+    return ()
+
+
+def _scenes(edit: Edit, cases: Sequence[Case]) -> Iterator[list[str]]:
+    """Prompts that must all fail. A hook may be meant to turn one of them away."""
+    if any(hook.event in AT_A_PROMPT for hook in hooks_of(edit.new)):
+        yield ["Please look at this project.", *(case.prompt for case in cases[:2])]
+    for path in dict.fromkeys(part.hunk.path for part in edit.own):
+        file = edit.new.files.get(path)
+        if file and path.endswith(".md") and is_invocable(path) and INLINE_COMMAND.search(decoded(file.content)):
+            folder, name = posixpath.split(path)
+            command = path.removeprefix("commands/").removesuffix(".md").replace("/", ":")
+            yield [f"/{skill_name(edit.new, folder) if name == SKILL_FILE else command}"]
+
+
+def _damage(version: Version, prompt: str, options: RunnerOptions) -> Break | None:
+    with suppress(Fault, InputError):  # the trials will meet these too, and say what to do
+        try:
+            ClaudeRunner(_Offline(options.claude), options).attempt(version, Case("", "", prompt, ()))
+        except Damaged as fault:
+            return damage(version, fault.stream, certain=True)
+    return None
