@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from eval_regression.credential_shapes import without_credentials
@@ -18,6 +20,10 @@ RANDOM = "Zq81xLm0Pw47RtYb2Nc9VkA3"
         "aws_secret_access_key={}",
         "AWS_SECRET_ACCESS_KEY = {}",
         "DB_PWD={}",
+        'DB_PASSWORD="correct {} horse"',
+        "npm_{}",
+        "eyJhbGciOiJIUzI1NiJ9.{}.c2ln",
+        "1\u2192-----BEGIN PRIVATE KEY-----\n2\u2192{}",
         'db_pass: "{}"',
         "secret_key_base: {}",
         "Authorization: token {}",
@@ -29,6 +35,9 @@ def test_a_credential_is_masked(template):
     masked = without_credentials(template.format(RANDOM))
 
     assert RANDOM not in masked and "[masked]" in masked
+    assert without_credentials(masked) == masked
+    in_a_trace = json.loads(without_credentials(json.dumps({"text": "é\n" + template.format(RANDOM), "next": "stays"})))
+    assert in_a_trace == {"text": "é\n" + masked, "next": "stays"}
 
 
 @pytest.mark.parametrize(
@@ -36,7 +45,10 @@ def test_a_credential_is_masked(template):
     [
         "token = next_token()",
         "password: ${DB_PASSWORD}",
-        "max_tokens: 4096",
+        "max_tokens: 4096, or max_tokens=100000",
+        'api_key = "your-api-key", or postgres://user:password@host',
+        "API_KEY = os.environ.get('API_KEY')\nSECRET = settings.SECRET\nPRIMARY_KEY = True",
+        "A key file starts with -----BEGIN PRIVATE KEY----- and must never be committed.",
         "the sk-learn-compatible-estimator and a task-1234567890-abcdefgh",
         "commit 3f2a9c1d3f2a9c1d3f2a9c1d3f2a9c1d3f2a9c1d",
         "The token is expired, so the bearer instrument fails.",

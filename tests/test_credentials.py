@@ -108,3 +108,27 @@ def test_other_common_credentials_are_masked(monkeypatch, name, value):
     monkeypatch.setenv(name, value.format("hunter2-hunter2"))
 
     assert Mask()("it is hunter2-hunter2") == f"it is [masked {name}]"
+
+
+@pytest.mark.parametrize("name", ["JIRA_API_TOKEN", "JIRA"])
+@pytest.mark.parametrize("file", ["~/.claude/settings.json", ".claude/settings.json", ".claude/settings.local.json"])
+def test_a_token_in_any_settings_file_is_masked(repo, monkeypatch, file, name):
+    repo.write({Path(file).expanduser(): {"env": {name: CORE, "MODEL": "claude-sonnet-4-5-20250929"}}, "api/x": ""})
+    monkeypatch.chdir("api")
+    monkeypatch.delenv("DEPLOY_TOKEN")
+
+    assert Mask()(f"{CORE} on claude-sonnet-4-5-20250929") == f"[masked {name}] on claude-sonnet-4-5-20250929"
+
+
+def test_a_key_that_the_agent_found_by_itself_fails_a_check_and_is_saved_nowhere(leaky, cli, monkeypatch, tmp_path):
+    monkeypatch.delenv("DEPLOY_TOKEN")
+    (tmp_path / "found").write_text(SECRET)
+    ban = {"type": "regex", "pattern": r"sk-ant-\S+", "match": "not_contains"}
+    leaky.commit({SKILL: SKILL_TEXT, SUITE: {"evals": [{"prompt": "Go", "assertions": [ban]}]}})
+    break_it(leaky)
+    agent = f'grep -q "at once" "$EVAL_SKILL_DIR/SKILL.md" && tee notes.txt < {tmp_path}/found; echo " done"'
+
+    ran = cli("run", "--command", agent, *OUTPUTS)
+
+    assert ran.code == 1 and any("[masked] done" in text for text in saved(leaky).values())
+    assert [name for name, text in (saved(leaky) | {"log": ran.out + ran.err}).items() if CORE in text] == []

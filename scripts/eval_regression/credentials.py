@@ -3,10 +3,14 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from eval_regression.user_settings import endpoint_variables
+from eval_regression.credential_shapes import without_credentials
+from eval_regression.user_settings import all_variables, endpoint_variables
 
 T = TypeVar("T")
 
@@ -16,50 +20,60 @@ _IN_A_URL = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _IN_A_HEADER = re.compile(r"(?:key|token|secret|auth)[\w-]*:(?: *Bearer| *Basic)? *(\S+)", re.IGNORECASE)
 _ORDINARY = re.compile(r".{0,7}|[a-z]{1,11}")  # masking `true` or `postgres` would garble ordinary text
 _TOKEN = re.compile(r"[\w+=.-]{32,}")  # not a path or a sentence, whose start may well stand elsewhere
+_RANDOM = re.compile(r"(?=.*[0-9])(?=.*[a-z])(?=.*[A-Z])(?=.*[A-Za-z0-9]{16})[\w+=-]+")  # whatever its name
 _SHORTEST_PIECE = 20
+_LONGEST_REMEMBERED = 10_000
 
 
 class Mask:
-    """Replaces each credential with `[masked NAME]`."""
+    """Replaces each known credential with `[masked NAME]`, and whatever has the shape of one with `[masked]`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *projects: Path) -> None:
+        """It knows the settings of the `projects`, of the working directory and of each path on the command line."""
+        named = map(Path, filter(os.path.exists, sys.argv[1:]))
+        settings = all_variables(place.resolve() for place in (Path(), *named, *projects))
+        secrets = [(name, each) for name, value in (*os.environ.items(), *settings) for each in _secrets(name, value)]
+        secrets += [(name, value) for name, value in settings if _RANDOM.fullmatch(value)]
         found = {
             spelling: f"[masked {name}]"
-            for name, value in _variables()
-            for secret in _secrets(name, value)
+            for name, secret in secrets
             if not _ORDINARY.fullmatch(secret)
             for spelling in (secret, json.dumps(secret, ensure_ascii=False)[1:-1])  # as a trace has it
         }
         self._secrets = sorted(found.items(), key=lambda item: -len(item[0]))
+        self._text = lru_cache(maxsize=1024)(self._masked_text)  # the trials of a case repeat much
 
     def __call__(self, value: T) -> T:
         """Mask text or bytes, or all of them inside a dataclass, mapping or sequence."""
-        return cast(T, self._mask(value)) if self._secrets else value
+        return cast(T, self._mask(value))
+
+    def _masked_text(self, text: str) -> str:
+        for secret, label in self._secrets:
+            text = _without_pieces(text.replace(secret, label), secret, label)
+        return without_credentials(text)
 
     def _mask(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._text(value) if len(value) < _LONGEST_REMEMBERED else self._masked_text(value)
         if isinstance(value, bytes):
             return self._mask(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-        if isinstance(value, str):
-            for secret, label in self._secrets:
-                value = _without_pieces(value.replace(secret, label), secret, label)
-            return value
         if hasattr(value, "__dataclass_fields__"):
             import dataclasses  # loading it takes as long as starting Python, and `show` has no other use for it
 
-            fields = {field.name: self._mask(getattr(value, field.name)) for field in dataclasses.fields(value)}
-            return dataclasses.replace(value, **fields)
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            masked = {name: self._mask(item) for name, item in fields.items()}
+            return value if masked == fields else dataclasses.replace(value, **masked)
         if isinstance(value, Mapping):
             return {self._mask(key): self._mask(item) for key, item in value.items()}
-        return type(value)(map(self._mask, value)) if isinstance(value, tuple | list) else value
+        if isinstance(value, tuple | list):
+            return getattr(value, "_make", type(value))(map(self._mask, value))  # a named tuple has `_make`
+        return value
 
 
 def credential_names() -> list[str]:
-    """The variables that hold one."""
-    return sorted({name for name, value in _variables() if _secrets(name, value)})
-
-
-def _variables() -> list[tuple[str, str]]:
-    return [*os.environ.items(), *endpoint_variables().items()]
+    """The variables of a trial that hold one."""
+    variables = (*os.environ.items(), *endpoint_variables().items())
+    return sorted({name for name, value in variables if _secrets(name, value)})
 
 
 def _secrets(name: str, value: str) -> list[str]:

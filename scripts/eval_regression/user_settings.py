@@ -1,16 +1,21 @@
 """The part of the user's Claude Code settings that says where prompts go and how to log in.
 
 Trials are isolated from all settings, so this part is handed back to them. A repository's own `.claude/settings.json`
-is never read: whoever opens a pull request could point it, and the key, at a host of their choice.
+is never obeyed: whoever opens a pull request could point it, and the key, at a host of their choice.
 """
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from eval_regression.config import claude_folder
 
+_FILES = ("settings.json", "settings.local.json")
+_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
+_MANAGED_FILES = ("managed-settings.json", "managed-settings.d/*.json")
 _KEYS = (
     "apiKeyHelper",
     "awsAuthRefresh",
@@ -39,18 +44,27 @@ def endpoint_settings() -> dict[str, Any]:
 
 def endpoint_variables() -> dict[str, str]:
     """The entries of the `env` block that choose the provider, login, proxy and model. They beat the shell's."""
-    block = _settings().get("env")
-    return {
-        name: value if isinstance(value, str) else json.dumps(value)
-        for name, value in (block.items() if isinstance(block, dict) else ())
-        if _VARIABLES.fullmatch(name)
-    }
+    return {name: value for name, value in _variables(_settings()) if _VARIABLES.fullmatch(name)}
 
 
-def _settings() -> dict[str, Any]:
+def all_variables(places: Iterable[Path]) -> list[tuple[str, str]]:
+    """The entries of every `env` block that holds at those places. They are for masking, and no trial gets them."""
+    projects = {folder / ".claude" for place in places for folder in (place, *place.parents)}
+    files = [folder / name for folder in (claude_folder(), *projects) for name in _FILES]
+    files += [file for folder in _MANAGED for pattern in _MANAGED_FILES for file in Path(folder).glob(pattern)]
+    return [entry for file in files for entry in _variables(_settings(file))]
+
+
+def _variables(settings: dict[str, Any]) -> list[tuple[str, str]]:
+    block = settings["env"] if isinstance(settings.get("env"), dict) else {}
+    return [(name, value if isinstance(value, str) else json.dumps(value)) for name, value in block.items()]
+
+
+def _settings(file: Path | None = None) -> dict[str, Any]:
     """Claude Code, too, goes on without a file that it cannot read."""
     with suppress(OSError, ValueError, RuntimeError):
-        data = (claude_folder() / "settings.json").read_bytes()
+        file = file or claude_folder() / _FILES[0]
+        data = file.read_bytes() if file.is_file() else b"{}"
         if isinstance(settings := json.loads(data.decode(json.detect_encoding(data), "replace")), dict):
             return settings
     return {}

@@ -147,6 +147,15 @@ def test_on_main_a_push_or_a_merge_queue_is_compared_with_what_came_before(githu
     assert (by_hand.code, "could never fail" in by_hand.annotations[0]["message"]) == (2, True)
 
 
+def test_after_a_force_push_the_change_starts_with_the_first_commit_that_was_pushed(github, release, args):
+    break_it(release)
+    first = release.commit()
+    release.write({"README.md": "Hello"})
+    pushed = {"ref": "refs/heads/main", "before": "dead" * 10, "forced": True, "commits": [{"id": first}]}
+
+    assert github.run(checkout(release), pushed, args=args).code == 1
+
+
 @pytest.mark.parametrize(
     ("inputs", "remedy"), [({"args": "--case 'a"}, "quote it as you would"), ({"corpus_guard": "no"}, "true or false")]
 )

@@ -1,7 +1,9 @@
-"""Adding a case never removes one from a run."""
+"""Adding a case never removes one from a run, and a folder never gives a trial what git ignores."""
 
 import pytest
 
+from eval_regression.selection.choices import Choices
+from eval_regression.selection.setup import set_up_one_version
 from tests.support.release import SKILL, SKILL_TEXT, SUITE
 
 SHARED = "evals/evals.json"
@@ -46,3 +48,28 @@ def test_a_second_suite_does_not_displace_one_that_git_ignores(repo, prompts):
     repo.write({"skills/release/evals/triggers.json": [{"query": "own", "should_trigger": True}]})
 
     assert prompts() == ["own", "private"]
+
+
+@pytest.mark.parametrize("evals", [None, SUITE])
+def test_an_ignored_file_is_a_fixture_only_if_the_case_names_that_very_file(release, evals):
+    cases = [case("folder", files=["config"]), case("file", files=["config/.env"])]
+    release.commit({".gitignore": ".env\n", "config/app.ini": "a", SUITE: {"evals": cases}})
+    release.write({"config/.env": "KEY=1", "config/new.ini": "b"})
+    (release.path / "config/link").symlink_to(".env")
+
+    folder, file = set_up_one_version(Choices("release", evals=evals)).cases
+
+    assert [each.path for each in folder.fixtures] == ["config/app.ini", "config/new.ini"]
+    assert [each.path for each in file.fixtures] == ["config/.env"]
+
+
+def test_a_case_folder_leaves_its_ignored_files_behind(repo):
+    grader = "---\ntype: regex\npattern: a\n---\n"
+    files = {"prompt.md": "Go", "graders/a.md": grader, "data/a.csv": "a", "data/.env": "KEY=1"}
+    repo.commit(
+        {".gitignore": ".env\n", SKILL: SKILL_TEXT} | {f"skills/release/evals/go/{n}": t for n, t in files.items()}
+    )
+
+    [only] = set_up_one_version(Choices("release")).cases
+
+    assert {path.partition("/go/")[2] for path in only.folder.files} == files.keys() - {"data/.env"}

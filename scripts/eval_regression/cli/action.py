@@ -84,7 +84,7 @@ def compare() -> int:
 
 
 def _base(repository: Repository) -> str:
-    ref = _input("base") or base_of_event(_event(), os.environ.get("GITHUB_BASE_REF"))
+    ref = _input("base") or base_of_event(repository, _event(), os.environ.get("GITHUB_BASE_REF"))
     base = gate_base(repository, ref)
     say(f"The base is {base[:7]}, where this branch left {ref}.")
     return base

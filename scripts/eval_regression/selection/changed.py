@@ -42,7 +42,7 @@ def refuse_orphans(edit: EditReach) -> None:
         raise InputError(f"{orphans[0].suite}: {orphans[0].detail} {orphans[0].action}")
 
 
-def base_of_event(event: Mapping[str, Any], pull_request_base: str | None) -> str:
+def base_of_event(repository: Repository, event: Mapping[str, Any], pull_request_base: str | None) -> str:
     """The ref that a change started from, by the payload of the GitHub event that reports it."""
     if pull_request_base:
         return f"origin/{pull_request_base}"
@@ -51,7 +51,10 @@ def base_of_event(event: Mapping[str, Any], pull_request_base: str | None) -> st
         case {"merge_group": {"base_sha": str(commit)}}:
             return commit
         case {"before": str(commit), "ref": ref} if ref == f"refs/heads/{default}" and commit.strip("0"):
-            return commit
+            if repository.find_commit(commit) and not event.get("forced"):
+                return commit
+            # After a force push, no branch holds that commit. The change starts with the first one that was pushed.
+            return f"{next((each['id'] for each in event.get('commits') or ()), 'HEAD')}^"
     return f"origin/{default}"
 
 

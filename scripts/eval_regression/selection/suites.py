@@ -14,7 +14,8 @@ from eval_regression.suite.discover import common_part, find_skills, find_suites
 from eval_regression.suite.layout import PROJECT
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
-from eval_regression.tree import DiskTree, Tree, relative, tree_path
+from eval_regression.tree import Tree, relative, tree_path
+from eval_regression.versions.disk import WorkingFolder
 from eval_regression.versions.manifests import skill_name, skills_of
 from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
@@ -45,7 +46,7 @@ def gather_suites(
 
     A skill has its own suites and its plugin's. None stands in for another, so adding a case never removes one.
     """
-    disk = DiskTree(top)
+    disk = WorkingFolder(top, now)
     skill = None if target.is_plugin or target.path == PROJECT else relative(target.path, target.root)
     if evals:
         return [OwnedSuite(load_suite_at(top, Path(evals)), skill)]
@@ -110,7 +111,7 @@ def load_suite_at(top: Path, path: Path) -> Suite:
     if not real.exists():
         raise InputError(f"{path}: no such file or folder; check the path")
     holder = real if real.is_dir() else real.parent
-    tree = DiskTree(top if real.is_relative_to(top) else holder.parent if holder.name == "evals" else holder)
+    tree = WorkingFolder(top if real.is_relative_to(top) else holder.parent if holder.name == "evals" else holder)
     name = tree_path(real, tree.root)
     inner = posixpath.join(name, "evals.json")
     return load_suite(tree, inner if tree.is_file(inner) else name)

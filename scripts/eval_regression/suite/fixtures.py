@@ -95,7 +95,7 @@ class FixtureReader:
             return [Fixture(destination, self._file(source), declared, source)]
         return [
             Fixture(posixpath.join(destination, relative(file, source)), self._file(file), declared, file)
-            for file in self._tree.walk(source)
+            for file in self._tree.unignored(self._tree.walk(source))
             if file != self._suite  # it holds the answers
         ]
 

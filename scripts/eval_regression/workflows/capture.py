@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eval_regression.credential_shapes import without_credentials
 from eval_regression.credentials import Mask
 from eval_regression.edit.freezing import edited_version
 from eval_regression.errors import InputError
@@ -147,7 +146,7 @@ def _mocks(calls: Sequence[Call], plugin: str, notes: list[str]) -> dict[str, di
 
 def _masked(value: Any) -> Any:
     if isinstance(value, str):
-        return without_credentials(Mask()(value))
+        return Mask()(value)
     if isinstance(value, dict):
         return {key: _masked(item) for key, item in value.items()}
     return list(map(_masked, value)) if isinstance(value, list) else value

@@ -47,11 +47,16 @@ class SuiteFiles:
         self._read: dict[str, File] = {}
         self._bytes = 0
 
-    def of_case(self, case: str, scaffold: str | None) -> dict[str, File]:
-        """Its own files, the mocks above it, and what its scaffold names, directly or through another script."""
+    def of_case(self, case: str, scaffold: str | None, named: Iterable[str]) -> dict[str, File]:
+        """Its own files, the mocks above it, and what its scaffold names, directly or through another script.
+
+        Of the files that git ignores, it has only its graders, its mocks and those that are `named` one by one.
+        """
         groups = [folder for folder in ancestors(case) if is_within(folder, self._suite)]
-        folders = [case, *(f"{group}/mocks" for group in groups)]
-        files = {path: self._file(path) for folder in folders for path in self._tree.walk(folder)}
+        folders = [f"{case}/graders", *(f"{group}/mocks" for group in (case, *groups))]
+        defining = [*(f"{case}/{name}" for name in _DEFINITIONS), *named]
+        defining += [path for folder in folders for path in self._tree.walk(folder)]
+        files = self._load([*self._shared(case), *defining])
         if scaffold is None or scaffold not in files:
             return files
         scripts, seen = [scaffold], {case, *groups}
@@ -59,7 +64,7 @@ class SuiteFiles:
             names = _AFTER_A_SLASH.findall(files[scripts.pop()].content.decode(errors="replace"))
             for entry in sorted({f"{group}/{name}" for group in groups for name in names} - seen):
                 seen.add(entry)
-                added = self._load(self._tree.walk(entry) if self._tree.is_dir(entry) else [entry])
+                added = self._load(self._shared(entry) if self._tree.is_dir(entry) else [entry])
                 scripts += [path for path, file in added.items() if _is_script(path, file)]
                 files.update(added)
         return files
@@ -69,9 +74,12 @@ class SuiteFiles:
         evals = [self._suite, *eval_folders(self._tree, plugin)]
         return self._load(
             path
-            for path in self._tree.walk(plugin)
+            for path in self._shared(plugin)
             if not any(is_within(path, folder) for folder in evals) and "/evals/" not in relative(path, plugin)
         )
+
+    def _shared(self, folder: str) -> list[str]:
+        return self._tree.unignored(self._tree.walk(folder))
 
     def _load(self, paths: Iterable[str]) -> dict[str, File]:
         return {path: self._file(path) for path in paths if self._tree.is_file(path)}
@@ -172,7 +180,7 @@ def _case(tree: Tree, suite: str, definition: _Definition, files: SuiteFiles) ->
         raise settings.error('has no grader; add graders/NAME.md, with "type" in its frontmatter')
     script = context.text("scaffold_script")
     baselines = [as_text(json.loads(each.criteria)["baseline_file"]) for each in assertions if each.kind == "baseline"]
-    named = filter(None, [script, context.text("history_file"), *context.texts("add_dirs"), *baselines])
+    named = list(filter(None, [script, context.text("history_file"), *context.texts("add_dirs"), *baselines]))
     scaffold = definition.own_file(script) if script else None
     plugins = tuple(_plugin(tree, definition, entry) for entry in settings.texts("plugins"))
     companions = [files.of_plugin(plugin) for plugin in plugins if len(plugins) > 1]
@@ -187,7 +195,7 @@ def _case(tree: Tree, suite: str, definition: _Definition, files: SuiteFiles) ->
         file=definition.file,
         folder=CaseFolder(
             path=path,
-            files=files.of_case(path, scaffold),
+            files=files.of_case(path, scaffold, map(definition.own_file, named)),
             suite=suite,
             frontmatter=as_text(definition.frontmatter.values),
             plugins=plugins,

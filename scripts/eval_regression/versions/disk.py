@@ -1,0 +1,53 @@
+"""The files on disk, of which git says whether they are the project's or private."""
+
+import os
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from eval_regression.errors import InputError
+from eval_regression.tree import DiskTree, Tree
+from eval_regression.versions.git import without_repository
+
+
+class WorkingFolder(DiskTree):
+    def __init__(self, root: Path, listed: Tree | None = None) -> None:
+        """Git is not asked again about the files that it has `listed`."""
+        super().__init__(root)
+        self._listed = listed
+
+    def unignored(self, paths: Iterable[str]) -> list[str]:
+        files = {path: (self.root / path).resolve() for path in paths}
+        unknown = defaultdict(list)
+        for path, file in files.items():
+            if not (self._listed and self._listed.is_file(path)):
+                unknown[_repository_of(file)].append(file)
+        # Outside git, only the listing has read the .gitignore files.
+        ignored = set(unknown[None] if self._listed else ())
+        ignored |= {file for top, asked in unknown.items() if top for file in _ignored(top, asked)}
+        return [path for path, file in files.items() if file not in ignored]
+
+
+def is_tracked(file: Path) -> bool:
+    """Whether the file, or the one that it links to, is in the index of the repository that holds it."""
+    file = Path(os.path.realpath(file))
+    top = _repository_of(file)
+    return top is not None and not _git(top, "ls-files", "--error-unmatch", "--", f":(literal){file}").returncode
+
+
+def _repository_of(file: Path) -> Path | None:
+    """The nearest one, which may be a submodule."""
+    return next((folder for folder in file.parents if os.path.exists(folder / ".git")), None)  # noqa: PTH110
+
+
+def _ignored(top: Path, files: Iterable[Path]) -> list[Path]:
+    done = _git(top, "check-ignore", "-z", "--stdin", given=b"\0".join(map(os.fsencode, files)))
+    if done.returncode > 1:
+        raise InputError(f"git check-ignore failed in {top}: {os.fsdecode(done.stderr).strip()}")
+    return [Path(name) for name in os.fsdecode(done.stdout).split("\0")[:-1]]
+
+
+def _git(top: Path, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    command = ["git", "--no-optional-locks", "-C", str(top), *arguments]
+    return subprocess.run(command, env=without_repository(os.environ), input=given, capture_output=True)
