@@ -64,7 +64,8 @@ def test_the_page_holds_the_whole_history_and_each_point_names_its_commit(releas
         expect(page.locator("h1")).to_have_text("release 13 versions")
         expect(page.locator(".fall")).to_have_text(f"asks-first fell with {titles[0]}.")
         tooltips = page.locator(".overall .point title").all_text_contents()
-        assert tooltips[1:] == [f"{titles[0]}: 0.75. Fell: asks-first", *(f"{title}: 0.75" for title in titles[1:])]
+        assert tooltips[1] == f"{titles[0]}: 0.75\nasks-first fell with {titles[0]}."
+        assert tooltips[2:] == [f"{title}: 0.75" for title in titles[1:]]
         page.locator(".overall .point.FAILING").hover()  # fails if something covers the point
         page.locator(".case summary").first.click()
         expect(page.locator(".case th.number").nth(1)).to_have_text(titles[0][:8])

@@ -10,10 +10,9 @@ from typing import Any
 from eval_regression.sarif import Finding, Rule
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.text import counted, markdown
-from eval_regression.trend.diff import Change, Diff, Kind, overall_as_case
+from eval_regression.trend.diff import AgentReview, Change, Diff, Kind, Review, listed, overall_as_case
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import CaseScores, decimal, difference, signed, to_line
-from eval_regression.trend.review import AgentReview, Review, listed
 
 REGRESSION = Rule("AGENT-EVAL-REGRESSION", "warning", "A score dropped by more than epsilon.")
 SECURITY_REGRESSION = Rule("AGENT-EVAL-SECURITY-REGRESSION", "error", "A score of a security case dropped.")

@@ -81,7 +81,7 @@ def timelines(project: Project, agent: str, last: int | None) -> list[Timeline]:
 def _timeline(project: Project, agent: str, records: Sequence[Record]) -> Timeline:
     if not (origin := records[0].origin):
         return Timeline(agent, _points(project, [(None, record) for record in records]))
-    from eval_regression.trend.lineage import versions_in_order  # scores from outside need no git
+    from eval_regression.trend.checkout import versions_in_order  # scores from outside need no git
 
     versions, falls, elsewhere = versions_in_order(project.root, origin, records)
     return Timeline(agent, _points(project, versions), falls, elsewhere)

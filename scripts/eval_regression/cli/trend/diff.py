@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from eval_regression.cli.console import say, say_json
 from eval_regression.errors import Exit
+from eval_regression.trend.diff import review
 from eval_regression.trend.gate import diff_json, diff_markdown
 from eval_regression.trend.project import Project
-from eval_regression.trend.review import review
 from eval_regression.workflows.score.job import suite_cases
 
 EXAMPLE = "diff release --vs main"

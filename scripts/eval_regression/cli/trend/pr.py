@@ -8,10 +8,9 @@ from eval_regression.cli.trend import diff
 from eval_regression.errors import Exit, InputError
 from eval_regression.files import json_text, write_output
 from eval_regression.sarif import sarif_log
-from eval_regression.trend.diff import Kind
+from eval_regression.trend.diff import Kind, review
 from eval_regression.trend.gate import TOOL, Gate, findings_json, gate, gate_json, gate_markdown
 from eval_regression.trend.project import Project
-from eval_regression.trend.review import review
 from eval_regression.workflows.score.job import suite_cases
 
 EXAMPLE = "pr --vs main"
