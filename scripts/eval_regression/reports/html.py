@@ -10,7 +10,7 @@ from typing import Any
 from eval_regression.program import program
 from eval_regression.reports import wording
 from eval_regression.reports.html_files import Files
-from eval_regression.reports.html_trials import cut, trials_json
+from eval_regression.reports.html_trials import Share, cut, trials_json
 from eval_regression.reports.rendering import render_page
 from eval_regression.results.decisions import DROPS
 from eval_regression.results.record import Attribution
@@ -24,6 +24,8 @@ from eval_regression.workspace.layout import NEW, OLD, case_folder
 _GROUP_CHARACTERS = 8_000_000
 """Of transcripts: this much for the cases that dropped, and as much again for all the others."""
 _TRIAL_CHARACTERS = 400_000
+_GROUP_PAIRS = {True: 10_000, False: 1_500}
+"""How many pairs of trials are compared for the cases that dropped, and for the others."""
 _TEXT_CHARACTERS = 10_000
 _OPEN_CASES = 10
 
@@ -74,12 +76,14 @@ def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: 
     trials: Counter[bool] = Counter()
     for _, item in cases:
         trials[item.status in DROPS] += len(item.record.old) + len(item.record.new)
+    sizes = Counter(item.status in DROPS for _, item in cases)
     results = {id(result): result for result, _ in cases}
     files, iterations = Files(), {key: _iteration(result) for key, result in results.items()}
     for position, (result, item) in enumerate(cases):
         case, dropped = item.case, item.status in DROPS
         allowance = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(trials[dropped], 1))
-        detail = _case_json(result, item, allowance, blamed, files, iterations[id(result)])
+        share = Share(allowance, max(1, _GROUP_PAIRS[dropped] // sizes[dropped]))
+        detail = _case_json(result, item, share, blamed, files, iterations[id(result)])
         name = f"{case.id}: {one_line(case.prompt, 80)}" if case.name == case.id and _is_bare(case.id) else case.name
         target = result.header.target if several else ""
         yield _Row(item, target, name, _gist(item), _troubles(item), dropped and position < _OPEN_CASES, detail)
@@ -113,12 +117,12 @@ def _gist(case: CaseResult) -> str:
 
 
 def _case_json(
-    result: Result, item: CaseResult, allowance: int, blamed: _Blamed, files: Files, iteration: str | None
+    result: Result, item: CaseResult, share: Share, blamed: _Blamed, files: Files, iteration: str | None
 ) -> dict[str, Any]:
     case = item.case
     assertions = sorted(item.assertions, key=lambda each: GRAVITY.index(each.status))
     ids = [each.assertion.id for each in assertions]
-    length = min(allowance, _TEXT_CHARACTERS)
+    length = min(share.characters, _TEXT_CHARACTERS)
     folders = {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"}
 
     def assertion_json(each: AssertionResult) -> dict[str, Any]:
@@ -145,7 +149,7 @@ def _case_json(
         "assertions": list(map(assertion_json, assertions)),
         "folders": folders if result.header.runner else None,  # another tool's workspace names them its own way
         "overrule": iteration and f"{program()} overrule {shlex.quote(iteration)}",
-        **trials_json(item.record, ids, allowance, files),
+        **trials_json(item.record, ids, share, files),
     }
 
 

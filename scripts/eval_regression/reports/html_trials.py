@@ -4,6 +4,7 @@ import html
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -62,20 +63,27 @@ def _fit_the_page(state: "StateCore") -> None:
 
 _SHORTEST_CUT = 200
 _FEWEST_ITEMS = 5
-_PAIR_CHARACTERS = 20
-"""Of a trial's allowance, for each pair of its case."""
 
 
-def trials_json(record: CaseRecord, assertion_ids: Sequence[str], allowance: int, files: Files) -> dict[str, Any]:
-    """The trials, and the differences of each old one from each new one. Of very many pairs, the nearest."""
+@dataclass(frozen=True)
+class Share:
+    """What one case gets of the page."""
+
+    characters: int
+    """For each trial."""
+    pairs: int
+
+
+def trials_json(record: CaseRecord, assertion_ids: Sequence[str], share: Share, files: Files) -> dict[str, Any]:
+    """The trials, and the differences of each old one from each new one. Of too many pairs, the most telling."""
     sides: dict[str, list[dict[str, Any]]] = {"old": [], "new": []}
     for number in range(max(len(record.old), len(record.new))):  # so that both sides get a share of the room
         for trials, runs in zip(sides.values(), (record.old, record.new), strict=True):
-            trials += [_trial_json(run, assertion_ids, allowance, files) for run in runs[number : number + 1]]
+            trials += [_trial_json(run, assertion_ids, share.characters, files) for run in runs[number : number + 1]]
     old, new = sides.values()
-    nearest = sorted(product(range(len(old)), range(len(new))), key=lambda pair: abs(pair[0] - pair[1]))
-    most = max(len(old) + len(new), allowance // _PAIR_CHARACTERS)
-    pairs = {f"{i} {j}": _pair_json(old[i], new[j], files) for i, j in nearest[:most]}
+    was, now = ([[grade[0] for grade in trial.get("grades", ())[:1]] for trial in each] for each in (old, new))
+    ranked = sorted((was[i] == now[j], abs(i - j), i, j) for i, j in product(range(len(old)), range(len(new))))
+    pairs = {f"{i} {j}": _pair_json(old[i], new[j], files) for *_, i, j in ranked[: share.pairs]}
     return {**sides, "pairs": pairs, **files.end_case()}
 
 

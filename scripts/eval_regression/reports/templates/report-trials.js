@@ -6,7 +6,7 @@ const ENDINGS = { timeout: "Timed out", crashed: "Crashed", lost: "No verdict" }
 function trialsSideBySide(data, picked, asSource) {
   const pair = data.pairs[`${picked.old?.index} ${picked.new?.index}`];
   const views = Object.keys(SIDES).map((side) => sideView(data, side, picked, pair ?? {}, asSource));
-  const unmarked = !pair && picked.old && picked.new && "This case has so many trials that only those with nearby numbers are compared.";
+  const unmarked = !pair && picked.old && picked.new && "The page has no room to mark what differs between these two trials.";
   return [unmarked && element("p.half.quiet", unmarked), element("div.sides", views)];
 }
 

@@ -136,11 +136,13 @@ function tellingTrials(data) {
     (trial) => (trial.ending !== "finished") === data.stoppedFinishing,
     (trial) => passed(trial) === gained,
     (trial) => trial.paired,
+    (trial) => data.old.some(({ index }) => data.pairs[`${index} ${trial.index}`]),
   ]);
   const before = best(data.old, [
     (trial) => trial.ending === "finished",
     (trial) => passed(trial) !== gained,
     (trial) => trial.paired === after?.paired,
+    (trial) => data.pairs[`${trial.index} ${after?.index}`],
   ]);
   return { old: before, new: after };
 }
