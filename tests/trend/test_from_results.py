@@ -252,6 +252,22 @@ def test_a_version_pools_its_results_and_counts_shared_trials_once(repo, trend, 
     assert counts(trend) == [(11, 14), (1, 1)]
 
 
+def test_results_that_disagree_all_count(trend, score):
+    for number, passed in enumerate([1, 1, 0, 1]):
+        score("v1", scored(passed, 1), scored(number, 3, "other"))
+
+    assert counts(trend) == [(3, 4)]
+
+
+def test_a_version_that_was_scored_every_night_does_not_hide_those_before_it(repo, trend, score, history):
+    score("v1", scored(1, 1))
+    score("v2", scored(0, 1))
+    first, second = (history / "release.jsonl").read_text().splitlines(keepends=True)
+    (history / "release.jsonl").write_text(first + second * 150)
+
+    assert counts(trend) == [(0, 1), (1, 1)]
+
+
 @pytest.mark.parametrize("other", [{"model": "haiku"}, {"content_hash": "rewritten"}])
 def test_another_model_or_an_edited_case_is_neither_pooled_nor_a_fall(repo, trend, score, other):
     model, fields = other.get("model", "sonnet"), {"content_hash": other.get("content_hash", "c1")}

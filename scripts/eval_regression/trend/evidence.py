@@ -46,18 +46,14 @@ class Evidence:
     """What the latest `run` against each other version confirmed, by that version's content."""
 
     def add(self, source: object, record: Record) -> None:
-        """Runs share trials through the cache, so a result that could be part of another adds nothing.
-
-        A source that is recorded again was overruled. The wrong grade may be in any result that is no larger.
-        """
-        before = self.sources.get(source, record)
-        self.sources[source] = record
+        """A source that is recorded again was overruled. The wrong grade may be in any result that is no larger."""
+        before, self.sources[source] = self.sources.get(source), record
         for id_, case in record.cases.items():
             results = self.results[Test.of(record, id_)]
-            if before.cases.get(id_, case).counts != case.counts:
-                results[:] = [each for each in results if _trials(each) > _trials(case)]
-            if not any(_is_part(case, each) for each in results):
-                results[:] = [*(each for each in results if not _is_part(each, case)), case]
+            if not (before and id_ in before.cases):
+                results.append(case)
+            elif before.cases[id_].counts != case.counts or not results:
+                results[:] = [*(each for each in results if _trials(each) > _trials(case)), case]
 
     def record(self) -> Record:
         """The pooled scores, for the suite, model and judge that were used last."""
@@ -115,7 +111,7 @@ def pool(records: Sequence[Record]) -> dict[str, Evidence]:
                     if mark.status == Status.REGRESSION.value
                 }
         elif origin and origin not in old_sides:
-            about(origin.content).add(origin, record)
+            about(origin.content).add((origin, record.ran_at), record)
     return versions
 
 
@@ -198,7 +194,18 @@ def _is_part(part: CaseScores, whole: CaseScores) -> bool:
     return all(few.passed <= many.passed and few.failed <= many.failed for few, many in pairs)
 
 
-def _pooled(results: Sequence[CaseScores]) -> CaseScores:
+def _independent(results: Sequence[CaseScores]) -> Iterator[CaseScores]:
+    """The cache serves the same trials again and again. Only results that disagree are known to be from others."""
+    for size in dict.fromkeys(map(_trials, results)):
+        alike = [each for each in results if _trials(each) == size]
+        if any(each.counts != alike[0].counts for each in alike):
+            yield from alike
+        elif not any(_is_part(alike[0], each) for each in results if _trials(each) > size):
+            yield alike[-1]
+
+
+def _pooled(recorded: Sequence[CaseScores]) -> CaseScores:
+    results = list(_independent(recorded))
     texts = {axis: text for case in results for axis, text in case.texts.items()}
     counts = {axis: _sum(case.counts[axis] for case in results if axis in case.counts) for axis in texts}
     return results[-1]._replace(

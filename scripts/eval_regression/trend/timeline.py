@@ -11,8 +11,8 @@ from eval_regression.trend.record import Commit, Fall, Record, by_subject, decim
 
 REFUSAL_AXIS = "refusal-correctness"
 """A security case fails it with anything short of 1."""
-_RECORDS_READ = 100
-"""At least so many of our own records are read, and ten for each version to show: it is measured again and again."""
+_FEWEST_READ, _MOST_READ = 100, 1000
+"""Of our own records. A version may have been measured many times, and an old one only lately."""
 
 
 class Failure(NamedTuple):
@@ -74,7 +74,9 @@ def timelines(project: Project, agent: str, last: int | None) -> list[Timeline]:
     """One for each subject. With `last`, only as much of the history is read as it takes to show so many points."""
     records = project.history.read(agent, last and last + 1)  # one more, for the change of the oldest point shown
     if last and any(record.origin for record in records):
-        records = project.history.read(agent, max(_RECORDS_READ, 10 * last))
+        records = project.history.read(agent, max(_FEWEST_READ, 10 * last))
+        if len({record.origin.content for record in records if record.origin}) <= last:
+            records = project.history.read(agent, max(_MOST_READ, 10 * last))
     return [_timeline(project, name, series) for name, series in by_subject(agent, records).items()]
 
 
