@@ -118,8 +118,9 @@ class MutationResult:
         guarded = killed / total if total > untested else None
         share = f"{'at least ' if untested else ''}{killed} of {rules} ({percent(guarded)})"
         figures = [
+            f"Target:   {end.target}",
             f"Guarded:  {f'unknown: none of {rules} could be judged' if guarded is None else share}",
-            f"Rules:    {killed} killed, {survived} survived, {untested} untested, in {end.target}",
+            f"Rules:    {killed} killed, {survived} survived, {untested} untested",
         ]
         if tokens:
             figures.append(
@@ -128,9 +129,9 @@ class MutationResult:
         sections = [Section(lines=[*figures, *end.lines]), *map(self._listed, _TITLES)]
         title = f"{untested} of {rules} could not be judged." if untested else "Every rule is guarded."
         if survived:
-            title = f"No eval notices the loss of {survived} of {rules}. `init` drafts cases for such rules."
+            title = f"No eval notices the loss of {survived} of {rules}."
             advice = "Each survivor needs an eval that fails without it, or else the agent does not need that rule."
-            sections.append(Section(lines=[advice]))
+            sections.append(Section(lines=[advice, "`init` drafts cases for such rules."]))
         fields = {
             "guarded": guarded,
             "rules": counts,
