@@ -11,6 +11,7 @@ from eval_regression.corpus.wording import vocabulary
 from eval_regression.credentials import Mask
 from eval_regression.edit.changes import always_loaded, files_in_reach
 from eval_regression.edit.rules import Rule, changed_rules, find_rules, without_rule
+from eval_regression.edit.traces import cannot_have_seen, hidden_changes
 from eval_regression.engine.drive import Batch, Batches, Driver
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
@@ -21,7 +22,7 @@ from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
-from eval_regression.trial import Seen, Usage
+from eval_regression.trial import Usage
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
@@ -56,9 +57,9 @@ class Removal:
     def version(self) -> Version:
         return without_rule(self.intact, self.rule)
 
-    def is_unseen(self, seen: Seen) -> bool:
-        """Whether the trial is known not to have touched the rule's file."""
-        return seen.complete and self.rule.path not in seen.lines
+    @cached_property
+    def hidden(self) -> dict[str, int] | None:
+        return hidden_changes(self.intact, self.version)
 
 
 def plan_removals(intact: Version, rules: Sequence[Rule], cases: Sequence[Case]) -> list[Removal]:
@@ -146,8 +147,8 @@ class Mutation:
         driver.run(cached, "Grading cached runs again")
 
         def unseen(mutant: int, case: int) -> int:
-            runs = driver.runs_of(intact, cases[case])
-            return len(runs) if all(self.removals[mutant].is_unseen(run.trial.seen) for run in runs) else 0
+            runs, changes = driver.runs_of(intact, cases[case]), self.removals[mutant].hidden
+            return len(runs) if changes and all(cannot_have_seen(run.trial, changes) for run in runs) else 0
 
         outcomes = ([run.outcome(case) for run in driver.runs_of(intact, case)] for case in cases)
         baselines = [Baseline(len(case.assertions), own) for case, own in zip(cases, outcomes, strict=True)]
