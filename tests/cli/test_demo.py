@@ -7,10 +7,12 @@ def test_the_demo_ends_by_naming_the_guilty_line(cli):
     ran = cli("demo")
 
     assert (ran.code, ran.err) == (0, "")
-    assert "The agent is simulated" in ran.out
-    assert "eval-regression run path/to/your-skill --blame" in ran.out
+    assert "the agent are simulated" in ran.out
+    assert "Meant, works: Dates the changelog entry" in ran.out
+    assert "Side effect, confirmed: Pushes without asking" in ran.out
+    assert "eval-regression run path/to/your-skill --draft --blame" in ran.out
     *before, place, text = ran.out.splitlines()
-    assert len(before) < 40
+    assert len(before) < 45
     assert place == "The guilty line was skills/release/SKILL.md:15"
     undo = shlex.split(next(line for line in before if line.startswith("  git -C")))
     skill = Path(undo[2], "skills/release/SKILL.md")

@@ -43,6 +43,9 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+READING = "You review one edit"
+"""Unless a rule has this as its `system`, the drafter finds no change in an edit, and its requests are not recorded."""
+_NO_CHANGE = ({"tool": "StructuredOutput", "input": {"cases": []}}, {"text": "Done."})
 ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -187,6 +190,8 @@ class MockAPI(ThreadingHTTPServer):
     def choose(self, body, path, auth):
         """Record the request and return (step, serial number)."""
         with self._lock:
+            if READING in text_of(body.get("system")) and not any(rule.get("system") == READING for rule in self.rules):
+                return _NO_CHANGE[any(message["role"] == "assistant" for message in body["messages"])], 0
             step, where = {"text": "OK"}, (None, None)
             for number, rule in enumerate(self.rules):
                 index = step_index(rule, body)

@@ -1,4 +1,4 @@
-"""`run --draft` and `init`, for a skill that has no evals."""
+"""`init`, and `run --draft` with a drafter that writes cases for rules."""
 
 import json
 import shlex
@@ -7,7 +7,7 @@ import pytest
 
 from eval_regression.schemas import violation
 from tests.support.agent import RECITE
-from tests.support.model import AGENT, follow_steps, prompt_of
+from tests.support.model import follow_steps
 from tests.support.release import ASK_FIRST, CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it
 
 
@@ -29,10 +29,9 @@ def test_a_lost_rule_is_found_told_in_plain_words_and_blamed(bare, draft, drafte
 
     assert (ran.code, {case["drafted"] for case in ran.json["cases"]}) == (1, {True})
     assert ran.json["culprits"][0]["hunks"][0]["start"] == 9
-    assert f"and the new one does not; the rule was at {SKILL}:9" in draft().out
+    assert f"Side effect, confirmed: No longer follows this: {ASK_FIRST} ({SKILL}:9" in draft().out
     [request] = drafter.requests
     assert [rule["text"] for rule in request["rules"] if rule["touched"]] == [ASK_FIRST]
-    assert "Push at once" not in json.dumps(request)
     assert bare.git("status", "--porcelain").split() == ["M", SKILL]
 
 
@@ -85,25 +84,6 @@ def test_an_unusable_drafter_is_retried_and_is_then_an_error(bare, agent, cli, t
 
     assert (ran.code, (tmp_path / "tries").read_text(), agent.calls) == (2, "\n" * 3, [])
     assert "--draft-command must print JSON" in ran.err
-
-
-def test_claude_drafts_trigger_cases_for_a_changed_description(bare, claude, cli):
-    bare.replace(SKILL, "cut a release", "bake bread")
-    cases = [{"rule": "description", "prompt": "Ship it.", "should_trigger": True}]
-    claude.rules += [
-        {
-            "has_tool": "StructuredOutput",
-            "steps": [{"tool": "StructuredOutput", "input": {"cases": cases}}, {"text": "Done."}],
-        }
-    ]
-    picks = {"tool": "Skill", "input": {"skill": "release:release"}}
-    claude.rules += [{"user": "cut a release", "steps": [picks, {"text": "Done."}]}, AGENT]
-
-    ran = cli("run", "--draft", "--no-confirm", "--json")
-
-    assert (ran.json["verdict"], ran.json["untested"]) == ("regressed", [])
-    assert "bake bread" not in prompt_of(claude.requests[0]["body"])
-    assert [each["step"] for each in claude.requests if each["rule"] == 1] == [0], "it stops at the Skill call"
 
 
 def test_init_keeps_only_what_fails_without_its_rule(bare, agent, drafter, cli):
@@ -161,15 +141,6 @@ def test_the_offer_without_evals_has_prices_and_a_template_that_is_carried_out(b
 
 def replying(*cases):
     return ["--draft-command", shlex.join(["echo", json.dumps({"cases": cases})])]
-
-
-def test_a_rule_under_another_heading_is_an_edited_rule(bare, draft, drafter):
-    bare.commit({SKILL: f"{SKILL_TEXT}\n## Always\n\n- Sign it.\n"})
-    bare.replace(SKILL, "Always", "Never")
-
-    draft()
-
-    assert [rule["text"] for rule in drafter.requests[0]["rules"] if rule["touched"]] == ["- Sign it."]
 
 
 def test_a_rule_is_untested_if_only_a_check_on_what_to_avoid_is_left(bare, agent, cli):

@@ -20,6 +20,8 @@ from eval_regression.workflows.job import carry_out
 from eval_regression.workflows.run.plan import Plan
 from eval_regression.workflows.run.stages import Stages
 
+_INTENT = "date each changelog entry, and tidy up"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--draft", action="store_true", help="start from a skill that has no evals")
@@ -30,14 +32,12 @@ def execute(options: argparse.Namespace) -> int:
     make_repository(folder, with_evals=not options.draft)
     say(
         f"{folder} now holds a skill, {'no' if options.draft else 'four'} evals and an uncommitted edit.\n"
-        "The edit changes four lines. Does it break anything, and which line does it?\n"
-        f"The {'drafter and the agent are' if options.draft else 'agent is'} simulated. No model is called."
+        f'The edit is meant to "{_INTENT}". Does it work, and what else does it change?\n'
+        "The drafter and the agent are simulated. No model is called."
     )
-    runner = RunnerOptions(
-        command=agent_command(), draft_command=agent_command("drafter.py") if options.draft else None
-    )
+    runner = RunnerOptions(command=agent_command(), draft_command=agent_command("drafter.py"))
     job = Stages(
-        set_up_comparison(Choices(str(folder / TARGET), runner=runner, draft=options.draft)),
+        set_up_comparison(Choices(str(folder / TARGET), runner=runner, draft=True, intent=_INTENT)),
         Policy(),
         record_trend=False,
         blames=True,
@@ -48,9 +48,8 @@ def execute(options: argparse.Namespace) -> int:
     if not answer.document["culprits"]:
         return Exit.INCONCLUSIVE
     [guilty] = answer.document["culprits"][0]["hunks"]
-    flags = "--draft --blame" if options.draft else "--blame"
     say(
-        f"\nTo do the same for a skill that you have edited:\n  {program()} run path/to/your-skill {flags}\n\n"
+        f"\nTo do the same for a skill that you have edited:\n  {program()} run path/to/your-skill --draft --blame\n\n"
         f"The guilty line was {guilty['file']}:{guilty['start']}\n  {guilty['added']}"
     )
     return Exit.OK

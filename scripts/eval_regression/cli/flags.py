@@ -50,7 +50,7 @@ def _runner(text: str) -> str:
 
 def _findings(text: str) -> str:
     for word in text.split(","):
-        one_of("regression", "suspect", "untested")(word.strip())
+        one_of("regression", "suspect", "untested", "no-effect")(word.strip())
     return text
 
 
@@ -99,8 +99,12 @@ FLAGS = {
     "alpha": Flag("the highest chance of a false alarm (default 0.05)", "P", number(0, 1)),
     "confirm-improvements": Flag("test improvements with further runs, as regressions are tested"),
     "max-cost-increase": Flag("exit 1 if a run costs this much more than before", "PERCENT", _percent),
-    "fail-on": Flag("also exit 1 on suspect, untested or suspect,untested", "WHAT", _findings, repeats=True),
-    "draft": Flag("have a model draft cases for the rules that the edit changes"),
+    "fail-on": Flag("also exit 1 on any of suspect,untested,no-effect", "WHAT", _findings, repeats=True),
+    "draft": Flag("test each change that a model finds in the edit, on a case that it drafts"),
+    "intent": Flag(
+        "what the edit is meant to do (default: the commit messages since the base)", "TEXT", in_config=False
+    ),
+    "refactor": Flag("no change in behaviour is meant", in_config=False),
     "draft-cases": Flag("draft at most this many cases (default 5, or 8 for init)", "N", count),
     "draft-command": Flag("run this as the drafter: JSON on stdin and stdout", "CMD"),
     "old-model": Flag("compare this model with --model, on the same version", "MODEL", in_config=False),
@@ -129,10 +133,10 @@ FLAGS = {
     "reports": Flag("also write those three files for each target, in this folder", "DIR", Path, in_config=False),
     "json": Flag("print one JSON document", in_config=False),
 }
-_COMMON_FLAGS = ("base", "draft", "case", "dry-run", "max-cost-usd", "sandbox", "json")
+_COMMON_FLAGS = ("base", "draft", "intent", "case", "dry-run", "max-cost-usd", "sandbox", "json")
 _PICKING_TRIALS = (
     *("base", "evals", "case", "tag", "depth", "workspace", "model", "judge-model", "timeout", "runner", "claude"),
-    *("command", "judge-command", "draft-command", "draft-cases", "allow-tools", "draft"),
+    *("command", "judge-command", "draft-command", "draft-cases", "allow-tools", "draft", "refactor"),
     *("sandbox", "no-sandbox", "scaffold", "steps"),
 )
 

@@ -29,7 +29,7 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
 
 def read_gate(options: argparse.Namespace) -> Gate:
     findings = {word.strip() for value in options.fail_on or () for word in value.split(",")}
-    return Gate(fail_on_suspect="suspect" in findings, fail_on_untested="untested" in findings)
+    return Gate("suspect" in findings, "untested" in findings, "no-effect" in findings)
 
 
 def files_wanted(options: argparse.Namespace) -> dict[str, Path]:

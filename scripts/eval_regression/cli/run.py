@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 
 from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
@@ -12,6 +13,7 @@ from eval_regression.selection.choices import edits_several, starting_folder
 from eval_regression.selection.edit import opened_edit
 from eval_regression.selection.setup import Setup, set_up_alone
 from eval_regression.verdict.evidence import Policy
+from eval_regression.workflows.drafting.for_edit import with_intent
 from eval_regression.workflows.run.plan import Plan, plan_change
 from eval_regression.workflows.run.stages import Stages
 
@@ -30,7 +32,7 @@ def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     flag_group(parser, COMMON).add_argument(
         "--changed", action="store_true", help="test every target that the change reaches"
     )
-    add_flags(parser, "drafting", "draft", "draft-cases", "draft-command")
+    add_flags(parser, "drafting", "draft", "intent", "refactor", "draft-cases", "draft-command")
     add_flags(parser, "verdict", "runs", "no-confirm", "thorough", "alpha", "confirm-improvements")
     add_flags(parser, "gates", "fail-on", "max-cost-increase", "no-record")
     add_job_arguments(parser)
@@ -53,7 +55,8 @@ def conduct_comparison(options: argparse.Namespace, adapted: Callable[[Stages], 
     choices, gate = read_choices(options), read_gate(options)
 
     def stages(setup: Setup, policy: Policy) -> Stages:
-        return adapted(Stages(setup, policy, gate, not options.no_record, options.blame))
+        job = adapted(Stages(setup, policy, gate, not options.no_record, options.blame))
+        return replace(job, setup=with_intent(job.setup))
 
     with opened_edit(starting_folder(choices.target), choices.base, choices.workspace) as edit:
         if options.changed or edits_several(edit, choices):

@@ -21,7 +21,7 @@ _EDITS = {
 
 
 def make_repository(folder: Path, with_evals: bool = True) -> None:
-    """Commit the skill, then make four edits to it, of which one is bad."""
+    """Commit the skill, then make four edits to it: one that is meant, one that is bad, and two that only reword it."""
     skill = (_HERE / "skill.txt").read_text(encoding="utf-8")
     write_atomically(folder / TARGET / "SKILL.md", skill)
     if with_evals:

@@ -18,7 +18,7 @@ from eval_regression.trial import Grade, Usage
 
 class ModelJudge:
     def __init__(self, site: Site) -> None:
-        self._call = structured_call(site, "the judge", JUDGE_TIMEOUT)
+        self._call = structured_call(site, "the judge", max(JUDGE_TIMEOUT, site.options.timeout or 0))
         self.name = self._call.model
         self.identity = (self._call.identity[0], self.name, *INSTRUCTIONS.values())
 
@@ -39,14 +39,14 @@ def _reply_schema(question: GradingRequest) -> dict[str, object]:
 
 
 class CommandJudge:
-    def __init__(self, command: UserCommand) -> None:
-        self._command = command
+    def __init__(self, command: UserCommand, timeout: float | None = None) -> None:
+        self._command, self._timeout = command, max(JUDGE_TIMEOUT, timeout or 0)
         self.identity = command.identity
         self.name = f"--judge-command {digest(self.identity)[:6]}"  # the command itself may hold a secret
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         request = {**question.to_json(), "images": [image.to_json() for image in question.images]}
-        reply, usage = ask_command(self._command, "--judge-command", request, JUDGE_TIMEOUT)
+        reply, usage = ask_command(self._command, "--judge-command", request, self._timeout)
         return question.grades_in(reply, usage), usage
 
 

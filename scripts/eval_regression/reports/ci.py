@@ -29,6 +29,7 @@ UNTESTED = Rule("UNTESTED", "warning", "A part of the edit or of the suite was n
 BREAK = Rule("BREAK", "error", "The edit broke a file")
 DECIDED = Rule("DECIDED", "warning", "A person accepted a regression or overruled a grade")
 COST_RISE = Rule("COST_RISE", "warning", "The agent got more expensive")
+NO_EFFECT = Rule("NO_EFFECT", "warning", "A meant change has no effect")
 SKIPPED = Rule("SKIPPED", "note", "A case was skipped")
 
 
@@ -67,6 +68,11 @@ def suite_findings(result: Result) -> Iterator[Finding]:
         yield Finding(COST_RISE, cost_finding(result), place, level="error" if fails else None)
     for each in result.header.breaks:
         yield Finding(BREAK, each.problem, each.file, each.line)
+    for change in result.without_effect:
+        fails = result.gate.fail_on_no_effect and code is Exit.FAILED
+        yield Finding(
+            NO_EFFECT, wording.change_line(change), change.file, change.start, level="error" if fails else None
+        )
     if result.untested:
         yield untested_finding(result.untested, place, result.gate.fail_on_untested and code is Exit.FAILED)
     if code is Exit.INCONCLUSIVE:

@@ -21,7 +21,7 @@ def overall_json(whole: Overall) -> dict[str, Any]:
 
 def _joined(whole: Overall, targets: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Lists are joined, with each case as TARGET/ID. Any other field that does not add up is the first target's."""
-    joined: dict[str, Any] = {"cases": [], "changed_files": []}
+    joined: dict[str, Any] = {"cases": [], "changes": [], "changed_files": []}
     for target in targets:
         for name, value in target.items():
             if isinstance(value, list):
@@ -83,6 +83,8 @@ def result_json(result: Result) -> dict[str, Any]:
         "runs": encode(result.run_counts),
         "usage": {"old": encode(old_usage), "new": encode(new_usage), "spent": encode(header.spent)},
         "cost_rise": encode(result.cost_rise),
+        "intent": header.intent,
+        "changes": encode(result.changes),
         "changed_files": encode(header.changed_files),
         "suite_changes": [change.to_json() for change in header.suite_changes],
         "untested": encode(result.untested),

@@ -75,7 +75,7 @@ def summary(result: Result, blame_command: str = "") -> str:
     if header.breaks or result.verdict is Verdict.UNCHANGED:
         same = (
             []
-            if header.breaks
+            if header.breaks or not header.unchanged
             else [f"No changes in {_PROJECT if header.path == PROJECT else header.path or header.target}."]
         )
         lead = [headline(result)] if header.breaks or result.untested else []
@@ -95,10 +95,11 @@ def joined(*blocks: Sequence[str]) -> str:
 
 
 def in_order(whole: Overall, found: Sequence[list[str]]) -> list[list[str]]:
-    """What was not tested comes first, unless something worse was found. With no report, it is never cut short."""
+    """After the changes comes what was not tested, unless something worse was found. With no report, all is shown."""
     lines = untested_lines(whole.untested)
     gaps = listed("Not tested:", lines, _SHOWN if whole.folder else len(lines))
-    return [gaps, *found] if whole.verdict in (Verdict.SAFE, Verdict.UNCHANGED) else [*found, gaps]
+    changes = listed("What the edit changes:", list(map(wording.change_line, whole.changes)), len(whole.changes))
+    return [changes, gaps, *found] if whole.verdict in (Verdict.SAFE, Verdict.UNCHANGED) else [changes, *found, gaps]
 
 
 def findings(result: Result) -> list[list[str]]:
@@ -131,7 +132,7 @@ def next_steps(result: Result, blame_command: str) -> Iterable[list[str]]:
     """Blame's answers, and then the commands to go on with."""
     yield from _answers(result) if result.header.blamed else ()
     commands = _undoing(result) if result.header.blamed else _offer(result, blame_command)
-    commands += listed("If the change is meant:", wording.accept_commands(result), _IN_DETAIL)
+    commands += listed("If the change is meant:", list(filter(None, [wording.bare_accept_command(result)])))
     if any(each.case.aim for each in result.cases) and (iteration := wording.iteration_argument(result)):
         commands += ["To keep the drafted cases:", f"  {program()} init --from {shlex.quote(iteration)}"]
     yield commands
@@ -179,7 +180,8 @@ def _shift(each: AssertionResult) -> str:
 
 
 def _offer(result: Result, blame_command: str) -> list[str]:
-    can_blame = blame_command and result.header.changed_files and result.cases_having(Status.REGRESSION)
+    unplaced = [each for each in result.cases_having(Status.REGRESSION) if not (each.case.aim and each.case.aim.part)]
+    can_blame = blame_command and result.header.changed_files and unplaced
     return ["To find the lines that did it:", f"  {blame_command}"] if can_blame else []
 
 

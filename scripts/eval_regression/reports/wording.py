@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from eval_regression.corpus.changes import Severity
 from eval_regression.edit.breaks import Break
 from eval_regression.program import program
+from eval_regression.results.changes import ChangeResult, Fate
 from eval_regression.results.decisions import as_entry, overruled_grades
 from eval_regression.results.record import Certainty, Excerpt, RunCounts, Untested
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
@@ -27,6 +28,8 @@ CERTAINTIES = {
     Certainty.CANDIDATES: "Possible cause, not narrowed down",
     Certainty.GUESS: "A guess at the cause, not tested",
 }
+_CHANGES = {"meant": "Meant", "side_effect": "Side effect"}
+_FATES = {Fate.NO_EFFECT: "no effect", Fate.ALREADY: "the old version did it too", Fate.UNTESTED: "not tested"}
 UNKNOWN = "unknown"
 CHECK_THE_REST = "Before you commit, check what was not tested."
 NOTHING_TO_TEST = "Nothing to test. To compare with an earlier commit, pass --base REF."
@@ -38,6 +41,14 @@ def headline(result: Result) -> str:
 
 
 def overall_headline(whole: Overall) -> str:
+    text, idle = _verdict_line(whole), sum(len(each.without_effect) for each in whole.targets)
+    if not idle:
+        return text
+    changes = "a meant change has" if idle == 1 else f"{idle} meant changes have"
+    return f"{'No regression, but' if text == HEADLINES[Verdict.SAFE] else f'{text};'} {changes} no effect"
+
+
+def _verdict_line(whole: Overall) -> str:
     if whole.verdict is Verdict.SAFE and any(each.is_too_expensive for each in whole.targets):
         return "No regression, but it costs more than your limit allows"
     if whole.verdict is Verdict.SAFE and any(each.counts[Status.ACCEPTED] for each in whole.targets):
@@ -59,6 +70,12 @@ def answer(whole: Overall) -> str:
     if (text := overall_headline(whole)) != HEADLINES[Verdict.SAFE]:
         return text
     return _safe(whole.single)[0] if whole.single else _SAFE_TO_COMMIT
+
+
+def change_line(each: ChangeResult) -> str:
+    counts = f", {tally(each.old)} → {tally(each.new)}" if each.old and each.new else ""
+    label = f"{_CHANGES[each.kind]}, {_FATES.get(each.status, each.status.value)}"
+    return f"{label}: {one_line(each.what, 160)} ({one_line(each.file, 120)}:{each.start}{counts})"
 
 
 def caveat(result: Result) -> str:
@@ -219,6 +236,8 @@ def _inconclusive(result: Result) -> list[str]:
 def _safe(result: Result) -> list[str]:
     if result.is_too_expensive:
         return ["Make the edit cheaper, or raise --max-cost-increase."]
+    if result.without_effect:
+        return ["The edit does not do all that it was meant to. Read the new version's runs in the report."]
     if result.untested:
         return [CHECK_THE_REST]
     if result.counts[Status.ACCEPTED]:
@@ -261,11 +280,11 @@ def accept_command(iteration: str, case: str, assertion: str | None = None) -> s
     return f'{program()} accept {shlex.join([iteration, *flags])} --reason "WHY"'
 
 
-def accept_commands(result: Result) -> list[str]:
-    """One for each case that fails the gate."""
-    failing = dict.fromkeys(each.case.id for each in result.assertions if each.fails_gate(result.gate.fail_on_suspect))
+def bare_accept_command(result: Result) -> str:
+    """Empty unless something fails the gate that can be accepted."""
+    failing = any(each.fails_gate(result.gate.fail_on_suspect) for each in result.assertions)
     iteration = failing and can_accept(result) and iteration_argument(result)
-    return [accept_command(iteration, case) for case in failing] if iteration else []
+    return f'{program()} accept {shlex.quote(iteration)} --reason "WHY"' if iteration else ""
 
 
 def _flag(name: str, value: str) -> list[str]:

@@ -9,3 +9,4 @@ class Gate:
 
     fail_on_suspect: bool = False
     fail_on_untested: bool = False
+    fail_on_no_effect: bool = False

@@ -74,7 +74,8 @@ class CaseRecord:
             return tuple(run.outcome(self.case) for run in runs if run.paired == paired)
 
         return Evidence(
-            weights=tuple(assertion.weight for assertion in self.case.assertions),
+            weights=() if self.case.is_meant else tuple(assertion.weight for assertion in self.case.assertions),
+            meant=(tuple(range(len(self.case.assertions))),) if self.case.is_meant else (),
             security=self.security,
             old=outcomes(self.old, paired=False),
             new=outcomes(self.new, paired=False),
@@ -146,6 +147,26 @@ class Untested:
 
 
 @dataclass(frozen=True)
+class Claim:
+    """A change in behaviour that the drafter foresees. It is a guess until trials have shown it."""
+
+    meant: bool
+    what: str
+    file: str
+    start: int
+    case: str = ""
+    """The id of the case that tests it."""
+    assertion: str = ""
+    """The id of the suite's assertion that covers it. A drafted case tests it with all of its own."""
+    untested: str = ""
+    """Why it has no case."""
+
+    @property
+    def kind(self) -> str:
+        return "meant" if self.meant else "side_effect"
+
+
+@dataclass(frozen=True)
 class Header:
     """What was compared, how, and how the job ended."""
 
@@ -183,6 +204,9 @@ class Header:
     judge: str | None = None
     other_runs: RunCounts = field(default_factory=RunCounts)
     """Those that no case shows: the runs of dropped drafts, and those that were not needed after all."""
+    claims: tuple[Claim, ...] | None = None
+    """None if no drafter read the edit."""
+    intent: str | None = None
 
     @property
     def compares_models(self) -> bool:

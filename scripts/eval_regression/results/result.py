@@ -8,8 +8,9 @@ from typing import Any
 
 from eval_regression.corpus.changes import Kind
 from eval_regression.errors import Exit
+from eval_regression.results.changes import ChangeResult, Fate
 from eval_regression.results.cost import CostRise, cost_rise, known_unit, unpriced
-from eval_regression.results.decisions import with_decisions, without_stale_causes
+from eval_regression.results.decisions import DROPS, with_decisions, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
 from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts, Untested
@@ -95,8 +96,8 @@ class CaseResult:
         lost = " and ".join(_quoted(each.label) for each, found in pairs if found.status is Status.REGRESSION)
         if not (lost and (aim := self.case.aim)):
             return ""
-        rule = f"{aim.place}: {one_line(aim.text, 100)}"
-        return f"the old version did {lost} and the new one does not; the rule was at {rule}"
+        rule = "" if aim.part else f"; the rule was at {aim.place}: {one_line(aim.text, 100)}"
+        return f"the old version did {lost} and the new one does not{rule}"
 
     def _evidence(self, assertion: Assertion, finding: AssertionFinding) -> str:
         grades = [run.trial.grades[assertion.id] for run in self.record.new if run.trial.ending is Ending.FINISHED]
@@ -123,14 +124,32 @@ class Result:
 
     @cached_property
     def assertions(self) -> list[AssertionResult]:
-        """Those of the cases that were not skipped."""
-        return [each for case in self.cases if case.status is not Status.SKIPPED for each in case.assertions]
+        """Those of the cases that were not skipped. A meant change's count only if its case stopped finishing."""
+        ran = (case for case in self.cases if case.status is not Status.SKIPPED)
+        return [each for case in ran if not case.case.is_meant or case.status in DROPS for each in case.assertions]
+
+    @cached_property
+    def changes(self) -> list[ChangeResult]:
+        """What the edit changes, the gravest first."""
+        cases, confirm = {each.case.id: each for each in self.cases}, self.header.policy.confirm
+        changes = (
+            ChangeResult.of(claim, case.record, case.finding, confirm)
+            if (case := cases.get(claim.case))
+            else ChangeResult.untested(claim, claim.untested)
+            for claim in self.header.claims or ()
+        )
+        return sorted(changes, key=lambda each: list(Fate).index(each.status))
+
+    @property
+    def without_effect(self) -> list[ChangeResult]:
+        return [each for each in self.changes if each.status is Fate.NO_EFFECT]
 
     @cached_property
     def untested(self) -> tuple[Untested, ...]:
         """While there is any, no report calls the edit safe."""
         header = self.header
-        found = [*header.untested]
+        found = [Untested(f"{each.file}:{each.start}", each.reason) for each in self.changes if each.reason]
+        found += header.untested
         if header.partial and not all(each.full_hash for each in self.record.cases):  # stored by the first release
             found.append(Untested(f"some cases of {header.target}", "left out by --case, --tag or --evals"))
         found += [Untested(f"case {each.case.name}", each.explanation) for each in self.cases_having(Status.SKIPPED)]
@@ -197,6 +216,8 @@ class Result:
             return Exit.FAILED
         if self.is_too_expensive or (self.gate.fail_on_untested and self.untested):
             return Exit.FAILED
+        if self.gate.fail_on_no_effect and self.without_effect:
+            return Exit.FAILED
         return Exit.INCONCLUSIVE if self.verdict is Verdict.INCONCLUSIVE else Exit.OK
 
     def with_gate(self, gate: Gate) -> "Result":
@@ -249,6 +270,10 @@ class Overall:
         return tuple(dict.fromkeys([*self.outside, *(entry for each in self.targets for entry in each.untested)]))
 
     @property
+    def changes(self) -> list[ChangeResult]:
+        return [change for each in self.worst_first for change in each.changes]
+
+    @property
     def run_counts(self) -> RunCounts:
         return sum((each.run_counts for each in self.targets), RunCounts())
 
@@ -269,7 +294,7 @@ def decide_record(record: Record, folder: Path | None) -> Result:
     record = without_stale_causes(record, findings)
     if record.header.breaks:
         findings = replace(findings, verdict=Verdict.REGRESSED, sensitivity="")
-    elif record.header.unchanged:
+    elif record.header.unchanged or (record.header.claims == () and not record.cases):
         findings = replace(findings, verdict=Verdict.UNCHANGED, sensitivity="")
     elif record.header.stopped and findings.verdict is not Verdict.REGRESSED:
         findings = replace(findings, verdict=Verdict.INCONCLUSIVE)

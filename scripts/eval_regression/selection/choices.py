@@ -36,6 +36,8 @@ class Choices:
     draft: bool = False
     """A model adds cases, so the target needs no suite."""
     draft_cases: int | None = None
+    intent: str | None = None
+    refactor: bool = False
     sandboxed: tuple[str, ...] = ()
     """The targets, by name or path, for which the config file switches the sandbox on."""
     replay: tuple[str, ...] = field(default=(), metadata={UNHASHED: True})

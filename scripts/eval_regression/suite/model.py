@@ -95,7 +95,7 @@ class MockTool:
 
 @dataclass(frozen=True)
 class Aim:
-    """The rule that a case was drafted for."""
+    """The rule, or the change in behaviour, that a case was drafted for."""
 
     file: str
     """In the repository."""
@@ -103,6 +103,8 @@ class Aim:
     text: str
     part: str = ""
     """The id of the part of the edit that it tests, if it was drafted for an edit."""
+    meant: bool = False
+    """The case asserts the new behaviour."""
 
     @property
     def place(self) -> str:
@@ -149,6 +151,10 @@ class Case:
     """A model wrote it."""
     aim: Aim | None = None
     """Known for a case that this job drafted. In a suite, the line would go stale."""
+
+    @property
+    def is_meant(self) -> bool:
+        return bool(self.aim and self.aim.meant)
 
     @property
     def is_conversation(self) -> bool:

@@ -63,7 +63,8 @@ class Count:
 
 
 def count_assertions(case: Evidence, first_runs: int) -> list[Count]:
-    return _count(case, first_runs, len(case.weights), lambda run: run.passed if run.ending is Ending.FINISHED else ())
+    questions = len(case.weights)
+    return _count(case, first_runs, questions, lambda run: run.passed[:questions] if _finished(run) else ())
 
 
 def count_finishing(case: Evidence, first_runs: int) -> Count:

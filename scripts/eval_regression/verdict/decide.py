@@ -9,11 +9,18 @@ from eval_regression.verdict.broad import Broad, assess_suite
 from eval_regression.verdict.counts import finished_runs, mean_score
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
+from eval_regression.verdict.meant import Effect, effect, tallies
 from eval_regression.verdict.sensitivity import describe_sensitivity
 from eval_regression.verdict.suspects import Question, Standing, assess, assess_improvements
 from eval_regression.verdict.thresholds import Tolerance
 
 GRAVITY = list(Status)
+_EFFECTS = {
+    Effect.WORKS: Status.IMPROVEMENT,
+    Effect.NO_EFFECT: Status.STABLE_FAIL,
+    Effect.ALREADY: Status.STABLE_PASS,
+    None: Status.FLAKY,
+}
 
 
 def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
@@ -44,8 +51,9 @@ def overall_verdict(cases: Sequence[CaseFinding], broad: Broad) -> Verdict:
     statuses = {case.status for case in cases}
     if broad.confirmed or Status.REGRESSION in statuses:
         return Verdict.REGRESSED
-    anything_passed = any(found.old.passed or found.new.passed for case in cases for found in case.assertions)
-    if Status.INCONCLUSIVE in statuses or not anything_passed:
+    guards = [found for case in cases if not case.meant for found in case.assertions]
+    could_show = any(found.old.passed or found.new.passed for found in guards) if guards else bool(cases)
+    if Status.INCONCLUSIVE in statuses or not could_show:
         return Verdict.INCONCLUSIVE
     return Verdict.SUSPECT if broad.suspect or Status.SUSPECT in statuses else Verdict.SAFE
 
@@ -54,6 +62,8 @@ def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
     old, new = finished_runs(case.evidence)
     complete = complete and case.has_results(len(old)) and case.has_results(len(new))
     assertions = [_assertion(question, case.effort.tolerance, policy, complete) for question in case.assertions]
+    if meant := bool(case.evidence.meant and not assertions):
+        assertions = _meant(case.evidence, policy, complete)
     reasons = {} if complete else {Status.INCONCLUSIVE: Reason.NO_RESULT}
     if case.denied and any(found.status is Status.STABLE_FAIL for found in assertions):
         reasons[Status.INCONCLUSIVE] = Reason.DENIED
@@ -68,12 +78,15 @@ def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
         assertions = [replace(found, status=status, confirmed=status is Status.REGRESSION) for found in assertions]
     weights = case.evidence.weights
     return CaseFinding(
-        status, tuple(assertions), mean_score(old, weights), mean_score(new, weights), reasons.get(status)
+        status, tuple(assertions), mean_score(old, weights), mean_score(new, weights), reasons.get(status), meant
     )
 
 
 def _with_improvements(case: CaseFinding, swapped: Standing) -> CaseFinding:
     """With the improvements that fresh runs confirmed, and without those that they cleared."""
+
+    if case.meant:
+        return case
 
     def tested(found: AssertionFinding, rise: Question) -> AssertionFinding:
         if rise.confirmed and found.status in (Status.IMPROVEMENT, Status.FLAKY):
@@ -84,6 +97,15 @@ def _with_improvements(case: CaseFinding, swapped: Standing) -> CaseFinding:
     assertions = tuple(map(tested, case.assertions, swapped.assertions))
     status = case.status if case.reason else min((each.status for each in assertions), key=GRAVITY.index, default=None)
     return replace(case, assertions=assertions, status=status or case.status)
+
+
+def _meant(case: Evidence, policy: Policy, complete: bool) -> list[AssertionFinding]:
+    def finding(position: int) -> AssertionFinding:
+        old, new = tallies(case, [position])
+        status = _EFFECTS[effect(old, new, policy.confirm)] if complete else Status.INCONCLUSIVE
+        return AssertionFinding(status, old, new, policy.confirm and status is Status.IMPROVEMENT)
+
+    return list(map(finding, case.meant[0]))
 
 
 def _inconclusive(assertions: Sequence[AssertionFinding], status: Status) -> list[AssertionFinding]:

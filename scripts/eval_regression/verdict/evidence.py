@@ -38,6 +38,8 @@ class Evidence:
     fresh_new: tuple[Outcome, ...] = ()
     cached: bool = False
     """The first old run comes from an earlier job. Only the planner knows this."""
+    meant: tuple[tuple[int, ...], ...] = ()
+    """For each meant change, the positions of the assertions that show it. Those without a weight cannot regress."""
 
     @property
     def pairs(self) -> tuple[tuple[Outcome, Outcome], ...]:

@@ -63,6 +63,8 @@ class CaseFinding:
     """The weighted share of assertions passed, over the finished trials; None without any."""
     new_rate: float | None
     reason: Reason | None = None
+    meant: bool = False
+    """It only shows a meant change, so it has no rates."""
 
 
 @dataclass(frozen=True)

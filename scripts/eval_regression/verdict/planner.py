@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from eval_regression.verdict.baseline import doubted_baselines
 from eval_regression.verdict.broad import assess_suite, is_swept
 from eval_regression.verdict.evidence import Evidence, Policy, Want
+from eval_regression.verdict.meant import runs_to_settle
 from eval_regression.verdict.suspects import Question, Standing, assess, assess_improvements
 from eval_regression.verdict.thresholds import PRIOR
 
@@ -42,6 +43,7 @@ def plan(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
     standings = assess(cases, policy)
     wants = [*_for_regressions(standings, policy)]
     wants += [Want(index, old=1) for index, doubted in enumerate(doubted_baselines(standings)) if doubted]
+    wants += [runs_to_settle(index, case, each) for index, case in enumerate(cases) for each in case.meant]
     if policy.confirm_improvements:
         rises = enumerate(assess_improvements(cases, policy))
         wants += [_follow_up(index, case, case.suspects).swapped() for index, case in rises if _is_open(case)]

@@ -90,7 +90,7 @@ class ChosenCrew:
 
 def headless_judge(site: Site) -> Judge:
     if site.options.judge_command:
-        return CommandJudge(UserCommand(site.options.judge_command, site.project))
+        return CommandJudge(UserCommand(site.options.judge_command, site.project), site.options.timeout)
     return ModelJudge(site)
 
 

@@ -65,6 +65,7 @@ def _placed(version: Version, places: Mapping[str, str]) -> Version:
 
 PATCH_FILE = "undo-culprits.patch"
 
+_READ = "The drafter foresaw this side effect from these lines, so no search was run."
 _NOTES = {
     Conclusion.ALONE: "Undoing this change mends it.",
     Conclusion.EACH: "Undoing all of these changes mends it, and none of them can be left in.",
@@ -95,16 +96,26 @@ class Blame:
 
     def added_to(self, result: Result, searched: Searched) -> Result:
         """Also writes the patch, if there is a culprit."""
+        parts = {part.id: part for part in self.setup.edit.parts}
+        known = [
+            (each, parts[aim.part]) for each in result.having(Status.REGRESSION) if (aim := each.case.aim) and aim.part
+        ]
         try:
-            saved, remark = result.folder and self._save_patch(searched, result.folder), ""
+            saved, remark = result.folder and self._save_patch(searched, [part for _, part in known], result.folder), ""
         except NoPatch as reason:
             saved, remark = None, f" Undo it by hand. There is no patch: {one_line(str(reason))}."
         blamed = Blamed(self.setup.top, RunCounts.of(searched.runs), str(saved) if saved else None)
-        return result.with_header(attributions=Mask()(tuple(self._attributions(searched, remark))), blamed=blamed)
+        read = (
+            Attribution(each.case.id, each.assertion.id, Certainty.CONFIRMED, (excerpt(part),), _READ + remark)
+            for each, part in known
+        )
+        return result.with_header(attributions=Mask()((*self._attributions(searched, remark), *read)), blamed=blamed)
 
     def _inquiries(self, cases: Sequence[CaseRecord], confirmed: bool) -> Iterator[Inquiry]:
         policy, hunks = self.policy, len(self.setup.edit.parts)
         for record, finding in zip(cases, decide([each.evidence() for each in cases], policy).cases, strict=True):
+            if record.case.aim and record.case.aim.part:
+                continue
             if finding.status is Status.REGRESSION and finding.reason is Reason.STOPPED_FINISHING:
                 count = count_finishing(record.evidence(), policy.runs)
                 yield Inquiry(record.case, "", Search(hunks, count.old.tally, count.new.tally, confirmed))
@@ -124,11 +135,12 @@ class Blame:
                 if inquiry.assertion in ("", assertion.id):
                     yield Attribution(inquiry.case.id, assertion.id, certainty, hunks, note)
 
-    def _save_patch(self, searched: Searched, folder: Path) -> Path | None:
+    def _save_patch(self, searched: Searched, known: Sequence[Part], folder: Path) -> Path | None:
         findings = [inquiry.search.finding for inquiry in searched.inquiries]
         guilty = {
             self.setup.edit.parts[at] for finding in findings if finding.outcome.confirmed for at in finding.hunks
         }
+        guilty.update(known)
         if not guilty:
             return None
         write_atomically(folder / PATCH_FILE, undoing_patch(self.setup, guilty))

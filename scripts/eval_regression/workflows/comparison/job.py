@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from eval_regression.credentials import Mask
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
-from eval_regression.results.record import CaseRecord, Header, Record, Run, RunCounts, Side
+from eval_regression.results.record import CaseRecord, Claim, Header, Record, Run, RunCounts, Side
 from eval_regression.results.result import Result, decide_record
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
@@ -24,10 +24,12 @@ from eval_regression.workflows.job import Session
 class Comparison:
     setup: Setup
     policy: Policy
+    claims: tuple[Claim, ...] | None = None
 
     def measure(self, engine: Engine) -> list[CaseRecord]:
         policy = replace(self.policy, excused=self.setup.excused)
-        return compare(engine, self.setup.old, self.setup.new, self.setup.runnable, policy)
+        meant = {(each.case, each.assertion) for each in self.claims or () if each.meant}
+        return compare(engine, self.setup.old, self.setup.new, self.setup.runnable, policy, meant)
 
     def without_trials(self) -> Result:
         """When the two versions are the same, or the new one is broken."""
@@ -67,7 +69,8 @@ class Comparison:
         old, new, rates = self.setup.old, self.setup.new, (result.findings.old_rate, result.findings.new_rate)
         # A rise that noise could have made is no sign of gaming.
         steady = result.counts[Status.IMPROVEMENT] and not result.counts[Status.FLAKY] and not header.stopped
-        gaming = () if not steady else gaming_warnings(old, new, self.setup.runnable, *rates)
+        written = [case for case in self.setup.runnable if not case.aim]
+        gaming = gaming_warnings(old, new, written, *rates) if steady else ()
         return result.with_header(
             **Mask()({"attributions": guesses(result, self.setup.edit), "notes": (*header.notes, *gaming)})
         )
@@ -89,6 +92,8 @@ class Comparison:
             untested=setup.untested,
             breaks=setup.breaks,
             accepted=setup.accepted,
+            claims=self.claims,
+            intent=setup.choices.intent,
         )
 
 

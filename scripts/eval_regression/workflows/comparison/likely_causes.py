@@ -12,6 +12,7 @@ from eval_regression.trial import Ending, Trial
 from eval_regression.verdict.findings import Status
 
 _NOTE = "Ranked by shared wording and by the files that the failing trials read. No run tested it."
+_FORESEEN = "The drafter foresaw this side effect from these lines."
 _GUESSES = 3
 _LONGEST_TEXT = 2000
 _STEM = 5
@@ -37,6 +38,8 @@ def guesses(result: Result, edit: Edit) -> tuple[Attribution, ...]:
         return sum(math.log(1 + len(parts) / spread[word]) for word in sorted(words))
 
     def guess(each: AssertionResult) -> Attribution:
+        if read_from := [excerpt(part) for part in parts if each.case.aim and part.id == each.case.aim.part]:
+            return Attribution(each.case.id, each.assertion.id, Certainty.GUESS, tuple(read_from), _FORESEEN)
         passing, failing = _trials(each.record.old, each, True), _trials(each.record.new, each, False)
         symptom = _words(each.assertion.text, each.assertion.criteria, each.evidence)
         symptom |= _words(*(one.transcript.answer for one in passing)) ^ _words(

@@ -1,6 +1,6 @@
 """Comparing two versions: the trials that the planner wants, carried out by the engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, takewhile
 
@@ -22,15 +22,28 @@ _SUSPECTS_SHOWN = 8
 _FRESH: tuple[Stream, ...] = ("fresh_old", "fresh_new")
 
 
-def compare(engine: Engine, old: Version, new: Version, cases: Sequence[Case], policy: Policy) -> list[CaseRecord]:
+def compare(
+    engine: Engine,
+    old: Version,
+    new: Version,
+    cases: Sequence[Case],
+    policy: Policy,
+    meant: Collection[tuple[str, str]] = (),
+) -> list[CaseRecord]:
+    """`meant` has the ids of each case and assertion of the suite that shows a meant change."""
     trials = _Trials(engine, (old, new), cases, policy)
-    evidence = trials.follow(trials.cached())
+    evidence = trials.follow([_showing(meant, *each) for each in zip(cases, trials.cached(), strict=True)])
     limit = policy.max_cost_increase
     pairs = policy.confirm and limit is not None and pairs_to_confirm(trials.records(evidence), limit)
     if pairs and decide(evidence, policy).verdict is not Verdict.REGRESSED:
         evidence = trials.follow(trials.with_pairs(evidence, pairs))
     trials.forget_unsettled(evidence)
     return trials.records(evidence)
+
+
+def _showing(meant: Collection[tuple[str, str]], case: Case, evidence: Evidence) -> Evidence:
+    own = tuple((at,) for at, each in enumerate(case.assertions) if (case.id, each.id) in meant)
+    return replace(evidence, meant=own) if own else evidence
 
 
 class _Trials:

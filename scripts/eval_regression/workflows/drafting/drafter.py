@@ -17,21 +17,34 @@ from eval_regression.selection.setup import Setup
 from eval_regression.suite.appending import Entry
 from eval_regression.trial import Usage
 from eval_regression.versions.version import Version
-from eval_regression.workflows.drafting.drafts import usable_entries
+from eval_regression.workflows.drafting.drafts import ids, usable_entries
 from eval_regression.workflows.drafting.rules import Topic, descriptions_of
 
 _TIMEOUT = 600.0
 _TEXT = {"type": "string"}
 
 
-class Drafter:
-    """It is shown one version, and nothing else."""
+def _listed(properties: Mapping[str, Any], *required: str) -> dict[str, Any]:
+    return {"type": "array", "items": {"type": "object", "properties": properties, "required": required}}
 
+
+_CASE = {
+    "name": _TEXT,
+    "prompt": _TEXT,
+    "follow_ups": {"type": "array", "items": _TEXT},
+    "files": _listed({"path": _TEXT, "content": _TEXT}, "path", "content"),
+    "assertions": _listed(dict.fromkeys(("text", "type", "value", "pattern", "flags", "path"), _TEXT)),
+    "should_trigger": {"type": "boolean"},
+}
+
+
+class Drafter:
     def __init__(self, setup: Setup, version: Version) -> None:
         options, project = setup.choices.runner, Path(setup.top)
         self._target = setup.target.name
         self._description = next((each.aim.text for each in descriptions_of(version) if each.id == "description"), "")
-        self._call = structured_call(Site(options, project, Path(setup.workspace)), "the drafter", _TIMEOUT)
+        self._timeout = max(_TIMEOUT, options.timeout or 0)
+        self._call = structured_call(Site(options, project, Path(setup.workspace)), "the drafter", self._timeout)
         self._command = UserCommand(options.draft_command, project) if options.draft_command else None
         self.identity = self._command.identity if self._command else self._call.identity
 
@@ -41,51 +54,39 @@ class Drafter:
         return {"target": self._target, "description": self._description, "count": count, "rules": rules}
 
     def draft(self, engine: Engine, request: Mapping[str, Any]) -> list[Entry] | None:
-        """None if the job has stopped."""
-        rules = [each["id"] for each in request["rules"]]
+        """Cases for the request's rules. None if the job has stopped."""
+        case = {"rule": {"enum": ids(request, "rules")}, **_CASE}
+        return self._ask(engine, request, "for_rules.md", _listed(case, "rule", "prompt"))
 
+    def read(self, engine: Engine, request: Mapping[str, Any]) -> list[Entry] | None:
+        """The changes that the request's parts make, each with its case."""
+        kinds = ["side_effect"] if request["refactor"] else ["meant", "side_effect"]
+        change = {"part": {"enum": ids(request, "parts")}, "what": _TEXT, "kind": {"enum": kinds}, "covered_by": _TEXT}
+        shown = request if self._command else {**request, "rules": []}  # the files and the parts hold them all
+        return self._ask(engine, shown, "for_edit.md", _listed({**change, **_CASE}, "part", "what", "kind"))
+
+    def _ask(
+        self, engine: Engine, request: Mapping[str, Any], prompt: str, cases: Mapping[str, Any]
+    ) -> list[Entry] | None:
         def attempt() -> tuple[list[Entry], Usage]:
-            reply, usage = self._ask(request, rules)
+            if self._command:
+                reply, usage = ask_command(self._command, "--draft-command", request, self._timeout)
+            else:
+                schema = {"type": "object", "properties": {"cases": cases}, "required": ["cases"]}
+                reply, usage = self._call.ask(files(__package__).joinpath(prompt).read_text("utf-8"), request, schema)
             try:
-                return Mask()(usable_entries(reply, rules)), usage
+                return Mask()(usable_entries(reply, request)), usage
             except InputError as error:
                 raise UnusableReply(str(error), usage) from None
 
         try:
             return engine.source.call(attempt)
         except Fault as fault:
-            remedy = 'mend --draft-command, which must print {"cases": [{"rule", "prompt", "assertions"}]}'
+            remedy = 'mend --draft-command, which must print {"cases": [...]}'
             remedy = remedy if self._command else "run it again, or check the login with `eval-regression doctor`"
-            raise NoDrafts(
-                Mask()(
-                    f"no case could be drafted for {self._target}: {fault}{'' if ';' in str(fault) else f'; {remedy}'}"
-                )
-            ) from None
-
-    def _ask(self, request: Mapping[str, Any], rules: Sequence[str]) -> tuple[Any, Usage]:
-        if self._command:
-            return ask_command(self._command, "--draft-command", request, _TIMEOUT)
-        return self._call.ask(
-            files(__package__).joinpath("prompt.md").read_text("utf-8"), request, _reply_schema(rules)
-        )
+            problem = f"{fault}" if ";" in str(fault) else f"{fault}; {remedy}"
+            raise NoDrafts(Mask()(f"the drafter failed on {self._target}: {problem}")) from None
 
 
 class NoDrafts(InputError):
     """The drafter failed, or gave nothing usable, on every attempt."""
-
-
-def _reply_schema(rules: Sequence[str]) -> dict[str, Any]:
-    def listed(properties: Mapping[str, Any], *required: str) -> dict[str, Any]:
-        return {"type": "array", "items": {"type": "object", "properties": properties, "required": required}}
-
-    operands = dict.fromkeys(("text", "type", "value", "pattern", "flags", "path"), _TEXT)
-    case = {
-        "rule": {"enum": rules},
-        "name": _TEXT,
-        "prompt": _TEXT,
-        "follow_ups": {"type": "array", "items": _TEXT},
-        "files": listed({"path": _TEXT, "content": _TEXT}, "path", "content"),
-        "assertions": listed(operands),
-        "should_trigger": {"type": "boolean"},
-    }
-    return {"type": "object", "properties": {"cases": listed(case, "rule", "prompt")}, "required": ["cases"]}

@@ -20,6 +20,7 @@ from eval_regression.suite.lint import check_problem
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.suite.source import Source
 from eval_regression.suite.spellings import TRIGGER_KEYS
+from eval_regression.text import one_line
 from eval_regression.tree import NoFiles, inside
 from eval_regression.workflows.drafting.rules import Topic
 
@@ -36,11 +37,15 @@ class Draft:
     @property
     def id(self) -> str:
         """From its content, so that a trial or an accepted regression never passes to another draft."""
-        return f"draft-{digest(self.topic.aim.text, {**self.entry, 'rule': None})[:6]}"
+        return f"draft-{digest(self.topic.aim.text, {**self._case, 'rule': None})[:6]}"
+
+    @property
+    def _case(self) -> Entry:
+        return {key: value for key, value in self.entry.items() if key not in ("part", "kind", "what")}
 
     def case(self, setup: Setup) -> Case:
         name = self.entry.get("name") or name_for(self.topic.aim.text)
-        case = replace(_read(self.entry), id=self.id, name=str(name), drafted=True, aim=self.topic.aim)
+        case = replace(_read(self._case), id=self.id, name=str(name), drafted=True, aim=self.topic.aim)
         mocks = {(each.server, each.name): each for each in (*setup.mocks, *case.mocks)}
         case = replace(case, mocks=tuple(mock for _, mock in sorted(mocks.items())))
         return bound(case, self.topic.skill, setup.new, setup.choices.depth)
@@ -49,22 +54,26 @@ class Draft:
         """As it goes into a suite, with only these of its assertions."""
         wanted = {(each.text.removesuffix(f" ({each.id})"), each.check) for each in assertions}
         items = [item for item in self.entry["assertions"] if ((read := _assertion(item)).text, read.check) in wanted]
-        labels = {"name": name_for(self.topic.aim.text), **self.entry, "drafted": True, "rule": self.topic.aim.text}
+        labels = {"name": name_for(self.topic.aim.text), **self._case, "drafted": True, "rule": self.topic.aim.text}
         return {key: value for key, value in {**labels, "assertions": items}.items() if value != []}
 
 
-def usable_entries(reply: object, rules: Collection[str]) -> list[Entry]:
-    """One bad case does not spoil the others, but a reply without a good one is unusable."""
+def ids(request: Mapping[str, Any], listing: str) -> list[str]:
+    return [each["id"] for each in request.get(listing, ())]
+
+
+def usable_entries(reply: object, request: Mapping[str, Any]) -> list[Entry]:
+    """One bad case does not spoil the others, but a reply with only bad ones is unusable. An edit may need none."""
     cases = reply.get("cases") if isinstance(reply, dict) else None
-    if not isinstance(cases, list) or not cases:
+    if not isinstance(cases, list) or not (cases or "parts" in request):
         raise InputError(f'the drafter gave {shown(reply)}, with no list of "cases"')
     entries, problems = [], []
     for number, case in enumerate(cases, 1):
         try:
-            entries.append(_cleaned(Fields.of(case, f"case {number}"), rules))
+            entries.append(_cleaned(Fields.of(case, f"case {number}"), request))
         except InputError as error:
             problems.append(str(error).partition(";")[0])
-    if not entries:
+    if problems and not entries:
         raise InputError(f"the drafter's {problems[0]}")
     return entries
 
@@ -85,9 +94,22 @@ def drafts_of(entries: Iterable[Entry], topics: Sequence[Topic]) -> list[Draft]:
     return [Draft(by_id[entry["rule"]], entry) for entry in entries if entry["rule"] in by_id]
 
 
-def _cleaned(case: Fields, rules: Collection[str]) -> Entry:
-    if case.text("rule") not in rules:
-        raise case.error(f'has {shown(case.values.get("rule"))} as "rule", which is not the id of a rule')
+def _cleaned(case: Fields, request: Mapping[str, Any]) -> Entry:
+    subject = "part" if "parts" in request and (case.key("part") or not case.key("rule")) else "rule"
+    if case.text(subject) not in ids(request, f"{subject}s"):
+        raise case.error(f'has {shown(case.values.get(subject))} as "{subject}", which is not the id of a {subject}')
+    if subject == "rule":
+        return {"rule": case.text("rule"), **_runnable(case)}
+    kind = "meant" if case.text("kind") == "meant" else "side_effect"
+    change = {"part": case.text("part"), "kind": kind, "what": one_line(case.text("what") or case.text("prompt"), 300)}
+    if case.text("covered_by") in ids(request, "assertions"):
+        return {**change, "covered_by": case.text("covered_by")}
+    with suppress(InputError):  # a change without a usable case is still listed
+        return {**change, **_runnable(case)}
+    return change
+
+
+def _runnable(case: Fields) -> Entry:
     entry: dict[str, Any] = {key: case.values[key] for key in _TAKEN_AS_GIVEN if case.key(key)}
     entry["files"] = list(filter(_is_harmless, case.items("files")))
     items = case.items("assertions", "expectations") or case.items("expected_output")
@@ -95,7 +117,7 @@ def _cleaned(case: Fields, rules: Collection[str]) -> Entry:
     read = _read(entry, case.place)
     if not read.assertions or read.missing_fixtures or len(entry["files"]) < len(case.items("files")):
         raise case.error("has no assertion, or a file without a plain relative path and its content")
-    return {"rule": case.text("rule"), **entry}
+    return entry
 
 
 def _is_harmless(file: object) -> bool:

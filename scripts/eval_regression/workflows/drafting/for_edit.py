@@ -1,142 +1,289 @@
-"""--draft: cases for the rules that an edit changes, written and tried before the versions are compared."""
+"""Reading the edit: the drafter lists the changes in behaviour, and --draft adds their cases to the comparison."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from eval_regression.codec import digest
+from eval_regression.credentials import Mask
+from eval_regression.edit.parts import Part
+from eval_regression.edit.rules import Rule, instruction_files
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
+from eval_regression.files import decoded, is_binary
+from eval_regression.results.changes import Fate
 from eval_regression.results.denials import forbids
-from eval_regression.results.record import Run, RunCounts, Untested
+from eval_regression.results.record import Claim, Run, RunCounts, Untested
+from eval_regression.results.result import Result
+from eval_regression.runners.kinds import COMMAND, RUNNERS
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import is_chosen
 from eval_regression.selection.untested.files import untested_files
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.checks import Triggered
-from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import counted, one_line
+from eval_regression.suite.model import Aim, Assertion, Case
+from eval_regression.text import one_line, some
 from eval_regression.trial import Ending
-from eval_regression.workflows.drafting.drafter import Drafter
-from eval_regression.workflows.drafting.drafts import Draft, drafts_of, fairly_chosen
-from eval_regression.workflows.drafting.rules import Topic, rules_of, touched
-from eval_regression.workspace.cache import DraftCache, Drafted
+from eval_regression.versions.git import Repository
+from eval_regression.workflows.drafting.drafter import Drafter, NoDrafts
+from eval_regression.workflows.drafting.drafts import Draft
+from eval_regression.workflows.drafting.rules import Topic, descriptions_of, rules_of
+from eval_regression.workspace.cache import DraftCache, Drafted, save_drafts
 
 DEFAULT_CASES = 5
-_FOR_A_DESCRIPTION = 3
-"""Two requests that should trigger the skill, and a near miss."""
+_LISTED = 8
+"""The changes that the drafter may list. It is more than are run, so that --draft-cases can add to the same cases."""
+_INTENT_CHARACTERS = 8_000
+_MATERIAL_CHARACTERS = 150_000
+"""Of the parts, and as much again of the files around them."""
 
 
 @dataclass(frozen=True)
-class _Tried:
-    """A draft, and its first run on the old version."""
-
-    draft: Draft
-    case: Case
-    run: Run | None
-
-    @property
-    def kept(self) -> Case | None:
-        """With the assertions that the old version passed. After an error, the comparison says what went wrong."""
-        if self.run is None or (self.run.started and self.run.trial.ending is Ending.LOST):
-            return self.case
-        grades = self.run.trial.grades
-        passed = tuple(each for each in self.case.assertions if each.id in grades and grades[each.id].passed)
-        return replace(self.case, assertions=passed) if passed else None
-
-    @property
-    def failure(self) -> str:
-        if self.run and not self.run.started:
-            return f"its drafted case cannot run: {self.run.trial.problem}"
-        return "the old version did not pass the case that was drafted for it"
+class Reading:
+    setup: Setup
+    """With the drafted cases."""
+    claims: tuple[Claim, ...] | None = None
+    """None if the edit was not read."""
+    drafts: tuple[Draft, ...] = ()
 
 
-class _Drafting:
-    """A rule keeps its first cases, whatever else is edited later. Only a newly edited rule needs the drafter again."""
+def with_intent(setup: Setup) -> Setup:
+    """The author's words: --intent, or else the messages of the commits that made this target's edit."""
+    choices, paths = setup.choices, [each.path for each in setup.changed_files]
+    intent = (choices.intent or "").strip()
+    if choices.base and setup.base and paths and not intent:
+        with Repository(Path(setup.top)) as repository:
+            places = sorted({setup.target.path or ".", *paths[:100]})
+            log = ("log", "--no-merges", "--no-show-signature", "--format=%B", f"{setup.base}..HEAD")
+            intent = repository.git("--literal-pathspecs", *log, "--", *places).strip()
+    intent = "" if choices.refactor else Mask()(intent)[:_INTENT_CHARACTERS]
+    return replace(setup, choices=replace(choices, intent=intent or None))
 
+
+def read_edit(engine: Engine, setup: Setup) -> Reading:
+    """If the drafter fails, the suite still runs."""
+    choices, runner = setup.choices, engine.source.crew.name
+    # Whoever runs an agent of their own has not asked us to start another.
+    has_drafter = choices.runner.draft_command or not (runner == COMMAND or RUNNERS[runner].in_session)
+    if not setup.edit.own or not (choices.draft or (has_drafter and not engine.dry)):
+        return Reading(setup)
+    reader = _Reader(setup)
+    try:
+        entries = reader.entries(engine)
+    except NoDrafts as error:
+        if not setup.runnable:
+            raise
+        return Reading(replace(setup, untested=(*setup.untested, Untested("what the edit changes", str(error)))))
+    return Reading(setup) if entries is None else _tried(engine, reader, reader.drafts(entries))
+
+
+def keep(reading: Reading, result: Result, folder: Path) -> None:
+    """Save the cases for `init --from`, and those that fell for the next try at this edit."""
+    if not reading.drafts:
+        return
+    setup, fates = reading.setup, {each.case: each.status for each in result.changes}
+    cases = {case.id: case for case in setup.cases}
+    wanted = [each for each in reading.drafts if fates[each.id] not in (Fate.ACCEPTED, Fate.NO_EFFECT)]
+    if wanted:
+        save_drafts(folder, setup.target.path, [each.keeping(cases[each.id].assertions) for each in wanted])
+    fell = [each for each in wanted if fates[each.id] in (Fate.CONFIRMED, Fate.SUSPECT) and "part" in each.entry]
+    if not result.header.stopped:
+        places = ({**each.entry, "file": each.topic.aim.file, "start": each.topic.aim.line} for each in fell)
+        _fallen(setup).put(Drafted(cases=tuple(places)))
+
+
+def _fallen(setup: Setup) -> DraftCache:
+    return DraftCache(Path(setup.workspace), digest("fallen", setup.old.digest, setup.choices.intent))
+
+
+class _Reader:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.edited = touched(setup.old, setup.new)
-        rules = rules_of(setup.old)
-        self._topics = [*(each for each in self.edited if each.is_description), *rules]
-        self._most = setup.choices.draft_cases or DEFAULT_CASES
-        needed = sum(_FOR_A_DESCRIPTION if each.is_description else 1 for each in self.edited)
-        self.count = min(self._most, needed) if setup.suites or not self._topics else self._most
-        self._drafter = Drafter(setup, setup.old)
-        key = digest(self._drafter.identity, self._drafter.request(rules, (), DEFAULT_CASES))
-        self._cache = DraftCache(Path(setup.workspace), key)
-        self._known = self._cache.get() or Drafted()
+        self.most = setup.choices.draft_cases or DEFAULT_CASES
+        own = {part.id: part for part in setup.edit.own}
+        sizes = {name: len(part.removed) + len(part.added) for name, part in own.items()}
+        self.parts = {name: own[name] for name in _fitting(sizes)}
+        self.unread = sorted({part.file for name, part in own.items() if name not in self.parts})
+        self.assertions = {f"{case.id}/{each.id}": (case, each) for case in setup.runnable for each in case.assertions}
+        self._rules = {each.id: self._in_the_edit(each) for each in (*descriptions_of(setup.old), *rules_of(setup.old))}
 
-    @property
-    def is_due(self) -> bool:
-        settled = {*self._known.asked, *(entry["rule"] for entry in self._known.cases)}
-        wants_more = self.count > (self._known.count or DEFAULT_CASES)
-        return self.count > 0 and (not settled or wants_more or any(each.id not in settled for each in self.edited))
+    def entries(self, engine: Engine) -> Sequence[Entry] | None:
+        """None if the job has stopped."""
+        setup, drafter = self.setup, Drafter(self.setup, self.setup.old)
+        request = self._request(drafter)
+        key = digest(drafter.identity, request)
+        cache = DraftCache(Path(setup.workspace), key)
+        if known := cache.get():
+            return known.cases
+        if problem := engine.meter.losses.get(key):  # before a pause
+            raise NoDrafts(problem)
+        if setup.choices.draft:
+            engine.forecast("Drafting cases and running both versions", 2 * (self.most + len(setup.runnable)))
+        try:
+            entries = drafter.read(engine, request)
+        except NoDrafts as error:
+            engine.meter.lose(key, str(error))
+            raise
+        if entries is not None:
+            again = list(self._again())
+            asked = {(each["kind"], each["prompt"]) for each in again}
+            entries = [
+                *again,
+                *(each for each in entries if (each.get("kind"), each.get("prompt")) not in asked),
+            ]
+            cache.put(Drafted(cases=tuple(entries)))
+        return entries
 
-    def drafts(self, engine: Engine) -> list[Draft]:
-        known = self._known
-        request = self._drafter.request(self._topics, self.edited, self.count)
-        if self.is_due and (entries := self._drafter.draft(engine, request)):
-            covered = {entry["rule"] for entry in known.cases}
-            more = (entry for entry in entries if entry["rule"] not in covered)
-            asked = (*known.asked, *(each.id for each in self.edited))
-            known = Drafted(asked, (*known.cases, *more), max(known.count, self.count))
-            self._cache.put(known)
-        wanted = self.edited if self.setup.suites else self._topics
-        return fairly_chosen(drafts_of(known.cases, wanted), self.edited, self._most)
+    def drafts(self, entries: Sequence[Entry]) -> list[Draft]:
+        """Side effects go first. Without a suite, cases for rules that the edit left alone fill the room."""
+        drafts = {draft.id: draft for draft in (Draft(self._topic(each), each) for each in entries)}.values()
+        aimed = sorted((each for each in drafts if each.topic.aim.part), key=lambda each: each.topic.aim.meant)
+        room = 0 if self.setup.suites else max(0, self.most - len(aimed))
+        return [*aimed, *[each for each in drafts if not each.topic.aim.part][:room]]
+
+    def _request(self, drafter: Drafter) -> dict[str, Any]:
+        setup, new, rules = self.setup, self.setup.new, list(self._rules.values())
+        paths = dict.fromkeys([*instruction_files(new)[:1], *setup.edit.changed, *instruction_files(new)])
+        edited = {part.hunk.path for part in self.parts.values()} | set(instruction_files(new))
+        texts = {
+            new.repository_path(path): decoded(new.files[path].content)
+            for path in paths
+            if path in edited and path in new.files and not is_binary(new.files[path].content)
+        }
+        return {
+            **drafter.request(rules, [each for each in rules if each.aim.part], max(self.most, _LISTED)),
+            "files": [{"file": path, "text": texts[path]} for path in _fitting({k: len(v) for k, v in texts.items()})],
+            "parts": [
+                {name: getattr(part, name) for name in ("id", "file", "start", "removed", "added")}
+                for part in self.parts.values()
+            ],
+            "assertions": [
+                {"id": name, "case": case.name, "prompt": one_line(case.prompt, 300), "text": each.text}
+                for name, (case, each) in self.assertions.items()
+            ],
+            "intent": setup.choices.intent,
+            "refactor": setup.choices.refactor,
+        }
+
+    def _again(self) -> Iterator[Entry]:
+        """The cases that the last try at this edit failed, each at the nearest part. A mend must pass the same ones."""
+        for entry in (_fallen(self.setup).get() or Drafted()).cases:
+            beside = [part for part in self.parts.values() if part.file == entry["file"]]
+            near = min(
+                beside, key=lambda part: (part.id != entry["part"], abs(part.start - entry["start"])), default=None
+            )
+            if near:
+                yield {**{key: value for key, value in entry.items() if key not in ("file", "start")}, "part": near.id}
+
+    def _in_the_edit(self, topic: Topic) -> Topic:
+        def changes_it(part: Part) -> bool:
+            rule, lines = topic.rule, part.hunk.old
+            if self.setup.edit.former(part.hunk.path) != rule.path:
+                return False
+            if part.settings is not None:
+                return topic.is_description and "description" in part.settings
+            return (lines.start < rule.end and rule.start <= lines.stop) if lines else rule.text in part.removed
+
+        part = next(filter(changes_it, self.parts.values()), None)
+        return replace(topic, aim=replace(topic.aim, part=part.id)) if part else topic
+
+    def _topic(self, entry: Entry) -> Topic:
+        if "part" not in entry:
+            return self._rules[entry["rule"]]
+        part, what = self.parts[entry["part"]], entry["what"]
+        aim = Aim(part.file, part.start, what, part.id, meant=entry["kind"] == "meant")
+        return Topic(part.id, Rule(part.hunk.path, part.start, part.end, what), aim, self.setup.edit.skill_of(part))
 
 
-def with_drafts(engine: Engine, setup: Setup) -> tuple[Setup, list[Entry]]:
-    """The set-up with its drafted cases, and those as they would go into a suite."""
-    drafting = _Drafting(setup)
-    if drafting.is_due:
-        engine.forecast("Drafting cases and running both versions", 2 * (drafting.count + len(setup.runnable)))
-    drafts = dict(enumerate(drafting.drafts(engine)))
-    wanted = {at: _first_run(engine, setup, draft) for at, draft in drafts.items()}
-    wanted = {at: each for at, each in wanted.items() if is_chosen(each.case, setup.choices.cases, setup.choices.tags)}
+def _fitting(sizes: dict[str, int]) -> Iterator[str]:
+    room = _MATERIAL_CHARACTERS
+    for name, size in sizes.items():
+        if size <= room:
+            room -= size
+            yield name
+
+
+def _tried(engine: Engine, reader: _Reader, drafts: Sequence[Draft]) -> Reading:
+    """A side effect's case first runs on the old version, and keeps only the assertions that pass there."""
+    setup, cases, untested = reader.setup, dict[str, Case](), dict[str, str]()
+    for draft in (each for each in drafts if "covered_by" not in each.entry):
+        if why := _hindrance(engine, setup, draft, is_full=len(cases) >= reader.most):
+            untested[draft.id] = why
+        else:
+            cases[draft.id] = _case(setup, draft)
+    wanted = {name: _first_run(engine, setup, case) for name, case in cases.items() if not case.is_meant}
     runs = engine.gather(wanted, "Trying the drafted cases on the old version")
-    tried = [_Tried(drafts[at], request.case, runs.get(at)) for at, request in wanted.items()]
-    entries = [each.draft.keeping(each.kept.assertions) for each in tried if each.kept]
-    return _extended(setup, drafting.edited, tried), entries
+    for name, run in runs.items():
+        if passed := _passed(cases[name], run):
+            cases[name] = replace(cases[name], assertions=passed)
+        else:
+            del cases[name]
+            untested[name] = "the old version did not pass the case that was drafted for it"
+    kept = list(cases.values())
+    before, after = (set(untested_files(setup.old, setup.new, [*setup.runnable, *more])) for more in ((), kept))
+    unread = [Untested(path, "its changes are too large for the drafter to read") for path in reader.unread]
+    if not (drafts or setup.cases) and reader.parts:
+        files = some(sorted({part.file for part in reader.parts.values()}))
+        unread.append(Untested(files, "the drafter found no change in behaviour, so no case was run"))
+    setup = replace(
+        setup,
+        cases=(*setup.cases, *kept),
+        other_runs=RunCounts.of(run for name, run in runs.items() if name not in cases),
+        untested=(*(each for each in setup.untested if each not in before - after), *unread),
+    )
+    claims = tuple(_claim(reader, each, untested.get(each.id, "")) for each in drafts)
+    return Reading(setup, claims, tuple(each for each in drafts if each.id in cases))
 
 
-def _first_run(engine: Engine, setup: Setup, draft: Draft) -> Request:
+def _claim(reader: _Reader, draft: Draft, untested: str) -> Claim:
+    aim, part = draft.topic.aim, reader.parts.get(draft.topic.aim.part)
+    what = aim.text if "part" in draft.entry else f"No longer follows this: {one_line(aim.text, 200)}"
+    claim = Claim(aim.meant and not reader.setup.choices.refactor, what, aim.file, aim.line, untested=untested)
+    claim = replace(claim, file=part.file, start=part.start) if part else claim
+    if "covered_by" in draft.entry:
+        case, assertion = reader.assertions[draft.entry["covered_by"]]
+        return replace(claim, case=case.id, assertion=assertion.id)
+    return claim if untested else replace(claim, case=draft.id)
+
+
+def _hindrance(engine: Engine, setup: Setup, draft: Draft, is_full: bool) -> str:
+    """Why the draft's case is not run, if it is not."""
+    choices = setup.choices
+    if not choices.draft:
+        return "no assertion covers this change; --draft tests it"
+    if "prompt" not in draft.entry:
+        return "the drafter wrote no usable case for this change"
+    if choices.refactor and draft.topic.aim.meant:
+        return "the drafter's case asks for the new behaviour, which --refactor rules out"
+    case = _case(setup, draft)
+    if not is_chosen(case, choices.cases, choices.tags):
+        return "left out by --case or --tag"
+    if obstacle := engine.source.crew.runner(case).obstacle(case):
+        return f"its drafted case cannot run: {obstacle}"
+    return "there were too many changes to test; --draft-cases allows more" if is_full else ""
+
+
+def _case(setup: Setup, draft: Draft) -> Case:
+    return replace(draft.case(setup), file=setup.target.kind.usual_suite(setup.target))
+
+
+def _first_run(engine: Engine, setup: Setup, case: Case) -> Request:
     """The comparison borrows this run, so trying a draft that is kept costs nothing more."""
-    case = replace(draft.case(setup), file=setup.target.kind.usual_suite(setup.target))
     series = engine.series("draft", case, [setup.old], borrow=ANY_PURPOSE)
     return Request(setup.old, case, next(iter(series.borrowed_slots()), series.slot(1)), "old")
 
 
-def _extended(setup: Setup, edited: Sequence[Topic], tried: Sequence[_Tried]) -> Setup:
-    kept = [each.kept for each in tried if each.kept]
-    before, after = (set(untested_files(setup.old, setup.new, [*setup.runnable, *more])) for more in ((), kept))
-    return replace(
-        setup,
-        cases=(*setup.cases, *kept),
-        other_runs=RunCounts.of(each.run for each in tried if each.run and not each.kept),
-        notes=(*setup.notes, *_notes(setup, tried, kept)),
-        untested=(*(each for each in setup.untested if each not in before - after), *_untested(edited, tried)),
-    )
-
-
-def _untested(edited: Sequence[Topic], tried: Sequence[_Tried]) -> Iterator[Untested]:
-    for topic in edited:
-        own = [each for each in tried if each.draft.topic == topic]
-        failed = [each for each in own if each.kept != each.case]
-        kept = (assertion for each in own if each.kept for assertion in each.kept.assertions)
-        if not own or (failed and not any(map(_asks_for_something, kept))):
-            reason = failed[0].failure if own else "no case was drafted for it; --draft-cases allows more"
-            yield Untested(f"{topic.aim.place} of the old version ({one_line(topic.aim.text, 50)})", reason)
+def _passed(case: Case, run: Run) -> tuple[Assertion, ...]:
+    """After an error all stay, and the comparison says what went wrong."""
+    if run.trial.ending is Ending.LOST:
+        return case.assertions
+    grades = run.trial.grades
+    passed = tuple(each for each in case.assertions if each.id in grades and grades[each.id].passed)
+    return passed if passed == case.assertions or any(map(_asks_for_something, passed)) else ()
 
 
 def _asks_for_something(assertion: Assertion) -> bool:
     """An assertion on what the agent must not do is no stand-in for a dropped one: it passes without the rule too."""
     check = assertion.check
     return check.expected if isinstance(check, Triggered) else not forbids(assertion)
-
-
-def _notes(setup: Setup, tried: Sequence[_Tried], kept: Sequence[Case]) -> Iterator[str]:
-    if not setup.old.files:
-        yield "There is no committed version to draft from. To write evals for this one, use `init`."
-    if dropped := sum(len(each.case.assertions) for each in tried) - sum(len(case.assertions) for case in kept):
-        yield f"The old version did not pass {counted(dropped, 'drafted assertion')}, which the comparison leaves out."

@@ -1,14 +1,12 @@
 """The rules that a drafter is shown."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from eval_regression.edit.rules import Rule, single_rules
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Aim
-from eval_regression.text import one_line
 from eval_regression.tree import is_within
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import skills_of
@@ -43,22 +41,6 @@ def descriptions_of(version: Version) -> Iterator[Topic]:
             id_ = _DESCRIPTION if folder == version.target else f"{_DESCRIPTION}:{folder}"
             rule = Rule(posixpath.join(folder, SKILL_FILE), setting.line, setting.line, setting.value)
             yield _topic(version, id_, rule)
-
-
-def touched(old: Version, new: Version) -> list[Topic]:
-    """The old version's topics that the new one does not say in the same words.
-
-    Text that only moved is still said, unless it is under another heading, which may turn "Always" into "Never".
-    """
-
-    def words(topic: Topic) -> tuple[str | None, bool, str, str]:
-        skill = topic.skill if topic.skill != new.target else old.target
-        # Taking a step out of a numbered list renumbers the rest.
-        text = re.sub(r"^(\d+[.)]|[-*+]) ", "", one_line(topic.aim.text))
-        return old.renamed.get(skill or "", skill) or None, topic.is_description, topic.rule.heading, text
-
-    kept = set(map(words, [*descriptions_of(new), *rules_of(new)]))
-    return [topic for topic in [*descriptions_of(old), *rules_of(old)] if words(topic) not in kept]
 
 
 def _topic(version: Version, id_: str, rule: Rule) -> Topic:

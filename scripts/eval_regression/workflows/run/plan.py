@@ -113,7 +113,7 @@ class Plan:
     def _results(self, measured: Sequence[tuple[Measured, TrialSource]], session: Session) -> Iterator[Result]:
         for target, (found, source) in zip(self.running, measured, strict=True):
             iteration = session.iteration if self.whole.alone else new_iteration(Path(target.setup.workspace))
-            judge = cast(ChosenCrew, source.crew).judge_name(found.setup.runnable)
+            judge = cast(ChosenCrew, source.crew).judge_name(found.reading.setup.runnable)
             yield target.conclude(found, replace(session, iteration=iteration, meter=source.meter, judge=judge))
             if iteration != session.iteration:
                 link_to_plan(iteration.folder, session.iteration.folder)

@@ -1,4 +1,4 @@
-"""What is done for one target: drafting cases, comparing the versions, and blaming lines."""
+"""What is done for one target: reading the edit, comparing the versions, and blaming lines."""
 
 import shlex
 from collections.abc import Sequence
@@ -19,15 +19,13 @@ from eval_regression.results.record import CaseRecord, Header, Run
 from eval_regression.results.result import Result
 from eval_regression.runners.kinds import CLAUDE, SUBAGENTS
 from eval_regression.selection.setup import Setup, set_up_comparison
-from eval_regression.suite.appending import Entry
 from eval_regression.trend.from_results import record_comparison, with_full_hashes
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame, Searched
 from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.comparison.reads import keep_reads
-from eval_regression.workflows.drafting.for_edit import with_drafts
+from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
 from eval_regression.workflows.job import Session
-from eval_regression.workspace.cache import save_drafts
 from eval_regression.workspace.iteration import iterations
 from eval_regression.workspace.layout import METADATA_FILE, write_record, write_snapshot
 from eval_regression.workspace.read import Listing, holds_comparison, read_own
@@ -35,9 +33,7 @@ from eval_regression.workspace.read import Listing, holds_comparison, read_own
 
 @dataclass(frozen=True)
 class Measured:
-    setup: Setup
-    """With the drafted cases."""
-    drafts: Sequence[Entry]
+    reading: Reading
     cases: Sequence[CaseRecord]
     searched: Searched
 
@@ -58,19 +54,21 @@ class Stages:
         return Mask()(f"{program()} {shlex.join(['blame', *filter(None, [choices.target]), *choices.replay])}")
 
     def measure(self, engine: Engine) -> Measured:
-        setup, drafts = with_drafts(engine, self.setup) if self.setup.choices.draft else (self.setup, [])
+        reading = read_edit(engine, self.setup)
+        setup = reading.setup
         policy = replace(self.policy, name_all=True) if self.blames else self.policy
-        cases = self.earlier or Comparison(setup, policy).measure(engine)
+        cases = self.earlier or Comparison(setup, policy, reading.claims).measure(engine)
         searched = Blame(setup, self.policy).search(engine, cases, not self.earlier) if self.blames else Searched()
-        return Measured(setup, drafts, cases, searched)
+        return Measured(reading, cases, searched)
 
     def conclude(self, measured: Measured, session: Session) -> Result:
         """Write the iteration's files and the trend's history."""
-        setup, folder = measured.setup, session.iteration.folder
+        reading, folder = measured.reading, session.iteration.folder
+        setup = reading.setup
         session = replace(session, runner=SUBAGENTS) if self.earlier else session
-        result = self._blamed(Comparison(setup, self.policy).result(measured.cases, session), measured.searched)
-        if measured.drafts:
-            save_drafts(folder, setup.target.path, measured.drafts)
+        compared = Comparison(setup, self.policy, reading.claims).result(measured.cases, session)
+        result = self._blamed(compared, measured.searched)
+        keep(reading, result, folder)
         write_snapshot(folder, setup.old)
         write_record(folder, result.record)
         result = result.with_header(untested=(*result.header.untested, *keep_reads(setup, result.record)))
@@ -98,7 +96,7 @@ class Stages:
 
 
 def after_latest(job: Stages, *, own_policy: bool) -> Stages:
-    """Take over the latest comparison's runner and, unless the user chose their `own_policy`, its verdict flags."""
+    """Take over the latest comparison's runner and intent and, unless the user has an `own_policy`, its policy."""
     setup = job.setup
     latest = None if setup.choices.fresh else _latest(setup)
     if latest is None:
@@ -106,6 +104,7 @@ def after_latest(job: Stages, *, own_policy: bool) -> Stages:
     folder, header = latest
     if header.old.content_hash != setup.sides[0].content_hash:
         setup = set_up_comparison(replace(setup.choices, base=header.base))
+    setup = replace(setup, choices=replace(setup.choices, intent=setup.choices.intent or header.intent))
     job = replace(job, setup=setup, policy=job.policy if own_policy else header.policy)
     runner = setup.choices.runner
     if runner.runner or runner.command or header.runner not in (CLAUDE, SUBAGENTS):
