@@ -197,6 +197,6 @@ def test_claude_reads_the_edit_unless_the_agent_is_the_users_own(repo, claude, c
     claude.rules += [{"user": "Use to ship", "steps": [picks, {"text": "Done."}]}, AGENT]
     assert (cli("run", *agent.flags()).code, claude.requests) == (0, [])
 
-    ran = cli("run", "--draft", "--case", "not-picked", "--no-confirm", "--json")
+    ran = cli("run", "--draft", "--no-confirm", "--json")
 
     assert (ran.code, changes(ran)) == (1, {"Not picked": ("side_effect", "confirmed")})

@@ -106,7 +106,8 @@ class _Reader:
         self.parts = {name: own[name] for name in _fitting(sizes)}
         self.unread = sorted({part.file for name, part in own.items() if name not in self.parts})
         self.assertions = {f"{case.id}/{each.id}": (case, each) for case in setup.runnable for each in case.assertions}
-        self._rules = {each.id: self._in_the_edit(each) for each in (*descriptions_of(setup.old), *rules_of(setup.old))}
+        topics = map(self._in_the_edit, (*descriptions_of(setup.old), *rules_of(setup.old)))
+        self._rules = {each.id: each for each in topics if each.aim.part or not each.is_description}
 
     def entries(self, engine: Engine) -> Sequence[Entry] | None:
         """None if the job has stopped."""
