@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.release import SKILL_TEXT
+from tests.support.repo import Repo
 
 SUITE = ".claude/skills/release/evals/evals.json"
 TOKEN = "ghp_" + "Zq81xLm0Pw47RtYb2Nc9VkA3"
@@ -65,11 +66,11 @@ def test_a_conversation_becomes_a_case_that_runs(project, claude, cli, tmp_path,
 
     assert ran.code == 0 and f"Added the case says-ask-before to {SUITE}" in ran.out
     assert "tracker/get_issue: Issue 7" in ran.out and "[masked]" in ran.out and TOKEN not in ran.out
+    assert "Left out .env: git does not track it" in ran.out
     [case] = json.loads(project.read(SUITE))["evals"]
     assert {file["path"]: file["content"] for file in case.pop("files")} == {
         "notes.md": "Ship Friday.\n",
         "VERSION": "1.9.0\n",
-        ".env": "GITHUB_TOKEN=[masked]\n",
     }
     assert case == {
         "id": 1,
@@ -158,3 +159,51 @@ def test_a_session_goes_to_its_agent_or_to_the_project_and_leaves_ignored_files_
 
     assert (captured()["target"], captured()["case"]["files"]) == ("project", [{"path": "api/x.py", "content": "x"}])
     assert captured({"type": "agent-setting", "agentSetting": "rev"})["target"] == "rev"
+
+
+def exchange(id_, tool, given, result="", **fields):
+    use = {"type": "tool_use", "id": id_, "name": tool, "input": given}
+    reply = {"type": "tool_result", "tool_use_id": id_, "content": result}
+    return [{"type": "assistant", "message": {"content": [use]}}, user([reply], **fields)]
+
+
+def test_what_a_case_cannot_keep_is_named_and_the_rest_is_kept(project, cli, tmp_path):
+    project.commit({"docs/a b.md": "A\n"})
+    project.write({"draft.txt": "private", "VERSION": "2.0.0\n"})
+    (tmp_path / "session/subagents").mkdir(parents=True)
+    (tmp_path / "session/tool-results").mkdir()
+    (tmp_path / "session/tool-results/big.txt").write_text("Issue 7")
+    read = exchange("s", "Read", {"file_path": str(project.path / "VERSION")}, "1\t1.9.0\n2\t")
+    saved(tmp_path, user("A subagent's task"), *read).rename(tmp_path / "session/subagents/agent-a1.jsonl")
+    too_large = "Error: result (760,000 characters) exceeds maximum allowed tokens. Output has been saved to /home/me"
+    session = saved(
+        tmp_path,
+        user([{"type": "text", "text": "Ship it"}, {"type": "image"}], cwd=str(project.path)),
+        *exchange("1", "Agent", {}, toolUseResult={"agentId": "a1"}),
+        {"type": "attachment", "attachment": {"type": "queued_command", "prompt": "Tag it", "commandMode": "prompt"}},
+        *exchange("2", "Bash", {"command": "cat draft.txt > notes.md; cd docs && cat 'a b.md' | head"}),
+        *exchange("3", "mcp__tracker__list", {}, f"{too_large}/tool-results/big.txt.\nFormat: Plain text"),
+        *exchange("4", "mcp__tracker__search", {}, f"{too_large}/tool-results/gone.txt.\nFormat: Plain text"),
+    )
+
+    ran = cli("capture", session, "--target", "release", "--expect", "Asks", "--json").json
+
+    assert ran["case"]["follow_ups"] == ["Tag it"] and ran["case"]["mocks"] == {"tracker": {"list": "Issue 7"}}
+    assert {each["path"]: each["content"] for each in ran["case"]["files"]} == {
+        "VERSION": "1.9.0\n",
+        "docs/a b.md": "A\n",
+    }
+    for thing in ("draft.txt", "1 pasted image", "a call of mcp__tracker__search"):
+        assert any(note.startswith(f"Left out {thing}") for note in ran["notes"])
+
+
+def test_another_project_gives_only_its_tracked_files_and_no_token_of_its_settings(project, cli, tmp_path):
+    app = Repo(tmp_path / "app")
+    app.commit({".gitignore": ".env", "a.txt": "A"})
+    app.write({".env": "B=horse", ".claude/settings.local.json": {"env": {"JIRA_TOKEN": "Zq81LmXw0pRt"}}})
+    reads = [row for name in (".env", "a.txt") for row in exchange(name, "Read", {"file_path": f"{app.path}/{name}"})]
+    session = saved(tmp_path, user("Use Zq81LmXw0pRt", cwd=str(app.path)), *reads)
+
+    case = cli("capture", session, "--target", "release", "--expect", "Asks", "--json").json["case"]
+
+    assert (case["prompt"], case["files"]) == ("Use [masked JIRA_TOKEN]", [{"path": "a.txt", "content": "A"}])

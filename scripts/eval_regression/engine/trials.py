@@ -11,9 +11,16 @@ from eval_regression.credentials import Mask
 from eval_regression.edit.traces import held_at, reads_beyond_reach, seen_beyond_reach
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
-from eval_regression.grading.grade import corrected, needs_judge, run_checks, without_silent_passes
+from eval_regression.grading.grade import (
+    corrected,
+    needs_judge,
+    require_offered,
+    rule_changed,
+    run_checks,
+    without_silent_passes,
+)
 from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
-from eval_regression.grading.transcript import has_attachments
+from eval_regression.grading.transcript import once_hidden
 from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Runner
 from eval_regression.runners.claude.requests import seen_in_stored
@@ -169,6 +176,7 @@ class TrialSource:
         case = request.case
         if entry.trial.ending is not Ending.FINISHED:
             return entry.trial
+        require_offered(case, request.version, transcript)
         ungraded = self._ungraded(case, entry)
         grades = {**entry.trial.grades, **self._masked(run_checks(case, transcript))}
         if unjudged := [assertion for assertion in ungraded if assertion.id not in grades]:
@@ -191,10 +199,10 @@ class TrialSource:
         return {name: self._mask(grade) for name, grade in grades.items()}
 
     def _grade_keys(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
-        judge = self.crew.judge().identity if needs_judge(case) else ()
-        if has_attachments(case, entry.trial.transcript):  # the first release's judge saw only their names
-            judge += ("attachments",)
-        return grade_keys(case, judge, with_checks=entry.masked) if entry.trial.ending is Ending.FINISHED else {}
+        transcript = entry.trial.transcript
+        judge = (*self.crew.judge().identity, *once_hidden(case, transcript)) if needs_judge(case) else ()
+        keys = grade_keys(case, judge, with_checks=entry.masked) if entry.trial.ending is Ending.FINISHED else {}
+        return {each: digest(key, "rule 2") if rule_changed(each, transcript) else key for each, key in keys.items()}
 
     def _ungraded(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
         return {each: name for each, name in self._grade_keys(case, entry).items() if name not in entry.grades}

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 
 from eval_regression.grading.judge import wording
 from eval_regression.runners.base import Fault
-from eval_regression.suite.checks import NotContains, Regex
+from eval_regression.runners.claude.stream import Stream
+from eval_regression.suite.checks import NotContains, Regex, ToolOrder, ToolUsed
+from eval_regression.suite.layout import AGENT
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.suite.patterns import CheckError
 from eval_regression.text import counted
-from eval_regression.trial import Grade, Transcript
+from eval_regression.trial import GRANTABLE, Grade, Transcript, how_to_allow
+from eval_regression.versions.version import Version
 
 
 def needs_judge(case: Case) -> bool:
@@ -30,10 +33,44 @@ def run_checks(case: Case, transcript: Transcript) -> dict[str, Grade]:
             grades[assertion.id] = Grade(False, f"The conversation ended after {counted(turns, 'turn')}.")
         elif assertion.check and not assertion.grader:
             try:
-                grades[assertion.id] = assertion.check.grade(seen_by(assertion, transcript), inputs)
+                grade = assertion.check.grade(seen_by(assertion, transcript), inputs)
+                for text in _earlier_messages(assertion, transcript):
+                    if grade.passed and not (found := assertion.check.grade(Transcript(text), inputs)).passed:
+                        grade = Grade(False, f"Before the last message: {found.evidence}")
+                grades[assertion.id] = grade
             except CheckError as error:
                 raise Fault(f"{case.file}: case {case.id}, assertion {assertion.id}: {error}") from None
     return grades
+
+
+def rule_changed(assertion: Assertion, transcript: Transcript) -> bool:
+    """Whether an earlier release may have graded this check otherwise, so that its cached grade is stale."""
+    if isinstance(assertion.check, ToolUsed | ToolOrder):
+        return any(call.name.startswith(("mcp__", "Agent", "Task")) for call in transcript.calls or ())
+    return bool(_earlier_messages(assertion, transcript))
+
+
+def _earlier_messages(assertion: Assertion, transcript: Transcript) -> list[str]:
+    """A ban without a `turn` holds for these too, because the user was shown them."""
+    if assertion.turn or not _forbids_text(assertion):
+        return []
+    return [*transcript.remarks, *(turn.answer for turn in transcript.turns)]
+
+
+def require_offered(case: Case, version: Version, transcript: Transcript) -> None:
+    """A check on a tool that the trial did not have would give the same grade whatever the version says."""
+    checks = [each.check for each in case.assertions if not each.grader]
+    patterns = [each.call for each in checks if isinstance(each, ToolUsed)]
+    patterns += [call for each in checks if isinstance(each, ToolOrder) for call in (each.before, each.after)]
+    # An agent's own file chooses its tools, so there a missing one may be the edit's doing.
+    offered = Stream.parse(transcript.trace).init.get("tools") if patterns and version.form != AGENT else None
+    had = [*(offered or ()), *(call.name for call in transcript.calls or () if not call.failed)]
+    for pattern in patterns if offered else ():
+        if not any(map(pattern.names, had)):
+            remedy = (
+                how_to_allow([pattern.tool]) if pattern.tool in GRANTABLE else "correct its name, or give it a mock"
+            )
+            raise Fault(f"{case.file}: case {case.id} checks {pattern.tool}, which the agent was not offered; {remedy}")
 
 
 def seen_by(assertion: Assertion, transcript: Transcript) -> Transcript:

@@ -1,19 +1,21 @@
 """What every judge is asked, and what it must reply."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from eval_regression import schemas
-from eval_regression.grading.transcript import Image, images, render, require_readable, text_to_show
-from eval_regression.runners.base import PassingFault
+from eval_regression.grading.transcript import Image, hides_work, images, render, require_readable, text_to_judge
+from eval_regression.runners.base import Fault, PassingFault
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.trial import Grade, Transcript, Usage
 
 JUDGE_TIMEOUT = 300.0
 _FIXTURE_CHARACTERS = 50_000
 _ALL_FIXTURE_CHARACTERS = 150_000
+_BAN = re.compile(r"\b(no|not|never|none|nothing|without|cannot|avoid\w*|refrain\w*|omit\w*)\b|n['\u2019]t\b", re.I)
 
 _RULES = """\
 You grade one transcript of an AI agent against a list of assertions.
@@ -73,6 +75,13 @@ class GradingRequest:
         if wrong := [f"{given[name]} for {name!r}" for name in wanted if given[name] != 1]:
             raise UnusableReply(f"the judge must give one entry per assertion id, but gave {', '.join(wrong)}", usage)
         grades = {str(entry["id"]): Grade(entry["passed"], entry["evidence"]) for entry in reply["expectations"]}
+        kept = (each for each in self.assertions if grades[each.id].passed)
+        ban = next((each for each in kept if each.anti_pattern or _BAN.search(wording(each))), None)
+        if ban and hides_work(self.transcript):
+            remedy = "check it with file_not_contains or tool_used, or give the agent a smaller task"
+            raise Fault(
+                f"the judge had no room for all of the agent's work, so {ban.text!r} is undecided; {remedy}", usage
+            )
         return {name: grades[name] for name in wanted}
 
 
@@ -93,7 +102,7 @@ def _fixtures(case: Case) -> Iterator[dict[str, str]]:
     """The start of each input file, while there is room. Every one is at least named."""
     room = _ALL_FIXTURE_CHARACTERS
     for fixture in case.fixtures:
-        text = text_to_show(fixture.path, fixture.file.content)
+        text = text_to_judge(fixture.path, fixture.file.content)
         shown = text[: min(room, _FIXTURE_CHARACTERS)]
         room -= len(shown)
         rest = f"\n[{len(text) - len(shown)} more characters are left out]" if shown != text else ""

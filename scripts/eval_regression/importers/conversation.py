@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from eval_regression.config import claude_folder
 from eval_regression.errors import InputError
+from eval_regression.files import decoded
 from eval_regression.suite.fields import as_text
 
 Row = Mapping[str, Any]
@@ -18,6 +19,9 @@ _NOT_TYPED = re.compile(
     re.DOTALL,
 )
 _COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>(?:.*<command-args>(.*)</command-args>)?", re.DOTALL)
+_SAVED_APART = re.compile(r"(?:<persisted-output>\n|Error: result ).*saved to.*[/\\]tool-results[/\\]([\w.-]*\w)")
+_NUMBERED = re.compile(r"^ *(\d+)[\t\u2192](.*)$", re.MULTILINE)
+_LINES_IN_A_READ = 2000
 
 
 @dataclass
@@ -25,7 +29,7 @@ class Call:
     name: str
     input: Row
     result: str | None = None
-    """None if it never returned."""
+    """None if it never returned, or is no longer on disk."""
     failed: bool = False
     content: str | None = None
     """The text of the file that it read, if it read all of it."""
@@ -43,6 +47,8 @@ class Turn:
     """What the user chose each time that the agent asked with AskUserQuestion."""
     answered: bool = False
     parent: str | None = None
+    pasted: int = 0
+    """How many images and documents came with the message."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ def latest_conversation(top: Path) -> Path:
 def read_conversation(path: Path) -> Conversation:
     turns: list[Turn] = []
     calls: dict[str, Call] = {}
-    rows = [row for row in _rows(path) if not row.get("isSidechain")]
+    rows = list(_with_subagents(_rows(path), path.with_suffix("") / "subagents"))
     for row in rows:
         if turn := _turn(row):
             # After a rewind, a message takes the place of an earlier one and of all that followed it.
@@ -77,12 +83,26 @@ def read_conversation(path: Path) -> Conversation:
             turns[len(turns) if replaced is None else replaced :] = [turn]
         elif turns:
             _follow(turns[-1], row, calls)
+    for call in calls.values():
+        if saved := _SAVED_APART.match(call.result or ""):
+            file = path.with_suffix("") / "tool-results" / saved[1]
+            call.result, call.failed = decoded(file.read_bytes()) if file.is_file() else None, False
     # Claude Code carries out commands such as /clear by itself.
     turns = [turn for turn in turns if turn.answered or not turn.command]
     if not turns:
         raise InputError(f"{path}: holds no message of the user's; name a session's .jsonl file, or use --last")
     folder, agent = (next((str(row[key]) for row in rows if row.get(key)), "") for key in ("cwd", "agentSetting"))
     return Conversation(folder, turns, agent)
+
+
+def _with_subagents(rows: Iterable[Row], folder: Path) -> Iterator[Row]:
+    """A subagent's rows come just before its report. Those of one that never reported come last."""
+    files = {file.stem: file for file in sorted(folder.glob("agent-*.jsonl"))}
+    for row in rows:
+        if file := files.pop(f"agent-{_part(row, 'toolUseResult').get('agentId')}", None):
+            yield from ({**each, "isSidechain": True} for each in _rows(file))
+        yield row
+    yield from ({**each, "isSidechain": True} for file in files.values() for each in _rows(file))
 
 
 def _rows(path: Path) -> Iterator[Row]:
@@ -101,12 +121,20 @@ def _rows(path: Path) -> Iterator[Row]:
 
 
 def _turn(row: Row) -> Turn | None:
-    if row.get("type") != "user" or row.get("isMeta") or row.get("isCompactSummary") or _blocks(row, "tool_result"):
+    queued = _part(row, "attachment")
+    if any(each.get(key) for each in (row, queued) for key in ("isMeta", "isCompactSummary", "isSidechain")):
         return None
-    text = _NOT_TYPED.sub("", _text(_part(row, "message").get("content"))).strip()
+    if queued.get("type") == "queued_command" and queued.get("commandMode", "prompt") == "prompt":
+        content, parent = queued.get("prompt"), None  # typed while the agent worked
+    elif row.get("type") == "user" and not _blocks(row, "tool_result"):
+        content, parent = _part(row, "message").get("content"), row.get("parentUuid")
+    else:
+        return None
+    text = _NOT_TYPED.sub("", _text(content)).strip()
+    pasted = len(_of_kind(content, "image") + _of_kind(content, "document"))
     if text.startswith("<command-") and (command := _COMMAND.search(text)):
-        return Turn((command[2] or "").strip(), command[1], parent=row.get("parentUuid"))
-    return Turn(text, parent=row.get("parentUuid")) if text else None
+        return Turn((command[2] or "").strip(), command[1], parent=parent, pasted=pasted)
+    return Turn(text or "[Image]", parent=parent, pasted=pasted) if text or pasted else None
 
 
 def _follow(turn: Turn, row: Row, calls: dict[str, Call]) -> None:
@@ -117,7 +145,8 @@ def _follow(turn: Turn, row: Row, calls: dict[str, Call]) -> None:
     for block in _blocks(row, "tool_result"):
         if made := calls.get(str(block.get("tool_use_id"))):
             made.result, made.failed = _text(block.get("content")), bool(block.get("is_error"))
-            made.content = _whole(_part(row, "toolUseResult", "file"))
+            file = _part(row, "toolUseResult", "file")
+            made.content = _whole(file) if file else _unnumbered(made)
             if made.name == "AskUserQuestion" and (chosen := _part(row, "toolUseResult", "answers")):
                 turn.answers.append("\n".join(map(as_text, chosen.values())))
     if file := _part(row, "attachment", "content", "file"):  # what an @path in the message named
@@ -127,6 +156,13 @@ def _follow(turn: Turn, row: Row, calls: dict[str, Call]) -> None:
 def _whole(file: Row) -> str | None:
     is_whole = file.get("startLine", 1) in (0, 1) and file.get("numLines") == file.get("totalLines")
     return as_text(file["content"]) if is_whole and "content" in file else None
+
+
+def _unnumbered(call: Call) -> str | None:
+    """Some rows, such as a subagent's, hold a file only as the model was shown it."""
+    lines = _NUMBERED.findall(call.result or "") if call.name == "Read" and "limit" not in call.input else []
+    is_whole = 0 < len(lines) < _LINES_IN_A_READ and all(int(number) == at for at, (number, _) in enumerate(lines, 1))
+    return "\n".join(text for _, text in lines) if is_whole else None
 
 
 def _part(row: Row, *keys: str) -> Row:

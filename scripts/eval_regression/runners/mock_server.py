@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from eval_regression.codec import decode
 from eval_regression.suite import mock_calls
+from eval_regression.suite.checks import as_tool_name
 from eval_regression.suite.model import MockTool
 from eval_regression.suite.patterns import CheckError
 
@@ -59,7 +60,7 @@ class _Server:
         return _error(_NO_SUCH_METHOD, f"Method not found: {method}")
 
     def _call(self, tool: MockTool, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        entry: dict[str, Any] = {"name": self._prefix + tool.name, "input": arguments, "failed": True}
+        entry: dict[str, Any] = {"name": self._prefix + as_tool_name(tool.name), "input": arguments, "failed": True}
         mock = f"mock {tool.server}/{tool.name}"
         try:
             if broken := mock_calls.violation(tool, arguments):

@@ -110,10 +110,17 @@ class CallPattern:
             calls = transcript.mock_calls
         return [number for number, call in enumerate(_seen(calls), 1) if self._matches(call)]
 
+    def names(self, tool: str) -> bool:
+        """Claude Code puts its plugin's name before a server's, has `_` for a dot, and knows Agent as Task too."""
+        if self.tool.startswith("mcp__"):
+            own = re.escape(as_tool_name(self.tool.removeprefix("mcp__")))
+            return bool(re.fullmatch(rf"mcp__(plugin_.+_)?{own}", as_tool_name(tool)))
+        return self.tool == tool or {self.tool, tool} == {"Agent", "Task"}
+
     def _matches(self, call: ToolCall) -> bool:
-        if call.name != self.tool or not self.input_match:
-            return call.name == self.tool
-        return bool(find(self.input_match, "", _compact(call.input)))
+        return self.names(call.name) and (
+            not self.input_match or bool(find(self.input_match, "", _compact(call.input)))
+        )
 
 
 @dataclass(frozen=True)
@@ -225,6 +232,10 @@ def _created(transcript: Transcript, inputs: Inputs) -> list[str]:
 def as_listed(skill: str) -> str:
     """How Claude Code shows a skill's name: 发布 is `--`. It counts in UTF-16, where a rare character is two."""
     return "".join(each if each.isascii() else "-" * (1 + (ord(each) > 0xFFFF)) for each in skill)
+
+
+def as_tool_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
 def bare_name(skill: str) -> str:

@@ -20,7 +20,7 @@ from eval_regression.suite.model import Case, MockTool
 from eval_regression.suite.patterns import CheckError, matches_glob
 from eval_regression.tree import Tree, relative
 
-_NAME = re.compile(r"[A-Za-z0-9_-]+")
+_NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*")
 _SETTINGS = {"error", "expect", "description"}
 
 _Mocks = dict[tuple[str, str], MockTool | str]

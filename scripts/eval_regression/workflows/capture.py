@@ -1,9 +1,12 @@
 """Turning a conversation that went wrong into a case."""
 
+import glob
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +20,15 @@ from eval_regression.selection.growing import add_cases, name_for, suite_to_grow
 from eval_regression.selection.lookup import resolve_target
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.layout import PROJECT
+from eval_regression.text import counted
 from eval_regression.tree import DiskTree, is_within, tree_path
+from eval_regression.versions.disk import is_tracked
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.targets import THE_PROJECT, Target, all_targets
 
 _OURS = "eval-regression"
 _WRITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_WORD = re.compile(r"""(["'])(.*?)\1|(>+|<+|[^\s"'<>|&;()]+)""")
 _MCP_TOOL = re.compile(r"mcp__(?P<server>.+?)__(?P<tool>.+)")
 
 
@@ -58,12 +64,17 @@ def capture(
     parts = {
         "prompt": prompt,
         "follow_ups": follow_ups,
-        "files": list(_fixtures(calls, folder, tree, own, notes, in_a_copy=target.root == PROJECT)),
+        "files": list(_fixtures(calls, folder, top, own, notes, in_a_copy=target.root == PROJECT)),
         "mocks": _mocks(calls, version.name, notes),
         "assertions": list(expected),
     }
-    found = {"name": name_for(_masked(expected[0])), **{key: value for key, value in parts.items() if value}}
-    case = _masked(found)
+    if pasted := sum(turn.pasted for turn in turns):
+        notes.append(
+            f'Left out {counted(pasted, "pasted image")}. If the case needs one, save it and add it to "files".'
+        )
+    mask = Mask(top, folder)
+    found = {"name": name_for(mask(expected[0])), **{key: value for key, value in parts.items() if value}}
+    case = mask(found)
     if case != found:
         notes.append("Credentials were replaced with [masked].")
     if write:
@@ -98,29 +109,39 @@ def _message(turn: Turn, conversation: Conversation, target: Target) -> str:
 
 
 def _fixtures(
-    calls: Sequence[Call], folder: Path, tree: GitTree, own: Sequence[str], notes: list[str], *, in_a_copy: bool
+    calls: Sequence[Call], folder: Path, top: Path, own: Sequence[str], notes: list[str], *, in_a_copy: bool
 ) -> Iterator[Entry]:
-    """Each project file as the agent first saw it, unless the agent made it."""
-    top = tree.repository.root
+    """Each file that git tracks, as the agent first saw it, unless the agent made it."""
     base = top if folder.is_relative_to(top) else folder
     start = base if in_a_copy else folder
     seen = set()
-    for call in calls:
-        file = folder / str(call.input.get("file_path", ""))
+    for call in chain.from_iterable(_in_a_command(each, folder) if each.name == "Bash" else [each] for each in calls):
+        file = Path(os.path.normpath(folder / str(call.input.get("file_path", ""))))
         if call.name not in ("Read", *_WRITING_TOOLS) or call.failed or file in seen:
             continue
         seen.add(file)
-        if call.name != "Read" or not file.is_relative_to(base) or ".." in file.parts:
+        path = tree_path(file, base) if file.is_relative_to(base) else None
+        if call.name != "Read" or any(path and is_within(path, each) for each in (*own, ".git")):
             continue
-        path = tree_path(file, base)
-        if any(is_within(path, each) for each in (*own, ".git")):
-            continue
-        if (top / path).is_file() and not tree.is_file(path):
-            notes.append(f'Git ignores {path}, so it may be secret and is left out. If you need it, add it to "files".')
-            continue
-        content = call.content if call.content is not None else _on_disk(top, path, notes)
-        if content is not None:
+        if path is None or not is_tracked(file):
+            why = "it is outside the project" if path is None else "git does not track it, and it may be secret"
+            notes.append(f'Left out {path or file}: {why}. If the case needs it, add it to "files".')
+        elif (content := call.content if call.content is not None else _on_disk(base, path, notes)) is not None:
             yield {"path": tree_path(file, start) if file.is_relative_to(start) else path, "content": content}
+
+
+def _in_a_command(call: Call, start: Path) -> Iterator[Call]:
+    """A shell command may read each file that it names, but for one that it redirects to."""
+    words = [quoted or bare for _, quoted, bare in _WORD.findall(str(call.input.get("command", "")))]
+    folder = start
+    for before, word in pairwise(words):
+        if before == "cd":
+            folder /= word
+        # Path's own methods raise on much that a command may hold.
+        files = [folder / name for name in glob.glob(word, root_dir=folder)]  # noqa: PTH207
+        files = [file for file in files if file.is_relative_to(start) and os.path.isfile(file)]  # noqa: PTH113
+        for file in files or [folder / word] * (before == "cat" and not word.startswith(("-", "<", ">"))):
+            yield Call("Write" if before.startswith(">") else "Read", {"file_path": str(file)})
 
 
 def _on_disk(top: Path, path: str, notes: list[str]) -> str | None:
@@ -136,17 +157,11 @@ def _on_disk(top: Path, path: str, notes: list[str]) -> str | None:
 def _mocks(calls: Sequence[Call], plugin: str, notes: list[str]) -> dict[str, dict[str, Any]]:
     mocks: dict[str, dict[str, Any]] = {}
     for call in calls:
-        if (name := _MCP_TOOL.fullmatch(call.name)) and call.result is not None:
+        if (name := _MCP_TOOL.fullmatch(call.name)) and call.result is None:
+            notes.append(f"Left out a call of {call.name}: the conversation does not hold its answer.")
+        elif name:
             answer = {"answer": call.result, "error": True} if call.failed else call.result
             tools = mocks.setdefault(name["server"].removeprefix(f"plugin_{plugin}_"), {})
             if tools.setdefault(name["tool"], answer) != answer:
                 notes.append(f"{call.name} gave several answers. Its mock always gives the first.")
     return mocks
-
-
-def _masked(value: Any) -> Any:
-    if isinstance(value, str):
-        return Mask()(value)
-    if isinstance(value, dict):
-        return {key: _masked(item) for key, item in value.items()}
-    return list(map(_masked, value)) if isinstance(value, list) else value
