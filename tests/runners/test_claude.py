@@ -170,9 +170,12 @@ def test_a_plugin_that_does_not_load_costs_nothing(repo, claude, run):
 
     ran = run("--jobs", 1)
 
-    assert ran.code == 3
-    assert "plugins/kit does not load" in ran.json["stopped"]
-    assert len(claude.requests) <= 1
+    [broken] = ran.json["breaks"]
+    assert (ran.code, broken["file"], "plugins/kit does not load" in broken["problem"]) == (1, MANIFEST, True)
+    repo.commit({})
+    repo.write({f"plugins/kit/{SKILL}": f"{SKILL_TEXT}More."})
+    assert "plugins/kit does not load" in run().json["stopped"]
+    assert claude.requests == []
 
 
 @pytest.mark.parametrize(

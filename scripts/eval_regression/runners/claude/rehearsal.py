@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.edit.breaks import INLINE_COMMAND, Break
-from eval_regression.edit.parts import Edit
-from eval_regression.edit.programs import hooks_of, is_invocable
+from eval_regression.edit.parts import Edit, Part
+from eval_regression.edit.programs import hooks_of, is_invocable, is_settings_file
 from eval_regression.errors import InputError
 from eval_regression.files import decoded
-from eval_regression.runners.base import Fault, RunnerOptions
+from eval_regression.runners.base import DoesNotLoad, Fault, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli
 from eval_regression.runners.claude.damage import AT_A_PROMPT, Damaged, damage
 from eval_regression.runners.claude.runner import ClaudeRunner
@@ -41,11 +41,11 @@ class _Offline(ClaudeCli):
 def rehearse(edit: Edit, cases: Sequence[Case], options: RunnerOptions) -> tuple[Break, ...]:
     """What starts on the old version and not on the new. It runs the version's hooks, as a trial would."""
     for first, *others in _scenes(edit, cases) if is_claude(options) and edit.old.files else ():
-        broken = _damage(edit.new, first, options)
+        broken = _damage(edit.new, first, options, edit)
         if (
             broken
-            and all(_damage(edit.new, each, options) for each in others)
-            and not _damage(edit.old, first, options)
+            and all(_damage(edit.new, each, options, edit) for each in others)
+            and not _damage(edit.old, first, options, edit)
         ):
             return (broken,)
     return ()
@@ -53,7 +53,7 @@ def rehearse(edit: Edit, cases: Sequence[Case], options: RunnerOptions) -> tuple
 
 def _scenes(edit: Edit, cases: Sequence[Case]) -> Iterator[list[str]]:
     """Prompts that must all fail. A hook may be meant to turn one of them away."""
-    if any(hook.event in AT_A_PROMPT for hook in hooks_of(edit.new)):
+    if _settings(edit) or any(hook.event in AT_A_PROMPT for hook in hooks_of(edit.new)):
         yield ["Please look at this project.", *(case.prompt for case in cases[:2])]
     for path in dict.fromkeys(part.hunk.path for part in edit.own):
         file = edit.new.files.get(path)
@@ -63,10 +63,16 @@ def _scenes(edit: Edit, cases: Sequence[Case]) -> Iterator[list[str]]:
             yield [f"/{skill_name(edit.new, folder) if name == SKILL_FILE else command}"]
 
 
-def _damage(version: Version, prompt: str, options: RunnerOptions) -> Break | None:
+def _settings(edit: Edit) -> list[Part]:
+    return [] if edit.new.checkout else [part for part in edit.own if is_settings_file(part.file)]
+
+
+def _damage(version: Version, prompt: str, options: RunnerOptions, edit: Edit) -> Break | None:
     with suppress(Fault, InputError):  # the trials will meet these too, and say what to do
         try:
             ClaudeRunner(_Offline(options.claude), options).attempt(version, Case("", "", prompt, ()))
         except Damaged as fault:
             return damage(version, fault.stream, certain=True)
+        except DoesNotLoad as fault:
+            return next((Break(part.file, part.start, str(fault)) for part in _settings(edit)), None)
     return None
