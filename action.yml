@@ -17,6 +17,9 @@ inputs:
   base:
     description: The branch or commit that the change started from. By default, that of the event.
     default: ""
+  intent:
+    description: What the change is meant to do. By default, the pull request's title and body, or else the commit messages.
+    default: ""
   args:
     description: More flags for `eval-regression run`, such as --blame, quoted as in a shell.
     default: ""
@@ -86,6 +89,7 @@ runs:
         INPUT_BASE: ${{ steps.prepare.outputs.base }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_MAX_COST_USD: ${{ inputs.max-cost-usd }}
+        INPUT_INTENT: ${{ inputs.intent }}
         INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key }}
         INPUT_CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.claude-code-oauth-token }}
       run: exec python3 "$GITHUB_ACTION_PATH/scripts/github-action" compare

@@ -239,3 +239,14 @@ def test_the_reports_folder_exists_after_an_early_error(github, branch):
     job = github.run(checkout(branch), base="no-such-branch")
 
     assert (job.code, Path(job.outputs["reports"]).is_dir()) == (2, True)
+
+
+def test_the_pull_requests_words_reach_the_drafter_as_data(github, branch, args, drafter):
+    reword_it(branch)
+    words = {"title": "--refactor $(touch owned)", "body": "It's so.\n::error::No"}
+    clone, args = checkout(branch), f"{args} {shlex.join(drafter.flags())}"
+
+    job = github.run(clone, {"pull_request": words}, args=args, base="origin/main")
+
+    assert (job.code, job.annotations) == (0, [])
+    assert [(each["intent"], each["refactor"]) for each in drafter.requests] == [("\n\n".join(words.values()), False)]

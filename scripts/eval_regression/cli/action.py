@@ -77,6 +77,7 @@ def compare() -> int:
     else:
         options = _options(*ours, f"--reports={workspace / 'reports'}", "--changed")
         options.total_budget = total
+    options.intent = options.intent or _input("intent") or _words_of_the_pull_request()
     try:
         return run.execute(options)
     finally:
@@ -92,6 +93,11 @@ def _base(repository: Repository) -> str:
 
 def _event() -> Any:
     return json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+
+
+def _words_of_the_pull_request() -> str:
+    request = _event().get("pull_request") or {}
+    return "\n\n".join(filter(None, (request.get("title"), request.get("body"))))
 
 
 def _options(*ours: str) -> argparse.Namespace:

@@ -9,7 +9,7 @@ _PLUGIN = "eval-regression"
 _NO_EVALS = """\
 Unless the person has already chosen, offer these with their prices, and wait for the answer.
 The prices are for a typical run of $0.58.
-1. Test this edit on drafted cases, which writes nothing to the skill. About 10 to 20 runs, or $6 to $12.
+1. Test this edit on drafted cases, which writes nothing to the skill. About 5 to 20 runs, or $3 to $12.
    Arguments: the same as before, with --draft
 2. Write a suite of up to 8 cases, each proven to catch the loss of a rule. About 40 runs, or $23.
    Arguments: init --steps, and the target

@@ -1,7 +1,8 @@
-"""A scripted stand-in for the model that reads an edit: it knows two changes, each by the words that mark it."""
+"""A scripted stand-in for the model that drafts cases. It knows two behaviours, each by the words that mark it."""
 
 import json
 import sys
+from typing import Any
 
 CHANGES = (
     ("added", "dated changelog", "meant", "Dates the changelog entry", "Get release 2.1 ready.", "Writes a date"),
@@ -10,16 +11,16 @@ CHANGES = (
 
 if __name__ == "__main__":
     request = json.load(sys.stdin)
-    guards = {each["text"]: each["id"] for each in request["assertions"]}
-    cases = [
-        {"part": part["id"], "kind": kind, "what": what}
-        | (
-            {"covered_by": guards[text]}
-            if text in guards
-            else {"prompt": prompt, "assertions": [{"type": "contains", "value": words, "text": text}]}
-        )
-        for part in request["parts"]
-        for side, words, kind, what, prompt, text in CHANGES
-        if words in part[side]
-    ]
+    guards = {each["text"]: {"covered_by": each["id"]} for each in request.get("assertions", ())}
+    cases: list[dict[str, Any]] = []
+    for side, words, kind, what, prompt, text in CHANGES:
+        case = guards.get(text) or {
+            "prompt": prompt,
+            "assertions": [{"type": "contains", "value": words, "text": text}],
+        }
+        if "parts" in request:
+            parts = (part["id"] for part in request["parts"] if words in part[side])
+            cases += [{"part": part, "kind": kind, "what": what, **case} for part in parts]
+        else:
+            cases += [{"rule": rule["id"], **case} for rule in request["rules"] if words in rule["text"]]
     print(json.dumps({"cases": cases}))

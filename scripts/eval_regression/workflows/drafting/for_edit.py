@@ -57,7 +57,7 @@ def with_intent(setup: Setup) -> Setup:
             places = sorted({setup.target.path or ".", *paths[:100]})
             log = ("log", "--no-merges", "--no-show-signature", "--format=%B", f"{setup.base}..HEAD")
             intent = repository.git("--literal-pathspecs", *log, "--", *places).strip()
-    intent = "" if choices.refactor else Mask()(intent)[:_INTENT_CHARACTERS]
+    intent = "" if choices.refactor else Mask()(intent)[:_INTENT_CHARACTERS].encode(errors="replace").decode()
     return replace(setup, choices=replace(choices, intent=intent or None))
 
 
