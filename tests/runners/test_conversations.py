@@ -71,10 +71,10 @@ def test_a_played_user_answers_a_question_tool_and_never_sees_the_assertions(com
 
 
 def test_claude_calls_a_mock_and_follow_ups_share_its_session(compare, claude):
-    call = {"tool": "mcp__tracker__get_issue", "input": {"id": 7}}
+    call = {"tool": "mcp__tracker__issues_get", "input": {"id": 7}}
     claude.rules += [{"steps": [call, {"text": "Found."}, lambda body: {"text": tool_results(body)[0][1]}]}]
     checks = [contains("Issue 7 is open", turn=2), {"type": "tool_used", "tool": call["tool"]}]
-    mocks = {"tracker": {"get_issue": "Issue {{input.id}} is open"}}
+    mocks = {"tracker": {"issues.get": "Issue {{input.id}} is open"}}
 
     assert passes(compare({"mocks": mocks, "follow_ups": ["And?"], "assertions": checks})) == [1, 1]
 

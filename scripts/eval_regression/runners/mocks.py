@@ -10,6 +10,7 @@ from eval_regression.codec import encode
 from eval_regression.edit.programs import declared_servers
 from eval_regression.runners.base import Fault, PassingFault
 from eval_regression.runners.claude.stream import Stream
+from eval_regression.suite.checks import as_tool_name
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.suite.model import Case, MockTool
 from eval_regression.trial import ToolCall, Transcript, Usage
@@ -37,7 +38,9 @@ class MockServers:
     @property
     def tools(self) -> tuple[str, ...]:
         """As the agent calls them."""
-        return tuple(f"mcp__{name}__{mock.name}" for name, mocks in self._servers.items() for mock in mocks)
+        return tuple(
+            f"mcp__{name}__{as_tool_name(mock.name)}" for name, mocks in self._servers.items() for mock in mocks
+        )
 
     def require_offered(self, stream: Stream, usage: Usage) -> None:
         """Claude Code goes on without a server that did not start, and the version would get the blame."""
