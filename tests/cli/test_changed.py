@@ -42,7 +42,8 @@ def test_a_plugin_is_split_by_skill_unless_it_has_evals_of_its_own(repo, cli):
     repo.write({"skills/alpha/SKILL.md": "Do more."})
     assert paths(cli("changed", "--json")) == ["skills/alpha"]
     repo.write({"agents/helper.md": "Shared by both."})
-    assert paths(cli("changed", "--json")) == ["skills/alpha", "skills/omega"]
+    assert paths(cli("changed", "--json")) == ["skills/alpha"]
+    assert paths(cli("changed", "--json", "--wide")) == ["skills/alpha", "skills/omega"]
     repo.write({"evals/evals.json": SUITE})
     assert paths(cli("changed", "--json")) == ["."]
 

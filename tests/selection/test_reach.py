@@ -16,8 +16,8 @@ MANIFEST = {".claude-plugin/plugin.json": {"name": "kit", "version": "1"}}
 TONE = "skills/_shared/tone.md"
 
 
-def selected(cli):
-    return {each["name"]: each["reasons"] for each in cli("changed", "--json").json["targets"]}
+def selected(cli, *flags):
+    return {each["name"]: each["reasons"] for each in cli("changed", "--json", *flags).json["targets"]}
 
 
 def test_a_file_that_nothing_names_selects_nothing_and_spoils_no_cache(release, agent, cli):
@@ -27,7 +27,7 @@ def test_a_file_that_nothing_names_selects_nothing_and_spoils_no_cache(release, 
     release.write({"README.md": "New.", ".claude-plugin/plugin.json": {"name": "kit", "version": "2"}})
 
     assert "0 run" in (again := cli("run", *agent.flags()).out)
-    assert "No skill reads .claude-plugin/plugin.json, README.md." in again
+    assert "No instructions point at .claude-plugin/plugin.json, README.md." in again
     release.write({SKILL: SKILL_TEXT, "testing/release/evals/evals.json": CASES[1:]})
     assert selected(cli) == {}
 
@@ -137,13 +137,13 @@ def generated_plugin(rng):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_whatever_an_agent_could_read_selects_the_skill_and_misses_its_cache(repo, seed):
+def test_whatever_an_agent_could_read_is_given_to_the_skill_and_misses_its_cache(repo, seed):
     files, links = generated_plugin(rng := random.Random(seed))
     repo.commit(files)
     edited = rng.sample(sorted(links), 3)
     for path in edited:
         repo.write({path: f"{files[path]}More.\n"})
-        with opened_edit(repo.path, None) as edit:
+        with opened_edit(repo.path, None, wide=True) as edit:
             for name in (f"s{n}" for n in range(4)):
                 read = [f"kit/skills/{name}/SKILL.md"]
                 for each in read:
@@ -170,4 +170,4 @@ def test_a_call_of_another_skill_is_told_from_a_page_or_a_tag(release, cli, line
     release.commit({**MANIFEST, SKILL: SKILL_TEXT + line, "skills/ship/SKILL.md": SKILL_TEXT})
     release.write({"skills/ship/SKILL.md": f"{SKILL_TEXT}- Smile."})
 
-    assert ("release" in selected(cli)) == calls
+    assert ("release" in selected(cli, "--wide")) == calls

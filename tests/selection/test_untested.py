@@ -1,5 +1,7 @@
 """What no trial exercised is named, and then nothing says "safe to commit"."""
 
+import json
+
 import pytest
 
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, reword_it
@@ -63,13 +65,6 @@ def test_each_part_of_the_edit_is_tested_or_named(release, agent, cli, before, a
     assert (ran.code, subjects(ran)) == (0, expected)
 
 
-def test_a_trigger_case_covers_the_description(release, agent, cli):
-    release.commit({SUITE: [*CASES, {"id": 3, "prompt": "Cut 2.0.", "should_trigger": True}]})
-    release.replace(SKILL, "cut a", "ship a")
-
-    assert subjects(cli("run", "release", "--json", *agent.flags())) == []
-
-
 def test_a_submodule_that_is_edited_or_moved_on_is_named(release, agent, cli):
     inner = Repo(release.path / "skills/release/vendor")
     inner.commit({"rules.md": "One."})
@@ -89,7 +84,9 @@ def test_a_plugin_names_its_edited_skill_that_has_no_evals(release, agent, cli):
     reword_it(release)
     release.write({"skills/bare/SKILL.md": f"{SKILL_TEXT}More.\n"})
 
-    assert subjects(cli("run", "kit", "--json", *agent.flags())) == ["skills/bare"]
+    loaded = json.dumps({"loaded": [SKILL]})
+
+    assert subjects(cli("run", "kit", "--json", *agent.flags(f"echo '{loaded}' >$EVAL_TRACE_FILE"))) == ["skills/bare"]
 
 
 def test_a_script_that_the_agent_may_not_run_is_named(release, claude, cli):

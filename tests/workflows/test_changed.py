@@ -52,7 +52,7 @@ def test_its_trials_serve_a_repeat_blame_accept_and_report(two, agent, cli):
     assert cli("blame", "release", "--json", *agent.flags()).json["culprits"][0]["hunks"][0]["file"] == SKILL
     assert len(agent.calls) == first["runs"]["executed"]
     assert "blame skills/release" in again.out
-    assert "No skill reads README.md." in again.out
+    assert "No instructions point at README.md." in again.out
     assert verdicts(cli("report", first["iteration_dir"], "--json").json) == verdicts(first)
 
     cli("run", "--changed", *agent.flags())

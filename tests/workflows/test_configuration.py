@@ -95,7 +95,7 @@ def test_the_project_cannot_widen_its_own_rights(repo, claude, cli, tmp_path, sc
     assert not any("assertions" in text for each in claude.requests for _, text in tool_results(each["body"]))
     untested = {each["subject"].split()[0] for each in ran.json["untested"]}
     assert untested >= {"permissions", "env", ".mcp.json", "permissionMode"}
-    assert ("hooks" in untested) != scaffold
+    assert ("hook in .claude/settings.json" in str(ran.json["untested"])) != scaffold
 
 
 def test_a_trial_works_in_a_copy_with_the_working_code_and_no_way_back(repo, agent, cli, tmp_path):

@@ -17,14 +17,14 @@ EXAMPLE = "changed --base main"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, "what to compare", "base")
+    add_flags(parser, "what to compare", "base", "wide")
     add_flags(parser, "output", "workspace", "json")
 
 
 def execute(options: argparse.Namespace) -> int:
     with Repository(Path.cwd()) as repository:
         apply_config(options, repository.root)
-        touched = touched_since(repository, options.base or "HEAD", options.workspace)
+        touched = touched_since(repository, options.base or "HEAD", options.workspace, bool(options.wide))
         if not (options.base or touched.testable or touched.without_evals):
             repository.refuse_idle_gate()
         reasons = {each.target: list(each.reasons.values()) for each in touched.edit.reached}
@@ -41,7 +41,7 @@ def execute(options: argparse.Namespace) -> int:
     for target in touched.without_evals:
         note(f"{target.name if target.path == PROJECT else target.path or '.'} is affected too, but has no evals.")
     if unreached:
-        note(f"No skill reads {some(unreached)}.")
+        note(f"No instructions point at {some(unreached)}.")
     if not touched.testable:
         note(f"No target with evals has changed since {touched.base[:7]}.")
     return Exit.OK

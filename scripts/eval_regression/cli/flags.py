@@ -93,6 +93,7 @@ FLAGS = {
     "tag": Flag("only cases with this tag or category; may be repeated", "TAG", repeats=True, in_config=False),
     "depth": Flag("stop the agent at its first decision, or let it finish", "decide|full", one_of("decide", "full")),
     "workspace": Flag("where results and the trial cache go", "DIR"),
+    "wide": Flag("select every target that would be given a changed file, even if it does not point at it"),
     "runs": Flag("first runs of each case on each version (default 1)", "N", count),
     "no-confirm": Flag("believe every change of result, with no further runs"),
     "thorough": Flag("spend about three times the runs, to find partial breaks"),

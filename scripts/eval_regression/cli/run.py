@@ -9,8 +9,7 @@ from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct
 from eval_regression.cli.outputs import add_output_flags, read_gate
 from eval_regression.cli.parsing import COMMON, flag_group
 from eval_regression.errors import InputError
-from eval_regression.selection.choices import edits_several, starting_folder
-from eval_regression.selection.edit import opened_edit
+from eval_regression.selection.choices import chosen_edit, edits_several
 from eval_regression.selection.setup import Setup, set_up_alone
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.drafting.for_edit import with_intent
@@ -32,6 +31,7 @@ def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     flag_group(parser, COMMON).add_argument(
         "--changed", action="store_true", help="test every target that the change reaches"
     )
+    add_flags(parser, "what to compare", "wide")
     add_flags(parser, "drafting", "draft", "intent", "refactor", "draft-cases", "draft-command")
     add_flags(parser, "verdict", "runs", "no-confirm", "thorough", "alpha", "confirm-improvements")
     add_flags(parser, "gates", "fail-on", "max-cost-increase", "no-record")
@@ -58,7 +58,7 @@ def conduct_comparison(options: argparse.Namespace, adapted: Callable[[Stages], 
         job = adapted(Stages(setup, policy, gate, not options.no_record, options.blame))
         return replace(job, setup=with_intent(job.setup))
 
-    with opened_edit(starting_folder(choices.target), choices.base, choices.workspace) as edit:
+    with chosen_edit(choices) as edit:
         if options.changed or edits_several(edit, choices):
             plan = plan_change(edit, choices, stages, _policy(options), gate, options.total_budget)
         else:

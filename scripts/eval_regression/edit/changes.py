@@ -40,8 +40,15 @@ def files_in_reach(version: Version, skill: str | None) -> frozenset[str]:
 
 
 def affected_skills(old: Version, new: Version) -> set[str]:
-    """The folders of the skills that an edit to their plugin can affect."""
-    return {skill for skill in skills_of(new) if _digest(_Same.of(old), skill) != _digest(_Same.of(new), skill)}
+    """The folders of a plugin's skills that hold a changed file or point at one."""
+
+    def held(version: Version, skill: str) -> dict[str, File]:
+        tree, staged = _laid_out(_Same.of(version))
+        folder = version.repository_path(version.renamed.get(skill, skill))
+        paths = pointed(tree, folder, version.root, version.also)
+        return {staged[path]: version.files[staged[path]] for path in paths if not path.endswith(PLUGIN_FILE)}
+
+    return {skill for skill in skills_of(new) if held(old, skill) != held(new, skill)}
 
 
 def reach_digest(version: Version, case: Case) -> str:

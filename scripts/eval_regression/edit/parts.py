@@ -9,11 +9,11 @@ from functools import cached_property
 from eval_regression.codec import digest
 from eval_regression.edit.changes import files_that_matter
 from eval_regression.edit.hunks import Hunk, Kind, file_hunks, split_lines, undo
-from eval_regression.edit.programs import is_invocable, is_settings_file
+from eval_regression.edit.programs import is_invocable
 from eval_regression.files import PROSE, decoded, is_binary
 from eval_regression.tree import File, is_within
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import skills_of, working_settings
+from eval_regression.versions.manifests import is_settings_file, skills_of, working_settings
 from eval_regression.versions.version import ChangedFile, Version
 
 _CREDITS = {"version", "license", "author", "metadata", "compatibility"}

@@ -5,20 +5,25 @@ This is the evidence on which a target is selected. What its trials are given is
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from eval_regression.edit import references
-from eval_regression.edit.reach import Also, Step, active_files, files_at, named_by, offered_files, reach, unnamed_files
-from eval_regression.edit.references import Source, matches
-from eval_regression.files import PROSE
+from eval_regression.edit.reach import Also, Step, active_files, files_at, named_by, offered_files, unnamed_files
+from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, matches
+from eval_regression.files import PROSE, decoded
+from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.tree import Tree, is_within, per_tree, relative
+from eval_regression.versions.manifests import is_server_file, is_settings_file
 
 _PLUGIN_ROOT = re.compile(r"(?:\$|<|\{|%)[\w{ -]{0,20}plugin[ _-]?(?:root|dir)[^/\\\s]{0,20}", re.IGNORECASE)
-_FINDS_ITSELF = ("__file__", "__dirname", "import.meta", "BASH_SOURCE", "dirname", "PSScriptRoot", "sys.path")
+_OWN_PLACE = ("__file__", "__dirname", "import.meta", "bash_source", "psscriptroot", "$0", "${0")
 WAYS_OUT = ("../", "..\\", "/skills/", *(f"plugin{gap}{end}" for gap in ("", *" _-") for end in ("root", "dir")))
-WAYS_OUT += tuple(word.lower() for word in _FINDS_ITSELF)
+WAYS_OUT += _OWN_PLACE
 """Outside a project, a skill's file can point beyond the skill only with one of these, in any case."""
+_NAMED = "named by"
+_MOST_NAMES = 12
+_ASSIGNED = re.compile(r"\s*(?:(?:const|let|var|local|export|readonly) )?\$?(\w+)(?:: *\w+)? ?=")
 
 _FOR_PEOPLE = re.compile(
     r"(^|/)(readme|changelog|changes|license|licence|notice|contributing|code_of_conduct)(\.[a-z.-]+)?$"
@@ -33,18 +38,18 @@ def pointed(tree: Tree, path: str, root: str, also: Also) -> dict[str, Step]:
 
     What a plugin loads for every skill, such as a hook, belongs to the plugin alone.
     """
-    if root == PROJECT:
-        return reach(tree, path, root, also)  # a project's reach is strict already
     main = path if tree.is_file(path) else posixpath.join(path, SKILL_FILE)
     mains = offered_files(tree, root) if path == root else [main] if tree.is_file(main) else []
-    shared = pointed_by_plugin(tree, root) if path == root else {}
+    if path == PROJECT:  # only its suite can show what its skills, agents and commands do to the whole
+        mains = [*mains, *files_at(tree, f"{root}/agents")] if find_suites(tree, path) else []
+    shared = pointed_by_plugin(tree, root) if root in (path, PROJECT) else {}
     return shared | unnamed_files(tree, mains, root, also) | _followed(tree, mains, root, Step())
 
 
 @per_tree
 def pointed_by_plugin(tree: Tree, root: str) -> dict[str, Step]:
-    """What is loaded whichever skill is in use, and what that points at."""
-    return _followed(tree, active_files(tree, root), root, Step("loaded with the plugin"))
+    """What a plugin or the project loads whichever skill is in use, and what that points at."""
+    return _followed(tree, active_files(tree, root), root, Step("" if root == PROJECT else "loaded with the plugin"))
 
 
 def _followed(tree: Tree, starts: Sequence[str], root: str, step: Step) -> dict[str, Step]:
@@ -53,12 +58,21 @@ def _followed(tree: Tree, starts: Sequence[str], root: str, step: Step) -> dict[
     found = dict.fromkeys([*starts, *own], step)
     pending = list(found)
     for file in pending:  # it grows as we go
-        further = [each for each in pointers(tree, file, "leaving" if file in own else "") if each not in found]
-        if further and (file not in own or is_instruction(tree, file, root)):
-            found |= dict.fromkeys(further, Step("named by", file))
-            # Another skill answers for what it names itself.
-            pending += (each for each in further if posixpath.basename(each) != SKILL_FILE)
+        if root == PROJECT:
+            further = {path: kind.wording for path, (kind, _) in named_by(tree, file, root).items()}
+        else:
+            further = dict.fromkeys(pointers(tree, file, "leaving" if file in own else ""), _NAMED)
+        new = {path: Step(wording, file) for path, wording in further.items() if path not in found}
+        if new and (file not in own or is_instruction(tree, file, root)):
+            found |= new
+            in_project = root == PROJECT or project_of(Source(tree, file).skill or "") is not None
+            pending += (path for path, how in new.items() if how.wording != _NAMED or _leads_on(path, in_project))
     return found
+
+
+def _leads_on(path: str, in_project: bool) -> bool:
+    """Another skill answers for what it names itself. A README, or a project's docs and tests, name everything."""
+    return not (EVERYDAY.fullmatch(posixpath.basename(path)) or (in_project and is_for_people(path, "")))
 
 
 def is_for_people(path: str, root: str) -> bool:
@@ -82,13 +96,24 @@ def project_of(skill: str) -> str | None:
 def pointers(tree: Tree, path: str, only_leaving: str = "") -> list[str]:
     """The files that one file points at. With `only_leaving`, those inside its own skill may be left out."""
     source = Source(tree, path)
-    if not (path.endswith((*PROSE, ".json")) or source.is_script):
+    project = None if source.skill is None else project_of(source.skill)
+    is_read = path.endswith((*PROSE, *SCRIPTS)) or is_server_file(path) or is_settings_file(path)
+    content = tree.text(path) if is_read or "." not in posixpath.basename(path) else b""
+    is_narrow = bool(only_leaving) and project is None
+    text = "\n".join(_lines_with(content, WAYS_OUT)) if is_narrow or not content else source.text
+    is_script = path.endswith(SCRIPTS) or content.startswith(b"#!")
+    if not (text and (is_read or is_script)):
         return []
-    text, project = source.text, None if source.skill is None else project_of(source.skill)
-    if only_leaving and project is None:
-        pieces = [text] if source.is_script else text.split("\n")
-        text = "\n".join(each for each in pieces if any(map(each.lower().__contains__, WAYS_OUT)))
-    places = set(_places(source, _with_plugin_root(source, text), project)) - set(source.folders) if text else ()
+    near = {source.folders[0], source.skill, source.plugin if path.endswith(PLUGIN_FILE) else None}
+    mentions = _mentions(_with_plugin_root(source, text), is_script)
+    places = set(_places(source, mentions, [each for each in near if each is not None]))
+    if project is not None:  # a folder such as `src/` is where the user works
+        places |= set(
+            filter(tree.is_file, _places(source, (each for each in mentions if "*" not in each[1:]), [project]))
+        )
+    if is_script:
+        above = [each for each in source.folders if is_within(each, source.plugin or "")]
+        places |= set(_places(source, _mentions(_built_on_own_place(content), True), above))
     return sorted({file for place in places for file in files_at(tree, place)})
 
 
@@ -108,26 +133,47 @@ def _with_plugin_root(source: Source, text: str) -> str:
     return _PLUGIN_ROOT.sub(" " + posixpath.relpath(f"/{plugin}", f"/{source.folders[0]}"), text)
 
 
-def _places(source: Source, text: str, project: str | None) -> Iterator[str]:
-    tree, is_manifest = source.tree, source.path.endswith(PLUGIN_FILE)
-    near = {source.folders[0], source.skill, source.plugin if is_manifest else None}
-    # A script that finds its own folder may go up from there in ways that no pattern shows.
-    climbs = source.is_script and any(word in text for word in _FINDS_ITSELF)
-    far = [each for each in source.folders if is_within(each, source.plugin or "")] if climbs else []
-    modules = references.modules_in(text, source.is_script)
-    for mention in {*references.mentions_in(text), *references.unusual_paths(text), *modules}:
-        path = mention.removeprefix("*/")
+def _lines_with(content: bytes, words: Sequence[str]) -> list[str]:
+    whole, starts = content.lower(), set()
+    for word in map(str.encode, words):
+        end = 0
+        while (at := whole.find(word, end)) >= 0:
+            end = whole.find(b"\n", at) + 1 or len(whole)
+            starts.add((whole.rfind(b"\n", 0, at) + 1, end))
+    return [decoded(content[start:end]) for start, end in sorted(starts)]
+
+
+def _built_on_own_place(content: bytes) -> str:
+    """The lines of a script that build a path from where the script lies. Its imports may then start there too."""
+    found = _lines_with(content, _OWN_PLACE)
+    names: set[str] = set()
+    for line in found:  # it grows as we go
+        if (assigned := _ASSIGNED.match(line)) and assigned[1] not in names and len(names) < _MOST_NAMES:
+            names.add(assigned[1])
+            uses = re.compile(rf"\b{assigned[1]}\b").search
+            found += filter(uses, _lines_with(content, [assigned[1].lower()]))
+    return "\n".join(
+        [*found, *(_lines_with(content, ["import "]) if any("sys.path" in each for each in found) else ())]
+    )
+
+
+def _mentions(text: str, is_script: bool) -> set[str]:
+    return {*references.mentions_in(text), *references.unusual_paths(text), *references.modules_in(text, is_script)}
+
+
+def _places(source: Source, mentions: Iterable[str], starts: Sequence[str]) -> Iterator[str]:
+    """The files and folders. A pattern or a folder that takes in whole skills tells where skills lie, and no more."""
+    tree = source.tree
+    for path in {mention.removeprefix("*/") for mention in mentions}:
         if not references.may_exist(tree, path) or ("*" in path and not re.match(r"\.\./|[^*]*\w/", path)):
             continue
-        found = [each for start in near if start is not None for each in matches(tree, start, path)]
+        found = [each for start in starts for each in matches(tree, start, path)]
         if installed := references.INSTALLED.search(path):
             found += [each for shelf in source.shelves for each in matches(tree, shelf, installed[1])]
-        if project is not None:  # a folder such as `src/` is where the user works
-            found += (each for each in matches(tree, project, path) if "*" not in path and tree.is_file(each))
-        if mention != path or mention in modules:
-            found += (each for start in far for each in matches(tree, start, path) if not is_for_people(each, start))
-        is_placeholder = "*/" in path and "*/" not in text  # as in `../<name>/SKILL.md`, which means no one skill
-        yield from (each for each in found if not (is_placeholder and Source(tree, f"{each}/").skill is not None))
+        for place in set(found).difference(source.folders):
+            files = [place] if "*" in path and tree.is_file(place) else tree.walk(place)
+            if not any(file.endswith(SKILL_FILE) for file in files):
+                yield place
 
 
 @per_tree

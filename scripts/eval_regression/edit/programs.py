@@ -67,14 +67,6 @@ def hooks_of(version: Version) -> Iterator[Hook]:
                     yield Hook(version.repository_path(path), str(event), matcher, command, "if" in hook)
 
 
-def is_settings_file(path: str) -> bool:
-    """Whether Claude Code applies the JSON file at this path of the repository, so that no model reads it."""
-    return (
-        re.search(r"(^|/)(\.claude-plugin/plugin|hooks/[^/]*hooks|\.claude/settings(\.local)?)\.json$", path)
-        is not None
-    )
-
-
 def is_invocable(path: str) -> bool:
     """Whether Claude Code knows the Markdown file by a name."""
     *folders, name = path.split("/")

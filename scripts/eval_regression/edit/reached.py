@@ -1,21 +1,22 @@
-"""The targets that an edit reaches, and why."""
+"""The targets that an edit selects, and why."""
 
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from eval_regression.edit.changes import chooses_a_skill
 from eval_regression.edit.dangling import Dangling, dangling
-from eval_regression.edit.mentions import leading_to
-from eval_regression.edit.reach import OWN_FOLDER, Step, active_files, listing, offered_files, reach
+from eval_regression.edit.pointers import WAYS_OUT, is_for_people, pointed, pointed_by_plugin, project_of
+from eval_regression.edit.reach import OWN_FOLDER, Step, listing, offered_files, reach
 from eval_regression.edit.unnamed import configured, unnamed
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills, find_suites
-from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, ancestors, entries_of, is_plugin, is_skill
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, entries_of, is_plugin, is_skill
 from eval_regression.suite.load import load_suite
 from eval_regression.tree import Tree, is_within, relative
 from eval_regression.versions.git import GitTree, changed_paths
-from eval_regression.versions.manifests import working_settings
+from eval_regression.versions.manifests import is_server_file, working_settings
 from eval_regression.versions.targets import Moves, Target, all_targets, targets_among
 from eval_regression.versions.withheld import is_withheld
 
@@ -27,26 +28,28 @@ class Reached:
     """By changed file, such as "shared/tone.md, named by references/guide.md"."""
 
 
-@dataclass(frozen=True)
 class EditReach:
-    before: GitTree
-    now: GitTree
-
-    @cached_property
-    def differing(self) -> list[str]:
-        return changed_paths(self.before, self.now)
-
-    @cached_property
-    def changed(self) -> list[str]:
+    def __init__(self, before: GitTree, now: GitTree, wide: bool = False, drafting: bool = False) -> None:
+        """A `wide` one selects every target that would be given a changed file, and not only those that point at it."""
+        self.before, self.now, self._wide, self._drafting = before, now, wide, drafting
+        self.differing = changed_paths(before, now)
+        self.changed = [
+            path for path in self.differing if not is_withheld(now if path in now.entries else before, path)
+        ]
         """The files that differ, less suites and our own results."""
-        paths = self.differing
-        return [path for path in paths if not is_withheld(self.now if path in self.now.entries else self.before, path)]
+        self._gone = {path for path in self.changed if path not in now.entries or path in before.links}
+        self._moves, self._moved = Moves(before, now), set[str]()
+        self.served: set[str] = set()
+        """The changed files of a plugin's servers, which no trial starts. Like the next, it is filled by `reached`."""
+        self.folded: list[Target] = []
+        """The agents and commands without a suite that go with a skill of their plugin."""
+        self._offers: dict[str, list[str]] = {}
 
     @cached_property
     def reached(self) -> list[Reached]:
         """Each skill by itself, or its plugin instead where that has a suite of its own."""
         by_root: dict[str, list[Reached]] = {}
-        for target in self._suspects():
+        for target in self._suspects() if self.changed else ():
             by_root.setdefault(target.root, []).append(Reached(target, self._reasons(target)))
         found = [each for _, group in sorted(by_root.items()) for each in self._chosen(group)]
         others = {path for each in found if each.target.path != PROJECT for path in each.reasons}
@@ -54,96 +57,129 @@ class EditReach:
 
     @cached_property
     def unreached(self) -> list[str]:
-        """The changed files that no target reads."""
-        read = {path for each in self.reached for path in each.reasons}
-        return [path for path in self.changed if path not in read and path not in self._moved]
+        """The changed files that selected nothing."""
+        selecting = {path for each in self.reached for path in each.reasons}
+        return [path for path in self.changed if path not in selecting and path not in self._moved]
 
-    @cached_property
+    @property
     def removed(self) -> list[str]:
         """The files that are gone, and did not only move with their target."""
-        read = {path for each in self.reached for path in each.reasons}
-        return sorted(path for path in read.union(self.unreached) if path not in self.now.entries)
+        selecting = {path for each in self.reached for path in each.reasons}
+        return sorted(path for path in selecting.union(self.unreached) if path not in self.now.entries)
 
     @cached_property
     def dangling(self) -> list[Dangling]:
-        """In the files that the reached targets read."""
-        now = self.now
-        read = {file for each in self.reached for file in reach(now, each.target.path, each.target.root, {})}
-        removes = any(path not in now.entries for path in self.changed)
-        return list(dangling(self.before, now, read if removes else read & self._changed))
+        """In the files that the selected targets read."""
+        read = {file for each in self.reached for file in self._files(self.now, each.target)}
+        return list(dangling(self.before, self.now, read if self._gone else read.intersection(self.changed)))
+
+    def _files(self, tree: Tree, target: Target) -> dict[str, Step]:
+        if self._wide:
+            return reach(tree, target.path, target.root, unnamed(self.now))
+        if target.is_plugin and not (is_skill(self.now, target.path) or find_suites(self.now, target.path)):
+            return pointed_by_plugin(tree, target.root)  # its skills answer for themselves
+        return pointed(tree, target.path, target.root, unnamed(self.now))
 
     def _chosen(self, group: list[Reached]) -> Iterator[Reached]:
         whole = next((each for each in group if each.target.is_plugin or each.target.path == PROJECT), None)
         parts = [each for each in group if each is not whole and self._counts(each)]
-        if whole is None:
-            yield from parts
-        elif whole.reasons and find_suites(self.now, whole.target.path):
+        if whole and whole.reasons and find_suites(self.now, whole.target.path):
             yield whole
             yield from (each for each in parts if each.target.form and find_suites(self.now, each.target.path))
         else:
-            yield from parts
-            covered = {path for part in parts for path in part.reasons}
-            if left := {path: reason for path, reason in whole.reasons.items() if path not in covered}:
-                yield replace(whole, reasons=left)
+            yield from self._sharing_out(whole, parts) if whole else parts
+
+    def _sharing_out(self, whole: Reached, parts: list[Reached]) -> Iterator[Reached]:
+        """What has no suite in a plugin, such as a hook, is tested once, with one of its skills."""
+        root, left = whole.target.root, whole.reasons
+        if whole.target.is_plugin and not (self._wide or is_skill(self.now, root)):
+            self.served |= {
+                path for path, why in left.items() if is_server_file(path) or is_server_file(why.split()[-1])
+            }
+            left = {path: why for path, why in left.items() if path not in self.served}
+            if not (self._drafting or all(each.target.form for each in parts)):
+                bare = [each for each in parts if each.target.form and not find_suites(self.now, each.target.path)]
+                left |= {path: why for each in bare for path, why in each.reasons.items()}
+                parts = [each for each in parts if each not in bare]
+                self.folded += (each.target for each in bare)
+            if left and (tester := self._tester(root, parts, left)):
+                parts = [
+                    replace(tester, reasons=left | tester.reasons),
+                    *(each for each in parts if each is not tester),
+                ]
+        yield from sorted(parts, key=lambda each: each.target.path)
+        covered = {path for each in parts for path in each.reasons}
+        yield replace(whole, reasons={path: why for path, why in left.items() if path not in covered})
+
+    def _tester(self, root: str, parts: Sequence[Reached], files: Collection[str]) -> Reached | None:
+        """A skill with a suite, if any has one: the one that names one of the files, or else one that runs anyway."""
+        now, selected = self.now, {each.target.path: each for each in parts}
+        if {path for each in parts if find_suites(now, each.target.path) for path in each.reasons}.issuperset(files):
+            return None
+        names = [posixpath.basename(path).partition(".")[0].encode(errors="replace") for path in files]
+
+        def rank(skill: str) -> tuple[bool, ...]:
+            text = now.text(posixpath.join(skill, SKILL_FILE))
+            return bool(find_suites(now, skill)), any(name in text for name in names), skill in selected
+
+        skills = [skill for skill in find_skills(now, root) if skill in selected or find_suites(now, skill)]
+        best = targets_among(now, now.repository.root, sorted(skills, key=rank, reverse=True)[:1])
+        return selected.get(best[0].path, Reached(best[0], {})) if best else None
 
     def _counts(self, part: Reached) -> bool:
         """An agent or a command without a suite is worth a mention only when its own file has changed."""
         target = part.target
-        if target.form and not find_suites(self.now, target.path):
+        if target.form and part.reasons and not find_suites(self.now, target.path):
             return target.path in part.reasons
         return bool(part.reasons)
 
     def _own_part(self, each: Reached, others: set[str]) -> Reached:
-        """Likewise, a project without a suite does not answer for its skills."""
+        """Likewise, a project without a suite does not answer for its skills, or for a README that it only names."""
         if each.target.path != PROJECT or find_suites(self.now, PROJECT):
             return each
         own = each.reasons.keys() - others - {".mcp.json"}  # which no trial could test, with a suite or without
+        own -= {path for path in own if is_for_people(path, "") and ", named by " in each.reasons[path]}
         return replace(each, reasons={path: why for path, why in each.reasons.items() if path in own})
 
     def _suspects(self) -> list[Target]:
-        """The targets that the edit may reach, in the order of their paths."""
-        now = self.now
-        if not self.changed:
-            return []
-        leading = leading_to(self.before, now, self.changed)
-        if leading is None or configured(now):
-            targets = all_targets(now, now.repository.root)
+        """The targets that the edit may select, found without reading every skill. One too many is harmless."""
+        now, top = self.now, self.now.repository.root
+        if self._wide or configured(now):
+            targets = all_targets(now, top)
         else:
-            places = {place for path in leading for place in (path, *ancestors(path))}
-            plugins = (place for place in places if is_plugin(now, place))
-            for root in [
-                PROJECT,
-                *(root for root in plugins if self._new_offers(root) or self._touches_all(root, leading)),
-            ]:
-                places |= {root, *entries_of(now, root), *(() if root == PROJECT else find_skills(now, root))}
-            targets = targets_among(now, now.repository.root, {*places, *now.read_in_trials})
-        return [each for each in targets if not each.form or self._may_count(each)]
+            in_projects = (path for path in now.ending(SKILL_FILE) if project_of(posixpath.dirname(path)) is not None)
+            places = {PROJECT, *now.read_in_trials, *_around([*self.changed, *now.unseen, *now.links, *in_projects])}
+            leaving = _around(now.mentioning(WAYS_OUT))
+            if idle := {place for place in leaving - places if is_plugin(now, place)}:  # only `..` leads out of these
+                idle -= _around(now.mentioning(["../..", "..\\..", "}/..", "ROOT/.."]))
+            places |= {place for place in leaving if idle.isdisjoint((place, *ancestors(place)))}
+            for root in [PROJECT, *(place for place in places if is_plugin(now, place))]:
+                places |= {*entries_of(now, root), *(find_skills(now, root) if self._new_offers(root) else ())}
+            targets = targets_among(now, top, places)
+        return [each for each in targets if each.kind.marker or self._may_count(each)]
 
     def _may_count(self, target: Target) -> bool:
-        if target.path in self._changed or find_suites(self.now, target.path):
-            return True
-        outside_skills = (not any(is_skill(self.now, each) for each in ancestors(path)) for path in self.changed)
-        return target.path == PROJECT and any(outside_skills)
-
-    def _touches_all(self, root: str, leading: set[str]) -> bool:
-        return any(not leading.isdisjoint(active_files(tree, root)) for tree in (self.before, self.now))
+        """A single file needs a suite, or else an edit of its own. A page in `docs/skills/` is no skill."""
+        is_edited = target.path in self.changed and not is_for_people(target.path, target.root if target.form else "")
+        return target.path == PROJECT or is_edited or bool(find_suites(self.now, target.path))
 
     def _reasons(self, target: Target) -> dict[str, str]:
-        former, also = self._moves.former(target), unnamed(self.now)
-        new = _Reading(self.now, target, reach(self.now, target.path, target.root, also))
-        old = _Reading(
-            self.before, former or target, reach(self.before, former.path, former.root, also) if former else {}
-        )
-        reasons: dict[str, str] = {}
-        for name in {**new.files, **old.files}:
-            if not _same(old, new, name):
-                reasons |= old.reason(name) | new.reason(name)
-            else:
-                self._moved.update((old.files[name], new.files[name]) if old.files[name] != new.files[name] else ())
-        # What has only entered or left the reach is no reason: the edit that named it is.
-        reasons = {path: reason for path, reason in reasons.items() if path in self._changed} or reasons
+        before, now = self.before, self.now
+        former = (self._moves.former(target) if self._gone else None) or target
+        has_moved = (former.path, former.root) != (target.path, target.root)
+        new, old = self._files(now, target), self._files(before, former) if self._gone else {}
+        reasons, kept = dict[str, str](), set[str]()
+        for path, step in new.items():
+            kept.add(was := _moved_with(path, target, former) if has_moved else path)
+            if not _same(before, was, now, path):
+                reasons |= _reason(now, target, path, step)
+            if was != path:
+                self._moved |= {was, path}
+        for path in old.keys() - kept:
+            if has_moved or not _same(before, path, now, path):
+                reasons |= _reason(before, former, path, old[path])
         offers = self._new_offers(target.root) if target.path != target.root and not target.form else []
-        if set(offers) - reasons.keys() and tests_choosing(self.now, target.path):
+        if not reasons.keys() >= set(offers) and tests_choosing(now, target.path):
             reasons = {path: f"{path}, whose description competes with this skill's" for path in offers} | reasons
         return dict(sorted(reasons.items()))
 
@@ -152,69 +188,40 @@ class EditReach:
         if root not in self._offers:
             trees = (self.before, self.now)
             edited = [path for path in self.changed if is_within(path, root) and path.endswith(".md")]
-            reworded = [path for path in edited if listing(trees[0].text(path)) != listing(trees[1].text(path))]
-            offered = {path for tree in trees if reworded for path in offered_files(tree, root)}
-            self._offers[root] = [path for path in reworded if path in offered]
+            offered = {path for tree in trees if edited for path in offered_files(tree, root)}.intersection(edited)
+            self._offers[root] = [
+                path for path in offered if listing(trees[0].text(path)) != listing(trees[1].text(path))
+            ]
         return self._offers[root]
 
-    @cached_property
-    def _offers(self) -> dict[str, list[str]]:
-        return {}
 
-    @cached_property
-    def _moved(self) -> set[str]:
-        return set()
-
-    @cached_property
-    def _changed(self) -> set[str]:
-        return set(self.changed)
-
-    @cached_property
-    def _moves(self) -> Moves:
-        return Moves(self.before, self.now)
+def _around(paths: Iterable[str]) -> set[str]:
+    return {place for path in paths for place in (path, *ancestors(path))}
 
 
-@dataclass(frozen=True)
-class _Reading:
-    """A target's reach in one tree."""
-
-    tree: GitTree
-    target: Target
-    steps: dict[str, Step]
-
-    @cached_property
-    def files(self) -> dict[str, str]:
-        """By a name that stays when the target's folder moves."""
-        return {self._name(path): path for path in self.steps}
-
-    def reason(self, name: str) -> dict[str, str]:
-        if (path := self.files.get(name)) is None:
-            return {}
-        step, real = self.steps[path], self.tree.resolve(path) or path
-        if real != path:
-            return {real: f"{real}, linked as {self._short(path)}"}
-        if not step.wording or (step.wording == OWN_FOLDER.wording and is_within(step.source, self.target.path)):
-            return {path: path}
-        return {path: f"{path}, {step.wording} {self._short(step.source)}".rstrip()}
-
-    def _short(self, path: str) -> str:
-        return (
-            relative(path, self.target.path) if is_within(path, self.target.path) and self.target.kind.marker else path
-        )
-
-    def _name(self, path: str) -> str:
-        places = {"target": self.target.path, "root": self.target.root}
-        return next((f"{key}:{relative(path, at)}" for key, at in places.items() if is_within(path, at)), f"top:{path}")
+def _moved_with(path: str, target: Target, former: Target) -> str:
+    """Where a file lay before its target moved."""
+    for today, then in ((target.file, former.file), (target.path, former.path), (target.root, former.root)):
+        if is_within(path, today):
+            return posixpath.join(then, relative(path, today)).rstrip("/")
+    return path
 
 
-def _same(old: _Reading, new: _Reading, name: str) -> bool:
-    if name not in old.files or name not in new.files:
-        return False
-    before, after = (each.tree.identity(each.tree.resolve(each.files[name]) or "") for each in (old, new))
-    if before != after and name.endswith(PLUGIN_FILE):
-        was, now = (working_settings(each.tree.text(each.files[name])) for each in (old, new))
-        return bool(was) and was == now
-    return before == after
+def _same(before: GitTree, was: str, now: GitTree, path: str) -> bool:
+    if before.identity(before.resolve(was) or "") == now.identity(now.resolve(path) or ""):
+        return True
+    return path.endswith(PLUGIN_FILE) and {} != working_settings(before.text(was)) == working_settings(now.text(path))
+
+
+def _reason(tree: Tree, target: Target, path: str, step: Step) -> dict[str, str]:
+    def short(file: str) -> str:
+        return relative(file, target.path) if is_within(file, target.path) and target.kind.marker else file
+
+    if (real := tree.resolve(path) or path) != path:
+        return {real: f"{real}, linked as {short(path)}"}
+    if not step.wording or (step.wording == OWN_FOLDER.wording and is_within(step.source, target.path)):
+        return {path: path}
+    return {path: f"{path}, {step.wording} {short(step.source)}".rstrip()}
 
 
 def tests_choosing(tree: Tree, skill: str) -> bool:

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from eval_regression.corpus.changes import Change, Severity
+from eval_regression.edit.untested import Untested
 from eval_regression.errors import Exit
 from eval_regression.files import json_text
 from eval_regression.reports import wording
 from eval_regression.reports.wording import CERTAINTIES, broad_finding, cost_finding, guidance, outcome, untested_lines
-from eval_regression.results.record import Certainty, Excerpt, Untested
+from eval_regression.results.record import Certainty, Excerpt
 from eval_regression.results.result import AssertionResult, Overall, Result
 from eval_regression.sarif import Finding, Rule, sarif_log
 from eval_regression.text import one_line

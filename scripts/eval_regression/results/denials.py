@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from eval_regression.results.record import CaseRecord, Run, Untested
+from eval_regression.edit.untested import Untested
+from eval_regression.results.record import CaseRecord, Run
 from eval_regression.suite.checks import FileExists, NotContains, Regex, ToolUsed
 from eval_regression.suite.folder_checks import FileNotContains
 from eval_regression.suite.model import Assertion

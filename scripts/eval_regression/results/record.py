@@ -7,6 +7,7 @@ from enum import Enum
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.ledger import Acceptance
 from eval_regression.edit.breaks import Break
+from eval_regression.edit.untested import Untested
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Trial, Usage
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy
@@ -139,11 +140,11 @@ class Blamed:
 
 
 @dataclass(frozen=True)
-class Untested:
-    """A part of the edit or of the suite that no trial exercised. Reports show it as `subject: reason`."""
-
-    subject: str
-    reason: str
+class SeenPart:
+    id: str
+    excerpt: Excerpt
+    trials: int
+    """The graded ones that saw all of it."""
 
 
 @dataclass(frozen=True)
@@ -202,6 +203,8 @@ class Header:
     accepted: tuple[Acceptance, ...] = ()
     """The ledger's entries for these suites, with those that have lapsed."""
     judge: str | None = None
+    parts: tuple[SeenPart, ...] = ()
+    """Those of the edit that can change what the agent does."""
     other_runs: RunCounts = field(default_factory=RunCounts)
     """Those that no case shows: the runs of dropped drafts, and those that were not needed after all."""
     claims: tuple[Claim, ...] | None = None

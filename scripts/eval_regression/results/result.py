@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.corpus.changes import Kind
+from eval_regression.edit.untested import Untested, Why
 from eval_regression.errors import Exit
 from eval_regression.results.changes import ChangeResult, Fate
 from eval_regression.results.cost import CostRise, cost_rise, known_unit, unpriced
 from eval_regression.results.decisions import DROPS, with_decisions, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
 from eval_regression.results.gate import Gate
-from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts, Untested
+from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line, some
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
 
+_LOST_ASSERTIONS = (Kind.ASSERTION_DROPPED.rule, Kind.ASSERTION_REPLACED.rule, Kind.ASSERTION_CHANGED.rule)
 _WORST_FIRST = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.SUSPECT, Verdict.SAFE, Verdict.UNCHANGED)
 
 
@@ -151,15 +153,17 @@ class Result:
         found = [Untested(f"{each.file}:{each.start}", each.reason) for each in self.changes if each.reason]
         found += header.untested
         if header.partial and not all(each.full_hash for each in self.record.cases):  # stored by the first release
-            found.append(Untested(f"some cases of {header.target}", "left out by --case, --tag or --evals"))
+            found.append(Why.LEFT_OUT.of(f"some cases of {header.target}", "--case, --tag or --evals"))
         found += [Untested(f"case {each.case.name}", each.explanation) for each in self.cases_having(Status.SKIPPED)]
-        removed = (each for each in header.suite_changes if each.kind == Kind.CASE_REMOVED.rule and self.runs)
-        found += [Untested(f"case {each.case}", "this edit removes it from the suite") for each in removed]
+        for each in header.suite_changes if self.runs else ():
+            if each.kind == Kind.CASE_REMOVED.rule:
+                found.append(Why.LEFT_THE_SUITE.of(f"case {each.case}"))
+            elif each.kind in _LOST_ASSERTIONS and any(part.excerpt.removed for part in header.parts):
+                found.append(Why.LEFT_THE_SUITE.of(f"case {each.case}", "one of its assertions"))  # and maybe its rule
         found += untested_after_denials((each.record, each.finding) for each in self.cases)
         if header.policy.max_cost_increase is not None and (left_out := unpriced(self.record.cases)):
             which = f" of {some([each.case.name for each in left_out])}" if known_unit(self.record.cases) else ""
-            reason = "the runner reports neither cost nor tokens; write them to $EVAL_TRACE_FILE"
-            found.append(Untested(f"the cost{which}", reason))
+            found.append(Why.UNPRICED.of(f"the cost{which}"))
         return tuple(dict.fromkeys(found))
 
     @cached_property

@@ -24,10 +24,10 @@ class Touched:
     without_evals: tuple[Target, ...]
 
 
-def touched_since(repository: Repository, ref: str, workspace: str | None = None) -> Touched:
+def touched_since(repository: Repository, ref: str, workspace: str | None = None, wide: bool = False) -> Touched:
     """What `ref` itself gained in the meantime is no part of the change."""
     base = repository.merge_base(ref)
-    edit = edit_since(repository, base, workspace).reach
+    edit = edit_since(repository, base, workspace, wide=wide).reach
     refuse_orphans(edit)
     targets = {each.target: bool(find_suites(edit.now, each.target.path)) for each in edit.reached}
     testable = tuple(target for target, has_evals in targets.items() if has_evals)

@@ -1,6 +1,7 @@
 """What the user asked for, and which repository and target that means."""
 
 import os
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from eval_regression.codec import UNHASHED
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
-from eval_regression.selection.edit import RepositoryEdit
+from eval_regression.selection.edit import RepositoryEdit, opened_edit
 from eval_regression.selection.lookup import NoTarget, resolve_target
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT
@@ -38,6 +39,7 @@ class Choices:
     draft_cases: int | None = None
     intent: str | None = None
     refactor: bool = False
+    wide: bool = False
     sandboxed: tuple[str, ...] = ()
     """The targets, by name or path, for which the config file switches the sandbox on."""
     replay: tuple[str, ...] = field(default=(), metadata={UNHASHED: True})
@@ -47,6 +49,11 @@ class Choices:
 
     def is_at(self, folder: Path) -> bool:
         return Path(self.here).resolve() == folder
+
+
+def chosen_edit(choices: Choices) -> AbstractContextManager[RepositoryEdit]:
+    start = starting_folder(choices.target)
+    return opened_edit(start, choices.base, choices.workspace, wide=choices.wide, drafting=choices.draft)
 
 
 def starting_folder(target: str | None) -> Path:

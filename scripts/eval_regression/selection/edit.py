@@ -22,10 +22,12 @@ class RepositoryEdit:
     base: str
     before: GitTree
     now: GitTree
+    wide: bool = False
+    drafting: bool = False
 
     @cached_property
     def reach(self) -> EditReach:
-        return EditReach(self.before, self.now)
+        return EditReach(self.before, self.now, self.wide, self.drafting)
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -37,21 +39,21 @@ class RepositoryEdit:
         """What a reader should know about the edit as a whole."""
         yield from map(str, self.reach.dangling)
         yield from idle_settings(self.before, self.now)
-        if unreached := self.reach.unreached:
-            yield f"No skill reads {some(unreached)}."
+        if unreached := [path for path in self.reach.unreached if path not in self.reach.served]:
+            yield f"No instructions point at {some(unreached)}."
 
     def versions(self, target: Target) -> tuple[Version, Version]:
         return committed_version(self.before, self.now, target), edited_version(self.now, target)
 
 
 @contextmanager
-def opened_edit(start: Path, ref: str | None, workspace: str | None = None) -> Iterator[RepositoryEdit]:
+def opened_edit(start: Path, ref: str | None, workspace: str | None = None, **how: bool) -> Iterator[RepositoryEdit]:
     with Repository(start) as repository:
-        yield edit_since(repository, repository.commit(ref or "HEAD"), workspace)
+        yield edit_since(repository, repository.commit(ref or "HEAD"), workspace, **how)
 
 
-def edit_since(repository: Repository, base: str, workspace: str | None = None) -> RepositoryEdit:
+def edit_since(repository: Repository, base: str, workspace: str | None = None, **how: bool) -> RepositoryEdit:
     repository.fetch_changed_blobs(base)
     before, now = repository.tree(base), repository.working_tree()
     recall_reads(now, before, workspace)
-    return RepositoryEdit(repository, base, before, now)
+    return RepositoryEdit(repository, base, before, now, **how)

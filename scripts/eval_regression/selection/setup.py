@@ -1,7 +1,7 @@
 """Everything that a job takes from the repository, frozen at its start."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,19 +13,18 @@ from eval_regression.edit.breaks import Break, find_breaks
 from eval_regression.edit.changes import same_in_reach
 from eval_regression.edit.freezing import content_hash, edited_version, without
 from eval_regression.edit.parts import Edit
+from eval_regression.edit.untested import Untested, Why
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
-from eval_regression.results.record import RunCounts, Side, Untested
+from eval_regression.results.record import RunCounts, Side
 from eval_regression.runners.checkout import with_code
 from eval_regression.runners.claude.sandbox import with_sandbox
-from eval_regression.selection.choices import Choices, find_target, plain_top, starting_folder
-from eval_regression.selection.edit import RepositoryEdit, opened_edit
+from eval_regression.selection.choices import Choices, chosen_edit, find_target, plain_top, starting_folder
+from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.selection.lookup import resolve_target
+from eval_regression.selection.outside import beside_the_target, neighbours
 from eval_regression.selection.reads import recall_reads
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, skip_reason
-from eval_regression.selection.untested import targets
-from eval_regression.selection.untested.configuration import untested_configuration
-from eval_regression.selection.untested.files import unrun_scripts, untested_files
 from eval_regression.suite.cases import without_commands
 from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unread_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
@@ -91,7 +90,7 @@ class Setup:
 
 def set_up_comparison(choices: Choices) -> Setup:
     """The working tree against the base commit. A plugin brings only the suites that the edit can affect."""
-    with opened_edit(starting_folder(choices.target), choices.base, choices.workspace) as edit:
+    with chosen_edit(choices) as edit:
         return set_up_alone(choices, edit)
 
 
@@ -105,12 +104,8 @@ def set_up_alone(choices: Choices, edit: RepositoryEdit) -> Setup:
         return _comparing_models(setup, choices.old_model)
     is_drafted = choices.draft and target.is_plugin  # a project's drafts leave out its skills, agents and commands
     stands_in = bool(is_drafted or choices.evals or find_suites(edit.now, target.path))
-    beside = (
-        *targets.other_targets(edit, target, setup.suites, stands_in),
-        *targets.edited_siblings(target, setup.old, setup.new),
-        *targets.beyond_any_target(edit, setup.new),
-    )
-    return replace(setup, untested=(*setup.untested, *_once(beside)), notes=(*setup.notes, *edit.notes))
+    beside = beside_the_target(edit, target, setup.edit, setup.suites, stands_in)
+    return replace(setup, untested=(*setup.untested, *beside), notes=(*setup.notes, *edit.notes))
 
 
 def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Setup:
@@ -126,20 +121,14 @@ def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Set
     setup = replace(setup, base=edit.base, suite_changes=tuple(changes), accepted=accepted)
     if choices.old_model:
         return setup
-    old, new, commit = setup.old, setup.new, edit.base[:7]
-    unexercised = (
-        *untested_files(old, new, setup.runnable),
-        *untested_configuration(old, new, setup.choices.runner),
-        *unrun_scripts(old, new, setup.runnable, setup.choices.runner),
-        *targets.neighbours(edit, target, old, new),
-    )
+    old, commit = setup.old, edit.base[:7]
     notes = () if old.files else (f"{commit} has no version of {target.name}, so it is compared with no skill.",)
     side = Side(_label(old, commit), content_hash(edit.before, old.root)) if old.files else setup.sides[0]
     return replace(
         setup,
         sides=(side, setup.sides[1]),
         notes=(*setup.notes, *notes, *filter(None, [choices.base and edit.repository.base_warning(choices.base)])),
-        untested=(*_once(unexercised), *setup.untested) if setup.needs_trials else (),
+        untested=(*neighbours(edit, target, setup.edit), *setup.untested) if setup.needs_trials else (),
     )
 
 
@@ -191,7 +180,7 @@ def _set_up(
     sides = (Side("no skill", old.digest), Side(_label(new, "working tree"), content_hash(now, target.root)))
     evals = {path for suite in suites for path in suite.files}
     old, new = without(old, evals), without(new, evals)
-    paths = tuple(each.suite.path for each in suites)
+    paths = tuple(dict.fromkeys(each.suite.path for each in suites))
     cases = choose_cases(suites, new, choices.cases, choices.tags, choices.depth) if suites else ()
     if target.form:
         cases = tuple(replace(case, obstacle=_ONLY_FOR_PLUGINS) if case.folder else case for case in cases)
@@ -205,12 +194,9 @@ def _set_up(
     if one_version:  # score and mutate have no list of what is untested
         notes += [f"Not run: {each.subject}: {each.reason}." for each in unhonoured]
     if choices.evals:
-        left_out += [Untested(path, "left out by --evals") for path in sorted(unused)]
+        left_out += [Why.LEFT_OUT.of(path, "--evals") for path in sorted(unused)]
     elif unused:
         notes.append(f"Not run: {counted(len(unused), 'suite')} of skills that the edit does not reach.")
-    if target.root != target.path and not (choices.evals or target.form):
-        reason = f"this is the plugin's own suite; to run it too, make {target.root or '.'} the target"
-        left_out += [Untested(path, reason) for path in find_suites(now, target.root) if path not in paths]
     return Setup(
         choices=choices,
         top=str(repository.root),
@@ -238,15 +224,7 @@ def _cases_left_out(
     ids = {case.id for case in chosen}
     for case in choose_cases(suites, version, (), (), None) if suites and (choices.cases or choices.tags) else ():
         if case.id not in ids:
-            yield Untested(f"case {case.name}", "left out by --case or --tag")
-
-
-def _once(untested: Iterable[Untested]) -> tuple[Untested, ...]:
-    """A file or a target is listed for its first reason alone."""
-    first: dict[str, Untested] = {}
-    for each in untested:
-        first.setdefault(each.subject, each)
-    return tuple(first.values())
+            yield Why.LEFT_OUT.of(f"case {case.name}", "--case or --tag")
 
 
 def _comparing_models(setup: Setup, old_model: str) -> Setup:

@@ -11,6 +11,7 @@ from eval_regression.edit.changes import affected_skills, chooses_a_skill, offer
 from eval_regression.errors import InputError
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import common_part, find_skills, find_suites, share_of
+from eval_regression.suite.hashed_fields import CASE_INPUTS, LATER_CASE_INPUTS
 from eval_regression.suite.layout import PROJECT
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
@@ -122,6 +123,7 @@ def choose_cases(
 ) -> tuple[Case, ...]:
     """The cases that --case and --tag select, with ids that are unique across the suites."""
     cases = []
+    suites = _without_repeats(suites)
     seen: Counter[str] = Counter()
     for owned in suites:
         prefixes = [owned.prefix + each for each in ("", f"{_short_name(owned.suite)}/", f"{owned.suite.path}/")]
@@ -138,6 +140,30 @@ def choose_cases(
             f"{suites[0].suite.path}: no case matches {' '.join(flags)}; `eval-regression validate` lists them"
         )
     return tuple(cases)
+
+
+def _without_repeats(suites: Sequence[OwnedSuite]) -> list[OwnedSuite]:
+    """A case that a later file repeats, with its id and its inputs, runs once and has the assertions of both."""
+    kept: list[dict[str, Case]] = []
+    for owned in suites:
+        earlier = [cases for each, cases in zip(suites, kept, strict=False) if each.skill == owned.skill]
+        kept.append({})
+        for case in owned.suite.cases:
+            if home := next((each for each in earlier if case.id in each and _repeats(each[case.id], case)), None):
+                first = home[case.id]
+                assertions = {each.id: each for each in (*first.assertions, *case.assertions)}
+                home[case.id] = replace(first, assertions=tuple(assertions.values()), tags=(*first.tags, *case.tags))
+            else:
+                kept[-1][case.id] = case
+    narrowed = (replace(each.suite, cases=tuple(cases.values())) for each, cases in zip(suites, kept, strict=True))
+    return [replace(owned, suite=suite) for owned, suite in zip(suites, narrowed, strict=True)]
+
+
+def _repeats(first: Case, case: Case) -> bool:
+    inputs = (*CASE_INPUTS, *LATER_CASE_INPUTS, "folder", "missing_fixtures")
+    return case.expected_output in ("", first.expected_output) and all(
+        getattr(first, each) == getattr(case, each) for each in inputs
+    )
 
 
 def is_chosen(case: Case, globs: Sequence[str], tags: Sequence[str]) -> bool:

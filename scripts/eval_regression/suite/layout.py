@@ -90,6 +90,7 @@ def _holds_copies(tree: Tree, folder: str, in_evals: bool) -> bool:
     return name in _NEVER or (name in _NOT_IN_SKILL and is_skill(tree, parent))
 
 
+@per_tree
 def _named_in_manifest(tree: Tree, plugin: str) -> list[str]:
     if not is_plugin(tree, plugin):
         return []

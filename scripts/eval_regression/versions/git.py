@@ -62,6 +62,7 @@ class Repository:
         """Outside git, a `plain` folder is read as if it were a repository with no commit. Nothing is written to it."""
         root, self._objects, head = _locate(start)
         self._cleanup, self._variables = ExitStack(), {}
+        self._blobs: dict[str, bytes] = {}
         self._commits = {"HEAD": head, head or "HEAD": head}
         if root is None and plain:
             import tempfile
@@ -204,6 +205,8 @@ class Repository:
 
     def read_blob(self, blob: str, limit: int) -> bytes | None:
         """The object's bytes, or None if there are more than `limit`."""
+        if len(known := self._blobs.get(blob, b"")) in range(1, limit + 1):
+            return known
         requests, replies = self._reader
         header = _ask(requests, replies, blob).split()
         if len(header) != 3:
@@ -215,6 +218,7 @@ class Repository:
             return None
         content = replies.read(size)
         replies.read(1)
+        self._blobs[blob] = content  # versions share most of their files, and so do the targets of one plugin
         return content
 
     def store_file(self, path: str) -> str:
@@ -285,19 +289,13 @@ class GitTree(ListedTree):
         super().__init__(self.entries, {path for path, entry in self.entries.items() if entry.mode == _LINK})
 
     @cached_property
-    def aliases(self) -> dict[str, str]:
-        """The real path of each file that is seen through a link."""
-        seen = (path for link in self.links for path in ([link] if self.is_file(link) else self.walk(link)))
-        return {path: real for path in seen if (real := self.resolve(path))}
-
-    @cached_property
     def filtered(self) -> set[str]:
         return self.repository.filtered(self.paths)
 
     def mentioning(self, words: Iterable[str]) -> list[str]:
-        """The files that hold any of the words."""
+        """The files that hold any of the words, in any case."""
         patterns = (part for word in words for part in ("-e", word))
-        options = ("-lzF", "--text", "--no-color", "--no-recurse-submodules")
+        options = ("-lzFi", "--text", "--no-color", "--no-recurse-submodules")
         done = _git(self.repository.root, "grep", *options, *patterns, *self._source, "--")
         if done.returncode > 1:
             raise InputError(f"git grep failed in {self.repository.root}: {os.fsdecode(done.stderr).strip()}")

@@ -33,6 +33,19 @@ def working_settings(content: bytes) -> dict[str, Any]:
     return {key: value for key, value in plugin_settings(content).items() if key not in _DESCRIPTIVE}
 
 
+def is_settings_file(path: str) -> bool:
+    """Whether Claude Code applies the JSON file at this path of the repository, so that no model reads it."""
+    return (
+        re.search(r"(^|/)(\.claude-plugin/plugin|hooks/[^/]*hooks|\.claude/settings(\.local)?)\.json$", path)
+        is not None
+    )
+
+
+def is_server_file(path: str) -> bool:
+    """Whether it declares MCP or language servers."""
+    return posixpath.basename(path).lstrip(".") in ("mcp.json", "lsp.json")
+
+
 def skills_of(version: Version) -> dict[str, bytes]:
     """The text of each SKILL.md, by its folder in the staged version."""
     return {

@@ -20,7 +20,7 @@ from eval_regression.suite.layout import (
     entry_at,
     is_real,
 )
-from eval_regression.tree import Tree, is_within, relative
+from eval_regression.tree import Tree, inside, is_within, per_tree, relative
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
 from eval_regression.versions.manifests import plugin_settings
@@ -78,7 +78,7 @@ def all_targets(tree: GitTree, top: Path) -> list[Target]:
     """Every target of the repository, in the order of their paths."""
     files = tree.ending(".md", PLUGIN_FILE)
     folders = (path.removesuffix(PLUGIN_FILE).removesuffix(SKILL_FILE).rstrip("/") for path in files)
-    return targets_among(tree, top, {PROJECT, *folders})
+    return targets_among(tree, top, {PROJECT, *folders, *_in_the_marketplace(tree)})
 
 
 def targets_among(tree: Tree, top: Path, paths: Iterable[str]) -> list[Target]:
@@ -87,8 +87,16 @@ def targets_among(tree: Tree, top: Path, paths: Iterable[str]) -> list[Target]:
     return [each for path, each in targets if each and each.path == path and each.kind.is_offered(tree, path)]
 
 
+@per_tree
+def _in_the_marketplace(tree: Tree) -> set[str]:
+    """The folders of its plugins. They need no manifest, and their skills are then tested alone."""
+    listed = plugin_settings(tree.text(".claude-plugin/marketplace.json")).get("plugins")
+    sources = (each.get("source") for each in listed if isinstance(each, dict)) if isinstance(listed, list) else ()
+    return {path for each in sources if isinstance(each, str) and (path := inside(each)) and tree.is_dir(path)}
+
+
 def _plugin(tree: Tree, path: str, name: str) -> Target:
-    settings = plugin_settings(tree.read(posixpath.join(path, PLUGIN_FILE)))
+    settings = plugin_settings(tree.text(posixpath.join(path, PLUGIN_FILE)))
     return Target(str(settings.get("name") or name), path, path, is_plugin=True)
 
 
@@ -166,7 +174,8 @@ CONFIGURATION = TargetKind(
     usual_suite=_evals_json,
     claims=lambda tree, path: path == PROJECT or (project.is_configuration(path) and tree.is_file(path)),
 )
-KINDS = (PLUGIN, SKILL, _entry_kind(AGENT), _entry_kind(COMMAND), CONFIGURATION, FLAT_SKILL)
+LISTED_PLUGIN = replace(PLUGIN, marker="", claims=lambda tree, path: path in _in_the_marketplace(tree))
+KINDS = (PLUGIN, SKILL, LISTED_PLUGIN, _entry_kind(AGENT), _entry_kind(COMMAND), CONFIGURATION, FLAT_SKILL)
 """Where a path could be several, the first decides."""
 
 

@@ -19,9 +19,13 @@ def is_withheld(tree: Tree, path: str) -> bool:
 
 
 def _in_a_suite(tree: Tree, path: str) -> bool:
-    places = {path, *ancestors(path)}
-    is_usual = any(not places.isdisjoint(_usual_places(tree, folder)) for folder in ancestors(path))
-    return is_usual or owners_of(tree, path) is not None
+    return _is_usual(tree, path) or owners_of(tree, path) is not None
+
+
+@per_tree
+def _is_usual(tree: Tree, path: str) -> bool:
+    above = list(ancestors(path))
+    return bool(above) and (_is_usual(tree, above[0]) or any(path in _usual_places(tree, each) for each in above))
 
 
 @per_tree

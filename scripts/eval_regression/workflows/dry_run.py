@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 
 from eval_regression.codec import encode
+from eval_regression.edit.untested import Untested
 from eval_regression.engine.scheduler import DEFAULT_JOBS, Round
 from eval_regression.engine.trials import Request
 from eval_regression.reports.wording import untested_lines
-from eval_regression.results.record import Run, Untested
+from eval_regression.results.record import Run
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line

@@ -15,8 +15,8 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status
 from eval_regression.workflows.comparison.gaming import gaming_warnings
 from eval_regression.workflows.comparison.likely_causes import guesses
+from eval_regression.workflows.comparison.seen import coverage_of
 from eval_regression.workflows.comparison.trials import compare
-from eval_regression.workflows.comparison.unused import unused_changes
 from eval_regression.workflows.job import Session
 
 
@@ -46,7 +46,7 @@ class Comparison:
             )
             for case in self.setup.cases
         )
-        header = self._header()
+        header, (parts, unseen) = self._header(), coverage_of(self.setup, measured, session.runner)
         header = replace(
             header,
             old=_with_model(header.old, [run for item in cases for run in item.old]),
@@ -56,10 +56,8 @@ class Comparison:
             runner=session.runner,
             judge=session.judge,
             notes=(*header.notes, *session.notes(self.setup)),
-            untested=(
-                *header.untested,
-                *(() if session.stopped else unused_changes(self.setup, measured, session.runner)),
-            ),
+            parts=parts,
+            untested=(*header.untested, *(() if session.stopped else unseen)),
             stopped=session.stopped,
             paused=session.paused,
             spent=session.meter.spent,

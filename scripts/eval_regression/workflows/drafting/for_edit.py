@@ -9,17 +9,17 @@ from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.edit.parts import Part
 from eval_regression.edit.rules import Rule, instruction_files
+from eval_regression.edit.untested import Untested
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
 from eval_regression.files import decoded, is_binary
 from eval_regression.results.changes import Fate
 from eval_regression.results.denials import forbids
-from eval_regression.results.record import Claim, Run, RunCounts, Untested
+from eval_regression.results.record import Claim, Run, RunCounts
 from eval_regression.results.result import Result
 from eval_regression.runners.kinds import COMMAND, RUNNERS
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import is_chosen
-from eval_regression.selection.untested.files import untested_files
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Aim, Assertion, Case
@@ -222,7 +222,6 @@ def _tried(engine: Engine, reader: _Reader, drafts: Sequence[Draft]) -> Reading:
             del cases[name]
             untested[name] = "the old version did not pass the case that was drafted for it"
     kept = list(cases.values())
-    before, after = (set(untested_files(setup.old, setup.new, [*setup.runnable, *more])) for more in ((), kept))
     unread = [Untested(path, "its changes are too large for the drafter to read") for path in reader.unread]
     if not (drafts or setup.cases) and reader.parts:
         files = some(sorted({part.file for part in reader.parts.values()}))
@@ -231,7 +230,7 @@ def _tried(engine: Engine, reader: _Reader, drafts: Sequence[Draft]) -> Reading:
         setup,
         cases=(*setup.cases, *kept),
         other_runs=RunCounts.of(run for name, run in runs.items() if name not in cases),
-        untested=(*(each for each in setup.untested if each not in before - after), *unread),
+        untested=(*setup.untested, *unread),
     )
     claims = tuple(_claim(reader, each, untested.get(each.id, "")) for each in drafts)
     return Reading(setup, claims, tuple(each for each in drafts if each.id in cases))

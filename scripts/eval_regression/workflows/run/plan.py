@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import cast
 
 from eval_regression.codec import UNHASHED
+from eval_regression.edit.untested import Why
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.spending import Budget
 from eval_regression.engine.trials import TrialSource
 from eval_regression.reports.save import save_plan
 from eval_regression.results.gate import Gate
-from eval_regression.results.record import Untested
 from eval_regression.results.result import Overall, Result
 from eval_regression.runners.claude.rehearsal import rehearse
 from eval_regression.selection.changed import refuse_orphans
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.edit import RepositoryEdit
+from eval_regression.selection.outside import beyond_any_target, without_evals
 from eval_regression.selection.setup import Setup, set_up_target
 from eval_regression.selection.suites import NoneChosen
-from eval_regression.selection.untested.targets import beyond_any_target, without_evals
 from eval_regression.suite.model import NoCases
 from eval_regression.text import shown_path, timestamp
 from eval_regression.verdict.evidence import Policy
@@ -94,7 +94,7 @@ class Plan:
 
     def without_trials(self) -> Answer:
         waiting = (each.setup.target.path or "." for each in self.targets if each.setup.needs_trials)
-        held = tuple(Untested(path, "it was not run, because another target is broken") for path in waiting)
+        held = tuple(Why.HELD_BACK.of(path) for path in waiting)
         whole = self._with([])
         return self._answer(replace(whole, outside=(*whole.outside, *held)))
 
@@ -148,7 +148,7 @@ def plan_change(
         except NoCases:
             outside.append(without_evals(target.path))
         except NoneChosen:
-            outside.append(Untested(target.path or ".", "changed, but --case or --tag left out all of its cases"))
+            outside.append(Why.LEFT_OUT.of(target.path or ".", "--case or --tag"))
     if choices.in_steps and edit.targets and not setups:
         raise NoCases("none of the edited skills has evals")
     share = replace(policy, alpha=policy.alpha / max(1, sum(setup.needs_trials for setup in setups)))

@@ -23,7 +23,7 @@ from eval_regression.trend.from_results import record_comparison, with_full_hash
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame, Searched
 from eval_regression.workflows.comparison.job import Comparison
-from eval_regression.workflows.comparison.reads import keep_reads
+from eval_regression.workflows.comparison.seen import keep_reads
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
 from eval_regression.workflows.job import Session
 from eval_regression.workspace.iteration import iterations

@@ -1,0 +1,108 @@
+"""The parts of an edit that lie outside what a comparison runs."""
+
+import posixpath
+from collections.abc import Collection, Iterator
+
+from eval_regression.edit.coverage import DESCRIBING
+from eval_regression.edit.parts import Edit
+from eval_regression.edit.reached import Reached, tests_choosing
+from eval_regression.edit.untested import Untested, Why
+from eval_regression.selection.edit import RepositoryEdit
+from eval_regression.suite.discover import find_suites
+from eval_regression.suite.layout import COMMAND, PROJECT, SKILL_FILE, ancestors, is_real, is_skill
+from eval_regression.tree import is_within, relative
+from eval_regression.versions.manifests import is_server_file, skills_of
+from eval_regression.versions.targets import Target
+from eval_regression.versions.version import Version
+
+_SUBMODULE = "160000"
+
+
+def beyond_any_target(edit: RepositoryEdit, version: Version | None = None) -> Iterator[Untested]:
+    """What no version holds. Given one, the servers and submodules are only those that it may use."""
+    yield from _removed_skills(edit)
+    yield from _submodules(edit, version)
+    above = {"", *ancestors(version.root if version else "")}
+    servers = (path for path in edit.reach.changed if is_server_file(path) and posixpath.dirname(path) in above)
+    yield from map(Why.SERVER.of, sorted({*servers, *edit.reach.served}))
+    yield from _named_among_the_evals(edit)
+    yield from (without_evals(each.path) for each in edit.reach.folded if each.form == COMMAND)
+
+
+def without_evals(path: str) -> Untested:
+    return Why.NO_EVALS.of(_called(path))
+
+
+def beside_the_target(
+    edit: RepositoryEdit, chosen: Target, own: Edit, suites: Collection[str], stands_in: bool
+) -> list[Untested]:
+    """The rest of the edit, when one target runs. A plugin or project that `stands_in` covers parts without a suite."""
+
+    def is_covered(other: Reached) -> bool:
+        path, root = other.target.path, other.target.root
+        if root == chosen.root and answered.issuperset(other.reasons) and not _has_own_edits(other):
+            return True  # it stands for all of the plugin, as the chosen one does
+        if theirs := find_suites(edit.now, path):
+            return (root == chosen.root or is_within(path, chosen.path)) and set(theirs) <= set(suites)
+        return stands_in and chosen.path == chosen.root and is_within(path, chosen.path)
+
+    answered = {file.path for file in own.changed_files if file.behavioural}
+    others = [each.target.path for each in edit.reach.reached if each.target != chosen and not is_covered(each)]
+    found = [
+        Why.NOT_THE_TARGET.of(_called(path)) if find_suites(edit.now, path) else without_evals(path) for path in others
+    ]
+    if chosen.path != chosen.root:  # where the plugin has a suite, it is selected in place of its skills
+        edited = {each for path in own.changed for each in ancestors(path)} & set(skills_of(own.new))
+        paths = map(own.new.repository_path, sorted(edited - {own.new.target, ""}))
+        found += [Why.NOT_THE_TARGET.of(path) for path in paths if not (is_within(path, chosen.path) or path in others)]
+    return [*found, *beyond_any_target(edit, own.new)]
+
+
+def neighbours(edit: RepositoryEdit, chosen: Target, own: Edit) -> Iterator[Untested]:
+    """Outside a plugin, a trial has one skill alone, so it cannot show a description taking another's requests."""
+    settings = {key for part in own.own if part.hunk.path == SKILL_FILE for key in part.settings or ()}
+    is_alone = chosen.root and chosen.file == posixpath.join(chosen.root, SKILL_FILE)
+    if is_alone and own.old.files and settings.intersection(DESCRIBING):
+        others = (path for path in edit.now.children(posixpath.dirname(chosen.path)) if path != chosen.path)
+        if any(is_skill(edit.now, path) and tests_choosing(edit.now, path) for path in others):
+            yield Why.NEIGHBOURS.of(f"the trigger cases of the skills beside {chosen.name}")
+
+
+def _submodules(edit: RepositoryEdit, version: Version | None) -> Iterator[Untested]:
+    if not (edit.before.submodules or edit.now.submodules):
+        return
+    records = edit.repository.git("diff-index", "--raw", "-z", "--ignore-submodules=untracked", edit.base).split("\0")
+    for details, path in zip(records[::2], records[1::2], strict=False):
+        if _SUBMODULE in details[1:].split()[:2] and (version is None or _may_use(version, path)):
+            yield Why.SUBMODULE.of(path)
+
+
+def _may_use(version: Version, path: str) -> bool:
+    name = posixpath.basename(path).encode(errors="replace")
+    return is_within(path, version.root) or any(name in file.content for file in version.files.values())
+
+
+def _removed_skills(edit: RepositoryEdit) -> Iterator[Untested]:
+    """A suite that loaded the skill in its old version does test the removal."""
+    for path in edit.reach.removed:
+        folder, name = posixpath.split(path)
+        if name == SKILL_FILE and is_real(edit.before, folder):
+            reaching = (each.target for each in edit.reach.reached if path in each.reasons)
+            if not any(each.kind.marker == SKILL_FILE or find_suites(edit.now, each.path) for each in reaching):
+                yield Why.REMOVED.of(folder or ".")
+
+
+def _named_among_the_evals(edit: RepositoryEdit) -> Iterator[Untested]:
+    for path in sorted(set(edit.reach.differing) - set(edit.reach.changed)):
+        skill = next((folder for folder in ancestors(path) if is_skill(edit.now, folder)), None)
+        text = b"" if skill is None or not path.endswith(".md") else edit.now.text(posixpath.join(skill, SKILL_FILE))
+        if relative(path, skill or "").encode(errors="replace") in text:
+            yield Why.AMONG_THE_EVALS.of(path)
+
+
+def _has_own_edits(other: Reached) -> bool:
+    return other.target.path != other.target.root and any(is_within(path, other.target.path) for path in other.reasons)
+
+
+def _called(path: str) -> str:
+    return "project (CLAUDE.md and what it loads)" if path == PROJECT else path or "."
