@@ -9,7 +9,7 @@ from typing import Any
 
 from eval_regression.edit.breaks import INLINE_COMMAND, Break
 from eval_regression.edit.parts import Edit, Part
-from eval_regression.edit.programs import hooks_of, is_invocable, is_settings_file
+from eval_regression.edit.programs import hooks_of, is_invocable
 from eval_regression.errors import InputError
 from eval_regression.files import decoded
 from eval_regression.runners.base import DoesNotLoad, Fault, RunnerOptions
@@ -19,7 +19,7 @@ from eval_regression.runners.claude.runner import ClaudeRunner
 from eval_regression.runners.permissions import is_claude
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case
-from eval_regression.versions.manifests import skill_name
+from eval_regression.versions.manifests import is_settings_file, skill_name
 from eval_regression.versions.version import Version
 
 _ROUTES = re.compile(r"CLAUDE_CODE_USE_\w+|ANTHROPIC_UNIX_SOCKET|(?i:\w+_proxy)")
