@@ -95,6 +95,8 @@ class Transcript:
     """What came of each command that a check asks for."""
     originals: Mapping[str, bytes] = field(default_factory=dict)
     """What those of `files` that were there at the start held then, as far as we know."""
+    missing: tuple[str, ...] = ()
+    """What its commands needed and a trial does not have, each with the remedy."""
 
 
 @dataclass(frozen=True)

@@ -181,7 +181,7 @@ def test_a_project_reaches_no_server(project, claude, cli):
 
         [shown] = one_trial(claude, cli, bash(f"curl -m 5 {url}; curl -m 5 --noproxy '' {url}; echo tried"))
 
-        assert "tried" in shown and "not found" not in shown
+        assert "deny network-outbound" in shown and "tried" in shown and "not found" not in shown
         with pytest.raises(BlockingIOError):
             server.accept()
 
@@ -205,3 +205,13 @@ def test_the_log_of_requests_can_be_neither_read_nor_written(project, claude, cl
 
     assert (len(results), untouched) == (3, [True])
     assert not any("Be brief" in text or "Be kind" in text for text in results)
+
+
+@needs_bubblewrap
+def test_a_case_whose_command_lacks_something_on_both_versions_is_not_tested(project, claude, cli):
+    claude.rules += [{"steps": [bash("cat .env"), {"text": "It does not start."}]}]
+
+    ran = cli("run", "project", "--no-confirm", "--json")
+
+    assert ran.json["verdict"] != "safe"
+    assert any("a command lacked .env, which git ignores" in each["reason"] for each in ran.json["untested"])

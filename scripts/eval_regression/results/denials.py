@@ -67,8 +67,13 @@ def describe_denial(record: CaseRecord, finding: CaseFinding) -> str:
 
 def untested_after_denials(cases: Iterable[tuple[CaseRecord, CaseFinding]]) -> Iterator[Untested]:
     for record, finding in cases:
-        if finding.status in _MILD and (reason := describe_denial(record, finding)):
+        if finding.status in _MILD and (reason := describe_denial(record, finding) or _lack(record)):
             yield Untested(f"case {record.case.name}", reason)
+
+
+def _lack(record: CaseRecord) -> str:
+    old, new = ([each for run in runs for each in run.trial.transcript.missing] for runs in (record.old, record.new))
+    return next((f"on both versions, a command lacked {each}" for each in new if each in old), "")
 
 
 def doubting_denials(findings: Findings, records: Sequence[CaseRecord]) -> Findings:

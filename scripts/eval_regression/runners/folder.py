@@ -15,6 +15,7 @@ from eval_regression import limits
 from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.checkout import ignored_among, in_the_repository, loan_of, make_copy
 from eval_regression.runners.dependencies import Loan, search_paths
+from eval_regression.runners.missing import missing
 from eval_regression.runners.permissions import is_confined
 from eval_regression.runners.process import Finished
 from eval_regression.runners.staging import harmless
@@ -166,7 +167,9 @@ class TrialFolder:
             command: CommandOutcome(None if each.timed_out else each.code, each.stdout[-_KEPT:], each.stderr[-_KEPT:])
             for command, each in ran.items()
         }
-        return replace(transcript, commands=outcomes)
+        transcript = replace(transcript, commands=outcomes)
+        ignored = set(self.checkout.ignored if self.checkout else ())
+        return replace(transcript, missing=missing(transcript, self.work, ignored))
 
     def _by_products(self, paths: Collection[str]) -> set[str]:
         """What a project's builds and tests leave behind is no output, unless a check asks for it."""
