@@ -71,7 +71,9 @@ def test_a_workspace_link_leads_to_the_trials_code_and_the_users_packages_stay_a
     assert project.read("packages/b/node_modules/ms/index.js") == "installed\n"
 
 
-def test_an_editable_install_runs_the_trials_code_even_from_an_activated_environment(project, shown):
+@pytest.mark.parametrize("ignored", ["env/", ""])
+def test_an_editable_install_runs_the_trials_code_even_from_an_activated_environment(project, shown, ignored):
+    project.write({".gitignore": ignored})
     venv.create(project.path / "env", symlinks=True)
     packages = "env/lib/python{}.{}/site-packages".format(*sys.version_info)
     script = f"#!{project.path}/env/bin/python\nimport app, six\n"

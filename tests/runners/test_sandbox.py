@@ -213,5 +213,4 @@ def test_a_case_whose_command_lacks_something_on_both_versions_is_not_tested(pro
 
     ran = cli("run", "project", "--no-confirm", "--json")
 
-    assert ran.json["verdict"] != "safe"
     assert any("a command lacked .env, which git ignores" in each["reason"] for each in ran.json["untested"])

@@ -59,24 +59,24 @@ def loan_of(checkout: Checkout) -> Loan:
 
 def _frozen(now: GitTree, own: Collection[str], suites: Collection[str]) -> Checkout:
     root, commit = now.repository.root, now.repository.commit("HEAD")
+    head, ignored, (listed, elsewhere) = now.repository.tree(commit), now.repository.ignored(), _listed(now)
+    untracked = {folder for path in now.unseen for folder in ancestors(path) if not head.is_dir(folder)}
+    folders = installed(root, {*ignored, *untracked}, listed)
     above = {folder for path in own for folder in ancestors(path)}
     sparse = {path for path in now.unseen if not os.path.lexists(root / path)}  # git may not even have their blobs
+    apart = tuple(f"{path}/" for path in (*suites, *folders))
 
     def is_left_out(path: str) -> bool:
         if path in now.links and (path in above or now.resolve(path) is None):
             return True  # what is written through such a link could land anywhere
-        return path in own or path in sparse or is_withheld(now, path) or any(is_within(path, each) for each in suites)
+        return path in own or path in sparse or f"{path}/".startswith(apart) or is_withheld(now, path)
 
     code = {path for path in now.paths if not is_left_out(path)}
-    head = now.repository.tree(commit)
     edited = code.intersection(changed_paths(head, now))
     links = {path: now.link_target(path) for path in edited if path in now.links}
     if sum((root / path).stat().st_size for path in edited - links.keys()) > limits.VERSION_BYTES:
         size = limits.VERSION_BYTES // limits.MIB
         raise InputError(f"{root}: its uncommitted files hold more than {size} MiB; commit them or ignore them")
-    ignored = now.repository.ignored()
-    listed, elsewhere = _listed(now)
-    folders = installed(root, ignored, listed)
     entries = [(path, *(now.identity(path) or ())) for path in sorted(code)]
     return Checkout(
         str(root),

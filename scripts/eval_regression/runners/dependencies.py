@@ -26,9 +26,9 @@ _CACHE = re.compile(r"__pycache__|\.(cache|tmp|vite.*)")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "CONDA_PREFIX")
 
 
-def installed(root: Path, ignored: Iterable[str], listed: Iterable[str]) -> tuple[str, ...]:
-    """The `listed` paths, and those of the ignored that hold dependencies. A virtual environment may have any name."""
-    usual = (path for path in ignored if posixpath.basename(path) in _USUAL or (root / path / "pyvenv.cfg").is_file())
+def installed(root: Path, untracked: Iterable[str], listed: Iterable[str]) -> tuple[str, ...]:
+    """The `listed` paths, and the untracked ones that hold dependencies. A virtual environment may have any name."""
+    usual = (path for path in untracked if posixpath.basename(path) in _USUAL or (root / path / "pyvenv.cfg").is_file())
     found = {path for path in usual if (root / path).is_dir()} | {path for path in listed if (root / path).exists()}
     return tuple(sorted(path for path in found if found.isdisjoint(ancestors(path))))
 
@@ -67,7 +67,8 @@ class Loan:
         mirror = Mirror(self.root, work, lambda path: bool(_CACHE.fullmatch(path.name)), is_linked)
         for folder in self.folders:
             (work / folder).parent.mkdir(parents=True, exist_ok=True)
-            (mirror.folder if (self.root / folder).is_dir() else mirror.entry)(self.root / folder, work / folder)
+            source = (self.root / folder).resolve()
+            (mirror.folder if source.is_dir() else mirror.entry)(source, work / folder)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Mirror:
             target = os.path.normpath(source.parent / source.readlink())
             copy.symlink_to(moved(target, self.old, self.new), source.is_dir())
         elif self.is_linked(source):
-            copy.symlink_to(source.resolve(), source.is_dir())
+            copy.symlink_to(source, source.is_dir())
         elif source.is_dir():
             self.folder(source, copy)
         elif source.is_file() and source.stat().st_size > MIB:

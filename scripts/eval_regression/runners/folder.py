@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from io import FileIO
 from pathlib import Path
 from stat import S_ISREG
 
@@ -57,13 +58,14 @@ class Start:
     def as_it_is(folder: Path, case: Case, borrowed: Collection[str] = ()) -> "Start":
         tree, paths = DiskTree(folder), frozenset(_files(folder, borrowed))
         globs = case.checked_paths
-        checked = (path for path in sorted(paths) if globs and any(matches_glob(glob, path) for glob in globs))
+        checked = (path for path in (sorted(paths) if globs else ()) if any(matches_glob(glob, path) for glob in globs))
         contents = {path: tree.read(path) for path in checked if tree.is_file(path)}
         others, room = {}, limits.OUTPUT_BYTES
         for path in sorted(paths, key=lambda path: (path.count("/"), path))[:_MOST_REMEMBERED]:
-            if S_ISREG((status := (folder / path).lstat()).st_mode) and status.st_size <= room:
-                with suppress(PermissionError):
-                    others[path], room = (folder / path).read_bytes(), room - status.st_size
+            name = f"{folder}/{path}"  # a Path for each would slow the start of a trial
+            if S_ISREG((status := os.lstat(name)).st_mode) and status.st_size <= room:
+                with suppress(PermissionError), FileIO(name) as file:
+                    others[path], room = file.readall(), room - status.st_size
         return Start(paths, contents, _next_tick(folder.with_name("clock")), others, borrowed)
 
 

@@ -57,6 +57,7 @@ _PLACEHOLDERS = (
 """The sandbox lays a device file over each, on which `git add --all` would fail."""
 _GIT_SETTINGS = "[user]\nname = Developer\nemail = developer@example.invalid\n[core]\nexcludesFile = {ignore}\n"
 """They stand in for the user's, which are hidden with the home folder."""
+_OFFLINE = {"npm_config_update_notifier": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 _SECONDS_TO_START = 30
 
 
@@ -134,7 +135,7 @@ def sandboxed(
         (git / "ignore").write_text("\n".join(_PLACEHOLDERS))
         (git / "config").write_text(_GIT_SETTINGS.format(ignore=(git / "ignore").as_posix()))
         variables = {"TMPDIR": scratch, "CLAUDE_CODE_TMPDIR": scratch, "GIT_CONFIG_GLOBAL": str(git / "config")}
-        yield Extras({"sandbox": sandbox}, variables)
+        yield Extras({"sandbox": sandbox}, variables | _OFFLINE)
 
 
 def _toolchains(personal: Sequence[Path], lent: Sequence[Path]) -> Iterator[Path]:
