@@ -19,7 +19,7 @@ _LONGEST_LINE = 500
 def missing(transcript: Transcript, work: Path, ignored: Collection[str]) -> tuple[str, ...]:
     """Each with its remedy."""
     outputs = [(call.input.get("command", ""), call.result) for call in transcript.calls or () if call.name == "Bash"]
-    found = []
+    found: list[str] = []
     for number, (command, output) in enumerate(outputs, 1):
         # An agent that tries `python`, and then goes on with `python3`, lacks nothing.
         guessed = str(command).split() if number < len(outputs) else ()
