@@ -117,7 +117,23 @@ def test_a_bare_accept_settles_all_that_fell_with_the_suspects(repo, agent, cli)
     done = cli("accept", "--reason", REASON, "--json").json
 
     assert (len(done["entries"]), done["verdict"]) == (6, "safe")
-    assert cli("run", "--fail-on", "suspect", *agent.flags()).code == 0
+    anew = cli("run", "--fresh", "--fail-on", "suspect", "--json", *agent.flags())
+    assert (anew.code, anew.json["runs"]["executed"]) == (0, 12), "an accepted drop is not confirmed again"
+
+
+def test_a_side_effect_is_accepted_for_its_part_of_the_edit_whatever_is_drafted(repo, agent, drafter, cli, tmp_path):
+    def draft(*also):
+        workspace = ["--workspace", tmp_path / "ci"] if also else []
+        return cli("run", "--draft", "--no-confirm", *workspace, *agent.flags(), *drafter.flags(*also)).code
+
+    repo.commit({SKILL: SKILL_TEXT})
+    break_it(repo)
+    assert (draft(), cli("accept", "--reason", REASON).code) == (1, 0)
+
+    assert draft("-") == 0
+
+    repo.replace(SKILL, "Push at once", "Force-push")
+    assert draft() == 1
 
 
 def test_a_changed_answer_and_no_answer_are_accepted_apart(accepted, agent, cli):

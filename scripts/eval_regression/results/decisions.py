@@ -5,7 +5,7 @@ from functools import partial
 
 from eval_regression.corpus.ledger import Acceptance, reason_for
 from eval_regression.results.record import CaseRecord, Certainty, Header, Record, Run
-from eval_regression.suite.model import Assertion
+from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
 from eval_regression.trial import Grade
 from eval_regression.verdict.broad import Broad
@@ -40,10 +40,14 @@ def overruled_grades(record: Record) -> list[Overruled]:
 
 def as_entry(header: Header, item: CaseRecord, assertion: Assertion, finding: CaseFinding) -> Acceptance:
     """What the ledger calls this drop. Accepting a changed answer does not excuse giving none, or the reverse."""
-    case, text = item.case, "" if finding.reason is Reason.STOPPED_FINISHING else one_line(assertion.text)
+    text = "" if finding.reason is Reason.STOPPED_FINISHING else assertion.text
+    return case_entry(item.case, item.full_hash, text, header.old.content_hash)
+
+
+def case_entry(case: Case, content: str, assertion: str, base: str) -> Acceptance:
+    file, id_, text = map(one_line, (case.file, case.id, assertion))
     part = case.aim.part if case.aim else ""
-    named = Acceptance(one_line(case.file), one_line(case.id), text, header.old.content_hash)
-    return replace(named, part=part) if part else replace(named, content=item.full_hash)
+    return Acceptance(file, id_, text, base, content="" if part else content, part=part)
 
 
 def with_decisions(findings: Findings, record: Record) -> Findings:
@@ -56,14 +60,12 @@ def with_decisions(findings: Findings, record: Record) -> Findings:
         return findings
     before = decide([_as_graded(each).evidence() for each in ran], header.policy) if overruled else findings
     cases = tuple(map(partial(_decided, header), ran, findings.cases, before.cases))
-    fell = findings.broad_drop or findings.broad_suspect
     rest = [item for item, case in zip(ran, cases, strict=True) if not any(each.accepted for each in case.assertions)]
-    if fell and len(rest) < len(ran):  # the accepted drops may be all of that fall
-        others = decide([each.evidence() for each in rest], header.policy)
-        fell = others.broad_drop or others.broad_suspect
-    drop = fell and (findings.broad_drop or before.broad_drop)
-    verdict = overall_verdict(cases, Broad(drop, fell and not drop))
-    return replace(findings, cases=cases, verdict=verdict, broad_drop=drop, broad_suspect=fell and not drop)
+    suite = decide([each.evidence() for each in rest], header.policy) if len(rest) < len(ran) else findings
+    drop = suite.broad_drop or (bool(overruled) and suite.broad_suspect and before.broad_drop)
+    broad = Broad(drop, suite.broad_suspect and not drop)
+    verdict = overall_verdict(cases, broad)
+    return replace(findings, cases=cases, verdict=verdict, broad_drop=drop, broad_suspect=broad.suspect)
 
 
 def without_stale_causes(record: Record, findings: Findings) -> Record:

@@ -3,19 +3,21 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_suites
-from eval_regression.corpus.ledger import Acceptance, read_acceptances
+from eval_regression.corpus.ledger import Acceptance, read_acceptances, reason_for
 from eval_regression.edit.breaks import Break, find_breaks
 from eval_regression.edit.changes import same_in_reach
 from eval_regression.edit.freezing import content_hash, edited_version, without
 from eval_regression.edit.parts import Edit
 from eval_regression.edit.untested import Untested, Why
+from eval_regression.engine.identity import full_case_hash
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
+from eval_regression.results.decisions import case_entry
 from eval_regression.results.record import RunCounts, Side
 from eval_regression.runners.checkout import with_code
 from eval_regression.runners.claude.sandbox import with_sandbox
@@ -74,10 +76,13 @@ class Setup:
     def runnable(self) -> list[Case]:
         return [case for case in self.cases if not skip_reason(case)]
 
-    @property
-    def excused(self) -> bool:
-        """Whether the ledger accepts some regression from this base."""
-        return any(each.holds_for(self.sides[0].content_hash) for each in self.accepted)
+    def accepts(self, case: Case) -> tuple[bool, ...]:
+        """For each assertion and then for finishing, whether the ledger accepts a drop."""
+        if not self.accepted:
+            return ()
+        entry = partial(case_entry, case, full_case_hash(case), base=self.sides[0].content_hash)
+        texts = [*(each.text for each in case.assertions), ""]
+        return tuple(bool(reason_for(self.accepted, entry(text))) for text in texts)
 
     @property
     def unchanged(self) -> bool:

@@ -21,7 +21,7 @@ class Broad:
 
 def assess_suite(cases: Sequence[Standing], policy: Policy) -> Broad:
     """Whether the suite fell. The suspects of one or two cases are not a fall of the suite, however small it is."""
-    rest = [case for case in cases if case.assertions and not case.confirmed]
+    rest = [case for case in cases if case.assertions and not (case.confirmed or case.accepted)]
     thresholds = policy.thresholds
     estimate, test = (_falls, _suite_fell) if thresholds.prior else (first_release.falls, first_release.suite_fell)
     falls = list(map(estimate, rest))

@@ -38,6 +38,8 @@ class Evidence:
     fresh_new: tuple[Outcome, ...] = ()
     cached: bool = False
     """The first old run comes from an earlier job. Only the planner knows this."""
+    accepted: tuple[bool, ...] = ()
+    """For each assertion and then for finishing, whether the ledger accepts a drop. Only the planner knows this."""
     meant: tuple[tuple[int, ...], ...] = ()
     """For each meant change, the positions of the assertions that show it. Those without a weight cannot regress."""
 
@@ -59,8 +61,6 @@ class Policy:
     thorough: bool = False
     alpha: float = 0.05
     thresholds: Thresholds = field(default=CURRENT, metadata={IF_ABSENT: FIRST_RELEASE})
-    excused: bool = False
-    """Some regression is accepted, so confirming one does not settle the verdict."""
     name_all: bool = False
     """Confirm every plain fall, however many there are."""
     confirm_improvements: bool = False

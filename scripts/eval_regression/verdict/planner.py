@@ -63,12 +63,13 @@ def _first_runs(cases: Sequence[Evidence], policy: Policy) -> Iterator[Want]:
 
 def _for_regressions(cases: Sequence[Standing], policy: Policy) -> Iterator[Want]:
     broad = assess_suite(cases, policy)
-    certain = broad.confirmed or (any(case.confirmed for case in cases) and not policy.excused)
+    confirmed = ((case, each) for case in cases if case.confirmed for each in case.questions if each.confirmed)
+    certain = broad.confirmed or not all(case.is_accepted(each) for case, each in confirmed)
     least_gap = PLAINLY_BROKEN if certain else 0.0
     suspects: _Suspects = {
         index: followed
         for index, case in enumerate(cases)
-        if _is_open(case) and (followed := [each for each in case.suspects if each.count.gap >= least_gap])
+        if _is_open(case) and (followed := [each for each in _unsettled(case) if each.count.gap >= least_gap])
     }
     if certain:
         chosen = suspects if policy.name_all or policy.thorough or _falls(cases) <= FEW_FALLS else {}
@@ -78,6 +79,11 @@ def _for_regressions(cases: Sequence[Standing], policy: Policy) -> Iterator[Want
             yield from _sweep(cases)
         chosen = chosen or suspects
     yield from (_follow_up(index, cases[index], own) for index, own in chosen.items())
+
+
+def _unsettled(case: Standing) -> list[Question]:
+    """An accepted drop needs no confirming. But a single crash is an error, and no drop yet."""
+    return [each for each in case.suspects if each is case.finishing or not case.is_accepted(each)]
 
 
 def _likely_to_decide(cases: Sequence[Standing], suspects: _Suspects) -> _Suspects:

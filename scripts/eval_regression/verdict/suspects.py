@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import compress
 
 from eval_regression.trial import Ending
 from eval_regression.verdict.counts import Count, count_assertions, count_finishing, finished_runs, weighted_mean
@@ -36,6 +37,15 @@ class Standing:
     @cached_property
     def confirmed(self) -> bool:
         return any(question.confirmed for question in self.questions)
+
+    @cached_property
+    def accepted(self) -> list[Question]:
+        """The drops that a person has accepted, whether confirmed or not."""
+        questions = compress(self.questions, self.evidence.accepted)
+        return [question for question in questions if question.suspect or question.confirmed]
+
+    def is_accepted(self, question: Question) -> bool:
+        return any(each is question for each in self.accepted)
 
     @cached_property
     def suspects(self) -> list[Question]:

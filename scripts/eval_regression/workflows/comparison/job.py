@@ -27,9 +27,10 @@ class Comparison:
     claims: tuple[Claim, ...] | None = None
 
     def measure(self, engine: Engine) -> list[CaseRecord]:
-        policy = replace(self.policy, excused=self.setup.excused)
         meant = {(each.case, each.assertion) for each in self.claims or () if each.meant}
-        return compare(engine, self.setup.old, self.setup.new, self.setup.runnable, policy, meant)
+        return compare(
+            engine, self.setup.old, self.setup.new, self.setup.runnable, self.policy, meant, self.setup.accepts
+        )
 
     def without_trials(self) -> Result:
         """When the two versions are the same, or the new one is broken."""

@@ -1,6 +1,6 @@
 """Comparing two versions: the trials that the planner wants, carried out by the engine."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, takewhile
 
@@ -29,10 +29,12 @@ def compare(
     cases: Sequence[Case],
     policy: Policy,
     meant: Collection[tuple[str, str]] = (),
+    accepts: Callable[[Case], tuple[bool, ...]] = lambda _: (),
 ) -> list[CaseRecord]:
     """`meant` has the ids of each case and assertion of the suite that shows a meant change."""
     trials = _Trials(engine, (old, new), cases, policy)
-    evidence = trials.follow([_showing(meant, *each) for each in zip(cases, trials.cached(), strict=True)])
+    known = zip(cases, trials.cached(), strict=True)
+    evidence = trials.follow([replace(_showing(meant, case, each), accepted=accepts(case)) for case, each in known])
     limit = policy.max_cost_increase
     pairs = policy.confirm and limit is not None and pairs_to_confirm(trials.records(evidence), limit)
     if pairs and decide(evidence, policy).verdict is not Verdict.REGRESSED:
