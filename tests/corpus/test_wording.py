@@ -1,6 +1,6 @@
 import pytest
 
-from eval_regression.corpus.wording import describe_edit, is_reformatted, is_tightened
+from eval_regression.corpus.matching import describe_edit, is_reformatted, is_tightened
 
 
 @pytest.mark.parametrize(

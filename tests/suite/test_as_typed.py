@@ -6,8 +6,7 @@ import pytest
 
 from eval_regression.runners.base import Fault
 from eval_regression.runners.command import read_trace
-from eval_regression.suite.checks import Contains, Regex
-from eval_regression.suite.folder_checks import FileNotContains
+from eval_regression.suite.checks import Contains, FileNotContains, Regex
 from eval_regression.suite.lint import lint
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.patterns import CheckError

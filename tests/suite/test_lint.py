@@ -18,7 +18,7 @@ def warnings(repo, **fields):
         ({"type": "tool_used", "tool": "Bash", "max": 0}, "cannot pass: max: 0 is below min: 1"),
         ({"type": "tool_used", "tool": "Bash", "min": 0}, "cannot fail: min: 0 without max"),
         ({"type": "tool_used", "tool": "Bash", "input_match": "("}, "cannot be decided: the pattern /(/ is invalid"),
-        ({"type": "tool_used", "tool": "Task"}, "never sees a call"),
+        ({"type": "tool_used", "tool": "bash"}, "never sees a call"),
         ({"type": "tool_order", "before": "Read", "after": "bash"}, "never sees a call"),
         ({"type": "tool_order", "before": "Read", "after": "Read"}, "cannot pass"),
         ({"type": "regex", "pattern": "(?i)a", "match": "count:2"}, "cannot be decided"),

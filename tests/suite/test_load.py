@@ -98,5 +98,5 @@ def test_the_manual_s_examples_load_without_a_warning(repo):
     page = (PROJECT / "references" / "conversations.md").read_text(encoding="utf-8")
     suites += [load(repo, f"[{case}]", "a.json") for case in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
     counts = [[len(case.assertions) for case in suite.cases] for suite in suites]
-    assert counts == [[2], [3], [1, 1], [2], [1], [1], [1]]
+    assert counts == [[2], [3], [1, 1], [2], [1], [1]]
     assert not any(suite.warnings or lint(suite, "") for suite in suites)

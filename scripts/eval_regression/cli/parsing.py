@@ -18,8 +18,8 @@ def flag_group(parser: argparse.ArgumentParser, title: str) -> "argparse._Argume
     return parser.add_argument_group(title)
 
 
-def add_example(parser: argparse.ArgumentParser, program: str, module: ModuleType) -> None:
-    if example := getattr(module, "EXAMPLE", ""):
+def add_example(parser: argparse.ArgumentParser, program: str, example: str) -> None:
+    if example:
         parser.description = f"{parser.description}\n\nexample:\n  {program} {example}"
         parser.formatter_class = argparse.RawDescriptionHelpFormatter
 
@@ -43,7 +43,7 @@ def parse_command(
         if chosen:
             module = _load(f"{package}.{name}")
             flag_group(subparser, COMMON)  # so that it is listed first
-            add_example(subparser, parser.prog, module)
+            add_example(subparser, parser.prog, getattr(module, "EXAMPLE", ""))
             module.add_arguments(subparser)
             if add_shared:
                 add_shared(subparser)

@@ -12,11 +12,10 @@ from eval_regression.corpus.ledger import LEDGER_FILE, Retired
 from eval_regression.corpus.matching import Matching
 from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_text, write_atomically
-from eval_regression.limits import VERSION_BYTES
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import ancestors
 from eval_regression.suite.model import Case, DuplicateId
-from eval_regression.versions.git import GitTree
+from eval_regression.versions.git import GitTree, changed_paths
 
 
 def regenerate(catalog: Catalog, add: Sequence[str] = ()) -> Index:
@@ -151,13 +150,9 @@ def _suite_problems(catalog: Catalog, path: str, strict_ids: bool) -> Iterator[P
 
 
 def _uncovered(catalog: Catalog) -> Iterator[Problem]:
-    if not catalog.required:
-        return
-    cases = ((case, catalog.indexed(path)) for path in catalog.paths for case in catalog.cases(path))
-    covered = {tag for case, indexed in cases for tag in all_tags(case, indexed)}
     home = catalog.index_path if catalog.index else catalog.config_path
     for tag in catalog.required:
-        if tag not in covered:
+        if tag not in catalog.tags:
             yield _problem("tag-uncovered", home, None, f'the required tag "{tag}" has no case; add or tag one')
 
 
@@ -219,13 +214,6 @@ def _tested(tree: GitTree) -> set[str | None]:
 
 def _modified(old: GitTree, new: GitTree, skills: set[str]) -> set[str]:
     """The skills with any file changed. A file belongs to the nearest skill above it."""
-    changed = (path for path in old.entries.keys() | new.entries.keys() if _differs(old, new, path))
+    changed = changed_paths(old, new)
     owners = (next((folder for folder in ancestors(path) if folder in skills), None) for path in changed)
     return {owner for owner in owners if owner is not None}
-
-
-def _differs(old: GitTree, new: GitTree, path: str) -> bool:
-    before, after = old.entries.get(path), new.entries.get(path)
-    if before and after and after.blob is None and old.is_file(path) and new.is_file(path):
-        return old.file(path, VERSION_BYTES) != new.file(path, VERSION_BYTES)  # it may only have been touched
-    return before != after

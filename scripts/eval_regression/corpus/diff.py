@@ -4,10 +4,9 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from eval_regression.corpus.cases import case_removal, diff_cases
+from eval_regression.corpus.cases import Site, case_removal, diff_cases, retirement
 from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
 from eval_regression.corpus.changes import Change, Kind, worst_first
-from eval_regression.corpus.excuses import Site, retirement
 from eval_regression.corpus.index import IndexedSuite
 from eval_regression.corpus.ledger import LEDGER_FILE, Retired, Retirement
 from eval_regression.corpus.matching import Matching

@@ -1,8 +1,16 @@
-"""Finding out which old thing became which new one, when ids and paths cannot be trusted."""
+"""Finding out which old thing became which new one, when ids and paths cannot be trusted, and how they differ.
 
+Only edits on a short list are harmless. Any other word that differs, however similar, may change what is tested.
+"""
+
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
+from itertools import takewhile
+from operator import eq
 from typing import Generic, TypeVar
+
+from eval_regression.text import one_line
 
 T = TypeVar("T")
 
@@ -56,3 +64,88 @@ def likeness(a: frozenset[str], b: frozenset[str]) -> float:
     """The share of their features that both have."""
     shared = len(a & b)
     return shared / (len(a) + len(b) - shared) if shared else 0.0
+
+
+_LITERAL = r"""```.*?```|`[^`]*`|"[^"]*"|(?<!\w)'[^'\n]*'(?!\w)"""
+_WORD = r"\w+(?:[.,'/-]\w+)*"
+# A stop or comma that ends a word is left out, except in "no, delete it".
+_SYMBOL = r"[^\w\s.,;]|(?<![^\s.])[.,;]|[.,;](?=\S)|(?<=\b[Nn]o),"
+_TOKEN = re.compile(f"{_LITERAL}|{_WORD}|{_SYMBOL}", re.DOTALL)
+_FILLER = {"a", "an", "the", "please", "kindly"}
+_INTENSIFIERS = {"always", "clearly", "correctly", "exactly", "explicitly", "precisely", "specifically", "strictly"}
+_NEGATION = re.compile(r"(?i)no|not|never|none|nor|neither|nothing|without|unless|(avoid|decline|fail|refuse)s?|.*n't")
+_NUMBER_WORDS = {"zero", "one", "once", "two", "twice", "three", "four", "five", "six", "seven", "eight", "nine", "ten"}
+_CONTRACTIONS = {"cannot": "can", "can't": "can", "won't": "will"}
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+_EXCERPT = 160
+
+
+def is_reformatted(old: str, new: str) -> bool:
+    """Whether only white space differs, outside quotes and code."""
+    return old == new or (old.split() == new.split() and _words(old) == _words(new))
+
+
+def is_tightened(old: str, new: str) -> bool:
+    """Whether the new text asks for the same thing, at least as strictly."""
+    before, after = _words(old), _words(new)
+    if _negations(before):  # "does not explicitly say" forbids less than "does not say"
+        return before == after
+    position = 0
+    for word in after:
+        expected = before[position] if position < len(before) else None
+        if word == expected or (expected, word) == ("should", "must"):
+            position += 1
+        elif word not in _INTENSIFIERS:
+            return False
+    return position == len(before)
+
+
+def describe_edit(old: str, new: str) -> str:
+    """Why the edit counts, and the two texts from where they part."""
+    before, after = _words(old), _words(new)
+    if _negations(before) != _negations(after):
+        reason = "a negation changed"
+    elif _numbers(before) != _numbers(after):
+        reason = "a number changed"
+    else:
+        reason = "the meaning may have changed"
+    return f"{reason}: {contrast(old, new)}"
+
+
+def contrast(old: str, new: str) -> str:
+    """Both texts in quotes, less most of a long opening that they share."""
+    before, after = old.split(), new.split()
+    shared = sum(takewhile(bool, map(eq, before, after)))
+    if max(len(old), len(new)) > _EXCERPT and shared > 5:
+        before, after = ["…", *before[shared - 5 :]], ["…", *after[shared - 5 :]]
+    return f"{quoted(' '.join(before))} is now {quoted(' '.join(after))}"
+
+
+def quoted(text: str) -> str:
+    return f'"{one_line(text, _EXCERPT)}"'
+
+
+def vocabulary(*texts: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", " ".join(texts).casefold()))
+
+
+def _words(text: str) -> list[str]:
+    """The tokens that carry meaning. Quoted text and code stay exact."""
+    tokens = _TOKEN.findall(text.translate(_TYPOGRAPHY))
+    words = []
+    for position, token in enumerate(tokens):
+        capitalised = token.istitle() and token[0].isalpha() and (len(token) > 1 or position == 0)
+        word = token.lower() if capitalised or token.endswith("n't") else token
+        if word in _CONTRACTIONS or word.endswith("n't"):
+            words += [_CONTRACTIONS.get(word, word[:-3]), "not"]
+        elif word not in _FILLER or position == len(tokens) - 1:  # "picks option a"
+            words.append(word)
+    return words
+
+
+def _negations(words: list[str]) -> list[str]:
+    return [word.lower() for word in words if _NEGATION.fullmatch(word)]
+
+
+def _numbers(words: list[str]) -> list[str]:
+    return [word for word in words if word in _NUMBER_WORDS] + re.findall(r"\d+(?:\.\d+)?", " ".join(words))

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 
 from eval_regression.edit.untested import Untested
 from eval_regression.results.record import CaseRecord, Run
-from eval_regression.suite.checks import FileExists, NotContains, Regex, ToolUsed
-from eval_regression.suite.folder_checks import FileNotContains
+from eval_regression.suite.checks import FileExists, FileNotContains, NotContains, Regex, ToolUsed
 from eval_regression.suite.model import Assertion
 from eval_regression.trial import GRANTABLE, Ending, Trial, how_to_allow
 from eval_regression.verdict.findings import CaseFinding, Findings, Reason, Status, Verdict

@@ -10,10 +10,9 @@ from eval_regression.errors import InputError
 from eval_regression.files import update_file
 from eval_regression.suite.appending import Entry, lacking, new_suite, with_cases
 from eval_regression.suite.discover import find_suites
+from eval_regression.suite.fields import LIST_KEYS, read_top
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Format, NoCases
-from eval_regression.suite.parsed import read_top
-from eval_regression.suite.spellings import LIST_KEYS
 from eval_regression.tree import DiskTree, tree_path
 from eval_regression.versions.targets import Target
 

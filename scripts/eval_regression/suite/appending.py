@@ -10,8 +10,7 @@ from typing import Any
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text, parse_yaml
-from eval_regression.suite.fields import as_text
-from eval_regression.suite.spellings import LIST_KEYS, OWNER_KEYS, PROMPT_KEYS
+from eval_regression.suite.fields import LIST_KEYS, OWNER_KEYS, PROMPT_KEYS, as_text
 
 Entry = Mapping[str, Any]
 """A case as evals.json spells it."""

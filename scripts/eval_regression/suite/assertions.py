@@ -20,11 +20,10 @@ from eval_regression.suite.checks import (
     Triggered,
     parse_check,
 )
-from eval_regression.suite.fields import Fields, as_text, shown
+from eval_regression.suite.fields import UNWANTED_KEYS, WANTED_KEYS, Fields, as_text, shown
 from eval_regression.suite.hashed_fields import spelled
 from eval_regression.suite.ignored import nearest
 from eval_regression.suite.model import Assertion, DuplicateId
-from eval_regression.suite.spellings import UNWANTED_KEYS, WANTED_KEYS
 from eval_regression.text import one_line
 
 _PHRASES = {

@@ -1,20 +1,18 @@
 """One case, with the aliases that all single-file formats share."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from eval_regression import limits
 from eval_regression.errors import InputError
+from eval_regression.files import decoded, split_frontmatter
 from eval_regression.suite.assertions import distinct, output_assertion, read_assertions, trigger_assertion
-from eval_regression.suite.checks import FileExists, Regex
-from eval_regression.suite.fields import Fields, as_text
-from eval_regression.suite.folder_checks import CommandSucceeds, FileContains
-from eval_regression.suite.ignored import ignored_keys, nearest
-from eval_regression.suite.model import Assertion, Case, DuplicateId, NoCases
-from eval_regression.suite.source import Source
-from eval_regression.suite.spellings import (
+from eval_regression.suite.checks import CommandSucceeds, FileContains, FileExists, Regex
+from eval_regression.suite.fields import (
     FOLLOW_UP_KEYS,
     ID_KEYS,
     LIST_KEYS,
@@ -28,7 +26,50 @@ from eval_regression.suite.spellings import (
     TRIGGER_KEYS,
     USER_KEYS,
     WANTED_KEYS,
+    Fields,
+    as_text,
 )
+from eval_regression.suite.fixtures import FixtureReader
+from eval_regression.suite.ignored import ignored_keys, nearest
+from eval_regression.suite.layout import SKILL_FILE
+from eval_regression.suite.mocks import MockReader
+from eval_regression.suite.model import Assertion, Case, DuplicateId, NoCases
+from eval_regression.suite.subjects import declared_name, declared_subject, enclosing_skill, placed_subject
+from eval_regression.tree import Tree
+
+
+class Source:
+    def __init__(self, tree: Tree, path: str, top: Fields, subject: str | None) -> None:
+        self.tree, self.path, self.top = tree, path, top
+        self.declared = declared_subject(tree, path, top)
+        self.skill_name = declared_name(top)
+        self.files = FixtureReader(tree, path, self.declared, lambda: self.subject)
+        self.mocks = MockReader(tree, path, top)
+        self.remarks: list[tuple[str, str]] = []
+        """For `validate`: a case's id, and a sentence about it."""
+        self._given = subject
+
+    @cached_property
+    def subject(self) -> str | None:
+        """Working it out may take a search of the repository, so it waits until a case needs it."""
+        for known in (self._given, enclosing_skill(self.tree, self.path), self.declared):
+            if known is not None:
+                return known
+        return placed_subject(self.tree, self.path, self.skill_name)
+
+    def is_another_skill(self, name: str) -> bool:
+        """Whether this is a skill's suite, and the name is not that skill's."""
+        bare = name.strip().removeprefix("/").rpartition(":")[2]
+        return bare != self.skill_name and bool(self._names) and bare not in self._names
+
+    @cached_property
+    def _names(self) -> set[str]:
+        file = posixpath.join(self.subject or "", SKILL_FILE)
+        if self.subject is None or not self.tree.is_file(file):
+            return set()
+        header, _ = split_frontmatter(decoded(self.tree.read(file)))
+        written = re.findall(r"^name:[ \t\"']*([^\s\"']+)", header, re.MULTILINE)
+        return {posixpath.basename(self.subject), *written} - {""}
 
 
 def with_setup(case: Case, fields: Fields) -> Case:

@@ -16,7 +16,17 @@ from eval_regression.files import decoded
 from eval_regression.suite import triggers
 from eval_regression.suite.case_folders.reader import has_case_folders, read_case_folders
 from eval_regression.suite.cases import case_list, case_lists, skills_named
-from eval_regression.suite.fields import Fields
+from eval_regression.suite.fields import (
+    DATA_SUFFIXES,
+    OUTPUT_KEYS,
+    PROMPT_KEYS,
+    RESULT_KEYS,
+    SCRIPT_KEYS,
+    TRIGGER_KEYS,
+    WANTED_KEYS,
+    Fields,
+    read_top,
+)
 from eval_regression.suite.layout import (
     ancestors,
     eval_folders,
@@ -29,15 +39,6 @@ from eval_regression.suite.layout import (
 )
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, Suite
-from eval_regression.suite.parsed import DATA_SUFFIXES, read_top
-from eval_regression.suite.spellings import (
-    OUTPUT_KEYS,
-    PROMPT_KEYS,
-    RESULT_KEYS,
-    SCRIPT_KEYS,
-    TRIGGER_KEYS,
-    WANTED_KEYS,
-)
 from eval_regression.suite.subjects import (
     candidates_in,
     declared_name,

@@ -2,13 +2,10 @@
 
 from dataclasses import replace
 
-from eval_regression.suite.cases import case_lists, checked, identify, read_case
-from eval_regression.suite.checks import FileExists, Regex
-from eval_regression.suite.fields import Fields
-from eval_regression.suite.folder_checks import CommandSucceeds, FileContains
+from eval_regression.suite.cases import Source, case_lists, checked, identify, read_case
+from eval_regression.suite.checks import CommandSucceeds, FileContains, FileExists, Regex
+from eval_regression.suite.fields import LIST_KEYS, OUTPUT_KEYS, PROMPT_KEYS, Fields
 from eval_regression.suite.model import Case, Depth, Format, Suite
-from eval_regression.suite.source import Source
-from eval_regression.suite.spellings import LIST_KEYS, OUTPUT_KEYS, PROMPT_KEYS
 from eval_regression.suite.triggers import queries_apart, read_queries
 
 

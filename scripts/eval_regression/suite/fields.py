@@ -1,13 +1,56 @@
-"""Typed access to the objects of a parsed suite, with errors that name the place."""
+"""A parsed suite: its keys, of which the first in each list is ours, and access whose errors name the place."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import Any
 
 from eval_regression.errors import InputError
+from eval_regression.files import parse_json, parse_yaml
+from eval_regression.suite.model import NoCases
 from eval_regression.text import one_line
+from eval_regression.tree import Tree
+
+LIST_KEYS = ("evals", "cases", "tests", "test_cases")
+QUERY_LIST_KEYS = ("queries", "triggers", "trigger_evals", "eval_set")
+PROMPT_KEYS = ("prompt", "question", "query", "input", "task")
+OUTPUT_KEYS = ("expected_output", "ground_truth", "expected")
+TRIGGER_KEYS = ("should_trigger", "shouldTrigger")
+WANTED_KEYS = (
+    "assertions",
+    "expectations",
+    "checks",
+    "expected_behavior",
+    "expected_behaviors",
+    "expected_behaviour",
+    "rubric",
+)
+UNWANTED_KEYS = ("anti_patterns", "must_not")
+OWNER_KEYS = ("skill", "skill_name", "skills")
+RESULT_KEYS = frozenset({"trigger_rate", "triggered", "pass", "passed", "score", "response", "actual_output"})
+"""A case with one of these is the record of a run."""
+ID_KEYS = ("id", "eval_id")
+NAME_KEYS = ("name", "eval_name", "title")
+TAG_KEYS = ("tags", "case_set", "category", "difficulty", "behavioral_categories", "integrated_scenarios")
+LABEL_KEYS = frozenset({*ID_KEYS, *NAME_KEYS, *TAG_KEYS, *OWNER_KEYS})
+"""These change neither what the agent does nor how it is graded."""
+
+FOLLOW_UP_KEYS = (
+    *("follow_ups", "follow_up", "followups", "followup", "followUps", "follow_up_prompts", "follow_up_prompt"),
+    *("followup_prompts", "follow_up_messages", "user_replies", "user_responses"),
+)
+SCRIPT_KEYS = ("turns", "messages", "conversation", "user_turns", "user_messages")
+"""These may list the prompt too."""
+USER_KEYS = ("user", "simulated_user")
+
+TEXT_KEYS = frozenset(
+    {*PROMPT_KEYS, *OUTPUT_KEYS, *FOLLOW_UP_KEYS, *SCRIPT_KEYS, "value", "phrase", "pattern", "path", "content"}
+)
+"""What stands under these is text, even if it looks like a number or a switch."""
+
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -123,3 +166,16 @@ def shown(value: object) -> str:
 
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+
+
+DATA_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+def read_top(tree: Tree, path: str) -> Fields:
+    """The file's top-level object. A bare list is the list of cases."""
+    data = tree.read(path)
+    parse = partial(parse_yaml, texts=TEXT_KEYS) if path.lower().endswith((".yaml", ".yml")) else parse_json
+    document = None if re.fullmatch(rb"(\xef\xbb\xbf)?\s*", data) else parse(data, path, unique_keys=True)
+    if document in (None, {}):
+        raise NoCases(f"{path}: is empty; add a case with a prompt and an assertion")
+    return Fields.of({"evals": document} if isinstance(document, list) else document, f"{path}: the top level")

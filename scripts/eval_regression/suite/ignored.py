@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from eval_regression.suite.fields import Fields
-from eval_regression.suite.spellings import LABEL_KEYS
-from eval_regression.text import one_line
+from eval_regression.suite.fields import LABEL_KEYS, Fields
+from eval_regression.text import one_line, some
 
 _NOTE = re.compile(
     r"^([_$#/]|x[-_]|num_|total_)|(^|[-_ ])(notes?|comments?|description|rationale|purpose|why|reason|summary|todo"
@@ -70,8 +69,7 @@ def by_case(path: str, sentences: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _listed(ids: list[str]) -> str:
-    shown = ", ".join(one_line(id_, 40) for id_ in ids[:3])
-    return f"case {shown}" if len(ids) == 1 else f"cases {shown}" + f" and {len(ids) - 3} more" * (len(ids) > 3)
+    return f"{'cases' if ids[1:] else 'case'} {some([one_line(id_, 40) for id_ in ids], 3)}"
 
 
 def _is_an_input(words: str) -> bool:

@@ -8,6 +8,7 @@ from eval_regression.suite.checks import (
     CallPattern,
     Check,
     Contains,
+    FileContains,
     FileExists,
     NotContains,
     Regex,
@@ -15,7 +16,6 @@ from eval_regression.suite.checks import (
     ToolUsed,
     Triggered,
 )
-from eval_regression.suite.folder_checks import FileContains
 from eval_regression.suite.ignored import by_case
 from eval_regression.suite.model import Case, Suite
 from eval_regression.suite.patterns import CheckError, compile_pattern, find
@@ -118,8 +118,6 @@ def _bounds_problem(check: ToolUsed) -> str | None:
 def _call_problem(call: CallPattern, case: Case) -> str | None:
     if slip := _slip(call.input_match or ""):
         return slip
-    if call.tool == "Task":
-        return "never sees a call: the subagent tool is called Agent; write that"
     if call.tool[:1].islower() and not call.tool.startswith("mcp__"):
         return f"never sees a call: tool names are case-sensitive, and none is {call.tool}; write it as in Read or Bash"
     if call.tool == "Skill" and case.slash_command:

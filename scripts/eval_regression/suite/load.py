@@ -5,12 +5,10 @@ from dataclasses import replace
 from eval_regression.errors import InputError
 from eval_regression.suite import evals_json, scenarios, triggers
 from eval_regression.suite.case_folders.reader import read_case_folders
-from eval_regression.suite.cases import is_one_case
-from eval_regression.suite.fields import shown
+from eval_regression.suite.cases import Source, is_one_case
+from eval_regression.suite.fields import read_top, shown
 from eval_regression.suite.ignored import by_case, ignored_keys
 from eval_regression.suite.model import Format, Suite
-from eval_regression.suite.parsed import read_top
-from eval_regression.suite.source import Source
 from eval_regression.tree import Tree
 
 _READERS = (

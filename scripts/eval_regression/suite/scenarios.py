@@ -6,11 +6,9 @@ import textwrap
 from dataclasses import replace
 
 from eval_regression.suite.assertions import counting_fixtures
-from eval_regression.suite.cases import checked, identify, read_case
-from eval_regression.suite.fields import Fields
+from eval_regression.suite.cases import Source, checked, identify, read_case
+from eval_regression.suite.fields import LIST_KEYS, PROMPT_KEYS, Fields
 from eval_regression.suite.model import Case, Depth, Format, Suite
-from eval_regression.suite.source import Source
-from eval_regression.suite.spellings import LIST_KEYS, PROMPT_KEYS
 from eval_regression.suite.triggers import read_queries
 
 _BULLET = re.compile(r"^(?:[-*+•]|[0-9]+[.)])[ \t]+", re.MULTILINE)

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 
-from eval_regression.suite.fields import Fields
+from eval_regression.suite.fields import DATA_SUFFIXES, Fields
 from eval_regression.suite.layout import (
     PLUGIN_FILE,
     PROJECT,
@@ -19,7 +19,6 @@ from eval_regression.suite.layout import (
     is_skill,
     real_folders,
 )
-from eval_regression.suite.parsed import DATA_SUFFIXES
 from eval_regression.tree import ListedTree, Tree, inside, is_within, per_tree, relative
 
 SCENARIO_SUFFIXES = (".eval.yaml", ".eval.yml")

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from eval_regression import limits
 from eval_regression.suite.assertions import id_from_text
-from eval_regression.suite.cases import case_list, checked, identify, read_case
-from eval_regression.suite.fields import Fields
+from eval_regression.suite.cases import Source, case_list, checked, identify, read_case
+from eval_regression.suite.fields import OUTPUT_KEYS, PROMPT_KEYS, QUERY_LIST_KEYS, TRIGGER_KEYS, WANTED_KEYS, Fields
 from eval_regression.suite.model import Case, Format, Suite
-from eval_regression.suite.source import Source
-from eval_regression.suite.spellings import OUTPUT_KEYS, PROMPT_KEYS, QUERY_LIST_KEYS, TRIGGER_KEYS, WANTED_KEYS
 from eval_regression.text import one_line
 
 _SIDES = {

@@ -14,8 +14,8 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from eval_regression.suite.case_folders.model import CaseFolder
 from eval_regression.suite.layout import ancestors
+from eval_regression.suite.model import CaseFolder
 from eval_regression.tree import File, is_within, relative
 from eval_regression.versions.manifests import folder_to_load
 from eval_regression.versions.version import Version

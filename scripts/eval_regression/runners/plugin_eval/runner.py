@@ -21,9 +21,8 @@ from eval_regression.runners.plugin_eval.layout import SUITE, Layout, lay_out
 from eval_regression.runners.plugin_eval.results import EvalCase, awaits_own_slash_command, parse_plugin_eval
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.staging import enabled
-from eval_regression.suite.case_folders.model import CaseFolder
 from eval_regression.suite.checks import Check, Regex, ToolOrder, ToolUsed
-from eval_regression.suite.model import Case
+from eval_regression.suite.model import Case, CaseFolder
 from eval_regression.suite.patterns import CheckError, compile_pattern
 from eval_regression.text import one_line
 from eval_regression.trial import GRANTABLE, Ending, Trial, Usage

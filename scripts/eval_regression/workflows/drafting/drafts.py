@@ -13,13 +13,11 @@ from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import bound
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.assertions import read_assertions
-from eval_regression.suite.cases import read_case
-from eval_regression.suite.fields import Fields, shown
-from eval_regression.suite.folder_checks import CommandSucceeds
+from eval_regression.suite.cases import Source, read_case
+from eval_regression.suite.checks import CommandSucceeds
+from eval_regression.suite.fields import TRIGGER_KEYS, Fields, shown
 from eval_regression.suite.lint import check_problem
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.suite.source import Source
-from eval_regression.suite.spellings import TRIGGER_KEYS
 from eval_regression.text import one_line
 from eval_regression.tree import NoFiles, inside
 from eval_regression.workflows.drafting.rules import Topic

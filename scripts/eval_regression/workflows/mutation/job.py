@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 from eval_regression.codec import digest
-from eval_regression.corpus.wording import vocabulary
+from eval_regression.corpus.matching import vocabulary
 from eval_regression.credentials import Mask
 from eval_regression.edit.changes import always_loaded, files_in_reach
 from eval_regression.edit.rules import Rule, changed_rules, find_rules, without_rule

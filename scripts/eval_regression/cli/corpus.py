@@ -1,0 +1,273 @@
+"""`eval-regression corpus` and its five actions."""
+
+import argparse
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from eval_regression.cli.console import note, say, say_json
+from eval_regression.cli.parsing import add_example
+from eval_regression.config import CONFIG_FILES
+from eval_regression.corpus.catalog import Catalog
+from eval_regression.corpus.changes import Change, Severity, render_changes
+from eval_regression.corpus.check import check_corpus, check_ratchet, dropped_tags, regenerate, write_index
+from eval_regression.corpus.diff import diff_catalogs, locate, verify
+from eval_regression.corpus.index import INDEX_FILE, Index, render_matrix
+from eval_regression.corpus.ledger import LEDGER_FILE, append_entry, parse_entry
+from eval_regression.corpus.manifests import diff_runs, run_corpus
+from eval_regression.errors import Exit, InputError
+from eval_regression.files import locked
+from eval_regression.suite.discover import find_skills, find_suites
+from eval_regression.text import counted, one_line
+from eval_regression.tree import DiskTree, tree_path
+from eval_regression.versions.git import Repository, find_root
+
+
+@dataclass(frozen=True)
+class Selection:
+    root: Path
+    repository: Repository | None
+    catalog: Catalog
+    """Of the working tree."""
+    given: dict[str, str]
+    """Each path as typed, and as a path in the repository."""
+
+    def git(self) -> Repository:
+        if self.repository is None:
+            raise InputError(f"{self.root} is not in a git repository; run `git init` and commit the evals")
+        return self.repository
+
+    def scope(self, *earlier: Catalog, or_skills: bool = False) -> list[str]:
+        """The given paths, and the suites of skills among them that lie elsewhere. With none given, everything."""
+        catalogs, scope = (self.catalog, *earlier), []
+        for typed, path in self.given.items():
+            paths = [path, *(suite for each in catalogs for suite in find_suites(each.tree, path))]
+            if not any(each.within(paths) or (or_skills and find_skills(each.tree, path)) for each in catalogs):
+                raise InputError(f"{typed}: no suite is there, or git ignores it; name a suite or a folder above one")
+            scope += paths
+        return scope or [""]
+
+
+def add_paths(parser: argparse.ArgumentParser, more: str = "") -> None:
+    text = f"a suite, a skill or any folder above suites (default: the whole repository){more}"
+    parser.add_argument("paths", nargs="*", metavar="PATH", help=text)
+
+
+@contextmanager
+def select(typed: Sequence[str], tolerant: bool = False, lock: bool = False) -> Iterator[Selection]:
+    """Open the repository that holds the paths. Unless `tolerant`, its config, index and ledger must be readable.
+
+    With `lock`, no other process of ours changes the index between this reading and the end of the block.
+    """
+    paths = [Path(os.path.realpath(path)) for path in typed]
+    start = next(filter(os.path.isdir, (paths[0], *paths[0].parents))) if paths else Path.cwd()
+    with ExitStack() as stack:
+        repository = stack.enter_context(Repository(start)) if find_root(start) else None
+        root = repository.root if repository else _root_without_git(start)
+        if outside := [name for name, path in zip(typed, paths, strict=True) if not path.is_relative_to(root)]:
+            raise InputError(f"{outside[0]} is outside {root}; give paths in one repository")
+        if lock:
+            stack.enter_context(locked(root))
+        catalog = Catalog(repository.working_tree() if repository else DiskTree(root))
+        for name in (*CONFIG_FILES, LEDGER_FILE, catalog.settings.index or INDEX_FILE):
+            if (root / name).is_file() and not catalog.tree.is_file(name):
+                note(f"warning: {name} does not count, because git ignores it; add it with `git add --force`")
+        if catalog.guard_errors and not tolerant:
+            raise next(iter(catalog.guard_errors.values()))
+        given = {name: tree_path(path, root) for name, path in zip(typed, paths, strict=True)}
+        yield Selection(root, repository, catalog, given)
+
+
+def _root_without_git(start: Path) -> Path:
+    folder = start.parent if start.name == "evals" else start
+    return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
+
+
+def _diff_arguments(parser: argparse.ArgumentParser) -> None:
+    add_paths(parser, "; or OLD_DIR NEW_DIR, two folders from `corpus run`")
+    parser.add_argument("--base", metavar="REF", help="the commit to compare the working tree with (default: HEAD)")
+    parser.add_argument(
+        "--fail-on", choices=["regression", "material"], default="regression", help="the mildest class that exits 1"
+    )
+
+
+def _diff(options: argparse.Namespace) -> int:
+    if options.base is None and len(options.paths) == 2 and any(map(_holds_manifests, options.paths)):
+        old, new = options.paths
+        changes, compared = diff_runs(Path(old), Path(new)), f"Compared the manifests in {new} with those in {old}."
+    else:
+        changes, compared = _diff_working_tree(options)
+    if options.json:
+        say_json({"format": 1, "changes": [change.to_json() for change in changes]})
+    else:
+        say(render_changes(changes, compared))
+    return Exit.FAILED if any(change.severity.rank <= Severity(options.fail_on).rank for change in changes) else Exit.OK
+
+
+def _holds_manifests(path: str) -> bool:
+    return any(Path(path).rglob("*.manifest.json"))
+
+
+def _diff_working_tree(options: argparse.Namespace) -> tuple[list[Change], str]:
+    with select(options.paths, tolerant=True) as selection:
+        repository, base = selection.git(), options.base or "HEAD"
+        old = Catalog(repository.tree(base))
+        scope = selection.scope(old)
+        suites = counted(len(selection.catalog.within(scope)), "suite")
+        changes = diff_catalogs(old, selection.catalog, scope)
+        if not options.base and not changes:
+            repository.refuse_idle_gate()
+        return changes, f"Compared {suites} in the working tree with {base}."
+
+
+def _check_arguments(parser: argparse.ArgumentParser) -> None:
+    add_paths(parser)
+    parser.add_argument("--strict-ids", action="store_true", help="require lowercase-hyphen ids in every suite")
+    parser.add_argument("--modified-from", metavar="REF", help="also require evals of the skills modified since REF")
+
+
+def _check(options: argparse.Namespace) -> int:
+    with select(options.paths) as selection:
+        catalog, ratchet = selection.catalog, []
+        if options.modified_from is None:
+            scope = selection.scope()
+            if not (catalog.paths or catalog.index):
+                raise InputError(f"{selection.root}: no suite is there; add one, such as evals/evals.json in a skill")
+        else:
+            repository = selection.git()
+            scope = selection.scope(or_skills=True)
+            ratchet = list(check_ratchet(repository.tree(options.modified_from), repository.working_tree(), scope))
+        problems = check_corpus(catalog, scope, options.strict_ids) + ratchet
+        paths = catalog.within(scope)
+        cases = sum(len(catalog.cases(path)) for path in paths)
+    failures = sum(problem.fails for problem in problems)
+    if options.json:
+        listed = [problem.to_json() for problem in problems]
+        say_json({"format": 1, "ok": not failures, "suites": len(paths), "cases": cases, "problems": listed})
+    else:
+        required = counted(len(catalog.required), "required tag")
+        size = f"{counted(len(paths), 'suite')}, {counted(cases, 'case')}, {required}"
+        say(f"{counted(failures, 'problem') if failures else 'OK'}: {size}.")
+        for problem in problems:
+            say(f"{'error' if problem.fails else 'warning'} [{problem.kind}] {one_line(problem.message)}")
+    return Exit.FAILED if failures else Exit.OK
+
+
+def _index_arguments(parser: argparse.ArgumentParser) -> None:
+    text = "suites to take in, besides those already indexed (default for a first index: the whole repository)"
+    parser.add_argument("paths", nargs="*", metavar="PATH", help=text)
+    parser.add_argument("--write", action="store_true", help="save the index and the matrix instead of showing them")
+
+
+def _index(options: argparse.Namespace) -> int:
+    with select(options.paths, lock=options.write) as selection:
+        index = _regenerated(selection)
+        written = write_index(index, selection.root, selection.catalog.index_path) if options.write else ()
+    if options.json:
+        say_json(index.to_json())
+    elif written:
+        cases = sum(len(suite.cases) for suite in index.suites.values())
+        say(f"Wrote {' and '.join(written)}: {counted(len(index.suites), 'suite')}, {counted(cases, 'case')}.")
+    else:
+        say(render_matrix(index))
+    return Exit.OK
+
+
+def _regenerated(selection: Selection) -> Index:
+    catalog = selection.catalog
+    if catalog.index is None and (selection.root / catalog.index_path).exists():
+        raise InputError(f"{catalog.index_path}: git ignores it, so its tags would be lost; add it or remove it")
+    index = regenerate(catalog, selection.scope() if selection.given else ())
+    if not index.suites:
+        raise InputError(f"{selection.root}: there is no suite to index; add one, or name a folder that has one")
+    if broken := [catalog.errors[path] for path in index.suites if path in catalog.errors]:
+        raise broken[0]
+    for loss in dropped_tags(catalog.index or Index(), index):
+        note(f"warning: {loss}")
+    return index
+
+
+def _run_arguments(parser: argparse.ArgumentParser) -> None:
+    add_paths(parser)
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        default=os.environ.get("CORPUS_OUT_DIR") or None,
+        help="the folder for the manifests (default: $CORPUS_OUT_DIR)",
+    )
+
+
+def _run(options: argparse.Namespace) -> int:
+    if options.out is None:
+        raise InputError("the manifests need a folder; pass --out DIR, or set CORPUS_OUT_DIR")
+    with select(options.paths, tolerant=True) as selection:
+        catalog, scope = selection.catalog, selection.scope()
+        if not catalog.paths:
+            raise InputError(f"{selection.root}: no suite is there; add one, such as evals/evals.json in a skill")
+        written = run_corpus(catalog, scope, options.out, selection.repository)
+    broken = [str(catalog.errors[path]) for path in catalog.within(scope) if path in catalog.errors]
+    for message in broken:
+        note(f"error: {message}")
+    if options.json:
+        say_json({"format": 1, "out": str(options.out), "manifests": written, "errors": broken})
+    else:
+        say(f"Wrote {counted(written, 'manifest')} to {options.out}. No model ran, so they say nothing about quality.")
+    return Exit.FAILED if broken else Exit.OK
+
+
+def _retire_arguments(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("suite", nargs="?", metavar="SUITE", help="the suite's path, or its skill's folder")
+    what.add_argument("--requirement", metavar="TAG", help="a tag that is no longer required")
+    parser.add_argument("--case", metavar="ID", help="one case, instead of the whole suite")
+    parser.add_argument("--assertion", metavar="TEXT", help="one assertion of that case: its id, or part of its text")
+    parser.add_argument("--reason", required=True, help="why it goes")
+    parser.add_argument(
+        "--replacement", required=True, help="a case's id, SUITE#ID, a suite's path, an assertion's text, or none"
+    )
+    parser.add_argument("--base", metavar="REF", default="HEAD", help="a commit that still has it (default: HEAD)")
+
+
+def _retire(options: argparse.Namespace) -> int:
+    names = ("suite", "case", "assertion", "requirement", "reason", "replacement")
+    given = {name: value for name in names if (value := getattr(options, name)) is not None}
+    retired, record = parse_entry(given, "the entry")
+    with select([options.suite] if options.suite else []) as selection:
+        old = Catalog(selection.git().tree(options.base))
+        retired = locate(retired, selection.scope(old), old, selection.catalog)
+        verify(retired, record, old, selection.catalog)
+    append_entry(selection.root, retired, record)
+    if options.json:
+        say_json({"format": 1, "ledger": LEDGER_FILE, "entry": {**asdict(retired), **asdict(record)}})
+    else:
+        say(f"Recorded {retired} in {LEDGER_FILE}. Commit that file together with the removal.")
+    return Exit.OK
+
+
+_ACTIONS = {
+    "diff": (_diff_arguments, _diff, "classify how the evals changed"),
+    "check": (_check_arguments, _check, "check coverage, ids, fixtures and the index"),
+    "index": (_index_arguments, _index, "show or regenerate the coverage index and matrix"),
+    "run": (_run_arguments, _run, "write a trial manifest for every case, with no model"),
+    "retire": (_retire_arguments, _retire, "record a deliberate removal in the ledger"),
+}
+_EXAMPLES = {
+    "diff": "--base main",
+    "retire": 'skills/release --case 3 --reason "The rule is gone" --replacement none',
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, dest="action", metavar="ACTION")
+    for name, (add_own, _, summary) in _ACTIONS.items():
+        subparser = actions.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        add_example(subparser, f"{parser.prog} {name}", _EXAMPLES.get(name, ""))
+        add_own(subparser)
+        subparser.add_argument("--json", action="store_true", help="print one JSON document")
+
+
+def execute(options: argparse.Namespace) -> int:
+    return _ACTIONS[options.action][1](options)
