@@ -222,6 +222,8 @@ def test_a_document_is_compared_by_its_content_and_shows_the_chart_that_it_lost(
         "bold.docx": "differs only in formatting or markup",
         **dict.fromkeys(["chart.docx", "chart.pdf"], "different"),
     }
+    expect(docx.locator(".diff")).to_contain_text("Heading1: 'Results'")
+    expect(docx.locator("del", has_text="has the image")).to_have_count(1)
     expect(docx.locator("img")).to_have_js_property("naturalWidth", 60)
     assert [image.get_attribute("alt") for image in pages.locator("img").all()] == ["Picture 2 of 2"] * 2
     assert len({image.get_attribute("src") for image in pages.locator("img").all()}) == 2

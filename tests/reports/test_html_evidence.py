@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tests.support.browser import opened, scrolls_sideways
 from tests.support.documents import document
 from tests.support.model import prompt_of
-from tests.support.release import ASK_FIRST, SKILL, SKILL_TEXT, SUITE, break_it
+from tests.support.release import ASK_FIRST, CASES, SKILL, SKILL_TEXT, SUITE, break_it
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -167,6 +167,36 @@ def test_the_page_s_commands_work_in_any_folder_and_with_any_id(release, agent, 
         expect(page.locator(".mark.overruled")).to_have_css("border-style", "dotted")
         page.locator(".mark.overruled input").click()
         expect(page.locator(".evidence")).to_contain_text("overruled: It is fine")
+
+
+def test_skills_that_share_a_name_go_by_their_paths_and_a_broken_one_leaves_a_page(repo, agent, cli, browser):
+    folders = [f"{team}/skills/release" for team in ("app", "web")]
+    bare = [f"skills/bare-{number}/SKILL.md" for number in range(8)]
+    for folder in folders:
+        repo.commit({f"{folder}/SKILL.md": f"{SKILL_TEXT}- In {folder}.\n", f"{folder}/evals/evals.json": CASES[:1]})
+    repo.commit(dict.fromkeys(bare, SKILL_TEXT))
+    for path in (*(f"{folder}/SKILL.md" for folder in folders), *bare):
+        repo.replace(path, "# Release", "# Releasing")
+    report = Path(cli("run", "--changed", "--json", *agent.flags()).json["iteration_dir"], "report.html")
+
+    with opened(browser, report) as page:
+        assert page.locator(".targets bdi").all_inner_texts() == folders
+        page.locator(".case > summary").last.click()
+        link = page.get_by_role("link", name="to this case").get_attribute("href")
+        page.locator(".case > summary").last.click()
+        page.evaluate("link => location.hash = link", link)
+        expect(page.locator(".case[open] .answer").last).to_contain_text("In web/")
+        page.get_by_text("and 3 more").click()
+        expect(page.get_by_text("bare-7")).to_be_visible()
+
+    repo.replace(f"{folders[1]}/SKILL.md", "description:", "summary:")
+    assert cli("run", "--changed", "--dry-run", *agent.flags()).code == 1
+    assert list(report.parents[1].glob("iteration-*")) == [report.parent]
+    latest = Path(cli("run", "--changed", "--json", *agent.flags()).json["iteration_dir"])
+
+    assert (latest.parent, cli("report", latest.parent).code) == (report.parents[1], 1)
+    with opened(browser, latest / "report.html") as page:
+        expect(page.locator(".verdict")).to_contain_text(re.compile("found.*web/.*SKILL.md", re.DOTALL))
 
 
 def test_the_trend_page_names_the_commit_that_holds_an_edit_and_links_to_its_comparison(

@@ -64,7 +64,9 @@ def conduct_comparison(options: argparse.Namespace, adapted: Callable[[Stages], 
         else:
             plan = Plan.of(stages(set_up_alone(choices, edit), _policy(options)))
     plan = plan if options.dry_run else plan.rehearsed()
-    return conduct(plan, options, _question(plan)) if plan.running else show(plan.without_trials(), options)
+    if plan.running:
+        return conduct(plan, options, _question(plan))
+    return show(plan.without_trials(save=not options.dry_run), options)
 
 
 def _policy(options: argparse.Namespace) -> Policy:

@@ -27,6 +27,7 @@ _COUNTED = re.compile(
     r"\w+Chart|\w+PrChange|pic|tbl|tablePart|txbxContent|hyperlink|hlinkClick|fldSimple|footnoteReference|sdt|vanish"
     r"|transition|timing|mergeCell|conditionalFormatting|dataValidation|autoFilter|pane|definedName|sheetProtection"
 )
+_HEADING = re.compile(r"Heading|Title")
 _TEXTS = ("t", "delText", "v", "text", "instrText")
 _BORROWED = re.compile(r"Layout|Master|theme|styles|numbering|settings|docProps|\[Content|\.rels$", re.IGNORECASE)
 """The parts that come with every template."""
@@ -57,13 +58,18 @@ def _in_a_package(content: bytes) -> Iterator[str]:
 
 def _in_a_part(top: ElementTree.Element) -> Iterator[str]:
     for element in top.iter():
-        if (kind := _QUOTED.get(_local(element.tag))) is not None:
+        if (kind := _QUOTED.get(_local(element.tag)) or _heading(element)) is not None:
             author = next((f" by {value}" for key, value in element.items() if _local(key) == "author"), "")
             texts = (each.text for each in element.iter() if _local(each.tag) in _TEXTS and each.text)
             yield f"{kind}{author}: {one_line(' '.join(texts))!r}"
     counts = Counter(name for element in top.iter() if _COUNTED.fullmatch(name := _local(element.tag)))
     if counts:
         yield "elements " + ", ".join(f"{name} ({count})" for name, count in counts.items())
+
+
+def _heading(element: ElementTree.Element) -> str | None:
+    style = element.find("{*}pPr/{*}pStyle") if element.tag.endswith("}p") else None
+    return None if style is None else next((name for name in style.attrib.values() if _HEADING.match(name)), None)
 
 
 def _local(name: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from zlib import crc32
 
 from eval_regression.documents import CannotRead, Damaged, is_document, text_of
-from eval_regression.grading.transcript import media_type, text_to_show
+from eval_regression.grading.transcript import media_type, text_to_judge
 from eval_regression.limits import MIB
 from eval_regression.reports.html_diff import changed_words, changes
 from eval_regression.text import printable
@@ -123,7 +123,7 @@ def _read(path: str, content: bytes) -> tuple[str, list[_Picture], _Unseen]:
         return "", [], opaque
     if not is_document(path):
         return text, [("image/svg+xml", content)] * (fits and path.lower().endswith(".svg")), _spelling(content, text)
-    text = text_to_show(path, content)
+    text = text_to_judge(path, content)
     with suppress(ImportError, RuntimeError, zipfile.BadZipFile):
         if not path.lower().endswith(".pdf"):
             return text, *_package(content)

@@ -59,7 +59,7 @@ def overall_summary(whole: Overall, blame_commands: Mapping[str, str]) -> str:
         [answer(whole)],
         *in_order(whole, [listed(f"{counted(len(rows), 'target')}:", rows, _TARGETS_SHOWN)]),
         *details[:_TARGETS_IN_DETAIL],
-        listed("Notes:", [one_line(note) for note in whole.notes]),
+        listed("Notes:", [one_line(note, 600) for note in whole.notes]),
         [advice],
         [*figures, f"In a browser:   {shown_path(whole.folder / 'report.html')}"] if whole.folder else [],
     )
@@ -123,7 +123,7 @@ def remarks(result: Result) -> list[list[str]]:
     return [
         _strays(result),
         _suite_changes(result),
-        listed("Notes:", [one_line(note) for note in header.notes]),
+        listed("Notes:", [one_line(note, 600) for note in header.notes]),
         [f"Stopped: {header.stopped}" if header.stopped else ""],
     ]
 

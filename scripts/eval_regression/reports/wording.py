@@ -73,10 +73,13 @@ def answer(whole: Overall) -> str:
     return _safe(whole.single)[0] if whole.single else _SAFE_TO_COMMIT
 
 
+def change_label(each: ChangeResult) -> str:
+    return f"{_CHANGES[each.kind]}, {_FATES.get(each.status, each.status.value)}"
+
+
 def change_line(each: ChangeResult) -> str:
     counts = f", {tally(each.old)} → {tally(each.new)}" if each.old and each.new else ""
-    label = f"{_CHANGES[each.kind]}, {_FATES.get(each.status, each.status.value)}"
-    return f"{label}: {one_line(each.what, 160)} ({one_line(each.file, 120)}:{each.start}{counts})"
+    return f"{change_label(each)}: {one_line(each.what, 160)} ({one_line(each.file, 120)}:{each.start}{counts})"
 
 
 def caveat(result: Result) -> str:

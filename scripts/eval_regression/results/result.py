@@ -16,7 +16,7 @@ from eval_regression.results.denials import describe_denial, doubting_denials, u
 from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import one_line, some
+from eval_regression.text import one_line
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
@@ -162,8 +162,8 @@ class Result:
                 found.append(Why.LEFT_THE_SUITE.of(f"case {each.case}", "one of its assertions"))  # and maybe its rule
         found += untested_after_denials((each.record, each.finding) for each in self.cases)
         if header.policy.max_cost_increase is not None and (left_out := unpriced(self.record.cases)):
-            which = f" of {some([each.case.name for each in left_out])}" if known_unit(self.record.cases) else ""
-            found.append(Why.UNPRICED.of(f"the cost{which}"))
+            which = [f" of {each.case.name}" for each in left_out] if known_unit(self.record.cases) else [""]
+            found += [Why.UNPRICED.of(f"the cost{each}") for each in which]
         return tuple(dict.fromkeys(found))
 
     @cached_property
@@ -265,9 +265,15 @@ class Overall:
     def verdict(self) -> Verdict:
         return min((each.verdict for each in self.targets), key=_WORST_FIRST.index, default=Verdict.UNCHANGED)
 
-    @property
+    @cached_property
     def worst_first(self) -> list[Result]:
-        return sorted(self.targets, key=lambda each: _WORST_FIRST.index(each.verdict))
+        """For people, so targets that share a name go by their paths."""
+        uses = Counter(each.header.target for each in self.targets)
+        named = (
+            each.with_header(target=each.header.path or ".") if uses[each.header.target] > 1 else each
+            for each in self.targets
+        )
+        return sorted(named, key=lambda each: _WORST_FIRST.index(each.verdict))
 
     @property
     def untested(self) -> tuple[Untested, ...]:

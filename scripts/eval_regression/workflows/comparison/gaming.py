@@ -61,8 +61,6 @@ def _quotes(words: Sequence[str]) -> Iterator[Sequence[str]]:
 NOISE_POINTS = 5
 FEW_LINES = 3
 
-_MIRRORS_SHOWN = 3
-
 
 @dataclass(frozen=True)
 class Outline:
@@ -126,8 +124,5 @@ def mirror_warning(before: Outline, after: Outline, cases: Sequence[Case]) -> st
     ]
     if not quotes:
         return ""
-    more = f" and {len(quotes) - _MIRRORS_SHOWN} more" if quotes[_MIRRORS_SHOWN:] else ""
-    return (
-        f"New wording mirrors the expected behaviour of {', '.join(quotes[:_MIRRORS_SHOWN])}{more}, "
-        "so a pass may show recall and not understanding."
-    )
+    doubt = "A pass may show recall and not understanding"
+    return f"{doubt}, because new wording mirrors the expected behaviour of {', '.join(quotes)}."

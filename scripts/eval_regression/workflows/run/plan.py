@@ -92,11 +92,21 @@ class Plan:
             save_plan(whole, session.iteration.folder)
         return self._answer(whole)
 
-    def without_trials(self) -> Answer:
+    def without_trials(self, *, save: bool) -> Answer:
+        """A break is saved like any verdict, or the latest reports would still be those of an earlier edit."""
         waiting = (each.setup.target.path or "." for each in self.targets if each.setup.needs_trials)
         held = tuple(Why.HELD_BACK.of(path) for path in waiting)
-        whole = self._with([])
-        return self._answer(replace(whole, outside=(*whole.outside, *held)))
+        broken = [each.save_break() for each in self.targets if save and each.setup.breaks]
+        whole = self._with(broken)
+        whole = replace(whole, outside=(*whole.outside, *held))
+        if broken and not whole.alone:
+            iteration = new_iteration(Path(self.workspace))
+            whole = replace(whole, folder=iteration.folder)
+            save_plan(whole, iteration.folder)
+            for folder in filter(None, (each.folder for each in broken)):
+                link_to_plan(folder, iteration.folder)
+            iteration.finish()
+        return self._answer(whole)
 
     def dry_run(self) -> Answer:
         answers = list(map(dry_run, self.running))
@@ -120,7 +130,9 @@ class Plan:
                 iteration.finish()
 
     def _with(self, results: Sequence[Result]) -> Overall:
-        idle = (each.without_trials() for each in self.targets if not each.setup.needs_trials)
+        done = {each.header.path for each in results}
+        rest = (each for each in self.targets if each.setup.target.path not in done)
+        idle = (each.without_trials() for each in rest if not each.setup.needs_trials)
         targets = tuple(sorted((*results, *idle), key=lambda result: result.header.path))
         return Overall.of(targets[0]) if self.whole.alone else replace(self.whole, targets=targets)
 

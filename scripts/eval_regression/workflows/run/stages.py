@@ -26,7 +26,7 @@ from eval_regression.workflows.comparison.job import Comparison
 from eval_regression.workflows.comparison.seen import keep_reads
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
 from eval_regression.workflows.job import Session
-from eval_regression.workspace.iteration import iterations
+from eval_regression.workspace.iteration import iterations, new_iteration
 from eval_regression.workspace.layout import METADATA_FILE, write_record, write_snapshot
 from eval_regression.workspace.read import Listing, holds_comparison, read_own
 
@@ -81,6 +81,14 @@ class Stages:
 
     def without_trials(self) -> Result:
         return self._blamed(Comparison(self.setup, self.policy).without_trials(), Searched()).with_gate(self.gate)
+
+    def save_break(self) -> Result:
+        iteration = new_iteration(Path(self.setup.workspace))
+        result = replace(self.without_trials(), folder=iteration.folder).with_header(iteration=iteration.number)
+        save_metadata(result, iteration.folder)
+        save_reports(result, iteration.folder)
+        iteration.finish()
+        return result
 
     def _blamed(self, result: Result, searched: Searched) -> Result:
         return Blame(self.setup, self.policy).added_to(result, searched) if self.blames else result
