@@ -115,7 +115,7 @@ def test_the_suite_covers_changes_and_no_intent_excuses_it(repo, run):
     assert changes(ran).items() >= {"ALPHA": ("side_effect", "confirmed"), "DELTA": ("meant", "works")}.items()
 
 
-def test_a_plain_run_lists_what_no_assertion_covers_and_shares_its_reading(repo, run):
+def test_a_plain_run_lists_what_no_assertion_covers_and_shares_its_reading(repo, run, trend):
     repo.commit(suite("ALPHA"))
     repo.write(skill("ALPHA"))
     assert run("--dry-run", "--json").json["planned_runs"] == 2
@@ -123,7 +123,9 @@ def test_a_plain_run_lists_what_no_assertion_covers_and_shares_its_reading(repo,
     ran = run("--json")
 
     assert (ran.code, changes(ran), ran.json["runs"]["executed"]) == (0, {"BETA": ("side_effect", "untested")}, 2)
+    assert [(each["start"], each["seen_by"]) for each in ran.json["parts"]] == [(6, 1)]
     assert "--draft tests it" in run().out
+    assert "ship" in trend("show").out
     assert (run("--draft").code, len(run.requests())) == (1, 1)
 
 
@@ -200,3 +202,13 @@ def test_claude_reads_the_edit_unless_the_agent_is_the_users_own(repo, claude, c
     ran = cli("run", "--draft", "--no-confirm", "--json")
 
     assert (ran.code, changes(ran)) == (1, {"Not picked": ("side_effect", "confirmed")})
+
+
+def test_a_failed_reading_of_one_target_leaves_the_others_to_run(repo, agent, cli):
+    bare = {"skills/bare/SKILL.md": skill("ALPHA")[SKILL]}
+    repo.commit({**skill("ALPHA"), **suite("ALPHA"), **bare})
+    repo.write({**skill("BETA"), "skills/bare/SKILL.md": skill("BETA")[SKILL]})
+
+    ran = cli("run", "--changed", "--draft", "--json", *agent.flags(), "--draft-command", "echo Sure!")
+
+    assert (ran.code, [each["verdict"] for each in ran.json["targets"]]) == (1, ["inconclusive", "regressed"])

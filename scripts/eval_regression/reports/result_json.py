@@ -7,7 +7,7 @@ from typing import Any
 from eval_regression.codec import encode
 from eval_regression.results.decisions import overruled_grades
 from eval_regression.results.denials import denials
-from eval_regression.results.record import Certainty, RunCounts
+from eval_regression.results.record import Certainty, RunCounts, SeenPart
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 
 FORMAT = 1
@@ -85,6 +85,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "cost_rise": encode(result.cost_rise),
         "intent": header.intent,
         "changes": encode(result.changes),
+        "parts": list(map(_part, header.parts)),
         "changed_files": encode(header.changed_files),
         "suite_changes": [change.to_json() for change in header.suite_changes],
         "untested": encode(result.untested),
@@ -110,6 +111,11 @@ def _attributions(result: Result) -> dict[str, Any]:
         keys |= {"culprits": having(Certainty.CONFIRMED), "candidates": having(Certainty.CANDIDATES)}
         keys["blame"] = {"runs": encode(blamed.runs), "patch": blamed.patch}
     return keys
+
+
+def _part(part: SeenPart) -> dict[str, Any]:
+    place = part.excerpt
+    return {"id": part.id, "file": place.file, "start": place.start, "end": place.end, "seen_by": part.trials}
 
 
 def _case(result: CaseResult) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Reading:
 
 def with_intent(setup: Setup) -> Setup:
     """The author's words: --intent, or else the messages of the commits that made this target's edit."""
-    choices, paths = setup.choices, [each.path for each in setup.changed_files]
+    choices, paths = setup.choices, [each.path for each in setup.changed_files if each.behavioural]
     intent = (choices.intent or "").strip()
     if choices.base and setup.base and paths and not intent:
         with Repository(Path(setup.top)) as repository:
@@ -61,8 +61,8 @@ def with_intent(setup: Setup) -> Setup:
     return replace(setup, choices=replace(choices, intent=intent or None))
 
 
-def read_edit(engine: Engine, setup: Setup) -> Reading:
-    """If the drafter fails, the suite still runs."""
+def read_edit(engine: Engine, setup: Setup, alone: bool) -> Reading:
+    """If the drafter fails, the suite and any other targets still run."""
     choices, runner = setup.choices, engine.source.crew.name
     # Whoever runs an agent of their own has not asked us to start another.
     has_drafter = choices.runner.draft_command or not (runner == COMMAND or RUNNERS[runner].in_session)
@@ -72,7 +72,7 @@ def read_edit(engine: Engine, setup: Setup) -> Reading:
     try:
         entries = reader.entries(engine)
     except NoDrafts as error:
-        if not setup.runnable:
+        if alone and not setup.runnable:
             raise
         return Reading(replace(setup, untested=(*setup.untested, Untested("what the edit changes", str(error)))))
     return Reading(setup) if entries is None else _tried(engine, reader, reader.drafts(entries))

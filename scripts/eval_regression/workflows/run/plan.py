@@ -77,7 +77,7 @@ class Plan:
 
     def measure(self, engine: Engine) -> list[tuple[Measured, TrialSource]]:
         if self.whole.alone:
-            return [(self.targets[0].measure(engine), engine.source)]
+            return [(self.targets[0].measure(engine, alone=True), engine.source)]
         sources = [self._source(engine, number, each.setup) for number, each in enumerate(self.running)]
         measured = engine.side_by_side(list(zip(sources, (each.measure for each in self.running), strict=True)))
         for meter in (source.meter for source in sources):

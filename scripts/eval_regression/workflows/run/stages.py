@@ -53,8 +53,8 @@ class Stages:
         choices = self.setup.choices
         return Mask()(f"{program()} {shlex.join(['blame', *filter(None, [choices.target]), *choices.replay])}")
 
-    def measure(self, engine: Engine) -> Measured:
-        reading = read_edit(engine, self.setup)
+    def measure(self, engine: Engine, alone: bool = False) -> Measured:
+        reading = read_edit(engine, self.setup, alone)
         setup = reading.setup
         policy = replace(self.policy, name_all=True) if self.blames else self.policy
         cases = self.earlier or Comparison(setup, policy, reading.claims).measure(engine)
