@@ -4,6 +4,7 @@ import base64
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,8 @@ from playwright.sync_api import expect
 from tests.support.browser import opened, scrolls_sideways
 from tests.support.documents import document
 from tests.support.model import prompt_of
-from tests.support.release import ASK_FIRST, CASES, SKILL, SKILL_TEXT, SUITE, break_it
+from tests.support.release import ASK_FIRST, CASES, FEW_RUNS, SKILL, SKILL_TEXT, SUITE, break_it
+from tests.workflows.test_reading import DRAFTER, skill
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -197,6 +199,24 @@ def test_skills_that_share_a_name_go_by_their_paths_and_a_broken_one_leaves_a_pa
     assert (latest.parent, cli("report", latest.parent).code) == (report.parents[1], 1)
     with opened(browser, latest / "report.html") as page:
         expect(page.locator(".verdict")).to_contain_text(re.compile("found.*web/.*SKILL.md", re.DOTALL))
+
+
+def test_the_page_leads_with_the_changes_and_says_how_many_trials_saw_each_part(repo, agent, cli, browser, tmp_path):
+    (script := tmp_path / "reader.py").write_text(DRAFTER)
+    drafter = shlex.join([sys.executable, "-I", "-S", str(script), str(tmp_path / "log")])
+    repo.commit(skill("ALPHA", "BETA", "more.md") | {"skills/ship/more.md": "old\n"})
+    repo.write(skill("BETA", "more.md", "DELTA") | {"skills/ship/more.md": "new\n"})
+    answer = """cat "$EVAL_SKILL_DIR/SKILL.md"; echo '{"loaded": ["SKILL.md"]}' > "$EVAL_TRACE_FILE" """
+    ran = cli("run", "ship", "--draft", "--draft-command", drafter, "--json", *FEW_RUNS, *agent.flags(answer))
+
+    with opened(browser, Path(ran.json["iteration_dir"], "report.html")) as page:
+        assert page.locator(".change .badge").all_inner_texts() == ["Side effect, confirmed", "Meant, works"]
+        expect(page.locator(".change").last).to_be_in_viewport()
+        page.locator(".change", has_text="DELTA").get_by_role("link").click()
+        expect(page.locator(".case[open]", has_text="Do delta").locator("mark.came")).to_contain_text(["DELTA"])
+        unseen, *seen = page.locator("#parts .hunk").all()
+        expect(unseen).to_contain_text(re.compile(r"more.md:1\s+Seen by no trial\s+oldnew"))
+        assert [bool(re.search(r"Seen by \d+ trial", each.inner_text())) for each in seen] == [True, True]
 
 
 def test_the_trend_page_names_the_commit_that_holds_an_edit_and_links_to_its_comparison(

@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from eval_regression.program import program
@@ -63,6 +64,8 @@ def report_html(whole: Overall) -> bytes:
         single=whole.single,
         rows=_rows(cases, blamed, several=not whole.single),
         causes=causes,
+        changes=[(result.header.target, change) for result in targets for change in result.changes],
+        cut_text=partial(cut, length=_TEXT_CHARACTERS),
         untested=untested,
         undo_commands=list(_undo_commands(targets)),
         statuses=Counter(case.status.value for _, case in cases),
