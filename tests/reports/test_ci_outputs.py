@@ -16,9 +16,8 @@ from markdown_it import MarkdownIt
 from eval_regression.cli.outputs import deliver
 from eval_regression.corpus.changes import Kind
 from eval_regression.errors import Exit
-from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, Certainty, Excerpt, Run
-from eval_regression.results.result import Overall, decide_record
+from eval_regression.results.result import Gate, Overall, decide_record
 from eval_regression.trial import Ending, Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Verdict

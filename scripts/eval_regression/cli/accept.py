@@ -12,7 +12,7 @@ from eval_regression.reports.result_json import overall_json
 from eval_regression.reports.wording import headline
 from eval_regression.text import one_line
 from eval_regression.versions.git import find_root
-from eval_regression.workflows.accept import Accepted, accept
+from eval_regression.workflows.afterwards.accept import Accepted, accept
 
 _SECURITY = "WARNING: THIS IS A SECURITY CASE. Its failure no longer stops a merge. Have someone else review it."
 

@@ -19,14 +19,13 @@ from eval_regression.corpus.changes import render_changes
 from eval_regression.credentials import Mask
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import Exit, InputError
-from eval_regression.reports.annotations import annotations
-from eval_regression.reports.ci import TOOL
+from eval_regression.reports.ci import TOOL, annotations
 from eval_regression.sarif import Finding, Rule
 from eval_regression.selection.changed import base_of_event, gate_base, touched_since
 from eval_regression.selection.choices import starting_folder
 from eval_regression.text import one_line
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.workflows.guard import guard
+from eval_regression.workflows.suites.guard import guard
 from eval_regression.workspace.cache import FOLDER, TrialCache
 
 _GUARD = Rule("CORPUS_GUARD", "error", "The corpus guard failed")

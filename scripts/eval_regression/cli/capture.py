@@ -10,7 +10,7 @@ from eval_regression.cli.flags import add_flags
 from eval_regression.errors import Exit, InputError
 from eval_regression.program import program
 from eval_regression.text import counted, one_line
-from eval_regression.workflows.capture import Captured, capture
+from eval_regression.workflows.suites.capture import Captured, capture
 
 EXAMPLE = 'capture --last --expect "Asks before it pushes"'
 

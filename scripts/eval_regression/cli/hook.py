@@ -14,8 +14,8 @@ from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.text import one_line
 from eval_regression.tree import is_within
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.workflows.guard import guard
-from eval_regression.workflows.validation import understand_in
+from eval_regression.workflows.suites.guard import guard
+from eval_regression.workflows.suites.validation import understand_in
 
 
 def main(files: Sequence[str]) -> int:

@@ -88,7 +88,7 @@ def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
         raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
     with ending_on_signals():
         if options.steps:
-            from eval_regression.workflows.steps import start  # it loads every kind of job
+            from eval_regression.workflows.stepwise.steps import start  # it loads every kind of job
 
             return show(start(job, question), options)
         with showing_progress() as progress:

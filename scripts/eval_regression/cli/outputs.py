@@ -9,12 +9,9 @@ from eval_regression.cli.flags import add_flags
 from eval_regression.credentials import Mask
 from eval_regression.files import write_output
 from eval_regression.limits import MIB
-from eval_regression.reports.annotations import annotations
-from eval_regression.reports.ci import TOOL, ci_findings, sarif_json
+from eval_regression.reports.ci import TOOL, annotations, ci_findings, junit_xml, sarif_json
 from eval_regression.reports.comment import comment
-from eval_regression.reports.junit import junit_xml
-from eval_regression.results.gate import Gate
-from eval_regression.results.result import Overall
+from eval_regression.results.result import Gate, Overall
 from eval_regression.workflows.answer import Answer
 from eval_regression.workspace.location import folder_name
 

@@ -9,7 +9,7 @@ from eval_regression.cli.outputs import read_gate
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.summary import summary
 from eval_regression.versions.git import find_root
-from eval_regression.workflows.overrule import overrule
+from eval_regression.workflows.afterwards.overrule import overrule
 
 EXAMPLE = 'overrule .eval-workspace/release/iteration-1/eval-3/new_version/run-1 asks pass --reason "It did ask"'
 

@@ -10,8 +10,8 @@ from eval_regression.cli.outputs import add_output_flags, files_wanted, give, re
 from eval_regression.errors import InputError
 from eval_regression.results.result import Overall
 from eval_regression.versions.git import find_root
+from eval_regression.workflows.afterwards.report import Names, report_files, report_folder
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.report import Names, report_files, report_folder
 
 EXAMPLE = "report .eval-workspace/release"
 

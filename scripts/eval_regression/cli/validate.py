@@ -11,7 +11,7 @@ from eval_regression.grading.files import check_grading, is_grading_file, repair
 from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
-from eval_regression.workflows.validation import Understood, understand
+from eval_regression.workflows.suites.validation import Understood, understand
 
 EXAMPLE = "validate skills/release"
 

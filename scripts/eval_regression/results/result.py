@@ -13,13 +13,22 @@ from eval_regression.results.changes import ChangeResult, Fate
 from eval_regression.results.cost import CostRise, cost_rise, known_unit, unpriced
 from eval_regression.results.decisions import DROPS, with_decisions, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
-from eval_regression.results.gate import Gate
 from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The user's choices. They change the exit code and never the verdict."""
+
+    fail_on_suspect: bool = False
+    fail_on_untested: bool = False
+    fail_on_no_effect: bool = False
+
 
 _LOST_ASSERTIONS = (Kind.ASSERTION_DROPPED.rule, Kind.ASSERTION_REPLACED.rule, Kind.ASSERTION_CHANGED.rule)
 _WORST_FIRST = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.SUSPECT, Verdict.SAFE, Verdict.UNCHANGED)

@@ -1,1 +1,1 @@
-"""One folder for each job that asks for trials, and the commands that need none."""
+"""One folder for each job. The modules beside them are what all jobs share."""

@@ -28,8 +28,8 @@ from eval_regression.text import counted, one_line, some
 from eval_regression.trial import Ending, ToolCall, Transcript
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
+from eval_regression.workflows.afterwards.overrule import CorrectedGrade, corrected_grades
 from eval_regression.workflows.crew import headless_judge, tools_warning
-from eval_regression.workflows.overrule import CorrectedGrade, corrected_grades
 
 _LEAST_AGREEMENT = 0.9
 _AT_ONCE = 4

@@ -14,8 +14,7 @@ from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.spending import Budget
 from eval_regression.engine.trials import TrialSource
 from eval_regression.reports.save import save_plan
-from eval_regression.results.gate import Gate
-from eval_regression.results.result import Overall, Result
+from eval_regression.results.result import Gate, Overall, Result
 from eval_regression.runners.claude.rehearsal import rehearse
 from eval_regression.selection.changed import refuse_orphans
 from eval_regression.selection.choices import Choices

@@ -14,9 +14,8 @@ from eval_regression.errors import InputError
 from eval_regression.program import program
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.save import save_metadata, save_reports
-from eval_regression.results.gate import Gate
 from eval_regression.results.record import CaseRecord, Header, Run
-from eval_regression.results.result import Result
+from eval_regression.results.result import Gate, Result
 from eval_regression.runners.kinds import CLAUDE, SUBAGENTS
 from eval_regression.selection.setup import Setup, set_up_comparison
 from eval_regression.trend.from_results import record_comparison, with_full_hashes

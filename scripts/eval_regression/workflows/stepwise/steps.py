@@ -21,7 +21,6 @@ from eval_regression.results.record import Run
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.runners.subagent import forget_attempts
 from eval_regression.text import counted
-from eval_regression.workflows import worker
 from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.crew import choose_in_session, make_crew
 from eval_regression.workflows.job import (
@@ -32,8 +31,9 @@ from eval_regression.workflows.job import (
     finish,
     make_engine,
 )
-from eval_regression.workflows.saved_job import load_job, save_job
-from eval_regression.workflows.worker import Order
+from eval_regression.workflows.stepwise import worker
+from eval_regression.workflows.stepwise.saved_job import load_job, save_job
+from eval_regression.workflows.stepwise.worker import Order
 from eval_regression.workspace.iteration import Iteration, new_iteration, unfinished
 
 _BATCH = 24

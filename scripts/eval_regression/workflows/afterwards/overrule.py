@@ -14,8 +14,8 @@ from eval_regression.results.result import Result
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trend.from_results import record_correction, with_full_hashes
 from eval_regression.trial import Ending
-from eval_regression.workflows.accept import checked_reason, find_assertion, repository_of
-from eval_regression.workflows.report import read_iteration, report_again
+from eval_regression.workflows.afterwards.accept import checked_reason, find_assertion, repository_of
+from eval_regression.workflows.afterwards.report import read_iteration, report_again
 from eval_regression.workspace.cache import Slot, TrialCache
 from eval_regression.workspace.iteration import Iteration
 from eval_regression.workspace.layout import NEW, OLD, case_folder, rewrite_run

@@ -16,7 +16,7 @@ from eval_regression.results.result import AssertionResult, CaseResult, Overall,
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line, some
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.workflows.report import latest_comparison, read_iteration, report_again
+from eval_regression.workflows.afterwards.report import latest_comparison, read_iteration, report_again
 from eval_regression.workspace.iteration import Iteration
 from eval_regression.workspace.layout import METADATA_FILE, PLAN_FILE
 from eval_regression.workspace.read import Listing, holds_comparison, read_plan

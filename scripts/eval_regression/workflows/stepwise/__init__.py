@@ -1,0 +1,1 @@
+"""Conducting any job in steps, inside Claude Code."""

@@ -1,0 +1,1 @@
+"""The commands that read or add to suites, and run no trial."""
