@@ -15,6 +15,7 @@ from eval_regression.runners.shell_commands import opened_by
         ("(cd '/a'; head x.py)", [False]),
         ("git add /a/x.py; sh -n /a/x.py; python3 -m py_compile /a/x.py; python3 y.py /a/x.py", [False] * 4),
         ("# /a/x.py is next\ntrue", []),
+        ("cat >notes <<'EOF'\nsh /a/x.py\nEOF\nwc /a/x.py", [False]),
         ("echo 'later; sh /a/x.py'", []),
         ("python3 a/x.py; cat x.py", []),
     ],

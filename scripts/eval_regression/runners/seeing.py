@@ -22,6 +22,8 @@ from eval_regression.versions.version import Version
 
 _NUMBERED = re.compile(r" *(\d{1,9})(?:[\t:-](.*))?")
 _ESCAPED = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)+"')
+_HAS_RUN = re.compile(r"Exit code (?!12[67]\b)")
+"""A command that was refused has no exit code, and one that could not be started has one of these two."""
 _ECHOING = ("Agent", "Task", "AskUserQuestion", "Edit", "Write", "NotebookEdit", "Skill")
 """Their results hold only what a model or the user wrote."""
 
@@ -106,7 +108,7 @@ class Witness:
             self._others.append(plain(str(call.input.get("prompt", ""))))
         elif call.name == "Read":
             self._read(call)
-        elif not call.failed or call.result.startswith("Exit code"):  # a refused command has none
+        elif not call.failed or _HAS_RUN.match(call.result):
             named = self.ran(str(call.input.get("command"))) if call.name == "Bash" else []
             named += filter(None, [self._key(str(call.input.get("path")))])
             typed = plain("\n".join(map(str, call.input.values())))

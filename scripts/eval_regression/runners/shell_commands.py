@@ -10,12 +10,14 @@ _INTERPRETER = re.compile(
     r"\.|source|(ba|da|z)?sh|python[\d.]*|py|node|bun|deno|tsx|ts-node|ruby|perl|php|pwsh|Rscript"
 )
 _ONLY_CHECKS = {"-n", "-c", "--check", "check"}
+_HERE_DOCUMENT = re.compile(r"""<<-? *["']?(\w+)["']?(.*)\n(?s:.*?)^\s*\1$""", re.MULTILINE)
 _WORD = re.compile(r"""(?:\\.|"[^"]*"|'[^']*'|\S)+""")
 _BETWEEN_COMMANDS = re.compile(r"""(\\.|"(?:(?!\$\()[^"])*"|'[^']*')|[;&|\n]+|\$\((?!dirname)""", re.DOTALL)
 
 
 def opened_by(command: str, folder: str) -> Iterator[tuple[str, bool]]:
     """Each word of a command that starts in `folder`, as a path, and whether it is run as a program."""
+    command = _HERE_DOCUMENT.sub(r"\2", command)
     for part in _BETWEEN_COMMANDS.sub(lambda found: found[1] or "\0", command).split("\0"):
         part = re.sub(r"(?<= -m )[\w.]+", lambda module: module[0].replace(".", "/") + ".py", part)
         words = [re.sub(r"""["']|\\(?= )""", "", word).strip("()") for word in _WORD.findall(part)]

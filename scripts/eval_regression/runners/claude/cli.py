@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from eval_regression.errors import InputError
@@ -199,8 +200,11 @@ class ClaudeCli:
             settings.write_text(json.dumps({**endpoint_settings(), **extras.settings}))
             own = ("--setting-sources", extras.sources, "--settings", str(settings))
             command = [self.path, *_ISOLATED, *own, *on_one_line(arguments, Path(folder))]
-            finished = run_process(command, cwd=cwd, env=environment, stdin=message, timeout=timeout, listener=listener)
+            finished = self._start(command, environment, cwd=cwd, stdin=message, timeout=timeout, listener=listener)
         return Stream.parse(finished.stdout), finished
+
+    def _start(self, command: list[str], environment: dict[str, str], **options: Any) -> Finished:
+        return run_process(command, env=environment, **options)
 
     @staticmethod
     def environment(staged: Path | None = None) -> dict[str, str]:

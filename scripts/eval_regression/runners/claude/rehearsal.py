@@ -2,9 +2,9 @@
 
 import posixpath
 import re
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from eval_regression.edit.breaks import INLINE_COMMAND, Break
@@ -17,25 +17,24 @@ from eval_regression.runners.claude.cli import ClaudeCli
 from eval_regression.runners.claude.damage import AT_A_PROMPT, Damaged, damage
 from eval_regression.runners.claude.runner import ClaudeRunner
 from eval_regression.runners.permissions import is_claude
+from eval_regression.runners.process import Finished
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.versions.manifests import is_settings_file, skill_name
 from eval_regression.versions.version import Version
 
 _ROUTES = re.compile(r"CLAUDE_CODE_USE_\w+|ANTHROPIC_UNIX_SOCKET|(?i:\w+_proxy)")
-_NOWHERE = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:0", "ANTHROPIC_API_KEY": "none", "CLAUDE_CODE_MAX_RETRIES": "0"}
 
 
 class _Offline(ClaudeCli):
-    @staticmethod
-    def environment(staged: Path | None = None) -> dict[str, str]:
-        return {
-            name: each for name, each in ClaudeCli.environment(staged).items() if not _ROUTES.fullmatch(name)
-        } | _NOWHERE
-
-    def prompt(self, text: Any, arguments: Sequence[str], *more: Any, **named: Any) -> Any:
-        """A wrapper or a managed setting may still lead it to a model."""
-        return super().prompt(text, [*arguments, "--max-turns", "1"], *more, **named)
+    def _start(self, command: list[str], environment: dict[str, str], **options: Any) -> Finished:
+        with socket.socket() as nowhere:  # ours, and never listening
+            nowhere.bind(("127.0.0.1", 0))
+            offline = {name: value for name, value in environment.items() if not _ROUTES.fullmatch(name)}
+            offline["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{nowhere.getsockname()[1]}"
+            offline |= {"ANTHROPIC_API_KEY": "none", "CLAUDE_CODE_MAX_RETRIES": "0"}
+            # A wrapper or a managed setting may still lead it to a model.
+            return super()._start([*command, "--max-turns", "1"], offline, **options)
 
 
 def rehearse(edit: Edit, cases: Sequence[Case], options: RunnerOptions) -> tuple[Break, ...]:

@@ -13,6 +13,7 @@ from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli, fault_for
+from eval_regression.runners.claude.damage import Damaged, damage
 from eval_regression.runners.claude.requests import seen_in
 from eval_regression.runners.claude.sandbox import start_failure
 from eval_regression.runners.claude.stream import Stream
@@ -157,6 +158,8 @@ class PluginEvalRunner(Runner):
             grantable=grantable(denied, self._options),
             seen=seen_in(stream, version, case, staged),
         )
+        if broken := damage(version, stream):
+            return replace(trial, ending=Ending.CRASHED, grades={}, problem=str(Damaged(broken, stream, trial.usage)))
         raise_if_lost(trial, stream, case, staged)
         return trial
 
