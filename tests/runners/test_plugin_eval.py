@@ -272,17 +272,18 @@ def test_the_cost_ceiling_loses_the_trial_and_reports_its_cost(repo, claude):
             {**case_files(prompt="/release:release go"), "release/.claude-plugin/plugin.json": {"name": "kit"}},
             "plain text; write /kit:release",
         ),
-        (
-            {**case_files(prompt="/release go"), "release/SKILL.md": SKILL + "!`git status`"},
-            "no request was made",
-        ),
     ],
-    ids=["unknown key", "corrupt manifest", "no tool to write with", "wrong prefix", "shell command in the skill"],
+    ids=["unknown key", "corrupt manifest", "no tool to write with", "wrong prefix"],
 )
 def test_a_faulty_set_up_is_neither_scored_nor_retried(repo, claude, files, message):
     with pytest.raises(Fault, match=message) as caught:
         run(repo, files)
     assert type(caught.value) is Fault
+
+
+def test_a_command_that_keeps_the_skill_from_loading_is_the_versions_fault(repo, claude):
+    trial = run(repo, {**case_files(prompt="/release go"), "release/SKILL.md": SKILL + "!`git status`"})
+    assert (trial.ending, trial.grades, "this does not load" in trial.problem) == (Ending.CRASHED, {}, True)
 
 
 def test_a_skill_that_the_agent_is_refused_is_not_scored(repo, claude):

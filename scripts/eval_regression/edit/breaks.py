@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from eval_regression.edit.file_edits import FileEdit, file_edits
+from eval_regression.edit.parts import Edit
 from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import decoded, is_binary, split_frontmatter
 from eval_regression.limits import MIB
@@ -46,10 +46,11 @@ def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
     """The worst that the edit did to each file. Another skill of the target's plugin answers for its own."""
     skills = set(skills_of(new))
     others = skills - {new.target, *ancestors(new.target)} if new.target else set()
+    edit = Edit(old, new)
     in_files = tuple(
-        Break(new.repository_path(edit.path), *fault)
-        for edit in file_edits(old, new)
-        if others.isdisjoint(ancestors(edit.path)) and (fault := _new_fault(edit, skills, new))
+        Break(new.repository_path(path), *fault)
+        for path in edit.changed
+        if others.isdisjoint(ancestors(path)) and (fault := _new_fault(edit, path, skills))
     )
     return in_files or tuple(_dropped_skills(old, new, skills - others))
 
@@ -71,17 +72,18 @@ def _dropped_skills(old: Version, new: Version, skills: set[str]) -> Iterator[Br
             yield Break(new.repository_path(posixpath.join(folder, SKILL_FILE)), 1, problem)
 
 
-def _new_fault(edit: FileEdit, skills: set[str], new: Version) -> Fault | None:
-    if edit.new is None:
+def _new_fault(edit: Edit, path: str, skills: set[str]) -> Fault | None:
+    old, new = (file.content if file else None for file in edit.files(path))
+    if new is None:
         return None
-    if markers := _new_markers(edit.old or b"", edit.new, has_fences=not edit.path.endswith(SCRIPTS)):
+    if markers := _new_markers(old or b"", new, has_fences=not path.endswith(SCRIPTS)):
         return markers[0], "this is a merge conflict marker; finish the merge, or fence it as code"
     # Claude Code loads nothing by itself from a skill's folder but its SKILL.md: the rest are examples or templates.
-    holders = skills.intersection(ancestors(edit.path)) - ({""} if PLUGIN_FILE in new.files else set())
-    if not edit.old or any(edit.path != posixpath.join(folder, SKILL_FILE) for folder in holders):
+    holders = skills.intersection(ancestors(path)) - ({""} if PLUGIN_FILE in edit.new.files else set())
+    if not old or any(path != posixpath.join(folder, SKILL_FILE) for folder in holders):
         return None
-    for pattern, loss, find_fault in (*_LOADED_FILES, *(_IN_A_PROJECT if new.root == PROJECT else ())):
-        if re.fullmatch(pattern, edit.path) and (fault := find_fault(edit.new)) and not find_fault(edit.old):
+    for pattern, loss, find_fault in (*_LOADED_FILES, *(_IN_A_PROJECT if edit.new.root == PROJECT else ())):
+        if re.fullmatch(pattern, path) and (fault := find_fault(new)) and not find_fault(old):
             return fault[0], f"{loss}: {fault[1]}"
     return None
 

@@ -90,7 +90,10 @@ class Coverage:
             yield _Need(f"the description in {part.file}", Why.DELEGATION)
         else:  # every request holds it, but only a case that leaves the choice to the agent depends on it
             picking = (seen for case, seen in self.new if _should_trigger(case, posixpath.dirname(path)))
-            yield _Need(f"the description in {part.file}", Why.DESCRIPTION, sum(path in each.lines for each in picking))
+            settings = read_frontmatter(new.content if new else b"").settings
+            lines = {settings[key].line for key in (name, "description") if key in settings}
+            listed = sum(lines <= set(each.lines.get(path, ())) for each in picking)  # a long listing is cut short
+            yield _Need(f"the description in {part.file}", Why.DESCRIPTION, listed)
 
     def _hooks(self, part: Part) -> Iterator[_Need]:
         old, new = self._declared
