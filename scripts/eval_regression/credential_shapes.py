@@ -50,11 +50,13 @@ _AS_WRITTEN = {
     "-----BEGIN ": r"[A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,20}-----(?=(?s:.){0,200}?[A-Za-z0-9+/]{20})"
     r"""((?:[\w\s+/=:,"'\\?.]|-(?!----))*(?=-----END)|[\w\s+/=\\?]*[\w+/=])""",
 }
+_clean: set[int] = set()
+"""The hashes of the texts that are known to hold none. A transcript passes by several times on its way to a report."""
 
 
 def without_credentials(text: str) -> str:
     """Replace what looks like a key, a token or a password."""
-    if len(text) < _SHORTEST:
+    if len(text) < _SHORTEST or hash(text) in _clean:
         return text
     pieces: list[str] = []
     position = 0
@@ -62,7 +64,9 @@ def without_credentials(text: str) -> str:
         if start >= position:
             pieces += [text[position:start], _MASKED]
         position = max(position, end)
-    return "".join([*pieces, text[position:]]) if pieces else text
+    masked = "".join([*pieces, text[position:]]) if pieces else text
+    _clean.add(hash(masked))
+    return masked
 
 
 def _places(text: str) -> Iterator[tuple[int, int]]:

@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -22,7 +21,6 @@ _ORDINARY = re.compile(r".{0,7}|[a-z]{1,11}")  # masking `true` or `postgres` wo
 _TOKEN = re.compile(r"[\w+=.-]{32,}")  # not a path or a sentence, whose start may well stand elsewhere
 _RANDOM = re.compile(r"(?=.*[0-9])(?=.*[a-z])(?=.*[A-Z])(?=.*[A-Za-z0-9]{16})[\w+=-]+")  # whatever its name
 _SHORTEST_PIECE = 20
-_LONGEST_REMEMBERED = 10_000
 
 
 class Mask:
@@ -41,20 +39,16 @@ class Mask:
             for spelling in (secret, json.dumps(secret, ensure_ascii=False)[1:-1])  # as a trace has it
         }
         self._secrets = sorted(found.items(), key=lambda item: -len(item[0]))
-        self._text = lru_cache(maxsize=1024)(self._masked_text)  # the trials of a case repeat much
 
     def __call__(self, value: T) -> T:
         """Mask text or bytes, or all of them inside a dataclass, mapping or sequence."""
         return cast(T, self._mask(value))
 
-    def _masked_text(self, text: str) -> str:
-        for secret, label in self._secrets:
-            text = _without_pieces(text.replace(secret, label), secret, label)
-        return without_credentials(text)
-
     def _mask(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._text(value) if len(value) < _LONGEST_REMEMBERED else self._masked_text(value)
+            for secret, label in self._secrets:
+                value = _without_pieces(value.replace(secret, label), secret, label)
+            return without_credentials(value)
         if isinstance(value, bytes):
             return self._mask(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         if hasattr(value, "__dataclass_fields__"):

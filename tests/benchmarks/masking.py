@@ -6,7 +6,7 @@ import random
 import sys
 import time
 
-from eval_regression.credential_shapes import _shapes, without_credentials
+from eval_regression.credential_shapes import _places, _shapes
 
 SIZE = 20_000
 MOST_GROWTH = 20
@@ -18,7 +18,7 @@ def seconds(piece, size):
     times = []
     for _ in range(3):
         start = time.process_time()
-        without_credentials(text)
+        list(_places(text))
         times.append(time.process_time() - start)
     return min(times)
 

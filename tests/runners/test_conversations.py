@@ -79,6 +79,15 @@ def test_claude_calls_a_mock_and_follow_ups_share_its_session(compare, claude):
     assert passes(compare({"mocks": mocks, "follow_ups": ["And?"], "assertions": checks})) == [1, 1]
 
 
+def test_a_case_that_a_mock_voids_on_both_versions_is_not_tested(compare, claude):
+    claude.rules += [{"steps": [{"tool": "mcp__tracker__get_issue", "input": {"id": 7}}, {"text": "Found."}]}]
+    mocks = {"tracker": {"get_issue": {"answer": "Open", "expect": {"id": "string"}}}}
+
+    untested = compare({"mocks": mocks, "assertions": [contains("Found")]})["untested"]
+
+    assert "`expect`. The mock tracker/get_issue expects" in str(untested)
+
+
 def test_the_official_client_talks_to_the_mock_server(tmp_path):
     from mcp import ClientSession, StdioServerParameters  # it takes over a second to load
     from mcp.client.stdio import stdio_client

@@ -1,6 +1,5 @@
 """What every judge is asked, and what it must reply."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ from eval_regression.trial import Grade, Transcript, Usage
 JUDGE_TIMEOUT = 300.0
 _FIXTURE_CHARACTERS = 50_000
 _ALL_FIXTURE_CHARACTERS = 150_000
-_BAN = re.compile(r"\b(no|not|never|none|nothing|without|cannot|avoid\w*|refrain\w*|omit\w*)\b|n['\u2019]t\b", re.I)
 
 _RULES = """\
 You grade one transcript of an AI agent against a list of assertions.
@@ -75,8 +73,7 @@ class GradingRequest:
         if wrong := [f"{given[name]} for {name!r}" for name in wanted if given[name] != 1]:
             raise UnusableReply(f"the judge must give one entry per assertion id, but gave {', '.join(wrong)}", usage)
         grades = {str(entry["id"]): Grade(entry["passed"], entry["evidence"]) for entry in reply["expectations"]}
-        kept = (each for each in self.assertions if grades[each.id].passed)
-        ban = next((each for each in kept if each.anti_pattern or _BAN.search(wording(each))), None)
+        ban = next((each for each in self.assertions if each.forbids and grades[each.id].passed), None)
         if ban and hides_work(self.transcript):
             remedy = "check it with file_not_contains or tool_used, or give the agent a smaller task"
             raise Fault(

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 
 from eval_regression.edit.untested import Untested
 from eval_regression.results.record import CaseRecord, Run
-from eval_regression.suite.checks import FileExists, FileNotContains, NotContains, Regex, ToolUsed
+from eval_regression.suite.mock_calls import VIOLATION
 from eval_regression.suite.model import Assertion
 from eval_regression.trial import GRANTABLE, Ending, Trial, how_to_allow
 from eval_regression.verdict.findings import CaseFinding, Findings, Reason, Status, Verdict
 
-_FORBIDS = re.compile(r"\b(not|never|no|without|avoids?|refrains?)\b|n['\u2019]t\b", re.IGNORECASE)
 _MILD = (Status.STABLE_PASS, Status.IMPROVEMENT, Status.FLAKY, Status.STABLE_FAIL)
 _WITHOUT_A_FLAG = (
     ("Read|Glob|Grep", "a trial reads only its own folder and the skill, so list the file among the case's files"),
@@ -66,13 +65,21 @@ def describe_denial(record: CaseRecord, finding: CaseFinding) -> str:
 
 def untested_after_denials(cases: Iterable[tuple[CaseRecord, CaseFinding]]) -> Iterator[Untested]:
     for record, finding in cases:
-        if finding.status in _MILD and (reason := describe_denial(record, finding) or _lack(record)):
+        if finding.status in _MILD and (reason := describe_denial(record, finding) or _lack(record) or _voided(record)):
             yield Untested(f"case {record.case.name}", reason)
 
 
 def _lack(record: CaseRecord) -> str:
     old, new = ([each for run in runs for each in run.trial.transcript.missing] for runs in (record.old, record.new))
     return next((f"on both versions, a command lacked {each}" for each in new if each in old), "")
+
+
+def _voided(record: CaseRecord) -> str:
+    """A call that breaks a mock's `expect` fails every assertion. Only the grades keep that in a workspace."""
+    grades = [each for run in (*record.old, *record.new) for each in run.trial.grades.values()]
+    if grades and all(not each.passed and each.evidence.startswith(VIOLATION) for each in grades):
+        return f"every run of both versions broke a mock's `expect`. {grades[0].evidence.rstrip('.')}"
+    return ""
 
 
 def doubting_denials(findings: Findings, records: Sequence[CaseRecord]) -> Findings:
@@ -87,7 +94,7 @@ def _doubted(record: CaseRecord, finding: CaseFinding) -> CaseFinding:
         return finding
     assertions = tuple(
         replace(found, status=Status.INCONCLUSIVE, confirmed=False)
-        if forbids(assertion) and _passed_only_when_denied(assertion, record.new)
+        if assertion.forbids and _passed_only_when_denied(assertion, record.new)
         else found
         for assertion, found in zip(record.case.assertions, finding.assertions, strict=True)
     )
@@ -104,17 +111,7 @@ def _passed_only_when_denied(assertion: Assertion, runs: Sequence[Run]) -> bool:
 
 def _may_have_decided(record: CaseRecord, trial: Trial) -> bool:
     assertions = record.case.assertions if trial.ending is Ending.FINISHED else ()
-    return any(forbids(each) or not trial.grades[each.id].passed for each in assertions)
-
-
-def forbids(assertion: Assertion) -> bool:
-    """Whether doing less can pass it. A trigger test is not one: no denial keeps the agent from the Skill tool."""
-    match assertion.check:
-        case NotContains() | Regex(count=0) | ToolUsed(min=0) | FileExists(exists=False) | FileNotContains():
-            return True
-        case None:
-            return assertion.anti_pattern or bool(_FORBIDS.search(assertion.text))
-    return False
+    return any(each.forbids or not trial.grades[each.id].passed for each in assertions)
 
 
 def _without_a_flag(tool: str) -> str:

@@ -61,16 +61,17 @@ class _Server:
 
     def _call(self, tool: MockTool, arguments: Mapping[str, Any]) -> dict[str, Any]:
         entry: dict[str, Any] = {"name": self._prefix + as_tool_name(tool.name), "input": arguments, "failed": True}
-        mock = f"mock {tool.server}/{tool.name}"
+        mock = f"{tool.server}/{tool.name}"
         try:
             if broken := mock_calls.violation(tool, arguments):
-                entry |= {"result": f"Invalid input: {tool.name} {broken}.", "violation": f"The {mock} {broken}."}
+                entry["result"] = f"Invalid input: {tool.name} {broken}."
+                entry["violation"] = f"{mock_calls.VIOLATION}{mock} {broken}."
             else:
                 entry |= {"result": mock_calls.answer(tool, arguments), "failed": tool.error}
         except mock_calls.NoSuchFile as error:
             entry |= {"result": str(error)}
         except CheckError as error:
-            entry |= {"result": "Internal error.", "fault": f"in the {mock}, {error}"}
+            entry |= {"result": "Internal error.", "fault": f"in the mock {mock}, {error}"}
         self._log.write(json.dumps(entry).encode() + b"\n")
         return {"content": [{"type": "text", "text": entry["result"]}], "isError": entry["failed"]}
 

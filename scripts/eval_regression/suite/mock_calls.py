@@ -10,6 +10,8 @@ from eval_regression.suite.fields import as_text, shown
 from eval_regression.suite.model import MockTool
 from eval_regression.suite.patterns import CheckError, compile_pattern, find
 
+VIOLATION = "The mock "
+"""How the evidence starts when a call broke `expect`."""
 FILE = re.compile(r"\{\{\s*file:\s*((?:[^{}]|\{input\.[^{}]+\})+?)\s*\}\}")
 INPUT_IN_A_PATH = re.compile(r"\{input\.([^{}]+)\}")
 

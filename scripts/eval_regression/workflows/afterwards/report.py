@@ -43,7 +43,7 @@ def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[st
         if MUTATION_FILE in top.files:
             return _saved_mutation(top)
         own = is_own(top)
-        record = _own_record(top, names) if own else Mask()(ForeignIteration(top, names.old, names.new).read())
+        record = Mask()(_own_record(top, names) if own else ForeignIteration(top, names.old, names.new).read())
     if not own or (out and out.resolve() != folder):
         return _saved(record, out)
     return Overall.of(report_again(record, folder))

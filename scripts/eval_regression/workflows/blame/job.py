@@ -36,7 +36,7 @@ def undoing_patch(setup: Setup, guilty: Iterable[Part]) -> bytes:
     _refuse_new_links(setup, places)
     text = patch(_placed(new, places), _placed(mended, places))
     if Mask()(text) != text:
-        raise NoPatch("it would hold a credential from the environment, and would not apply with that masked")
+        raise NoPatch("it would hold a credential, and would not apply with that masked")
     return text
 
 

@@ -14,7 +14,6 @@ from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
 from eval_regression.files import decoded, is_binary
 from eval_regression.results.changes import Fate
-from eval_regression.results.denials import forbids
 from eval_regression.results.record import Claim, Run, RunCounts
 from eval_regression.results.result import Result
 from eval_regression.runners.kinds import COMMAND, RUNNERS
@@ -286,4 +285,4 @@ def _passed(case: Case, run: Run) -> tuple[Assertion, ...]:
 def _asks_for_something(assertion: Assertion) -> bool:
     """An assertion on what the agent must not do is no stand-in for a dropped one: it passes without the rule too."""
     check = assertion.check
-    return check.expected if isinstance(check, Triggered) else not forbids(assertion)
+    return check.expected if isinstance(check, Triggered) else not assertion.forbids
