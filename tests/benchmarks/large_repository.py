@@ -3,8 +3,10 @@
 Run from the repository root: python -m tests.benchmarks.large_repository [SKILLS ...]
 """
 
+import os
 import sys
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 from tests.benchmarks.timing import command, fastest, report
@@ -39,8 +41,21 @@ def measure(folder, skills):
     yield f"{skills} skills, changed after four times as many moves", many / few, 5
 
 
+def in_one_plugin(folder, skills):
+    """The CPU time of a dry run when every skill is edited."""
+    repo = Repo(folder)
+    files = {f"skills/s{n}/SKILL.md": SKILL_TEXT.replace("release", f"s{n}") for n in range(skills)}
+    suites = {f"skills/s{n}/evals/evals.json": {"evals": CASES[1:]} for n in range(skills)}
+    repo.commit({".claude-plugin/plugin.json": {"name": "kit"}, **files, **suites})
+    repo.write({path: f"{text}- More.\n" for path, text in files.items()})
+    dry_run = command("eval-regression", "run", "--changed", "--dry-run", "--command", "cat", cwd=folder)
+    return fastest(dry_run, clock=lambda: sum(os.times()[2:4]))
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         enter_sandbox(Path(name))
         sizes = [int(each) for each in sys.argv[1:]] or [5000, 20000]
-        sys.exit(report(row for size in sizes for row in measure(Path(name, str(size)), size)))
+        growth = in_one_plugin(Path(name, "many"), 100) / in_one_plugin(Path(name, "few"), 10)
+        rows = (row for size in sizes for row in measure(Path(name, str(size)), size))
+        sys.exit(report(chain([("a dry run of ten times the edited skills", growth, 12)], rows)))

@@ -4,13 +4,13 @@ import subprocess
 import time
 
 
-def fastest(action, repeats=3):
+def fastest(action, repeats=3, clock=time.perf_counter):
     """The fastest of a few runs is the least disturbed."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         action()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

@@ -95,7 +95,7 @@ class _Same:
 
     @staticmethod
     def of(version: Version) -> "_Same":
-        return _Same(repr((version.digest, version.root, version.target, version.renamed, version.also)), version)
+        return _Same(repr((version.digest, version.root, version.renamed, version.also)), version)
 
 
 @lru_cache(maxsize=8)

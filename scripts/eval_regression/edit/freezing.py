@@ -1,5 +1,6 @@
 """Freezing a target's files, from a commit or from the working tree."""
 
+import json
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -11,7 +12,7 @@ from eval_regression.edit.unnamed import unnamed
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PROJECT, SKILL_FILE, eval_folders
-from eval_regression.tree import File, Tree, inside, is_within, relative
+from eval_regression.tree import File, Tree, inside, is_within, per_tree, relative
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
 from eval_regression.versions.targets import Moves, Target
@@ -21,9 +22,15 @@ from eval_regression.versions.withheld import NEVER_STAGED
 
 def snapshot(tree: Tree, root: str, name: str, target: str = "", also: Also | None = None) -> Version:
     """The skill or plugin at `root` without any evals, and what it reaches outside. No files if it is not there."""
-    own = [root] if tree.is_file(root) else files_at(tree, root)
-    files = _read(tree, root, [*own, *_outside(tree, root, also or {})])
+    files = _given(tree, root, json.dumps(also or {}))
     return Version(name, root, files, target, flat=tree.is_file(root), also=also or {})
+
+
+@per_tree
+def _given(tree: Tree, root: str, also: str) -> dict[str, File]:
+    """Read once for all the skills of a plugin."""
+    own = [root] if tree.is_file(root) else files_at(tree, root)
+    return _read(tree, root, [*own, *_outside(tree, root, json.loads(also))])
 
 
 def edited_version(now: Tree, target: Target) -> Version:
@@ -47,6 +54,7 @@ def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
     return replace(old, renamed=renamed, form=target.form)
 
 
+@per_tree
 def content_hash(tree: Tree, root: str) -> str:
     """What the skill or plugin at `root` holds, as a hash that is the same before and after it is committed.
 

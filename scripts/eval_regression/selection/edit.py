@@ -34,6 +34,12 @@ class RepositoryEdit:
         """Those that it reaches, with evals or without."""
         return [each.target for each in self.reach.reached]
 
+    @cached_property
+    def near_suites(self) -> list[str]:
+        """The changed files that may be, or may have moved, a suite of any target."""
+        edited = {path for path in self.reach.changed if path in self.before.entries and path in self.now.entries}
+        return [path for path in self.reach.differing if path not in edited]
+
     @property
     def notes(self) -> Iterator[str]:
         """What a reader should know about the edit as a whole."""

@@ -119,7 +119,7 @@ def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Set
     setup = _set_up(choices, edit.repository, edit.now, target, old, new, breaks)
     setup = _in_the_repository(setup, edit)
     scope = [target.path if choices.target else target.root, *setup.suites]
-    changes = diff_suites(edit.before, edit.now, scope, edit.reach.differing)
+    changes = diff_suites(edit.before, edit.now, scope, edit.near_suites)
     paths = [target.path, *(each.path for each in setup.changed_files)]
     files = {target.kind.usual_suite(target), *(case.file for case in setup.cases)}
     accepted = tuple(each for each in read_acceptances(edit.repository, edit.base, paths) if each.suite in files)
