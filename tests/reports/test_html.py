@@ -8,7 +8,18 @@ from playwright.sync_api import expect
 
 from eval_regression.corpus.changes import Kind
 from eval_regression.reports.html import report_html
-from eval_regression.results.record import Attribution, CaseRecord, Certainty, Excerpt, Header, Record, Run, Side
+from eval_regression.results.record import (
+    Attribution,
+    CaseRecord,
+    Certainty,
+    Claim,
+    Excerpt,
+    Header,
+    Record,
+    Run,
+    SeenPart,
+    Side,
+)
 from eval_regression.results.result import Overall, decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial
@@ -35,7 +46,7 @@ def show(browser, tmp_path):
 
 
 def comparison(*cases, **header):
-    return Record(replace(simulated_record(3).header, **{"attributions": (), **header}), cases)
+    return Record(replace(simulated_record(3).header, **{"attributions": (), "claims": (), **header}), cases)
 
 
 def in_order(*texts):
@@ -134,7 +145,7 @@ def test_each_cause_says_how_certain_it_is(show):
         "Possible cause, not narrowed down",
         "A guess at the cause, not tested",
     ]
-    assert page.locator("del").all_inner_texts() == [HUNK.removed.strip()] * 3
+    assert page.locator(".cause del").all_inner_texts() == [HUNK.removed.strip()] * 3
 
 
 def test_cases_without_a_plain_verdict_give_their_reasons(show):
@@ -196,6 +207,8 @@ def test_hostile_text_stays_text_in_every_field(show):
         suite_changes=(Kind.CASE_REMOVED.at(text, text, text),),
         attributions=(Attribution(text, text, Certainty.GUESS, (Excerpt(text, 1, 2, text, text),), text),),
         notes=(text,) * 3,
+        claims=(Claim(False, text, text, 1, untested=text),),
+        parts=(SeenPart(text, Excerpt(text, 1, 2, text, text), 0),),
         stopped=text,
     )
     crashed = Run(Trial(Ending.CRASHED, problem=text))
@@ -207,6 +220,7 @@ def test_hostile_text_stays_text_in_every_field(show):
     start = HOSTILE.partition("\x1b")[0]
     for part in ("title", ".top", ".verdict", ".caveats", ".name", ".context", ".claim", ".hunk", ".side", "#suite"):
         assert start in page.locator(part).first.text_content()
+    assert all(start in page.locator(part).text_content() for part in (".change p", "#parts del"))
     assert not re.search("[\x00\x1b\u202e]", page.locator("body").inner_text())
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1, 1]
     assert page.locator("script:not([type])").count() == 1

@@ -10,7 +10,18 @@ from pathlib import Path
 
 from eval_regression.corpus.changes import Kind
 from eval_regression.reports.html import report_html
-from eval_regression.results.record import Attribution, CaseRecord, Certainty, Excerpt, Header, Record, Run, Side
+from eval_regression.results.record import (
+    Attribution,
+    CaseRecord,
+    Certainty,
+    Claim,
+    Excerpt,
+    Header,
+    Record,
+    Run,
+    SeenPart,
+    Side,
+)
 from eval_regression.results.result import Overall, decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial, Usage
@@ -72,6 +83,8 @@ def simulated_record(size=130):
         changed_files=(ChangedFile(SKILL, "modified", behavioural=True),),
         suite_changes=(Kind.PROMPT_CHANGED.at(SUITE, "hotfix-1", "The prompt changed."),),
         attributions=(Attribution("asks-first", "asks", Certainty.CONFIRMED, (HUNK,)),),
+        claims=(Claim(False, "It no longer asks before it pushes.", SKILL, HUNK.start, "asks-first", "asks"),),
+        parts=(SeenPart("push", HUNK, sum(len(case.new) for case in cases)),),
         notes=("This run is simulated: no model made its transcripts or its costs.",),
         spent=Usage.total(run.trial.usage for case in cases for run in (*case.old, *case.new)),
     )
@@ -82,5 +95,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chromium(os.environ) as browser:
         file = Path(folder, "report.html")
         file.write_bytes(report_html(Overall.of(decide_record(simulated_record(), None))))
-        with opened(browser, file, width=1200, height=990) as page:
+        with opened(browser, file, width=1200, height=1060) as page:
             page.screenshot(path=PROJECT / "references/report.png")

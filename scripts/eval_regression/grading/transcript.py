@@ -127,10 +127,10 @@ def _lengths(transcript: Transcript) -> tuple[int | None, int | None]:
     done = [len(text) for text in (*map(_arguments, calls), *_remarks(transcript), *_written(transcript).values())]
     results = [len(call.result) for call in calls]
     kept = min(sum(results), _ROOM // 10)
-    return _longest(done, _ROOM - kept), _longest(results, max(_ROOM - sum(done), kept))
+    return fair_length(done, _ROOM - kept), fair_length(results, max(_ROOM - sum(done), kept))
 
 
-def _longest(lengths: list[int], room: int) -> int | None:
+def fair_length(lengths: list[int], room: int) -> int | None:
     """The length to which the longest pieces must be cut for all to fit; None if they do."""
     for shorter, length in enumerate(sorted(lengths)):
         if length > (share := room // (len(lengths) - shorter)):

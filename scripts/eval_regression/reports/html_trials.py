@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+from eval_regression.grading.transcript import fair_length
 from eval_regression.reports.html_diff import changed_words, changes
 from eval_regression.reports.html_files import Files
 from eval_regression.reports.wording import UNKNOWN, usage_cells
@@ -118,7 +119,8 @@ def _trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: F
     inputs = [_input_text(call.input) for call in calls]
     texts = [*inputs, *remarks, *(call.result for call in calls), *(grade.evidence for grade in grades)]
     lengths = [*map(len, texts), *map(len, answers), len(transcript.answer)]
-    length = _fair_length(lengths, allowance)
+    fair = fair_length(lengths, allowance)
+    length = max(allowance if fair is None else fair, _SHORTEST_CUT)
     said = [cut(turn.answer, length) for turn in transcript.turns]
     if not said and transcript.answer:
         said = [cut(transcript.answer, max(length, allowance // 2))]
@@ -149,17 +151,6 @@ def _trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: F
         "omitted": omitted,
     }
     return {name: value for name, value in fields.items() if value}
-
-
-def _fair_length(lengths: Sequence[int], allowance: int) -> int:
-    """The length to cut the longest texts to, so that all fit and the short ones stay whole."""
-    left = allowance
-    for position, length in enumerate(sorted(lengths)):
-        share = left // (len(lengths) - position)
-        if length > share:
-            return max(share, _SHORTEST_CUT)
-        left -= length
-    return max(allowance, _SHORTEST_CUT)
 
 
 def _usage(run: Run) -> list[str]:
