@@ -29,7 +29,7 @@ REQUIREMENTS = {
 }
 
 
-DOCUMENTS = ["openpyxl>=3.1", "pypdf[crypto]>=6", "pypdfium2>=4.30", "python-docx>=1.1", "python-pptx>=1"]
+DOCUMENTS = ["openpyxl>=3.1", "pillow>=10", "pypdf[crypto]>=6", "pypdfium2>=4.30", "python-docx>=1.1", "python-pptx>=1"]
 LAUNCHED = "EVAL_REGRESSION_LAUNCHED"
 """Set by a launcher for its own process and the workers. An installed package leaves installing to its user."""
 

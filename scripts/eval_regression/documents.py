@@ -62,7 +62,7 @@ def _document_text(path: str, content: bytes) -> str:
 
 @cache
 def _install_once() -> None:
-    if not all(map(find_spec, ("docx", "openpyxl", "pptx", "pypdf"))):
+    if not all(map(find_spec, ("docx", "openpyxl", "pptx", "pypdf", "pypdfium2"))):
         add_document_libraries()
 
 
