@@ -31,7 +31,9 @@ def main():
         print(f"{name}: {small * 1000:.0f} ms for 80 KB, and {large / small:.1f} times that for 800 KB")
     starts = [start for shapes in _shapes() for start, _ in shapes] + ["-----BEGIN PRIVATE KEY-----" + "A" * 20]
     pieces = [start + tail for start in starts for tail in ("", "-", "=", '="', "=1", ":")]
-    growth, piece = max((seconds(piece, SIZE * 10) / seconds(piece, SIZE), piece) for piece in pieces)
+    # Only the slowest can be quadratic, and only they take long enough to be timed well.
+    slowest = sorted(pieces, key=lambda piece: -seconds(piece, SIZE))[:10]
+    growth, piece = max((seconds(piece, SIZE * 20) / seconds(piece, SIZE * 2), piece) for piece in slowest)
     print(f"The worst of {len(pieces)} repeated pieces is {piece!r}: {growth:.1f} times the time for 10 times the text")
     return growth > MOST_GROWTH
 
