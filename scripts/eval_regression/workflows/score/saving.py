@@ -1,6 +1,7 @@
 """Finding the last score, and keeping the new one: in history.jsonl, in the suite itself and in the trend."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from eval_regression.selection.lookup import repository_path
 from eval_regression.selection.setup import Setup
 from eval_regression.tree import is_within, tree_path
 from eval_regression.trend.from_results import record_score, with_full_hashes
+from eval_regression.verdict.findings import points
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.comparison.gaming import Outline, outline
 from eval_regression.workflows.score.progress import (
@@ -29,7 +31,70 @@ from eval_regression.workflows.score.progress import (
     read_history,
 )
 from eval_regression.workflows.score.report import trend_json
-from eval_regression.workflows.score.score_in_suite import StoredScore
+
+_NUMBER = re.compile(r"([0-9]*\.?[0-9]+) ?(%?)")
+_NULLS = ("", "~", "null", "Null", "NULL")
+_NOT_PLAIN = ("&", "!", "|", ">")
+"""An anchor or a tag, which other text may depend on, or a block scalar."""
+
+
+class StoredScore:
+    """A YAML suite's own `last_eval` and `pass_rate`. They are replaced where they stand, to keep its comments."""
+
+    def __init__(self, content: bytes, name: str) -> None:
+        import yaml
+
+        self._name = name
+        try:
+            self._text = content.decode()
+            # The Python parser, because libyaml's offsets count bytes or characters depending on its release.
+            top = yaml.compose(self._text, yaml.SafeLoader)
+        except (UnicodeDecodeError, yaml.YAMLError):
+            raise InputError(f"{name}: its stored score cannot be found; save it as UTF-8, with no tabs") from None
+        pairs = top.value if isinstance(top, yaml.MappingNode) else ()
+        self._values = {key.value: value for key, value in pairs if isinstance(key.value, str)}
+
+    def value(self, key: str) -> str | None:
+        text = self._values[key].value if key in self._values else None
+        return text.strip() if isinstance(text, str) and text.strip() not in _NULLS else None
+
+    @property
+    def pass_rate(self) -> float | None:
+        """From 0 to 1, whichever scale the file uses."""
+        text = self.value("pass_rate")
+        if text is None:
+            return None
+        match = _NUMBER.fullmatch(text)
+        if not match or float(match[1]) > 100:
+            raise InputError(f"{self._name}: pass_rate is {text!r}; write a percentage, a fraction of 1 or null")
+        return float(match[1]) if _is_fraction(text) else float(match[1]) / 100
+
+    def updated(self, date: str, rate: float) -> bytes:
+        """The file with those two values changed. A key that it lacks is not added."""
+        former = self.value("pass_rate") if self.pass_rate is not None else None
+        wanted = {"last_eval": date, "pass_rate": _spelled(rate, former or "100")}
+        text = self._text
+        for key in sorted(wanted.keys() & self._values, key=lambda key: -self._values[key].start_mark.index):
+            node = self._values[key]
+            start, end = node.start_mark.index, node.end_mark.index
+            if not isinstance(node.value, str) or text[start:end].startswith(_NOT_PLAIN):
+                raise InputError(f"{self._name}: {key} is not a plain value on its own; write `{key}: null`")
+            quote = node.style or ('"' if key == "last_eval" and not self.value(key) else "")
+            text = f"{text[:start]}{' ' if start == end else ''}{quote}{wanted[key]}{quote}{text[end:]}"
+        return text.encode()
+
+
+def _is_fraction(text: str) -> bool:
+    """`1` is a full score, and `0` is a percentage so that a file in percent stays that way."""
+    return not text.endswith("%") and text != "0" and float(text) <= 1
+
+
+def _spelled(rate: float, like: str) -> str:
+    if _is_fraction(like):
+        return str(round(float(rate), 3))
+    percent = round(points(rate), 1)
+    return f"{percent:g}%" if like.endswith("%") or 0 < percent <= 1 else f"{percent:g}"
+
 
 _YAML = (".yaml", ".yml")
 _LAST_SCORING_COMMIT = ("log", "-1", "--no-patch", "--no-show-signature", "--format=%H", "-G(pass_rate|last_eval):")
