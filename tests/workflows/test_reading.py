@@ -212,3 +212,17 @@ def test_a_failed_reading_of_one_target_leaves_the_others_to_run(repo, agent, cl
     ran = cli("run", "--changed", "--draft", "--json", *agent.flags(), "--draft-command", "echo Sure!")
 
     assert (ran.code, [each["verdict"] for each in ran.json["targets"]]) == (1, ["inconclusive", "regressed"])
+
+
+def test_a_new_version_number_needs_no_reading(repo, run):
+    repo.replace(SKILL, "name: ship", "name: ship\nversion: 2")
+
+    assert run("--draft", "--draft-command", "false").code == 0
+
+
+def test_a_neighbours_edit_is_left_to_its_own_reading(repo, run):
+    other = {"skills/other/SKILL.md": skill("Run tool.sh")[SKILL], "skills/other/tool.sh": "echo ONCE\n"}
+    repo.commit({".claude-plugin/plugin.json": {"name": "kit"}, **other})
+    repo.write({**skill("ALPHA", "BETA", "DELTA"), "skills/other/tool.sh": "echo TWICE\n"})
+
+    assert changes(run("--draft", "--json")) == {"DELTA": ("meant", "works")}

@@ -11,6 +11,7 @@ from eval_regression.edit.changes import files_that_matter
 from eval_regression.edit.hunks import Hunk, Kind, file_hunks, split_lines, undo
 from eval_regression.edit.programs import is_invocable
 from eval_regression.files import PROSE, decoded, is_binary
+from eval_regression.suite.layout import ancestors
 from eval_regression.tree import File, is_within
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import is_settings_file, skills_of, working_settings
@@ -63,6 +64,14 @@ class Edit:
         """Those that can change what the agent does for this target. A verdict must account for each of them."""
         paths = (path for path in self.changed if path in self._mattering)
         return tuple(part for path in paths for part in self._parts_in(path) if not part.is_cosmetic)
+
+    @cached_property
+    def answered_for(self) -> list[Part]:
+        """Its own parts, less those in a neighbour in its plugin, which is a target itself."""
+        target = self.new.target
+        others = {each for each in skills_of(self.new) if target and not is_within(each, target)}
+        others -= {"", *ancestors(target)}
+        return [part for part in self.own if others.isdisjoint(ancestors(part.hunk.path))]
 
     @cached_property
     def changed(self) -> list[str]:

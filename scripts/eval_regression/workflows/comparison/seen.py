@@ -5,7 +5,6 @@ from pathlib import Path
 
 from eval_regression.edit.changes import as_tree
 from eval_regression.edit.coverage import Coverage
-from eval_regression.edit.parts import Part
 from eval_regression.edit.pointers import pointed, pointed_by_plugin
 from eval_regression.edit.traces import reads_beyond_reach
 from eval_regression.edit.untested import Untested, Why
@@ -13,12 +12,10 @@ from eval_regression.results.record import CaseRecord, Record, Run, SeenPart
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.runners.permissions import granted_tools
 from eval_regression.selection.setup import Setup
-from eval_regression.suite.layout import ancestors
 from eval_regression.suite.model import Case
 from eval_regression.tree import DiskTree, is_within
 from eval_regression.trial import Ending, Seen
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.likely_causes import excerpt
 from eval_regression.workspace.cache import Read, add_reads
@@ -32,18 +29,10 @@ def coverage_of(setup: Setup, cases: Sequence[CaseRecord], runner: str) -> tuple
 
     old = [trial for each in cases for trial in graded(each.case, each.old)]
     new = [trial for each in cases for trial in graded(each.case, each.new)]
-    coverage, parts = Coverage(setup.edit, old, new), _answered_for(setup)
+    coverage, parts = Coverage(setup.edit, old, new), setup.edit.answered_for
     unlisted = [part for part in parts if not any(is_within(part.file, each.subject) for each in setup.untested)]
     counted = tuple(SeenPart(part.id, excerpt(part), coverage.trials_that_saw(part)) for part in parts)
     return counted, coverage.untested(unlisted, _hindrances(setup, runner))
-
-
-def _answered_for(setup: Setup) -> list[Part]:
-    """An edited neighbour in its plugin is a target of its own."""
-    target = setup.new.target
-    others = set(skills_of(setup.new)) - {"", target, *ancestors(target)} if target else set()
-    others -= {each for each in others if is_within(each, target)}
-    return [part for part in setup.edit.own if others.isdisjoint(ancestors(part.hunk.path))]
 
 
 def _hindrances(setup: Setup, runner: str) -> dict[Why, Why]:

@@ -65,8 +65,10 @@ def read_edit(engine: Engine, setup: Setup, alone: bool) -> Reading:
     choices, runner = setup.choices, engine.source.crew.name
     # Whoever runs an agent of their own has not asked us to start another.
     has_drafter = choices.runner.draft_command or not (runner == COMMAND or RUNNERS[runner].in_session)
-    if not setup.edit.own or not (choices.draft or (has_drafter and not engine.dry)):
+    if not (choices.draft or (has_drafter and not engine.dry)):
         return Reading(setup)
+    if not setup.edit.answered_for:
+        return Reading(setup, claims=())
     reader = _Reader(setup)
     try:
         entries = reader.entries(engine)
@@ -100,7 +102,7 @@ class _Reader:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.most = setup.choices.draft_cases or DEFAULT_CASES
-        own = {part.id: part for part in setup.edit.own}
+        own = {part.id: part for part in setup.edit.answered_for}
         sizes = {name: len(part.removed) + len(part.added) for name, part in own.items()}
         self.parts = {name: own[name] for name in _fitting(sizes)}
         self.unread = sorted({part.file for name, part in own.items() if name not in self.parts})
