@@ -22,12 +22,14 @@ from tests.support.sandbox import clean_environment, connect_claude, link_system
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the slow tests too")
+    parser.addoption("--agents", action="store_true", help="drive the real Codex, Gemini CLI and OpenCode too")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("all"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    for option, marker in (("all", "slow"), ("agents", "agents")):
+        if not config.getoption(option):
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 def pytest_collection_finish():

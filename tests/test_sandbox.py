@@ -5,11 +5,11 @@ import re
 import shutil
 from pathlib import Path
 
-from tests.support.sandbox import DUMMY_KEY, PINNED_CLAUDE
+from tests.support.sandbox import AGENTS, DUMMY_KEY, PINNED_CLAUDE
 
 
-def test_a_test_starts_with_no_claude_no_credential_and_an_empty_home(tmp_path):
-    assert shutil.which("claude") is None
+def test_a_test_starts_with_no_agent_no_credential_and_an_empty_home(tmp_path):
+    assert not list(filter(shutil.which, AGENTS))
     assert not [name for name in os.environ if re.search("ANTHROPIC|TOKEN|KEY|PROXY|EXECPATH", name, re.IGNORECASE)]
     assert Path.home().is_relative_to(tmp_path)
     assert list(Path.home().iterdir()) == []

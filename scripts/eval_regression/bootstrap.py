@@ -20,12 +20,14 @@ _BUILT_FOR = "built-for"
 REQUIREMENTS = {
     "filelock": "filelock>=3.12",
     "jinja2": "jinja2>=3.1",
+    "json5": "json5>=0.9",
     "jsonschema": "jsonschema>=4.18",
     "markdown_it": "markdown-it-py>=3",
     "yaml": "pyyaml>=6",
     "rapidfuzz": "rapidfuzz>=3.6",
     "regex": "regex>=2023.6",
     "rich": "rich>=13",
+    "tomlkit": "tomlkit>=0.12",
 }
 
 

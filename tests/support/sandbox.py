@@ -10,14 +10,15 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
 PINNED_CLAUDE = Path(find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
+AGENTS = ("claude", "codex", "gemini", "opencode")
 DUMMY_KEY = "sk-ant-dummy-key-for-tests"
 
 
 def link_system_tools(folder):
-    """Fill a folder with the system's programs, less any `claude`, to stand in for the system's PATH."""
+    """Fill a folder with the system's programs, less any agent, to stand in for the system's PATH."""
     for directory in os.defpath.split(os.pathsep):
         for program in Path(directory).iterdir():
-            if not program.name.startswith("claude") and not (folder / program.name).is_symlink():
+            if not program.name.startswith(AGENTS) and not (folder / program.name).is_symlink():
                 (folder / program.name).symlink_to(program)
     return folder
 

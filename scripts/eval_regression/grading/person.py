@@ -32,7 +32,7 @@ class PlayedPerson:
         if options.command and options.judge_command and not (options.judge_model or options.claude):
             return 'a Claude model must play its "user"; pass --judge-model, or write "follow_ups" instead'
         try:
-            self._site.cli.require_login()
+            self._site.require_judge()
         except InputError as error:
             return f'a Claude model must play its "user", but {error}'
         return None

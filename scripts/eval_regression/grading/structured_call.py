@@ -10,16 +10,18 @@ from typing import Any, Protocol
 from eval_regression.files import json_text
 from eval_regression.grading.judge import UnusableReply
 from eval_regression.grading.transcript import Image
-from eval_regression.runners.base import Fault, PassingFault
+from eval_regression.runners.base import Fault, PassingFault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, Extras, fault_for
 from eval_regression.runners.command import UserCommand, exit_problem
 from eval_regression.runners.kinds import Site
+from eval_regression.runners.others.agent import Agent, Launch, scratch
 from eval_regression.text import one_line
 from eval_regression.trial import Usage
 
 _RULES_FILE = "rules.md"
 _NO_CACHE = Extras(variables={"DISABLE_PROMPT_CACHING": "1"})
 """Writing a prompt to the cache costs extra, and no later question starts with it."""
+_WRONG_FORM = "gave no answer in the form asked for; try another --judge-model"
 
 
 class StructuredCall(Protocol):
@@ -39,7 +41,11 @@ class StructuredCall(Protocol):
 
 def structured_call(site: Site, role: str, timeout: float) -> StructuredCall:
     """The judge's model. `role` is what messages call it, such as "the drafter"."""
-    return ClaudeCall(site, role, timeout)
+    return (
+        AgentCall(site.judging_agent, site.options, role, timeout)
+        if site.judging_agent
+        else ClaudeCall(site, role, timeout)
+    )
 
 
 @dataclass(frozen=True)
@@ -74,12 +80,54 @@ class ClaudeCall:
         if stream.result.get("terminal_reason") == "api_error":
             raise fault_for(f"{self.role} failed: {stream.error}", usage)
         if "structured_output" not in stream.result:
-            raise UnusableReply(f"{self.role} gave no answer in the form asked for; try another --judge-model", usage)
+            raise UnusableReply(f"{self.role} {_WRONG_FORM}", usage)
         return stream.result["structured_output"], usage
 
 
+@dataclass(frozen=True)
+class AgentCall:
+    """These agents cannot hold a model to a schema, so we ask for JSON and check it ourselves."""
+
+    agent: Agent
+    options: RunnerOptions
+    role: str
+    timeout: float
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.agent.name, self.options.judge_model or self.agent.endpoint.get("model") or self.options.model or ""
+
+    @property
+    def model(self) -> str:
+        return self.identity[1] or f"the default model of {self.agent.title} {self.agent.version}"
+
+    def ask(
+        self, rules: str, material: Mapping[str, Any], schema: Mapping[str, Any], images: Sequence[Image] = ()
+    ) -> tuple[Any, Usage]:
+        from jsonschema import ValidationError, validate
+
+        brief = f"{rules}\n\nUse no tool. Reply with nothing but one JSON object of this schema:\n{_inert(schema)}"
+        with scratch() as work:
+            files = [work / f"image-{n}.{each.media_type.removeprefix('image/')}" for n, each in enumerate(images, 1)]
+            for file, image in zip(files, images, strict=True):
+                file.write_bytes(image.content)
+            named = {"images": [{each.origin: each.path} for each in images]} if images else {}
+            launch = Launch(work, self.identity[1] or None, images=files)
+            session, finished = self.agent.turn(f"{brief}\n\n{_inert({**material, **named})}", launch, self.timeout)
+        usage, answer = session.usage(finished.seconds), "".join(session.said[-1:])
+        if problem := self.agent.ending(session, finished, self.timeout, usage)[1]:
+            raise PassingFault(f"{self.role} failed: {problem}", usage)
+        try:
+            validate(
+                reply := json.loads(answer[answer.find("{") : answer.rfind("}") + 1]), json.loads(json.dumps(schema))
+            )
+        except (ValueError, ValidationError):
+            raise UnusableReply(f"{self.role} {_WRONG_FORM}", usage) from None
+        return reply, usage
+
+
 def _inert(material: Mapping[str, Any]) -> str:
-    """Claude Code attaches the file that an `@path` in a prompt names. In JSON the escape means the same."""
+    """An agent attaches the file that an `@path` in a prompt names. In JSON the escape means the same."""
     return json_text(material).replace("@", "\\u0040")
 
 

@@ -5,16 +5,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from eval_regression.errors import InputError
 from eval_regression.runners.base import Runner, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli
 from eval_regression.runners.claude.runner import ClaudeRunner
 from eval_regression.runners.claude.sandbox import case_shell
 from eval_regression.runners.command import CommandRunner, UserCommand
+from eval_regression.runners.others.agent import Agent
+from eval_regression.runners.others.codex import Codex
+from eval_regression.runners.others.gemini import Gemini
+from eval_regression.runners.others.opencode import OpenCode
+from eval_regression.runners.others.runner import AgentRunner
 from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
 from eval_regression.runners.subagent import SubagentRunner
 from eval_regression.runners.turns import Nobody, Person
 
 CLAUDE, COMMAND, SUBAGENTS = "claude", "command", "subagents"
+AGENTS: dict[str, Callable[[], Agent]] = {each.name: each for each in (Codex, Gemini, OpenCode)}
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,31 @@ class Site:
     @cached_property
     def cli(self) -> ClaudeCli:
         return ClaudeCli(self.options.claude)
+
+    @cached_property
+    def agent(self) -> Agent | None:
+        """The one that the user chose in the place of Claude Code."""
+        return AGENTS[self.options.runner]() if self.options.runner in AGENTS else None
+
+    @cached_property
+    def judging_agent(self) -> Agent | None:
+        """Where Claude Code is missing or not logged in, that agent is also the judge and the drafter."""
+        if self.agent and not self.options.claude:
+            try:
+                self.cli.require_login()
+            except InputError:
+                return self.agent
+        return None
+
+    def require_judge(self) -> None:
+        if not self.judging_agent:
+            self.cli.require_login()
+
+
+def _agent_runner(site: Site) -> Runner:
+    assert site.agent
+    shell = case_shell(site.options, lambda: site.cli, site.hidden)
+    return AgentRunner(site.agent, site.options, shell, site.make_person(site))
 
 
 def _command_runner(site: Site) -> Runner:
@@ -59,6 +91,7 @@ RUNNERS = {
         needs_login=True,
         reports_cost=True,
     ),
+    **dict.fromkeys(AGENTS, RunnerKind(_agent_runner, reports_cost=True)),  # or a budget in dollars is refused
     COMMAND: RunnerKind(_command_runner),
     SUBAGENTS: RunnerKind(lambda site: SubagentRunner(site.jobs, site.options.model), in_session=True),
 }

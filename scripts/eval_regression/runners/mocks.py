@@ -31,9 +31,10 @@ class MockServers:
         self._servers: dict[str, list[MockTool]] = {}
         for mock in case.mocks:
             self._servers.setdefault(_real_name(version, mock.server), []).append(mock)
+        self.commands = {name: self._entry(name) for name in self._servers}
         if case.mocks:
-            folder.mkdir()
-            self.config.write_text(json.dumps({"mcpServers": {name: self._entry(name) for name in self._servers}}))
+            servers = {name: {"type": "stdio", **entry} for name, entry in self.commands.items()}
+            self.config.write_text(json.dumps({"mcpServers": servers}))
 
     @property
     def tools(self) -> tuple[str, ...]:
@@ -60,10 +61,11 @@ class MockServers:
 
     def _entry(self, name: str) -> dict[str, object]:
         definition = self.config.with_name(f"server-{name}.json")
+        definition.parent.mkdir(exist_ok=True)
         definition.write_text(json.dumps(encode(self._servers[name])))
         path = [str(Path(__file__).parents[2]), *(each for each in sys.path if each.endswith("-packages"))]
         arguments = ["-I", "-c", _START, str(definition), str(self._log), f"mcp__{name}__", *path]
-        return {"type": "stdio", "command": sys.executable, "args": arguments}
+        return {"command": sys.executable, "args": arguments}
 
 
 def _real_name(version: Version, server: str) -> str:

@@ -35,7 +35,7 @@ Listener = Callable[[str], Reply]
 
 
 @contextmanager
-def dialogue(listener: Listener, stdin: IO[bytes], output: Path, opening: str) -> Iterator[Callable[[], bool]]:
+def dialogue(listener: Listener, stdin: IO[bytes], output: Path, opening: Reply) -> Iterator[Callable[[], bool]]:
     """Gives a function that answers the new lines in the file `output`, and says whether to stop the program."""
     # A write blocks while the program does not read, and the caller must go on watching the clock.
     writer = ThreadPoolExecutor(1)
@@ -62,7 +62,7 @@ def dialogue(listener: Listener, stdin: IO[bytes], output: Path, opening: str) -
 
     with output.open("rb") as printed:
         try:
-            send(Reply(opening))
+            send(opening)
             yield answer
         finally:
             send(Reply(close=True))
@@ -102,10 +102,11 @@ def run_process(
     stdin: str = "",
     timeout: float,
     listener: Listener | None = None,
+    talks: bool = True,
 ) -> Finished:
     """Run a list of arguments, or a string through the shell.
 
-    With a listener, stdin stays open until it says otherwise. The time that it takes is not the program's.
+    With a listener that `talks`, stdin stays open until it says otherwise. The time that it takes is not the program's.
     """
     with ExitStack() as stack:
         # Files, not pipes: a pipe stays open while any grandchild lives, and holds a flood of output in memory.
@@ -131,7 +132,8 @@ def run_process(
         answer, stopped = None, False
         try:
             if listener and process.stdin:
-                answer = stack.enter_context(dialogue(listener, process.stdin, folder / "out", stdin))
+                opening = Reply(stdin, close=not talks)
+                answer = stack.enter_context(dialogue(listener, process.stdin, folder / "out", opening))
             while waiter.is_alive() and time.monotonic() - started < timeout:
                 if _stopping.is_set() or _flooded(out, err):
                     break

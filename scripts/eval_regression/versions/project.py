@@ -1,4 +1,4 @@
-"""A project's own configuration: which files Claude Code loads for it."""
+"""A project's own configuration: which files an agent loads for it."""
 
 import posixpath
 import re
@@ -10,14 +10,16 @@ from eval_regression.versions.withheld import is_withheld
 NAME = "project"
 SETTINGS = f"{PROJECT}/settings.json"
 MEMORY_FILES = ("CLAUDE.md", "AGENTS.md")
+INSTRUCTIONS = (*MEMORY_FILES, "GEMINI.md")
+"""Those of every agent. What a trial saw tells which of them its agent reads."""
 _CONFIGURATION = re.compile(
-    r"(.*/)?(CLAUDE\.md|AGENTS\.md|\.claude/(rules/.+\.md|settings(\.local)?\.json|output-styles/.+))"
+    r"(.*/)?((CLAUDE|AGENTS|GEMINI)\.md|\.claude/(rules/.+\.md|settings(\.local)?\.json|output-styles/.+))"
     r"|.+/\.claude/(skills|agents|commands)/.+\.md|\.mcp\.json"
 )
 
 
 def is_configuration(path: str) -> bool:
-    """Whether Claude Code loads the file by itself, whichever skill, agent or command is in use."""
+    """Whether an agent loads the file by itself, whichever skill, agent or command is in use."""
     return _CONFIGURATION.fullmatch(path) is not None
 
 
@@ -25,7 +27,7 @@ def is_configuration(path: str) -> bool:
 def configuration_files(tree: Tree) -> list[str]:
     listed = tree.paths if isinstance(tree, ListedTree) else tree.walk()
     paths = {
-        *(path for path in listed if ".claude/" in path or path.endswith(MEMORY_FILES)),
+        *(path for path in listed if ".claude/" in path or path.endswith(INSTRUCTIONS)),
         *tree.walk(PROJECT),
         ".mcp.json",
     }

@@ -14,7 +14,8 @@ from eval_regression.runners.base import Runner
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.claude.sandbox import missing_tools, require_sandbox
 from eval_regression.runners.command import UserCommand
-from eval_regression.runners.kinds import CLAUDE, COMMAND, RUNNERS, SUBAGENTS, Site
+from eval_regression.runners.kinds import AGENTS, CLAUDE, COMMAND, RUNNERS, SUBAGENTS, Site
+from eval_regression.runners.others.runner import shortcomings
 from eval_regression.runners.subagent import SubagentRunner
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case, Depth
@@ -24,6 +25,8 @@ from eval_regression.versions.git import Repository
 def tools_warning(setup: Setup) -> str:
     """What the person should know first about the agent's rights; usually nothing."""
     options = setup.choices.runner
+    if options.runner in AGENTS:
+        return " ".join(shortcomings(AGENTS[options.runner](), setup.new, setup.runnable, options))
     if options.command or options.runner not in (None, CLAUDE):
         return "The sandbox does not confine this runner's agent, only headless Claude Code." if options.sandbox else ""
     carried_out = setup.choices.draft or any(
@@ -44,17 +47,22 @@ def answer_keys(setup: Setup) -> tuple[Path, ...]:
 class ChosenCrew:
     """One row of `RUNNERS`, and the judge that goes with it. Each is built when it is first needed."""
 
-    def __init__(self, name: str, site: Site) -> None:
+    def __init__(self, name: str, site: Site, in_dollars: bool = False) -> None:
         self.name = name
+        self._in_dollars = in_dollars
         self._kind = RUNNERS[name]
         self._site = site
         self._built: dict[Callable[[Site], Runner], Runner] = {}
 
     def check(self, cases: Sequence[Case]) -> None:
-        """Fail before anything is written or paid for if `claude` is needed and cannot work."""
+        """Fail before anything is written or paid for if an agent is needed and cannot work."""
+        if (agent := self._site.agent) and not agent.check(self._site.options) and self._in_dollars:
+            raise InputError(
+                f"{agent.title} gives no price for this model, so --max-cost-usd cannot hold; use --max-runs"
+            )
         judged = not self._site.options.judge_command and any(map(needs_judge, cases))
         if judged or self._kind.needs_login:
-            self._site.cli.require_login()
+            self._site.require_judge()
         commands = any(case.check_commands for case in cases)
         if self._site.options.sandbox and (self._kind.needs_login or commands):
             require_sandbox(self._site.cli)
@@ -100,9 +108,12 @@ def make_crew(setup: Setup, runner: str | None = None, jobs: Path | None = None)
     name = runner or options.runner or CLAUDE
     if name == COMMAND and not options.command:
         raise InputError("--runner command needs a program to run; add --command")
+    if name in AGENTS and options.command:
+        raise InputError(f"--runner {name} and --command each name the agent; drop one")
     hidden = answer_keys(setup) if options.sandbox else ()
     site = Site(options, Path(setup.top), jobs or Path(setup.workspace), hidden, PlayedPerson)
-    return ChosenCrew(COMMAND if options.command and name == CLAUDE else name, site)
+    in_dollars = setup.choices.budget.max_cost_usd is not None
+    return ChosenCrew(COMMAND if options.command and name == CLAUDE else name, site, in_dollars)
 
 
 def choose_in_session(setup: Setup) -> tuple[str, str]:
