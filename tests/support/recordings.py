@@ -67,13 +67,14 @@ def _lines(text):
     return "\n".join(each for each in lines if not _UNREAD.search(each))
 
 
-def _shortened(value):
+def _shortened(value, longest=_LONGEST):
     """Without the agents' own prompts, which are their makers' text."""
     if isinstance(value, dict):
-        return {key: _shortened(each) for key, each in value.items()}
+        longest = 100 if value.get("role") == "developer" else longest
+        return {key: _shortened(each, longest) for key, each in value.items()}
     if isinstance(value, list):
-        return list(map(_shortened, value))
-    if not isinstance(value, str) or len(value) < _LONGEST:
+        return [_shortened(each, longest) for each in value]
+    if not isinstance(value, str) or len(value) < longest:
         return value
     with suppress(ValueError):
         return json.dumps(_shortened(json.loads(value)), separators=(",", ":"))

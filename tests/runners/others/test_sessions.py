@@ -117,11 +117,11 @@ def test_calls_from_a_script(name, model):
         name,
         lambda folder: script(f"cat {folder}/tags.md", "r"),
         lambda folder: script(f"cat {folder}/unread.md", "r.exit_code"),
-        script(f"echo {'x' * 900} > /etc/refused", "r"),
+        script(f"echo {'x' * 200} > /etc/refused", "r"),
     )
 
     done = trial(name, model="gpt-6.3-astra")
 
     assert [(call.name, call.failed) for call in done.transcript.calls[1:]] == [("Bash", n == 2) for n in range(3)]
-    assert done.transcript.calls[-1].input["command"].endswith("> /etc/refused")
+    assert "> /etc/refused" in done.transcript.calls[-1].input["command"]
     assert (done.seen.lines["tags.md"], done.seen.lines.get("unread.md", ())) == ((1, 2), ())

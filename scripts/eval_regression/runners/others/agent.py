@@ -29,11 +29,13 @@ INSTALLED = ".agents"
 _PROBE_SECONDS = 60
 _CLOUD_LOGINS = (".aws", ".azure", ".config/gcloud")
 _KINDS: tuple[tuple[str, type[Fault], str], ...] = (
-    (r"\b40[13]\b|api.?key|unauthori[sz]ed|auth method|(log|sign)(ged| ?)in\b", FatalFault, "{login}"),
+    (r"\b40[13]\b", FatalFault, "{login}"),
     (r"\b402\b|insufficient_quota|credit balance|quota exceeded\.", FatalFault, "add credit to the account"),
     (r"(usage|daily) (limit|quota)|per ?day", FatalFault, "wait until your plan's limit resets"),
-    (r"\b404\b|model.{0,60}(not (found|supported)|does not exist)", FatalFault, "check --model and --judge-model"),
     (r"\b[45]29\b|rate.?limit|too many requests|overloaded", RateLimited, ""),
+    # The words of a rate limit may mention a key too, so these come after it.
+    (r"api.?key|unauthori[sz]ed|environment variable|(log|sign)(ged)? ?in\b", FatalFault, "{login}"),
+    (r"\b404\b|model.{0,60}(not (found|supported)|does not exist)", FatalFault, "check --model and --judge-model"),
     (r"\b5\d\d\b|high demand|connect|socket|fetch failed|timed out|kept failing", PassingFault, ""),
 )
 

@@ -30,6 +30,7 @@ _CARRIED = re.compile(r"model(_providers?)?|\w+_base_url|forced_\w+")
 _OFF = ("plugins", "apps", "hooks", "image_generation", "shell_snapshot", "unbounded_connection_retries")
 _ONE_RETRY = {"request_max_retries": 1, "stream_max_retries": 1}
 _SKILL_FILE = re.compile(r"\.\w+[/\\]+skills[/\\]+([^/\\\s]+)[/\\]+SKILL\.md")
+_TOLD_IN_FULL = ("CommandExecution", "FileChange", "McpToolCall")
 _INJECTED = re.compile(r"<skill>\n<name>(.*)</name>")
 
 
@@ -43,9 +44,9 @@ class Codex(Agent):
     tools: Mapping[str, str] = {
         "exec_command": "Bash",
         "spawn_agent": "Agent",
-        "view_image": "Read",
         "web_search": "WebSearch",
-        **{name: name for name in ("Skill", "Write", "Edit")},
+        "apply_patch": "Edit",
+        **{name: name for name in ("Skill", "Write")},  # told from its commands and patches
     }
 
     def __init__(self) -> None:
@@ -142,37 +143,44 @@ class Codex(Agent):
         # Its output leaves out subagents, and each command that the sandbox refused. The trace has every call.
         traced = sorted(events_in(*launch.log.glob("*/trace.jsonl")), key=lambda each: each["wall_time_unix_ms"])
         started = [each["payload"] for each in traced if each["payload"]["type"] == "tool_call_started"]
-        items = _read_rollouts(session, launch.home / ".codex/sessions")
+        items, asked = _read_rollouts(session, launch.home / ".codex/sessions")
+        written = ""
         for call in started:
-            session.calls += self._calls(call["summary"], items.get(call["tool_call_id"]))
+            written = asked.get(call["tool_call_id"], written)
+            item = items.get(call["tool_call_id"])
+            session.calls += _ended(item) if item and item["type"] in _TOLD_IN_FULL else self._begun(call, written)
         session.calls += (ToolCall("WebSearch", item) for item in items.values() if item["type"] == "WebSearch")
         return session
 
-    def _calls(self, summary: Event, item: Event | None) -> Iterator[ToolCall]:
-        kind, failed = (item["type"], item.get("status") != "completed") if item else ("", True)
-        if item and kind == "CommandExecution":
-            command, output = item["command"][-1], item.get("aggregated_output", "")
-            yield ToolCall("Bash", {"command": command}, output, failed)
-            if skill := _skill_read(f"{command} {item['cwd']}/SKILL.md" if "SKILL.md" in command else "", output):
-                yield ToolCall("Skill", {"skill": skill})
-        elif item and kind == "FileChange":
-            for path, change in item["changes"].items():
-                tool = "Write" if change["type"] == "add" else "Edit"
-                yield ToolCall(tool, {"file_path": path, **change}, failed=failed)
-        elif item and kind == "McpToolCall":
-            result = json.dumps(item.get("result"))
-            yield ToolCall(f"mcp__{item['server']}__{item['tool']}", item["arguments"] or {}, result, failed)
-        elif (label := summary.get("label", "").rpartition(".")[2]) not in ("exec", "wait"):  # these wrap other calls
-            preview = summary.get("input_preview") or ""
-            given = next(iter(Stream.parse(preview).events), {"input": preview})
-            given = {"command": given.get("cmd", preview)} if label == "exec_command" else given
-            name = "Edit" if label == "apply_patch" else self.tools.get(label, label)
+    def _begun(self, call: Event, written: str) -> Iterator[ToolCall]:
+        """The trace cuts a long input short. What the model had `written`, perhaps a script, then stands for it."""
+        label, preview = call["summary"].get("label", "").rpartition(".")[2], call["summary"].get("input_preview") or ""
+        given = next(iter(Stream.parse(f"{preview}\n{written}").events), {"input": written})
+        name = self.tools.get(label, label)
+        if label not in ("exec", "wait"):  # these only wrap other calls
+            given = {"command": given.get("cmd", written)} if name == "Bash" else given
             yield ToolCall(name, given, failed=name in ("Bash", "Edit"))
 
 
-def _read_rollouts(session: Session, folder: Path) -> dict[str, Event]:
-    """Add what reached the model, and return the items that ended, by their id."""
+def _ended(item: Event) -> Iterator[ToolCall]:
+    failed = item.get("status") != "completed"
+    if item["type"] == "CommandExecution":
+        command, output = item["command"][-1], item.get("aggregated_output", "")
+        yield ToolCall("Bash", {"command": command}, output, failed)
+        if "SKILL.md" in command and (skill := _skill_read(f"{command} {item['cwd']}/SKILL.md", output)):
+            yield ToolCall("Skill", {"skill": skill})
+    elif item["type"] == "FileChange":
+        for path, change in item["changes"].items():
+            yield ToolCall("Write" if change["type"] == "add" else "Edit", {"file_path": path, **change}, failed=failed)
+    else:
+        name = f"mcp__{item['server']}__{item['tool']}"
+        yield ToolCall(name, item["arguments"] or {}, json.dumps(item.get("result")), failed)
+
+
+def _read_rollouts(session: Session, folder: Path) -> tuple[dict[str, Event], dict[str, str]]:
+    """Add what reached the model. Returns the items that ended and the calls as the model wrote them, by their id."""
     items: dict[str, Event] = {}
+    asked: dict[str, str] = {}
     commands: list[str] = []
     for line in events_in(*sorted(folder.rglob("*.jsonl"))):
         entry, kind = line["payload"], line["payload"].get("type", "")
@@ -189,12 +197,14 @@ def _read_rollouts(session: Session, folder: Path) -> dict[str, Event]:
                     session.returned.append(session.calls[-1])
                 else:
                     session.given.append(text)
+        elif kind in ("function_call", "custom_tool_call"):
+            asked[entry["call_id"]] = entry.get("arguments") or entry.get("input", "")
         elif kind.endswith("_call_output"):
             # A model may run several commands from one script, and gets only what that script prints.
             result = "\n".join(_texts(entry["output"]))
             session.returned.append(ToolCall("Bash", {"command": "\n".join(commands)}, result))
             commands = []
-    return items
+    return items, asked
 
 
 def _texts(content: str | list[Event]) -> list[str]:

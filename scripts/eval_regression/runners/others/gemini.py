@@ -1,6 +1,7 @@
 """Gemini CLI. Its telemetry, written to a file and sent nowhere, holds every request."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -47,8 +48,9 @@ class Gemini(Agent):
 
         own = read_settings(self._folder / "settings.json", json5.loads)
         model, names = own.get("model", {}), own.get("context", {}).get("fileName")
+        by_key = {"selectedType": "gemini-api-key"} if os.environ.get("GEMINI_API_KEY") else {}
         return {
-            "auth": own.get("security", {}).get("auth", {}),
+            "auth": own.get("security", {}).get("auth", by_key),
             "model": model if isinstance(model, str) else model.get("name"),
             "context": {"fileName": ["GEMINI.md", *([names] if isinstance(names, str) else names or ())]},
         }
@@ -114,28 +116,25 @@ class Gemini(Agent):
                 session.error = status + event.get("error", {}).get("message", "it failed")
         session.said += [text] if text else []
         if finished.code == _NOT_LOGGED_IN:
-            session.error = f"not logged in: {finished.stderr[-200:]}"
+            session.error = "not logged in: " + finished.stderr.strip().rpartition("\n")[2]
         self._read_log(session, launch.log.read_text("utf-8", "replace") if launch.log.exists() else "")
         return session
 
     def _read_log(self, session: Session, log: str) -> None:
-        given: dict[str, None] = {}
-        asked: dict[str, Event] = {}
-        answers: dict[str, Event] = {}
+        parts: list[Event] = []
         for entry in log_entries(log):
-            given[entry.get("gen_ai.system_instructions", "")] = None
             if entry["event.name"] == "gemini_cli.api_response":
                 session.tokens += entry["total_token_count"]
                 session.model = entry["model"] if entry.get("role") == "main" else session.model
+            session.given += (each["content"] for each in json.loads(entry.get("gen_ai.system_instructions", "[]")))
             for content in json.loads(entry.get("request_text", "[]")):
-                for part in content.get("parts", ()):
-                    given[part.get("text", "") if content["role"] == "user" else ""] = None
-                    for kind, found in (("functionCall", asked), ("functionResponse", answers)):
-                        if kind in part:
-                            found.setdefault(part[kind].get("id") or json.dumps(part), part[kind])
-        session.given = [
-            each["content"] for text in given if text.startswith('[{"type":"text"') for each in json.loads(text)
-        ] + [text for text in given if text and not text.startswith('[{"type":"text"')]
+                parts += (part for part in content.get("parts", ()) if content["role"] == "user" or "text" not in part)
+        # Each request repeats those before it.
+        session.given = list(dict.fromkeys([*session.given, *(part["text"] for part in parts if "text" in part)]))
+        asked, answers = (
+            {part[kind].get("id"): part[kind] for part in parts if kind in part}
+            for kind in ("functionCall", "functionResponse")
+        )
         for key, call in asked.items():
             response, name = answers.get(key, {}).get("response", {}), self.tools.get(call["name"], call["name"])
             arguments = {"skill": call["args"].get("name")} if name == "Skill" else call.get("args", {})

@@ -170,7 +170,7 @@ def _seen(version: Version, folder: TrialFolder, places: Mapping[str, str], inst
 def _witnessed(version: Version, folder: TrialFolder, staged: Path, session: Session) -> Seen:
     witness = Witness(version, folder.case, folder.work, staged)
     for text in session.given:
-        witness.given(_LISTED.sub(r" \1: \2 ", text))
+        witness.given(_LISTED.sub(r"- \1: \2 ", text))
     # A trigger case ends at the choice, and nothing grades what the model makes of the skill's text.
     for call in () if deciding_skill(folder.case) else session.returned:
         if call.name != "Skill":
