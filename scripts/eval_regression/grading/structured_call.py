@@ -106,7 +106,7 @@ class AgentCall:
     ) -> tuple[Any, Usage]:
         from jsonschema import ValidationError, validate
 
-        brief = f"{rules}\n\nUse no tool. Reply with nothing but one JSON object of this schema:\n{_inert(schema)}"
+        brief = f"{rules}\n\nReply with nothing but one JSON object of this schema:\n{_inert(schema)}"
         with scratch() as work:
             files = [work / f"image-{n}.{each.media_type.removeprefix('image/')}" for n, each in enumerate(images, 1)]
             for file, image in zip(files, images, strict=True):

@@ -63,7 +63,7 @@ def test_a_harmless_edit_is_safe_and_the_same_agent_judges(release, cli, name, a
     assert (ran.code, "Safe to commit" in ran.out) == (0, True)
     judged = [each for each in api.requests if "You grade one transcript" in each.text]
     assert judged
-    assert not {"exec_command", "read_file", "read", "write_file", "write"} & set(judged[0].tools)
+    assert not {"exec_command", "activate_skill", "read", "write_file", "write"} & set(judged[0].tools)
 
 
 def test_a_wrong_login_stops_the_job_with_its_remedy(release, cli, name, api):
@@ -134,11 +134,11 @@ def test_a_projects_instructions_are_tested_and_its_settings_grant_nothing(repo,
 def test_the_judge_gets_the_pictures(name, api):
     question = {"assertions": [{"id": "1", "text": "says A"}]}
     call = structured_call(Site(RunnerOptions(runner=name), Path(), Path()), "the judge", 120)
-    api.play({"text": json.dumps(question)})
+    api.play(*[step(name, "Read", "image-1.png")] * (name == "gemini"), {"text": json.dumps(question)})
 
     reply, usage = call.ask(
         "Look.", {"mail": "a @b.txt"}, {"type": "object"}, [Image("a.png", "output", "image/png", PIXEL)]
     )
 
-    assert (reply, usage.tokens) == (question, 120)
+    assert (reply, usage.tokens) == (question, 120 * len(api.requests))
     assert re.search(r"(base64,|^)iVBOR", api.requests[-1].text, re.MULTILINE)

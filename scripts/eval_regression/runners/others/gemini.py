@@ -83,6 +83,7 @@ class Gemini(Agent):
 
         if launch.rules is None:
             yield rule("*", allowed=False)
+            yield rule("read_file", allowed=True, priority=200)  # `@file` skips pictures, so it must read them
             return
         yield rule("activate_skill", allowed=True)
         yield rule(["write_file", "replace"], allowed=False, argsPattern=rf'"file_path":"[^"]*home/\{INSTALLED}/')
@@ -92,12 +93,12 @@ class Gemini(Agent):
             yield rule("run_shell_command", allowed=True, priority=200, commandPrefix=launch.commands)
 
     def arguments(self, launch: Launch) -> list[str]:
-        model = launch.model or self.endpoint["model"]
+        model, images = launch.model or self.endpoint["model"], ", ".join(image.name for image in launch.images)
         return [
             *("--output-format", "stream-json", "--skip-trust", "--approval-mode", "auto_edit"),
             *([f"--model={model}"] if model else []),
             *(["--resume", "latest"] if launch.resume else []),
-            *(["--prompt", " ".join(f"@{image.name}" for image in launch.images)] if launch.images else []),
+            *(["--prompt", f"First look at {images} with read_file."] if images else []),
         ]
 
     def skill_in(self, event: Event) -> str:
@@ -118,6 +119,8 @@ class Gemini(Agent):
         if finished.code == _NOT_LOGGED_IN:
             session.error = "not logged in: " + finished.stderr.strip().rpartition("\n")[2]
         self._read_log(session, launch.log.read_text("utf-8", "replace") if launch.log.exists() else "")
+        if sum(call.name == "Read" and not call.failed for call in session.calls) < len(launch.images):
+            session.error = session.error or "the model did not look at the pictures; try another --judge-model"
         return session
 
     def _read_log(self, session: Session, log: str) -> None:
