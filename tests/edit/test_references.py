@@ -3,8 +3,7 @@
 import pytest
 
 from eval_regression.edit.memory import always_loaded
-from eval_regression.edit.reach import reach
-from eval_regression.edit.unnamed import configured, idle_settings
+from eval_regression.edit.reach import configured, idle_settings, reach
 from eval_regression.tree import File, MemoryTree
 
 

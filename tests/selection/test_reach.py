@@ -6,7 +6,7 @@ import random
 import pytest
 
 from eval_regression.edit.changes import reach_digest
-from eval_regression.selection.edit import opened_edit
+from eval_regression.selection.choices import Choices, chosen_edit
 from eval_regression.selection.lookup import resolve_target
 from eval_regression.suite.model import Case
 from tests.support.agent import RECITE
@@ -143,7 +143,7 @@ def test_whatever_an_agent_could_read_is_given_to_the_skill_and_misses_its_cache
     edited = rng.sample(sorted(links), 3)
     for path in edited:
         repo.write({path: f"{files[path]}More.\n"})
-        with opened_edit(repo.path, None, wide=True) as edit:
+        with chosen_edit(Choices(wide=True)) as edit:
             for name in (f"s{n}" for n in range(4)):
                 read = [f"kit/skills/{name}/SKILL.md"]
                 for each in read:

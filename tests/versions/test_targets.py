@@ -72,7 +72,7 @@ def test_an_ambiguous_name_lists_the_paths(repo, run):
     ("edit", "cases"),
     [
         ("skills/aa/notes.txt", ["2", "aa/2"]),
-        ("agents/helper.md", ["2", "aa/2", "zz/2"]),
+        ("agents/helper.md", ["2"]),
     ],
 )
 def test_a_plugin_brings_its_own_suite_and_those_that_the_edit_can_affect(repo, cli, edit, cases):
@@ -86,12 +86,15 @@ def test_a_plugin_brings_its_own_suite_and_those_that_the_edit_can_affect(repo, 
     assert (result["verdict"], result["version"]["new"]) == ("safe", "v1.2.0 (working tree)")
 
 
-@pytest.mark.parametrize(("mention", "runs"), [("Read ../aa/notes.txt.", 2), ("Call kit:aa.", 2), ("See also aa.", 1)])
-def test_a_skill_that_reads_or_calls_the_edited_one_is_affected(repo, cli, mention, runs):
+@pytest.mark.parametrize(
+    ("mention", "flags", "runs"),
+    [("Read ../aa/notes.txt.", [], 2), ("Call kit:aa.", [], 1), ("Call kit:aa.", ["--wide"], 2)],
+)
+def test_a_skill_that_points_at_the_edited_one_is_affected(repo, cli, mention, flags, runs):
     repo.commit({**plugin(""), **skill("skills/aa"), **skill("skills/zz"), "skills/zz/steps.md": mention})
     repo.write({"skills/aa/notes.txt": "new"})
 
-    assert cli("run", ".", "--dry-run", "--json", "--command", "true").json["cases"] == runs
+    assert cli("run", ".", "--dry-run", "--json", "--command", "true", *flags).json["cases"] == runs
 
 
 def test_a_skill_is_staged_with_its_plugin_and_falls_back_on_its_suite(repo, cli):
@@ -128,10 +131,3 @@ def test_no_argument_still_shows_a_siblings_lost_suite_and_compares_models_on_th
 
     assert [change["kind"] for change in run().json["suite_changes"]] == ["case-removed"]
     assert run("--old-model", "a", "--model", "b", "--dry-run").json["cases"] == 2
-
-
-def test_a_skill_with_its_own_suite_says_that_the_plugins_was_not_run(repo, run):
-    repo.commit({**plugin(""), **skill("skills/aa"), "evals/evals.json": CASES})
-    repo.write({"skills/aa/notes.txt": "new"})
-
-    assert "to run it too, make . the target" in run("aa").json["untested"][0]["reason"]

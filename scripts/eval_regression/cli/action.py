@@ -21,7 +21,7 @@ from eval_regression.engine.spending import Budget
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.ci import TOOL, annotations
 from eval_regression.sarif import Finding, Rule
-from eval_regression.selection.changed import base_of_event, gate_base, touched_since
+from eval_regression.selection.changed import base_of_event, edit_since, gate_base, refuse_orphans
 from eval_regression.selection.choices import starting_folder
 from eval_regression.text import one_line
 from eval_regression.versions.git import Repository, find_root
@@ -124,8 +124,9 @@ def _guard_passes(repository: Repository, base: str) -> bool:
 
 def _changed(repository: Repository, base: str, options: argparse.Namespace) -> Sequence[str]:
     """The targets to run. If there are none, no later step runs, so all that needs no model is said here."""
-    touched = touched_since(repository, base)
-    if targets := [*touched.testable, *(touched.without_evals if options.draft else ())]:
+    edit = edit_since(repository, base, wide=bool(options.wide), drafting=bool(options.draft))
+    refuse_orphans(edit)
+    if targets := edit.targets if options.draft else edit.testable:
         return [each.path or "." for each in targets]
     say("No target with evals has changed.")
     if code := run.execute(_options(f"--base={base}", f"--reports={_workspace() / 'reports'}", "--changed")):

@@ -7,7 +7,7 @@ from pathlib import Path
 from eval_regression.cli.console import note, say, say_json
 from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.errors import Exit
-from eval_regression.selection.changed import touched_since
+from eval_regression.selection.changed import edit_since, refuse_orphans
 from eval_regression.suite.layout import PROJECT
 from eval_regression.text import some
 from eval_regression.versions.git import Repository
@@ -24,26 +24,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     with Repository(Path.cwd()) as repository:
         apply_config(options, repository.root)
-        touched = touched_since(repository, options.base or "HEAD", options.workspace, bool(options.wide))
-        if not (options.base or touched.testable or touched.without_evals):
+        base = repository.merge_base(options.base or "HEAD")  # what the base has gained since is no part of the change
+        edit = edit_since(repository, base, options.workspace, wide=bool(options.wide))
+        refuse_orphans(edit)
+        if not (options.base or edit.targets):
             repository.refuse_idle_gate()
-        reasons = {each.target: list(each.reasons.values()) for each in touched.edit.reached}
-        unreached = touched.edit.unreached
+        reasons = {each.target: list(each.reasons.values()) for each in edit.reached}
+        testable, bare = edit.testable, [each for each in edit.targets if each not in edit.testable]
+
     if options.json:
-        lists = {
-            "targets": _listed(touched.testable, reasons),
-            "without_evals": _listed(touched.without_evals, reasons),
-        }
-        say_json({"format": 1, "base": touched.base, **lists, "unreached": unreached})
+        lists = {"targets": _listed(testable, reasons), "without_evals": _listed(bare, reasons)}
+        say_json({"format": 1, "base": base, **lists, "unreached": edit.unreached})
         return Exit.OK
-    for target in touched.testable:
+    for target in testable:
         say(target.path or ".")
-    for target in touched.without_evals:
+    for target in bare:
         note(f"{target.name if target.path == PROJECT else target.path or '.'} is affected too, but has no evals.")
-    if unreached:
-        note(f"No instructions point at {some(unreached)}.")
-    if not touched.testable:
-        note(f"No target with evals has changed since {touched.base[:7]}.")
+    if edit.unreached:
+        note(f"No instructions point at {some(edit.unreached)}.")
+    if not testable:
+        note(f"No target with evals has changed since {base[:7]}.")
     return Exit.OK
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from eval_regression.cli.console import run_command, say
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.edit.breaks import find_breaks
+from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.wording import located
-from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.text import one_line
 from eval_regression.tree import is_within
 from eval_regression.versions.git import GitTree, Repository
@@ -24,12 +24,12 @@ def main(files: Sequence[str]) -> int:
 
 def _check(files: Sequence[str]) -> Exit:
     with Repository(Path.cwd()) as repository:
-        edit = RepositoryEdit(repository, "", _before(repository), repository.staged_tree())
+        edit = RepositoryEdit("", _before(repository), repository.staged_tree())
         now = Catalog(edit.now)
         faults = guard(Catalog(edit.before), now).faults
         breaks = (each for target in edit.targets for each in find_breaks(*edit.versions(target)))
         errors = [*(message for _, message in faults), *dict.fromkeys(map(located, breaks))]
-        warnings = [str(each) for each in edit.reach.dangling]
+        warnings = edit.dangling
         suites = {path for path in now.paths if _concerns(files, path, now.subject(path))}
         for suite in sorted(suites - {path for path, _ in faults}):
             try:

@@ -52,7 +52,7 @@ def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
         for path in edit.changed
         if others.isdisjoint(ancestors(path)) and (fault := _new_fault(edit, path, skills))
     )
-    return in_files or tuple(_dropped_skills(old, new, skills - others))
+    return in_files or tuple(_dropped_skills(old, new, skills if PLUGIN_FILE in edit.changed else skills - others))
 
 
 def load_faults(version: Version) -> Iterator[Break]:

@@ -1,4 +1,4 @@
-"""Which files differ between two versions, and which skills and cases that can affect."""
+"""What of a version is in the reach of a skill or a case, and so what a change to it can affect."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,6 @@ from eval_regression.codec import digest
 from eval_regression.edit import memory
 from eval_regression.edit.pointers import is_instruction, pointed, pointed_by_plugin
 from eval_regression.edit.reach import listing, offered_files, reach
-from eval_regression.files import decoded
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case
@@ -121,7 +120,9 @@ def _digest(same: _Same, skill: str | None) -> str:
     version = same.version
     files = {path: version.files[path] for path in _files_in_reach(same, skill)}
     if manifest := files.get(PLUGIN_FILE):
-        files[PLUGIN_FILE] = File(digest(_meaning(PLUGIN_FILE, manifest)).encode())
+        files[PLUGIN_FILE] = File(
+            digest(working_settings(manifest.content) if plugin_settings(manifest.content) else manifest).encode()
+        )
     return replace(version, files=files).digest
 
 
@@ -129,12 +130,3 @@ def _digest(same: _Same, skill: str | None) -> str:
 def _offers(same: _Same) -> dict[str, list[str]]:
     tree, staged = _laid_out(same)
     return {staged[path]: listing(tree.text(path)) for path in offered_files(tree, same.version.root)}
-
-
-def _meaning(path: str, file: File) -> object:
-    """The file without what cannot matter: a manifest's version and credits, Markdown's blank lines."""
-    if path == PLUGIN_FILE and plugin_settings(file.content):
-        return working_settings(file.content)
-    if path.endswith(".md"):
-        return [line.rstrip() for line in decoded(file.content).splitlines() if line.strip()]
-    return file

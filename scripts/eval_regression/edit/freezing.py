@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from eval_regression import limits
-from eval_regression.edit.reach import Also, files_at, reach
-from eval_regression.edit.unnamed import unnamed
+from eval_regression.edit.reach import Also, files_at, reach, unnamed
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PROJECT, SKILL_FILE, eval_folders

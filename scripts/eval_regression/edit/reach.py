@@ -7,19 +7,62 @@ import posixpath
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
+from eval_regression.config import load_config
 from eval_regression.edit import memory, references
-from eval_regression.edit.references import EVERYDAY, Source
+from eval_regression.edit.references import EVERYDAY, Source, matches
+from eval_regression.errors import InputError
 from eval_regression.files import decoded, split_frontmatter
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, is_plugin
-from eval_regression.tree import Tree, is_within, per_tree
+from eval_regression.suite.subjects import subjects_named
+from eval_regression.tree import Tree, inside, is_within, per_tree
 from eval_regression.versions import project
 from eval_regression.versions.frontmatter import read_frontmatter
+from eval_regression.versions.git import GitTree
 from eval_regression.versions.withheld import is_withheld
 
 Also = Mapping[str, tuple[str, ...]]
 """Patterns of files that no text names, by the path or folder name of the skill that reads them; "" is every skill."""
+
+
+@per_tree
+def configured(tree: Tree) -> Also:
+    """The `reach` setting, by skill. A plain list is for every skill, and stands under the empty name."""
+    file, values = load_config(tree.is_file, tree.read)
+    value, path = values.get("reach") or {}, partial(_path, file)
+    by_skill = value if isinstance(value, dict) else {"": value}
+    return {
+        _owner(tree, path(str(name).strip("/"))): tuple(map(path, paths if isinstance(paths, list) else [paths]))
+        for name, paths in by_skill.items()
+    }
+
+
+def unnamed(now: Tree) -> Also:
+    settings, seen = configured(now), now.read_in_trials if isinstance(now, GitTree) else {}
+    return {owner: (*settings.get(owner, ()), *seen.get(owner, ())) for owner in (*settings, *seen)}
+
+
+def idle_settings(before: Tree, now: Tree) -> Iterator[str]:
+    """The parts of `reach` that mean nothing, as after a typo."""
+    file = load_config(now.is_file, now.read).file
+    for owner, patterns in configured(now).items():
+        if owner != PROJECT and now.resolve(owner) is None and not subjects_named(now, owner):
+            yield f"{file}: reach: no skill is called {owner}; give the name of its folder."
+        for pattern in patterns:
+            if not (matches(now, "", pattern) or matches(before, "", pattern)):
+                yield f"{file}: reach: no file matches {pattern}; list paths as in [data/, shared/*.md]."
+
+
+def _owner(tree: Tree, name: str) -> str:
+    return PROJECT if name == project.NAME and not subjects_named(tree, name) else name
+
+
+def _path(file: str, written: object) -> str:
+    if not isinstance(written, str) or (path := inside(written.replace("\\", "/"))) is None:
+        raise InputError(f"{file}: reach: expected paths from the repository's top, such as [data/, shared/*.md]")
+    return path
 
 
 @dataclass(frozen=True)

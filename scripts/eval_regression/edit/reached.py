@@ -1,4 +1,4 @@
-"""The targets that an edit selects, and why."""
+"""The edit of a whole repository, while that is open: the targets that it selects, and why."""
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -6,19 +6,53 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from eval_regression.edit.changes import chooses_a_skill
-from eval_regression.edit.dangling import Dangling, dangling
+from eval_regression.edit.freezing import committed_version, edited_version
 from eval_regression.edit.pointers import WAYS_OUT, is_for_people, pointed, pointed_by_plugin, project_of
-from eval_regression.edit.reach import OWN_FOLDER, Step, listing, offered_files, reach
-from eval_regression.edit.unnamed import configured, unnamed
+from eval_regression.edit.reach import (
+    OWN_FOLDER,
+    Step,
+    configured,
+    idle_settings,
+    listing,
+    offered_files,
+    reach,
+    unnamed,
+)
+from eval_regression.edit.references import Source, links_in, located
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, entries_of, is_plugin, is_skill
 from eval_regression.suite.load import load_suite
-from eval_regression.tree import Tree, is_within, relative
+from eval_regression.text import some
+from eval_regression.tree import Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree, changed_paths
 from eval_regression.versions.manifests import is_server_file, working_settings
 from eval_regression.versions.targets import Moves, Target, all_targets, targets_among
+from eval_regression.versions.version import Version
 from eval_regression.versions.withheld import is_withheld
+
+
+def dangling(before: Tree, now: Tree, files: Collection[str]) -> Iterator[str]:
+    """In these files: a path that led somewhere before the edit, or a new link that never did."""
+    for path in sorted(files):
+        old, new = Source(before, path), Source(now, path)
+        for mention in sorted(new.mentions):
+            if located(new, mention) or now.resolve(posixpath.join(new.folders[0], mention)) is not None:
+                continue
+            if located(old, mention) or (mention not in old.mentions and _promises_a_file(new, mention)):
+                yield f"{path}:{new.line_of(mention)} refers to {mention}, which does not exist."
+
+
+def _promises_a_file(source: Source, mention: str) -> bool:
+    """Most paths in a skill are the user's files. One that leads into a folder of the skill's own is not."""
+    if (
+        "*" in mention
+        or not posixpath.splitext(mention)[1]
+        or inside(posixpath.join(source.folders[0], mention)) is None
+    ):
+        return False
+    is_link = mention in links_in(source.text) and source.path.endswith(".md")
+    return (is_link and not mention.startswith("/")) or mention.startswith(("../", "references/"))
 
 
 @dataclass(frozen=True)
@@ -28,10 +62,11 @@ class Reached:
     """By changed file, such as "shared/tone.md, named by references/guide.md"."""
 
 
-class EditReach:
-    def __init__(self, before: GitTree, now: GitTree, wide: bool = False, drafting: bool = False) -> None:
+class RepositoryEdit:
+    def __init__(self, base: str, before: GitTree, now: GitTree, wide: bool = False, drafting: bool = False) -> None:
         """A `wide` one selects every target that would be given a changed file, and not only those that point at it."""
-        self.before, self.now, self._wide, self._drafting = before, now, wide, drafting
+        self.repository, self.base, self.before, self.now = now.repository, base, before, now
+        self._wide, self._drafting = wide, drafting
         self.differing = changed_paths(before, now)
         self.changed = [
             path for path in self.differing if not is_withheld(now if path in now.entries else before, path)
@@ -56,6 +91,32 @@ class EditReach:
         return [own for each in found if (own := self._own_part(each, others)).reasons]
 
     @cached_property
+    def targets(self) -> list[Target]:
+        """With evals or without."""
+        return [each.target for each in self.reached]
+
+    @cached_property
+    def testable(self) -> list[Target]:
+        return [each for each in self.targets if find_suites(self.now, each.path)]
+
+    @cached_property
+    def near_suites(self) -> list[str]:
+        """The changed files that may be, or may have moved, a suite of any target."""
+        edited = {path for path in self.changed if path in self.before.entries and path in self.now.entries}
+        return [path for path in self.differing if path not in edited]
+
+    @property
+    def notes(self) -> Iterator[str]:
+        """What a reader should know about the edit as a whole."""
+        yield from self.dangling
+        yield from idle_settings(self.before, self.now)
+        if unreached := [path for path in self.unreached if path not in self.served]:
+            yield f"No instructions point at {some(unreached)}."
+
+    def versions(self, target: Target) -> tuple[Version, Version]:
+        return committed_version(self.before, self.now, target), edited_version(self.now, target)
+
+    @cached_property
     def unreached(self) -> list[str]:
         """The changed files that selected nothing."""
         selecting = {path for each in self.reached for path in each.reasons}
@@ -68,7 +129,7 @@ class EditReach:
         return sorted(path for path in selecting.union(self.unreached) if path not in self.now.entries)
 
     @cached_property
-    def dangling(self) -> list[Dangling]:
+    def dangling(self) -> list[str]:
         """In the files that the selected targets read."""
         read = {file for each in self.reached for file in self._files(self.now, each.target)}
         return list(dangling(self.before, self.now, read if self._gone else read.intersection(self.changed)))

@@ -13,7 +13,8 @@ from eval_regression.files import decoded
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors, is_plugin, is_skill
 from eval_regression.tree import ListedTree, Tree, inside, is_within, per_tree
-from eval_regression.versions.manifests import plugin_settings, skill_setting, working_settings
+from eval_regression.versions.frontmatter import read_frontmatter
+from eval_regression.versions.manifests import plugin_settings, working_settings
 
 SCRIPTS = (".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".rb", ".pl", ".ps1", ".php")
 EVERYDAY = re.compile(
@@ -273,7 +274,7 @@ def may_exist(tree: Tree, path: str) -> bool:
 def _declared_names(tree: Tree, plugin: str) -> dict[str, str]:
     """A plugin's skill may lie anywhere, and its frontmatter may give it another name than its folder's."""
     files = {posixpath.join(folder, SKILL_FILE): folder for folder in find_skills(tree, plugin)}
-    return {skill_setting(tree.text(file), "name") or posixpath.basename(files[file]): file for file in files}
+    return {read_frontmatter(tree.text(file)).value("name") or posixpath.basename(files[file]): file for file in files}
 
 
 @lru_cache(maxsize=2048)  # most files are the same in both versions

@@ -1,40 +1,40 @@
-"""The targets that a change touches."""
+"""Opening the edit since a base commit, and finding that base in CI."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.diff import orphaned_suites
-from eval_regression.edit.reached import EditReach
+from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.errors import InputError
-from eval_regression.selection.edit import edit_since
-from eval_regression.suite.discover import find_suites
-from eval_regression.suite.layout import PLUGIN_FILE
-from eval_regression.versions.git import Repository
-from eval_regression.versions.targets import Target
+from eval_regression.suite.layout import PLUGIN_FILE, ancestors
+from eval_regression.versions.git import GitTree, Repository
+from eval_regression.workspace.cache import reads_file, saved_reads
 
 
-@dataclass(frozen=True)
-class Touched:
-    base: str
-    """The commit at which the change left its base."""
-    edit: EditReach
-    testable: tuple[Target, ...]
-    without_evals: tuple[Target, ...]
+def recall_reads(now: GitTree, before: GitTree | None, workspace: str | None) -> None:
+    """A file that is staged anyway counts only when the edit changes it. Until then the cache keys stay as they are."""
+    top = now.repository.root
+    beside = {folder for manifest in now.ending(PLUGIN_FILE) for folder in ancestors(manifest)} | {""}
+    workspaces = [Path(workspace)] if workspace else list(top.glob(".eval-workspace/*"))
+    workspaces += [each for folder in beside for each in (top / folder).glob("*-workspace")]
+    seen = defaultdict(list)
+    for read in sorted({read for each in workspaces for read in saved_reads(reads_file(each))}):
+        if not read.staged or (before and before.identity(read.file) != now.identity(read.file)):
+            seen[read.skill].append(read.file)
+    now.read_in_trials = {skill: tuple(files) for skill, files in seen.items()}
 
 
-def touched_since(repository: Repository, ref: str, workspace: str | None = None, wide: bool = False) -> Touched:
-    """What `ref` itself gained in the meantime is no part of the change."""
-    base = repository.merge_base(ref)
-    edit = edit_since(repository, base, workspace, wide=wide).reach
-    refuse_orphans(edit)
-    targets = {each.target: bool(find_suites(edit.now, each.target.path)) for each in edit.reached}
-    testable = tuple(target for target, has_evals in targets.items() if has_evals)
-    return Touched(base, edit, testable, tuple(target for target, has_evals in targets.items() if not has_evals))
+def edit_since(repository: Repository, base: str, workspace: str | None = None, **how: bool) -> RepositoryEdit:
+    repository.fetch_changed_blobs(base)
+    before, now = repository.tree(base), repository.working_tree()
+    recall_reads(now, before, workspace)
+    return RepositoryEdit(base, before, now, **how)
 
 
-def refuse_orphans(edit: EditReach) -> None:
+def refuse_orphans(edit: RepositoryEdit) -> None:
     """A target that is gone cannot be listed, and a list without it would pass the gate."""
     if all(edit.now.is_file(path) or not path.endswith((".md", PLUGIN_FILE)) for path in edit.changed):
         return

@@ -1,20 +1,22 @@
 """What the user asked for, and which repository and target that means."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from eval_regression.codec import UNHASHED
+from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
-from eval_regression.selection.edit import RepositoryEdit, opened_edit
+from eval_regression.selection.changed import edit_since
 from eval_regression.selection.lookup import NoTarget, resolve_target
-from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT
 from eval_regression.suite.model import Depth
 from eval_regression.tree import is_within
+from eval_regression.versions.git import Repository
 from eval_regression.versions.targets import Target
 
 
@@ -51,9 +53,11 @@ class Choices:
         return Path(self.here).resolve() == folder
 
 
-def chosen_edit(choices: Choices) -> AbstractContextManager[RepositoryEdit]:
-    start = starting_folder(choices.target)
-    return opened_edit(start, choices.base, choices.workspace, wide=choices.wide, drafting=choices.draft)
+@contextmanager
+def chosen_edit(choices: Choices) -> Iterator[RepositoryEdit]:
+    with Repository(starting_folder(choices.target)) as repository:
+        base = repository.commit(choices.base or "HEAD")
+        yield edit_since(repository, base, choices.workspace, wide=choices.wide, drafting=choices.draft)
 
 
 def starting_folder(target: str | None) -> Path:
@@ -74,7 +78,7 @@ def edits_several(edit: RepositoryEdit, choices: Choices) -> bool:
     """Whether a command that names nothing means whatever the edit reaches, and not one target."""
     if choices.target or choices.old_model or choices.evals or choices.cases or choices.tags:
         return False
-    targets = [each for each in edit.targets if not each.form or choices.draft or find_suites(edit.now, each.path)]
+    targets = [each for each in edit.targets if not each.form or choices.draft or each in edit.testable]
     only_the_project = edit.targets and all(each.root == PROJECT for each in edit.targets)
     if len(targets) < 2 and (targets or not only_the_project):
         return False
@@ -91,7 +95,7 @@ def find_target(edit: RepositoryEdit, choices: Choices) -> Target:
     try:
         target = resolve_target(edit.now, edit.repository.root, choices.target, has_suite=bool(choices.evals))
     except NoTarget:
-        testable = [each for each in edit.targets if not each.form or find_suites(edit.now, each.path)]
+        testable = [each for each in edit.targets if not each.form or each in edit.testable]
         match _edited(edit, testable or edit.targets):
             case []:
                 raise
@@ -105,13 +109,13 @@ def find_target(edit: RepositoryEdit, choices: Choices) -> Target:
         return target
     match edit.targets:
         case [only] if only.form and choices.is_at(edit.repository.root) and not choices.evals:
-            return only if only.root != target.root or find_suites(edit.now, only.path) else target
+            return only if only.root != target.root or only in edit.testable else target
     if not target.is_plugin:
         return target
     inside = _edited(edit, [each for each in edit.targets if each.root == target.root])
-    return inside[0] if len(inside) == 1 and find_suites(edit.now, inside[0].path) else target
+    return inside[0] if len(inside) == 1 and inside[0] in edit.testable else target
 
 
 def _edited(edit: RepositoryEdit, targets: list[Target]) -> list[Target]:
     """Without those that only point at a file of the others."""
-    return [each for each in targets if any(is_within(path, each.path) for path in edit.reach.changed)] or targets
+    return [each for each in targets if any(is_within(path, each.path) for path in edit.changed)] or targets

@@ -13,7 +13,6 @@ from eval_regression.suite.subjects import subjects_named
 from eval_regression.tree import Tree, tree_path
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.manifests import skill_setting
 from eval_regression.versions.targets import FLAT_SKILL, THE_PROJECT, Target, all_targets, target_at, targets_among
 
 _USUAL_PLACES = ("plugins/{}", "plugins/*/{}", "skills/{}", ".claude/skills/{}")
@@ -102,7 +101,7 @@ def _skills_named(tree: Tree, targets: list[Target], name: str) -> list[Target]:
 
 def _declared_name(tree: Tree, target: Target) -> str | None:
     file = target.path if target.form else posixpath.join(target.path, SKILL_FILE)
-    return skill_setting(tree.read(file), "name") if tree.is_file(file) else None
+    return read_frontmatter(tree.read(file)).value("name") if tree.is_file(file) else None
 
 
 def _choices(tree: GitTree, top: Path) -> str:

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator
 
 from eval_regression.edit.coverage import DESCRIBING
 from eval_regression.edit.parts import Edit
-from eval_regression.edit.reached import Reached, tests_choosing
+from eval_regression.edit.reached import Reached, RepositoryEdit, tests_choosing
 from eval_regression.edit.untested import Untested, Why
-from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import COMMAND, PROJECT, SKILL_FILE, ancestors, is_real, is_skill
 from eval_regression.tree import is_within, relative
@@ -23,10 +22,10 @@ def beyond_any_target(edit: RepositoryEdit, version: Version | None = None) -> I
     yield from _removed_skills(edit)
     yield from _submodules(edit, version)
     above = {"", *ancestors(version.root if version else "")}
-    servers = (path for path in edit.reach.changed if is_server_file(path) and posixpath.dirname(path) in above)
-    yield from map(Why.SERVER.of, sorted({*servers, *edit.reach.served}))
+    servers = (path for path in edit.changed if is_server_file(path) and posixpath.dirname(path) in above)
+    yield from map(Why.SERVER.of, sorted({*servers, *edit.served}))
     yield from _named_among_the_evals(edit)
-    yield from (without_evals(each.path) for each in edit.reach.folded if each.form == COMMAND)
+    yield from (without_evals(each.path) for each in edit.folded if each.form == COMMAND)
 
 
 def without_evals(path: str) -> Untested:
@@ -47,7 +46,7 @@ def beside_the_target(
         return stands_in and chosen.path == chosen.root and is_within(path, chosen.path)
 
     answered = {file.path for file in own.changed_files if file.behavioural}
-    others = [each.target.path for each in edit.reach.reached if each.target != chosen and not is_covered(each)]
+    others = [each.target.path for each in edit.reached if each.target != chosen and not is_covered(each)]
     found = [
         Why.NOT_THE_TARGET.of(_called(path)) if find_suites(edit.now, path) else without_evals(path) for path in others
     ]
@@ -84,16 +83,16 @@ def _may_use(version: Version, path: str) -> bool:
 
 def _removed_skills(edit: RepositoryEdit) -> Iterator[Untested]:
     """A suite that loaded the skill in its old version does test the removal."""
-    for path in edit.reach.removed:
+    for path in edit.removed:
         folder, name = posixpath.split(path)
         if name == SKILL_FILE and is_real(edit.before, folder):
-            reaching = (each.target for each in edit.reach.reached if path in each.reasons)
+            reaching = (each.target for each in edit.reached if path in each.reasons)
             if not any(each.kind.marker == SKILL_FILE or find_suites(edit.now, each.path) for each in reaching):
                 yield Why.REMOVED.of(folder or ".")
 
 
 def _named_among_the_evals(edit: RepositoryEdit) -> Iterator[Untested]:
-    for path in sorted(set(edit.reach.differing) - set(edit.reach.changed)):
+    for path in sorted(set(edit.differing) - set(edit.changed)):
         skill = next((folder for folder in ancestors(path) if is_skill(edit.now, folder)), None)
         text = b"" if skill is None or not path.endswith(".md") else edit.now.text(posixpath.join(skill, SKILL_FILE))
         if relative(path, skill or "").encode(errors="replace") in text:

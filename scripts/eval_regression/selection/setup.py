@@ -13,6 +13,7 @@ from eval_regression.edit.breaks import Break, find_breaks
 from eval_regression.edit.changes import same_in_reach
 from eval_regression.edit.freezing import content_hash, edited_version, without
 from eval_regression.edit.parts import Edit
+from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.engine.identity import full_case_hash
 from eval_regression.errors import InputError
@@ -21,19 +22,19 @@ from eval_regression.results.decisions import case_entry
 from eval_regression.results.record import RunCounts, Side
 from eval_regression.runners.checkout import with_code
 from eval_regression.runners.claude.sandbox import with_sandbox
+from eval_regression.selection.changed import recall_reads
 from eval_regression.selection.choices import Choices, chosen_edit, find_target, plain_top, starting_folder
-from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.selection.lookup import resolve_target
 from eval_regression.selection.outside import beside_the_target, neighbours
-from eval_regression.selection.reads import recall_reads
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, skip_reason
 from eval_regression.suite.cases import without_commands
 from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unread_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case, MockTool, NoCases
 from eval_regression.text import counted
+from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.versions.manifests import declared_version, skill_setting, skills_of
+from eval_regression.versions.manifests import declared_version, skills_of
 from eval_regression.versions.targets import Target
 from eval_regression.versions.version import ChangedFile, Version
 from eval_regression.workspace.location import default_workspace
@@ -146,7 +147,7 @@ def set_up_one_version(choices: Choices) -> Setup:
         setup = _set_up(choices, repository, now, target, None, edited_version(now, target))
         if target.root != PROJECT:
             return setup
-        edit = RepositoryEdit(repository, repository.commit("HEAD"), repository.tree("HEAD"), now)
+        edit = RepositoryEdit(repository.commit("HEAD"), repository.tree("HEAD"), now)
         coded = _in_the_repository(replace(setup, old=edit.versions(target)[0]), edit)
         return replace(coded, old=replace(coded.new, files={}))
 
@@ -175,7 +176,9 @@ def _set_up(
         parse_json(new.files[PLUGIN_FILE].content, new.repository_path(PLUGIN_FILE))
     edit = None if old is None or choices.old_model else (old, new)
     try:
-        suites = gather_suites(repository.root, now, target, choices.evals, edit)
+        suites = gather_suites(
+            repository.root, now, target, choices.evals, None if choices.wide and target.is_plugin else edit
+        )
     except NoCases:
         if not (breaks or choices.draft):
             raise
@@ -239,8 +242,8 @@ def _comparing_models(setup: Setup, old_model: str) -> Setup:
     if setup.choices.base:
         raise InputError("--old-model compares two models on the working tree's version; drop --base")
     for folder, text in skills_of(setup.new).items():
-        pinned = skill_setting(text, "model")
-        if pinned not in (None, "inherit") and setup.new.target in ("", folder):
+        pinned = read_frontmatter(text).value("model")
+        if pinned not in ("", "inherit") and setup.new.target in ("", folder):
             file = setup.new.repository_path(posixpath.join(folder, SKILL_FILE))
             raise InputError(f"{file}: `model: {pinned}` overrides both models; remove that line to compare them")
     content = setup.sides[1].content_hash

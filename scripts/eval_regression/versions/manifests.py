@@ -6,19 +6,16 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from eval_regression.files import decoded, split_frontmatter
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.tree import inside
+from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version
 
 _DESCRIPTIVE = {"$schema", "version", "description", "author", "homepage", "repository", "license", "keywords"}
 
 
-def skill_setting(content: bytes, key: str) -> str | None:
-    """A one-line value from a skill's frontmatter."""
-    header, _ = split_frontmatter(decoded(content))
-    match = re.search(rf"^{re.escape(key)}:[ \t]*(\S.*?)(?:[ \t]+#.*)?[ \t]*$", header, re.MULTILINE)
-    return match[1].strip("\"'") if match else None
+def skill_setting(content: bytes, key: str) -> str:
+    return read_frontmatter(content).value(key)
 
 
 def plugin_settings(content: bytes) -> dict[str, Any]:
@@ -63,7 +60,9 @@ def skill_text(version: Version, folder: str) -> bytes | None:
 
 def skill_name(version: Version, folder: str) -> str:
     """What Claude Code calls the skill, without its plugin's prefix."""
-    name = skill_setting(skill_text(version, folder) or b"", "name") or posixpath.basename(folder) or version.name
+    name = (
+        read_frontmatter(skill_text(version, folder) or b"").value("name") or posixpath.basename(folder) or version.name
+    )
     return re.sub(r"[^\w-]", "-", name)
 
 
@@ -86,4 +85,4 @@ def declared_version(version: Version) -> str | None:
     """The version number that the plugin, or else the skill, gives itself."""
     if PLUGIN_FILE in version.files and (number := plugin_settings(version.files[PLUGIN_FILE].content).get("version")):
         return str(number)
-    return skill_setting(skill_text(version, version.target) or b"", "version")
+    return read_frontmatter(skill_text(version, version.target) or b"").value("version")

@@ -15,7 +15,8 @@ from eval_regression.suite.layout import AGENT
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.trial import how_to_allow
-from eval_regression.versions.manifests import folder_to_load, skill_name, skill_setting, skill_text, skills_of
+from eval_regression.versions.frontmatter import read_frontmatter
+from eval_regression.versions.manifests import folder_to_load, skill_name, skill_text, skills_of
 from eval_regression.versions.project import MEMORY_FILES
 from eval_regression.versions.version import Version
 
@@ -84,7 +85,7 @@ def prompt_for(version: Version, plugin: Plugin, skill: str | None, case: Case) 
     if skill is None:
         return prompt
     name = skill_name(version, skill)
-    if (skill_setting(skill_text(version, skill) or b"", "user-invocable") or "true").lower() not in _TRUE:
+    if (read_frontmatter(skill_text(version, skill) or b"").value("user-invocable") or "true").lower() not in _TRUE:
         command = f"{plugin.name}:{_spelling(version, name)}"
         return f"First call the Skill tool for {command}, then follow that skill for this request:\n\n{prompt}"
     if command := _command(version, plugin, name) or _command(version, plugin, skill.rpartition("/")[2]):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from eval_regression.codec import UNHASHED
+from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.edit.untested import Why
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.spending import Budget
@@ -18,7 +19,6 @@ from eval_regression.results.result import Gate, Overall, Result
 from eval_regression.runners.claude.rehearsal import rehearse
 from eval_regression.selection.changed import refuse_orphans
 from eval_regression.selection.choices import Choices
-from eval_regression.selection.edit import RepositoryEdit
 from eval_regression.selection.outside import beyond_any_target, without_evals
 from eval_regression.selection.setup import Setup, set_up_target
 from eval_regression.selection.suites import NoneChosen
@@ -148,7 +148,7 @@ def plan_change(
     total: Budget | None = None,
 ) -> Plan:
     """Every target that the edit reaches. The user's budget is for all together, unless there is a `total` besides."""
-    refuse_orphans(edit.reach)
+    refuse_orphans(edit)
     if not (choices.base or edit.targets):
         edit.repository.refuse_idle_gate()
     top, setups, outside = edit.repository.root, [], list(beyond_any_target(edit))
@@ -165,7 +165,7 @@ def plan_change(
     share = replace(policy, alpha=policy.alpha / max(1, sum(setup.needs_trials for setup in setups)))
     return Plan(
         tuple(stages(setup, share) for setup in setups),
-        Overall((), edit.base, tuple(outside), tuple(edit.reach.unreached), tuple(edit.notes), gate=gate),
+        Overall((), edit.base, tuple(outside), tuple(edit.unreached), tuple(edit.notes), gate=gate),
         str(Path(choices.workspace).resolve() if choices.workspace else default_workspace(top, _ALL)),
         replace(total, jobs=choices.budget.jobs) if total else choices.budget,
     )
