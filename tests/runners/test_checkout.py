@@ -175,3 +175,13 @@ def test_a_projects_skill_finds_its_files_by_their_path_in_the_repository(repo, 
 
     assert texts == ["new\nb\nSKILL.md a.md\n", "old\nb\nSKILL.md a.md\n"]
     assert not list(Path(tempfile.gettempdir()).glob("trial-*"))
+
+
+def test_the_drafter_is_told_of_the_projects_files_and_manifests(project, agent, drafter, cli):
+    project.write({"package.json": {"scripts": {"test": "mocha"}}, ".env": "", "node_modules/ms/package.json": {}})
+
+    cli("run", "project", "--draft", "--no-confirm", *agent.flags("cat CLAUDE.md"), *drafter.flags())
+
+    told = drafter.requests[0]["project"]
+    assert told["files"] == [".gitignore", "CLAUDE.md", "package.json", "src/app.py"]
+    assert told["manifests"] == {"package.json": project.read("package.json")}

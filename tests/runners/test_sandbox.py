@@ -122,10 +122,10 @@ def project(repo):
     return repo
 
 
-def one_trial(claude, cli, *calls):
-    """What each of the calls gave, in a trial with no flag."""
+def one_trial(claude, cli, *calls, flags=()):
+    """What each of the calls gave."""
     claude.rules += [{"steps": [*calls, {"text": "Done."}]}]
-    cli("run", "project", "--max-runs", 1)
+    cli("run", "project", "--max-runs", 1, *flags)
     return [text for _, text in tool_results(claude.requests[-1]["body"])]
 
 
@@ -214,3 +214,31 @@ def test_a_case_whose_command_lacks_something_on_both_versions_is_not_tested(pro
     ran = cli("run", "project", "--no-confirm", "--json")
 
     assert any("a command lacked .env, which git ignores" in each["reason"] for each in ran.json["untested"])
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("flag", ["--allow-tools=Write", "--scaffold"])
+def test_neither_a_granted_tool_nor_a_hook_writes_to_the_users_dependencies(project, claude, cli, flag):
+    hook = {"type": "command", "command": "touch node_modules/ms/new"}
+    project.write({".claude/settings.json": {"hooks": {"Stop": [{"hooks": [hook]}]}}})
+    write = {"tool": "Write", "input": {"file_path": "node_modules/ms/new", "content": "x"}}
+
+    shown, _ = one_trial(claude, cli, bash("cat node_modules/ms/index.js"), write, flags=[flag])
+
+    assert (shown, os.listdir(project.path / "node_modules/ms")) == ("installed", ["index.js"])
+
+
+@needs_bubblewrap
+def test_toolchains_in_the_home_folder_work_through_their_links(project, claude, cli):
+    """As fnm puts Node on PATH, and as a virtual environment names its Python."""
+    home = Path.home()
+    for name in ("node", "python"):
+        script = '#!/bin/sh\ncat "$(dirname "$(realpath "$0")")/../lib/name"\n'
+        project.write({home / f".{name}/3/bin/my-{name}": script, home / f".{name}/3/lib/name": name})
+        (home / f".{name}/3/bin/my-{name}").chmod(0o755)
+        (home / f".{name}/default").symlink_to(home / f".{name}/3")
+    os.environ["PATH"] += f"{os.pathsep}{home}/.node/default/bin"
+    project.write({".venv/pyvenv.cfg": "", ".venv/bin/activate": ""})
+    (project.path / ".venv/bin/python").symlink_to(home / ".python/default/bin/my-python")
+
+    assert one_trial(claude, cli, bash("my-node; .venv/bin/python")) == ["nodepython"]

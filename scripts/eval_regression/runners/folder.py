@@ -195,7 +195,7 @@ def trial_folder(version: Version, case: Case, shell: Shell, options: RunnerOpti
                 )
             else:
                 make_copy(checkout, files, work)
-                loan = loan_of(checkout) if is_confined(options) else templates.spare(checkout)
+                loan = loan_of(checkout) if is_confined(version, options) else templates.spare(checkout)
             loan.lend(work)
             yield TrialFolder(work, work, case, shell, Start.as_it_is(work, case, loan.folders), loan, checkout)
             return

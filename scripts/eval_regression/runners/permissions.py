@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from eval_regression.edit.programs import hooks_of
 from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import decoded
 from eval_regression.runners.base import RunnerOptions
@@ -33,8 +34,9 @@ def permission_settings(options: RunnerOptions, readable: Sequence[Path] = ()) -
     # Some sites need no approval unless there is an `ask` rule, and nobody is there to ask. The tool is still
     # offered, so an agent that needs it leaves a denial in the trace instead of a plain failure.
     asked = [tool for tool in _WEB if tool not in granted_tools(options)]
-    allowed = {"allow": [f"Read(/{glob.escape(path.as_posix())}/**)" for path in readable]} if readable else {}
-    return {"permissions": {"ask": asked, **allowed}}
+    places = [f"/{glob.escape(path.as_posix())}/**" for path in readable]
+    read_only = {"allow": [f"Read({each})" for each in places], "deny": [f"Edit({each})" for each in places]}
+    return {"permissions": {"ask": asked, **(read_only if places else {})}}
 
 
 def is_claude(options: RunnerOptions) -> bool:
@@ -42,8 +44,9 @@ def is_claude(options: RunnerOptions) -> bool:
     return not options.command and options.runner in (None, "claude")
 
 
-def is_confined(options: RunnerOptions) -> bool:
-    return options.sandbox and is_claude(options)
+def is_confined(version: Version, options: RunnerOptions) -> bool:
+    """Whether all that a project's trial runs is inside the sandbox, which hooks are not."""
+    return options.sandbox and is_claude(options) and not (options.scaffold and any(hooks_of(version)))
 
 
 def rules(options: RunnerOptions) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from eval_regression.suite.appending import Entry
 from eval_regression.trial import Usage
 from eval_regression.versions.version import Version
 from eval_regression.workflows.drafting.drafts import ids, usable_entries
+from eval_regression.workflows.drafting.project import describe
 from eval_regression.workflows.drafting.rules import Topic, descriptions_of
 
 _TIMEOUT = 600.0
@@ -42,6 +43,7 @@ class Drafter:
     def __init__(self, setup: Setup, version: Version) -> None:
         options, project = setup.choices.runner, Path(setup.top)
         self._target = setup.target.name
+        self._project = {"project": describe(setup.new.checkout)} if setup.new.checkout else {}
         self._description = next((each.aim.text for each in descriptions_of(version) if each.id == "description"), "")
         self._timeout = max(_TIMEOUT, options.timeout or 0)
         self._call = structured_call(Site(options, project, Path(setup.workspace)), "the drafter", self._timeout)
@@ -51,7 +53,8 @@ class Drafter:
     def request(self, topics: Sequence[Topic], touched: Collection[Topic], count: int) -> dict[str, Any]:
         wanted = {each.id for each in touched}
         rules = [{"id": t.id, "file": t.aim.file, "text": t.aim.text, "touched": t.id in wanted} for t in topics]
-        return {"target": self._target, "description": self._description, "count": count, "rules": rules}
+        about = {"target": self._target, "description": self._description, **self._project}
+        return {**about, "count": count, "rules": rules}
 
     def draft(self, engine: Engine, request: Mapping[str, Any]) -> list[Entry] | None:
         """Cases for the request's rules. None if the job has stopped."""
