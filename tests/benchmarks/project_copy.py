@@ -6,7 +6,6 @@ It exits 1 if that is too slow. Run from the repository root: python -m tests.be
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from eval_regression.runners.base import RunnerOptions
@@ -14,10 +13,15 @@ from eval_regression.runners.claude.sandbox import case_shell
 from eval_regression.runners.folder import trial_folder
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import set_up_comparison
-from tests.benchmarks.timing import command, fastest, report
+from tests.benchmarks.timing import report
 from tests.support.release import CASES
 from tests.support.repo import Repo
 from tests.support.sandbox import enter_sandbox
+
+
+def cpu_time():
+    """With that of child processes. Unlike the clock, it does not depend on what else the machine is doing."""
+    return sum(os.times()[:4])
 
 
 def ratio(folder):
@@ -40,12 +44,14 @@ def ratio(folder):
 
     def checkout():
         with tempfile.TemporaryDirectory() as empty:
-            return fastest(command("git", f"--work-tree={empty}", "checkout", "HEAD", "--", ".", cwd=repo.path), 1)
+            start = cpu_time()
+            repo.git(f"--work-tree={empty}", "checkout", "HEAD", "--", ".")
+            return cpu_time() - start
 
     def prepare():
-        start = time.perf_counter()
+        start = cpu_time()
         with trial_folder(setup.new, setup.cases[0], shell, options):
-            return time.perf_counter() - start
+            return cpu_time() - start
 
     plain, ours = zip(*((checkout(), prepare()) for _ in range(5)), strict=True)
     return min(ours) / min(plain)

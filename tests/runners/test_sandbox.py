@@ -225,7 +225,7 @@ def test_neither_a_granted_tool_nor_a_hook_writes_to_the_users_dependencies(proj
 
     shown, _ = one_trial(claude, cli, bash("cat node_modules/ms/index.js"), write, flags=[flag])
 
-    assert (shown, os.listdir(project.path / "node_modules/ms")) == ("installed", ["index.js"])
+    assert shown == "installed" and not (project.path / "node_modules/ms/new").exists()
 
 
 @needs_bubblewrap

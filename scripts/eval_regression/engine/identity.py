@@ -6,7 +6,7 @@ from typing import Any
 from eval_regression.codec import digest
 from eval_regression.edit.changes import reach_digest
 from eval_regression.grading.judge import wording
-from eval_regression.runners.folder import skill_to_use
+from eval_regression.runners.folder import IN_A_PROJECT, skill_to_use
 from eval_regression.suite.hashed_fields import CASE_INPUTS, LATER_CASE_INPUTS, hashed, set_fields
 from eval_regression.suite.model import Assertion, Case, CaseFolder
 from eval_regression.versions.version import Version
@@ -57,7 +57,9 @@ def grade_keys(case: Case, judge: tuple[str, ...], with_checks: bool) -> dict[As
 
 
 def _code(version: Version, case: Case) -> list[Any]:
-    return [version.checkout.digest, case.checked_paths] if version.checkout else []
+    if version.checkout:
+        return [version.checkout.digest, case.checked_paths]
+    return [version.root] if IN_A_PROJECT.search(version.root) else []  # the working folder holds it at that path
 
 
 def _later_inputs(case: Case) -> list[Any]:

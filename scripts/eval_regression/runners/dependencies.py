@@ -89,7 +89,9 @@ class Mirror:
     def entry(self, source: Path, copy: Path) -> None:
         if source.is_symlink():
             target = os.path.normpath(source.parent / source.readlink())
-            copy.symlink_to(moved(target, self.old, self.new), source.is_dir())
+            ours = moved(target, self.old, self.new)
+            # The sandbox shows where a link ends, but may hide the links on the way there.
+            copy.symlink_to(ours if ours != target else os.path.realpath(source), source.is_dir())
         elif self.is_linked(source):
             copy.symlink_to(source, source.is_dir())
         elif source.is_dir():
