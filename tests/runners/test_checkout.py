@@ -4,10 +4,19 @@ import os
 import sys
 import tempfile
 import venv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from eval_regression.runners.base import RunnerOptions
+from eval_regression.runners.claude.sandbox import case_shell
+from eval_regression.runners.folder import trial_folder
+from eval_regression.selection.choices import Choices
+from eval_regression.selection.setup import set_up_comparison
+from eval_regression.tree import File
+from eval_regression.trial import Transcript
+from eval_regression.versions.version import write_files
 from tests.support.repo import Repo
 
 SUITE = ".claude/evals/evals.json"
@@ -111,6 +120,7 @@ def test_what_a_build_leaves_behind_is_no_output_unless_a_check_names_it(project
 
 def test_set_up_runs_once_and_each_trial_starts_from_its_result(project, shown, tmp_path):
     project.write({"node_modules/mine/index.js": "mine"})
+    (project.path / "link").symlink_to("src/app.py")
     setup = [f"echo >>{tmp_path}/runs; rm -r node_modules/*; mkdir -p node_modules/ms build; pwd >build/place"]
     project.write({SUITE: [case(setup=setup), case(setup=setup, prompt="Go on.")]})
     script = 'ls node_modules; test "$(cat build/place)" = "$PWD" && echo here; echo x >>build/place'
@@ -185,3 +195,14 @@ def test_the_drafter_is_told_of_the_projects_files_and_manifests(project, agent,
     told = drafter.requests[0]["project"]
     assert told["files"] == [".gitignore", "CLAUDE.md", "package.json", "src/app.py"]
     assert told["manifests"] == {"package.json": project.read("package.json")}
+
+
+@pytest.mark.parametrize(("setup", "original"), [((), b"print('old')\n"), (("echo made >src/app.py",), b"made\n")])
+def test_a_trial_keeps_what_a_changed_file_held(project, setup, original):
+    job, options = set_up_comparison(Choices("project")), RunnerOptions()
+
+    with trial_folder(job.old, replace(job.cases[0], setup=setup), case_shell(options, None, ()), options) as folder:
+        write_files(folder.work, dict.fromkeys(("src/app.py", "CLAUDE.md", "new.txt"), File(b"changed")))
+        transcript = folder.inspected(Transcript(), finished=True)
+
+    assert transcript.originals == {"src/app.py": original, "CLAUDE.md": b"Be brief.\n"}

@@ -88,10 +88,7 @@ class Mirror:
 
     def entry(self, source: Path, copy: Path) -> None:
         if source.is_symlink():
-            target = os.path.normpath(source.parent / source.readlink())
-            ours = moved(target, self.old, self.new)
-            # The sandbox shows where a link ends, but may hide the links on the way there.
-            copy.symlink_to(ours if ours != target else os.path.realpath(source), source.is_dir())
+            copy.symlink_to(self._target(source, copy), source.is_dir())
         elif self.is_linked(source):
             copy.symlink_to(source, source.is_dir())
         elif source.is_dir():
@@ -104,6 +101,14 @@ class Mirror:
                 content = re.sub(re.escape(old) + rb"(?![\w.-])", lambda _: new, content)
             copy.write_bytes(content)
             shutil.copystat(source, copy)
+
+    def _target(self, link: Path, copy: Path) -> Path:
+        written = link.readlink()
+        target = os.path.normpath(link.parent / written)
+        if not Path(target).is_relative_to(self.old):
+            return Path(os.path.realpath(link))  # the sandbox may hide the links on the way there
+        target = moved(target, self.old, self.new)
+        return written if os.path.normpath(copy.parent / written) == target else Path(target)
 
 
 def moved(path: str, old: Path, new: Path) -> str:

@@ -6,13 +6,13 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from io import FileIO
+from functools import partial
 from pathlib import Path
-from stat import S_ISREG
 
 from eval_regression import limits
+from eval_regression.errors import InputError
 from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.checkout import ignored_among, in_the_repository, loan_of, make_copy
 from eval_regression.runners.dependencies import Loan, search_paths
@@ -24,12 +24,13 @@ from eval_regression.runners.templates import Templates
 from eval_regression.suite.layout import AGENT, COMMAND
 from eval_regression.suite.model import Case
 from eval_regression.suite.patterns import matches_glob
-from eval_regression.tree import DiskTree, File
+from eval_regression.tree import DiskTree, File, NoFiles, Tree
 from eval_regression.trial import CommandOutcome, Transcript
+from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skill_setting, skill_text
 from eval_regression.versions.version import Checkout, Version, write_files
 
-_MOST_REMEMBERED = 5_000
+Source = Callable[[], AbstractContextManager[Tree]]
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,9 @@ class Start:
     """Of the files that checks may read."""
     time: int | None = None
     """By the file system's clock. A file that is older is unchanged, which saves reading a whole project."""
-    others: Mapping[str, bytes] = field(default_factory=dict)
-    """The contents of as many files as there is room for, so that a report can show what the agent changed in one."""
+    given: Mapping[str, File] = field(default_factory=dict)
+    source: Source = lambda: nullcontext(NoFiles())
+    """Where the files that are not `given` came from."""
     borrowed: Collection[str] = ()
     """The folders of dependencies, which are not looked at."""
 
@@ -52,21 +54,25 @@ class Start:
 
     @staticmethod
     def of_fixtures(case: Case) -> "Start":
-        return Start.of({fixture.path: fixture.file for fixture in case.fixtures})
+        return Start.of(_fixtures(case))
 
     @staticmethod
-    def as_it_is(folder: Path, case: Case, borrowed: Collection[str] = ()) -> "Start":
+    def as_it_is(
+        folder: Path, case: Case, given: Mapping[str, File], source: Source, borrowed: Collection[str] = ()
+    ) -> "Start":
         tree, paths = DiskTree(folder), frozenset(_files(folder, borrowed))
         globs = case.checked_paths
         checked = (path for path in (sorted(paths) if globs else ()) if any(matches_glob(glob, path) for glob in globs))
         contents = {path: tree.read(path) for path in checked if tree.is_file(path)}
-        others, room = {}, limits.OUTPUT_BYTES
-        for path in sorted(paths, key=lambda path: (path.count("/"), path))[:_MOST_REMEMBERED]:
-            name = f"{folder}/{path}"  # a Path for each would slow the start of a trial
-            if S_ISREG((status := os.lstat(name)).st_mode) and status.st_size <= room:
-                with suppress(PermissionError), FileIO(name) as file:
-                    others[path], room = file.readall(), room - status.st_size
-        return Start(paths, contents, _next_tick(folder.with_name("clock")), others, borrowed)
+        return Start(paths, contents, _next_tick(folder.with_name("clock")), given, source, borrowed)
+
+    def originals(self, paths: Collection[str]) -> dict[str, bytes]:
+        """What these files held, so that a report can show what the agent changed in them."""
+        known = {path: file.content for path, file in self.given.items()} | dict(self.contents)
+        if others := self.paths.intersection(paths) - known.keys():
+            with self.source() as tree, suppress(InputError):  # too large to show
+                known |= {path: tree.read(path) for path in others if tree.is_file(path)}
+        return {path: known[path] for path in paths if path in known}
 
 
 def with_changes(
@@ -87,8 +93,7 @@ def with_changes(
         if (content := (folder / path).read_bytes()) != start.contents.get(path):
             written[path] = content
     prepared = None if start.time is None else start.contents
-    deleted, known = tuple(sorted(start.paths - present)), {**start.others, **start.contents}
-    originals = {path: known[path] for path in written if path in known}
+    deleted, originals = tuple(sorted(start.paths - present)), start.originals(written)
     return replace(transcript, files=written, deleted=deleted, prepared=prepared, originals=originals)
 
 
@@ -183,38 +188,56 @@ class TrialFolder:
 @contextmanager
 def trial_folder(version: Version, case: Case, shell: Shell, options: RunnerOptions) -> Iterator[TrialFolder]:
     """A working folder with the case's fixtures, and a copy of the version, both outside the repository."""
-    checkout, templates = version.checkout, shell.templates
-    fixtures = {fixture.path: fixture.file for fixture in case.fixtures}
     with tempfile.TemporaryDirectory(prefix="trial-", ignore_cleanup_errors=True) as name:
-        work = Path(name).resolve() / "work"
+        work, checkout = Path(name).resolve() / "work", version.checkout
         if checkout:
-            files = harmless(in_the_repository(version) | fixtures, options)
-            if case.setup:
-                loan = templates.start_project(
-                    checkout, case, harmless({**checkout.own, **fixtures}, options), files, work
-                )
-            else:
-                make_copy(checkout, files, work)
-                loan = loan_of(checkout) if is_confined(version, options) else templates.spare(checkout)
-            loan.lend(work)
-            yield TrialFolder(work, work, case, shell, Start.as_it_is(work, case, loan.folders), loan, checkout)
-            return
-        if case.setup:
-            templates.start(case, fixtures, work)
-        # In real use such a skill lies below the working folder, and its text may say so.
-        files = in_the_repository(version) if IN_A_PROJECT.search(version.root) else {}
-        files = (
-            {path: file for path, file in files.items() if not (work / path).exists()}
-            if case.setup
-            else files | fixtures
-        )
-        write_files(work, files)
-        start = Start.as_it_is(work, case) if case.setup else Start.of(files)
-        yield TrialFolder(work, version.stage(work.with_name("skill")), case, shell, start, Loan(), None)
+            start, loan = _lay_out_project(version, checkout, case, work, shell.templates, options)
+        else:
+            start, loan = _lay_out_beside_a_skill(version, case, work, shell.templates), Loan()
+        staged = work if checkout else version.stage(work.with_name("skill"))
+        yield TrialFolder(work, staged, case, shell, start, loan, checkout)
+
+
+def _lay_out_project(
+    version: Version, checkout: Checkout, case: Case, work: Path, templates: Templates, options: RunnerOptions
+) -> tuple[Start, Loan]:
+    files = harmless(in_the_repository(version) | _fixtures(case), options)
+    if case.setup:
+        working = harmless({**checkout.own, **_fixtures(case)}, options)
+        loan = templates.start_project(checkout, case, working, files, work)
+        source = partial(_opened, loan.root)
+    else:
+        make_copy(checkout, files, work)
+        loan = loan_of(checkout) if is_confined(version, options) else templates.spare(checkout)
+        files, source = {**checkout.edited, **files}, partial(_opened, Path(checkout.repository), checkout.commit)
+    loan.lend(work)
+    return Start.as_it_is(work, case, files, source, loan.folders), loan
+
+
+def _lay_out_beside_a_skill(version: Version, case: Case, work: Path, templates: Templates) -> Start:
+    """In real use, a project's skill lies below the working folder, and its text may say so."""
+    files = in_the_repository(version) if IN_A_PROJECT.search(version.root) else {}
+    if not case.setup:
+        write_files(work, files | _fixtures(case))
+        return Start.of(files | _fixtures(case))
+    source = partial(_opened, templates.start(case, _fixtures(case), work))
+    files = {path: file for path, file in files.items() if not (work / path).exists()}
+    write_files(work, files)
+    return Start.as_it_is(work, case, files, source)
+
+
+@contextmanager
+def _opened(folder: Path, commit: str = "") -> Iterator[Tree]:
+    with Repository(folder) if commit else nullcontext() as repository:
+        yield repository.tree(commit) if repository else DiskTree(folder)
+
+
+def _fixtures(case: Case) -> dict[str, File]:
+    return {fixture.path: fixture.file for fixture in case.fixtures}
 
 
 def lay_out_fixtures(folder: Path, case: Case) -> None:
-    write_files(folder, {fixture.path: fixture.file for fixture in case.fixtures})
+    write_files(folder, _fixtures(case))
 
 
 def skill_to_use(version: Version, case: Case) -> str | None:

@@ -55,14 +55,16 @@ class Templates:
 
         return replace(loan, root=self._once(digest(checkout.digest), build).work)
 
-    def start(self, case: Case, fixtures: Mapping[str, File], work: Path) -> None:
-        """Make `work` what the case's set-up commands make of its fixtures."""
+    def start(self, case: Case, fixtures: Mapping[str, File], work: Path) -> Path:
+        """Make `work` what the case's set-up commands make of its fixtures. Returns the folder that it copied."""
 
         def build(template: _Template) -> None:
             write_files(template.work, fixtures)
             self._set_up(case, template, {})
 
-        self._of_case(case, digest(case.setup, fixtures), build).copy_to(work)
+        template = self._of_case(case, digest(case.setup, fixtures), build)
+        template.copy_to(work)
+        return template.work
 
     def start_project(
         self, checkout: Checkout, case: Case, working: Mapping[str, File], files: Mapping[str, File], work: Path

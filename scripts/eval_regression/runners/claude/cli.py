@@ -211,6 +211,8 @@ class ClaudeCli:
         """Ours with the user's endpoint, with only those of Claude Code's variables that a trial needs."""
         # The plugins of a session that we run in are on PATH, and would shadow the staged version's own programs.
         folders = [folder for folder in os.get_exec_path() if not (Path(folder).parent / ".claude-plugin").is_dir()]
+        # The sandbox shows a toolchain in the home folder, but not a link to it.
+        folders = [os.path.realpath(folder) if Path(folder).is_absolute() else folder for folder in folders]
         if staged and (staged / "bin").is_dir():
             folders.insert(0, str(staged / "bin"))
         return {**inherited(os.environ), **endpoint_variables(), **_SETTINGS, "PATH": os.pathsep.join(folders)}

@@ -141,7 +141,7 @@ def sandboxed(
 def _toolchains(personal: Sequence[Path], lent: Sequence[Path]) -> Iterator[Path]:
     """The programs that are installed in the hidden folders, such as by nvm or pyenv, and what they need to run."""
     on_path = {Path(each).resolve() for each in os.get_exec_path() if Path(each).is_absolute()}
-    folders = {each for each in (*on_path, *(path / "bin" for path in lent)) if _is_below(each, personal)}
+    folders = {each for each in on_path if _is_below(each, personal)} | {path / "bin" for path in lent}
     folders = {each for each in folders if each.is_dir() and each not in personal}
     linked = {program.resolve() for folder in folders for program in folder.iterdir() if program.is_symlink()}
     folders |= {program.parent for program in linked if program.parent.name == "bin"}
