@@ -119,3 +119,16 @@ def test_a_cached_trial_stands_in_only_if_it_read_no_changed_file_and_searched_n
     assert "2 runs" in cli("run", "release", "--dry-run", "--no-confirm").out
     assert cli("run", "release", "--no-confirm").code == 1
     assert {each["rule"] for each in claude.requests} == {0, 1}
+
+
+def test_a_trial_that_loaded_another_skill_runs_again_when_that_one_changes(release, claude, score):
+    other = "---\ndescription: Helps.\n---\n{}\n"
+    release.commit(
+        {".claude-plugin/plugin.json": {"name": "kit"}, SUITE: [CASE], "skills/x/SKILL.md": other.format("Go.")}
+    )
+    claude.rules += [{"steps": [{"tool": "Skill", "input": {"skill": "kit:x"}}, *OBEYS["steps"]]}]
+    assert score()["status"] == "PASS"
+
+    release.write({"skills/x/SKILL.md": other.format("REFUSE")})
+
+    assert score()["status"] == "FAIL"

@@ -26,6 +26,12 @@ def reads_beyond_reach(version: Version, skill: str | None, transcript: Transcri
     return {path: held_at(version, path) for path in sorted(paths - files_in_reach(version, skill))}
 
 
+def used_files(version: Version, seen: Seen) -> list[str]:
+    """Those that a trial ran, or of which it saw more than the description."""
+    last = {path: max(lines, default=0) for path, lines in seen.lines.items() if path in version.files}
+    return [*seen.ran, *(path for path in last if last[path] > read_frontmatter(version.files[path].content).length)]
+
+
 def seen_beyond_reach(version: Version, case: Case, seen: Seen) -> dict[str, str]:
     """Likewise, for the files of which a trial saw any part, such as the description of another skill."""
     paths = {*seen.lines, *seen.ran}

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
-from eval_regression.edit.traces import held_at, reads_beyond_reach, seen_beyond_reach
+from eval_regression.edit.traces import held_at, reads_beyond_reach, seen_beyond_reach, used_files
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
 from eval_regression.grading.grade import (
@@ -168,6 +168,7 @@ class TrialSource:
             safe.transcript != trial.transcript,
             seen_beyond_reach(request.version, request.case, safe.seen),
         )
+        also_read |= {path: also_saw[path] for path in used_files(request.version, safe.seen) if path in also_saw}
         entry = CachedTrial(safe, self._timeout, masked=masked, also_read=also_read, also_saw=also_saw)
         self.cache.put(key, request.slot, entry)
         return entry, trial.transcript

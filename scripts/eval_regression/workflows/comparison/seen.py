@@ -6,7 +6,7 @@ from pathlib import Path
 from eval_regression.edit.changes import as_tree
 from eval_regression.edit.coverage import Coverage
 from eval_regression.edit.pointers import pointed, pointed_by_plugin
-from eval_regression.edit.traces import reads_beyond_reach
+from eval_regression.edit.traces import reads_beyond_reach, used_files
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.results.record import CaseRecord, Record, Run, SeenPart
 from eval_regression.runners.kinds import RUNNERS
@@ -15,7 +15,6 @@ from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case
 from eval_regression.tree import DiskTree, is_within
 from eval_regression.trial import Ending, Seen
-from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.likely_causes import excerpt
 from eval_regression.workspace.cache import Read, add_reads
@@ -62,8 +61,7 @@ def keep_reads(setup: Setup, record: Record) -> list[Untested]:
 
 def _strays(version: Version, skill: str | None, seen: Seen) -> list[str]:
     """The files that a trial used and that its skill does not point at. Every trial sees the descriptions of all."""
-    lines = {path: max(found, default=0) for path, found in seen.lines.items() if path in version.files}
-    used = [*seen.ran, *(path for path in lines if lines[path] > read_frontmatter(version.files[path].content).length)]
+    used = used_files(version, seen)
     if not used or version.checkout:
         return []
     tree, root = as_tree(version), version.root
