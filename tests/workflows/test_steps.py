@@ -26,7 +26,11 @@ def test_a_regression_is_confirmed_on_the_new_version_and_then_on_the_old(releas
 
     assert (ran.code, statuses(ran.json)["asks-first"]) == (1, ["REGRESSION", "STABLE_PASS"])
     assert kinds(steps) == ["executor", "grader"] * 3
-    assert f"says Ask before\nConfirming takes {len(steps[2]['jobs'])} runs, cost unknown" in steps[2]["message"]
+    assert steps[0]["message"].startswith("release: 2 cases. Running both versions would take 4 runs")
+    assert steps[2]["message"] == (
+        "Confirming: 4 of 7 trials done, cost unknown, about 2 min left.\n"
+        "Suspects so far, which may be chance:\n  asks-first / says Ask before"
+    )
     assert ran.json["runs"] == {"executed": sum(len(step["jobs"]) for step in steps[::2]), "reused": 0, "errored": 0}
     assert ran.json["usage"]["new"]["tokens"] is None
     assert cli("next", ran.json["iteration_dir"], "--json").json == ran.json
@@ -142,29 +146,65 @@ def many_suspects(release):
     release.replace(SKILL, "- Run the tests first.\n", "")
 
 
-def test_more_than_twenty_further_runs_need_a_yes(many_suspects, agent, cli):
-    told = cli("start", "release", "--thorough", "--jobs", 1, "--json", *agent.flags()).json
-    folder = told["iteration_dir"]
-    assert (told["step"], len(agent.calls)) == ("continue", 42)
+def test_the_price_comes_before_the_first_trial(release, agent, cli):
+    reword_it(release)
+
+    first = cli("start", "release", "--json", *agent.flags()).json
+
+    assert (first["step"], agent.calls) == ("continue", [])
+    assert "would take 4 runs" in first["message"]
+
+
+def test_above_ten_dollars_nothing_runs_without_a_yes(many_suspects, cli):
+    asked = cli(*START, "--runs", 2, "--json").json
+    folder = asked["iteration_dir"]
+
+    assert (asked["step"], asked["jobs"]) == ("ask", [])
+    assert "would take 28 runs, cost unknown. At a typical $0.58 a run, that is $16." in asked["message"]
+    assert cli("next", folder).out.endswith(
+        f"That may cost more than $10. Go on?\nIF YES: next {folder} --yes\nIF NO: next {folder} --stop\n"
+    )
+    assert cli("next", folder, "--yes", "--json").json["step"] == "dispatch"
+
+
+@pytest.mark.parametrize(
+    ("config", "flags", "step"),
+    [
+        ("ask-above-usd: 1", (), "ask"),
+        ("ask-above-usd: 1", ("--max-runs", 4), "dispatch"),
+        ("ask-above-usd: 1", ("--max-cost-usd", 4), "ask"),  # subagents report no cost, so that limits nothing
+        ("ask-above-usd: 3", (), "dispatch"),
+    ],
+)
+def test_the_config_file_moves_the_limit_and_a_budget_replaces_it(release, cli, config, flags, step):
+    release.commit({".claude/eval-regression.yaml": config})
+    reword_it(release)
+
+    assert cli(*START, *flags, "--json").json["step"] == step
+
+
+@pytest.mark.parametrize(("answer", "code"), [("--yes", 1), ("--stop", 3)])
+def test_a_job_that_grows_above_the_limit_asks_before_those_runs(many_suspects, agent, cli, answer, code):
+    folder = cli("start", "release", "--jobs", 1, "--json", *agent.flags()).json["iteration_dir"]
 
     asked, before = cli("next", folder, "--json").json, len(agent.calls)
+    ran, steps = follow_steps(cli, "next", folder, answer)
 
-    assert asked["step"] == "ask"
-    assert before <= 42 + 20
-    assert cli("next", folder).out.endswith(f"Go on?\nIF YES: next {folder} --yes\nIF NO: next {folder} --stop\n")
-    assert len(agent.calls) == before
-    assert cli("next", folder, "--yes").code == 1
+    assert (asked["step"], ran.code, "ask" in kinds(steps)) == ("ask", code, False)
+    assert "Confirming brings this job to" in asked["message"] and "Suspects so far" in asked["message"]
+    assert before <= 10 / 0.58
+    assert (len(agent.calls) > before) == (answer == "--yes")
 
 
-def test_a_no_reports_the_suspects(many_suspects, agent, cli):
-    folder = cli("start", "release", "--json", *agent.flags()).json["iteration_dir"]
-    before = len(agent.calls)  # the pause may hold back the last of the first 14
+def test_a_step_tells_what_is_already_confirmed(release, cli):
+    release.replace(SKILL, "Release\n", "Releasing\n")
+    break_it(release)
 
-    ran = cli("next", folder, "--stop")
+    ran, steps = follow_steps(cli, *START, "--blame")
 
-    assert ran.code == 3
-    assert len(agent.calls) == before <= 14
-    assert "Suspects, neither confirmed nor cleared" in ran.out
+    assert ran.json["culprits"]
+    assert steps[-1]["message"].endswith("Confirmed as broken: asks-first / says Ask before")
+    assert "Confirmed" not in steps[2]["message"]
 
 
 def test_a_docs_only_edit_asks_first(release, cli):
@@ -172,7 +212,7 @@ def test_a_docs_only_edit_asks_first(release, cli):
 
     ran, steps = follow_steps(cli, *START)
 
-    assert steps[0]["message"].startswith("Only non-behavioral files changed (skills/release/README.md)")
+    assert "Only non-behavioral files changed (skills/release/README.md)" in steps[0]["message"]
     assert (kinds(steps), ran.code) == (["ask", "executor", "grader"], 0)
 
 

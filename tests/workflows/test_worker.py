@@ -22,8 +22,8 @@ class HeldJob:
         self._gate, self._pids = folder / "gate", folder / "pids"
         script = f"echo $$ $PPID >> {self._pids}; until [ -e {self._gate} ]; do sleep 0.05; done; {RECITE}"
         self.start = ("start", "release", "--fresh", "--jobs", 1, "--max-seconds", 1, *agent.flags(script))
-        self.first = cli(*self.start, "--json").json
-        self.iteration = Iteration(Path(self.first["iteration_dir"]))
+        self.iteration = Iteration(Path(cli(*self.start, "--json").json["iteration_dir"]))
+        cli("next", self.iteration.folder)
 
     def processes(self, trial=1):
         """The ids of that trial's agent and of its worker."""
@@ -52,13 +52,15 @@ def job(release, agent, cli, tmp_path):
 
 def test_a_trial_outlives_its_step_and_a_second_start_pays_for_nothing_twice(job, agent, cli):
     job.processes()
+    told = cli("next", job.iteration.folder, "--json").json
     again = cli(*job.start, "--json").json
     job.let_go()
 
     ran, _ = follow_steps(cli, "next", job.iteration.folder)
 
-    assert (job.first["step"], job.first["message"]) == ("continue", "Still running, with 0 trials finished so far.")
-    assert again == job.first
+    assert told["step"] == "continue"
+    assert told["message"] == "Running both versions: 0 of 4 trials done, $0.00 spent, about 7 min left."
+    assert again["iteration_dir"] == told["iteration_dir"]
     assert (ran.json["verdict"], len(agent.calls)) == ("safe", 4)
 
 
@@ -83,12 +85,13 @@ def test_nothing_more_is_spent_once_nobody_waits(job, agent):
     assert len(agent.calls) == 1
 
 
-def test_interrupting_a_step_kills_the_trials(job):
+def test_interrupting_a_step_kills_the_trials(job, cli):
     agent, _ = job.processes()
+    cli(*job.start, "--max-seconds", 60)
     sign_of_life = job.iteration.state / "waited"
     before = sign_of_life.stat().st_mtime_ns
 
-    with subprocess.Popen(["eval-regression", *map(str, job.start), "--max-seconds", "60"]) as step:
+    with subprocess.Popen(["eval-regression", "next", job.iteration.folder]) as step:
         until(lambda: sign_of_life.stat().st_mtime_ns != before)
         step.terminate()
 
@@ -112,7 +115,7 @@ def test_an_error_in_the_worker_is_the_steps_error(release, agent, cli):
     reword_it(release)
     release.write({".eval-workspace/.gitignore": "*", ".eval-workspace/release/trial-cache/v1/series": "a file"})
 
-    ran = cli("start", "release", *agent.flags())
+    ran, _ = follow_steps(cli, "start", "release", *agent.flags())
 
     assert (ran.code, ran.err.count("error:")) == (2, 1)
     assert "trial-cache/v1/series" in ran.err

@@ -26,6 +26,15 @@ def note(text: str) -> None:
     print(safe(text), file=sys.stderr, flush=True)
 
 
+def is_interactive() -> bool:
+    return all(each and each.isatty() for each in (sys.stdin, sys.stderr)) and not os.environ.get("CI")
+
+
+def agrees(question: str) -> bool:
+    print(safe(question), "[y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def say_json(value: object) -> None:
     # `##[` and `##vso[` are commands anywhere in a CI log line; a `#` can only stand inside a JSON string.
     print(json.dumps(Mask()(value), indent=2).replace("##", "#\\u0023"), flush=True)

@@ -6,12 +6,9 @@ from pathlib import Path
 
 from eval_regression.cli.console import say
 from eval_regression.cli.jobs import ending_on_signals
-from eval_regression.engine.scheduler import Round
-from eval_regression.engine.trials import Request
 from eval_regression.errors import Exit
 from eval_regression.example.repository import TARGET, agent_command, make_repository
 from eval_regression.program import program
-from eval_regression.results.record import Run
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import set_up_comparison
@@ -19,6 +16,7 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.job import carry_out
 from eval_regression.workflows.run.plan import Plan
 from eval_regression.workflows.run.stages import Stages
+from eval_regression.workflows.tally import Tally
 
 _INTENT = "date each changelog entry, and tidy up"
 
@@ -43,7 +41,7 @@ def execute(options: argparse.Namespace) -> int:
         blames=True,
     )
     with ending_on_signals():
-        answer = carry_out(Plan.of(job), _Silent(), options.invocation)
+        answer = carry_out(Plan.of(job), Tally(), options.invocation)
     say(f"\n{answer.text}")
     if not answer.document["culprits"]:
         return Exit.INCONCLUSIVE
@@ -53,11 +51,3 @@ def execute(options: argparse.Namespace) -> int:
         f"The guilty line was {guilty['file']}:{guilty['start']}\n  {guilty['added']}"
     )
     return Exit.OK
-
-
-class _Silent:
-    """The whole demo takes about a second."""
-
-    def starting(self, batch: Round) -> None: ...
-
-    def finished(self, request: Request, run: Run) -> None: ...

@@ -114,6 +114,7 @@ FLAGS = {
     "jobs": Flag("trials at once (default 8, or 24 subagents)", "N", count),
     "timeout": Flag("seconds for one trial (default 1800; less once a case's times are known)", "S", number(0)),
     "max-cost-usd": Flag("start no trial once this much is spent, judge included", "USD", number(0)),
+    "ask-above-usd": Flag("with no budget, ask before spending more (default 10)", "USD", number(0, closed=True)),
     "max-runs": Flag("start at most this many trials", "N", count),
     "max-seconds": Flag("then pause; the same command goes on", "S", number(0)),
     "model": Flag("the agent's model (default sonnet)", "MODEL"),

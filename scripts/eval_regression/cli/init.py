@@ -23,4 +23,4 @@ def execute(options: argparse.Namespace) -> int:
     if options.iteration:
         return show(keep_drafts(options.iteration, options.target, options.evals, write=not options.dry_run), options)
     job = set_up_init(replace(read_choices(options), draft=True))
-    return show(job.plan(), options) if options.dry_run else conduct(job, options)
+    return conduct(job, options, job.plan)

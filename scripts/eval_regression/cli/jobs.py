@@ -1,21 +1,23 @@
 """What the commands that ask for trials have in common: their flags, and the three ways to conduct a job."""
 
 import argparse
+import math
 import re
 import signal
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from eval_regression.cli.console import note
+from eval_regression.cli.console import agrees, is_interactive, note
 from eval_regression.cli.flags import add_flags, apply_config, replaying
 from eval_regression.cli.outputs import files_wanted, give
 from eval_regression.cli.progress import showing_progress
 from eval_regression.cli.step_text import step_json, step_text
 from eval_regression.engine.spending import Budget
-from eval_regression.errors import InputError
+from eval_regression.errors import Exit, InputError
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import CLAUDE, RUNNERS
 from eval_regression.selection.choices import Choices, plain_top, starting_folder
@@ -23,10 +25,11 @@ from eval_regression.suite.model import Depth, NoCases
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.crew import tools_warning
-from eval_regression.workflows.dry_run import dry_run
+from eval_regression.workflows.dry_run import dry_run, expected_usd
 from eval_regression.workflows.job import Job, carry_out
 from eval_regression.workflows.run.plan import Plan
 from eval_regression.workflows.score.job import SeveralTargets
+from eval_regression.workflows.tally import allowance, allowance_after_a_yes
 
 T = TypeVar("T")
 
@@ -45,6 +48,7 @@ def add_job_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_flags(parser, "runner", "claude", "command", "judge-command", "runner")
     add_flags(parser, "spending", "dry-run", "jobs", "max-cost-usd", "max-runs", "max-seconds", "fresh")
+    add_flags(parser, "spending", "ask-above-usd")
     add_flags(parser, "output", "workspace", "json", "steps")
 
 
@@ -76,23 +80,33 @@ def _filled(kind: type[T], given: Mapping[str, Any]) -> T:
     return kind(**{each.name: given[each.name] for each in fields(cast(Any, kind)) if each.name in given})
 
 
-def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
+def conduct(
+    job: Job, options: argparse.Namespace, estimate: Callable[[], Answer] | None = None, question: str = ""
+) -> int:
     """Plan the job, start it in steps or run it through. Only in steps is there a person to put a `question` to."""
+    estimate = estimate or partial(dry_run, job)
     setups = [each.setup for each in job.running] if isinstance(job, Plan) else [job.setup]
     if warning := "\n".join(dict.fromkeys(filter(None, map(tools_warning, setups)))):
         note(warning)
         question = question or f"{warning} Run the evals anyway?"
     if options.dry_run:
-        return show(job.dry_run() if isinstance(job, Plan) else dry_run(job), options)
+        return show(estimate(), options)
     if options.steps and (files := files_wanted(options)):
         raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
-    with ending_on_signals():
-        if options.steps:
-            from eval_regression.workflows.stepwise.steps import start  # it loads every kind of job
+    if options.steps:
+        from eval_regression.workflows.stepwise.steps import start  # it loads every kind of job
 
-            return show(start(job, question), options)
-        with showing_progress() as progress:
-            answer = carry_out(job, progress, options.invocation)
+        with ending_on_signals():
+            return show(start(job, estimate(), question), options)
+    allowed = allowance(job.setup.choices.budget) if is_interactive() and not options.json else math.inf
+    if allowed < math.inf and (usd := expected_usd(plan := estimate())):
+        note(plan.text)
+        if usd > allowed and not agrees(f"That may cost more than ${allowed:g}. Go on?"):
+            note("Nothing was run.")
+            return Exit.INCONCLUSIVE
+        allowed = allowance_after_a_yes(usd) if usd > allowed else allowed
+    with ending_on_signals(), showing_progress(allowed) as progress:
+        answer = carry_out(job, progress, options.invocation)
     return show(answer, options)
 
 

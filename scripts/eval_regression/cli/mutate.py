@@ -34,4 +34,4 @@ def execute(options: argparse.Namespace) -> int:
     job = set_up_mutation(choices, policy, options.changed)
     if not job.removals:
         return show(job.unchanged(), options)
-    return show(job.plan(), options) if options.dry_run else conduct(job, options)
+    return conduct(job, options, job.plan)

@@ -7,69 +7,81 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from eval_regression.cli.console import note, safe
-from eval_regression.engine.scheduler import Observer, Round
+from eval_regression.cli.console import agrees, note, safe
+from eval_regression.engine.scheduler import Round
+from eval_regression.engine.spending import StopCause
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.text import one_line
 from eval_regression.trial import Ending
+from eval_regression.workflows.tally import Tally, allowance_after_a_yes
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 
 @contextmanager
-def showing_progress() -> Iterator[Observer]:
+def showing_progress(allowed_usd: float) -> Iterator[Tally]:
     if not sys.stderr.isatty() or os.environ.get("CI"):
-        yield _Lines()
+        yield _Lines(allowed_usd)
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        yield _Bar(bar)
+        yield _Bar(bar, allowed_usd)
 
 
-class _Lines:
+class _Lines(Tally):
     """A job may ask for its trials a few at a time, so each label and notice is said once, and the count grows."""
 
-    def __init__(self) -> None:
-        self._done = self._asked = self._total = 0
+    def __init__(self, allowed_usd: float) -> None:
+        super().__init__(allowed_usd)
+        self._done = self._regrades = self._to_do = 0
         self._said: set[str] = set()
 
     def starting(self, batch: Round) -> None:
-        self._asked += 0 if batch.forecast else batch.runs + batch.regrades
-        self._total = self._asked + batch.to_come
         news = {batch.label, batch.notice} - self._said
         self._said |= news
         if batch.notice in news and batch.notice:
             self._print(batch.notice)
         if batch.label in news:
             self._print(f"{batch.label}: {replace(batch, runs=batch.runs + batch.to_come).cost}")
+        super().starting(batch)
+        self._regrades += batch.regrades
+        self._to_do = self.total - self.earlier + self._regrades
 
     def finished(self, request: Request, run: Run) -> None:
         self._done += 1
-        self._print(f"  [{self._done}/{max(self._done, self._total)}] {_outcome(request, run)}")
+        self._print(f"  [{self._done}/{max(self._done, self._to_do)}] {_outcome(request, run)}")
 
     def _print(self, text: str) -> None:
         note(text)
 
 
 class _Bar(_Lines):
-    def __init__(self, bar: "Progress") -> None:
-        super().__init__()
+    def __init__(self, bar: "Progress", allowed_usd: float) -> None:
+        super().__init__(allowed_usd)
         self._bar = bar
         self._task = bar.add_task("Starting", total=None)
 
     def starting(self, batch: Round) -> None:
         super().starting(batch)
-        self._bar.update(self._task, total=self._total, description=batch.label)
+        self._bar.update(self._task, total=self._to_do, description=batch.label)
 
     def finished(self, request: Request, run: Run) -> None:
         self._bar.advance(self._task)
         if run.trial.ending is not Ending.FINISHED:
             self._print(f"  {_outcome(request, run)}")
+
+    def ask(self, question: str, usd: float) -> None:
+        self._bar.stop()
+        if agrees(question):
+            self.allowed_usd = allowance_after_a_yes(usd)
+        else:
+            self._engine.meter.halt(StopCause.PERSON, "stopped at your request")
+        self._bar.start()
 
     def _print(self, text: str) -> None:
         self._bar.console.out(safe(text), highlight=False)

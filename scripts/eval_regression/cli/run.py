@@ -64,9 +64,9 @@ def conduct_comparison(options: argparse.Namespace, adapted: Callable[[Stages], 
         else:
             plan = Plan.of(stages(set_up_alone(choices, edit), _policy(options)))
     plan = plan if options.dry_run else plan.rehearsed()
-    if plan.running:
-        return conduct(plan, options, _question(plan))
-    return show(plan.without_trials(save=not options.dry_run), options)
+    if not plan.running:
+        return show(plan.without_trials(save=not options.dry_run), options)
+    return conduct(plan, options, plan.dry_run, _question(plan))
 
 
 def _policy(options: argparse.Namespace) -> Policy:

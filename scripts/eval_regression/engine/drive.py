@@ -34,8 +34,6 @@ class Driver:
     """Names the n-th trial, from 1. The cache knows trials by these names, so they must not change."""
     intact: Version | None = None
     """The user's own version. If any other does not load, the job goes on."""
-    further: bool = True
-    """The trials go beyond the job's first look."""
     expected: int = 0
     """Roughly how many there will be in all."""
     _trials: dict[tuple[str, str, Slot], tuple[Request, Run]] = field(default_factory=dict)
@@ -61,7 +59,7 @@ class Driver:
         """Whether all of them ran."""
         new = {name: request for request in requests if (name := _name(request)) not in self._trials}
         to_come = max(0, self.expected - len(self._trials) - len(new))
-        runs = self.engine.gather(new, label, notice, self.further, to_come)
+        runs = self.engine.gather(new, label, notice, to_come)
         for name, run in runs.items():
             self._trials[name] = new[name], run
             self._runs[name[:2]].append(run)

@@ -130,8 +130,6 @@ class Round:
     """What the person should know now, such as the suspects."""
     runs: int
     regrades: int
-    further_runs: int
-    """The job's runs beyond its first look, up to the end of this round."""
     each: Usage
     """What one trial has cost lately."""
     forecast: bool = False
@@ -162,8 +160,6 @@ class Ask(Generic[K]):
     requests: Mapping[K, Request]
     label: str
     notice: str = ""
-    further: bool = False
-    """They go beyond the first look, so a person may want to approve them."""
     to_come: int = 0
 
 
@@ -176,7 +172,8 @@ class Engine:
     """With this token of the job, no earlier trial is used."""
     dry: bool = False
     """It writes nothing."""
-    _further: set[object] = field(default_factory=set)
+    confirmed: set[str] = field(default_factory=set)
+    """The regressions that the job has shown so far, for a person who is waiting."""
     _observing: threading.Lock = field(default_factory=threading.Lock)
 
     @property
@@ -198,15 +195,13 @@ class Engine:
                 self.source.cache.put_series(experiment, series)
         return series
 
-    def gather(
-        self, wanted: Mapping[K, Request], label: str, notice: str = "", further: bool = False, to_come: int = 0
-    ) -> dict[K, Run]:
+    def gather(self, wanted: Mapping[K, Request], label: str, notice: str = "", to_come: int = 0) -> dict[K, Run]:
         """Each trial under its name, in the order asked for. Those that a stop held back are missing.
 
         Requests for the very same trial share it.
         """
         trials = {name: self._identity(request) for name, request in wanted.items()}
-        asks = [Ask({trials[name]: request for name, request in wanted.items()}, label, notice, further, to_come)]
+        asks = [Ask({trials[name]: request for name, request in wanted.items()}, label, notice, to_come)]
         runs = self.pursue(lambda *_: asks.pop() if asks else None)
         return {name: runs[trial] for name, trial in trials.items() if trial in runs}
 
@@ -235,13 +230,13 @@ class Engine:
 
     def forecast(self, label: str, runs: int) -> None:
         """Give the price of runs whose cases are still to be drafted. The runs are announced once they are known."""
-        self._announce(Round(label, "", runs, 0, 0, Usage(), forecast=True))
+        self._announce(Round(label, "", runs, 0, Usage(), forecast=True))
 
     def _announce(self, batch: Round) -> None:
         with self._observing:
             if self.meter.may_go_on:
                 each = self.source.cache.typical_usage()
-                self.observer.starting(replace(batch, further_runs=len(self._further), each=each))
+                self.observer.starting(replace(batch, each=each))
 
     def forget_unfinished(self, trials: Iterable[tuple[Request, Run | None]]) -> None:
         """Give this the trials that settled nothing: the next job then tries their timeouts and crashes again."""
@@ -251,15 +246,14 @@ class Engine:
 
     def _announced(self, ask: Ask[K]) -> list[tuple[K, Request, Work]]:
         tasks = [(name, request, self.source.work_left(request)) for name, request in ask.requests.items()]
-        if ask.further:
-            mine = (request for _, request, work in tasks if work is Work.RUN or not self.source.is_reused(request))
-            self._further.update(map(self._identity, mine))
         work = Counter(work for *_, work in tasks)
         if work[Work.RUN] or work[Work.GRADE]:
-            self._announce(
-                Round(ask.label, ask.notice, work[Work.RUN], work[Work.GRADE], 0, Usage(), to_come=ask.to_come)
-            )
+            self._announce(Round(ask.label, ask.notice, work[Work.RUN], work[Work.GRADE], Usage(), to_come=ask.to_come))
         return sorted(tasks, key=lambda task: task[2] is not Work.NONE)
+
+    def confirm(self, regressions: Iterable[str]) -> None:
+        with self._observing:
+            self.confirmed.update(regressions)
 
     def _finished(self, request: Request, run: Run) -> None:
         with self._observing:

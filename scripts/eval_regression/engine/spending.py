@@ -63,6 +63,7 @@ class Budget:
     max_seconds: float | None = None
     jobs: int | None = None
     """Trials at once."""
+    ask_above_usd: float = 10
 
 
 class StopCause(Enum):
@@ -131,6 +132,10 @@ class Meter:
     def resumable(self) -> bool:
         """The job has stopped but is not over: the same command goes on in the same iteration."""
         return self.stop is not None and self.stop.cause in (StopCause.TIME, StopCause.FAULT)
+
+    @property
+    def runs(self) -> int:
+        return len(self._paid)
 
     def has_paid_for(self, trial: str) -> bool:
         return trial in self._paid

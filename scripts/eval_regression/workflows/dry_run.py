@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 from eval_regression.codec import encode
 from eval_regression.edit.untested import Untested
 from eval_regression.engine.scheduler import DEFAULT_JOBS, Round
-from eval_regression.engine.trials import Request
 from eval_regression.reports.wording import untested_lines
-from eval_regression.results.record import Run
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
@@ -16,9 +14,7 @@ from eval_regression.trial import Usage
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.crew import ChosenCrew, choose_in_session, make_crew
 from eval_regression.workflows.job import Measurable, make_engine
-
-TYPICAL_RUN_USD = 0.58
-"""The mean of recorded runs of real models."""
+from eval_regression.workflows.tally import TYPICAL_RUN_USD, Tally, price
 
 
 def dry_run(job: Measurable) -> Answer:
@@ -27,11 +23,14 @@ def dry_run(job: Measurable) -> Answer:
         return plan_answer(job.setup, None, 0, "", {"planned_regrades": 0})
     seconds = _seconds(job.setup, batch.runs, batch.each)
     time = "" if seconds is None else f", about {seconds:.0f} s"
-    price = f"{batch.notice} {batch.label} would take {batch.cost}{time}.".lstrip()
-    if batch.runs and batch.each.cost_usd is None and not job.setup.choices.runner.command:
-        price += f" At a typical ${TYPICAL_RUN_USD} a run, that is ${batch.runs * TYPICAL_RUN_USD:.0f}."
-    text = f"{price}\nIt takes more if something looks broken."
+    text = f"{batch.label} would take {batch.cost}{time}.\nIt takes more if something looks broken."
+    text = f"{batch.notice} {text}".lstrip()
     return plan_answer(job.setup, batch, batch.runs, text, {"planned_regrades": batch.regrades})
+
+
+def expected_usd(plan: Answer) -> float:
+    known = plan.document["estimated_cost_usd"]
+    return float(plan.document["planned_runs"] * TYPICAL_RUN_USD if known is None else known)
 
 
 def first_paid_round(job: Measurable) -> Round | None:
@@ -61,6 +60,9 @@ def plan_answer(setup: Setup, batch: Round | None, runs: int, text: str, figures
     }
     if not text:
         text = "0 runs planned." if blocked else "Every trial is cached: 0 runs planned."
+    if runs and each.cost_usd is None and not setup.choices.runner.command:
+        first, newline, rest = text.partition("\n")
+        text = f"{first} At a typical ${TYPICAL_RUN_USD} a run, that is ${runs * TYPICAL_RUN_USD:.0f}.{newline}{rest}"
     lines = [f"Case {one_line(name, 60)} cannot run: {why}." for name, why in blocked.items()]
     return Answer("\n".join([f"{setup.target.name}: {cases}. {text}", *lines]), document)
 
@@ -79,12 +81,9 @@ class _WouldPay(Exception):
         self.batch = batch
 
 
-class _Halting:
+class _Halting(Tally):
     def starting(self, batch: Round) -> None:
         raise _WouldPay(batch)
-
-    def finished(self, request: Request, run: Run) -> None:
-        raise AssertionError("a dry run does no work")
 
 
 def dry_run_of_several(answers: Sequence[Answer], untested: Sequence[Untested]) -> Answer:
@@ -109,9 +108,9 @@ def dry_run_of_several(answers: Sequence[Answer], untested: Sequence[Untested]) 
         "untested": encode(untested),
         "targets": targets,
     }
-    price = "cost unknown" if cost is None else f"about ${cost:.2f}"
+    size = f"{counted(len(targets), 'target')} would take {counted(runs, 'run')}"
     lines = [
-        f"{counted(len(targets), 'target')} would take {counted(runs, 'run')}, {price}, and more if any looks broken.",
+        f"{size}, {price(runs, cost)}, and more if any looks broken.",
         *(f"  {each.text.splitlines()[0]}" for each in answers),
         *(f"Not tested: {line}" for line in untested_lines(untested)),
     ]

@@ -1,7 +1,7 @@
 """What a job is, and carrying one out headless."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,11 +13,9 @@ from eval_regression.runners.kinds import RUNNERS
 from eval_regression.selection.setup import Setup
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.crew import make_crew
+from eval_regression.workflows.tally import Tally
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import Iteration, resumed_or_new
-
-ASK_ABOVE_RUNS = 20
-"""Inside Claude Code, more further runs than this need the person's yes."""
 
 
 @dataclass(frozen=True)
@@ -76,23 +74,19 @@ class Job(Measurable, Protocol):
         """Write the results."""
 
 
-def carry_out(job: Job, observer: Observer, command: str) -> Answer:
+def carry_out(job: Job, tally: Tally, command: str) -> Answer:
     """Run the job to its end or to a stop, going on from where the same job stopped before."""
     setup = job.setup
     crew = make_crew(setup)
     crew.check(setup.runnable)
     with resumed_or_new(Path(setup.workspace), fingerprint(job)) as iteration:
-        engine = make_engine(setup, crew, observer, iteration)
+        engine = make_engine(setup, crew, tally, iteration)
+        tally.watch(engine, setup.choices.budget)
         session = Session(iteration, engine.meter, crew.name, command, crew.judge_name(setup.runnable))
-        return _conclude(job, job.measure(engine), session)
+        return finish(job, job.measure(engine), session)
 
 
 def finish(job: Job, measured: object, session: Session) -> Answer:
-    """End a job in steps. Its answer is saved for repeating, so it leaves the bulky result to the iteration's files."""
-    return replace(_conclude(job, measured, session), result=None)
-
-
-def _conclude(job: Job, measured: object, session: Session) -> Answer:
     answer = job.conclude(measured, session)
     if not session.meter.resumable:
         session.iteration.finish()

@@ -81,16 +81,19 @@ class _Trials:
             self._keep(runs)
             draws = self._ready(course.next(self._outcomes, idle))
             if any(draw.stream in _FRESH for draw in draws):
-                return Ask(self._requests(draws), "Confirming", self._suspects(course.so_far), further=True)
+                self._engine.confirm(self._having(Status.REGRESSION, course.evidence(self._outcomes)))
+                return Ask(self._requests(draws), "Confirming", self._suspects(course.so_far))
             return Ask(self._requests(draws), "Running both versions")
 
         self._keep(self._engine.pursue(more))
-        return course.evidence(self._outcomes)
+        found = course.evidence(self._outcomes)
+        self._engine.confirm(self._having(Status.REGRESSION, found))
+        return found
 
     def with_pairs(self, evidence: Sequence[Evidence], pairs: int) -> list[Evidence]:
         """With at least this many fresh runs of each case on each version."""
         draws = [Draw(at, stream, n) for at in range(len(evidence)) for n in range(pairs) for stream in _FRESH]
-        self._keep(self._engine.gather(self._requests(draws), "Confirming the rise in cost", further=True))
+        self._keep(self._engine.gather(self._requests(draws), "Confirming the rise in cost"))
 
         def grown(at: int, stream: Stream) -> tuple[Outcome, ...]:
             return self._unbroken(at, stream)[: max(pairs, len(getattr(evidence[at], stream)))]
@@ -173,12 +176,15 @@ class _Trials:
         if self._has_named_suspects:
             return ""
         self._has_named_suspects = True
-        names = [
-            f"{one_line(case.name, 40)} / {one_line(assertion.label, 70)}"
-            for case, found in zip(self._cases, decide(evidence, self._policy).cases, strict=True)
-            for assertion, finding in zip(case.assertions, found.assertions, strict=True)
-            if finding.status is Status.SUSPECT
-        ]
+        names = self._having(Status.SUSPECT, evidence)
         more = [f"and {len(names) - _SUSPECTS_SHOWN} more"] if names[_SUSPECTS_SHOWN:] else []
         suspects = "\n  ".join(["Suspects so far, which may be chance:", *names[:_SUSPECTS_SHOWN], *more])
         return suspects if names else "Some cases need another look."
+
+    def _having(self, status: Status, evidence: Sequence[Evidence]) -> list[str]:
+        return [
+            f"{one_line(case.name, 40)} / {one_line(assertion.label, 70)}"
+            for case, found in zip(self._cases, decide(evidence, self._policy).cases, strict=True)
+            for assertion, finding in zip(case.assertions, found.assertions, strict=True)
+            if finding.status is status
+        ]

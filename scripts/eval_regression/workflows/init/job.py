@@ -77,7 +77,7 @@ class Init:
             return engine.series("init", case, [version]).slot(2 * number - (version is not intact))
 
         guards = self._guarded_by_the_suite(engine) if self.setup.runnable else Guards()
-        driver = Driver(engine, slot, intact, further=False)
+        driver = Driver(engine, slot, intact)
         for _ in range(_ROUNDS):
             candidates = [] if engine.meter.stop else self._draft(engine, guards)
             guards.candidates += candidates

@@ -102,7 +102,7 @@ class Score:
             if side == NEW or self._runs_without_skill(case)
             for number, request in enumerate(self._requests(engine, version, case))
         }
-        runs = engine.gather(wanted, "Scoring", further=len(wanted) > len(cases))
+        runs = engine.gather(wanted, "Scoring")
         engine.forget_unfinished((wanted[name], run) for name, run in runs.items())
 
         def trials(case: Case, side: int) -> tuple[Run, ...]:

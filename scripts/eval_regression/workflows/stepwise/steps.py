@@ -11,34 +11,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.codec import decode, digest, encode
-from eval_regression.engine.scheduler import Round, Waiting
-from eval_regression.engine.spending import Meter, StopCause
-from eval_regression.engine.trials import Request
+from eval_regression.engine.scheduler import Waiting
+from eval_regression.engine.spending import StopCause
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.program import program
-from eval_regression.results.record import Run
 from eval_regression.runners.kinds import RUNNERS
-from eval_regression.runners.subagent import forget_attempts
-from eval_regression.text import counted
+from eval_regression.runners.subagent import Pending, forget_attempts
 from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.crew import choose_in_session, make_crew
-from eval_regression.workflows.job import (
-    ASK_ABOVE_RUNS,
-    Job,
-    Session,
-    fingerprint,
-    finish,
-    make_engine,
-)
+from eval_regression.workflows.dry_run import expected_usd
+from eval_regression.workflows.job import Job, Session, fingerprint, finish, make_engine
 from eval_regression.workflows.stepwise import worker
 from eval_regression.workflows.stepwise.saved_job import load_job, save_job
 from eval_regression.workflows.stepwise.worker import Order
+from eval_regression.workflows.tally import Tally, allowance, allowance_after_a_yes
 from eval_regression.workspace.iteration import Iteration, new_iteration, unfinished
 
 _BATCH = 24
-# The Bash tool waits 120 s unless the model asks for more. A command that overruns ends the skill's permissions.
-_SECONDS_PER_STEP = 90
+# The person sees nothing during a step. One that overruns the Bash tool's 120 s also ends the skill's permissions.
+_SECONDS_PER_STEP = 45
 _SHORTEST_STEP = 1
 _ANSWER_FILE = ".answer.json"
 _PROMPTS_WILL_COME = (
@@ -49,15 +41,13 @@ _PROMPTS_WILL_COME = (
 
 @dataclass(frozen=True)
 class _Outcome:
-    """What a worker leaves for the next step when the job is not over."""
+    """What a worker leaves for the next step when a fault has stopped the job."""
 
     answer: Answer | None = None
-    action: Action = Action.CONTINUE
-    message: str = ""
 
 
-def start(job: Job, question: str = "") -> Step | Answer:
-    """Save the job and take its first step, unless there is a `question` to put first.
+def start(job: Job, plan: Answer, question: str = "") -> Step | Answer:
+    """Save the job. The first step gives the price from its dry run, the `plan`, and comes before any trial.
 
     If the same job is unfinished, it goes on in its own iteration, under the budget that is given now.
     """
@@ -68,12 +58,21 @@ def start(job: Job, question: str = "") -> Step | Answer:
     save_job(iteration, job, runner)
     iteration.remember("fingerprint", name)
     iteration.remember("fallback", fallback)
-    iteration.forget("outcome", "errors", Order.STOP.value)
+    iteration.forget("outcome", "errors", "question", "progress", Order.STOP.value)
     forget_attempts(iteration.jobs)
     worker.give_order(iteration, Order.PAUSE)  # a worker that is running has the earlier budget
-    if RUNNERS[runner].in_session:
-        iteration.remember("news", f"{fallback}\n{_PROMPTS_WILL_COME}".strip())
-    return Step(Action.ASK, iteration.folder, question) if question else _take_step(iteration, job, runner)
+    usd, allowed = expected_usd(plan), _allowed_usd(iteration, job, runner)
+    news = [plan.text] if plan.document["planned_runs"] else []
+    news += [fallback, _PROMPTS_WILL_COME] if RUNNERS[runner].in_session else []
+    if question or usd > allowed:
+        too_much = f"That may cost more than ${allowed:g}. Go on?" if usd > allowed else ""
+        _put_question(iteration, _lines(*news, question, too_much), usd)
+    elif news and not RUNNERS[runner].in_session:
+        return Step(Action.CONTINUE, iteration.folder, _lines(*news))
+    done = _take_step(iteration, job, runner)
+    if isinstance(done, Step) and done.action is Action.DISPATCH:
+        return replace(done, message=_lines(*news, done.message))
+    return done
 
 
 def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | Answer:
@@ -91,11 +90,12 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
         ):
             return answer  # the worker was just clearing up
         raise
-    if approve and iteration.recall("asked"):
-        iteration.remember("approved", "yes")
+    if approve and iteration.recall("question"):
+        iteration.remember("allowed", iteration.recall("allowed-by-a-yes"))
+        iteration.forget("question")
     if stop:
         worker.give_order(iteration, Order.STOP)
-        iteration.forget("outcome")
+        iteration.forget("outcome", "question")
     return _take_step(iteration, job, runner)
 
 
@@ -106,66 +106,66 @@ def work(folder: Path) -> None:
         if _final_answer(iteration):
             return
         done = _go_on(iteration, *load_job(iteration))
-        if not _final_answer(iteration):
-            outcome = _Outcome(done) if isinstance(done, Answer) else _Outcome(None, done.action, done.message)
-            iteration.remember("outcome", json.dumps(encode(outcome)))
+        if isinstance(done, Answer) and not _final_answer(iteration):
+            iteration.remember("outcome", json.dumps(encode(_Outcome(done))))
 
 
 def _take_step(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
+    """A question is put again until it is answered."""
+    if iteration.recall("question"):
+        return _pause(iteration, iteration.recall("progress"))
     if RUNNERS[runner].in_session:
         with iteration.held():
-            done = _go_on(iteration, job, runner)
-    else:
-        seconds = min(job.setup.choices.budget.max_seconds or _SECONDS_PER_STEP, _SECONDS_PER_STEP)
-        with worker.killing_on_interrupt(iteration):
-            done = _wait(iteration, max(seconds, _SHORTEST_STEP))
-    if isinstance(done, Step) and done.action is Action.ASK:
-        iteration.remember("asked", "yes")
-    return done
+            return _go_on(iteration, job, runner)
+    seconds = min(job.setup.choices.budget.max_seconds or _SECONDS_PER_STEP, _SECONDS_PER_STEP)
+    with worker.killing_on_interrupt(iteration):
+        return _wait(iteration, max(seconds, _SHORTEST_STEP)) or _pause(iteration, iteration.recall("progress"))
 
 
-def _wait(iteration: Iteration, seconds: float) -> Step | Answer:
+def _pause(iteration: Iteration, progress: str) -> Step:
+    question = iteration.recall("question")
+    return Step(Action.ASK if question else Action.CONTINUE, iteration.folder, _lines(progress, question))
+
+
+def _wait(iteration: Iteration, seconds: float) -> Answer | None:
     deadline = time.monotonic() + seconds
     if worker.has_left(iteration):
         if done := _left_by_the_worker(iteration):
             return done
         worker.start_worker(iteration)
-    if worker.has_left(iteration, deadline - time.monotonic()) and (done := _left_by_the_worker(iteration)):
-        return done
-    finished = counted(int(iteration.recall("finished") or 0), "trial")
-    return Step(Action.CONTINUE, iteration.folder, f"Still running, with {finished} finished so far.")
+    return _left_by_the_worker(iteration) if worker.has_left(iteration, deadline - time.monotonic()) else None
 
 
-def _left_by_the_worker(iteration: Iteration) -> Step | Answer | None:
+def _left_by_the_worker(iteration: Iteration) -> Answer | None:
     if answer := _final_answer(iteration):
         return answer
     worker.raise_its_error(iteration)
-    if not (saved := iteration.recall("outcome")):
-        return None
+    saved = iteration.recall("outcome")
     iteration.forget("outcome")
-    outcome = decode(_Outcome, json.loads(saved))
-    return outcome.answer or (Step(outcome.action, iteration.folder, outcome.message) if outcome.message else None)
+    return decode(_Outcome, json.loads(saved or "{}")).answer
 
 
 def _go_on(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
     setup = job.setup
     crew, budget = make_crew(setup, runner, iteration.jobs), setup.choices.budget
     headless = not RUNNERS[runner].in_session
-    person = _Person(iteration, waits=headless)
+    person = _Person(iteration, _allowed_usd(iteration, job, runner), headless)
     engine = make_engine(setup, crew, person, iteration, replace(budget, max_seconds=None))
-    person.meter = engine.meter
+    person.watch(engine, budget)
     worker.obey_stop(iteration, engine.meter)
     try:
         with worker.obeying_orders(iteration, engine.meter) if headless else nullcontext():
             measured = job.measure(engine)
     except Waiting as waiting:
-        return person.step or _dispatch(iteration, waiting, budget.jobs or _BATCH)
+        if iteration.recall("question"):
+            return _pause(iteration, person.progress)
+        return Step(Action.DISPATCH, iteration.folder, person.progress, _hand_out(iteration, waiting, budget.jobs))
     command = f"{program()} next {shlex.quote(str(iteration.folder))}"
     judge = crew.judge_name(setup.runnable)
     session = Session(iteration, engine.meter, crew.name, command, judge, fallback=iteration.recall("fallback"))
     if session.paused:
-        return person.step or Step(Action.CONTINUE, iteration.folder)
-    answer = finish(job, measured, session)
+        return _pause(iteration, person.progress)
+    answer = replace(finish(job, measured, session), result=None)  # that is bulky, and in the iteration's files
     if not engine.meter.resumable:
         write_atomically(iteration.folder / _ANSWER_FILE, json.dumps(encode(answer)))
     return answer
@@ -181,45 +181,42 @@ def _final_answer(iteration: Iteration) -> Answer | None:
         raise InputError(f"{saved}: it is damaged; run `eval-regression report` on its folder") from None
 
 
-def _dispatch(iteration: Iteration, waiting: Waiting, size: int) -> Step:
+def _hand_out(iteration: Iteration, waiting: Waiting, size: int | None) -> tuple[Pending, ...]:
     """Executors go first and alone, because a grader's job file spells out the assertions."""
     executors = [each for each in waiting.pending if each.job.agent == "executor"]
-    batch = tuple((executors or waiting.pending)[:size])
+    batch = tuple((executors or waiting.pending)[: size or _BATCH])
     iteration.make_jobs_private()
     for each in batch:
         each.hand_out()
-    news = iteration.recall("news")
-    iteration.forget("news")
-    return Step(Action.DISPATCH, iteration.folder, news, batch)
+    return batch
 
 
-class _Person:
-    """Is told once what further runs will cost, and asked once if they are many."""
+def _allowed_usd(iteration: Iteration, job: Job, runner: str) -> float:
+    budget = job.setup.choices.budget
+    binding = budget if RUNNERS[runner].reports_cost else replace(budget, max_cost_usd=None)
+    return max(allowance(binding), float(iteration.recall("allowed") or 0))
 
-    meter: Meter
 
-    def __init__(self, iteration: Iteration, waits: bool) -> None:
-        self.step: Step | None = None
-        """What the job was paused for."""
-        self._waits = waits
-        self._iteration = iteration
+def _put_question(iteration: Iteration, question: str, usd: float) -> None:
+    iteration.remember("allowed-by-a-yes", str(allowance_after_a_yes(usd)))
+    iteration.remember("question", question)
 
-    def starting(self, batch: Round) -> None:
-        iteration = self._iteration
-        message = f"{batch.notice}\n{batch.label} takes {batch.cost} now, and may take more after that.".strip()
-        if batch.further_runs > ASK_ABOVE_RUNS and batch.runs and not iteration.recall("approved"):
-            iteration.remember("told", "yes")
-            self._pause(Action.ASK, f"{message} Go on?")
-        elif batch.further_runs and not iteration.recall("told"):
-            iteration.remember("told", "yes")
-            if self._waits:
-                self._pause(Action.CONTINUE, message)
-            else:
-                iteration.remember("news", f"{iteration.recall('news')}\n{message}".strip())
 
-    def finished(self, request: Request, run: Run) -> None:
-        self._iteration.remember("finished", str(int(self._iteration.recall("finished") or 0) + 1))
+def _lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
 
-    def _pause(self, action: Action, message: str) -> None:
-        self.step = Step(action, self._iteration.folder, message)
-        self.meter.halt(StopCause.TIME, "paused")
+
+class _Person(Tally):
+    """A worker leaves its progress for the next step. That names assertions, which no subagent must find on disk."""
+
+    def __init__(self, iteration: Iteration, allowed_usd: float, headless: bool) -> None:
+        super().__init__(allowed_usd)
+        self._iteration, self._headless = iteration, headless
+
+    def changed(self) -> None:
+        if self._headless:
+            self._iteration.remember("progress", self.progress)
+
+    def ask(self, question: str, usd: float) -> None:
+        _put_question(self._iteration, question, usd)
+        self._engine.meter.halt(StopCause.TIME, "paused")
