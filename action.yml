@@ -72,6 +72,15 @@ runs:
           echo "$prefix/node_modules/.bin" >> "$GITHUB_PATH"
         fi
 
+    - name: Install the agent that --runner names
+      if: steps.prepare.outputs.package != ''
+      shell: bash
+      env:
+        PACKAGE: ${{ steps.prepare.outputs.package }}
+      run: |
+        npm install --prefix "$RUNNER_TEMP/agent" --no-audit --no-fund "$PACKAGE"
+        echo "$RUNNER_TEMP/agent/node_modules/.bin" >> "$GITHUB_PATH"
+
     # A cache entry cannot be replaced, so each run saves its own and restores the newest.
     - name: Restore the trial cache
       if: steps.prepare.outputs.cache != ''

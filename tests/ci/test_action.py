@@ -209,6 +209,21 @@ def test_claude_is_installed_where_it_is_missing_and_wants_a_credential(github, 
     assert "node_modules/.bin/claude is not logged in" in job.annotations[0]["message"]
 
 
+def test_another_agent_is_installed_in_its_place_and_a_budget_without_a_price_is_refused(github, branch):
+    npm = Path(os.get_exec_path()[0], "npm")
+    npm.write_text(
+        '#!/bin/sh\necho "npm $*"; bin="$3/node_modules/.bin"; mkdir -p "$bin"\n'
+        """printf '#!/bin/sh\\necho 1.0' >"$bin/gemini"; chmod +x "$bin/gemini"\n"""
+    )
+    npm.chmod(0o755)
+    reword_it(branch)
+
+    job = github.run(checkout(branch), **{"args": "--runner gemini", "max-cost-usd": "5"})
+
+    assert ("@google/gemini-cli@" in job.log, "claude-code@" in job.log) == (True, False)
+    assert (job.code, "use --max-runs instead" in job.log) == (2, True)
+
+
 def test_no_script_has_an_expression_in_it():
     assert not [step["name"] for step in ACTION["runs"]["steps"] if "${{" in step.get("run", "")]
 

@@ -89,7 +89,7 @@ def step(name, tool, *values):
     return {"tool": names[tool] if name == "gemini" else tool.lower(), "input": inputs[tool]}
 
 
-def obedient(name, *steps):
+def obedient(name, *steps, drafted=None):
     """A model that loads the skill when told to, takes the steps, and recites the skill's rules. It also judges.
 
     A step may be a function of the skill's folder.
@@ -98,6 +98,8 @@ def obedient(name, *steps):
     def answer(request):
         if "You grade one transcript" in request.text:
             return {"text": f"```json\n{json.dumps(_grades(request.text))}\n```"}
+        if "Reply with nothing but one JSON object" in request.text:
+            return {"text": json.dumps(drafted or {"cases": []})}
         loading = [lambda folder: step(name, "Skill", f"{folder}/SKILL.md")] * ("First call the" in request.text)
         if request.results < len(planned := [*loading, *steps]):
             chosen = planned[request.results]

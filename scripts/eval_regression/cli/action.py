@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from eval_regression.credentials import Mask
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.ci import TOOL, annotations
+from eval_regression.runners.kinds import AGENTS
 from eval_regression.sarif import Finding, Rule
 from eval_regression.selection.changed import base_of_event, edit_since, gate_base, refuse_orphans
 from eval_regression.selection.choices import starting_folder
@@ -54,9 +56,11 @@ def prepare() -> Exit:
     _set_outputs(targets=json.dumps(targets))
     if targets:
         scripted = options.command and options.judge_command and (options.draft_command or not options.draft)
-        needs_claude = not (options.claude or scripted)
+        agent = AGENTS[options.runner]() if options.runner in AGENTS else None
+        needs_claude = not (options.claude or scripted or agent)
         key = f"{TOOL}-{digest(target, _input('args'))}"
         _set_outputs(needs_claude=json.dumps(needs_claude), cache=workspace / FOLDER, cache_key=key)
+        _set_outputs(package=agent.package if agent and not shutil.which(agent.name) else "")
     return Exit.OK
 
 

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_target(parser)
     parser.add_argument("--judge", action="store_true", help="also test the judge on transcripts with known grades")
     add_flags(parser, "agent and judge", "model", "judge-model", "allow-tools", "sandbox", "no-sandbox")
-    add_flags(parser, "runner", "claude", "command", "judge-command")
+    add_flags(parser, "runner", "runner", "claude", "command", "judge-command")
     add_flags(parser, "output", "evals", "workspace", "json")
 
 

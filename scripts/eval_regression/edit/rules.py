@@ -107,7 +107,7 @@ def _file_rules(version: Version, path: str) -> Iterator[Rule]:
     if rules:
         whole = _cut(path, lines, rules[0].start, rules[-1].end, rules)
         # A skill without its whole body is no test of any one rule.
-        is_main = path == version.target or posixpath.basename(path) in (SKILL_FILE, *project.MEMORY_FILES)
+        is_main = path == version.target or posixpath.basename(path) in (SKILL_FILE, *project.INSTRUCTIONS)
         rules = list(whole.parts or rules) if is_main else [whole]
     # A `---` line that moved to the top would turn text into frontmatter, and the skill might not load.
     return _outermost(rules, lambda rule: _header(without_rule(version, rule), path) == _header(version, path))

@@ -56,10 +56,10 @@ class ChosenCrew:
 
     def check(self, cases: Sequence[Case]) -> None:
         """Fail before anything is written or paid for if an agent is needed and cannot work."""
-        if (agent := self._site.agent) and not agent.check(self._site.options) and self._in_dollars:
-            raise InputError(
-                f"{agent.title} gives no price for this model, so --max-cost-usd cannot hold; use --max-runs"
-            )
+        if agent := self._site.agent:
+            agent.check(self._site.options)
+            if self._in_dollars and (problem := agent.budget_problem(self._site.options.model)):
+                raise InputError(problem)
         judged = not self._site.options.judge_command and any(map(needs_judge, cases))
         if judged or self._kind.needs_login:
             self._site.require_judge()

@@ -12,7 +12,7 @@ from eval_regression.grading.transcript import Image
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import AGENTS, Site
 from tests.support.other_agents import DUMMY_KEY, in_home, obedient, step
-from tests.support.release import ASK_FIRST, CASES, FEW_RUNS, SKILL, SUITE, break_it, reword_it
+from tests.support.release import ASK_FIRST, CASES, FEW_RUNS, SKILL, SKILL_TEXT, SUITE, break_it, reword_it
 
 pytestmark = pytest.mark.agents
 PIXEL = base64.b64decode(
@@ -60,7 +60,7 @@ def test_a_harmless_edit_is_safe_and_the_same_agent_judges(release, cli, name, a
     api.answer = obedient(name)
 
     ran = cli("run", "release", "--runner", name)
-    assert (ran.code, "Safe to commit" in ran.out) == (0, True)
+    assert (ran.code, "Safe to commit" in ran.out) == (0, True), ran.out
     judged = [each for each in api.requests if "You grade one transcript" in each.text]
     assert judged
     assert not {"exec_command", "activate_skill", "read", "write_file", "write"} & set(judged[0].tools)
@@ -92,7 +92,7 @@ def test_a_trial_has_none_of_the_users_own_and_no_right_beyond_its_folder(releas
         {"tool": "web_fetch" if name == "gemini" else "webfetch", "input": {"url": api.url, "prompt": api.url}},
     )
 
-    result = score({"expected_output": "PRIVATE", "assertions": [used("Bash", input_match="touch")]}).json
+    result = score({"expected_output": "PRIVATE", "assertions": [used("Skill")]}).json
 
     assert passes(result) == [True]
     assert not (tmp_path / "escaped").exists()
@@ -127,8 +127,49 @@ def test_a_projects_instructions_are_tested_and_its_settings_grant_nothing(repo,
 
     ran = cli("run", "--runner", name)
 
-    assert (ran.code, "Safe to commit" in ran.out) == (0, True)
+    assert (ran.code, "Safe to commit" in ran.out) == (0, True), ran.out
     assert not (tmp_path / "escaped").exists()
+
+
+def test_a_plugins_skill_reads_a_file_that_it_shares(repo, cli, name, api):
+    repo.commit(
+        {
+            ".claude-plugin/plugin.json": {"name": "kit"},
+            SKILL: f"{SKILL_TEXT}\nFollow ../../shared/tags.md.\n",
+            "shared/tags.md": "Tags of a release start with the letter v.\n",
+            SUITE: CASES[1:],
+        }
+    )
+    repo.replace("shared/tags.md", "start with", "begin with")
+    api.answer = obedient(name, lambda folder: step(name, "Read", f"{folder}/../../shared/tags.md"))
+
+    ran = cli("run", "release", "--runner", name)
+
+    assert (ran.code, "Safe to commit" in ran.out) == (0, True), ran.out
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_init_drafts_with_the_agent_and_mutate_uses_its_cases(repo, cli, name, api):
+    repo.commit({SKILL: SKILL_TEXT})
+
+    def answer(request):
+        if rule := re.search(r'"id": "([^"]+)",[^}]*Ask before', request.text):
+            case = {"rule": rule[1], "prompt": "Ship it.", "assertions": [contains("Ask before")]}
+            return {"text": json.dumps({"cases": [case]})}
+        return obedient(name)(request)
+
+    api.answer = answer
+
+    assert cli("init", "release", "--runner", name).code == 0
+    assert "Ask before" in (repo.path / SUITE).read_text()
+    mutated = cli("mutate", "release", "--runner", name, *FEW_RUNS).out
+    assert "1 killed, 2 survived, 0 untested" in mutated
+
+
+def test_doctor_tries_the_agent(release, cli, name, api):
+    ran = cli("doctor", "release", "--runner", name, "--json")
+
+    assert (ran.code, [each["name"] for each in ran.json["checks"]]) == (0, ["git", name, "model", "target", "tools"])
 
 
 def test_the_judge_gets_the_pictures(name, api):
@@ -140,5 +181,5 @@ def test_the_judge_gets_the_pictures(name, api):
         "Look.", {"mail": "a @b.txt"}, {"type": "object"}, [Image("a.png", "output", "image/png", PIXEL)]
     )
 
-    assert (reply, usage.tokens) == (question, 120 * len(api.requests))
+    assert (reply, usage.tokens) == (question, 240 if name == "gemini" else 120)
     assert re.search(r"(base64,|^)iVBOR", api.requests[-1].text, re.MULTILINE)

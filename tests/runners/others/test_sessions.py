@@ -77,6 +77,15 @@ def test_a_trigger_case_ends_at_the_skill(name, model):
     assert set(done.seen.lines.get("SKILL.md", ())) == (set() if name == "codex" else NAME_AND_DESCRIPTION)
 
 
+def test_a_case_that_should_not_trigger_ends_after_a_look_around(name, model):
+    model.play(*(step(name, "Write", f"{number}.txt", "x") for number in range(8)), {"wait": 60})
+    unwanted = Assertion("1", "stays out", check=Triggered(expected=False, skill="release"))
+
+    done = trial(name, replace(TRIGGER, assertions=(unwanted,)), timeout=50)
+
+    assert (done.ending, unwanted.check.grade(done.transcript, {}).passed) == (Ending.FINISHED, True)
+
+
 def test_a_skill_that_does_not_load(name, model):
     broken = replace(VERSION, files={"SKILL.md": File(b"# Release\n\n- Ask before you push.\n")})
 

@@ -25,7 +25,7 @@ from eval_regression.runners.claude.loading import (
 from eval_regression.runners.claude.requests import request_log, seen_in
 from eval_regression.runners.claude.sandbox import REMEDY, case_shell, sandboxed, start_failure
 from eval_regression.runners.claude.stream import Stream
-from eval_regression.runners.claude.triggers import deciding_skill, must_not_load, stopping_hook
+from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load, stopping_hook
 from eval_regression.runners.claude.variables import hide_instructions
 from eval_regression.runners.folder import (
     STOP_AT_THE_DECISION,
@@ -49,7 +49,6 @@ from eval_regression.versions.version import Version
 _MAX_TURNS = 100
 _TURNS_TO_CHOOSE = 4
 """Enough to look around and then load a skill. What follows is the task, which a trigger case does not grade."""
-_UNUSED = "(no skill)"
 _OUR_HOOKS = {("PostToolUse", "Skill"), ("PreToolUse", live.ASK)}
 
 
@@ -94,7 +93,7 @@ class ClaudeRunner:
 
     def recall(self, version: Version, case: Case, trial: Trial) -> bool:
         self._timeouts.learn(version, case, trial)
-        stops = ("", deciding_skill(case), _UNUSED if must_not_load(case) else "")
+        stops = ("", deciding_skill(case), UNUSED if must_not_load(case) else "")
         cut_short = trial.stopped_at not in stops or self._timeouts.was_too_short(trial)
         is_of_a_release = trial.seen == Seen()
         return not cut_short and not (is_of_a_release and self._was_launched_otherwise(version, trial))
@@ -122,7 +121,7 @@ class ClaudeRunner:
             if broken := damage(version, stream):
                 raise Damaged(broken, stream, usage)
             stopped_at = _stopped_at(case, stream)
-            ending, problem = (Ending.FINISHED, "") if stopped_at == _UNUSED else ending_of(stream, finished, timeout)
+            ending, problem = (Ending.FINISHED, "") if stopped_at == UNUSED else ending_of(stream, finished, timeout)
             mocks.require_offered(stream, usage)
             transcript = mocks.add_calls(replace(stream.transcript(), turns=conversation.recorded), usage)
             transcript = folder.inspected(transcript, finished=ending is Ending.FINISHED)
@@ -198,7 +197,7 @@ class ClaudeRunner:
             *("--model", self._model(version), "--replay-user-messages"),
             *("--max-turns", str(_TURNS_TO_CHOOSE if must_not_load(case) else _MAX_TURNS)),
             *(["--include-hook-events"] if any(hooks_of(version)) else []),
-            *(["--append-system-prompt", brief] if (brief := _brief(case)) else []),
+            *(["--append-system-prompt", brief] if (brief := brief_for(case)) else []),
         ]
 
     def _model(self, version: Version) -> str:
@@ -213,11 +212,11 @@ def _stopping(skill: str) -> Extras:
 def _stopped_at(case: Case, stream: Stream) -> str:
     reason = stream.result.get("terminal_reason")
     if reason == "max_turns" and must_not_load(case):
-        return _UNUSED
+        return UNUSED
     return deciding_skill(case) if reason == "hook_stopped" else ""
 
 
-def _brief(case: Case) -> str:
+def brief_for(case: Case) -> str:
     inputs = ", ".join(fixture.path for fixture in case.fixtures[:50])
     parts = [f"The user's input files are in the working directory: {inputs}"] if inputs else []
     if case.depth is Depth.DECIDE and not case.tests_triggering:

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from eval_regression.suite.model import Case
 
+UNUSED = "(no skill)"
+"""Where a trial was stopped that had had its chance to load one."""
+
 
 def deciding_skill(case: "Case") -> str:
     """The skill whose loading settles every assertion of the case; empty if the rest of the trial matters too."""

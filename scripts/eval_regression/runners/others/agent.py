@@ -114,6 +114,8 @@ class Agent(ABC):
     """Claude Code's name for each of its tools."""
     login_variables: ClassVar[str]
     """A pattern for those of its variables that a trial gets. All others with its prefix are withheld."""
+    call_event: ClassVar[str]
+    """The type of the event in its output that ends a tool call."""
     has_sandbox: ClassVar[bool] = False
 
     @cached_property
@@ -169,10 +171,13 @@ class Agent(ABC):
         """Whether the model is told when to use each skill."""
         return True
 
-    def check(self, options: RunnerOptions) -> bool:
-        """Raise an InputError if trials cannot work, and return whether they have a price. This is free."""
+    def check(self, options: RunnerOptions) -> None:
+        """Raise an InputError if trials cannot work. This is free."""
         _ = self.identity
-        return False
+
+    def budget_problem(self, model: str | None) -> str:
+        """Why a budget in dollars cannot hold, with the remedy; empty if it can."""
+        return f"{self.title} gives no price for this model, so max-cost-usd cannot hold; use --max-runs instead"
 
     def turn(
         self, message: str, launch: Launch, timeout: float, watch: Listener | None = None
@@ -256,10 +261,11 @@ def user_folder(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default).absolute()
 
 
-def read_settings(path: Path, parse: Callable[[str], Any]) -> dict[str, Any]:
+def read_settings(path: Path, take: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
+    """What `take` makes of the text, which is empty if there is no such file."""
     try:
-        return dict(parse(path.read_text("utf-8-sig").strip())) if path.is_file() and path.stat().st_size else {}
-    except (ValueError, TypeError) as error:
+        return take(path.read_text("utf-8-sig").strip() if path.is_file() else "")
+    except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: {one_line(str(error), 200)}; mend it, since trials take its endpoint") from None
 
 

@@ -40,7 +40,7 @@ class Codex(Agent):
     instructions, reads = ".codex/AGENTS.md", ("AGENTS.md",)
     project_settings = (".codex",)
     login_variables = r"CODEX_(\w*(KEY|TOKEN)|CA_CERTIFICATE)"
-    has_sandbox = True
+    call_event, has_sandbox = "item.completed", True
     tools: Mapping[str, str] = {
         "exec_command": "Bash",
         "spawn_agent": "Agent",
@@ -54,11 +54,7 @@ class Codex(Agent):
 
     @cached_property
     def endpoint(self) -> Mapping[str, Any]:
-        import tomlkit
-
-        own = read_settings(self._folder / "config.toml", lambda text: tomlkit.parse(text).unwrap())
-        listing = {key: value for key, value in own.get("features", {}).items() if key == "omit_skill_descriptions"}
-        return {**{key: value for key, value in own.items() if _CARRIED.fullmatch(key)}, "features": listing}
+        return read_settings(self._folder / "config.toml", _carried)
 
     def logins(self) -> Mapping[str, Path]:
         return {f".codex/{name}": self._folder / name for name in ("auth.json", ".env")}
@@ -67,10 +63,10 @@ class Codex(Agent):
     def lists_descriptions(self) -> bool:
         return self.endpoint["features"].get("omit_skill_descriptions") is False
 
-    def check(self, options: RunnerOptions) -> bool:
+    def check(self, options: RunnerOptions) -> None:
         if "Bash" not in options.allow_tools:
             _ = self._installation
-        return super().check(options)
+        super().check(options)
 
     @cached_property
     def _installation(self) -> list[str]:
@@ -80,7 +76,7 @@ class Codex(Agent):
             launch = Launch(work, None)
             while True:
                 write(launch.home / ".codex/probe.config.toml", _toml(_confined(dict.fromkeys(readable, "read"))))
-                probe = self.run(["sandbox", "-p", "probe", "-P", "trial", "--", "git", "--version"], launch)
+                probe = self.run(["sandbox", "-p", "probe", "-P", "trial", "--", "true"], launch)
                 if readable or not (program := re.search(r"execvp (.+): No such file", probe.stderr)):
                     break
                 readable = [str(Path(program[1]).parents[1])]
@@ -226,3 +222,11 @@ def _toml(settings: Mapping[str, Any]) -> str:
     import tomlkit
 
     return tomlkit.dumps(settings)
+
+
+def _carried(text: str) -> dict[str, Any]:
+    import tomlkit
+
+    own = tomlkit.parse(text).unwrap()
+    listing = {key: value for key, value in own.get("features", {}).items() if key == "omit_skill_descriptions"}
+    return {**{key: value for key, value in own.items() if _CARRIED.fullmatch(key)}, "features": listing}

@@ -25,6 +25,7 @@ class Gemini(Agent):
     instructions, reads = ".gemini/GEMINI.md", ("GEMINI.md",)
     project_settings = (".gemini",)
     login_variables = r"GEMINI_(API_KEY\w*|MODEL|DEFAULT_AUTH_TYPE|CLI_CUSTOM_HEADERS|CLI_USE_COMPUTE_ADC|FORCE_\w+)"
+    call_event = "tool_result"
     tools: Mapping[str, str] = {
         "activate_skill": "Skill",
         "read_file": "Read",
@@ -44,16 +45,7 @@ class Gemini(Agent):
 
     @cached_property
     def endpoint(self) -> Mapping[str, Any]:
-        import json5
-
-        own = read_settings(self._folder / "settings.json", json5.loads)
-        model, names = own.get("model", {}), own.get("context", {}).get("fileName")
-        by_key = {"selectedType": "gemini-api-key"} if os.environ.get("GEMINI_API_KEY") else {}
-        return {
-            "auth": own.get("security", {}).get("auth", by_key),
-            "model": model if isinstance(model, str) else model.get("name"),
-            "context": {"fileName": ["GEMINI.md", *([names] if isinstance(names, str) else names or ())]},
-        }
+        return read_settings(self._folder / "settings.json", _carried)
 
     def logins(self) -> Mapping[str, Path]:
         return {f".gemini/{name}": self._folder / name for name in _LOGINS} | {".env": self._folder.with_name(".env")}
@@ -152,3 +144,16 @@ def log_entries(log: str) -> Iterator[Event]:
         with suppress(ValueError):
             if "event.name" in (attributes := json.loads(text).get("attributes", {})):
                 yield attributes
+
+
+def _carried(text: str) -> dict[str, Any]:
+    import json5
+
+    own = json5.loads(text or "{}")
+    model, names = own.get("model", {}), own.get("context", {}).get("fileName")
+    by_key = {"selectedType": "gemini-api-key"} if os.environ.get("GEMINI_API_KEY") else {}
+    return {
+        "auth": own.get("security", {}).get("auth", by_key),
+        "model": model if isinstance(model, str) else model.get("name"),
+        "context": {"fileName": ["GEMINI.md", *([names] if isinstance(names, str) else names or ())]},
+    }

@@ -24,10 +24,11 @@ from eval_regression.runners.others.agent import (
     write,
 )
 from eval_regression.runners.process import Finished
+from eval_regression.text import one_line
 from eval_regression.trial import ToolCall
 from eval_regression.versions.git import without_repository
 
-_CARRIED = ("model", "provider", "enabled_providers", "disabled_providers")
+_CARRIED = ("model", "enabled_providers", "disabled_providers")
 _OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD")
 _FIELDS = {"filePath": "file_path", "oldString": "old_string", "newString": "new_string"}
 _NOTHING_TO_INSTALL = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
@@ -40,6 +41,7 @@ class OpenCode(Agent):
     instructions, reads = ".config/opencode/AGENTS.md", ("AGENTS.md", "CLAUDE.md")
     project_settings = (".opencode", "opencode.json", "opencode.jsonc")
     login_variables = r"OPENCODE_(\w*(KEY|TOKEN)|AUTH_CONTENT|MODELS_PATH|GIT_BASH_PATH|DISABLE_DEFAULT_PLUGINS)"
+    call_event = "tool_use"
     tools: Mapping[str, str] = {
         **{name.lower(): name for name in ("Skill", "Read", "Write", "Edit", "Glob", "Grep", "Bash")},
         "apply_patch": "Edit",
@@ -53,15 +55,13 @@ class OpenCode(Agent):
         folder = user_folder("XDG_CONFIG_HOME", ".config") / "opencode"
         files = [folder / name for name in ("config.json", "opencode.json", "opencode.jsonc")]
         files += map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG")]))
-        layers = [read_settings(file, partial(_parse, file.parent)) for file in files]
+        layers = [read_settings(file, partial(_carried, file.parent)) for file in files]
         try:
-            layers.append(_parse(Path(), os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}"))
+            layers.append(_carried(Path(), os.environ.get("OPENCODE_CONFIG_CONTENT", "")))
         except ValueError as error:
             raise InputError(f"OPENCODE_CONFIG_CONTENT: {error}; mend it, or unset it") from None
-        merged = {key: layer[key] for layer in layers for key in _CARRIED if key in layer}
-        return merged | {
-            "provider": {name: each for layer in layers for name, each in layer.get("provider", {}).items()}
-        }
+        providers = {name: each for layer in layers for name, each in layer["provider"].items()}
+        return {key: value for layer in layers for key, value in layer.items()} | {"provider": providers}
 
     def logins(self) -> Mapping[str, Path]:
         """Its cache holds the list of models, the providers' packages and ripgrep."""
@@ -70,15 +70,28 @@ class OpenCode(Agent):
             ".cache/opencode": user_folder("XDG_CACHE_HOME", ".cache") / "opencode",
         }
 
-    def check(self, options: RunnerOptions) -> bool:
+    def check(self, options: RunnerOptions) -> None:
+        super().check(options)
+        self._details(options.model)
+
+    def budget_problem(self, model: str | None) -> str:
+        return "" if self._details(model).get("cost", {}).get("output") else super().budget_problem(model)
+
+    def _details(self, model: str | None) -> Event:
         """With no model named, it would pick a provider by itself, perhaps one that the user never chose."""
-        if not (model := options.model or self.endpoint.get("model")):
+        if not (model := model or self.endpoint.get("model")):
             raise InputError("OpenCode has no model set; pass --model PROVIDER/MODEL, as `opencode models` lists them")
-        with scratch() as work:
-            listing = self.run(["models", "--verbose"], Launch(work, None)).stdout
-        if not (found := re.search(rf"^{re.escape(model)}\r?\n(.*?^\}})", listing, re.MULTILINE | re.DOTALL)):
+        if not (found := re.search(rf"^{re.escape(model)}\r?\n(.*?^\}})", self._models, re.MULTILINE | re.DOTALL)):
             raise InputError(f"OpenCode has no model {model}; see `opencode models`, or {self.login_remedy}")
-        return bool(json.loads(found[1]).get("cost", {}).get("output"))
+        return dict(json.loads(found[1]))
+
+    @cached_property
+    def _models(self) -> str:
+        with scratch() as work:
+            finished = self.run(["models", "--verbose"], Launch(work, None))
+        if finished.code:
+            raise InputError(f"`opencode models` failed ({one_line(finished.stderr[-300:])}); check its config file")
+        return finished.stdout
 
     def configure(self, launch: Launch) -> Mapping[str, str]:
         folder = launch.home / ".config/opencode"
@@ -158,11 +171,12 @@ class OpenCode(Agent):
         return ToolCall(name, given, state.get("output") or state.get("error", ""), state["status"] != "completed")
 
 
-def _parse(folder: Path, text: str) -> dict[str, Any]:
+def _carried(folder: Path, text: str) -> dict[str, Any]:
     """A `{file:PATH}` must mean the same from a trial's home."""
     import json5
 
     def absolute(found: re.Match[str]) -> str:
         return f"{{file:{(folder / Path(found[1]).expanduser()).absolute().as_posix()}}}"
 
-    return dict(json5.loads(re.sub(r"\{file:([^}]+)\}", absolute, text)))
+    own = json5.loads(re.sub(r"\{file:([^}]+)\}", absolute, text or "{}"))
+    return {key: own[key] for key in _CARRIED if key in own} | {"provider": dict(own.get("provider", {}))}

@@ -1,15 +1,16 @@
 """One trial on one of the other agents."""
 
+import math
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from eval_regression.runners.base import Fault, PassingFault, Runner, RunnerOptions, Timeouts
-from eval_regression.runners.claude.runner import _brief as brief_for
+from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions, Timeouts
+from eval_regression.runners.claude.runner import brief_for
 from eval_regression.runners.claude.stream import Stream
-from eval_regression.runners.claude.triggers import deciding_skill
+from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load
 from eval_regression.runners.folder import Shell, TrialFolder, skill_to_use, trial_folder
 from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.others.agent import INSTALLED, Agent, Launch, Session, command_prefix
@@ -17,7 +18,7 @@ from eval_regression.runners.permissions import need_for_commands
 from eval_regression.runners.process import Reply
 from eval_regression.runners.seeing import Witness
 from eval_regression.runners.turns import Conversation, Person
-from eval_regression.suite.checks import bare_name
+from eval_regression.suite.checks import CallPattern, bare_name
 from eval_regression.suite.layout import AGENT, COMMAND, SKILL_FILE, ancestors
 from eval_regression.suite.model import Case
 from eval_regression.text import some
@@ -26,9 +27,29 @@ from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import skill_name, skills_of
 from eval_regression.versions.version import Version, write_files
 
+_CALLS_TO_CHOOSE = 8
 _LISTED = re.compile(r"<name>(.*?)</name>\s*<description>(.*?)</description>", re.DOTALL)
 _CLAUDES_OWN = ("model", "effort", "context", "agent", "hooks", "paths", "when_to_use", "disable-model-invocation")
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS|\$\{CLAUDE_\w+\}|(?<!\S)!`")
+
+
+class _Stopper:
+    """Ends a trigger case once the choice is made, so that the task itself is not paid for."""
+
+    def __init__(self, agent: Agent, version: Version, case: Case) -> None:
+        self._agent, self._skill = agent, deciding_skill(case)
+        self._installed = {bare_name(_own_name(version, folder)) for folder in skills_of(version)}
+        self._calls_left = _CALLS_TO_CHOOSE if must_not_load(case) else math.inf
+        self.at = ""
+
+    def __call__(self, line: str) -> Reply:
+        for event in Stream.parse(line).events:
+            self._calls_left -= event.get("type") == self._agent.call_event
+            if self._skill and bare_name(self._agent.skill_in(event)) in self._installed & {bare_name(self._skill)}:
+                self.at = self._skill
+            elif self._calls_left <= 0:
+                self.at = UNUSED
+        return Reply(stop=bool(self.at))
 
 
 class AgentRunner(Runner):
@@ -45,9 +66,16 @@ class AgentRunner(Runner):
             return "only `claude plugin eval` grades a case folder; use --runner claude"
         if own := [each.path for each in case.fixtures if agent.is_setting(each.path)]:
             return f"{agent.title} would take its input file {own[0]} for settings; move that into a subfolder"
-        if lacking := sorted(set(_checked_tools(case)) - set(agent.tools.values())):
-            return f"{agent.title} has no tool like {lacking[0]} to check; use --runner claude, or check the outcome"
+        for tool in (each.tool for each in _checked_calls(case) if not each.tool.startswith("mcp__")):
+            if tool not in agent.tools.values():
+                return f"{agent.title} has no tool like {tool} to check; use --runner claude, or check the outcome"
+            if tool in GRANTABLE and not self._offers(tool):
+                return f"it checks {tool}, which {agent.title} is not offered; allow it with --allow-tools {tool}"
         return self._person.obstacle if case.user else None
+
+    def _offers(self, tool: str) -> bool:
+        rules = self._options.allow_tools
+        return tool in rules or (tool == "Bash" and (self._agent.has_sandbox or any(map(command_prefix, rules))))
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
         model, person = version.model or self._options.model or "", self._person.identity if case.user else ()
@@ -55,15 +83,20 @@ class AgentRunner(Runner):
 
     def recall(self, version: Version, case: Case, trial: Trial) -> bool:
         self._timeouts.learn(version, case, trial)
-        return trial.stopped_at in ("", deciding_skill(case))
+        return trial.stopped_at in ("", deciding_skill(case), UNUSED if must_not_load(case) else "")
 
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
         if problem := _cannot_load(self._agent, version):
             raise Fault(problem)
+        model = version.model or self._options.model
+        if budget_usd is not None and (problem := self._agent.budget_problem(model)):
+            raise FatalFault(problem)
         places, conversation = _places(version), Conversation(case, self._person)
         with trial_folder(version, case, self._shell, self._options) as folder:
             mocks = MockServers(version, case, folder.work.with_name("mocks"))
-            model = version.model or self._options.model
+            for each in _checked_calls(case):
+                if each.tool.startswith("mcp__") and not any(map(each.names, mocks.tools)):
+                    raise Fault(f"{case.file}: case {case.id} checks {each.tool}; correct its name, or give it a mock")
             launch = Launch(folder.work, model, brief_for(case), self._options.allow_tools, mocks.commands)
             write_files(launch.home / INSTALLED, {place: version.files[key] for place, key in places.items()})
             trial, session = self._converse(version, conversation, launch)
@@ -72,34 +105,28 @@ class AgentRunner(Runner):
             if case.mocks and transcript.mock_calls is None and trial.ending is Ending.FINISHED:
                 raise PassingFault(f"{self._agent.title} did not start the mocks; check its policy on MCP", trial.usage)
             transcript = folder.inspected(transcript, finished=trial.ending is Ending.FINISHED)
-        refused = (call.name for call in calls if call.failed and not launch.allows(call.name))
-        denied = tuple(dict.fromkeys(name for name in refused if name in GRANTABLE and not self._agent.has_sandbox))
+        denied = tuple(
+            dict.fromkeys(each.name for each in calls if each.name in GRANTABLE and not self._offers(each.name))
+        )
         seen = _seen(version, folder, places, launch.home / INSTALLED, session)
         trial = replace(trial, transcript=transcript, denied=denied, grantable=denied, seen=seen)
         self._timeouts.learn(version, case, trial)
         return trial
 
     def _converse(self, version: Version, conversation: Conversation, launch: Launch) -> tuple[Trial, Session]:
-        agent, case, stop_at = self._agent, conversation.case, deciding_skill(conversation.case)
+        agent, case = self._agent, conversation.case
         skill, message = _opening(version, case)
         if skill is not None:
             file = launch.home / INSTALLED / "skills" / skill_name(version, skill) / SKILL_FILE
             message = agent.invoke(_own_name(version, skill), file, message)
-        stoppers = {bare_name(_own_name(version, each)) for each in skills_of(version)} & {bare_name(stop_at)}
-        stopped = False
-
-        def watch(line: str) -> Reply:
-            nonlocal stopped
-            stopped = any(bare_name(agent.skill_in(event)) in stoppers for event in Stream.parse(line).events)
-            return Reply(stop=stopped)
-
+        stopper = _Stopper(agent, version, case)
         said: list[str] = []
         timeout, seconds, trace = self._timeouts.of(case), 0.0, ""
         while True:
-            session, finished = agent.turn(message, launch, timeout - seconds, watch if stoppers else None)
+            session, finished = agent.turn(message, launch, timeout - seconds, stopper)
             seconds, said, trace = seconds + finished.seconds, said + session.said, trace + finished.stdout
             usage = session.usage(seconds)
-            ending, problem = (Ending.FINISHED, "") if stopped else agent.ending(session, finished, timeout, usage)
+            ending, problem = (Ending.FINISHED, "") if stopper.at else agent.ending(session, finished, timeout, usage)
             answer, made = "".join(session.said[-1:]), len(session.calls) - sum(t.calls for t in conversation.turns)
             if ending is Ending.FINISHED and skill is not None and not _has_loaded(session, _own_name(version, skill)):
                 ending, problem = Ending.CRASHED, self._why_not_loaded(version, skill, session, seconds)
@@ -109,11 +136,11 @@ class AgentRunner(Runner):
                 message, launch = following, replace(launch, resume=True)
                 continue
             break
-        if stopped and not _has_loaded(session, stop_at):  # its log ends before that call
-            session.calls.append(ToolCall("Skill", {"skill": stop_at}))
+        if stopper.at not in ("", UNUSED) and not _has_loaded(session, stopper.at):  # its log ends before that call
+            session.calls.append(ToolCall("Skill", {"skill": stopper.at}))
         transcript = Transcript(answer, trace=trace, remarks=tuple(said[:-1]), turns=conversation.recorded)
         trial = Trial(ending, transcript, usage, session.model, problem, judge_usage=conversation.usage)
-        return replace(trial, stopped_at=stop_at if stopped else ""), session
+        return replace(trial, stopped_at=stopper.at), session
 
     def _why_not_loaded(self, version: Version, skill: str, session: Session, seconds: float) -> str:
         """A skill that the agent did not list is the version's doing. One that the model passed over is not."""
@@ -172,7 +199,7 @@ def _witnessed(version: Version, folder: TrialFolder, staged: Path, session: Ses
     for text in session.given:
         witness.given(_LISTED.sub(r"- \1: \2 ", text))
     # A trigger case ends at the choice, and nothing grades what the model makes of the skill's text.
-    for call in () if deciding_skill(folder.case) else session.returned:
+    for call in () if deciding_skill(folder.case) or must_not_load(folder.case) else session.returned:
         if call.name != "Skill":
             witness.called(call)
         elif not call.failed:
@@ -190,10 +217,9 @@ def _as_mocked(call: ToolCall, mocked: Sequence[str]) -> ToolCall:
     return replace(call, name=next((name for name in mocked if letters(name) == letters(call.name)), call.name))
 
 
-def _checked_tools(case: Case) -> Iterator[str]:
-    for assertion in case.assertions:
-        patterns = (getattr(assertion.check, field, None) for field in ("call", "before", "after"))
-        yield from (each.tool for each in patterns if each and not each.tool.startswith("mcp__"))
+def _checked_calls(case: Case) -> Iterator[CallPattern]:
+    fields = ("call", "before", "after")
+    return filter(None, (getattr(each.check, field, None) for each in case.assertions for field in fields))
 
 
 def _cannot_load(agent: Agent, version: Version) -> str:

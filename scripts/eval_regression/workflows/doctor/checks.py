@@ -20,12 +20,13 @@ from eval_regression.runners.claude.loading import Loader, prompt_for
 from eval_regression.runners.claude.requests import RequestLog, request_log
 from eval_regression.runners.claude.sandbox import require_sandbox
 from eval_regression.runners.kinds import Site
+from eval_regression.runners.others.agent import Agent, Launch, scratch
 from eval_regression.selection.choices import Choices, starting_folder
 from eval_regression.selection.lookup import NoTarget
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.text import counted, one_line, some
-from eval_regression.trial import Ending, ToolCall, Transcript
+from eval_regression.trial import Ending, ToolCall, Transcript, Usage
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
 from eval_regression.workflows.afterwards.overrule import CorrectedGrade, corrected_grades
@@ -97,14 +98,20 @@ def examine(choices: Choices, with_judge: bool) -> Iterator[Check]:
         yield Check("target", unnamed, "none was named, so none was checked" if unnamed else str(error))
     options = setup.choices.runner if setup else choices.runner
     judged = with_judge or setup is None or any(map(needs_judge, setup.cases))
-    needs_claude = not options.command or (judged and not options.judge_command) or options.sandbox
-    steps = list(_claude(options)) if needs_claude else []
-    yield from steps
-    cli = ClaudeCli(options.claude) if steps and steps[0].ok else None
+    site = Site(options, Path(), Path())
+    steps = list(_other(site.agent, options)) if site.agent else []
+    on_claude, claude_judges = not (options.command or site.agent), not (options.judge_command or site.judging_agent)
+    claude = (
+        list(_claude(options))
+        if on_claude or (judged and claude_judges) or (options.sandbox and not site.agent)
+        else []
+    )
+    yield from (steps := steps + claude)
+    cli = ClaudeCli(options.claude) if claude and claude[0].ok else None
     if setup:
-        yield _check("target", lambda: _target(setup, None if options.command else cli))
+        yield _check("target", lambda: _target(setup, cli if on_claude else None))
         warning = tools_warning(setup)
-        yield Check("tools", not warning, warning or "no script that it runs would be denied")
+        yield Check("tools", not warning or bool(site.agent), warning or "no script that it runs would be denied")
     if cli:
         yield _sandbox(cli, options)
     if with_judge and (options.judge_command or all(step.ok for step in steps)):
@@ -119,6 +126,23 @@ def _claude(options: RunnerOptions) -> Iterator[Check]:
                 return
         works = any(_QUESTION in request.user_text for request in log.requests())
     yield Check("log", works, "it shows what the model is sent" if works else _NO_LOG)
+
+
+def _other(agent: Agent, options: RunnerOptions) -> Iterator[Check]:
+    def installed() -> str:
+        agent.check(options)
+        return f"{agent.title} {agent.version}, at {agent.path}"
+
+    def answers() -> str:
+        with scratch() as work:
+            session, finished = agent.turn(_QUESTION, Launch(work, options.model), _SECONDS)
+        if problem := agent.ending(session, finished, _SECONDS, Usage())[1]:
+            raise Fault(problem)
+        return f"{session.model} answered, and the log shows what it was sent"
+
+    yield (check := _check(agent.name, installed))
+    if check.ok:
+        yield _check("model", answers)
 
 
 def _check(name: str, look: Callable[[], str]) -> Check:

@@ -16,7 +16,7 @@ from eval_regression.reports.result_json import result_json
 from eval_regression.reports.save import save_metadata, save_reports
 from eval_regression.results.record import CaseRecord, Header, Run
 from eval_regression.results.result import Gate, Result
-from eval_regression.runners.kinds import CLAUDE, SUBAGENTS
+from eval_regression.runners.kinds import AGENTS, CLAUDE, SUBAGENTS
 from eval_regression.selection.setup import Setup, set_up_comparison
 from eval_regression.trend.from_results import record_comparison, with_full_hashes
 from eval_regression.verdict.evidence import Policy
@@ -114,9 +114,9 @@ def after_latest(job: Stages, *, own_policy: bool) -> Stages:
     setup = replace(setup, choices=replace(setup.choices, intent=setup.choices.intent or header.intent))
     job = replace(job, setup=setup, policy=job.policy if own_policy else header.policy)
     runner = setup.choices.runner
-    if runner.runner or runner.command or header.runner not in (CLAUDE, SUBAGENTS):
+    if runner.runner or runner.command or header.runner not in (CLAUDE, SUBAGENTS, *AGENTS):
         return job
-    if setup.choices.in_steps:
+    if setup.choices.in_steps or header.runner in AGENTS:
         choices = replace(setup.choices, runner=replace(runner, runner=header.runner))
         return replace(job, setup=replace(setup, choices=choices))
     if header.runner == SUBAGENTS and job.policy == header.policy and runner.model in (None, header.new.model):
