@@ -162,6 +162,9 @@ def test_files_are_staged_as_a_checkout_would_write_them(repo, shown):
 
     assert shown("cat CLAUDE.md *.txt; git status --short") == ["new\na\nedited\n", "old\na\nedited\n"]
     assert shown("cat $EVAL_SKILL_DIR/SKILL.md", target="ship") == ["new\n", "old\n"]
+    with_the_filter = set_up_comparison(Choices("ship")).sides[0]
+    repo.git("config", "--remove-section", "filter.code")
+    assert set_up_comparison(Choices("ship")).sides[0] == with_the_filter  # histories store this hash
 
 
 def test_a_sparse_blobless_clone_gives_the_files_that_it_has(project, shown, tmp_path, monkeypatch):

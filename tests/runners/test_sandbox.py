@@ -242,3 +242,15 @@ def test_toolchains_in_the_home_folder_work_through_their_links(project, claude,
     (project.path / ".venv/bin/python").symlink_to(home / ".python/default/bin/my-python")
 
     assert one_trial(claude, cli, bash("my-node; .venv/bin/python")) == ["nodepython"]
+
+
+@needs_bubblewrap
+def test_a_dependency_in_the_home_folder_can_be_listed_but_a_login_cannot(project, claude, cli):
+    home = Path.home()
+    project.write({home / "browsers/a": "installed", home / ".ssh/key": "LEAK", home / "notes": "LEAK"})
+    project.write({".claude/eval-regression.yaml": "dependencies: [~/browsers, ~/.ssh, ~/]"})
+    read = {"tool": "Read", "input": {"file_path": str(home / ".ssh/key")}}
+
+    shown, denied = one_trial(claude, cli, bash("cat ~/browsers/a ~/.ssh/key ~/notes"), read)
+
+    assert "installed" in shown and "LEAK" not in shown + denied

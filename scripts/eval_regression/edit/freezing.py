@@ -60,6 +60,7 @@ def content_hash(tree: Tree, root: str) -> str:
     Histories store it, so it keeps the first release's choice of files. A hash of those that it names outside its
     folder follows after a `+`.
     """
+    tree = tree.as_stored if isinstance(tree, GitTree) else tree
     if root == PROJECT:
         return snapshot(tree, root, "").digest
     own = [root] if tree.is_file(root) else _first_choice(tree, root)

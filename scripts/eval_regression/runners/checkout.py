@@ -40,7 +40,7 @@ _PLAIN_GIT = {
 
 
 def with_code(
-    old: Version, new: Version, commit: str, before: GitTree, now: GitTree, suites: Collection[str]
+    old: Version, new: Version, before: GitTree, now: GitTree, suites: Collection[str]
 ) -> tuple[Version, Version]:
     """Both get the working tree's code. A file that either reaches belongs to both, as each of the trees has it."""
     own = {version.repository_path(path) for version in (old, new) for path in version.files}
@@ -111,9 +111,8 @@ def _listed(now: GitTree) -> tuple[list[str], tuple[str, ...]]:
 def make_copy(checkout: Checkout, files: Mapping[str, File], folder: Path) -> None:
     """The files are part of its one commit, so that `git status` gives no version away."""
     real, users = Path(checkout.repository), without_repository(os.environ)
-    objects, hashing = _git(real, "rev-parse", "--git-path", "objects", "--show-object-format", env=users).rsplit(
-        "\n", 1
-    )
+    about = _git(real, "rev-parse", "--git-path", "objects", "--show-object-format", env=users)
+    objects, hashing = about.rsplit("\n", 1)
     borrowing = _plain(GIT_ALTERNATE_OBJECT_DIRECTORIES=json.dumps(str(real / objects), ensure_ascii=False))
     git = partial(_git, folder, env=borrowing)
     folder.mkdir(parents=True)

@@ -45,8 +45,12 @@ class Loan:
     """Those outside the repository, which only need to be readable."""
 
     @property
+    def linked(self) -> list[Path]:
+        return [(self.root / folder).resolve() for folder in self.folders]
+
+    @property
     def paths(self) -> list[Path]:
-        return [path.resolve() for path in (*(self.root / folder for folder in self.folders), *self.elsewhere)]
+        return [*self.linked, *(path.resolve() for path in self.elsewhere)]
 
     def contents(self) -> Iterator[str]:
         """The names of the installed packages and programs."""

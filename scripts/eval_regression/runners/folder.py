@@ -26,8 +26,9 @@ from eval_regression.suite.model import Case
 from eval_regression.suite.patterns import matches_glob
 from eval_regression.tree import DiskTree, File, NoFiles, Tree
 from eval_regression.trial import CommandOutcome, Transcript
+from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
-from eval_regression.versions.manifests import skill_setting, skill_text
+from eval_regression.versions.manifests import skill_text
 from eval_regression.versions.version import Checkout, Version, write_files
 
 Source = Callable[[], AbstractContextManager[Tree]]
@@ -254,7 +255,7 @@ def entry_name(version: Version, form: str) -> str | None:
         return None
     stem = version.target.removesuffix(".md")
     if form == AGENT:
-        return skill_setting(version.files[version.target].content, "name") or posixpath.basename(stem)
+        return read_frontmatter(version.files[version.target].content).value("name") or posixpath.basename(stem)
     return (
         stem.removeprefix("commands/").replace("/", ":") if stem.startswith("commands/") else posixpath.basename(stem)
     )

@@ -153,10 +153,10 @@ def set_up_one_version(choices: Choices) -> Setup:
 
 
 def _in_the_repository(setup: Setup, edit: RepositoryEdit) -> Setup:
-    """The project, its agents and its commands work on the base commit's code."""
+    """The project, its agents and its commands work on the working tree's code."""
     if setup.target.root != PROJECT:
         return setup
-    old, new = with_code(setup.old, setup.new, edit.base, edit.before, edit.now, setup.suites)
+    old, new = with_code(setup.old, setup.new, edit.before, edit.now, setup.suites)
     return replace(setup, old=old, new=new, changed_files=Edit(old, new).changed_files)
 
 

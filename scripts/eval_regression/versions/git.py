@@ -292,6 +292,15 @@ class GitTree(ListedTree):
     def filtered(self) -> set[str]:
         return self.repository.filtered(self.paths)
 
+    @cached_property
+    def as_stored(self) -> "GitTree":
+        """With no filter undone, so that its content is the same whether or not a machine has the filter."""
+        if not self.filtered:
+            return self
+        stored = GitTree(self.repository, self.entries, self._source, self.unseen)
+        stored.filtered = set()
+        return stored
+
     def mentioning(self, words: Iterable[str]) -> list[str]:
         """The files that hold any of the words, in any case."""
         patterns = (part for word in words for part in ("-e", word))

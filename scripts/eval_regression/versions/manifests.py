@@ -14,10 +14,6 @@ from eval_regression.versions.version import Version
 _DESCRIPTIVE = {"$schema", "version", "description", "author", "homepage", "repository", "license", "keywords"}
 
 
-def skill_setting(content: bytes, key: str) -> str:
-    return read_frontmatter(content).value(key)
-
-
 def plugin_settings(content: bytes) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         if isinstance(settings := json.loads(content), dict):

@@ -157,11 +157,11 @@ class ClaudeRunner:
         timeout: float,
         extras: Extras,
     ) -> tuple[Stream, Finished]:
-        case, options, lent = conversation.case, self._options, folder.loan.paths
+        case, options, loan = conversation.case, self._options, folder.loan
         session = LiveSession(conversation) if case.is_conversation else None
-        sandbox = sandboxed(folder.work.parent, self._hidden, lent)
+        sandbox = sandboxed(folder.work.parent, self._hidden, loan.paths)
         with sandbox if options.sandbox else nullcontext(Extras()) as confinement:
-            extras |= confinement | Extras(permission_settings(options, lent)) | _stopping(deciding_skill(case))
+            extras |= confinement | Extras(permission_settings(options, loan.linked)) | _stopping(deciding_skill(case))
             extras |= Extras(variables=folder.variables(self._cli.environment()))
             staged = None if folder.staged == folder.work else folder.staged  # a project's bin/ is no plugin's
             extras |= Extras() if staged else project_settings(folder.work)
