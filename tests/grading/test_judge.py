@@ -33,6 +33,16 @@ def test_sonnet_sees_the_fixtures_and_counts_a_plan_only_where_a_plan_was_asked_
     assert '("Does not ...", "Never ...") needs no evidence' in rules
 
 
+def test_a_grade_is_reused_only_at_the_same_effort(claude, cli, monkeypatch):
+    claude.rules.append(JUDGE)
+
+    for effort in ("low", "low", "medium"):
+        monkeypatch.setenv("CLAUDE_CODE_EFFORT_LEVEL", effort)
+        assert cli("score", "release", "--command", "echo Ask before").code == 0
+
+    assert [each["body"]["output_config"]["effort"] for each in claude.requests] == ["low", "medium"]
+
+
 def test_a_grader_subagent_sees_the_fixtures(cli):
     jobs = []
 

@@ -77,12 +77,12 @@ def test_scripts_and_hooks_are_seen_when_they_ran(claude):
         return {"matcher": matcher, "hooks": [{"type": "command", "command": f'sh "${{CLAUDE_PLUGIN_ROOT}}"/{name}'}]}
 
     hooks = json.dumps({"hooks": {"PreToolUse": [hook("bash.sh", "Bash"), hook("edit.sh", "Edit")]}})
-    scripts = dict.fromkeys(["bash.sh", "edit.sh", "skills/ship/run.sh", "skills/ship/shown.sh"], "true")
+    own = [f"skills/ship/{name}.sh" for name in ("run", "shown", "skipped")]
+    scripts = dict.fromkeys(["bash.sh", "edit.sh", *own], "true")
+    commands = ["true && sh BASE/run.sh && cat BASE/shown.sh", "false && sh BASE/skipped.sh"]
     version = kit(**{"hooks/hooks.json": hooks}, **scripts)
 
-    seen = trial_of(
-        claude, version, [("Bash", {"command": "sh BASE/run.sh; cat BASE/shown.sh"})], allow_tools=("Bash",)
-    ).seen
+    seen = trial_of(claude, version, [("Bash", {"command": each}) for each in commands], allow_tools=("Bash",)).seen
 
     assert seen.ran == ("bash.sh", "skills/ship/run.sh")
     assert seen.hooks == (next(hooks_of(version)).name,)

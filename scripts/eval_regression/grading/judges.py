@@ -20,7 +20,7 @@ class ModelJudge:
     def __init__(self, site: Site) -> None:
         self._call = structured_call(site, "the judge", max(JUDGE_TIMEOUT, site.options.timeout or 0))
         self.name = self._call.model
-        self.identity = (self._call.identity[0], self.name, *INSTRUCTIONS.values())
+        self.identity = (self._call.identity[0], self.name, *INSTRUCTIONS.values(), *site.judge_tuning)
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
         reply, usage = self._call.ask(

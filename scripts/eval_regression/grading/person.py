@@ -39,7 +39,7 @@ class PlayedPerson:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        return () if self.obstacle else (self._call.model, _RULES)
+        return () if self.obstacle else (self._call.model, _RULES, *self._site.judge_tuning)
 
     def reply(self, description: str, turns: Sequence[Turn]) -> tuple[str | None, Usage]:
         said = [{"you": turn.message, "agent": turn.answer} for turn in turns]

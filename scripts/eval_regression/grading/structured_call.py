@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from eval_regression.files import json_text
 from eval_regression.grading.judge import UnusableReply
@@ -24,28 +24,18 @@ _NO_CACHE = Extras(variables={"DISABLE_PROMPT_CACHING": "1"})
 _WRONG_FORM = "gave no answer in the form asked for; try another --judge-model"
 
 
-class StructuredCall(Protocol):
-    @property
-    def identity(self) -> tuple[str, str]:
-        """The agent, and the model as the user named it."""
-
-    @property
-    def model(self) -> str:
-        """The model that this name stands for today."""
-
-    def ask(
-        self, rules: str, material: Mapping[str, Any], schema: Mapping[str, Any], images: Sequence[Image] = ()
-    ) -> tuple[Any, Usage]:
-        """A reply that fits the JSON `schema`, and its cost; or a Fault."""
+_Json = Mapping[str, Any]
 
 
-def structured_call(site: Site, role: str, timeout: float) -> StructuredCall:
-    """The judge's model. `role` is what messages call it, such as "the drafter"."""
-    return (
-        AgentCall(site.judging_agent, site.options, role, timeout)
-        if site.judging_agent
-        else ClaudeCall(site, role, timeout)
-    )
+def structured_call(site: Site, role: str, timeout: float) -> "ClaudeCall | AgentCall":
+    """The judge's model. `role` is what messages call it, such as "the drafter".
+
+    Its `identity` is the agent and the model as the user named it, and `model` is what that name stands for today.
+    `ask` returns a reply that fits a JSON schema, with its cost, or raises a Fault.
+    """
+    if site.judging_agent:
+        return AgentCall(site.judging_agent, site.options, role, timeout)
+    return ClaudeCall(site, role, timeout)
 
 
 @dataclass(frozen=True)
@@ -62,9 +52,7 @@ class ClaudeCall:
     def model(self) -> str:
         return self.site.cli.resolve_model(self.identity[1])
 
-    def ask(
-        self, rules: str, material: Mapping[str, Any], schema: Mapping[str, Any], images: Sequence[Image] = ()
-    ) -> tuple[Any, Usage]:
+    def ask(self, rules: str, material: _Json, schema: _Json, images: Sequence[Image] = ()) -> tuple[Any, Usage]:
         arguments = [
             *("--json-schema", json.dumps(schema), "--system-prompt-file", _RULES_FILE),
             *("--tools", "", "--disable-slash-commands", "--model", self.model),
@@ -101,9 +89,7 @@ class AgentCall:
     def model(self) -> str:
         return self.identity[1] or f"the default model of {self.agent.title} {self.agent.version}"
 
-    def ask(
-        self, rules: str, material: Mapping[str, Any], schema: Mapping[str, Any], images: Sequence[Image] = ()
-    ) -> tuple[Any, Usage]:
+    def ask(self, rules: str, material: _Json, schema: _Json, images: Sequence[Image] = ()) -> tuple[Any, Usage]:
         from jsonschema import ValidationError, validate
 
         brief = f"{rules}\n\nReply with nothing but one JSON object of this schema:\n{_inert(schema)}"
@@ -118,9 +104,8 @@ class AgentCall:
         if problem := self.agent.ending(session, finished, self.timeout, usage)[1]:
             raise PassingFault(f"{self.role} failed: {problem}", usage)
         try:
-            validate(
-                reply := json.loads(answer[answer.find("{") : answer.rfind("}") + 1]), json.loads(json.dumps(schema))
-            )
+            reply = json.loads(answer[answer.find("{") : answer.rfind("}") + 1])
+            validate(reply, json.loads(json.dumps(schema)))
         except (ValueError, ValidationError):
             raise UnusableReply(f"{self.role} {_WRONG_FORM}", usage) from None
         return reply, usage

@@ -22,8 +22,8 @@ from eval_regression.versions.version import Version
 
 _NUMBERED = re.compile(r" *(\d{1,9})(?:[\t:-](.*))?")
 _ESCAPED = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)+"')
-_HAS_RUN = re.compile(r"Exit code (?!12[67]\b)")
-"""A command that was refused has no exit code, and one that could not be started has one of these two."""
+_HAS_RUN = re.compile(r"Exit code (?!(12[467]|137|143)\b)(?!.*(syntax error|parse error|unexpected EOF))", re.DOTALL)
+"""A command that was refused has no exit code. These are of one that could not be started, or was cut short."""
 _ECHOING = ("Agent", "Task", "AskUserQuestion", "Edit", "Write", "NotebookEdit", "Skill")
 """Their results hold only what a model or the user wrote."""
 
@@ -102,14 +102,15 @@ class Witness:
             for key in filter(None, [self._key(str(call.input["file_path"]))]):
                 self._add(key, range(1, len(self._file(key).lines) + 1))
 
-    def called(self, call: ToolCall) -> None:
+    def called(self, call: ToolCall, *, fails_with_its_command: bool = False) -> None:
         """A tool call under Claude Code's names, with the result that the model got."""
         if call.name in _ECHOING:
             self._others.append(plain(str(call.input.get("prompt", ""))))
         elif call.name == "Read":
             self._read(call)
         elif not call.failed or _HAS_RUN.match(call.result):
-            named = self.ran(str(call.input.get("command"))) if call.name == "Bash" else []
+            succeeded = fails_with_its_command and not call.failed
+            named = self.ran(str(call.input.get("command")), succeeded) if call.name == "Bash" else []
             named += filter(None, [self._key(str(call.input.get("path")))])
             typed = plain("\n".join(map(str, call.input.values())))
             for text in _with_unescaped(call.result):
@@ -117,12 +118,12 @@ class Witness:
                 self._quoted(text, named, TELLING, typed)
             self._search_hits(call.result)
 
-    def ran(self, command: str) -> list[str]:
+    def ran(self, command: str, succeeded: bool = False) -> list[str]:
         """A shell command ran. Returns the version's files that it names."""
         command = re.sub(r"\$\{?(CLAUDE_PLUGIN_ROOT|CLAUDE_PROJECT_DIR)\b\}?", self._variable, command)
         opened = [
             (key, is_run)
-            for path, is_run in opened_by(command, self._work)
+            for path, is_run in opened_by(command, self._work, succeeded)
             if (key := self._key(path if "/" in path else f"{self._staged}/bin/{path}"))
         ]
         self._ran |= {key for key, is_run in opened if is_run}
@@ -211,7 +212,7 @@ class Witness:
                 command = (found[1] or found[2] or "").replace(
                     "${CLAUDE_SKILL_DIR}", posixpath.dirname(self._paths[key])
                 )
-                self._quoted(text, [each for each in self.ran(command) if each != key], TELLING)
+                self._quoted(text, [each for each in self.ran(command, succeeded=True) if each != key], TELLING)
 
     def _find_descriptions(self) -> None:
         """Agents list what they can load as `name: description`, on one line."""

@@ -59,7 +59,7 @@ def seen_in(
     if not logged:
         calls = stream.calls_by_id()
     for call in calls.values():
-        witness.called(call)
+        witness.called(call, fails_with_its_command=True)
         if "<system-reminder>" in call.result:
             _give_sections(witness, call.result)
         if not (logged or call.failed):
