@@ -69,7 +69,7 @@ class Site:
 def _agent_runner(site: Site) -> Runner:
     assert site.agent
     shell = case_shell(site.options, lambda: site.cli, site.hidden)
-    return AgentRunner(site.agent, site.options, shell, site.make_person(site))
+    return AgentRunner(site.agent, site.options, shell, site.make_person(site), site.hidden)
 
 
 def _command_runner(site: Site) -> Runner:

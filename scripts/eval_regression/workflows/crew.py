@@ -110,7 +110,7 @@ def make_crew(setup: Setup, runner: str | None = None, jobs: Path | None = None)
         raise InputError("--runner command needs a program to run; add --command")
     if name in AGENTS and options.command:
         raise InputError(f"--runner {name} and --command each name the agent; drop one")
-    hidden = answer_keys(setup) if options.sandbox else ()
+    hidden = answer_keys(setup) if options.sandbox or name in AGENTS else ()
     site = Site(options, Path(setup.top), jobs or Path(setup.workspace), hidden, PlayedPerson)
     in_dollars = setup.choices.budget.max_cost_usd is not None
     return ChosenCrew(COMMAND if options.command and name == CLAUDE else name, site, in_dollars)

@@ -112,20 +112,14 @@ def sandboxed(
     # Otherwise all sessions share one writable temporary folder. It holds sockets, whose paths must be short.
     short = None if os.name == "nt" else "/tmp"
     with tempfile.TemporaryDirectory(dir=short, ignore_cleanup_errors=True) as scratch, private_folder() as private:
-        secret = [path.resolve() for path in (private, *_logins())]
-        keys = [path.resolve() for path in hidden]
-        # The temporary folder holds the other trials, and so the other version.
-        personal = [path.resolve() for path in (Path.home(), Path(tempfile.gettempdir())) if path != path.parent]
-        tools = (path for path in _toolchains(personal, lent) if not _is_below(path, keys))
-        denied = [*personal, *keys, *secret]
-        shown = (path for path in (*lent, *tools) if not _is_below(path, secret) and path not in denied)
+        denied, shown = denied_and_shown(hidden, lent, [private])
         sandbox = {
             "enabled": True,
             "failIfUnavailable": True,  # the default is to warn, and then to run commands unconfined
             "allowUnsandboxedCommands": False,
             "filesystem": {
                 "denyRead": list(map(str, denied)),
-                "allowRead": [str(trial.resolve()), str(Path(scratch).resolve()), *sorted(set(map(str, shown)))],
+                "allowRead": [str(trial.resolve()), str(Path(scratch).resolve()), *map(str, shown)],
                 "allowWrite": [str(path) for path in writable],
             },
             "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in credential_names()]},
@@ -136,6 +130,20 @@ def sandboxed(
         (git / "config").write_text(_GIT_SETTINGS.format(ignore=(git / "ignore").as_posix()))
         variables = {"TMPDIR": scratch, "CLAUDE_CODE_TMPDIR": scratch, "GIT_CONFIG_GLOBAL": str(git / "config")}
         yield Extras({"sandbox": sandbox}, variables | _OFFLINE)
+
+
+def denied_and_shown(
+    hidden: Sequence[Path], lent: Sequence[Path], private: Sequence[Path] = ()
+) -> tuple[list[Path], list[Path]]:
+    """What a trial's commands must not read, and the programs and dependencies that they need in spite of that."""
+    secret = [path.resolve() for path in (*private, *_logins())]
+    keys = [path.resolve() for path in hidden]
+    # The temporary folder holds the other trials, and so the other version.
+    personal = [path.resolve() for path in (Path.home(), Path(tempfile.gettempdir())) if path != path.parent]
+    tools = (path for path in _toolchains(personal, lent) if not _is_below(path, keys))
+    denied = [*personal, *keys, *secret]
+    shown = (path for path in (*lent, *tools) if not _is_below(path, secret) and path not in denied)
+    return denied, sorted(set(shown))
 
 
 def _toolchains(personal: Sequence[Path], lent: Sequence[Path]) -> Iterator[Path]:

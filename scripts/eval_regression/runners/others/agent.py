@@ -54,6 +54,11 @@ class Launch:
     """The `command` and `args` of each mock."""
     images: Sequence[Path] = ()
     resume: bool = False
+    hidden: Sequence[Path] = ()
+    """The places that hold the evals or another version."""
+    lent: Sequence[Path] = ()
+    """A project's dependencies."""
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def home(self) -> Path:
@@ -202,7 +207,7 @@ class Agent(ABC):
         withheld = re.compile(rf"(?!(?:{self.login_variables})$)({self.name.upper()}_|XDG_\w+_HOME|PWD$)")
         environment = {name: value for name, value in os.environ.items() if not withheld.match(name)}
         environment |= dict.fromkeys(("HOME", "USERPROFILE"), str(home))
-        environment |= {"TMPDIR": str(temporary), **self.configure(launch)}
+        environment |= {**launch.variables, "TMPDIR": str(temporary), **self.configure(launch)}
         command = [self.path, *arguments]
         return run_process(
             command, cwd=launch.work, env=environment, stdin=message, timeout=timeout, listener=watch, talks=False

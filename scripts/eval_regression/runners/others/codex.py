@@ -1,6 +1,7 @@
 """Codex. It reads and searches with a shell, so its own sandbox is what confines it."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any
 from eval_regression.credentials import credential_names
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
+from eval_regression.runners.claude.sandbox import denied_and_shown
 from eval_regression.runners.claude.stream import Event, Stream
 from eval_regression.runners.others.agent import (
     INSTALLED,
@@ -86,10 +88,7 @@ class Codex(Agent):
         return readable
 
     def configure(self, launch: Launch) -> Mapping[str, str]:
-        paths = {}
-        if launch.rules is not None and not launch.allows("Bash"):
-            readable = dict.fromkeys([*self._installation, str(launch.home / INSTALLED)], "read")
-            paths = {**readable, str(launch.work): "write", str(launch.work.with_name("tmp")): "write"}
+        paths = {} if launch.rules is None or launch.allows("Bash") else self._access(launch)
         providers = self.endpoint.get("model_providers", {})
         keys = [each["env_key"] for each in providers.values() if "env_key" in each]
         settings = {
@@ -98,6 +97,7 @@ class Codex(Agent):
             "model_providers": {
                 name: _ONE_RETRY | each if "base_url" in each else each for name, each in providers.items()
             },
+            "allow_login_shell": False,  # it would reset PATH
             "approval_policy": "never",
             "check_for_update_on_startup": False,
             "analytics": {"enabled": False},
@@ -115,6 +115,18 @@ class Codex(Agent):
         }
         write(launch.home / ".codex/config.toml", _toml(settings))
         return {"CODEX_HOME": str(launch.home / ".codex"), "CODEX_ROLLOUT_TRACE_ROOT": str(launch.log)}
+
+    def _access(self, launch: Launch) -> dict[str, str]:
+        """What a command gets in Claude Code's sandbox, as a list of what is allowed. The deepest rule holds."""
+        denied, shown = denied_and_shown(launch.hidden, launch.lent)
+        system = [path.resolve() for path in map(Path, ("/usr", "/opt", *os.get_exec_path())) if path.is_absolute()]
+        system = [path for path in system if path != path.parent and not any(map(path.is_relative_to, denied))]
+        access = {
+            "read": [*system, *shown, *map(Path, self._installation), launch.home / INSTALLED],
+            "deny": [path for path in denied if any(map(path.is_relative_to, system))],
+            "write": [launch.work, launch.work.with_name("tmp")],
+        }
+        return {str(path): right for right, paths in access.items() for path in paths if path.exists()}
 
     def arguments(self, launch: Launch) -> list[str]:
         images = [f"--image={image}" for image in launch.images]

@@ -127,7 +127,7 @@ class OpenCode(Agent):
             "bash": {"*": "deny", **{f"{prefix} *": "allow" for prefix in launch.commands}},
             "external_directory": {
                 "*": "allow" if launch.allows("Bash") else "deny",
-                str(launch.home / INSTALLED / "*"): "allow",
+                **{str(path / "*"): "allow" for path in (launch.home / INSTALLED, *launch.lent)},
             },
             **dict.fromkeys(("read", "glob", "grep", "skill", "task", "todowrite", *mocks), "allow"),
             **{tool: "allow" for tool in granted if tool in ("bash", "webfetch", "websearch")},

@@ -1,6 +1,7 @@
 """One trial on one of the other agents."""
 
 import math
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -53,11 +54,14 @@ class _Stopper:
 
 
 class AgentRunner(Runner):
-    def __init__(self, agent: Agent, options: RunnerOptions, shell: Shell, person: Person) -> None:
+    def __init__(
+        self, agent: Agent, options: RunnerOptions, shell: Shell, person: Person, hidden: Sequence[Path]
+    ) -> None:
         self._agent = agent
         self._options = options
         self._shell = shell
         self._person = person
+        self._hidden = hidden
         self._timeouts = Timeouts(options.timeout)
 
     def obstacle(self, case: Case) -> str | None:
@@ -98,6 +102,9 @@ class AgentRunner(Runner):
                 if each.tool.startswith("mcp__") and not any(map(each.names, mocks.tools)):
                     raise Fault(f"{case.file}: case {case.id} checks {each.tool}; correct its name, or give it a mock")
             launch = Launch(folder.work, model, brief_for(case), self._options.allow_tools, mocks.commands)
+            launch = replace(
+                launch, hidden=self._hidden, lent=folder.loan.paths, variables=folder.variables(os.environ)
+            )
             write_files(launch.home / INSTALLED, {place: version.files[key] for place, key in places.items()})
             trial, session = self._converse(version, conversation, launch)
             calls = tuple(_as_mocked(call, mocks.tools) for call in session.calls)
