@@ -12,6 +12,8 @@ from functools import cache
 
 _MASKED = "[masked]"
 _SHORTEST = 12
+_RARITY = "wk.-AKSJ:_"
+"""Some characters of those starts, from the commoner in ordinary text to the rarer."""
 _PLACEHOLDER = re.compile(r"(?i:your|xxxx|pass(word)?$)|\W+$|[A-Z]+(_[A-Z]+)+$")
 _RANDOM = r"(?=[\w-]{0,64}[0-9A-Z])[\w-]"
 _VENDORS = {
@@ -72,23 +74,29 @@ def without_credentials(text: str) -> str:
 def _places(text: str) -> Iterator[tuple[int, int]]:
     plain = text.encode("ascii", "replace").decode()  # as long as the text, in lower case too
     for searched, shapes in zip((plain, plain.lower()), _shapes(), strict=True):
-        for start, pattern in shapes:
-            for match in re.finditer(pattern, searched) if start in searched else ():
-                first, last = match.span(match.lastindex or 0)
-                if not _PLACEHOLDER.match(text[first:last]):
-                    yield first, last
+        for sign in filter(searched.__contains__, shapes):
+            for start, pattern in shapes[sign]:
+                for match in re.finditer(pattern, searched) if start in searched else ():
+                    first, last = match.span(match.lastindex or 0)
+                    if not _PLACEHOLDER.match(text[first:last]):
+                        yield first, last
 
 
 @cache
-def _shapes() -> list[list[tuple[str, str]]]:
-    """The fixed start of each pattern, which is quick to look for, and the pattern, which is compiled on demand."""
+def _shapes() -> list[dict[str, list[tuple[str, str]]]]:
+    """The fixed start of each pattern, which is quick to look for, and the pattern, which is compiled on demand.
+
+    They are grouped by the rarest character of the start, because looking for one character is far quicker still.
+    """
     vendors = {
         # A token starts a word, which in JSON may follow the letter of an escape.
         start: rf"(?:(?<![a-zA-Z0-9]{'.' * len(start)})|(?<=\\[nrt]{'.' * len(start)})){rest}"
         for starts, rest in _VENDORS.items()
         for start in starts.split("|")
     }
-    return [
-        [(start, re.escape(start) + rest) for starts, rest in table.items() for start in starts.split("|")]
-        for table in (vendors | _AS_WRITTEN, _IN_ANY_CASE)
-    ]
+    grouped: list[dict[str, list[tuple[str, str]]]] = [{}, {}]
+    for shapes, table in zip(grouped, (vendors | _AS_WRITTEN, _IN_ANY_CASE), strict=True):
+        for starts, rest in table.items():
+            for start in starts.split("|"):
+                shapes.setdefault(max(start, key=_RARITY.find), []).append((start, re.escape(start) + rest))
+    return grouped

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -49,19 +50,32 @@ class Mask:
             for secret, label in self._secrets:
                 value = _without_pieces(value.replace(secret, label), secret, label)
             return without_credentials(value)
-        if isinstance(value, bytes):
-            return self._mask(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-        if hasattr(value, "__dataclass_fields__"):
-            import dataclasses  # loading it takes as long as starting Python, and `show` has no other use for it
-
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-            masked = {name: self._mask(item) for name, item in fields.items()}
-            return value if masked == fields else dataclasses.replace(value, **masked)
-        if isinstance(value, Mapping):
-            return {self._mask(key): self._mask(item) for key, item in value.items()}
+        if names := _field_names(value.__class__):
+            return self._mask_fields(value, names)
         if isinstance(value, tuple | list):
             return getattr(value, "_make", type(value))(map(self._mask, value))  # a named tuple has `_make`
+        if isinstance(value, bytes):
+            return self._mask(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        if isinstance(value, Mapping):
+            return {self._mask(key): self._mask(item) for key, item in value.items()}
         return value
+
+    def _mask_fields(self, value: Any, names: tuple[str, ...]) -> Any:
+        """A record has some hundred thousand fields. Most are empty or numbers, and nearly all stay as they are."""
+        for name in names:
+            if (item := getattr(value, name)) and not isinstance(item, int | float):
+                masked = self._mask(item)
+                if masked is not item and masked != item:
+                    import dataclasses  # loading it takes as long as starting Python, and `show` has no use for it
+
+                    value = dataclasses.replace(value, **{name: masked})
+        return value
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    fields = getattr(kind, "__dataclass_fields__", {})
+    return tuple(name for name, field in fields.items() if "ClassVar" not in str(field.type))
 
 
 def credential_names() -> list[str]:

@@ -29,7 +29,8 @@ def main():
     for name, piece in usual.items():
         small, large = (seconds(piece, size) for size in (80_000, 800_000))
         print(f"{name}: {small * 1000:.0f} ms for 80 KB, and {large / small:.1f} times that for 800 KB")
-    starts = [start for shapes in _shapes() for start, _ in shapes] + ["-----BEGIN PRIVATE KEY-----" + "A" * 20]
+    starts = [start for shapes in _shapes() for group in shapes.values() for start, _ in group]
+    starts.append("-----BEGIN PRIVATE KEY-----" + "A" * 20)
     pieces = [start + tail for start in starts for tail in ("", "-", "=", '="', "=1", ":")]
     # Only the slowest can be quadratic, and only they take long enough to be timed well.
     slowest = sorted(pieces, key=lambda piece: -seconds(piece, SIZE))[:10]
