@@ -14,7 +14,7 @@ def test_the_demo_ends_by_naming_the_guilty_line(cli):
     *before, place, text = ran.out.splitlines()
     assert len(before) < 45
     assert place == "The guilty line was skills/release/SKILL.md:15"
-    undo = shlex.split(next(line for line in before if line.startswith("  git -C")))
+    undo = shlex.split(next(line.partition(": ")[2] for line in before if line.startswith("To undo")))
     skill = Path(undo[2], "skills/release/SKILL.md")
     assert skill.read_text().splitlines()[14] == text.strip()
 

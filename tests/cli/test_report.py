@@ -44,7 +44,7 @@ def test_a_corrected_grade_shows_though_the_summary_is_stale(iteration, cli):
     ran = cli("report", iteration)
 
     assert ran.code == 0
-    assert "Regressions:    0" in ran.out
+    assert ran.out.startswith("No regressions.")
     assert json.loads((iteration / "result.json").read_bytes())["verdict"] == "safe"
     assert json.loads((iteration / "iteration_metadata.json").read_bytes())["regression_summary"]["regressions"] == 0
 

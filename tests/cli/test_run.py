@@ -281,7 +281,7 @@ def test_the_viewer_is_offered_only_when_skill_creator_is_installed(release, age
     cache = f"{os.environ['CLAUDE_CONFIG_DIR']}/plugins/cache/claude-plugins-official/skill-creator/1.0"
     release.write({f"{cache}/skills/skill-creator/eval-viewer/generate_review.py": ""})
 
-    offer = cli("run", "release", *agent.flags()).out.splitlines()[-1]
+    [offer] = re.findall("Viewer: .*", cli("run", "release", *agent.flags()).out)
 
     assert re.fullmatch(r"Viewer: .*generate_review.py .*iteration-2 .*--previous-workspace .*-1 --static .*", offer)
 

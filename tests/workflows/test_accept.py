@@ -27,7 +27,7 @@ def accepted(release, run, cli):
 def test_the_printed_command_accepts_and_every_report_gives_the_reason(release, agent, cli, tmp_path):
     break_it(release)
     red = cli("run", "release", "--blame", *agent.flags())
-    [command] = [line.split() for line in red.out.splitlines() if "eval-regression accept" in line]
+    [command] = [line.partition(": ")[2].split() for line in red.out.splitlines() if "eval-regression accept" in line]
 
     assert cli(*command[1:-1], REASON).code == 0
 

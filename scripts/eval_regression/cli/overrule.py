@@ -8,6 +8,7 @@ from eval_regression.cli.flags import add_flags, apply_config
 from eval_regression.cli.outputs import read_gate
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.summary import summary
+from eval_regression.results.result import Overall
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.afterwards.overrule import overrule
 
@@ -40,5 +41,5 @@ def execute(options: argparse.Namespace) -> int:
     if options.json:
         say_json(result_json(result))
     else:
-        say(summary(result))
+        say(summary(Overall.of(result), {}))
     return result.exit()

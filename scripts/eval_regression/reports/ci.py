@@ -14,16 +14,7 @@ from eval_regression.edit.untested import Untested
 from eval_regression.errors import Exit
 from eval_regression.files import json_text
 from eval_regression.reports import wording
-from eval_regression.reports.wording import (
-    CERTAINTIES,
-    broad_finding,
-    cost_finding,
-    guidance,
-    headline,
-    outcome,
-    untested_lines,
-)
-from eval_regression.results.record import Certainty, Excerpt
+from eval_regression.results.record import Excerpt
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 from eval_regression.sarif import Finding, Rule, sarif_log
 from eval_regression.text import for_log, one_line, printable, workflow_command
@@ -71,13 +62,13 @@ def suite_findings(result: Result) -> Iterator[Finding]:
     """What is true of the comparison as a whole, and of no one assertion."""
     code, place = result.exit(), _edit(result)
     if result.findings.broad_drop:
-        yield Finding(BROAD_DROP, broad_finding(result), place)
+        yield Finding(BROAD_DROP, wording.broad_finding(result), place)
     elif result.findings.broad_suspect:
         fails = result.gate.fail_on_suspect and code is not Exit.OK
-        yield Finding(SUSPECT, broad_finding(result), place, level="error" if fails else None)
+        yield Finding(SUSPECT, wording.broad_finding(result), place, level="error" if fails else None)
     if result.cost_rise:
         fails = result.is_too_expensive and code is Exit.FAILED
-        yield Finding(COST_RISE, cost_finding(result), place, level="error" if fails else None)
+        yield Finding(COST_RISE, wording.cost_finding(result), place, level="error" if fails else None)
     for each in result.header.breaks:
         yield Finding(BREAK, each.problem, each.file, each.line)
     for change in result.without_effect:
@@ -88,7 +79,7 @@ def suite_findings(result: Result) -> Iterator[Finding]:
     if result.untested:
         yield untested_finding(result.untested, place, result.gate.fail_on_untested and code is Exit.FAILED)
     if code is Exit.INCONCLUSIVE:
-        yield Finding(NO_VERDICT, one_line(result.header.stopped or guidance(result)[0], 1000), place)
+        yield Finding(NO_VERDICT, one_line(result.header.stopped or wording.guidance(result)[0], 1000), place)
 
 
 def outside_findings(whole: Overall) -> list[Finding]:
@@ -97,15 +88,11 @@ def outside_findings(whole: Overall) -> list[Finding]:
 
 
 def untested_finding(untested: Sequence[Untested], place: str, fails: bool) -> Finding:
-    return Finding(UNTESTED, "\n".join(untested_lines(untested)), place, level="error" if fails else None)
+    return Finding(UNTESTED, "\n".join(wording.untested_lines(untested)), place, level="error" if fails else None)
 
 
 def drops(result: Result) -> list[AssertionResult]:
     return [*result.having(Status.REGRESSION), *result.having(Status.SUSPECT)]
-
-
-def shift(each: AssertionResult) -> str:
-    return f"was {outcome(each.old)}, now {outcome(each.new)}"
 
 
 def cause(result: Result, each: AssertionResult) -> tuple[str, tuple[Excerpt, ...]]:
@@ -113,12 +100,7 @@ def cause(result: Result, each: AssertionResult) -> tuple[str, tuple[Excerpt, ..
     attribution = result.attribution(each)
     if attribution is None or not attribution.hunks:
         return "", ()
-    return CERTAINTIES[attribution.certainty], guilty(attribution.certainty, attribution.hunks)
-
-
-def guilty(certainty: Certainty, hunks: tuple[Excerpt, ...]) -> tuple[Excerpt, ...]:
-    """Of a guess, only the best hunk is worth a mark on the pull request."""
-    return hunks[:1] if certainty is Certainty.GUESS else hunks
+    return wording.CERTAINTIES[attribution.certainty], wording.guilty(attribution.certainty, attribution.hunks)
 
 
 def weakening(change: Change) -> str:
@@ -126,14 +108,10 @@ def weakening(change: Change) -> str:
     return f"{change.suite}: {case}{one_line(change.detail, 400).removesuffix('.')}. {change.action}"
 
 
-def lines(hunk: Excerpt) -> str:
-    return f"{hunk.file}:{hunk.start}" + (f"-{hunk.end}" if hunk.end > hunk.start else "")
-
-
 def _drop_findings(result: Result, each: AssertionResult) -> list[Finding]:
     finding = Finding(
         REGRESSION if each.status is Status.REGRESSION else SUSPECT,
-        f"{one_line(each.case.name, 80)} / {one_line(each.assertion.label, 200)}: {shift(each)}.\n"
+        f"{one_line(each.case.name, 80)} / {one_line(each.assertion.label, 200)}: {wording.shift(each)}.\n"
         f"Evidence: {one_line(each.evidence, 300)}",
         _edit(result, each.case.file),
         level="error" if each.fails_gate(result.gate.fail_on_suspect) else None,
@@ -142,7 +120,7 @@ def _drop_findings(result: Result, each: AssertionResult) -> list[Finding]:
     return [
         replace(
             finding,
-            message=f"{finding.message}\n{certainty}: {lines(hunk)}",
+            message=f"{finding.message}\n{certainty}: {wording.place(hunk)}",
             file=hunk.file,
             line=hunk.start,
             end_line=hunk.end,
@@ -251,7 +229,12 @@ def _verdict_test(result: Result) -> Element:
         if finding.severity == "error":
             tag = "error" if finding.rule is NO_VERDICT else "failure"
             test.append(_element(tag, type=finding.rule.id, message=_placed(finding)))
-    said = [headline(result), *untested_lines(result.untested), *wording.decided_lines(result), *guidance(result)]
+    said = [
+        wording.headline(result),
+        *wording.untested_lines(result.untested),
+        *wording.decided_lines(result),
+        *wording.guidance(result),
+    ]
     test.append(_element("system-out", "\n".join(said)))
     return test
 
@@ -271,7 +254,7 @@ def _case_tests(result: Result, case: CaseResult, code: Exit) -> Iterator[Elemen
     undecided = "error" if code is Exit.INCONCLUSIVE else "skipped"
     for each in case.assertions:
         test = _element("testcase", name=one_line(each.assertion.label), **place)
-        message = f"{each.status.value}: {shift(each)}"
+        message = f"{each.status.value}: {wording.shift(each)}"
         if each.fails_gate(result.gate.fail_on_suspect):
             test.append(_element("failure", _detail(result, each), type=each.status.value, message=message))
         elif each.status is Status.ACCEPTED:
@@ -285,7 +268,7 @@ def _case_tests(result: Result, case: CaseResult, code: Exit) -> Iterator[Elemen
 
 def _detail(result: Result, each: AssertionResult) -> str:
     certainty, hunks = cause(result, each)
-    return each.evidence + (f"\n{certainty}: {', '.join(map(lines, hunks))}" if hunks else "")
+    return each.evidence + (f"\n{certainty}: {', '.join(map(wording.place, hunks))}" if hunks else "")
 
 
 def _element(tag: str, text: str = "", /, **attributes: str) -> Element:

@@ -1,7 +1,6 @@
 """A result as Markdown for a pull request's comment or a job's summary."""
 
 from eval_regression.errors import Exit
-from eval_regression.reports import ci
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.wording import diff_lines, headline, row_headline
 from eval_regression.results.record import Excerpt
@@ -41,7 +40,6 @@ def _render(result: Result, headline: str, rows: int) -> str:
         "comment.md.j2",
         result=result,
         headline=headline,
-        ci=ci,
         rows=rows,
         diff=_diff,
         gate=_GATES[result.exit()],

@@ -1,7 +1,7 @@
 """The phrases and figures that several reports share. They are plain text: each report escapes them its own way."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
@@ -11,7 +11,8 @@ from eval_regression.program import program
 from eval_regression.results.changes import ChangeResult, Fate
 from eval_regression.results.decisions import as_entry, overruled_grades
 from eval_regression.results.record import Certainty, Excerpt, RunCounts
-from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
+from eval_regression.results.result import AssertionResult, Overall, Result
+from eval_regression.suite.layout import PROJECT
 from eval_regression.text import counted, one_line, shown_path, some
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
@@ -33,8 +34,8 @@ _CHANGES = {"meant": "Meant", "side_effect": "Side effect"}
 _FATES = {Fate.NO_EFFECT: "no effect", Fate.ALREADY: "the old version did it too", Fate.UNTESTED: "not tested"}
 UNKNOWN = "unknown"
 CHECK_THE_REST = "Before you commit, check what was not tested."
-NOTHING_TO_TEST = "Nothing to test. To compare with an earlier commit, pass --base REF."
 _SAFE_TO_COMMIT = "No regressions. Safe to commit."
+_PROJECT = "CLAUDE.md, what it loads, or .claude"
 
 
 def headline(result: Result) -> str:
@@ -68,9 +69,13 @@ def row_headline(each: Result, whole: Overall) -> str:
 
 def answer(whole: Overall) -> str:
     """The first line of a summary."""
-    if (text := overall_headline(whole)) != HEADLINES[Verdict.SAFE]:
-        return text
-    return _safe(whole.single)[0] if whole.single else _SAFE_TO_COMMIT
+    text, result = overall_headline(whole), whole.single
+    if text == HEADLINES[Verdict.UNCHANGED] and result and result.header.unchanged:
+        path = result.header.path
+        return f"No changes in {_PROJECT if path == PROJECT else path or result.header.target}."
+    if text == HEADLINES[Verdict.SAFE]:
+        return _when_safe(result) if result else _SAFE_TO_COMMIT
+    return text
 
 
 def change_label(each: ChangeResult) -> str:
@@ -191,73 +196,77 @@ def causes(result: Result) -> list[Cause]:
     return [Cause(*key, tuple(regressions)) for key, regressions in shared.items()]
 
 
+def guilty(certainty: Certainty, hunks: tuple[Excerpt, ...]) -> tuple[Excerpt, ...]:
+    """Of a guess, only the best hunk is worth naming."""
+    return hunks[:1] if certainty is Certainty.GUESS else hunks
+
+
+def place(hunk: Excerpt) -> str:
+    return f"{hunk.file}:{hunk.start}" + (f"-{hunk.end}" if hunk.end > hunk.start else "")
+
+
 def diff_lines(hunk: Excerpt) -> list[str]:
     signed = (("-", hunk.removed), ("+", hunk.added))
     return [f"{sign} {line}" for sign, text in signed for line in text.splitlines()] or ["(blank lines)"]
 
 
 def guidance(result: Result) -> list[str]:
-    """What to do next, a sentence or two for each point."""
-    advice = _ADVICE[result.verdict](result)
-    if weakened := sum(change.severity is Severity.REGRESSION for change in result.header.suite_changes):
-        advice.append(f"The suite itself got weaker ({counted(weakened, 'change')}), and no run tests what it lost.")
-    return advice
+    """The advice, for a report that has room to speak of the suite too."""
+    weakened = sum(change.severity is Severity.REGRESSION for change in result.header.suite_changes)
+    warning = f"The suite itself got weaker ({counted(weakened, 'change')}), and no run tests what it lost."
+    return [*advice(result), warning] if weakened else advice(result)
 
 
-def _regressed(result: Result) -> list[str]:
+def advice(result: Result) -> list[str]:
+    """What to do next, and then what to bear in mind."""
+    match result.verdict:
+        case Verdict.REGRESSED:
+            return list(_when_regressed(result))
+        case Verdict.SUSPECT:
+            further = "" if result.header.policy.thorough else ", or add --thorough to settle it with more runs"
+            return [f"Read the failed runs in the report{further}."]
+        case Verdict.INCONCLUSIVE:
+            return [_when_inconclusive(result)]
+        case Verdict.UNCHANGED:
+            return [CHECK_THE_REST if result.untested else "Nothing to test."]
+    return [_when_safe(result)]
+
+
+def _when_regressed(result: Result) -> Iterator[str]:
     if result.header.breaks:
-        return ["Mend that, and run this again."]
-    blamed = result.header.blamed
-    files = [file.path for file in result.header.changed_files if file.behavioural and not blamed]
-    cause = (
-        f" The changes in {', '.join(files[:5])}{' and more' if files[5:] else ''} likely caused them." if files else ""
-    )
-    advice = [f"Review the regressions.{cause} Fix them before committing, or accept them if they are intended."]
-    if blamed and result.findings.broad_drop:
-        advice.append(
-            "Blame declines the broad drop: it traces single regressions only. Try the edit in smaller parts."
-        )
+        yield "Mend that, and run this again."
+        return
+    yield "Fix the regressions before committing, or accept them if they are intended."
+    if result.header.blamed and result.findings.broad_drop:
+        yield "Blame declines the broad drop: it traces single regressions only. Try the edit in smaller parts."
     gained, lost = result.counts[Status.IMPROVEMENT], result.counts[Status.REGRESSION]
     if gained and lost and not result.counts[Status.SUSPECT]:  # or else more may be lost than is counted
-        advice.append(
-            f"Trade-off detected: you gained {counted(gained, 'assertion')} but lost {lost}. "
-            "Review whether that is acceptable."
-        )
-    return advice
+        yield f"Trade-off detected: you gained {counted(gained, 'assertion')} but lost {lost}."
 
 
-def _inconclusive(result: Result) -> list[str]:
+def _when_inconclusive(result: Result) -> str:
     if result.header.stopped:
-        return ["No verdict: the run stopped early."]
+        return "No verdict: the run stopped early."
     if undecided := result.cases_having(Status.INCONCLUSIVE):
         again = " Mend the cause and run again: finished trials are kept." if result.header.runner else ""
-        return [f"No verdict for {counted(len(undecided), 'case')}.{again}"]
+        return f"No verdict for {counted(len(undecided), 'case')}.{again}"
     if not result.runs:
-        return ["No verdict: no case could run."]
-    return ["No verdict: nothing passed on either version, so these evals could not have shown a break."]
+        return "No verdict: no case could run."
+    return "No verdict: nothing passed on either version, so these evals could not have shown a break."
 
 
-def _safe(result: Result) -> list[str]:
+def _when_safe(result: Result) -> str:
     if result.is_too_expensive:
-        return ["Make the edit cheaper, or raise --max-cost-increase."]
+        return "Make the edit cheaper, or raise the limit."
     if result.without_effect:
-        return ["The edit does not do all that it was meant to. Read the new version's runs in the report."]
+        return "The edit does not do all that it was meant to. Read the new version's runs in the report."
     if result.untested:
-        return [CHECK_THE_REST]
+        return CHECK_THE_REST
     if result.counts[Status.ACCEPTED]:
-        return ["Nothing else regressed. Commit eval-ledger.yaml together with the edit."]
+        return "Nothing else regressed. Commit eval-ledger.yaml together with the edit."
     if result.header.compares_models:
-        return [f"No regressions. Safe to move to {result.header.new.label}."]
-    return [_SAFE_TO_COMMIT]
-
-
-_ADVICE: dict[Verdict, Callable[[Result], list[str]]] = {
-    Verdict.SAFE: _safe,
-    Verdict.REGRESSED: _regressed,
-    Verdict.SUSPECT: lambda _: ["Read the failed runs in the report, or add --thorough to settle it with more runs."],
-    Verdict.INCONCLUSIVE: _inconclusive,
-    Verdict.UNCHANGED: lambda result: [CHECK_THE_REST if result.untested else NOTHING_TO_TEST],
-}
+        return f"No regressions. Safe to move to {result.header.new.label}."
+    return _SAFE_TO_COMMIT
 
 
 def decided_lines(result: Result, most_runs: int = 10) -> list[str]:
@@ -279,16 +288,9 @@ def can_accept(result: Result) -> bool:
     return bool(result.header.old.content_hash) and not result.header.compares_models
 
 
-def accept_command(iteration: str, case: str, assertion: str | None = None) -> str:
-    flags = [*_flag("--case", case), *(_flag("--assertion", assertion) if assertion else ())]
+def accept_command(iteration: str, case: str = "", assertion: str = "") -> str:
+    flags = [*_flag("--case", case), *_flag("--assertion", assertion)] if case else []
     return f'{program()} accept {shlex.join([iteration, *flags])} --reason "WHY"'
-
-
-def bare_accept_command(result: Result) -> str:
-    """Empty unless something fails the gate that can be accepted."""
-    failing = any(each.fails_gate(result.gate.fail_on_suspect) for each in result.assertions)
-    iteration = failing and can_accept(result) and iteration_argument(result)
-    return f'{program()} accept {shlex.quote(iteration)} --reason "WHY"' if iteration else ""
 
 
 def _flag(name: str, value: str) -> list[str]:
@@ -299,19 +301,24 @@ def _subject(each: AssertionResult) -> str:
     return f"{one_line(each.case.name, 50)} / {one_line(each.assertion.label, 90)}"
 
 
+def shift(each: AssertionResult) -> str:
+    return f"was {outcome(each.old)}, now {outcome(each.new)}"
+
+
+def shifted(each: AssertionResult) -> str:
+    return f"{_subject(each)}: {shift(each)}{' [security]' if each.record.security else ''}"
+
+
 def _accepted(each: AssertionResult) -> str:
     title = "SECURITY REGRESSION ACCEPTED" if each.record.security else "Accepted"
-    return f"{title}: {_subject(each)} (was {outcome(each.old)}, now {outcome(each.new)}). Reason: {each.accepted}"
+    return f"{title}: {_subject(each)} ({shift(each)}). Reason: {each.accepted}"
 
 
 def _lapsed(result: Result) -> Iterator[str]:
-    def was_accepted(case: CaseResult, each: AssertionResult) -> bool:
-        drop = as_entry(result.header, case.record, each.assertion, case.finding)
-        return each.status is Status.REGRESSION and any(entry.is_about(drop) for entry in result.header.accepted)
-
     for case in result.cases_having(Status.REGRESSION):
         for each in case.assertions:
-            if was_accepted(case, each):
+            drop = as_entry(result.header, case.record, each.assertion, case.finding)
+            if each.status is Status.REGRESSION and any(entry.is_about(drop) for entry in result.header.accepted):
                 yield f"Lapsed: the ledger's entry for {_subject(each)} is for another base version or edit."
 
 

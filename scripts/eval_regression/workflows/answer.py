@@ -9,7 +9,7 @@ from typing import Any
 
 from eval_regression.errors import Exit
 from eval_regression.reports.result_json import overall_json
-from eval_regression.reports.summary import overall_summary
+from eval_regression.reports.summary import summary
 from eval_regression.results.result import Overall
 from eval_regression.runners.subagent import Pending
 
@@ -26,7 +26,7 @@ class Answer:
 
     @staticmethod
     def of(whole: Overall, blame_commands: Mapping[str, str]) -> "Answer":
-        return Answer(overall_summary(whole, blame_commands), overall_json(whole), whole.exit(), whole)
+        return Answer(summary(whole, blame_commands), overall_json(whole), whole.exit(), whole)
 
 
 class Action(Enum):

@@ -77,7 +77,7 @@ def test_a_plain_run_guesses_for_free_and_gives_the_command_that_finds_out(edite
     assert places(result["guesses"])[0][0] == (SKILL, 9, 9)
     assert "### Guess: case-1" in report(edited, result)
 
-    command = shlex.split(ran.out.partition("To find the lines that did it:\n")[2].splitlines()[0])
+    command = shlex.split(ran.out.partition("To find the lines that did it: ")[2].splitlines()[0])
     blamed = cli(*command[1:], "--json").json
     assert places(blamed["culprits"]) == [[(SKILL, 9, 9)]]
     assert blamed["runs"]["executed"] == blamed["blame"]["runs"]["executed"]
@@ -119,7 +119,7 @@ def test_blaming_again_is_free_and_a_further_edit_is_compared_anew(edited, agent
     apply_patch(edited, first)
     mended = cli("blame", *agent.flags())
     assert mended.code == 0
-    assert "Nothing to blame" in mended.out
+    assert mended.out.startswith("No regression")
 
 
 def test_assertions_share_trials(edited, agent, cli):
