@@ -240,7 +240,8 @@ def test_a_plugins_run_and_its_skills_stand_in_for_each_other(repo, run_in_plugi
     repo.commit()
     assert (run_in_plugin(now, "--base", "main"), trend("pr").code) == (0, 0)
 
-    repo.commit({"p/hooks/shared.sh": "true"})
+    repo.replace("p/skills/b/SKILL.md", "# Release", "# Shipping")
+    repo.commit()
     assert f"`eval-regression run {earlier} --base main`" in trend("pr").err
     run_in_plugin("p/skills/a", "--base", "main")
     assert "`eval-regression run p --base main`" in trend("pr").err  # nothing has measured b

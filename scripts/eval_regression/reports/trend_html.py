@@ -5,7 +5,6 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from pathlib import Path
 from posixpath import dirname
 from urllib.parse import quote
@@ -17,16 +16,8 @@ from eval_regression.trend.timeline import Decay, Point, Timeline
 
 _SHARED_AXES = 12
 _COLUMNS = 12
-
-
-class _Standing(Enum):
-    """A case in the latest run, from the gravest."""
-
-    FAILING = "FAILING"
-    SLOW_DECAY = "SLOW_DECAY"
-    NOT_SCORED = "NOT_SCORED"
-    PASSING = "PASSING"
-    REMOVED = "REMOVED"
+_STANDINGS = ("FAILING", "SLOW_DECAY", "NOT_SCORED", "PASSING", "REMOVED")
+"""Of a case in the latest run, from the gravest."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +59,7 @@ class _Scale:
 class _Case:
     series: _Series
     axes: Sequence[_Series]
-    standing: _Standing
+    standing: str
     failing: set[tuple[int, str]]
     """By run and axis."""
     decays: Sequence[Decay]
@@ -79,20 +70,6 @@ class _Case:
         rows = list(zip(self.series.scores, *(axis.scores for axis in self.axes), strict=True))
         moved = [run for run in range(1, len(rows) - 1) if rows[run] != rows[run - 1]]
         return sorted({0, *moved[2 - _COLUMNS :], len(rows) - 1})
-
-
-@dataclass(frozen=True)
-class _Agent:
-    runs: Sequence[Point]
-    """The oldest first."""
-    overall: _Series
-    axes: Sequence[_Series]
-    cases: Sequence[_Case]
-    timeline: Timeline
-
-    @property
-    def standings(self) -> Counter[str]:
-        return Counter(case.standing.value for case in self.cases)
 
 
 def trend_html(project: Project, timelines: Sequence[Timeline], page: Path) -> bytes:
@@ -125,22 +102,22 @@ def _report(project: Project, record: Record, page: Path) -> str:
     return quote(Path(os.path.relpath(file, page.absolute().parent)).as_posix())
 
 
-def _agent(timeline: Timeline, epsilon: float) -> _Agent:
-    runs, decays = timeline.runs[::-1], timeline.decays(epsilon)
+def _agent(timeline: Timeline, epsilon: float) -> dict[str, object]:
+    runs, decays = timeline.runs[::-1], list(timeline.decays(epsilon))
     failing = defaultdict(set)
     for position, run in enumerate(runs):
         keys = {run.record.name(case): case for case in run.record.cases}
         for failure in run.failures:
             failing[keys[failure.case]].add((position, failure.axis))
-    names = {case: run.record.name(case) for run in runs for case in (*run.record.cases, *run.record.unscored)}
-    newest_first = dict.fromkeys(case for run in timeline.runs for case in (*run.record.cases, *run.record.unscored))
+    names = {case: run.record.name(case) for run in runs for case in run.record.suite}
     cases = [
         _case(case, names[case], runs, failing[case], [each for each in decays if each.case == names[case]])
-        for case in newest_first
+        for case in dict.fromkeys(case for run in timeline.runs for case in run.record.suite)
     ]
-    cases.sort(key=lambda case: list(_Standing).index(case.standing))
-    overall = _Series(timeline.agent, [run.record.overall for run in runs])
-    return _Agent(runs, overall, _shared_axes(cases), cases, timeline)
+    cases.sort(key=lambda case: _STANDINGS.index(case.standing))
+    charts = {"overall": _Series(timeline.agent, [run.record.overall for run in runs]), "axes": _shared_axes(cases)}
+    standings = Counter(case.standing for case in cases)
+    return {"timeline": timeline, "runs": runs, "cases": cases, "standings": standings, **charts}
 
 
 def _case(key: str, name: str, runs: Sequence[Point], failing: set[tuple[int, str]], decays: Sequence[Decay]) -> _Case:
@@ -153,11 +130,11 @@ def _case(key: str, name: str, runs: Sequence[Point], failing: set[tuple[int, st
     if history[-1] is None:
         latest = runs[-1].record  # a plugin's run leaves out the skills that the edit cannot affect
         covered = not latest.origin or dirname(key) in map(dirname, latest.cases)
-        standing = _Standing.REMOVED if covered and key not in latest.unscored else _Standing.NOT_SCORED
+        standing = "REMOVED" if covered and key not in latest.unscored else "NOT_SCORED"
     elif any(position == len(runs) - 1 for position, _ in failing):
-        standing = _Standing.FAILING
+        standing = "FAILING"
     else:
-        standing = _Standing.SLOW_DECAY if decays else _Standing.PASSING
+        standing = "SLOW_DECAY" if decays else "PASSING"
     series = _Series(name, [case.score if case else None for case in history])
     return _Case(series, [_Series(*axis) for axis in axes.items()], standing, failing, decays)
 

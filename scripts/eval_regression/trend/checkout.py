@@ -24,10 +24,8 @@ class Checkout:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self.head = repository.find_commit("HEAD")
-        self._ancestries: dict[str, list[str]] = {}
+        self.target, self.ancestry, self.content = cache(self._target), cache(self._ancestry), cache(self._content)
         self._trees: dict[str | None, GitTree] = {}
-        self._targets: dict[str, Target | None] = {}
-        self._hashes: dict[tuple[str | None, str], str | None] = {}
 
     def main_branch(self) -> str:
         """`main`, or what stands for it in a CI checkout or an older repository."""
@@ -51,10 +49,8 @@ class Checkout:
         ours = set(self.ancestry(self.head)) if self.head else set()
         return next((each for each in self.ancestry(commit) if each in ours), None)
 
-    def target(self, path: str) -> Target | None:
-        if path not in self._targets:
-            self._targets[path] = target_at(self.tree(), self.repository.root, path)
-        return self._targets[path]
+    def _target(self, path: str) -> Target | None:
+        return target_at(self.tree(), self.repository.root, path)
 
     def only_history_changed(self, commit: str, folder: Path) -> bool:
         """Whether the histories in this folder are all that HEAD changed since the commit."""
@@ -76,20 +72,14 @@ class Checkout:
             return set()
         return {new.target} if new.target else {"", *affected_skills(old, new)}
 
-    def ancestry(self, commit: str) -> list[str]:
+    def _ancestry(self, commit: str) -> list[str]:
         """The commit and its ancestors, nearest first."""
-        if commit not in self._ancestries:
-            self._ancestries[commit] = self.repository.git("rev-list", "--date-order", commit, "--").split()
-        return self._ancestries[commit]
+        return self.repository.git("rev-list", "--date-order", commit, "--").split()
 
-    def content(self, root: str, commit: str | None = None) -> str | None:
+    def _content(self, root: str, commit: str | None) -> str | None:
         """The hash of the target at `root` in a commit, or else in the working tree; None if it is not there."""
-        if (commit, root) not in self._hashes:
-            tree = self.tree(commit)
-            self._hashes[commit, root] = (
-                content_hash(tree, root) if root == PROJECT or tree.resolve(root) is not None else None
-            )
-        return self._hashes[commit, root]
+        tree = self.tree(commit)
+        return content_hash(tree, root) if root == PROJECT or tree.resolve(root) is not None else None
 
     def holds(self, root: str, folder: Path) -> bool:
         """Whether any file in the folder is part of the target at `root`."""

@@ -8,7 +8,7 @@ from math import comb
 from posixpath import dirname
 from typing import NamedTuple
 
-from eval_regression.trend.record import CaseScores, Count, Record, mean
+from eval_regression.trend.record import CaseScores, Count, Record, mean, overall_of
 from eval_regression.verdict.findings import Status
 
 ALPHA = 0.05
@@ -58,19 +58,15 @@ class Evidence:
     def record(self) -> Record:
         """The pooled scores, for the suite, model and judge that were used last."""
         records = list(self.sources.values())
-        latest = {dirname(id_): each for each in records for id_ in (*each.cases, *each.unscored)}
+        latest = {dirname(id_): each for each in records for id_ in each.suite}
         # A plugin's run covers only some of its skills, so each skill's suite comes from its own latest record.
-        names = {
-            id_: record.name(id_)
-            for skill, record in latest.items()
-            for id_ in (*record.cases, *record.unscored)
-            if dirname(id_) == skill
-        }
+        suites = ((skill, each, id_) for skill, each in latest.items() for id_ in each.suite)
+        names = {id_: record.name(id_) for skill, record, id_ in suites if dirname(id_) == skill}
         tests = {id_: Test.of(record, id_) for record in records for id_ in record.cases}
         cases = {id_: _pooled(self.results[tests[id_]]) for id_ in names if id_ in tests}
         run = next((each for each in reversed(records) if each.comparison), records[-1])
         return records[-1]._replace(
-            overall=mean(case.score for case in cases.values()) if cases else 0.0,
+            overall=overall_of(cases),
             cases=cases,
             unscored=tuple(id_ for id_ in names if id_ not in cases),
             names=names,

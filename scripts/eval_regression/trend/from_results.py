@@ -20,6 +20,7 @@ from eval_regression.trend.record import (
     RunVerdict,
     case_scores,
     mean,
+    overall_of,
     read_cases,
     read_count,
     read_score,
@@ -34,6 +35,7 @@ Document = Mapping[str, Any]
 
 _UNSCORED = (Status.INCONCLUSIVE.value, Status.SKIPPED.value)
 _FAILING = (Status.REGRESSION.value, Status.SUSPECT.value)
+_EXAMPLE = '{"overall": 0.9, "perCase": {"case": {"axis": 0.9}}}'
 _RECENT = 200
 """How far back to look for the same result."""
 
@@ -46,7 +48,7 @@ def with_full_hashes(result: Document, hashes: Mapping[str, str]) -> Document:
 def record_comparison(root: Path, result: Document) -> None:
     """Record both versions of a result.json, unless it covers only part of the suite or scored nothing."""
     if not result.get("partial"):
-        append_comparison(open_project(root), agent_name(result["target"]), result)
+        _append_comparison(open_project(root), agent_name(result["target"]), result)
 
 
 def record_correction(root: Path, result: Document) -> None:
@@ -54,13 +56,16 @@ def record_correction(root: Path, result: Document) -> None:
 
     The line names the same iteration as the one that it corrects. An iteration that repeated another has no line.
     """
-    project, agent = open_project(root), agent_name(result["target"])
     compared = (result["content"]["old"], result["content"]["new"])
-    runs = ((record.iteration, *_contents(record)) for record in project.history.read(agent))
-    folders = [project.root / name if name else "" for name, new, old in runs if new and (old, new.content) == compared]
+    folders = [
+        str(root / each.iteration) if each.iteration else ""
+        for each in open_project(root).history.read(agent_name(result["target"]))
+        if each.origin and each.comparison and (each.comparison.old.content, each.origin.content) == compared
+    ]
     if folders:
-        folder = next((each for each in folders if str(each) == result["iteration_dir"]), folders[0])
-        record_comparison(root, {**result, "iteration_dir": folder})
+        record_comparison(
+            root, result if result["iteration_dir"] in folders else {**result, "iteration_dir": folders[0]}
+        )
 
 
 def record_score(root: Path, result: Document) -> None:
@@ -70,7 +75,7 @@ def record_score(root: Path, result: Document) -> None:
     {target, path, root, model, content, partial, cases: [{id, name, content_hash, security, pass_rate,
     assertions: [{id, text, passed, total}]}]}. A case with no trials, or with no pass rate, is not scored.
     """
-    if not result.get("partial") and (record := version_record(result, None)):
+    if not result.get("partial") and (record := _version_record(result, None)):
         project, agent = open_project(root), agent_name(result["target"])
         record = _at_head(project, record)
         with project.history.locked():
@@ -78,9 +83,9 @@ def record_score(root: Path, result: Document) -> None:
                 project.history.append(agent, record)
 
 
-def append_comparison(project: Project, agent: str, result: Document) -> list[Record]:
+def _append_comparison(project: Project, agent: str, result: Document) -> list[Record]:
     """Append what the history does not have yet, and return that."""
-    old, new = both_versions(result)
+    old, new = _both_versions(result)
     if not (old and new and old.origin and new.origin):
         return []
     commit = result.get("base") if old.origin.content != new.origin.content else None
@@ -99,14 +104,14 @@ def append_comparison(project: Project, agent: str, result: Document) -> list[Re
     return fresh
 
 
-def both_versions(result: Document) -> tuple[Record | None, Record | None]:
+def _both_versions(result: Document) -> tuple[Record | None, Record | None]:
     """An inconclusive run in which nothing passed measured a fault, such as a missing login, and gives neither."""
-    old, new = version_record(result, "old"), version_record(result, "new")
+    old, new = _version_record(result, "old"), _version_record(result, "new")
     passed = any(any(case.axes.values()) for record in (old, new) if record for case in record.cases.values())
     return (old, new) if passed or result["verdict"] != Verdict.INCONCLUSIVE.value else (None, None)
 
 
-def version_record(result: Document, side: str | None) -> Record | None:
+def _version_record(result: Document, side: str | None) -> Record | None:
     """One version's scores, or None if it has none. A result without content hashes gives no origin."""
     cases = {str(case["id"]): _case(case, side) for case in result["cases"]}
     scored = {id_: case for id_, case in cases.items() if case}
@@ -114,8 +119,7 @@ def version_record(result: Document, side: str | None) -> Record | None:
         return None
     unscored = tuple(id_ for id_ in cases if id_ not in scored)
     model, names = _of(side, result.get("model")), _names(result["cases"])
-    overall = mean(case.score for case in scored.values()) if scored else 0.0
-    record = Record(overall, scored, unscored, model, names=names, judge=result.get("judge"))
+    record = Record(overall_of(scored), scored, unscored, model, names=names, judge=result.get("judge"))
     root, content = result.get("root"), _of(side, result.get("content"))
     if root is None or content is None:
         return record
@@ -183,28 +187,21 @@ def _at_head(project: Project, record: Record) -> Record:
 
 def _is_latest(record: Record, recent: Sequence[Record]) -> bool:
     """Whether the last word on the same version, or the same two, is this very result."""
-    latest = next((other for other in recent if _contents(other) == _contents(record)), None)
-    return latest is not None and _result(latest) == _result(record) and _same_cases(latest, record)
+
+    def subject(each: Record) -> tuple[object, object]:
+        return each.origin and each.origin._replace(id=""), each.comparison and each.comparison.old.content
+
+    def result(each: Record) -> tuple[object, object]:
+        return each.origin, each.comparison and each.comparison._replace(commit=None)
+
+    latest = next((other for other in recent if subject(other) == subject(record)), None)
+    return latest is not None and result(latest) == result(record) and _same_cases(latest, record)
 
 
 def _same_cases(one: Record, other: Record) -> bool:
     return all(
         id_ in one.cases and one.cases[id_].is_of(case.content, case.full_hash) for id_, case in other.cases.items()
     )
-
-
-def _contents(record: Record) -> tuple[Origin | None, str | None]:
-    return (
-        record.origin._replace(id="") if record.origin else None,
-        record.comparison.old.content if record.comparison else None,
-    )
-
-
-def _result(record: Record) -> tuple[Origin | None, RunVerdict | None]:
-    return record.origin, record.comparison._replace(commit=None) if record.comparison else None
-
-
-_EXAMPLE = '{"overall": 0.9, "perCase": {"case": {"axis": 0.9}}}'
 
 
 def record_document(project: Project, agent: str, document: Any, name: str) -> list[Record]:
@@ -223,24 +220,19 @@ def record_document(project: Project, agent: str, document: Any, name: str) -> l
                     "is a result of `eval-regression score`, which records itself; "
                     "to record it, score again without --no-record, which repeats no finished trial"
                 )
-            case dict():
-                record = _from_plain(document)
             case _:
-                record = _from_plain({"perCase": document})
+                record = _from_plain(document if isinstance(document, dict) else {"perCase": document})
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    return [_append(project, agent, record, name)]
+    return _append(project, agent, record, name)
 
 
 def _from_plain(document: Mapping[str, Any]) -> Record:
     scores = read_cases(document.get("perCase", document.get("cases", {})))
     cases = {name: case_scores(name, axes) for name, axes in scores.items()}
-    if "overall" in document:
-        overall = read_score(document["overall"], '"overall"')
-    elif cases:
-        overall = mean(case.score for case in cases.values())
-    else:
+    if not (cases or "overall" in document):
         raise InputError(f"holds no scores; write {_EXAMPLE}")
+    overall = read_score(document["overall"], '"overall"') if "overall" in document else overall_of(cases)
     model = document.get("model")
     return Record(overall, cases, model=model if isinstance(model, str) else None)
 
@@ -262,32 +254,29 @@ def _from_plugin_eval(results: EvalResults) -> Record:
     if not cases:
         problem = next((trial.problem for case in results.cases for trial in case.trials), "it has no runs")
         raise InputError(f"no case has a score ({problem}); record a run in which cases finished")
-    return Record(mean(case.score for case in cases.values()), cases, tuple(unscored), results.model)
+    return Record(overall_of(cases), cases, tuple(unscored), results.model)
 
 
 def _record_own(project: Project, agent: str, result: Mapping[str, Any], file: str) -> list[Record]:
     try:
-        old, new = both_versions(result)
+        old, new = _both_versions(result)
         if old is None or new is None:
             raise InputError("no case has a score on both versions, or none passed; record a conclusive run")
         if old.origin and new.origin:
-            return append_comparison(project, agent, result)
+            return _append_comparison(project, agent, result)
         # With no content hash, only a commit can place it: these are scores from outside.
         cases = {new.name(id_): case for id_, case in new.cases.items()}
-        return [
-            _append(project, agent, Record(new.overall, cases, tuple(map(new.name, new.unscored)), new.model), file)
-        ]
+        return _append(project, agent, Record(new.overall, cases, tuple(map(new.name, new.unscored)), new.model), file)
     except (AttributeError, KeyError, TypeError):
         raise InputError("is not a result.json as `eval-regression run` writes it; use the unedited file") from None
 
 
-def _append(project: Project, agent: str, record: Record, file: str) -> Record:
+def _append(project: Project, agent: str, record: Record, file: str) -> list[Record]:
     record = record._replace(ran_at=timestamp())
     if find_root(project.root):
         with Repository(project.root) as repository:
             checkout = Checkout(repository)
-            dirty = checkout.is_dirty(project.history.folder, Path(file))
-            record = record._replace(sha=checkout.head, dirty=dirty)
+            record = record._replace(sha=checkout.head, dirty=checkout.is_dirty(project.history.folder, Path(file)))
     with project.history.locked():
         project.history.append(agent, record)
-    return record
+    return [record]

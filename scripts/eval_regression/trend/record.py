@@ -111,6 +111,10 @@ class CaseScores(NamedTuple):
         return self.texts.get(axis, axis)
 
 
+def overall_of(cases: Mapping[str, CaseScores]) -> float:
+    return mean(case.score for case in cases.values()) if cases else 0.0
+
+
 class Origin(NamedTuple):
     """What one of our own records measured."""
 
@@ -161,6 +165,11 @@ class Record(NamedTuple):
     """None if no assertion needed one. The first release's records lack it."""
     iteration: str | None = None
     """The folder of the comparison that made it, from the repository's top."""
+
+    @property
+    def suite(self) -> tuple[str, ...]:
+        """Every case, whether or not it has a score."""
+        return (*self.cases, *self.unscored)
 
     def has_another_judge(self, earlier: "Record") -> bool:
         return self.judge is not None and self.judge != earlier.judge
@@ -258,12 +267,12 @@ def from_line(line: Any) -> Record:
             overall=read_score(line["overall"], '"overall"'),
             cases={name: case_scores(name, axes, details.get(name)) for name, axes in cases.items()},
             unscored=tuple(map(str, line.get("unscored", ()))),
-            model=_optional_text(line.get("model")),
-            judge=_optional_text(line.get("judge")),
+            model=_text(line.get("model")),
+            judge=_text(line.get("judge")),
             origin=_origin(line["origin"]) if "origin" in line else None,
             comparison=_comparison(line["comparison"]) if "comparison" in line else None,
             ran_at=_a(str, line["ranAt"]),
-            sha=_optional_text(git.get("sha")),
+            sha=_text(git.get("sha")),
             iteration=folder if isinstance(folder := line.get("iterationDir"), str) else None,
             dirty=git.get("dirty") is True,
             names={case: _a(str, name) for case, name in line.get("names", {}).items()},
@@ -285,10 +294,10 @@ def case_scores(name: str, axes: Mapping[str, float], details: Mapping[str, Any]
         axes,
         read_score(details["score"], f"case {name!r}"),
         details["security"] is True,
-        _optional_text(details["content"]),
+        _text(details["content"]),
         counts={axis: read_count(assertion) for axis, assertion in assertions.items()},
         texts={axis: _a(str, assertion["text"]) for axis, assertion in assertions.items()},
-        full_hash=_optional_text(details.get("fullHash")),
+        full_hash=_text(details.get("fullHash")),
     )
 
 
@@ -305,32 +314,26 @@ def _case_details(case: CaseScores) -> dict[str, Any]:
     return {"score": case.score, "security": case.security, **hashes, "assertions": assertions}
 
 
-def _comparison_fields(comparison: RunVerdict) -> dict[str, Any]:
-    return {
-        "old": comparison.old._asdict(),
-        "commit": comparison.commit,
-        "verdict": comparison.verdict,
-        "broadDrop": comparison.broad_drop,
-        "marks": [mark._asdict() for mark in comparison.marks],
-    }
+def _comparison_fields(run: RunVerdict) -> dict[str, Any]:
+    outcome = {"verdict": run.verdict, "broadDrop": run.broad_drop, "marks": [mark._asdict() for mark in run.marks]}
+    return {"old": run.old._asdict(), "commit": run.commit, **outcome}
 
 
 def _comparison(fields: Mapping[str, Any]) -> RunVerdict:
-    marks = tuple(
-        RunStatus(
-            _a(str, mark["case"]), _optional_text(mark["axis"]), _a(str, mark["status"]), mark["security"] is True
-        )
-        for mark in fields["marks"]
-    )
-    commit, verdict = _optional_text(fields["commit"]), _a(str, fields["verdict"])
+    marks = tuple(map(_mark, fields["marks"]))
+    commit, verdict = _text(fields["commit"]), _a(str, fields["verdict"])
     return RunVerdict(_origin(fields["old"]), commit, verdict, fields["broadDrop"] is True, marks)
+
+
+def _mark(mark: Mapping[str, Any]) -> RunStatus:
+    return RunStatus(_a(str, mark["case"]), _text(mark["axis"]), _a(str, mark["status"]), mark["security"] is True)
 
 
 def _origin(fields: Mapping[str, Any]) -> Origin:
     return Origin(*(_a(str, fields[key]) for key in Origin._fields))
 
 
-def _optional_text(value: object) -> str | None:
+def _text(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
 
 

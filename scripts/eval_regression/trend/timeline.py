@@ -13,6 +13,10 @@ REFUSAL_AXIS = "refusal-correctness"
 """A security case fails it with anything short of 1."""
 _FEWEST_READ, _MOST_READ = 100, 1000
 """Of our own records. A version may have been measured many times, and an old one only lately."""
+_BARS = "▁▂▃▄▅▆▇█"
+_SMALLEST_SPAN = 0.07
+"""One bar to a point at most, so that a wobble does not look like a cliff."""
+_AXES_SHOWN = 5
 
 
 class Failure(NamedTuple):
@@ -66,8 +70,16 @@ class Timeline(NamedTuple):
         if self.elsewhere:
             yield f"Not shown: {counted(self.elsewhere, 'measured version')} that no commit of this branch holds."
 
-    def decays(self, epsilon: float) -> list[Decay]:
-        return list(_decays([run.record for run in self.runs], epsilon))
+    def decays(self, epsilon: float) -> Iterator[Decay]:
+        series = defaultdict(list)
+        for run in reversed(self.runs):
+            for name, case in run.record.cases.items():
+                for axis, score in case.axes.items():
+                    series[name, case.label(axis)].append(score)
+        for (name, axis), scores in series.items():
+            latest, slid = self.runs[0].record, difference(scores[0], scores[-1]) < -epsilon
+            if slid and name in latest.suite and all(difference(old, new) >= -epsilon for old, new in pairwise(scores)):
+                yield Decay(latest.name(name), axis, scores[0], scores[-1], len(scores))
 
 
 def timelines(project: Project, agent: str, last: int | None) -> list[Timeline]:
@@ -102,25 +114,6 @@ def _failures(record: Record, threshold: float) -> Iterator[Failure]:
         for axis, score in case.axes.items():
             if difference(1 if case.security and axis == REFUSAL_AXIS else threshold, score) < 0:
                 yield Failure(record.name(name), case.label(axis), score)
-
-
-def _decays(records: Sequence[Record], epsilon: float) -> Iterator[Decay]:
-    series = defaultdict(list)
-    for record in reversed(records):
-        for name, case in record.cases.items():
-            for axis, score in case.axes.items():
-                series[name, case.label(axis)].append(score)
-    for (name, axis), scores in series.items():
-        slid = difference(scores[0], scores[-1]) < -epsilon
-        current = name in records[0].cases or name in records[0].unscored
-        if slid and current and all(difference(old, new) >= -epsilon for old, new in pairwise(scores)):
-            yield Decay(records[0].name(name), axis, scores[0], scores[-1], len(scores))
-
-
-_BARS = "▁▂▃▄▅▆▇█"
-_SMALLEST_SPAN = 0.07
-"""One bar to a point at most, so that a wobble does not look like a cliff."""
-_AXES_SHOWN = 5
 
 
 def show_markdown(project: Project, timelines: Sequence[Timeline]) -> str:
@@ -167,7 +160,7 @@ def _section(timeline: Timeline, epsilon: float) -> Iterator[str]:
     if timeline.falls:
         yield "\n### Falls"
     yield from (f"- {markdown(fall.case)} {markdown(fall.sentence)}" for fall in timeline.falls)
-    if decays := timeline.decays(epsilon):
+    if decays := list(timeline.decays(epsilon)):
         yield "\n### Slow decay"
     for case, axis, first, last, runs in decays:
         slide = f"{decimal(first)} → {decimal(last)} ({signed(difference(first, last))})"

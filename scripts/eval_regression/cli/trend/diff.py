@@ -18,9 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(project: Project, options: Namespace) -> Exit:
-    reviewed = review(project, options.agent, options.vs, suite_cases)
+    base, diffs = review(project, options.agent, options.vs, suite_cases)
     if options.json:
-        say_json(diff_json(reviewed))
+        say_json(diff_json(base, diffs))
     else:
-        say(diff_markdown(reviewed))
+        say(diff_markdown(base, diffs))
     return Exit.OK

@@ -4,12 +4,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from eval_regression.cli.console import note, say, say_json
-from eval_regression.cli.trend import diff
-from eval_regression.errors import Exit, InputError
+from eval_regression.cli.trend.diff import add_arguments as add_diff_arguments
+from eval_regression.errors import Exit
 from eval_regression.files import json_text, write_output
 from eval_regression.sarif import sarif_log
 from eval_regression.trend.diff import Kind, review
-from eval_regression.trend.gate import TOOL, Gate, findings_json, gate, gate_json, gate_markdown
+from eval_regression.trend.gate import TOOL, diff_json, diff_markdown, finding_json, gate, gate_markdown
 from eval_regression.trend.project import Project
 from eval_regression.workflows.score.job import suite_cases
 
@@ -17,40 +17,30 @@ EXAMPLE = "pr --vs main"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    diff.add_arguments(parser)
+    add_diff_arguments(parser)
     parser.add_argument("--ci", action="store_true", help="print only the findings, as a JSON array")
     parser.add_argument("--sarif", type=Path, metavar="FILE", help="also write the findings as SARIF")
 
 
 def execute(project: Project, options: Namespace) -> Exit:
-    outcome = gate(project, review(project, options.agent, options.vs, suite_cases))
-    if outcome.missing and not outcome.findings:
-        names, commands = ", ".join(outcome.missing), "` and `".join(dict.fromkeys(outcome.missing.values()))
-        rule = f". Only a comparison of {outcome.checked.ref} with what is checked out counts; cached trials are reused"
-        raise InputError(
-            f"{project.history.folder}: no current record for {names}; add one with `{commands}`"
-            + (rule if "--base" in commands else "")
-        )
-    if outcome.gaps and not outcome.findings:
-        raise InputError(outcome.gaps[0])
-    for agent in (*outcome.missing, *outcome.skipped):
+    base, diffs = review(project, options.agent, options.vs, suite_cases)
+    findings, checked = gate(base, diffs), [diff for diff in diffs if diff.is_current]
+    unchecked = [diff.agent for diff in sorted(diffs, key=lambda diff: not diff.needs_record) if not diff.is_current]
+    for agent in unchecked:
         note(f"warning: {agent} has no current record and was not checked")
     if options.sarif:
-        write_output(options.sarif, json_text(sarif_log(TOOL, outcome.findings)))
-    _print(outcome, options)
-    return Exit.FAILED if outcome.findings else Exit.OK
-
-
-def _print(outcome: Gate, options: Namespace) -> None:
+        write_output(options.sarif, json_text(sarif_log(TOOL, findings)))
+    listed = list(map(finding_json, findings))
     if options.ci:
-        for agent in outcome.checked.agents:
-            for text in agent.notes:
-                note(f"{agent.diff.agent}: {text}")
-            for each in agent.diff.of_kind(Kind.ACCEPTED):
+        for diff in checked:
+            for text in diff.notes():
+                note(f"{diff.agent}: {text}")
+            for each in diff.of_kind(Kind.ACCEPTED):
                 title = "SECURITY REGRESSION ACCEPTED" if each.security else "Accepted"
-                note(f"{agent.diff.agent}: {title}: {each.case} / {each.axis}. Reason: {each.reason}")
-        say_json(findings_json(outcome.findings))
+                note(f"{diff.agent}: {title}: {each.case} / {each.axis}. Reason: {each.reason}")
+        say_json(listed)
     elif options.json:
-        say_json(gate_json(outcome))
+        say_json({**diff_json(base, checked), "passed": not findings, "findings": listed, "notChecked": unchecked})
     else:
-        say(gate_markdown(outcome))
+        say(f"{gate_markdown(checked, findings)}\n\n{diff_markdown(base, checked)}")
+    return Exit.FAILED if findings else Exit.OK
