@@ -65,7 +65,10 @@ def conduct_comparison(options: argparse.Namespace, adapted: Callable[[Stages], 
             plan = Plan.of(stages(set_up_alone(choices, edit), _policy(options)))
     plan = plan if options.dry_run else plan.rehearsed()
     if not plan.running:
-        return show(plan.without_trials(save=not options.dry_run), options)
+        answer = plan.without_trials(save=not options.dry_run)
+        if answer.document["verdict"] == "unchanged" and not (options.base or answer.document["untested"]):
+            answer = replace(answer, text=f"{answer.text}\nTo compare with an earlier commit, pass --base REF.")
+        return show(answer, options)
     return conduct(plan, options, plan.dry_run, _question(plan))
 
 

@@ -66,7 +66,7 @@ class RepositoryEdit:
     def __init__(self, base: str, before: GitTree, now: GitTree, wide: bool = False, drafting: bool = False) -> None:
         """A `wide` one selects every target that would be given a changed file, and not only those that point at it."""
         self.repository, self.base, self.before, self.now = now.repository, base, before, now
-        self._wide, self._drafting = wide, drafting
+        self._wide, self.drafting = wide, drafting
         self.differing = changed_paths(before, now)
         self.changed = [
             path for path in self.differing if not is_withheld(now if path in now.entries else before, path)
@@ -158,7 +158,7 @@ class RepositoryEdit:
                 path for path, why in left.items() if is_server_file(path) or is_server_file(why.split()[-1])
             }
             left = {path: why for path, why in left.items() if path not in self.served}
-            if not (self._drafting or all(each.target.form for each in parts)):
+            if not (self.drafting or all(each.target.form for each in parts)):
                 bare = [each for each in parts if each.target.form and not find_suites(self.now, each.target.path)]
                 left |= {path: why for each in bare for path, why in each.reasons.items()}
                 parts = [each for each in parts if each not in bare]

@@ -68,15 +68,15 @@ def _fitted(lists: Sequence[_List], room: int) -> list[str]:
 def _lists(whole: Overall) -> list[_List]:
     """What was not tested comes before the findings, unless they are worse. With no report, none of it is left out."""
     targets = whole.worst_first
-    changes = [_change(result, each) for result in targets for each in result.changes]
+    changes = [_change(each, whole.single) for each in whole.changes]
     gaps = wording.untested_lines(whole.untested)
     untested = _List("Not tested:", gaps, 0 if whole.folder else len(gaps))
-    rows = [f"{one_line(each.header.target, 40)}: {wording.row_headline(each, whole).capitalize()}" for each in targets]
+    rows = wording.grouped((each.header.target, wording.row_headline(each, whole).capitalize()) for each in targets)
     findings = _shared(whole, [list(_findings(each)) for each in targets])
     return [
         _List("", changes, 2 if whole.folder else len(changes)),
         *([untested, *findings] if whole.verdict in _QUIET else [*findings, untested]),
-        _List(f"{counted(len(rows), 'target')}:", [] if whole.single else rows),
+        _List(f"{counted(len(targets), 'target')}:", [] if whole.single else rows),
         *_shared(whole, [list(_remarks(each)) for each in targets]),
         _List("Notes:", [one_line(note, 600) for note in whole.notes]),
     ]
@@ -94,13 +94,14 @@ def _shared(whole: Overall, by_target: Sequence[Sequence[tuple[str, list[str]]]]
 def _findings(result: Result) -> Iterator[tuple[str, list[str]]]:
     """What the edit did, the worst first."""
     is_regressed, improved = result.verdict is Verdict.REGRESSED, result.having(Status.IMPROVEMENT)
+    undecided = result.cases_having(Status.INCONCLUSIVE)
     yield "Broken, so nothing was run:", [one_line(wording.located(each)) for each in result.header.breaks]
     yield "REGRESSIONS DETECTED:", _drops(result, Status.REGRESSION, with_evidence=True)
-    yield "", list(map(_cause, wording.causes(result)))
+    yield "", list(map(_cause, _causes(result)))
     yield "Decided by a person:", [one_line(line, 500) for line in wording.decided_lines(result)]
     yield "", [wording.broad_finding(result)]
     yield "Suspects, neither confirmed nor cleared:", _drops(result, Status.SUSPECT, with_evidence=not is_regressed)
-    yield "Inconclusive:", _undecided(result)
+    yield "Inconclusive:", wording.grouped((each.case.name, each.explanation) for each in undecided)
     yield "", [wording.cost_finding(result)]
     yield "Improved, and confirmed:", [wording.shifted(each) for each in improved if each.confirmed]
     yield "Improved, though that may be chance:", [wording.shifted(each) for each in improved if not each.confirmed]
@@ -116,11 +117,12 @@ def _remarks(result: Result) -> Iterator[tuple[str, list[str]]]:
     yield "", [header.stopped and f"Stopped: {header.stopped}"]
 
 
-def _change(result: Result, each: ChangeResult) -> str:
+def _change(each: ChangeResult, alone: Result | None) -> str:
     """The counts of a drop stand with its assertion, and so may its place."""
     if each.status not in (Fate.CONFIRMED, Fate.SUSPECT):
         return wording.change_line(each)
-    guilty = [(hunk.file, hunk.start) for cause in wording.causes(result)[:1] for hunk in cause.hunks[:1]]
+    causes = _causes(alone) if alone else []
+    guilty = [(hunk.file, hunk.start) for cause in causes[:1] for hunk in cause.hunks[:1]]
     place = "" if (each.file, each.start) in guilty else f" ({one_line(each.file, 120)}:{each.start})"
     return f"{wording.change_label(each)}: {one_line(each.what, 160)}{place}"
 
@@ -134,6 +136,12 @@ def _drops(result: Result, status: Status, *, with_evidence: bool) -> list[str]:
     return entries
 
 
+def _causes(result: Result) -> list[wording.Cause]:
+    """A confirmed side effect knows its line better than a guess does."""
+    is_placed = any(each.status is Fate.CONFIRMED for each in result.changes)
+    return [each for each in wording.causes(result) if not (is_placed and each.certainty is Certainty.GUESS)]
+
+
 def _cause(cause: wording.Cause) -> str:
     """The text is that of the first hunk, with a line for each side."""
     hunks = wording.guilty(cause.certainty, cause.hunks)
@@ -141,14 +149,6 @@ def _cause(cause: wording.Cause) -> str:
     sides = [side for hunk in hunks[:1] for side in (("-", hunk.removed), ("+", hunk.added))]
     diff = [f"  {sign} {one_line(text, 160)}" for sign, text in sides if text.strip()]
     return "\n".join([one_line(title if cause.certainty is Certainty.GUESS else f"{title} {cause.note}"), *diff])
-
-
-def _undecided(result: Result) -> list[str]:
-    """One line for each reason, however many cases share it."""
-    names: dict[str, list[str]] = {}
-    for case in result.cases_having(Status.INCONCLUSIVE):
-        names.setdefault(one_line(case.explanation), []).append(case.case.name)
-    return [f"{one_line(', '.join(cases), 70)}: {reason}" for reason, cases in names.items()]
 
 
 def _strays(result: Result) -> list[str]:
@@ -182,6 +182,8 @@ def _next_step(whole: Overall, blame_commands: Mapping[str, str]) -> list[str]:
     elif not blamed and any(not (each.case.aim and each.case.aim.part) for each in regressed):
         command = result.header.changed_files and blame_commands.get(result.header.path)
         advice = f"To find the lines that did it: {command}" if command else advice
+    elif regressed:
+        advice = "Fix that, and run this again."
     elif result.header.stopped:
         advice = ""  # it says how to go on
     elif result.verdict is Verdict.SAFE and any(each.case.aim for each in result.cases):

@@ -1,7 +1,7 @@
 """The phrases and figures that several reports share. They are plain text: each report escapes them its own way."""
 
 import shlex
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 from eval_regression.corpus.changes import Severity
@@ -118,12 +118,16 @@ def cost_finding(result: Result) -> str:
     )
 
 
-def untested_lines(untested: Sequence[Untested]) -> list[str]:
-    """One line for each reason, however many subjects share it."""
+def grouped(remarks: Iterable[tuple[str, str]]) -> list[str]:
+    """One line for each remark, however many subjects share it."""
     subjects: dict[str, list[str]] = {}
-    for each in untested:
-        subjects.setdefault(one_line(each.reason, 300), []).append(one_line(each.subject, 120))
-    return [f"{some(names)}: {reason}" for reason, names in subjects.items()]
+    for subject, remark in remarks:
+        subjects.setdefault(one_line(remark, 600), []).append(one_line(subject, 120))
+    return [f"{some(names)}: {remark}" for remark, names in subjects.items()]
+
+
+def untested_lines(untested: Sequence[Untested]) -> list[str]:
+    return grouped((each.subject, each.reason) for each in untested)
 
 
 def percent(rate: float | None) -> str:

@@ -48,7 +48,8 @@ def beside_the_target(
     answered = {file.path for file in own.changed_files if file.behavioural}
     others = [each.target.path for each in edit.reached if each.target != chosen and not is_covered(each)]
     found = [
-        Why.NOT_THE_TARGET.of(_called(path)) if find_suites(edit.now, path) else without_evals(path) for path in others
+        Why.NOT_THE_TARGET.of(_called(path)) if edit.drafting or find_suites(edit.now, path) else without_evals(path)
+        for path in others
     ]
     if chosen.path != chosen.root:  # where the plugin has a suite, it is selected in place of its skills
         edited = {each for path in own.changed for each in ancestors(path)} & set(skills_of(own.new))

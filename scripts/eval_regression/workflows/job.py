@@ -56,7 +56,8 @@ class Session:
             yield "Subagents are not isolated: they could have read the evals or another version."
         reports_cost = RUNNERS[self.runner].reports_cost or self.meter.spent.cost_usd is not None
         if setup.choices.budget.max_cost_usd and not reports_cost:
-            yield "This runner reports no cost, so --max-cost-usd does not limit it; use --max-runs."
+            remedy = "" if setup.choices.budget.max_runs else "; use --max-runs"
+            yield f"This runner reports no cost, so --max-cost-usd does not limit it{remedy}."
 
 
 class Measurable(Protocol):
