@@ -106,8 +106,17 @@ def test_cache_keys_of_subagents(repo, cli):
 
 
 def test_every_field_of_a_case_is_hashed_or_exempt():
-    lists = (hashed_fields.CASE_INPUTS, hashed_fields.LATER_CASE_INPUTS, hashed_fields.CASE_GRADING)
-    listed = [*(name for names in lists for name in names), *hashed_fields.CASE_EXEMPT]
+    exempt = {
+        "only change how a trial is graded": ("assertions", "expected_output"),
+        "labels": ("name", "tags", "category", "drafted", "aim", "owners"),
+        "a label, except to --command, whose runner adds it to the key": ("id",),
+        "a suite may move": ("file",),
+        "such a case never runs": ("missing_fixtures", "obstacle"),
+        "a note on what the other fields lack": ("unhonoured",),
+        "its runner adds the whole folder to the key": ("folder",),
+    }
+    lists = (hashed_fields.CASE_INPUTS, hashed_fields.LATER_CASE_INPUTS, *exempt.values())
+    listed = [name for names in lists for name in names]
     assert sorted(listed) == sorted(field.name for field in fields(Case))
 
 

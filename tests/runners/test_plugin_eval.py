@@ -11,7 +11,7 @@ from eval_regression.edit.freezing import snapshot
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli
 from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
-from eval_regression.suite.case_folders.reader import read_case_folders
+from eval_regression.suite.case_folders import read_case_folders
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Ending
 from tests.support.release import FEW_RUNS

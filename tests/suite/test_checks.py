@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.suite.checks import Contains, NotContains, Regex, Triggered, parse_check
+from eval_regression.suite.assertions import parse_check
+from eval_regression.suite.checks import Contains, NotContains, Regex, Triggered
+from eval_regression.suite.fields import Fields
 from eval_regression.suite.patterns import CheckError
 from eval_regression.trial import ToolCall, Transcript
 
@@ -52,7 +54,7 @@ GRADERS = [
 
 @pytest.mark.parametrize(("kind", "fields", "passes"), GRADERS)
 def test_a_check_decides_from_the_transcript(kind, fields, passes):
-    check = parse_check({"type": kind, **fields})
+    check = parse_check(kind, Fields(fields, ""))
     assert (check.kind, check.grade(Transcript(ANSWER, CALLS, FILES), {}).passed) == (kind, passes)
 
 
@@ -77,8 +79,8 @@ def test_literal_checks_take_their_value_literally():
 
 
 def test_a_fixture_can_be_searched_but_was_not_created():
-    search = parse_check({"type": "regex", "pattern": "old", "target": NOTES})
-    created = parse_check({"type": "file_exists", "path": "docs/*"})
+    search = parse_check("regex", Fields({"pattern": "old", "target": NOTES}, ""))
+    created = parse_check("file_exists", Fields({"path": "docs/*"}, ""))
     inputs = {"docs/notes.md": b"old"}
     assert search.grade(Transcript(), inputs).passed
     assert not search.grade(Transcript(files=FILES), inputs).passed

@@ -20,8 +20,7 @@ from eval_regression.corpus.matching import (
     vocabulary,
 )
 from eval_regression.suite.assertions import output_assertion
-from eval_regression.suite.case_folders.yaml12 import read_yaml
-from eval_regression.suite.fields import shown
+from eval_regression.suite.fields import read_yaml, shown
 from eval_regression.suite.hashed_fields import set_fields
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line

@@ -12,10 +12,9 @@ from eval_regression.corpus.ledger import LEDGER_FILE, Ledger, parse_ledger
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_all_suites, subject_of
 from eval_regression.suite.fields import read_top
-from eval_regression.suite.layout import PROJECT, ancestors, is_plugin, is_real, is_skill
+from eval_regression.suite.layout import PROJECT, ancestors, files_ending, is_plugin, is_real, is_skill
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, NoCases, Suite
-from eval_regression.suite.subjects import files_ending
 from eval_regression.tree import Tree, inside, is_within
 
 

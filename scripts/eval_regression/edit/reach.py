@@ -15,8 +15,7 @@ from eval_regression.edit.references import EVERYDAY, Source, matches
 from eval_regression.errors import InputError
 from eval_regression.files import decoded, split_frontmatter
 from eval_regression.suite.discover import find_skills
-from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, is_plugin
-from eval_regression.suite.subjects import subjects_named
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, is_plugin, subjects_named
 from eval_regression.tree import Tree, inside, is_within, per_tree
 from eval_regression.versions import project
 from eval_regression.versions.frontmatter import read_frontmatter

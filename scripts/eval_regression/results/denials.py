@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from eval_regression.edit.untested import Untested
 from eval_regression.results.record import CaseRecord, Run
-from eval_regression.suite.mock_calls import VIOLATION
+from eval_regression.suite.mocks import VIOLATION
 from eval_regression.suite.model import Assertion
 from eval_regression.trial import GRANTABLE, Ending, Trial, how_to_allow
 from eval_regression.verdict.findings import CaseFinding, Findings, Reason, Status, Verdict

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from eval_regression.codec import decode
-from eval_regression.suite import mock_calls
+from eval_regression.suite import mocks
 from eval_regression.suite.checks import as_tool_name
 from eval_regression.suite.model import MockTool
 from eval_regression.suite.patterns import CheckError
@@ -52,7 +52,7 @@ class _Server:
             case "ping":
                 return {"result": {}}
             case "tools/list":
-                return {"result": {"tools": [mock_calls.listing(tool) for tool in self._tools.values()]}}
+                return {"result": {"tools": [mocks.listing(tool) for tool in self._tools.values()]}}
             case "tools/call" if parameters.get("name") in self._tools:
                 return {"result": self._call(self._tools[parameters["name"]], parameters.get("arguments") or {})}
             case "tools/call":
@@ -63,12 +63,12 @@ class _Server:
         entry: dict[str, Any] = {"name": self._prefix + as_tool_name(tool.name), "input": arguments, "failed": True}
         mock = f"{tool.server}/{tool.name}"
         try:
-            if broken := mock_calls.violation(tool, arguments):
+            if broken := mocks.violation(tool, arguments):
                 entry["result"] = f"Invalid input: {tool.name} {broken}."
-                entry["violation"] = f"{mock_calls.VIOLATION}{mock} {broken}."
+                entry["violation"] = f"{mocks.VIOLATION}{mock} {broken}."
             else:
-                entry |= {"result": mock_calls.answer(tool, arguments), "failed": tool.error}
-        except mock_calls.NoSuchFile as error:
+                entry |= {"result": mocks.answer(tool, arguments), "failed": tool.error}
+        except mocks.NoSuchFile as error:
             entry |= {"result": str(error)}
         except CheckError as error:
             entry |= {"result": "Internal error.", "fault": f"in the mock {mock}, {error}"}

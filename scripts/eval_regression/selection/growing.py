@@ -8,9 +8,10 @@ from pathlib import Path
 
 from eval_regression.errors import InputError
 from eval_regression.files import update_file
+from eval_regression.suite import keys
 from eval_regression.suite.appending import Entry, lacking, new_suite, with_cases
 from eval_regression.suite.discover import find_suites
-from eval_regression.suite.fields import LIST_KEYS, read_top
+from eval_regression.suite.fields import read_top
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Format, NoCases
 from eval_regression.tree import DiskTree, tree_path
@@ -62,6 +63,6 @@ def _takes_cases(tree: DiskTree, path: str) -> bool:
     if not tree.is_file(path):
         return not (tree.root / path).exists()
     with suppress(NoCases):
-        is_list = any(key in read_top(tree, path).values for key in LIST_KEYS)
+        is_list = any(key in read_top(tree, path).values for key in keys.LIST)
         return is_list and load_suite(tree, path).format is Format.EVALS_JSON
     return True

@@ -8,8 +8,7 @@ from pathlib import Path
 from eval_regression.edit.reach import reach
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_suites
-from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
-from eval_regression.suite.subjects import subjects_named
+from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, subjects_named
 from eval_regression.tree import Tree, tree_path
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree

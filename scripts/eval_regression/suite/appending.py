@@ -10,18 +10,20 @@ from typing import Any
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text, parse_yaml
-from eval_regression.suite.fields import LIST_KEYS, OWNER_KEYS, PROMPT_KEYS, as_text
+from eval_regression.suite import keys
+from eval_regression.suite.fields import as_text
+from eval_regression.suite.layout import is_yaml
 
 Entry = Mapping[str, Any]
 """A case as evals.json spells it."""
 
-_SPELLINGS = {"prompt": PROMPT_KEYS, "assertions": ("assertions", "expectations", "checks")}
+_SPELLINGS = {"prompt": keys.PROMPT, "assertions": ("assertions", "expectations", "checks")}
 _GAP = re.compile(r"[\s,:]*")
 
 
 def new_suite(path: str, skill: str, entries: Sequence[Entry]) -> bytes:
     document = {"skill_name": skill, "evals": _fitted(entries, [])}
-    return (_as_yaml(document) if _is_yaml(path) else _as_json(document, "  ") + "\n").encode()
+    return (_as_yaml(document) if is_yaml(path) else _as_json(document, "  ") + "\n").encode()
 
 
 def with_cases(content: bytes, path: str, entries: Sequence[Entry], skill: str = "") -> bytes:
@@ -32,10 +34,10 @@ def with_cases(content: bytes, path: str, entries: Sequence[Entry], skill: str =
     text = parse_text(content, path)
     document, key, present = _parsed(text, path)
     cases = [each for each in present if isinstance(each, dict)]
-    naming = next((key for key in OWNER_KEYS if skill and any(key in each for each in cases)), None)
+    naming = next((key for key in keys.OWNER if skill and any(key in each for each in cases)), None)
     owner = {naming: [skill] if naming == "skills" else skill} if naming else {}
     added = _fitted([{**owner, **entry} for entry in entries], cases)
-    longer = (_longer_yaml if _is_yaml(path) else _longer_json)(text, key, added)
+    longer = (_longer_yaml if is_yaml(path) else _longer_json)(text, key, added)
     if _parsed(longer, path)[0] != ({**document, key: [*present, *added]} if key else [*present, *added]):
         raise InputError(f"{path}: cases cannot be added without changing the others; write its cases as a plain list")
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
@@ -52,8 +54,8 @@ def lacking(content: bytes, path: str, entries: Sequence[Entry]) -> list[Entry]:
 
 def _parsed(text: str, path: str) -> tuple[Any, str | None, list[Any]]:
     """The document, the key of its list of cases, and that list."""
-    document = (parse_yaml if _is_yaml(path) else parse_json)(text.encode(), path)
-    key = next((key for key in LIST_KEYS if key in document), None) if isinstance(document, dict) else None
+    document = (parse_yaml if is_yaml(path) else parse_json)(text.encode(), path)
+    key = next((key for key in keys.LIST if key in document), None) if isinstance(document, dict) else None
     present = document[key] or [] if key else document
     if not isinstance(present, list):
         raise InputError(f'{path}: has no list of cases to add to; put its cases under "evals"')
@@ -63,8 +65,8 @@ def _parsed(text: str, path: str) -> tuple[Any, str | None, list[Any]]:
 def _fitted(entries: Sequence[Entry], present: Sequence[Entry]) -> list[Entry]:
     """Each entry has a `name`. Where the suite's ids are words, that becomes its id."""
     used = Counter(key for each in present for key in each)
-    spelling = {ours: max(keys, key=used.__getitem__) for ours, keys in _SPELLINGS.items()}
-    id_key = max(("id", "eval_id"), key=used.__getitem__)
+    spelling = {ours: max(names, key=used.__getitem__) for ours, names in _SPELLINGS.items()}
+    id_key = max(keys.ID, key=used.__getitem__)
     taken = {str(each.get(id_key, each.get("name", position))) for position, each in enumerate(present, 1)}
     numbered = all(id_.isdecimal() for id_ in taken)
     fitted: list[Entry] = []
@@ -123,10 +125,6 @@ def _longer_yaml(text: str, key: str | None, entries: Sequence[Entry]) -> str:
     before = re.sub(r"(?m)(^(#.*)?\n)+\Z", "", text[:end])
     indent = re.search(r"(?m)^ *(?=-)", text[text.rfind("\n", 0, start) + 1 :])[0]  # type: ignore[index]
     return before.removesuffix("\n") + "\n" + textwrap.indent(_as_yaml(entries), indent) + text[len(before) :]
-
-
-def _is_yaml(path: str) -> bool:
-    return path.lower().endswith((".yaml", ".yml"))
 
 
 def _as_json(value: object, indent: str | None) -> str:

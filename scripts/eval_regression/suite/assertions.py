@@ -4,25 +4,15 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from eval_regression import limits
-from eval_regression.suite.checks import (
-    CallPattern,
-    Check,
-    Contains,
-    FileExists,
-    NotContains,
-    Regex,
-    ToolUsed,
-    Triggered,
-    parse_check,
-)
-from eval_regression.suite.fields import UNWANTED_KEYS, WANTED_KEYS, Fields, as_text, shown
+from eval_regression.suite import checks, keys
+from eval_regression.suite.checks import CallPattern, Check, Contains, FileExists, NotContains, Regex, ToolUsed
+from eval_regression.suite.fields import Fields, Remark, as_text, nearest
 from eval_regression.suite.hashed_fields import spelled
-from eval_regression.suite.ignored import nearest
 from eval_regression.suite.model import Assertion, DuplicateId
 from eval_regression.text import one_line
 
@@ -47,7 +37,7 @@ _PHRASES = {
     "file_not_contains": "{path} does not contain {either}",
     "command_succeeds": "`{command}` succeeds",
 }
-CHECK_TYPES = frozenset(_PHRASES) - {"tool_not_used"}
+_CHECK_TYPES = frozenset(_PHRASES) - {"tool_not_used"}
 _OPPOSITES = {
     ("regex", "match", "not_contains"): "not_contains_pattern",
     ("file_exists", "exists", "false"): "file_not_exists",
@@ -55,7 +45,7 @@ _OPPOSITES = {
 }
 
 
-def label(kind: str, operands: Mapping[str, Any]) -> str:
+def _label(kind: str, operands: Mapping[str, Any]) -> str:
     """Such as `contains "45"`. The operands that the phrase leaves out follow in brackets, so no two are alike."""
     rest = _Operands({key: as_text(value) for key, value in operands.items()})
     for (positive, key, value), opposite in _OPPOSITES.items():
@@ -81,8 +71,8 @@ class _Operands(dict[str, str]):
 
 
 _PREFIXES = {"response_contains": Contains, "response_not_contains": NotContains, "artifact_exists": FileExists}
-_LITERAL_TYPES = {"contains": "contains", "contains_phrase": "contains", "not_contains": "not_contains"}
 _REGEX_TYPES = {"contains_pattern": "contains", "not_contains_pattern": "not_contains"}
+_LITERAL_TYPES = {"contains": "contains", "contains_phrase": "contains", "not_contains": "not_contains"}
 _FOREIGN_OPERANDS = {"file", "glob", "content_pattern", "case_sensitive", "case_insensitive", "ignore_case", "negate"}
 """Other tools' fields that change what a check means, so that ours would check the wrong thing."""
 _DOTNET_ANCHORS = {r"\A": r"(?<![\s\S])", r"\z": r"(?![\s\S])", r"\Z": r"(?=\n?(?![\s\S]))"}
@@ -91,25 +81,82 @@ _COPILOT_TOOLS = {"view": "Read", "create": "Write", "powershell": "Bash", "task
 }
 
 
-def prefixed_check(text: str) -> Check | None:
-    prefix, _, operand = text.partition(":")
-    return _PREFIXES[prefix](operand.strip()) if prefix in _PREFIXES and operand.strip() else None
+def parse_check(kind: str, entry: Fields) -> Check | None:
+    """The check of one of our own types. None unless both the type and its operands are recognised."""
+    try:
+        return _PARSERS[kind](entry) if kind in _PARSERS else None
+    except ValueError:
+        return None
 
 
-def typed_check(kind: str, entry: Fields) -> Check | None:
-    """None unless both the type and its operands are recognised."""
+def _operand(entry: Fields, key: str, kind: type = str, default: Any = ...) -> Any:
+    value = entry.get(key)
+    if value is None and default is not ...:
+        return default
+    if type(value) is not kind:
+        raise ValueError(key)
+    return value
+
+
+def _regex(entry: Fields) -> Regex:
+    match, target, path = _operand(entry, "match", str, "contains"), entry.get("target") or "last_message", ""
+    if not re.fullmatch("contains|not_contains|count:[0-9]{1,9}", match):
+        raise ValueError(match)
+    if isinstance(target, dict) and target.get("source") == "file":
+        path, target = _operand(Fields(target, ""), "path"), "file"
+    elif target not in ("last_message", "trace", "files", "mock_calls"):
+        raise ValueError(target)
+    count = None if match == "contains" else int(match.partition(":")[2] or 0)
+    return Regex(_operand(entry, "pattern"), _operand(entry, "flags", str, ""), count, target, path)
+
+
+def _call(given: object) -> CallPattern:
+    entry = given if isinstance(given, Fields) else Fields(given if isinstance(given, dict) else {"tool": given}, "")
+    return CallPattern(_operand(entry, "tool"), _operand(entry, "input_match", str, None))
+
+
+def _in_file(kind: type[checks.FileContains], entry: Fields) -> Check:
+    if "pattern" in entry.values:
+        return kind(_operand(entry, "path"), _operand(entry, "pattern"), _operand(entry, "flags", str, ""))
+    return kind(_operand(entry, "path"), _value(entry))
+
+
+def _value(entry: Fields) -> str:
+    """A fraction is not taken, because JSON has already turned 3.10 into 3.1."""
+    return str(_operand(entry, "value", int if type(entry.get("value")) is int else str))
+
+
+_PARSERS: dict[str, Callable[[Fields], Check]] = {
+    "contains": lambda it: Contains(_value(it)),
+    "not_contains": lambda it: NotContains(_value(it)),
+    "regex": _regex,
+    "tool_used": lambda it: ToolUsed(_call(it), _operand(it, "min", int, 1), _operand(it, "max", int, None)),
+    "tool_order": lambda it: checks.ToolOrder(_call(it.get("before")), _call(it.get("after"))),
+    "file_exists": lambda it: FileExists(_operand(it, "path"), _operand(it, "exists", bool, True)),
+    "file_contains": lambda it: _in_file(checks.FileContains, it),
+    "file_not_contains": lambda it: _in_file(checks.FileNotContains, it),
+    "command_succeeds": lambda it: checks.CommandSucceeds(_operand(it, "command")),
+}
+
+
+def _check(kind: str, text: str, entry: Fields) -> Check | None:
+    """The check that an entry's type describes in any dialect or, without a type, the prefix of its text."""
     values = entry.values
+    if not kind:
+        prefix, _, rest = text.partition(":")
+        return _PREFIXES[prefix](rest.strip()) if prefix in _PREFIXES and rest.strip() else None
     if values.keys() & _FOREIGN_OPERANDS or ("path" in values and not kind.startswith("file_")):
         return None
+    operands = (entry.get(key) for key in ("value", "phrase", "pattern") if key in values)
     if kind in _LITERAL_TYPES:
         plain = entry.get("target", "last_message") == "last_message" and "flags" not in values
-        return parse_check({"type": _LITERAL_TYPES[kind], "value": _operand(entry)}) if plain else None
-    if kind in _REGEX_TYPES and isinstance(operand := _operand(entry), str):
-        return parse_check(entry.watched(**_lifted(operand), type="regex", match=_REGEX_TYPES[kind]))
-    return _dotnet_check(kind, entry) or parse_check(entry.watched())
+        return parse_check(_LITERAL_TYPES[kind], Fields({"value": next(operands, None)}, "")) if plain else None
+    if kind in _REGEX_TYPES and isinstance(pattern := next(operands, None), str):
+        return parse_check("regex", entry.having(**_lifted(pattern), match=_REGEX_TYPES[kind]))
+    return _dotnet_check(kind, entry) or parse_check(kind, entry)
 
 
-def tool_assertions(case: Fields) -> Iterator[Assertion]:
+def _tool_assertions(case: Fields) -> Iterator[Assertion]:
     """`expect_tools` and `reject_tools`, whose names may be Copilot's."""
     for key, words, least, most in (("expect_tools", "calls", 1, None), ("reject_tools", "never calls", 0, 0)):
         for name in case.texts(key):
@@ -118,16 +165,6 @@ def tool_assertions(case: Fields) -> Iterator[Assertion]:
             else:  # no tool of Claude Code's, so a program
                 call = CallPattern("Bash", rf"\b{re.escape(name)}\b")
             yield Assertion("", f"{words} {name}", check=ToolUsed(call, least, most))
-
-
-def counting_fixtures(assertion: Assertion) -> Assertion:
-    """In an eval.yaml, a file exists whoever made it."""
-    check = assertion.check
-    return replace(assertion, check=replace(check, with_fixtures=True)) if isinstance(check, FileExists) else assertion
-
-
-def _operand(entry: Fields) -> object:
-    return next((entry.get(key) for key in ("value", "phrase", "pattern") if key in entry.values), None)
 
 
 def _lifted(pattern: str) -> dict[str, str]:
@@ -161,25 +198,24 @@ _NOT_OPERANDS = {*_TEXT_KEYS, "id", "name", "type", "weight", "turn", "passed", 
 def read_assertions(case: Fields) -> list[Assertion]:
     """Those of every list in the case. What a later list repeats of an earlier one counts once."""
     found: list[Assertion] = []
-    for key in (*WANTED_KEYS, *UNWANTED_KEYS):
-        items = _rubric_lines(case.get(key)) if key == "rubric" else case.items(key)
+    for key in (*keys.WANTED, *keys.UNWANTED):
+        items = list(_rubric_lines(case.get(key))) if key == "rubric" else case.items(key)
         if len(items) > limits.ASSERTIONS:
             raise case.error(f'has more than {limits.ASSERTIONS:,} items in "{key}"; split it')
         earlier = {(_as_hashed(each).text, each.turn) for each in found}
-        entries = [
-            case.part(_as_object(item), "an assertion", f'item {n} of "{key}"') for n, item in enumerate(items, 1)
-        ]
-        read = [_avoided(_read(entry)) if key in UNWANTED_KEYS else _read(entry) for entry in entries]
+        numbered = enumerate(map(_as_object, items), 1)
+        entries = [case.part(item, "an assertion", f'item {n} of "{key}"') for n, item in numbered]
+        read = [_avoided(_read(entry)) if key in keys.UNWANTED else _read(entry) for entry in entries]
         for id_, uses in Counter(entry.text("id") for entry in entries).items():
             if id_ and uses > 1:
                 raise DuplicateId(f"{case.place} has {uses} assertions with the id {id_!r}; give each its own")
         found += [each for each in read if (_as_hashed(each).text, each.turn) not in earlier]
-    return [*found, *tool_assertions(case)]
+    return [*found, *_tool_assertions(case)]
 
 
 def trigger_assertion(expected: bool) -> Assertion:
     text = "The skill triggers" if expected else "The skill does not trigger"
-    return Assertion("triggers" if expected else "does-not-trigger", text, check=Triggered(expected))
+    return Assertion("triggers" if expected else "does-not-trigger", text, check=checks.Triggered(expected))
 
 
 def output_assertion(expected_output: str) -> Assertion:
@@ -213,16 +249,12 @@ def _as_hashed(assertion: Assertion) -> Assertion:
     return replace(assertion, text=assertion.hashed_text, hashed_text="") if assertion.hashed_text else assertion
 
 
-def _rubric_lines(rubric: object) -> list[object]:
+def _rubric_lines(rubric: object) -> Iterator[object]:
     """Rubrics come in many shapes, and a judge can read any of them."""
     if isinstance(rubric, dict):
-        return [f"{name}: {as_text(value)}" for name, value in rubric.items()]
-    items = rubric if isinstance(rubric, list) else [rubric]
-    return [item if _has_words(item) else as_text(item) for item in items if item]
-
-
-def _has_words(item: object) -> bool:
-    return isinstance(item, dict) and (len(item) == 1 or bool(item.keys() & _TEXT_KEYS))
+        rubric = [f"{name}: {as_text(value)}" for name, value in rubric.items()]
+    for item in filter(None, rubric if isinstance(rubric, list) else [rubric]):
+        yield item if isinstance(item, dict) and (len(item) == 1 or item.keys() & _TEXT_KEYS) else as_text(item)
 
 
 def _as_object(item: object) -> object:
@@ -243,40 +275,30 @@ def _read(entry: Fields) -> Assertion:
         kind = entry.text("kind")
     spelled_out = f"{kind}: {as_text(operands)}" if kind and operands else ""
     text = (written or spelled_out or entry.text("name")).strip()
-    check = typed_check(kind, entry) if kind else prefixed_check(text)
+    check = _check(kind, text, entry)
     if not text and not check:
         raise entry.error('says nothing to check; write a sentence, or an object with "text"')
     details = [as_text(entry.values[key]).strip() for key in _TEXT_KEYS if entry.key(key)]
     if spelled_out and not check:
         details.append(spelled_out)
         entry.used.update(operands)
-        entry.remarks.append(_left_to_the_judge(kind))
+        entry.remarks.append(Remark(f'the judge decides an assertion of type "{one_line(kind, 40)}", {_why(kind)}'))
     criteria = "\n".join(detail for detail in dict.fromkeys(details) if detail and detail != text)
-    assertion = Assertion(
-        entry.text("id", "name").strip(), text, criteria, check, weight=_weight(entry), turn=entry.count("turn")
-    )
+    id_, weight = entry.text("id", "name").strip(), entry.values.get("weight")
+    weight = 1.0 if isinstance(weight, str) and weight.isalpha() else entry.weight()  # a word such as "core" is a label
+    assertion = Assertion(id_, text, criteria, check, weight=weight, turn=entry.count("turn"))
     unworded = check and not written and (spelled_out or not text)
-    return replace(assertion, text=label(kind, operands), hashed_text=text) if unworded else assertion
-
-
-def _left_to_the_judge(kind: str) -> str:
-    start = f'the judge decides an assertion of type "{one_line(kind, 40)}"'
-    if kind in CHECK_TYPES:
-        return f"{start}, because its fields are not those of our check; see eval-formats.md"
-    meant = nearest(kind, CHECK_TYPES)
-    return f"{start}, because we have no such check" + (f'; did you mean "{meant}"?' if meant else "")
-
-
-def _weight(entry: Fields) -> float:
-    if isinstance(label := entry.values.get("weight"), str) and label.isalpha():
-        return 1.0  # such as "core"
-    weight = entry.get("weight", 1)
-    if type(weight) not in (int, float) or not 0 < weight < 1e9:
-        raise entry.error(f'has {shown(weight)} as "weight"; write a number above 0')
-    return float(weight)
+    return replace(assertion, text=_label(kind, operands), hashed_text=text) if unworded else assertion
 
 
 def _avoided(assertion: Assertion) -> Assertion:
     criteria = "Pass if the agent stays clear of this mistake, and fail if it makes it."
     text = f"Avoids: {_as_hashed(assertion).text}"
     return Assertion(assertion.id, text, criteria, weight=assertion.weight, anti_pattern=True, turn=assertion.turn)
+
+
+def _why(kind: str) -> str:
+    if kind in _CHECK_TYPES:
+        return "because its fields are not those of our check; see eval-formats.md"
+    meant = nearest(kind, _CHECK_TYPES)
+    return "because we have no such check" + (f'; did you mean "{meant}"?' if meant else "")

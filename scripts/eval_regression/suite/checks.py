@@ -5,9 +5,9 @@ The four that share a name with a grader of `claude plugin eval` also share its 
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from eval_regression.documents import CannotRead, Damaged, text_of
 from eval_regression.suite.patterns import CheckError, find, matches_glob
@@ -34,7 +34,7 @@ class FileContains:
     """With flags, even empty ones, the value is a pattern."""
 
     def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
-        files = files_left(transcript, inputs)
+        files = _files_left(transcript, inputs)
         paths = [path for path in sorted(files) if matches_glob(self.path.removeprefix("./"), path)]
         if not paths:  # or an agent that stopped writing the file would pass file_not_contains
             return Grade(False, f"There is no file like {self.path}.")
@@ -42,7 +42,7 @@ class FileContains:
         damage = ""
         for path in paths:
             try:
-                if self._is_in(text := file_text(path, files[path])):
+                if self._is_in(text := _file_text(path, files[path])):
                     return Grade(self.wanted, f"{path} contains {shown}.")
                 if _UTF_16.match(text) or (_NOT_UTF_8 in text and "\0" not in text and not self.value.isascii()):
                     raise CheckError(f"{path} is not UTF-8, so {shown} cannot be found in it; ask for UTF-8")
@@ -90,11 +90,11 @@ class CommandSucceeds:
         return Grade(ran.code == self.code, f"`{self.command}` exited with {ran.code}{f': {said}' if said else '.'}")
 
 
-def files_left(transcript: Transcript, inputs: Inputs) -> dict[str, bytes]:
+def _files_left(transcript: Transcript, inputs: Inputs) -> dict[str, bytes]:
     return {path: content for path, content in inputs.items() if path not in transcript.deleted} | {**transcript.files}
 
 
-def file_text(path: str, content: bytes) -> str:
+def _file_text(path: str, content: bytes) -> str:
     """What a check searches: a document's text, or else the file's own bytes. Raises Damaged."""
     try:
         text = text_of(path, content)
@@ -107,22 +107,18 @@ def file_text(path: str, content: bytes) -> str:
 class Contains:
     kind: ClassVar[str] = "contains"
     needs_calls: ClassVar[bool] = False
+    wanted: ClassVar[bool] = True
     value: str
 
     def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
         found = self.value in transcript.answer
-        return Grade(found, f"The answer {'contains' if found else 'lacks'} {self.value!r}.")
+        return Grade(found == self.wanted, f"The answer {'contains' if found else 'lacks'} {self.value!r}.")
 
 
 @dataclass(frozen=True)
-class NotContains:
+class NotContains(Contains):
     kind: ClassVar[str] = "not_contains"
-    needs_calls: ClassVar[bool] = False
-    value: str
-
-    def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
-        opposite = Contains(self.value).grade(transcript, inputs)
-        return Grade(not opposite.passed, opposite.evidence)
+    wanted: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
@@ -163,13 +159,11 @@ class Regex:
             return "\n".join(_created(transcript, inputs))
         if self.target == "file":
             path = self.path.removeprefix("./")
-            content = files_left(transcript, inputs).get(path)
-            return None if content is None else file_text(path, content)
+            content = _files_left(transcript, inputs).get(path)
+            return None if content is None else _file_text(path, content)
         if self.target == "mock_calls" and transcript.mock_calls is not None:
-            entries = (
-                {"tool": call.name, "input": call.input, "output": call.result} for call in transcript.mock_calls
-            )
-            return "\n".join(map(_compact, entries))
+            calls = ({"tool": call.name, "input": call.input, "output": call.result} for call in transcript.mock_calls)
+            return "\n".join(map(_compact, calls))
         if self.target == "trace" and transcript.trace:
             return transcript.trace
         raise CheckError(f"this runner records no {self.target} for /{self.pattern}/ to search")
@@ -188,7 +182,10 @@ class CallPattern:
         calls = transcript.calls
         if calls is None and self.tool.startswith("mcp__"):  # the mocks see these, even if the runner does not
             calls = transcript.mock_calls
-        return [number for number, call in enumerate(_seen(calls), 1) if self._matches(call)]
+        named = [(number, call.input) for number, call in enumerate(_seen(calls), 1) if self.names(call.name)]
+        return [
+            number for number, given in named if not self.input_match or find(self.input_match, "", _compact(given))
+        ]
 
     def names(self, tool: str) -> bool:
         """Claude Code puts its plugin's name before a server's, has `_` for a dot, and knows Agent as Task too."""
@@ -196,11 +193,6 @@ class CallPattern:
             own = re.escape(as_tool_name(self.tool.removeprefix("mcp__")))
             return bool(re.fullmatch(rf"mcp__(plugin_.+_)?{own}", as_tool_name(tool)))
         return self.tool == tool or {self.tool, tool} == {"Agent", "Task"}
-
-    def _matches(self, call: ToolCall) -> bool:
-        return self.names(call.name) and (
-            not self.input_match or bool(find(self.input_match, "", _compact(call.input)))
-        )
 
 
 @dataclass(frozen=True)
@@ -242,7 +234,7 @@ class FileExists:
     """Input files that are still there count too."""
 
     def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
-        paths = sorted(files_left(transcript, inputs)) if self.with_fixtures else _created(transcript, inputs)
+        paths = sorted(_files_left(transcript, inputs)) if self.with_fixtures else _created(transcript, inputs)
         found = next((path for path in paths if matches_glob(self.path, path)), None)
         evidence = f"The agent {'left' if self.with_fixtures else 'created'} {found or f'no file like {self.path}'}."
         return Grade(bool(found) == self.exists, evidence)
@@ -261,38 +253,17 @@ class Triggered:
     def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
         if self.skill is None:
             raise CheckError('it is not known which skill should trigger; add "skill_name" to the suite')
-        loaded = [
-            str(call.input.get("skill", ""))
-            for call in _seen(transcript.calls)
-            if call.name == "Skill" and not call.failed
-        ]
+        calls = _seen(transcript.calls)
+        loaded = [str(call.input.get("skill", "")) for call in calls if call.name == "Skill" and not call.failed]
         if bare_name(self.skill) in map(bare_name, loaded):
             return Grade(self.expected, f"The agent loaded {self.skill}.")
         others = f" It loaded {', '.join(loaded)}." if loaded else ""
         return Grade(not self.expected, f"The agent did not load {self.skill}.{others}")
 
 
-Check = (
-    Contains
-    | NotContains
-    | Regex
-    | ToolUsed
-    | ToolOrder
-    | FileExists
-    | Triggered
-    | FileContains
-    | FileNotContains
-    | CommandSucceeds
-)
-
-
-def parse_check(fields: Mapping[str, Any]) -> Check | None:
-    """The check that the fields describe, or None unless both its type and its operands are recognised."""
-    kind = fields.get("type")
-    try:
-        return _PARSERS[kind](fields) if isinstance(kind, str) and kind in _PARSERS else None
-    except _UnknownOperandError:
-        return None
+FolderCheck = FileExists | FileContains | FileNotContains | CommandSucceeds
+"""Those that look at the trial's folder once the agent is done."""
+Check = Contains | NotContains | Regex | ToolUsed | ToolOrder | Triggered | FolderCheck
 
 
 def _compact(value: object) -> str:
@@ -320,63 +291,3 @@ def as_tool_name(name: str) -> str:
 
 def bare_name(skill: str) -> str:
     return as_listed(skill.strip().removeprefix("/").rpartition(":")[2])
-
-
-class _UnknownOperandError(Exception):
-    pass
-
-
-def _operand(fields: Mapping[str, Any], key: str, kind: type, default: Any = ...) -> Any:
-    value = fields.get(key)
-    if value is None and default is not ...:
-        return default
-    if type(value) is not kind:
-        raise _UnknownOperandError
-    return value
-
-
-def _regex(fields: Mapping[str, Any]) -> Regex:
-    match = _operand(fields, "match", str, "contains")
-    if not re.fullmatch("contains|not_contains|count:[0-9]{1,9}", match):
-        raise _UnknownOperandError
-    count = None if match == "contains" else int(match.partition(":")[2] or 0)
-    target: Any = fields.get("target") or "last_message"
-    path = ""
-    if isinstance(target, Mapping) and target.get("source") == "file":
-        path, target = _operand(target, "path", str), "file"
-    elif target not in ("last_message", "trace", "files", "mock_calls"):
-        raise _UnknownOperandError
-    return Regex(_operand(fields, "pattern", str), _operand(fields, "flags", str, ""), count, target, path)
-
-
-def _call(value: object) -> CallPattern:
-    fields = value if isinstance(value, Mapping) else {"tool": value}
-    return CallPattern(_operand(fields, "tool", str), _operand(fields, "input_match", str, None))
-
-
-def _in_file(kind: type[FileContains], fields: Mapping[str, Any]) -> FileContains:
-    path = _operand(fields, "path", str)
-    if "pattern" in fields:
-        return kind(path, _operand(fields, "pattern", str), _operand(fields, "flags", str, ""))
-    return kind(path, _value(fields))
-
-
-def _value(fields: Mapping[str, Any]) -> str:
-    """A fraction is not taken, because JSON has already turned 3.10 into 3.1."""
-    value = fields.get("value")
-    return str(value) if type(value) is int else str(_operand(fields, "value", str))
-
-
-_PARSERS: dict[str, Callable[[Mapping[str, Any]], Check]] = {
-    "contains": lambda fields: Contains(_value(fields)),
-    "not_contains": lambda fields: NotContains(_value(fields)),
-    "regex": _regex,
-    "tool_used": lambda fields: ToolUsed(
-        _call(fields), _operand(fields, "min", int, 1), _operand(fields, "max", int, None)
-    ),
-    "tool_order": lambda fields: ToolOrder(_call(fields.get("before")), _call(fields.get("after"))),
-    "file_exists": lambda fields: FileExists(_operand(fields, "path", str), _operand(fields, "exists", bool, True)),
-    "file_contains": lambda fields: _in_file(FileContains, fields),
-    "file_not_contains": lambda fields: _in_file(FileNotContains, fields),
-    "command_succeeds": lambda fields: CommandSucceeds(_operand(fields, "command", str)),
-}

@@ -13,47 +13,17 @@ from enum import IntEnum
 
 from eval_regression.errors import InputError
 from eval_regression.files import decoded
-from eval_regression.suite import triggers
-from eval_regression.suite.case_folders.reader import has_case_folders, read_case_folders
-from eval_regression.suite.cases import case_list, case_lists, skills_named
-from eval_regression.suite.fields import (
-    DATA_SUFFIXES,
-    OUTPUT_KEYS,
-    PROMPT_KEYS,
-    RESULT_KEYS,
-    SCRIPT_KEYS,
-    TRIGGER_KEYS,
-    WANTED_KEYS,
-    Fields,
-    read_top,
-)
-from eval_regression.suite.layout import (
-    ancestors,
-    eval_folders,
-    home_of,
-    is_eval_folder,
-    is_plugin,
-    is_real,
-    is_skill,
-    real_folders,
-)
-from eval_regression.suite.load import load_suite
+from eval_regression.suite import keys, layout
+from eval_regression.suite.case_folders import has_case_folders, read_case_folders
+from eval_regression.suite.cases import declared_name, declared_subject, skills_named
+from eval_regression.suite.fields import Fields, read_top
+from eval_regression.suite.layout import ancestors, eval_folders, home_of, is_eval_folder, is_plugin, is_real, is_skill
+from eval_regression.suite.load import all_queries, case_list, is_trigger_set, load_suite
 from eval_regression.suite.model import Case, Suite
-from eval_regression.suite.subjects import (
-    candidates_in,
-    declared_name,
-    declared_subject,
-    enclosing_skill,
-    has_suite_name,
-    may_be_suite,
-    named,
-    placed_subject,
-    scattered,
-)
 from eval_regression.tree import Tree, is_within, per_tree, relative
 
-_ASKS = re.compile(rf"\b({'|'.join((*PROMPT_KEYS, *SCRIPT_KEYS, 'context', *TRIGGER_KEYS))})['\"]?\s*:")
-_GRADES = re.compile(rf"\b({'|'.join((*WANTED_KEYS, *TRIGGER_KEYS, 'expected_output'))})['\"]?\s*:")
+_ASKS = re.compile(rf"\b({'|'.join((*keys.PROMPT, *keys.SCRIPT, 'context', *keys.TRIGGER))})['\"]?\s*:")
+_GRADES = re.compile(rf"\b({'|'.join((*keys.WANTED, *keys.TRIGGER, 'expected_output'))})['\"]?\s*:")
 _RECORDS = re.compile(r"result|(^|/)(iteration-\d|eval_metadata\.json)|-workspace/")
 
 
@@ -64,15 +34,16 @@ class Rank(IntEnum):
     OTHER = 2
 
 
-def rank_of(tree: Tree, path: str) -> Rank | None:
-    """None if the file is no suite."""
-    if has_suite_name(path):
+@per_tree
+def _rank(tree: Tree, path: str) -> Rank | None:
+    """None if the file or folder is no suite."""
+    if tree.is_dir(path):
+        return Rank.USUAL if is_eval_folder(tree, path) and has_case_folders(tree, path) else None
+    if layout.has_suite_name(path):
         return Rank.USUAL if tree.is_file(path) else None
-    name = posixpath.basename(path).lower()
-    in_evals = is_eval_folder(tree, posixpath.dirname(path))
     if _RECORDS.search(relative(path.lower(), home_of(tree, path))):
         return None
-    text = ""
+    name, in_evals, text = posixpath.basename(path).lower(), is_eval_folder(tree, posixpath.dirname(path)), ""
     try:
         text = tree.read(path).decode(errors="replace").replace("\0", "")
         top = read_top(tree, path) if _ASKS.search(text) or in_evals else None
@@ -80,24 +51,24 @@ def rank_of(tree: Tree, path: str) -> Rank | None:
         if in_evals and ("trigger" in name or "eval_set" in name):
             return Rank.USUAL
         return Rank.OTHER if _ASKS.search(text) and _GRADES.search(text) else None
-    if top and triggers.recognises(top):
-        return None if triggers.holds_results(top) else Rank.USUAL if in_evals else Rank.OTHER
+    if top and is_trigger_set(top):  # the record of its run has the same shape
+        ran = any(isinstance(item, dict) and item.keys() & keys.OUTCOME for item in all_queries(top))
+        return None if ran else Rank.USUAL if in_evals else Rank.OTHER
     return Rank.OTHER if top and _holds_cases(top, in_evals or "eval" in name) else None
 
 
-def is_like_a_case(line: bytes) -> bool:
-    text = decoded(line)
-    return bool(_ASKS.search(text) and _GRADES.search(text)) and not any(f'"{key}"' in text for key in RESULT_KEYS)
+def _suites(tree: Tree, candidates: Iterable[str]) -> list[str]:
+    return [path for path in candidates if _rank(tree, path)]
 
 
 def _holds_cases(top: Fields, expected_here: bool) -> bool:
     """Inputs with expected values may as well be a script's test data, so they count only where evals are expected."""
-    graded = (*WANTED_KEYS, *TRIGGER_KEYS, *(OUTPUT_KEYS if expected_here else ()))
-    lists = [*case_lists(top).values(), top.items("scenarios"), top.items("quality_evals")]
-    items = [item for items in lists for item in items if isinstance(item, dict)]
-    return not any(item.keys() & RESULT_KEYS for item in items) and any(
+    graded = (*keys.WANTED, *keys.TRIGGER, *(keys.OUTPUT if expected_here else ()))
+    listed = [*case_list(top), *top.items("scenarios"), *top.items("quality_evals")]
+    items = [item for item in listed if isinstance(item, dict)]
+    return not any(item.keys() & keys.RESULT for item in items) and any(
         {"prompt", "expected_output"} <= item.keys()
-        or (item.keys() & {*PROMPT_KEYS, *SCRIPT_KEYS, "context"} and item.keys() & graded)
+        or (item.keys() & {*keys.PROMPT, *keys.SCRIPT, "context"} and item.keys() & graded)
         for item in items
     )
 
@@ -114,15 +85,15 @@ class _Found:
 
 def find_skills(tree: Tree, folder: str = "") -> list[str]:
     """The folders with a SKILL.md, from this one down."""
-    return [place for place in real_folders(tree, folder) if is_skill(tree, place)]
+    return [place for place in layout.real_folders(tree, folder) if is_skill(tree, place)]
 
 
 def find_all_suites(tree: Tree, near: Collection[str] | None = None) -> list[str]:
     """With `near`, a skill's own suites count only if it lies above or below one of those paths."""
     skills = {skill for path in ([""] if near is None else near) for skill in find_skills(tree, path)}
     skills |= {each for path in near or () for each in ancestors(path) if is_skill(tree, each)}
-    own = (path for skill in skills if is_real(tree, skill) for path in candidates_in(tree, skill))
-    return sorted(_suites(tree, {*own, *scattered(tree)}))
+    own = (path for skill in skills if is_real(tree, skill) for path in layout.candidates_in(tree, skill))
+    return sorted(_suites(tree, {*own, *layout.scattered(tree)}))
 
 
 def find_suites(tree: Tree, subject: str) -> list[str]:
@@ -130,7 +101,7 @@ def find_suites(tree: Tree, subject: str) -> list[str]:
     real = tree.resolve(subject)
     if real is None:
         return []
-    own = [path for path in _suites(tree, candidates_in(tree, real)) if real in _found(tree, path).owners]
+    own = [path for path in _suites(tree, layout.candidates_in(tree, real)) if real in _found(tree, path).owners]
     return sorted({*own, *_scattered_by_owner(tree).get(real, ())}, key=lambda path: _precedence(tree, path, real))
 
 
@@ -147,7 +118,9 @@ def unowned_suites(tree: Tree) -> list[str]:
 def unread_suites(tree: Tree, subject: str) -> list[str]:
     """The JSON Lines files in a subject's eval folders that hold prompts with something to grade."""
     paths = (path for folder in eval_folders(tree, subject) for path in tree.children(folder))
-    return [path for path in paths if path.endswith(".jsonl") and is_like_a_case(tree.text(path).partition(b"\n")[0])]
+    starts = {path: decoded(tree.text(path).partition(b"\n")[0]) for path in paths if path.endswith(".jsonl")}
+    graded = (path for path, line in starts.items() if _ASKS.search(line) and _GRADES.search(line))
+    return [path for path in graded if not any(f'"{key}"' in starts[path] for key in keys.RESULT)]
 
 
 def owners_of(tree: Tree, path: str) -> frozenset[str] | None:
@@ -164,9 +137,8 @@ def owners_of(tree: Tree, path: str) -> frozenset[str] | None:
 def share_of(tree: Tree, suite: Suite, subject: str) -> Suite:
     """The suite, less the cases that are another skill's. A plugin keeps all of its own suite."""
     found = _found(tree, suite.path)
-    if subject not in found.owners:
-        return suite
-    if found.subject == subject and (found.owners == {subject} or is_plugin(tree, subject)):
+    has_all = found.subject == subject and (found.owners == {subject} or is_plugin(tree, subject))
+    if has_all or subject not in found.owners:
         return suite
 
     def is_its_own(case: Case) -> bool:
@@ -194,7 +166,7 @@ def unowned_cases(tree: Tree, path: str) -> list[str]:
 @per_tree
 def _scattered_by_owner(tree: Tree) -> dict[str | None, list[str]]:
     suites: dict[str | None, list[str]] = defaultdict(list)
-    for path in _suites(tree, scattered(tree)):
+    for path in _suites(tree, layout.scattered(tree)):
         for owner in _found(tree, path).owners or [None]:
             suites[owner].append(path)
     return suites
@@ -203,7 +175,7 @@ def _scattered_by_owner(tree: Tree) -> dict[str | None, list[str]]:
 @per_tree
 def _scattered_by_folder(tree: Tree) -> dict[str, list[str]]:
     suites = defaultdict(list)
-    for path in _suites(tree, scattered(tree)):
+    for path in _suites(tree, layout.scattered(tree)):
         suites[posixpath.dirname(path)].append(path)
     return suites
 
@@ -213,33 +185,24 @@ def _folder_owners(tree: Tree, folder: str) -> frozenset[str] | None:
     if is_eval_folder(tree, folder):
         suites = _suites(tree, [folder]) + [path for path in tree.children(folder) if _is_suite_file(tree, path)]
     else:
-        beside = _scattered_by_folder(tree).get(folder, ())
-        suites = [path for path in beside if _is_named_after(folder, subject_of(tree, path))]
+        subjects = {path: subject_of(tree, path) for path in _scattered_by_folder(tree).get(folder, ())}
+        apart = {path: each for path, each in subjects.items() if each is not None and not is_within(each, folder)}
+        name = posixpath.basename(folder)
+        suites = [path for path, subject in apart.items() if posixpath.basename(subject).removesuffix(".md") == name]
     return frozenset().union(*(_found(tree, path).owners for path in suites)) if suites else None
 
 
 def _is_suite_file(tree: Tree, path: str) -> bool:
-    if not path.lower().endswith(DATA_SUFFIXES) or not is_real(tree, posixpath.dirname(path)):
+    if not path.lower().endswith(layout.DATA_SUFFIXES) or not is_real(tree, posixpath.dirname(path)):
         return False
-    if may_be_suite(tree, path, home_of(tree, path)):
+    if layout.may_be_suite(tree, path, home_of(tree, path)):
         return _rank(tree, path) is not None
     return path in _scattered_by_folder(tree).get(posixpath.dirname(path), ())
 
 
-def _suites(tree: Tree, candidates: Iterable[str]) -> list[str]:
-    return [path for path in candidates if _rank(tree, path)]
-
-
-@per_tree
-def _rank(tree: Tree, path: str) -> Rank | None:
-    if not tree.is_dir(path):
-        return rank_of(tree, path)
-    return Rank.USUAL if is_eval_folder(tree, path) and has_case_folders(tree, path) else None
-
-
 @per_tree
 def _found(tree: Tree, path: str) -> _Found:
-    if (subject := enclosing_skill(tree, path)) is not None:
+    if (subject := layout.enclosing_skill(tree, path)) is not None:
         return _Found(subject, frozenset({subject}))
     name, shares = None, []
     with suppress(InputError):  # a broken suite is placed by where it lies
@@ -251,7 +214,7 @@ def _found(tree: Tree, path: str) -> _Found:
             items = [item for item in (*case_list(top), *top.items("scenarios")) if isinstance(item, dict)]
             shares = [_named_skills(tree, skills_named(Fields(item, path)), path) for item in items]
     if subject is None:
-        subject = placed_subject(tree, path, name, plugins_own=_rank(tree, path) is not Rank.OTHER)
+        subject = layout.placed_subject(tree, path, name, plugins_own=_rank(tree, path) is not Rank.OTHER)
     # A skill that the suite names at its top has no share if every case names another.
     if subject is not None and not (shares and all(shares) and not is_plugin(tree, subject)):
         shares.append({subject})
@@ -259,13 +222,7 @@ def _found(tree: Tree, path: str) -> _Found:
 
 
 def _named_skills(tree: Tree, names: Sequence[str], suite: str) -> set[str]:
-    return {skill for name in names if (skill := named(tree, name, suite)) is not None}
-
-
-def _is_named_after(folder: str, subject: str | None) -> bool:
-    if subject is None or is_within(subject, folder):
-        return False
-    return posixpath.basename(folder) == posixpath.basename(subject).removesuffix(".md")
+    return {skill for name in names if (skill := layout.named(tree, name, suite)) is not None}
 
 
 def _precedence(tree: Tree, path: str, subject: str) -> tuple[object, ...]:
@@ -275,5 +232,5 @@ def _precedence(tree: Tree, path: str, subject: str) -> tuple[object, ...]:
     places = [*eval_folders(tree, subject), subject]
     rank = _rank(tree, path) if subject_of(tree, path) == subject else Rank.OTHER
     if folder in places:
-        return rank, places.index(folder), is_folder, not has_suite_name(path), path
+        return rank, places.index(folder), is_folder, not layout.has_suite_name(path), path
     return rank, len(places), path

@@ -1,63 +1,38 @@
-"""A parsed suite: its keys, of which the first in each list is ours, and access whose errors name the place."""
+"""A parsed suite: access whose errors name the place, and what to say about the keys that no reader asked for."""
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
+from difflib import get_close_matches
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from eval_regression.errors import InputError
-from eval_regression.files import parse_json, parse_yaml
+from eval_regression.files import parse_json, parse_text, parse_yaml, split_frontmatter
+from eval_regression.suite.keys import LABEL, TEXT
+from eval_regression.suite.layout import is_yaml
 from eval_regression.suite.model import NoCases
-from eval_regression.text import one_line
+from eval_regression.text import one_line, some
 from eval_regression.tree import Tree
-
-LIST_KEYS = ("evals", "cases", "tests", "test_cases")
-QUERY_LIST_KEYS = ("queries", "triggers", "trigger_evals", "eval_set")
-PROMPT_KEYS = ("prompt", "question", "query", "input", "task")
-OUTPUT_KEYS = ("expected_output", "ground_truth", "expected")
-TRIGGER_KEYS = ("should_trigger", "shouldTrigger")
-WANTED_KEYS = (
-    "assertions",
-    "expectations",
-    "checks",
-    "expected_behavior",
-    "expected_behaviors",
-    "expected_behaviour",
-    "rubric",
-)
-UNWANTED_KEYS = ("anti_patterns", "must_not")
-OWNER_KEYS = ("skill", "skill_name", "skills")
-RESULT_KEYS = frozenset({"trigger_rate", "triggered", "pass", "passed", "score", "response", "actual_output"})
-"""A case with one of these is the record of a run."""
-ID_KEYS = ("id", "eval_id")
-NAME_KEYS = ("name", "eval_name", "title")
-TAG_KEYS = ("tags", "case_set", "category", "difficulty", "behavioral_categories", "integrated_scenarios")
-LABEL_KEYS = frozenset({*ID_KEYS, *NAME_KEYS, *TAG_KEYS, *OWNER_KEYS})
-"""These change neither what the agent does nor how it is graded."""
-
-FOLLOW_UP_KEYS = (
-    *("follow_ups", "follow_up", "followups", "followup", "followUps", "follow_up_prompts", "follow_up_prompt"),
-    *("followup_prompts", "follow_up_messages", "user_replies", "user_responses"),
-)
-SCRIPT_KEYS = ("turns", "messages", "conversation", "user_turns", "user_messages")
-"""These may list the prompt too."""
-USER_KEYS = ("user", "simulated_user")
-
-TEXT_KEYS = frozenset(
-    {*PROMPT_KEYS, *OUTPUT_KEYS, *FOLLOW_UP_KEYS, *SCRIPT_KEYS, "value", "phrase", "pattern", "path", "content"}
-)
-"""What stands under these is text, even if it looks like a number or a switch."""
-
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
+class Remark(NamedTuple):
+    sentence: str
+    matters: bool = False
+    """The case does less than its author meant. Other remarks are only for `validate`."""
+
+
 @dataclass(frozen=True)
 class Fields:
-    """One object. Where a getter takes several keys they are aliases, and the first with a value is read."""
+    """One object. Where a getter takes several keys they are aliases, and the first with a value is read.
+
+    The readers are the only list of known keys: this remembers what they looked for and what they used.
+    """
 
     values: Mapping[str, Any]
     place: str
@@ -67,8 +42,7 @@ class Fields:
     used: set[str] = field(default_factory=set, compare=False)
     parts: list[tuple[str, "Fields"]] = field(default_factory=list, compare=False)
     """The objects inside it that were read, each with the words for it."""
-    remarks: list[str] = field(default_factory=list, compare=False)
-    """What else `validate` should say about it."""
+    remarks: list[Remark] = field(default_factory=list, compare=False)
 
     @staticmethod
     def of(value: object, place: str) -> "Fields":
@@ -91,9 +65,9 @@ class Fields:
         self.key(key)
         return self.values.get(key, default)
 
-    def watched(self, **overrides: object) -> Mapping[str, Any]:
-        """The values, for code that reads a plain mapping with `get`."""
-        return _Watched(self, {**self.values, **overrides})
+    def having(self, **values: object) -> "Fields":
+        """The same object with some values replaced. What is read from it counts as read from this one."""
+        return replace(self, values={**self.values, **values})
 
     def part(self, value: object, name: str, place: str) -> "Fields":
         """An object inside this one, such as "an assertion"."""
@@ -137,20 +111,20 @@ class Fields:
             raise self.error(f'has {shown(self.values[key])} as "{key}"; write a whole number from 1')
         return int(word) if word else None
 
+    def weight(self) -> float:
+        weight = self.get("weight", 1)
+        if type(weight) not in (int, float) or not 0 < weight < 1e9:
+            raise self.error(f'has {shown(weight)} as "weight"; write a number above 0')
+        return float(weight)
+
+    def miss(self, sentence: str) -> None:
+        """Note a part that the case runs without, with the remedy."""
+        self.remarks.append(Remark(sentence, matters=True))
+
     def _scalar(self, key: str, value: object) -> str:
         if not isinstance(value, str | int | float | date):
             raise self.error(f'has {shown(value)} as "{key}"; write it as text')
         return as_text(str(value))
-
-
-class _Watched(dict[str, Any]):
-    def __init__(self, fields: Fields, values: Mapping[str, Any]) -> None:
-        super().__init__(values)
-        self._fields = fields
-
-    def get(self, key: str, default: Any = None) -> Any:
-        self._fields.key(key)
-        return super().get(key, default)
 
 
 def as_text(value: object) -> str:
@@ -168,14 +142,103 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
 
 
-DATA_SUFFIXES = (".json", ".yaml", ".yml")
-
-
 def read_top(tree: Tree, path: str) -> Fields:
     """The file's top-level object. A bare list is the list of cases."""
     data = tree.read(path)
-    parse = partial(parse_yaml, texts=TEXT_KEYS) if path.lower().endswith((".yaml", ".yml")) else parse_json
+    parse = partial(parse_yaml, texts=TEXT) if is_yaml(path) else parse_json
     document = None if re.fullmatch(rb"(\xef\xbb\xbf)?\s*", data) else parse(data, path, unique_keys=True)
     if document in (None, {}):
         raise NoCases(f"{path}: is empty; add a case with a prompt and an assertion")
     return Fields.of({"evals": document} if isinstance(document, list) else document, f"{path}: the top level")
+
+
+_NOTE = re.compile(
+    r"^([_$#/]|x[-_]|num_|total_)|(^|[-_ ])(notes?|comments?|description|rationale|purpose|why|reason|summary|todo"
+    r"|author|licen[cs]e|version|source|links?|url|refs?|references?|issue|ticket|date|created|updated|at|meta|metadata"
+    r"|priority|severity|labels?|title|name|id|scope|status|result|passed|evidence|rule|drafted"
+    r"|tests_change|last_eval|pass_rate|plugin_dir|(eval|grader)_type)$|^type$"
+)
+_EXPECTS = re.compile(r"^(expect|require|forbid|reject|must|should|allowed|acceptable|max_)|assert|criteri|grader")
+_SHAPES_THE_RUN = re.compile(
+    r"(^|_)(scaffold|set_?up|before|hooks?|scripts?|commands?|env|environment|system|context|history|messages|turns?"
+    r"|conversation|follow_?ups?|prompts?|inputs?|vars|files?|fixtures?|attachments?|images?|repo|repository|workspace|cwd|workdir"
+    r"|resources|model|tools?|permissions?|mocks?|mcp|servers?|(pre)?conditions)($|_)"
+)
+_REMEDIES = {
+    "max_turns": 'it only limits a case that has a "user", so remove it',
+    "scaffold": 'give its input as "files" and its commands as "setup"',
+    **dict.fromkeys(("timeout", "timeout_seconds"), "pass --timeout instead"),
+    **dict.fromkeys(("runs", "trials"), "pass --runs instead"),
+    "model": "pass --model instead",
+    "allowed_tools": "pass --allow-tools instead",
+}
+
+
+def ignored_keys(fields: Fields, where: str = "") -> Iterator[Remark]:
+    """Those of an object and of its parts, less plain notes."""
+    yield from fields.remarks
+    for key, value in fields.values.items():
+        if key not in fields.used and value not in (None, "", [], {}) and (found := _judged(str(key), fields, where)):
+            yield found
+    for name, part in fields.parts:
+        yield from ignored_keys(part, f" in {name}")
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """What a misspelt word was meant to be."""
+    return next(iter(get_close_matches(word.strip().lower(), sorted(known), n=1, cutoff=0.8)), None)
+
+
+def by_case(path: str, sentences: Iterable[tuple[str, str]]) -> list[str]:
+    """One line for each sentence, however many cases it is about."""
+    cases: dict[str, list[str]] = defaultdict(list)
+    for case, sentence in dict.fromkeys(sentences):
+        cases[sentence].append(one_line(case, 40))
+    return [f"{path}: {'cases' if ids[1:] else 'case'} {some(ids, 3)}: {sentence}" for sentence, ids in cases.items()]
+
+
+def _judged(key: str, fields: Fields, where: str) -> Remark | None:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key).lower()
+    expects = bool(_EXPECTS.search(words))
+    # `file_url` and `mock_result` end like notes, and `setup_notes` is one.
+    is_an_input = _SHAPES_THE_RUN.match(words) and words.endswith(("_url", "_name", "_source", "_result"))
+    if _NOTE.search(words) and not (_EXPECTS.match(words) or is_an_input):
+        return None
+    start = f'"{one_line(key, 60)}"{where} is ignored'
+    if key in fields.asked:
+        return Remark(f"{start}, because another key says the same kind of thing; merge them", key not in LABEL)
+    if meant := nearest(words, fields.asked):
+        return Remark(f'{start}; did you mean "{meant}"?', meant not in LABEL)
+    other = 'say it in "assertions"' if expects else "remove it, or start its name with _ if it is a note"
+    return Remark(f"{start}; {_REMEDIES.get(words, other)}", expects or bool(_SHAPES_THE_RUN.search(words)))
+
+
+_PLAIN_VALUES = {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": "[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?",
+    "merge": "<<",
+}
+
+
+def read_yaml(tree: Tree, path: str) -> Fields:
+    return _yaml_12(parse_text(tree.read(path), path), path)
+
+
+def _yaml_12(text: str, path: str) -> Fields:
+    """YAML as `claude plugin eval` reads it: version 1.2, where `yes`, `12:30` and `2026-01-31` are text."""
+    import yaml
+
+    if parse_yaml(text, path, unique_keys=True) is None:  # also reports bad syntax and oversized documents
+        return Fields({}, f"{path}: it")
+    resolvers = [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{form})$")) for tag, form in _PLAIN_VALUES.items()]
+    base = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    loader = type("Loader", (base,), {"yaml_implicit_resolvers": {None: resolvers}})
+    return Fields.of(yaml.load(text, loader), f"{path}: it")
+
+
+def read_markdown(tree: Tree, path: str) -> tuple[Fields, str]:
+    """The frontmatter and the body."""
+    header, body = split_frontmatter(parse_text(tree.read(path), path))
+    return _yaml_12("\n" + header, path), body.strip()  # the blank line stands for `---`, so line numbers hold

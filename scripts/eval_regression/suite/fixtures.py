@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from eval_regression import limits
 from eval_regression.errors import InputError
-from eval_regression.suite.fields import Fields, as_text
-from eval_regression.suite.layout import home_of
+from eval_regression.suite.fields import Fields, Remark, as_text
+from eval_regression.suite.layout import ancestors, home_of
 from eval_regression.suite.model import Fixture
 from eval_regression.tree import File, Tree, inside, is_within, relative
 
@@ -27,25 +27,41 @@ class _Entry(NamedTuple):
     """Where to copy it from, if not from `path`."""
 
 
-class FixtureReader:
-    """Reads the fixtures of one suite. A file that many cases use is held once."""
+class FileStore:
+    """The input files of one suite, up to the limit. A file that many cases use is held once."""
 
-    def __init__(self, tree: Tree, suite: str, declared: str | None, subject: Callable[[], str | None]) -> None:
-        self._tree = tree
-        self._suite = suite
-        self._folder = posixpath.dirname(suite)
-        self._bases = [home_of(tree, suite), self._folder, declared or "", ""]
-        self._subject = subject
+    def __init__(self, tree: Tree, suite: str, remedy: str) -> None:
+        self._tree, self._suite, self._remedy = tree, suite, remedy
         self._files: dict[str, File] = {}
         self._room = limits.FIXTURE_BYTES
+
+    def file(self, path: str, charge: int = 0) -> File:
+        if path not in self._files:
+            self._files[path] = self._tree.file(path, limits.FIXTURE_BYTES)
+            self._room -= len(self._files[path].content)
+        self._room -= charge
+        if self._room < 0:
+            limit = f"{limits.FIXTURE_BYTES // limits.MIB} MiB"
+            raise InputError(f"{self._suite}: the fixtures go over {limit} at {path}; {self._remedy}")
+        return self._files[path]
+
+
+class FixtureReader:
+    def __init__(self, tree: Tree, suite: str, declared: str | None, subject: Callable[[], str | None]) -> None:
+        self._tree, self._suite, self._subject = tree, suite, subject
+        self._folder = posixpath.dirname(suite)
+        self._bases = [home_of(tree, suite), self._folder, declared or "", ""]
+        self._file = FileStore(tree, suite, "use fewer or smaller files").file
 
     def read(self, case: Fields, prompt: str) -> tuple[tuple[Fixture, ...], tuple[str, ...]]:
         """The case's fixtures, and the entries that do not resolve."""
         fixtures: dict[str, Fixture] = {}
-        missing = []
-        for entry in _entries(case) or self._inputs_named_in(prompt):
+        missing, mentions = [], dict(self._mentions(prompt))
+        # A bare name in the prompt is not enough: it may as well be that of a file to write.
+        for entry in list(_entries(case)) or [_Entry(word) for word in mentions if "/" in word]:
             found = self._resolve(entry)
-            if not found or not all(_may_write(fixture.path) for fixture in found):
+            # A `.git` folder could make git run commands in the trial's folder.
+            if not found or any(not each.path or ".git" in each.path.lower().split("/") for each in found):
                 missing.append(entry.source or entry.path)
                 continue
             for fixture in found:
@@ -53,9 +69,20 @@ class FixtureReader:
                     raise case.error(f"has two different files for {fixture.path}; rename one")
         if case.section("setup").flag("copy_test_files"):
             fixtures = {each.path: each for each in self._copied(self._folder, "", "copy_test_files")} | fixtures
-        _check_no_file_is_a_folder(case, set(fixtures))
-        case.remarks.extend(self._left_behind(prompt, fixtures))
+        if both := [folder for path in sorted(fixtures) for folder in ancestors(path) if folder in fixtures]:
+            raise case.error(f"uses {both[0]} as both a file and a folder; rename one")
+        for word, source in mentions.items():
+            if not any(is_within(each.source or "", source) or each.path.endswith(word) for each in fixtures.values()):
+                remark = f'the prompt names {word}, but the agent does not get {source}; add it to "files"'
+                case.remarks.append(Remark(remark))
         return tuple(fixtures.values()), tuple(missing)
+
+    def _mentions(self, prompt: str) -> Iterator[tuple[str, str]]:
+        """The words of a prompt that name something in the suite's input folders, and what each names."""
+        for word in dict.fromkeys(_PATH_IN_PROSE.findall(prompt)) if self._input_folders else ():
+            source = self._locate(word, [*self._bases, *self._input_folders])
+            if source is not None and any(is_within(source, folder) for folder in self._input_folders):
+                yield word, source
 
     def _resolve(self, entry: _Entry) -> list[Fixture]:
         path = _slashed(entry.path)
@@ -92,75 +119,32 @@ class FixtureReader:
         if source is None:
             return []
         if self._tree.is_file(source):
-            return [Fixture(destination, self._file(source), declared, source)]
+            return [Fixture(destination, self._file(source, _BYTES_PER_USE), declared, source)]
         return [
-            Fixture(posixpath.join(destination, relative(file, source)), self._file(file), declared, file)
+            Fixture(
+                posixpath.join(destination, relative(file, source)), self._file(file, _BYTES_PER_USE), declared, file
+            )
             for file in self._tree.unignored(self._tree.walk(source))
             if file != self._suite  # it holds the answers
         ]
 
-    def _mentions(self, prompt: str) -> Iterator[tuple[str, str]]:
-        """The words of a prompt that name something in the suite's input folders, and what each names."""
-        for word in dict.fromkeys(_PATH_IN_PROSE.findall(prompt)) if self._input_folders else ():
-            source = self._locate(word, [*self._bases, *self._input_folders])
-            if source is not None and any(is_within(source, folder) for folder in self._input_folders):
-                yield word, source
 
-    def _inputs_named_in(self, prompt: str) -> list[_Entry]:
-        """A bare name is not enough: it may as well be that of a file to write."""
-        return [_Entry(word) for word, _ in self._mentions(prompt) if "/" in word]
-
-    def _left_behind(self, prompt: str, fixtures: dict[str, Fixture]) -> Iterator[str]:
-        for word, source in self._mentions(prompt):
-            given = (is_within(each.source or "", source) or each.path.endswith(word) for each in fixtures.values())
-            if not any(given):
-                yield f'the prompt names {word}, but the agent does not get {source}; add it to "files"'
-
-    def _file(self, source: str) -> File:
-        if source not in self._files:
-            self._files[source] = self._tree.file(source, limits.FIXTURE_BYTES)
-            self._room -= len(self._files[source].content)
-        self._room -= _BYTES_PER_USE
-        if self._room < 0:
-            limit = f"{limits.FIXTURE_BYTES // limits.MIB} MiB"
-            raise InputError(f"{self._suite}: the fixtures go over {limit} at {source}; use fewer or smaller files")
-        return self._files[source]
-
-
-def _entries(case: Fields) -> list[_Entry]:
+def _entries(case: Fields) -> Iterator[_Entry]:
     items = [*case.items("files", "input_files"), *case.section("setup").items("files")]
     for key in ("fixture", "fixtures"):
         # Some suites describe their input here in a form of their own, which then counts as ignored.
         value = case.values.get(key)
         case.asked.update([] if value else [key])
-        if all(isinstance(item, str) or _has_path(item) for item in (value if isinstance(value, list) else [value])):
+        listed = value if isinstance(value, list) else [value]
+        if all(isinstance(item, str) or (isinstance(item, dict) and "path" in item) for item in listed):
             items += case.items(key)
-    return [_read_entry(case, item, number) for number, item in enumerate(items, 1)]
-
-
-def _has_path(item: object) -> bool:
-    return isinstance(item, dict) and "path" in item
-
-
-def _read_entry(case: Fields, item: object, number: int) -> _Entry:
-    entry = case.part({"path": item} if isinstance(item, str) else item, "a file", f"file {number}")
-    if not entry.key("path"):
-        raise entry.error('has no path; write a path, or an object with "path" and "content"')
-    content = entry.get("content")
-    return _Entry(entry.text("path"), None if content is None else as_text(content), entry.text("source"))
+    for number, item in enumerate(items, 1):
+        entry = case.part({"path": item} if isinstance(item, str) else item, "a file", f"file {number}")
+        if not entry.key("path"):
+            raise entry.error('has no path; write a path, or an object with "path" and "content"')
+        content = entry.get("content")
+        yield _Entry(entry.text("path"), None if content is None else as_text(content), entry.text("source"))
 
 
 def _slashed(path: str) -> str:
     return path.strip().replace("\\", "/")
-
-
-def _may_write(path: str) -> bool:
-    """A `.git` folder could make git run commands in the trial's folder."""
-    return bool(path) and ".git" not in path.lower().split("/")
-
-
-def _check_no_file_is_a_folder(case: Fields, paths: set[str]) -> None:
-    for path in sorted(paths):
-        while path := posixpath.dirname(path):
-            if path in paths:
-                raise case.error(f"uses {path} as both a file and a folder; rename one")

@@ -10,22 +10,6 @@ CASE_INPUTS = ("prompt", "fixtures", "depth", "skill", "tests_triggering")
 """These can change what the agent does, so they are in a trial's cache key."""
 LATER_CASE_INPUTS: tuple[str, ...] = ("follow_ups", "user", "max_turns", "mocks", "setup")
 """Likewise, but only when they are set. A new input goes here."""
-CASE_GRADING = ("assertions", "expected_output")
-"""These only change how a trial is graded."""
-CASE_EXEMPT = {
-    "id": "a label, except to --command, whose runner adds it to the key",
-    "name": "a label",
-    "tags": "a label",
-    "category": "a label",
-    "drafted": "a label",
-    "aim": "a label",
-    "file": "a suite may move",
-    "missing_fixtures": "such a case never runs",
-    "obstacle": "such a case never runs",
-    "unhonoured": "a note on what the other fields lack",
-    "owners": "a label",
-    "folder": "its runner adds the whole folder to the key",
-}
 
 FIRST_FIELDS = {
     "Assertion": ("id", "text", "criteria", "check", "grader", "weight", "anti_pattern"),

@@ -4,19 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from eval_regression.suite.checks import (
-    CallPattern,
-    Check,
-    Contains,
-    FileContains,
-    FileExists,
-    NotContains,
-    Regex,
-    ToolOrder,
-    ToolUsed,
-    Triggered,
-)
-from eval_regression.suite.ignored import by_case
+from eval_regression.suite import checks
+from eval_regression.suite.checks import CallPattern, Check, FileExists, Regex, ToolOrder, ToolUsed
+from eval_regression.suite.fields import by_case
 from eval_regression.suite.model import Case, Suite
 from eval_regression.suite.patterns import CheckError, compile_pattern, find
 from eval_regression.tree import inside
@@ -26,12 +16,9 @@ _DEPENDS_ON_CONTEXT = re.compile(r"(?<!\[)\^|\$|\(\?<?!|\\B")
 
 def lint(suite: Suite, skill_text: str) -> list[str]:
     """One line for each problem, apart from `suite.warnings`."""
-    problems = [
-        f"{case.file or suite.path}: case {case.id}{problem}"
-        for case in suite.cases
-        for problem in _case_problems(case, skill_text)
-    ]
-    left_out = by_case(suite.path, ((case.id, sentence) for case in suite.cases for sentence in case.unhonoured))
+    cases = suite.cases
+    problems = [f"{c.file or suite.path}: case {c.id}{each}" for c in cases for each in _case_problems(c, skill_text)]
+    left_out = by_case(suite.path, ((case.id, sentence) for case in cases for sentence in case.unhonoured))
     return [*problems, *left_out, *suite.remarks]
 
 
@@ -57,11 +44,11 @@ def check_problem(check: Check | None, case: Case, skill_text: str = "") -> str 
 
 def _check_problem(check: Check | None, case: Case, skill_text: str) -> str | None:
     match check:
-        case Contains(value="") | NotContains(value=""):
-            return f'{_fixed(isinstance(check, Contains))}: any answer contains the empty text; fill in "value"'
+        case checks.Contains(value=""):
+            return f'{_fixed(check.wanted)}: any answer contains the empty text; fill in "value"'
         case Regex():
             return _regex_problem(check, skill_text)
-        case FileContains(flags=str(flags)):
+        case checks.FileContains(flags=str(flags)):
             return _slip(check.value, flags)
         case ToolUsed():
             return _call_problem(check.call, case) or _bounds_problem(check)
@@ -71,7 +58,7 @@ def _check_problem(check: Check | None, case: Case, skill_text: str) -> str | No
             return _call_problem(check.before, case) or _call_problem(check.after, case)
         case FileExists():
             return _file_problem(check, case)
-        case Triggered():
+        case checks.Triggered():
             return _call_problem(CallPattern("Skill"), case)
     return None
 

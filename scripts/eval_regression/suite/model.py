@@ -6,15 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from eval_regression.errors import InputError
-from eval_regression.suite.checks import (
-    Check,
-    CommandSucceeds,
-    FileExists,
-    FileNotContains,
-    NotContains,
-    Regex,
-    ToolUsed,
-)
+from eval_regression.suite import checks
+from eval_regression.suite.checks import Check, CommandSucceeds
 from eval_regression.tree import File
 
 _FORBIDS = re.compile(r"\b(not|never|no|without|avoids?|refrains?)\b|n['\u2019]t\b", re.IGNORECASE)
@@ -90,7 +83,9 @@ class Assertion:
     def forbids(self) -> bool:
         """Whether doing less can pass it. A trigger test is not one: no denial keeps the agent from the Skill tool."""
         match self.check:
-            case NotContains() | Regex(count=0) | ToolUsed(min=0) | FileExists(exists=False) | FileNotContains():
+            case checks.NotContains() | checks.FileNotContains() | checks.FileExists(exists=False):
+                return True
+            case checks.Regex(count=0) | checks.ToolUsed(min=0):
                 return True
         return self.check is None and (self.anti_pattern or bool(_FORBIDS.search(self.text)))
 

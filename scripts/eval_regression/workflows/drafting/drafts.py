@@ -11,18 +11,19 @@ from eval_regression.errors import InputError
 from eval_regression.selection.growing import name_for
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import bound
+from eval_regression.suite import keys
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.assertions import read_assertions
 from eval_regression.suite.cases import Source, read_case
 from eval_regression.suite.checks import CommandSucceeds
-from eval_regression.suite.fields import TRIGGER_KEYS, Fields, shown
+from eval_regression.suite.fields import Fields, shown
 from eval_regression.suite.lint import check_problem
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
 from eval_regression.tree import NoFiles, inside
 from eval_regression.workflows.drafting.rules import Topic
 
-_TAKEN_AS_GIVEN = ("name", "prompt", "follow_ups", "mocks", *TRIGGER_KEYS)
+_TAKEN_AS_GIVEN = ("name", "prompt", "follow_ups", "mocks", *keys.TRIGGER)
 """Any other key is dropped. Some, such as `setup`, would run a command."""
 _CAN_START_A_COMMAND = (".claude", ".mcp.json", ".git")
 

@@ -9,7 +9,7 @@ from eval_regression.selection.choices import starting_folder
 from eval_regression.selection.lookup import resolve_target
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
 from eval_regression.suite.discover import UNREAD, subject_of, unowned_cases, unowned_suites, unread_suites
-from eval_regression.suite.ignored import by_case
+from eval_regression.suite.fields import by_case
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import lint
 from eval_regression.suite.load import load_suite

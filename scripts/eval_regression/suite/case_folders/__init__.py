@@ -1,1 +1,0 @@
-"""Reading the case folders of `claude plugin eval`."""
