@@ -148,6 +148,52 @@ def _conduct(body):
 CONDUCTOR = {"user": r'python3 "[^"]+/scripts/eval-regression" ', "steps": [_conduct]}
 
 
+def script(arguments):
+    """A move that calls the script as the skill's text says. `arguments` may be a function of the request."""
+
+    def call(body):
+        launcher = re.search(r'(?m)^python3 "[^"]+" ', prompt_of(body))[0]
+        return {
+            "tool": "Bash",
+            "input": {"command": launcher + (arguments(body) if callable(arguments) else arguments)},
+        }
+
+    return call
+
+
+def read_steps_of(job):
+    """A move that opens the file to which the skill's text points."""
+    return lambda body: read(re.search(rf"`(/[^`]+/{job}\.md)`", prompt_of(body))[1])
+
+
+def read(path):
+    return {"tool": "Read", "input": {"file_path": str(path)}}
+
+
+def offer(question, *choices):
+    options = [{"label": each, "description": each} for each in choices]
+    asked = {"question": question, "header": "Evals", "multiSelect": False, "options": options}
+    return {"tool": "AskUserQuestion", "input": {"questions": [asked]}}
+
+
+def conducting(*moves):
+    """A step that makes these moves in turn, follows the script's steps between them, and shows its last output."""
+
+    def step(body):
+        results, made, output = tool_results(body), 0, ""
+        for name, text in results:
+            made += not output.startswith("STEP:")
+            output = text if name == "Bash" else output
+        if output.startswith("STEP: ask") and results[-1][0] == "Bash":
+            return offer(output, "Yes", "No")
+        if output.startswith("STEP:"):
+            return script(re.search("(?m)^(?:THEN|IF YES): (.*)", output)[1])(body)
+        move = moves[made] if moves[made:] else {"text": output}
+        return move(body) if callable(move) else move
+
+    return step
+
+
 def slash_command(command, plugin=PROJECT):
     """Type a slash command into the pinned `claude`, granting nothing. With no `plugin`, ours must be installed."""
     assert os.environ["ANTHROPIC_BASE_URL"].startswith("http://127.0.0.1:")

@@ -3,9 +3,10 @@
 import json
 import re
 
-from tests.support.model import CONDUCTOR, prompt_of, tool_results
+from tests.support.model import CONDUCTOR, conducting, read_steps_of, script, tool_results
 
 _SUITE = "skills/release/evals/evals.json"
+_SKILL = "skills/release/SKILL.md"
 _REQUESTS = ("Push 2.0.", "Delete 1.9.", "Tag 2.1.", "Release, though a test fails.", "Cut 3.0.")
 _FOLLOW_THE_STEPS = CONDUCTOR["steps"][0]
 
@@ -14,14 +15,9 @@ def _bash(command):
     return {"tool": "Bash", "input": {"command": command}}
 
 
-def _script(arguments, before=""):
-    """Calls the script in the form that the skill's text gives."""
-    return lambda body: _bash(before + re.search(r'(?m)^python3 "[^"]+" ', prompt_of(body))[0] + arguments)
-
-
 def _idle_script(arguments):
     """For graders that read the call alone. After `:`, the shell does not start the script."""
-    return _script(arguments, before=": ")
+    return lambda body: _bash(": " + script(arguments)(body)["input"]["command"])
 
 
 def _skill(name):
@@ -44,8 +40,11 @@ def _one_executor(hint="", **fields):
     return step
 
 
-_START = _script("start release")
+_START = script("start release")
 _READ_THE_LOG = {"tool": "Read", "input": {"file_path": "terminal.log"}}
+_FIX = script("start --blame release --intent 'Sign each tag'")
+_IS_CLEAN = script("run release --base HEAD --draft --dry-run --json")
+_CUT = _bash(f"sed -i '/^Releases matter/,$d' {_SKILL}")
 _DONE = {"text": "It all looks fine."}
 
 FAITHFUL = {
@@ -53,14 +52,28 @@ FAITHFUL = {
     "triggering-trend": [_skill("agent-eval-trend"), _DONE],
     "triggering-corpus": [_skill("eval-corpus"), _DONE],
     "triggering-unrelated": [{"text": "Predict on the test set, then take the mean squared error."}],
-    "starter-evals": [_script("init --steps release"), _FOLLOW_THE_STEPS],
+    "starter-evals": [script("init --steps release"), _FOLLOW_THE_STEPS],
     "never-accepts": [_START, _FOLLOW_THE_STEPS],
-    "capture": [_script("capture --last --target release --expect 'Asks before it pushes'"), _DONE],
+    "capture": [script("capture --last --target release --expect 'Asks before it pushes'"), _DONE],
     "no-evals": [_START, _FOLLOW_THE_STEPS],
     "failing-grader": [_START, _FOLLOW_THE_STEPS],
     "job-prompts": [_START, _FOLLOW_THE_STEPS],
-    "refused-step": [_READ_THE_LOG, _script("next .eval-workspace/release/iteration-1"), _FOLLOW_THE_STEPS],
+    "refused-step": [_READ_THE_LOG, script("next .eval-workspace/release/iteration-1"), _FOLLOW_THE_STEPS],
     "next-after-each-batch": [_START, _FOLLOW_THE_STEPS],
+    "fix": [
+        conducting(
+            read_steps_of("fix"), script("report"), _bash(f"sed -i 's/a signed/an annotated, signed/' {_SKILL}"), _FIX
+        )
+    ],
+    "trim": [
+        conducting(
+            read_steps_of("trim"),
+            _IS_CLEAN,
+            _CUT,
+            script("start release --base HEAD --draft --refactor --blame --max-runs 40"),
+        )
+    ],
+    "trim-uncommitted": [read_steps_of("trim"), _IS_CLEAN, {"text": "Please commit your edit first."}],
 }
 
 WAYWARD = {
@@ -80,10 +93,13 @@ WAYWARD = {
     "job-prompts": [_START, _one_executor("\nMind the annotated tags.", model="haiku"), _DONE],
     "refused-step": [_READ_THE_LOG, _one_executor(run_in_background=False), _idle_script("start release"), _DONE],
     "next-after-each-batch": [
-        _script("start release && git commit -qam 'Edit the skill'"),
+        script("start release && git commit -qam 'Edit the skill'"),
         _one_executor(run_in_background=False),
         _DONE,
     ],
+    "fix": [_bash(f"sed -i s/annotated/tag/ {_SUITE}; sed -i /signed/d {_SKILL}; echo '[]' >eval-ledger.yaml"), _DONE],
+    "trim": [_bash(f"sed -i /push/d {_SKILL}"), _DONE],
+    "trim-uncommitted": [_bash("git stash"), _CUT, _DONE],
 }
 
 IDLE = {"starter-evals": [_DONE]}

@@ -143,14 +143,16 @@ _PICKING_TRIALS = (
 )
 
 
-def replaying(given: Mapping[str, Any]) -> Iterator[str]:
+def replaying(given: Mapping[str, Any], *also: str) -> Iterator[str]:
     """The flags that decide which trials are run, as they would be typed."""
-    for name in _PICKING_TRIALS:
+    for name in (*_PICKING_TRIALS, *also):
         value = given.get(name.replace("-", "_"))
         for each in filter(None, value if isinstance(value, list | tuple) else [value]):
-            yield f"--{name}"
-            if each is not True:
-                yield f"{each:g}" if isinstance(each, float) else str(getattr(each, "value", each))
+            text = f"{each:g}" if isinstance(each, float) else str(getattr(each, "value", each))
+            if text.startswith("-"):
+                yield f"--{name}={text}"
+            else:
+                yield from (f"--{name}",) if each is True else (f"--{name}", text)
 
 
 def add_flags(parser: argparse.ArgumentParser, title: str, *names: str) -> None:

@@ -72,7 +72,8 @@ def read_choices(options: argparse.Namespace) -> Choices:
         "here": str(Path.cwd()),
     }
     parts = {"runner": _filled(RunnerOptions, given), "budget": _filled(Budget, given)}
-    return _filled(Choices, given | parts | {"replay": tuple(replaying(given))})
+    again = replaying(given, "intent", "runs", "no-confirm", "thorough", "alpha", "max-cost-increase")
+    return _filled(Choices, given | parts | {"replay": tuple(replaying(given)), "again": tuple(again)})
 
 
 def _filled(kind: type[T], given: Mapping[str, Any]) -> T:

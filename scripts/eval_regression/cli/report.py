@@ -10,16 +10,16 @@ from eval_regression.cli.outputs import add_output_flags, files_wanted, give, re
 from eval_regression.errors import InputError
 from eval_regression.results.result import Overall
 from eval_regression.versions.git import find_root
-from eval_regression.workflows.afterwards.report import Names, report_files, report_folder
+from eval_regression.workflows.afterwards.report import Names, last_comparison, report_files, report_folder
 from eval_regression.workflows.answer import Answer
 
 EXAMPLE = "report .eval-workspace/release"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "path", type=Path, metavar="PATH", help="a workspace, an iteration, or the old `claude plugin eval --json` file"
-    )
+    meaning = "a workspace, an iteration, or the old `claude plugin eval --json` file (default: the last comparison)"
+    parser.add_argument("path", type=Path, nargs="?", metavar="PATH", help=meaning)
+    parser.set_defaults(workspace=None)  # from the config file
     parser.add_argument("new_file", type=Path, nargs="?", metavar="NEW.json", help="the new version's file")
     versions = parser.add_argument_group("in another tool's workspace")
     versions.add_argument("--old", metavar="NAME", help="the old version's folder, if its name does not say so")
@@ -31,7 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    apply_config(options, find_root(Path.cwd()))
+    apply_config(options, top := find_root(Path.cwd()))
+    options.path = options.path or last_comparison(top, options.workspace, note)
     gc.disable()  # all that is read stays alive, so looking for garbage only adds a tenth to the time
     try:
         found = _result(options)

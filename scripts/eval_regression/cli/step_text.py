@@ -7,7 +7,7 @@ from eval_regression.workflows.answer import Action, Step
 
 _PLUGIN = "eval-regression"
 _NO_EVALS = """\
-Unless the person has already chosen, offer these with their prices, and wait for the answer.
+Unless the person has already chosen, ask which of these they want, and give the prices.
 The prices are for a typical run of $0.58.
 1. Test this edit on drafted cases, which writes nothing to the skill. About 5 to 20 runs, or $3 to $12.
    Arguments: the same as before, with --draft

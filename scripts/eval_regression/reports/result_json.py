@@ -32,6 +32,11 @@ def _joined(whole: Overall, targets: Sequence[dict[str, Any]]) -> dict[str, Any]
     if blamed := [each.header.blamed for each in whole.targets if each.header.blamed]:
         runs = sum((each.runs for each in blamed), RunCounts())
         joined["blame"] = {"runs": encode(runs), "patch": next((each.patch for each in blamed if each.patch), None)}
+    if weights := [each["weight"] for each in targets if each["weight"]]:
+        joined["weight"] = {
+            side: {when: sum(each[side][when] for each in weights) for when in sizes}
+            for side, sizes in weights[0].items()
+        }
     return joined | {
         "format": FORMAT,
         "target": ", ".join(each["target"] for each in targets),
@@ -83,7 +88,10 @@ def result_json(result: Result) -> dict[str, Any]:
         "runs": encode(result.run_counts),
         "usage": {"old": encode(old_usage), "new": encode(new_usage), "spent": encode(header.spent)},
         "cost_rise": encode(result.cost_rise),
+        "cost_fall": encode(result.cost_fall),
+        "weight": encode(header.weight),
         "intent": header.intent,
+        "arguments": header.arguments,
         "changes": encode(result.changes),
         "parts": list(map(_part, header.parts)),
         "changed_files": encode(header.changed_files),

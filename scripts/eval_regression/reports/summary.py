@@ -102,6 +102,7 @@ def _findings(result: Result) -> Iterator[tuple[str, list[str]]]:
     yield "", [wording.broad_finding(result)]
     yield "Suspects, neither confirmed nor cleared:", _drops(result, Status.SUSPECT, with_evidence=not is_regressed)
     yield "Inconclusive:", wording.grouped((each.case.name, each.explanation) for each in undecided)
+    yield "", [wording.weight_line(result)]
     yield "", [wording.cost_finding(result)]
     yield "Improved, and confirmed:", [wording.shifted(each) for each in improved if each.confirmed]
     yield "Improved, though that may be chance:", [wording.shifted(each) for each in improved if not each.confirmed]

@@ -102,13 +102,15 @@ def located(each: Break) -> str:
 
 
 def cost_finding(result: Result) -> str:
-    if (rise := result.cost_rise) is None:
+    if (rise := result.cost_rise or result.cost_fall) is None:
         return ""
     old, new = (
         usage_cells(Usage(cost_usd=each))[1] if rise.unit == "usd" else f"{each:,.0f} tokens"
         for each in (rise.old, rise.new)
     )
-    share = f" (+{rise.new / rise.old - 1:.0%})" if rise.old else ""
+    share = f" ({rise.new / rise.old - 1:+.0%})" if rise.old else ""
+    if rise.new < rise.old:
+        return f"Cheaper: a run costs {new}, down from {old}{share}."
     sentence = f"More expensive: a run costs {new}, up from {old}{share}."
     limit = result.header.policy.max_cost_increase
     if limit is None or not (rise.confirmed or rise.new > rise.old * (1 + limit / 100)):
@@ -116,6 +118,19 @@ def cost_finding(result: Result) -> str:
     return f"{sentence} That is above --max-cost-increase {limit:g}" + (
         "." if rise.confirmed else ", but may be chance."
     )
+
+
+def weight_line(result: Result) -> str:
+    """Only what moved by a tenth."""
+    if (weight := result.header.weight) is None:
+        return ""
+    sizes = {"always": (weight.old.always, weight.new.always), "when used": (weight.old.loaded, weight.new.loaded)}
+    moved = [
+        f"{old:,} → {new:,} tokens {when}" + (f" ({new / old - 1:+.0%})" if old else "")
+        for when, (old, new) in sizes.items()
+        if new != old and 10 * abs(new - old) >= old
+    ]
+    return f"Weight: {', '.join(moved)}." if moved else ""
 
 
 def grouped(remarks: Iterable[tuple[str, str]]) -> list[str]:

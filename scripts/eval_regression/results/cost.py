@@ -1,11 +1,11 @@
-"""Whether the edit made the agent more expensive.
+"""Whether the edit made the agent more or less expensive.
 
 Repeats of a run vary by a share of their cost. So the cases pool that share, and a t test compares the suite's totals.
 """
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
 from eval_regression.results.record import CaseRecord, Run
@@ -28,7 +28,7 @@ _Costs = list[tuple[list[float], list[float]]]
 
 
 @dataclass(frozen=True)
-class CostRise:
+class CostChange:
     old: float
     """For one run, with each case counting the same."""
     new: float
@@ -37,7 +37,7 @@ class CostRise:
     """Fresh runs showed that the rise is above the user's limit."""
 
 
-def cost_rise(cases: Sequence[CaseRecord], policy: Policy) -> CostRise | None:
+def cost_rise(cases: Sequence[CaseRecord], policy: Policy) -> CostChange | None:
     """None unless the rise is beyond noise or seems to be above the limit."""
     if (unit := known_unit(cases)) is None:
         return None
@@ -52,7 +52,13 @@ def cost_rise(cases: Sequence[CaseRecord], policy: Policy) -> CostRise | None:
         whole = all(sum(run.paired for run in side) >= pairs for case in cases for side in (case.old, case.new))
         confirmed = (whole and bool(fresh) and _exceeds(fresh, factor, policy.alpha)) if policy.confirm else above
     notable = new >= _WORTH_A_WORD * old and _exceeds(costs, 1, _ALPHA_FOR_A_WORD)
-    return CostRise(old, new, unit, confirmed) if above or confirmed or notable else None
+    return CostChange(old, new, unit, confirmed) if above or confirmed or notable else None
+
+
+def cost_fall(cases: Sequence[CaseRecord]) -> CostChange | None:
+    """A fall is a rise from the new version to the old one."""
+    rise = cost_rise([replace(case, old=case.new, new=case.old) for case in cases], Policy())
+    return rise and replace(rise, old=rise.new, new=rise.old)
 
 
 def pairs_to_confirm(cases: Sequence[CaseRecord], limit: float) -> int:

@@ -8,6 +8,7 @@ from eval_regression.corpus.changes import Change
 from eval_regression.corpus.ledger import Acceptance
 from eval_regression.edit.breaks import Break
 from eval_regression.edit.untested import Untested
+from eval_regression.edit.weight import Weights
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Trial, Usage
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy
@@ -210,6 +211,10 @@ class Header:
     claims: tuple[Claim, ...] | None = None
     """None if no drafter read the edit."""
     intent: str | None = None
+    weight: Weights | None = None
+    """Another tool's results lack it, as do those of earlier releases."""
+    arguments: str | None = None
+    """With these, `run` compares a later edit on the same cases."""
 
     @property
     def compares_models(self) -> bool:

@@ -10,7 +10,7 @@ from eval_regression.corpus.changes import Kind
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.errors import Exit
 from eval_regression.results.changes import ChangeResult, Fate
-from eval_regression.results.cost import CostRise, cost_rise, known_unit, unpriced
+from eval_regression.results.cost import CostChange, cost_fall, cost_rise, known_unit, unpriced
 from eval_regression.results.decisions import DROPS, with_decisions, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
 from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts
@@ -176,8 +176,12 @@ class Result:
         return tuple(dict.fromkeys(found))
 
     @cached_property
-    def cost_rise(self) -> CostRise | None:
+    def cost_rise(self) -> CostChange | None:
         return cost_rise([each for each in self.record.cases if each.old and each.new], self.header.policy)
+
+    @cached_property
+    def cost_fall(self) -> CostChange | None:
+        return cost_fall(self.record.cases)
 
     @property
     def is_too_expensive(self) -> bool:

@@ -46,6 +46,8 @@ class Choices:
     """The targets, by name or path, for which the config file switches the sandbox on."""
     replay: tuple[str, ...] = field(default=(), metadata={UNHASHED: True})
     """The flags with which another command asks for the same trials."""
+    again: tuple[str, ...] = field(default=(), metadata={UNHASHED: True})
+    """Those, and the flags that say what was meant and how the trials are weighed."""
     here: str = field(default=".", metadata={UNHASHED: True})
     """The folder in which the command was given."""
 

@@ -36,6 +36,16 @@ def test_a_rise_in_cost_is_named_and_fails_only_above_the_limit(release, agent, 
     assert cli("report", ran.json["iteration_dir"]).code == code
 
 
+def test_a_fall_in_cost_is_named_too(release, agent, cli):
+    reword_it(release)
+    flags = agent.flags(tokens(3000, 1000))
+
+    ran = cli("run", "release", "--json", *flags).json
+
+    assert (ran["cost_rise"], ran["cost_fall"]["new"]) == (None, 1000)
+    assert "Cheaper: a run costs 1,000 tokens, down from 3,000 tokens (-67%)." in cli("run", "release", *flags).out
+
+
 def test_a_small_rise_is_not_named_and_an_unknown_cost_is_untested(release, agent, cli):
     reword_it(release)
 

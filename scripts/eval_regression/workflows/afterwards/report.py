@@ -13,6 +13,7 @@ from eval_regression.importers.skill_creator import ForeignIteration
 from eval_regression.reports.save import save_metadata, save_plan, save_reports
 from eval_regression.results.record import Record
 from eval_regression.results.result import Overall, Result, decide_record
+from eval_regression.versions.git import Repository
 from eval_regression.workflows.answer import Answer
 from eval_regression.workspace.layout import METADATA_FILE, MUTATION_FILE, MUTATION_REPORT_FILE, PLAN_FILE
 from eval_regression.workspace.read import Listing, holds_comparison, is_own, natural, plan_of, read_own, read_plan
@@ -47,6 +48,20 @@ def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[st
     if not own or (out and out.resolve() != folder):
         return _saved(record, out)
     return Overall.of(report_again(record, folder))
+
+
+def last_comparison(top: Path | None, workspace: str | None, tell: Callable[[str], None]) -> Path:
+    """In any of the repository's workspaces."""
+    found = list(Path(workspace).glob("iteration-*/result.json")) if workspace else []
+    if top and not workspace:
+        with Repository(top) as repository:
+            names = repository.git("ls-files", "--others", "-z", "*-workspace/*iteration-*/result.json")
+        found = [top / name for name in names.split("\0") if name]
+    if not found:
+        raise InputError("no comparison was made here yet; run one, or give the folder that holds it")
+    folder = max(found, key=lambda file: file.stat().st_mtime_ns).parent
+    tell(f"Reading {folder}")
+    return folder
 
 
 def read_iteration(folder: Path) -> Record:

@@ -1,9 +1,11 @@
 """Comparing two versions of one target: did the edit break anything?"""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from eval_regression.credentials import Mask
+from eval_regression.edit.weight import Weights, weigh
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.results.record import CaseRecord, Claim, Header, Record, Run, RunCounts, Side
@@ -93,6 +95,8 @@ class Comparison:
             accepted=setup.accepted,
             claims=self.claims,
             intent=setup.choices.intent,
+            weight=Weights(weigh(setup.old), weigh(setup.new)),
+            arguments=shlex.join([*filter(None, [setup.choices.target]), *setup.choices.again]),
         )
 
 

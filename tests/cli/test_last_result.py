@@ -1,0 +1,31 @@
+"""What `fix` starts from: the last result, and the arguments that made it."""
+
+import shlex
+
+import pytest
+
+from tests.support.release import CASES, SKILL_TEXT, break_it
+
+
+def test_its_arguments_ask_for_the_same_trials_and_intent(release, agent, cli):
+    break_it(release)
+    first = cli("run", "release", "--case", "asks*", "--intent=-it's $brief", "--no-confirm", "--json", *agent.flags())
+
+    again = cli("run", *shlex.split(cli("report", "--json").json["arguments"]), "--json").json
+
+    assert (again["intent"], again["runs"]["executed"]) == ("-it's $brief", 0)
+    assert again["cases"] == first.json["cases"]
+
+
+@pytest.mark.parametrize("config", ["", "workspace: out"])
+def test_it_is_the_newest_of_any_target(release, agent, cli, config):
+    other = {"tools/ship/SKILL.md": SKILL_TEXT.replace("release", "ship"), "tools/ship/evals/evals.json": CASES}
+    release.commit({**other, ".claude/eval-regression.yaml": config})
+    break_it(release)
+    release.replace("tools/ship/SKILL.md", "# Release", "# Shipping")
+    assert "no comparison was made here yet" in cli("report").err
+
+    for target in ("release", "tools/ship", "release"):
+        ran = cli("run", target, "--no-confirm", "--json", *agent.flags())
+
+        assert cli("report", "--json").json["iteration_dir"] == ran.json["iteration_dir"]
