@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from eval_regression.reports import html_diff
+from eval_regression.reports import html_files
 from eval_regression.reports.html import report_html
 from eval_regression.results.result import Overall, decide_record
 from eval_regression.trial import Grade, ToolCall, Transcript
@@ -310,7 +310,7 @@ def test_a_phone_has_marks_for_a_finger_and_diffs_of_its_whole_width(case, page)
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_diff_across_many_windows_is_right_and_no_larger_than_the_edit(seed, monkeypatch):
-    monkeypatch.setattr(html_diff, "_WINDOW", 200)
+    monkeypatch.setattr(html_files, "_WINDOW", 200)
     chance = random.Random(seed)
     old = chance.choices(range(30), k=3000)
     new = list(old)
@@ -318,7 +318,7 @@ def test_a_diff_across_many_windows_is_right_and_no_larger_than_the_edit(seed, m
         at = chance.randrange(len(new))
         new[at : at + chance.randrange(4)] = ["new"] * chance.randrange(4)
 
-    found = list(html_diff.changes(old, new))
+    found = list(html_files.changes(old, new))
 
     assert sum(i_end - i + j_end - j for i, i_end, j, j_end in found) <= 60
     for i, i_end, j, j_end in reversed(found):

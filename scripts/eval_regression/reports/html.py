@@ -1,26 +1,33 @@
 """`report.html`. The template lists the cases; report.js builds a case's detail from its JSON when it is opened."""
 
+import html
+import json
 import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import partial
-from typing import Any
+from dataclasses import asdict, replace
+from functools import cache, lru_cache, partial
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from eval_regression.grading.transcript import fair_length
 from eval_regression.program import program
 from eval_regression.reports import wording
-from eval_regression.reports.html_files import Files
-from eval_regression.reports.html_trials import Share, cut, trials_json
+from eval_regression.reports.html_files import Files, changed_words, changes
 from eval_regression.reports.rendering import render_page
 from eval_regression.results.decisions import DROPS
-from eval_regression.results.record import Attribution
+from eval_regression.results.record import Attribution, CaseRecord, Run
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
-from eval_regression.text import one_line
+from eval_regression.text import one_line, printable
 from eval_regression.trial import Ending
 from eval_regression.verdict.decide import GRAVITY
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.workspace.layout import NEW, OLD, case_folder
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_core import StateCore
 
 _GROUP_CHARACTERS = 8_000_000
 """Of transcripts: this much for the cases that dropped, and as much again for all the others."""
@@ -29,23 +36,21 @@ _GROUP_PAIRS = {True: 10_000, False: 1_500}
 """How many pairs of trials are compared for the cases that dropped, and for the others."""
 _TEXT_CHARACTERS = 10_000
 _OPEN_CASES = 10
-
-
+_SIGNS = "*_`#|>[~"
+_LIST_ITEM = re.compile(r"[ \t]*([-+=]|\d+[.)])")
+_LONGEST_RENDERED = 50_000
+_SHORTEST_CUT = 200
+_FEWEST_ITEMS = 5
 _Blamed = Mapping[tuple[str, str, str], int]
 """The position of a cause, by the target's path, the case and the assertion."""
 
 
-@dataclass(frozen=True)
-class _Row:
-    case: CaseResult
-    target: str
-    """Empty on the page of one target."""
-    name: str
-    gist: str
-    """Why it has its status."""
-    troubles: list[str]
-    is_open: bool
-    detail: dict[str, Any]
+class _Share(NamedTuple):
+    """What one case gets of the page."""
+
+    characters: int
+    """For each trial."""
+    pairs: int
 
 
 def report_html(whole: Overall) -> bytes:
@@ -74,37 +79,35 @@ def report_html(whole: Overall) -> bytes:
     )
 
 
-def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: bool) -> Iterator[_Row]:
+def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: bool) -> Iterator[dict[str, Any]]:
     """One at a time, so that only one case's JSON is held."""
-    trials: Counter[bool] = Counter()
+    sizes, trials, files = Counter[bool](), Counter[bool](), Files()
     for _, item in cases:
+        sizes[item.status in DROPS] += 1
         trials[item.status in DROPS] += len(item.record.old) + len(item.record.new)
-    sizes = Counter(item.status in DROPS for _, item in cases)
     results = {id(result): result for result, _ in cases}
-    files, iterations = Files(), {key: _iteration(result) for key, result in results.items()}
+    # In full, because we cannot know in which folder a command will be pasted.
+    iterations = {key: wording.iteration_argument(result) and str(result.folder) for key, result in results.items()}
     for position, (result, item) in enumerate(cases):
         case, dropped = item.case, item.status in DROPS
         allowance = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(trials[dropped], 1))
-        share = Share(allowance, max(1, _GROUP_PAIRS[dropped] // sizes[dropped]))
-        detail = _case_json(result, item, share, blamed, files, iterations[id(result)])
-        name = f"{case.id}: {one_line(case.prompt, 80)}" if case.name == case.id and _is_bare(case.id) else case.name
-        target = result.header.target if several else ""
-        yield _Row(item, target, name, _gist(item), _troubles(item), dropped and position < _OPEN_CASES, detail)
-
-
-def _iteration(result: Result) -> str | None:
-    """In full, because we cannot know in which folder a command will be pasted."""
-    return wording.iteration_argument(result) and str(result.folder)
+        share = _Share(allowance, max(1, _GROUP_PAIRS[dropped] // sizes[dropped]))
+        is_bare = case.name == case.id and re.fullmatch(r"(.*/)?(eval-|case-)?[0-9]+", case.id)
+        yield {
+            "case": item,
+            "target": result.header.target if several else "",
+            "name": f"{case.id}: {one_line(case.prompt, 80)}" if is_bare else case.name,
+            "gist": _gist(item),
+            "troubles": _troubles(item),
+            "is_open": dropped and position < _OPEN_CASES,
+            "detail": _case_json(result, item, share, blamed, files, iterations[id(result)]),
+        }
 
 
 def _undo_commands(targets: Sequence[Result]) -> Iterator[str]:
     for blamed in (result.header.blamed for result in targets):
         if blamed and blamed.patch:
             yield shlex.join(["git", "-C", blamed.top, "apply", blamed.patch])
-
-
-def _is_bare(name: str) -> bool:
-    return re.fullmatch(r"(.*/)?(eval-|case-)?[0-9]+", name) is not None
 
 
 def _troubles(case: CaseResult) -> list[str]:
@@ -114,13 +117,14 @@ def _troubles(case: CaseResult) -> list[str]:
 
 
 def _gist(case: CaseResult) -> str:
+    """Why it has its status."""
     if case.explanation or case.status is Status.STABLE_PASS:
         return case.explanation
     return "; ".join(each.assertion.label for each in case.assertions if each.status is case.status)
 
 
 def _case_json(
-    result: Result, item: CaseResult, share: Share, blamed: _Blamed, files: Files, iteration: str | None
+    result: Result, item: CaseResult, share: _Share, blamed: _Blamed, files: Files, iteration: str | None
 ) -> dict[str, Any]:
     case = item.case
     assertions = sorted(item.assertions, key=lambda each: GRAVITY.index(each.status))
@@ -152,7 +156,7 @@ def _case_json(
         "assertions": list(map(assertion_json, assertions)),
         "folders": folders if result.header.runner else None,  # another tool's workspace names them its own way
         "overrule": iteration and f"{program()} overrule {shlex.quote(iteration)}",
-        **trials_json(item.record, ids, share, files),
+        **_trials_json(item.record, ids, share, files),
     }
 
 
@@ -177,3 +181,129 @@ def _cause_json(attribution: Attribution) -> dict[str, Any]:
             for hunk in attribution.hunks
         ],
     }
+
+
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}… [{len(text) - length:,} more characters]"
+
+
+def _prose(text: str) -> dict[str, str]:
+    """The source and, if it seems to hold Markdown, its rendering."""
+    text = printable(text)
+    own = text.partition("… [")[0]
+    has_markup = any(sign in own for sign in _SIGNS) or any(map(_LIST_ITEM.match, own.split("\n")))
+    is_markdown = has_markup and len(text) <= _LONGEST_RENDERED
+    return {"source": text, "html": _rendered(text)} if is_markdown else {"source": text}
+
+
+@lru_cache(maxsize=256)
+def _rendered(text: str) -> str:
+    return str(_renderer().render(text))
+
+
+@cache
+def _renderer() -> "MarkdownIt":
+    """Raw HTML stays text, an image becomes a link, and a link can only lead to a web page."""
+    from markdown_it import MarkdownIt
+
+    renderer = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
+    renderer.validateLink = lambda url: url.lower().startswith(("https://", "http://"))  # type: ignore[method-assign]
+    renderer.core.ruler.push("fit the page", _fit_the_page)
+    return renderer
+
+
+def _fit_the_page(state: "StateCore") -> None:
+    """The page's policy refuses a table's styles, and an answer's headings rank below the page's own."""
+    for token in state.tokens:
+        token.attrs.pop("style", None)
+        if token.type.startswith("heading_"):
+            token.tag = "h5" if token.tag in ("h1", "h2") else "h6"
+
+
+def _trials_json(record: CaseRecord, assertion_ids: Sequence[str], share: _Share, files: Files) -> dict[str, Any]:
+    """The trials, and the differences of each old one from each new one. Of too many pairs, the most telling."""
+    sides: dict[str, list[dict[str, Any]]] = {"old": [], "new": []}
+    for number in range(max(len(record.old), len(record.new))):  # so that both sides get a share of the room
+        for trials, runs in zip(sides.values(), (record.old, record.new), strict=True):
+            trials += [_trial_json(run, assertion_ids, share.characters, files) for run in runs[number : number + 1]]
+    old, new = sides.values()
+    was, now = ([[grade[0] for grade in trial.get("grades", ())[:1]] for trial in each] for each in (old, new))
+    ranked = sorted((was[i] == now[j], abs(i - j), i, j) for i, j in product(range(len(old)), range(len(new))))
+    pairs = {f"{i} {j}": _pair_json(old[i], new[j], files) for *_, i, j in ranked[: share.pairs]}
+    return {**sides, "pairs": pairs, **files.end_case()}
+
+
+def _pair_json(old: Mapping[str, Any], new: Mapping[str, Any], files: Files) -> dict[str, Any]:
+    for path, position in old.get("files", {}).items():
+        files.compare(position, new.get("files", {}).get(path, position))
+    calls = ([(call["turn"], call["name"], call["input"]) for call in each.get("calls", ())] for each in (old, new))
+    answers = list(zip(old.get("answers", ()), new.get("answers", ()), strict=False))
+    marks = {"calls": list(changes(*calls)), "source": [changed_words(a["source"], b["source"]) for a, b in answers]}
+    if any("html" in answer for pair in answers for answer in pair):
+        marks["html"] = [changed_words(_as_read(a), _as_read(b)) for a, b in answers]
+    return marks
+
+
+def _as_read(answer: Mapping[str, str]) -> str:
+    """The text that the browser will hold, since marks go by its characters."""
+    return html.unescape(re.sub("<[^>]*>", "", answer["html"])) if "html" in answer else answer["source"]
+
+
+def _trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: Files) -> dict[str, Any]:
+    """About `allowance` characters of it. What is empty is left out."""
+    trial, transcript = run.trial, run.trial.transcript
+    most = max(_FEWEST_ITEMS, allowance // (2 * _SHORTEST_CUT))
+    made, answers = transcript.calls or transcript.mock_calls or (), {turn.answer for turn in transcript.turns}
+    calls, deleted = made[:most], transcript.deleted[:most]
+    remarks = [remark for remark in transcript.remarks[:most] if remark not in answers]
+    written = list(transcript.files.items())[:most]
+    lists = (made, transcript.remarks, transcript.files, transcript.deleted)
+    grades = [trial.grades[name] for name in assertion_ids] if trial.grades else []
+    inputs = [_input_text(call.input) for call in calls]
+    texts = [*inputs, *remarks, *(call.result for call in calls), *(grade.evidence for grade in grades)]
+    lengths = [*map(len, texts), *map(len, answers), len(transcript.answer)]
+    fair = fair_length(lengths, allowance)
+    length = max(allowance if fair is None else fair, _SHORTEST_CUT)
+    said = [cut(turn.answer, length) for turn in transcript.turns]
+    if not said and transcript.answer:
+        said = [cut(transcript.answer, max(length, allowance // 2))]
+    turn_of = dict(enumerate(number for number, turn in enumerate(transcript.turns, 1) for _ in range(turn.calls)))
+    positions = {path: files.position(path, content) for path, content in written}
+    originals = {path: files.position(path, was) for path, was in transcript.originals.items() if path in positions}
+    for path, position in originals.items():
+        files.compare(position, positions[path])
+    fields = {
+        "ending": trial.ending.value,
+        "paired": run.paired,
+        "reused": run.reused,
+        "usage": _usage(run),
+        "problem": cut(trial.problem, length),
+        "denied": trial.denied,
+        "grades": [(grade.passed, cut(grade.evidence, length), grade.overruled) for grade in grades],
+        "messages": [cut(turn.message, length) for turn in transcript.turns],
+        "answers": list(map(_prose, said)),
+        "remarks": [cut(remark, length) for remark in remarks],
+        "calls": [
+            {"name": call.name, "input": cut(text, length), "result": cut(call.result, length), "failed": call.failed}
+            | {"turn": turn_of.get(position, 0)}
+            for position, (call, text) in enumerate(zip(calls, inputs, strict=True))
+        ],
+        "files": positions,
+        "originals": originals,
+        "deleted": deleted,
+        "omitted": sum(max(0, len(items) - most) for items in lists),
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def _usage(run: Run) -> list[str]:
+    tokens, *others = wording.usage_cells(run.trial.usage)
+    return [cell for cell in (f"{tokens} tokens", *others) if not cell.startswith(wording.UNKNOWN)]
+
+
+def _input_text(arguments: Mapping[str, Any]) -> str:
+    """Texts come first, because the first line stands for the call."""
+    return "\n".join(
+        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in sorted(arguments.items(), key=lambda item: not isinstance(item[1], str))
+    )
