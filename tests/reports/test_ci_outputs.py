@@ -163,7 +163,7 @@ def test_the_comment_leads_with_the_verdict_and_goes_on_to_the_cause(outputs):
         "```diff\n- Ask first.\n+ Push.\n+ At once.\n```\n\n"
         "### No verdict\n\n"
         "- case 3: The network is down.\n\n"
-        "6 trials run, 0 reused, 1 errored"
+        "Trials: 6 run, 0 reused, 1 errored"
     ) in comment
 
 

@@ -10,7 +10,6 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from eval_regression.corpus.changes import Change, Severity
-from eval_regression.edit.untested import Untested
 from eval_regression.errors import Exit
 from eval_regression.files import json_text
 from eval_regression.reports import wording
@@ -37,70 +36,57 @@ SKIPPED = Rule("SKIPPED", "note", "A case was skipped")
 
 
 def ci_findings(whole: Overall) -> list[Finding]:
-    return [*(finding for each in whole.worst_first for finding in _findings(each)), *outside_findings(whole)]
+    return [*(finding for each in whole.worst_first for finding in _findings(each)), *_outside_findings(whole)]
 
 
-def _findings(result: Result) -> list[Finding]:
-    return [
-        *suite_findings(result),
-        *(Finding(DECIDED, one_line(line, 600), _edit(result)) for line in wording.decided_lines(result)),
-        *(finding for each in drops(result) for finding in _drop_findings(result, each)),
-        *(
-            Finding(rule, one_line(f"{case.case.name}: {case.explanation}", 500), case.case.file or _edit(result))
-            for status, rule in ((Status.INCONCLUSIVE, INCONCLUSIVE), (Status.SKIPPED, SKIPPED))
-            for case in result.cases_having(status)
-        ),
-        *(
-            Finding(SUITE_WEAKENED, weakening(change), change.suite)
-            for change in result.header.suite_changes
-            if change.severity is Severity.REGRESSION
-        ),
-    ]
+def _findings(result: Result) -> Iterator[Finding]:
+    yield from _suite_findings(result)
+    yield from (Finding(DECIDED, one_line(line, 600), _edit(result)) for line in wording.decided_lines(result))
+    for each in (*result.having(Status.REGRESSION), *result.having(Status.SUSPECT)):
+        yield from _drop_findings(result, each)
+    for status, rule in ((Status.INCONCLUSIVE, INCONCLUSIVE), (Status.SKIPPED, SKIPPED)):
+        for case in result.cases_having(status):
+            yield Finding(rule, one_line(f"{case.case.name}: {case.explanation}", 500), case.case.file or _edit(result))
+    for change in result.header.suite_changes:
+        if change.severity is Severity.REGRESSION:
+            yield Finding(SUITE_WEAKENED, weakening(change), change.suite)
 
 
-def suite_findings(result: Result) -> Iterator[Finding]:
+def _suite_findings(result: Result) -> Iterator[Finding]:
     """What is true of the comparison as a whole, and of no one assertion."""
-    code, place = result.exit(), _edit(result)
+    code, place, gate = result.exit(), _edit(result), result.gate
+    failed = code is Exit.FAILED
     if result.findings.broad_drop:
         yield Finding(BROAD_DROP, wording.broad_finding(result), place)
     elif result.findings.broad_suspect:
-        fails = result.gate.fail_on_suspect and code is not Exit.OK
-        yield Finding(SUSPECT, wording.broad_finding(result), place, level="error" if fails else None)
+        yield _gated(gate.fail_on_suspect and code is not Exit.OK, SUSPECT, wording.broad_finding(result), place)
     if result.cost_rise:
-        fails = result.is_too_expensive and code is Exit.FAILED
-        yield Finding(COST_RISE, wording.cost_finding(result), place, level="error" if fails else None)
+        yield _gated(result.is_too_expensive and failed, COST_RISE, wording.cost_finding(result), place)
     for each in result.header.breaks:
         yield Finding(BREAK, each.problem, each.file, each.line)
     for change in result.without_effect:
-        fails = result.gate.fail_on_no_effect and code is Exit.FAILED
-        yield Finding(
-            NO_EFFECT, wording.change_line(change), change.file, change.start, level="error" if fails else None
+        yield _gated(
+            gate.fail_on_no_effect and failed, NO_EFFECT, wording.change_line(change), change.file, change.start
         )
-    if result.untested:
-        yield untested_finding(result.untested, place, result.gate.fail_on_untested and code is Exit.FAILED)
+    if untested := wording.untested_lines(result.untested):
+        yield _gated(gate.fail_on_untested and failed, UNTESTED, "\n".join(untested), place)
     if code is Exit.INCONCLUSIVE:
-        yield Finding(NO_VERDICT, one_line(result.header.stopped or wording.guidance(result)[0], 1000), place)
+        yield Finding(NO_VERDICT, one_line(result.header.stopped or wording.advice(result)[0], 1000), place)
 
 
-def outside_findings(whole: Overall) -> list[Finding]:
-    outside = whole.outside
-    return [untested_finding(outside, outside[0].subject, whole.gate.fail_on_untested)] if outside else []
+def _outside_findings(whole: Overall) -> Iterator[Finding]:
+    if untested := wording.untested_lines(whole.outside):
+        yield _gated(whole.gate.fail_on_untested, UNTESTED, "\n".join(untested), whole.outside[0].subject)
 
 
-def untested_finding(untested: Sequence[Untested], place: str, fails: bool) -> Finding:
-    return Finding(UNTESTED, "\n".join(wording.untested_lines(untested)), place, level="error" if fails else None)
+def _gated(fails: bool, rule: Rule, message: str, file: str, line: int = 1) -> Finding:
+    return Finding(rule, message, file, line, level="error" if fails else None)
 
 
-def drops(result: Result) -> list[AssertionResult]:
-    return [*result.having(Status.REGRESSION), *result.having(Status.SUSPECT)]
-
-
-def cause(result: Result, each: AssertionResult) -> tuple[str, tuple[Excerpt, ...]]:
+def _cause(result: Result, each: AssertionResult) -> tuple[str, tuple[Excerpt, ...]]:
     """How sure we are of the guilty hunks, and those hunks."""
-    attribution = result.attribution(each)
-    if attribution is None or not attribution.hunks:
-        return "", ()
-    return wording.CERTAINTIES[attribution.certainty], wording.guilty(attribution.certainty, attribution.hunks)
+    found = result.attribution(each)
+    return (wording.CERTAINTIES[found.certainty], wording.guilty(found.certainty, found.hunks)) if found else ("", ())
 
 
 def weakening(change: Change) -> str:
@@ -108,25 +94,17 @@ def weakening(change: Change) -> str:
     return f"{change.suite}: {case}{one_line(change.detail, 400).removesuffix('.')}. {change.action}"
 
 
-def _drop_findings(result: Result, each: AssertionResult) -> list[Finding]:
-    finding = Finding(
-        REGRESSION if each.status is Status.REGRESSION else SUSPECT,
-        f"{one_line(each.case.name, 80)} / {one_line(each.assertion.label, 200)}: {wording.shift(each)}.\n"
-        f"Evidence: {one_line(each.evidence, 300)}",
-        _edit(result, each.case.file),
-        level="error" if each.fails_gate(result.gate.fail_on_suspect) else None,
-    )
-    certainty, hunks = cause(result, each)
-    return [
-        replace(
-            finding,
-            message=f"{finding.message}\n{certainty}: {wording.place(hunk)}",
-            file=hunk.file,
-            line=hunk.start,
-            end_line=hunk.end,
-        )
-        for hunk in hunks
-    ] or [finding]
+def _drop_findings(result: Result, each: AssertionResult) -> Iterator[Finding]:
+    fails = each.fails_gate(result.gate.fail_on_suspect)
+    rule = REGRESSION if each.status is Status.REGRESSION else SUSPECT
+    subject = f"{one_line(each.case.name, 80)} / {one_line(each.assertion.label, 200)}"
+    message = f"{subject}: {wording.shift(each)}.\nEvidence: {one_line(each.evidence, 300)}"
+    certainty, hunks = _cause(result, each)
+    for hunk in hunks:
+        finding = _gated(fails, rule, f"{message}\n{certainty}: {wording.place(hunk)}", hunk.file, hunk.start)
+        yield replace(finding, end_line=hunk.end)
+    if not hunks:
+        yield _gated(fails, rule, message, _edit(result, each.case.file))
 
 
 def _edit(result: Result, otherwise: str = "") -> str:
@@ -159,14 +137,8 @@ def annotations(target: str, findings: Sequence[Finding]) -> Iterator[str]:
         shown = groups if len(groups) <= _PER_LEVEL else groups[: _PER_LEVEL - 1]
         for group in shown:
             first = group[0]
-            yield workflow_command(
-                name,
-                _message(group),
-                file=first.file,
-                line=first.line,
-                endLine=max(first.end_line or 0, first.line),
-                title=f"{target}: {first.rule.description}",
-            )
+            place = {"file": first.file, "line": first.line, "endLine": max(first.end_line or 0, first.line)}
+            yield workflow_command(name, _message(group), **place, title=f"{target}: {first.rule.description}")
         if left := sum(map(len, groups[len(shown) :])):
             yield workflow_command(name, _more(left), title=target)
 
@@ -195,7 +167,7 @@ def junit_xml(whole: Overall) -> str:
     suites = list(map(_target_suite, whole.worst_first))
     if not whole.single:
         test = _element("testcase", classname=TOOL, name="the change as a whole")
-        for finding in outside_findings(whole):
+        for finding in _outside_findings(whole):
             tag = "failure" if finding.severity == "error" else "skipped"
             test.append(_element(tag, message=finding.message))
         suites.append(_suite("the change", [test]))
@@ -225,22 +197,14 @@ def _totals(tests: Sequence[Element]) -> dict[str, str]:
 def _verdict_test(result: Result) -> Element:
     """Holds what no assertion does. It also keeps an unchanged target's file from being empty, which CI may reject."""
     test = _element("testcase", classname=result.header.target, name="the suite as a whole")
-    for finding in suite_findings(result):
+    for finding in _suite_findings(result):
         if finding.severity == "error":
             tag = "error" if finding.rule is NO_VERDICT else "failure"
-            test.append(_element(tag, type=finding.rule.id, message=_placed(finding)))
-    said = [
-        wording.headline(result),
-        *wording.untested_lines(result.untested),
-        *wording.decided_lines(result),
-        *wording.guidance(result),
-    ]
-    test.append(_element("system-out", "\n".join(said)))
+            place = f"{finding.file}:{finding.line}: " if finding.rule is BREAK else ""
+            test.append(_element(tag, type=finding.rule.id, message=place + finding.message))
+    said = [*wording.untested_lines(result.untested), *wording.decided_lines(result), *wording.guidance(result)]
+    test.append(_element("system-out", "\n".join([wording.headline(result), *said])))
     return test
-
-
-def _placed(finding: Finding) -> str:
-    return f"{finding.file}:{finding.line}: {finding.message}" if finding.rule is BREAK else finding.message
 
 
 def _case_tests(result: Result, case: CaseResult, code: Exit) -> Iterator[Element]:
@@ -267,7 +231,7 @@ def _case_tests(result: Result, case: CaseResult, code: Exit) -> Iterator[Elemen
 
 
 def _detail(result: Result, each: AssertionResult) -> str:
-    certainty, hunks = cause(result, each)
+    certainty, hunks = _cause(result, each)
     return each.evidence + (f"\n{certainty}: {', '.join(map(wording.place, hunks))}" if hunks else "")
 
 

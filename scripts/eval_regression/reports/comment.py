@@ -29,22 +29,11 @@ def comment(whole: Overall) -> str:
 
 def _fitted(result: Result, headline: str, room: int) -> str:
     """Each list gets as many rows as fit, and says how many it leaves out."""
+    values = {"result": result, "headline": headline, "diff": _diff, "gate": _GATES[result.exit()]}
     rows = _MOST_ROWS
-    while len((text := _render(result, headline, rows)).encode()) > room and rows:
+    while len((text := render_markdown("comment.md.j2", rows=rows, **values)).encode()) > room and rows:
         rows //= 2
     return text
-
-
-def _render(result: Result, headline: str, rows: int) -> str:
-    return render_markdown(
-        "comment.md.j2",
-        result=result,
-        headline=headline,
-        rows=rows,
-        diff=_diff,
-        gate=_GATES[result.exit()],
-        runs=result.run_counts,
-    )
 
 
 def _diff(hunk: Excerpt) -> str:
