@@ -182,11 +182,11 @@ def conducting(*moves):
     def step(body):
         results, made, output = tool_results(body), 0, ""
         for name, text in results:
-            made += not output.startswith("STEP:")
+            made += "STEP: " not in output
             output = text if name == "Bash" else output
-        if output.startswith("STEP: ask") and results[-1][0] == "Bash":
+        if "STEP: ask" in output and results[-1][0] == "Bash":
             return offer(output, "Yes", "No")
-        if output.startswith("STEP:"):
+        if "STEP: " in output:
             return script(re.search("(?m)^(?:THEN|IF YES): (.*)", output)[1])(body)
         move = moves[made] if moves[made:] else {"text": output}
         return move(body) if callable(move) else move
