@@ -23,8 +23,7 @@ def dry_run(job: Measurable) -> Answer:
         return plan_answer(job.setup, None, 0, "", {"planned_regrades": 0})
     seconds = _seconds(job.setup, batch.runs, batch.each)
     time = "" if seconds is None else f", about {seconds:.0f} s"
-    text = f"{batch.label} would take {batch.cost}{time}.\nIt takes more if something looks broken."
-    text = f"{batch.notice} {text}".lstrip()
+    text = f"{batch.notice} {batch.label} would take {batch.cost}{time}.\nIt takes more if something looks broken."
     return plan_answer(job.setup, batch, batch.runs, text, {"planned_regrades": batch.regrades})
 
 
@@ -58,7 +57,7 @@ def plan_answer(setup: Setup, batch: Round | None, runs: int, text: str, figures
         "estimated_cost_usd": None if each.cost_usd is None else runs * each.cost_usd,
         "estimated_seconds": _seconds(setup, runs, each),
     }
-    if not text:
+    if not (text := text.lstrip()):
         text = "0 runs planned." if blocked else "Every trial is cached: 0 runs planned."
     if runs and each.cost_usd is None and not setup.choices.runner.command:
         first, newline, rest = text.partition("\n")

@@ -7,7 +7,7 @@ import json
 import shlex
 import time
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.codec import decode, digest, encode
@@ -37,13 +37,6 @@ _PROMPTS_WILL_COME = (
     "Subagents run these trials. In an interactive session, Claude Code will prompt you to approve many of the calls. "
     "To avoid that, use `eval-regression run` in a terminal."
 )
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    """What a worker leaves for the next step when a fault has stopped the job."""
-
-    answer: Answer | None = None
 
 
 def start(job: Job, plan: Answer, question: str = "") -> Step | Answer:
@@ -83,11 +76,8 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
     try:
         job, runner = load_job(iteration)
     except InputError:
-        if (
-            iteration.was_held
-            and worker.has_left(iteration, _SECONDS_PER_STEP)
-            and (answer := _final_answer(iteration))
-        ):
+        is_over = iteration.was_held and worker.has_left(iteration, _SECONDS_PER_STEP)
+        if is_over and (answer := _final_answer(iteration)):
             return answer  # the worker was just clearing up
         raise
     if approve and iteration.recall("question"):
@@ -100,14 +90,14 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
 
 
 def work(folder: Path) -> None:
-    """Be the worker: run the job until it ends, pauses or has something to tell the person."""
+    """Be the worker: run the job until it ends, pauses or has a question for the person."""
     iteration = Iteration(folder)
     with worker.as_the_worker(iteration):
         if _final_answer(iteration):
             return
         done = _go_on(iteration, *load_job(iteration))
         if isinstance(done, Answer) and not _final_answer(iteration):
-            iteration.remember("outcome", json.dumps(encode(_Outcome(done))))
+            iteration.remember("outcome", json.dumps({"answer": encode(done)}))  # after a fault
 
 
 def _take_step(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
@@ -140,9 +130,9 @@ def _left_by_the_worker(iteration: Iteration) -> Answer | None:
     if answer := _final_answer(iteration):
         return answer
     worker.raise_its_error(iteration)
-    saved = iteration.recall("outcome")
+    saved = json.loads(iteration.recall("outcome") or "{}").get("answer")
     iteration.forget("outcome")
-    return decode(_Outcome, json.loads(saved or "{}")).answer
+    return decode(Answer, saved) if saved else None
 
 
 def _go_on(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
