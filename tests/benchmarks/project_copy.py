@@ -39,7 +39,7 @@ def ratio(folder):
     setup = set_up_comparison(Choices("project"))
 
     options = RunnerOptions(sandbox=True)
-    shell = case_shell(options, None, ())
+    shell = case_shell(options, ())
     assert setup.new.checkout.dependencies == (".venv", "node_modules")
 
     def checkout():

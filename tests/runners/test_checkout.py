@@ -204,7 +204,7 @@ def test_the_drafter_is_told_of_the_projects_files_and_manifests(project, agent,
 def test_a_trial_keeps_what_a_changed_file_held(project, setup, original):
     job, options = set_up_comparison(Choices("project")), RunnerOptions()
 
-    with trial_folder(job.old, replace(job.cases[0], setup=setup), case_shell(options, None, ()), options) as folder:
+    with trial_folder(job.old, replace(job.cases[0], setup=setup), case_shell(options, ()), options) as folder:
         write_files(folder.work, dict.fromkeys(("src/app.py", "CLAUDE.md", "new.txt"), File(b"changed")))
         transcript = folder.inspected(Transcript(), finished=True)
 

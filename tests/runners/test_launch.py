@@ -5,7 +5,7 @@ import json
 import pytest
 
 from eval_regression.runners.base import RunnerOptions
-from eval_regression.runners.staging import harmless
+from eval_regression.runners.permissions import harmless
 from eval_regression.tree import File
 from tests.support.model import AGENT, JUDGE, prompt_of
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, reword_it

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.runners.missing import missing
+from eval_regression.runners.dependencies import missing
 from eval_regression.trial import CommandOutcome, ToolCall, Transcript
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from eval_regression.grading.judge import wording
-from eval_regression.runners.base import Fault
+from eval_regression.runners.base import Fault, checked_calls
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.suite.checks import NotContains, Regex, ToolOrder, ToolUsed
 from eval_regression.suite.layout import AGENT
@@ -59,18 +59,15 @@ def _earlier_messages(assertion: Assertion, transcript: Transcript) -> list[str]
 
 def require_offered(case: Case, version: Version, transcript: Transcript) -> None:
     """A check on a tool that the trial did not have would give the same grade whatever the version says."""
-    checks = [each.check for each in case.assertions if not each.grader]
-    patterns = [each.call for each in checks if isinstance(each, ToolUsed)]
-    patterns += [call for each in checks if isinstance(each, ToolOrder) for call in (each.before, each.after)]
+    patterns = list(checked_calls(each for each in case.assertions if not each.grader))
     # An agent's own file chooses its tools, so there a missing one may be the edit's doing.
     offered = Stream.parse(transcript.trace).init.get("tools") if patterns and version.form != AGENT else None
     had = [*(offered or ()), *(call.name for call in transcript.calls or () if not call.failed)]
     for pattern in patterns if offered else ():
         if not any(map(pattern.names, had)):
-            remedy = (
-                how_to_allow([pattern.tool]) if pattern.tool in GRANTABLE else "correct its name, or give it a mock"
-            )
-            raise Fault(f"{case.file}: case {case.id} checks {pattern.tool}, which the agent was not offered; {remedy}")
+            tool = pattern.tool
+            remedy = how_to_allow([tool]) if tool in GRANTABLE else "correct its name, or give it a mock"
+            raise Fault(f"{case.file}: case {case.id} checks {tool}, which the agent was not offered; {remedy}")
 
 
 def seen_by(assertion: Assertion, transcript: Transcript) -> Transcript:
@@ -87,8 +84,7 @@ def seen_by(assertion: Assertion, transcript: Transcript) -> Transcript:
 
 def without_silent_passes(case: Case, transcript: Transcript, grades: Mapping[str, Grade]) -> Mapping[str, Grade]:
     """An empty answer fails the checks on what it must leave out, and doing nothing at all avoids no anti-pattern."""
-    unseen = case.folder and transcript.calls is None  # `claude plugin eval` kept no trace, so we cannot tell
-    if unseen:
+    if case.folder and transcript.calls is None:  # `claude plugin eval` kept no trace, so we cannot tell
         return grades
     silent = (each for each in case.assertions if not seen_by(each, transcript).answer.strip())
     idle = not (transcript.calls or transcript.files or transcript.deleted or transcript.remarks)

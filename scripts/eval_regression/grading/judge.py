@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from eval_regression import schemas
-from eval_regression.grading.transcript import Image, hides_work, images, render, require_readable, text_to_judge
+from eval_regression.grading.transcript import Image, cut, hides_work, images, render, require_readable, text_to_judge
 from eval_regression.runners.base import Fault, PassingFault
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.trial import Grade, Transcript, Usage
@@ -100,10 +100,9 @@ def _fixtures(case: Case) -> Iterator[dict[str, str]]:
     room = _ALL_FIXTURE_CHARACTERS
     for fixture in case.fixtures:
         text = text_to_judge(fixture.path, fixture.file.content)
-        shown = text[: min(room, _FIXTURE_CHARACTERS)]
-        room -= len(shown)
-        rest = f"\n[{len(text) - len(shown)} more characters are left out]" if shown != text else ""
-        yield {"path": fixture.path, "content": shown + rest}
+        length = min(room, _FIXTURE_CHARACTERS)
+        room -= min(length, len(text))
+        yield {"path": fixture.path, "content": cut(text, length)}
 
 
 def wording(assertion: Assertion) -> str:

@@ -1,9 +1,12 @@
 """What the engine asks of a runner."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from eval_regression.suite.model import Case
+from eval_regression.suite.checks import CallPattern, ToolOrder, ToolUsed
+from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Trial, Usage
 from eval_regression.versions.version import Version
 
@@ -27,6 +30,10 @@ class RunnerOptions:
     draft_command: str | None = None
     no_sandbox: bool = False
     """Keeps the sandbox off where it would be the default."""
+
+
+SHORTEST = 600.0
+"""The least time, in seconds, that a trial or a command gets by default."""
 
 
 class Fault(Exception):
@@ -53,6 +60,17 @@ class DoesNotLoad(FatalFault):
     """No trial of this version can succeed."""
 
 
+FaultKinds = Iterable[tuple[str, type[Fault], str]]
+"""A pattern for an agent's error messages, the kind of Fault that they describe, and the remedy."""
+
+
+def classified(kinds: FaultKinds, error: str, summary: str, usage: Usage | None) -> Fault:
+    for pattern, kind, remedy in kinds:
+        if re.search(pattern, error, re.IGNORECASE):
+            return kind(f"{summary}; {remedy}" if remedy else summary, usage)
+    return Fault(summary, usage)
+
+
 class Runner(Protocol):
     def obstacle(self, case: Case) -> str | None:
         """Why this runner cannot serve the case, with the remedy; None if it can."""
@@ -77,10 +95,10 @@ def timeout_problem(seconds: float) -> str:
     return f"no answer within {seconds:g} s; raise --timeout if the case needs longer"
 
 
-LONGEST = 1800.0
-SHORTEST = 600.0
-_MARGIN = 4
-"""Replayed on 22,854 pairs of public runs of one case, one run's time would have cut the other short in 6."""
+def checked_calls(assertions: Iterable[Assertion]) -> Iterator[CallPattern]:
+    for check in (assertion.check for assertion in assertions):
+        if isinstance(check, ToolUsed | ToolOrder):
+            yield from [check.call] if isinstance(check, ToolUsed) else [check.before, check.after]
 
 
 class Timeouts:
@@ -92,7 +110,7 @@ class Timeouts:
 
     def of(self, case: Case) -> float:
         times = self._times.get((case.file, case.id))
-        return self._chosen or (min(max(_MARGIN * max(times), SHORTEST), LONGEST) if times else LONGEST)
+        return self._chosen or (min(max(4 * max(times), SHORTEST), 1800.0) if times else 1800.0)
 
     def learn(self, version: Version, case: Case, trial: Trial) -> None:
         """A run with no skill says little about how long the skill takes."""

@@ -9,29 +9,29 @@ import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
-from eval_regression.runners.base import Fault, RunnerOptions, Timeouts, needs_calls, timeout_problem
-from eval_regression.runners.folder import Shell, as_a_command, trial_folder
+from eval_regression.runners.base import Fault, RunnerOptions, needs_calls, timeout_problem
+from eval_regression.runners.folder import as_a_command
 from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.seeing import Witness, seen_in_report
-from eval_regression.runners.turns import Conversation, Person
+from eval_regression.runners.turns import Conversation, Person, ProgramRunner
 from eval_regression.schemas import violation
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
-from eval_regression.trial import Ending, ToolCall, Transcript, Trial, Turn, Usage
+from eval_regression.trial import Ending, ToolCall, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
 
 _NAME = "$EVAL_TRACE_FILE"
 _SHAPE = '{"tool_calls": [{"name": "Read", "input": {}}], "loaded": ["SKILL.md"], "tokens": 120, "cost_usd": 0.01}'
-
-
+_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1", ".bat", ".cmd")
 _MEANT = {
     **dict.fromkeys(("arguments", "args", "parameters", "params"), "input"),
     **dict.fromkeys(("toolCalls", "calls"), "tool_calls"),
@@ -41,11 +41,10 @@ _MEANT = {
 """Other tools' names. Passing over one would let a forbidden call, or a budget, go unnoticed."""
 
 
-@dataclass(frozen=True)
-class Trace:
+class Trace(NamedTuple):
     calls: tuple[ToolCall, ...] | None = None
     """None when the command did not say, which is not the same as no call."""
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = Usage()
     loaded: tuple[str, ...] = ()
 
 
@@ -71,9 +70,6 @@ def read_trace(path: Path) -> Trace:
     return Trace(calls, Usage(None if tokens is None else int(tokens), cost), tuple(document.get("loaded") or ()))
 
 
-_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1", ".bat", ".cmd")
-
-
 class UserCommand:
     """A shell command of the user's. It runs in another folder, and finds the repository in EVAL_PROJECT_DIR."""
 
@@ -92,32 +88,26 @@ class UserCommand:
         return run_process(self._text, cwd=cwd, env=environment, stdin=stdin, timeout=timeout)
 
 
-class CommandRunner:
-    def __init__(self, command: UserCommand, options: RunnerOptions, shell: Shell, person: Person) -> None:
-        self._command = command
-        self._options = options
-        self._model = options.model
-        self._shell = shell
-        self._person = person
-        self._timeouts = Timeouts(options.timeout)
+class CommandRunner(ProgramRunner):
+    def __init__(self, project: Path, options: RunnerOptions, hidden: Sequence[Path], person: Person) -> None:
+        super().__init__(options, hidden, person)
+        self._command = UserCommand(options.command or "", project)
 
     def obstacle(self, case: Case) -> str | None:
         if case.folder:
             return "only `claude plugin eval` grades a case folder; drop --command"
-        return self._person.obstacle if case.user else None
+        return super().obstacle(case)
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
-        person = self._person.identity if case.user else ()
-        return (*self._command.identity, version.model or self._model or "", case.id, *person)
+        return (*self._command.identity, version.model or self._options.model or "", case.id, *self._played_by(case))
 
     def recall(self, version: Version, case: Case, trial: Trial) -> bool:
-        self._timeouts.learn(version, case, trial)
-        return not self._timeouts.was_too_short(trial) and not _lacks_calls(case, trial)
+        return super().recall(version, case, trial) and not _lacks_calls(case, trial)
 
-    def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
-        model, conversation = version.model or self._model, Conversation(as_a_command(version, case), self._person)
-        with trial_folder(version, case, self._shell, self._options) as folder:
-            mocks = MockServers(version, case, folder.work.with_name("mocks"))
+    def attempt(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
+        model = version.model or self._options.model
+        conversation = Conversation(as_a_command(version, case), self._person)
+        with self._laid_out(version, case) as (folder, mocks):
             variables = {
                 "EVAL_SKILL_DIR": str(folder.staged if version.form else folder.staged / version.target),
                 "EVAL_TARGET_FILE": _target_file(version, folder.staged),
@@ -133,36 +123,37 @@ class CommandRunner:
                 loaded += (str(Path(variables["EVAL_SKILL_DIR"], path)) for path in paths)
             transcript = replace(trial.transcript, turns=conversation.recorded)
             transcript = folder.inspected(transcript, finished=trial.ending is Ending.FINISHED)
-        witness = Witness(version, case, folder.work, folder.staged)
-        witness.ran(self._command.spelled_out(variables))
-        seen = seen_in_report(witness, transcript, loaded)
-        trial = replace(trial, transcript=transcript, judge_usage=conversation.usage, seen=seen)
         if _lacks_calls(case, trial):
             remedy = 'have the command write "tool_calls" to $EVAL_TRACE_FILE'
             raise Fault(f"its checks read tool calls; {remedy}", trial.usage)
-        self._timeouts.learn(version, case, trial)
-        return trial
+        witness = Witness(version, case, folder.work, folder.staged)
+        witness.ran(self._command.spelled_out(variables), succeeded=trial.ending is Ending.FINISHED)
+        seen = seen_in_report(witness, transcript, loaded)
+        return replace(trial, transcript=transcript, judge_usage=conversation.usage, seen=seen)
 
     def _take_turn(
         self, so_far: Trial, conversation: Conversation, work: Path, variables: dict[str, str], mocks: MockServers
     ) -> tuple[Trial, tuple[str, ...]]:
         """Call the command once, and add what it did to the trial. Also returns the files that it says it loaded."""
-        number, timeout = len(conversation.turns) + 1, self._timeouts.of(conversation.case)
+        number, timeout = len(conversation.turns) + 1, self._timeout(conversation.case)
         trace_file, history_file = work.with_name(f"trace-{number}.json"), work.with_name("history.json")
-        history_file.write_text(json.dumps(_history(conversation.turns)))
-        files = {"EVAL_TRACE_FILE": str(trace_file), "EVAL_HISTORY_FILE": str(history_file)}
+        said = (each for turn in conversation.turns for each in (("user", turn.message), ("assistant", turn.answer)))
+        history_file.write_text(json.dumps([{"role": role, "content": content} for role, content in said]))
+        own = {"EVAL_TURN": str(number), "EVAL_TRACE_FILE": str(trace_file), "EVAL_HISTORY_FILE": str(history_file)}
         left = timeout - (so_far.usage.seconds or 0)
-        finished = self._command.run(
-            work, conversation.waiting or "", left, EVAL_TURN=str(number), **variables, **files
-        )
-
-        trace, before = _trace(trace_file, finished, so_far.usage), so_far.transcript
+        finished = self._command.run(work, conversation.waiting or "", left, **variables, **own)
+        broke_off, before, trace = finished.timed_out or finished.code, so_far.transcript, Trace()
+        try:
+            trace = read_trace(trace_file)
+        except Fault as fault:
+            if not broke_off:  # then it may have left half a file, and why it broke off is the better reason
+                raise Fault(str(fault), so_far.usage) from None
         usage = Usage.total([so_far.usage, replace(trace.usage, seconds=finished.seconds)])
         calls = before.calls if trace.calls is None else (*(before.calls or ()), *trace.calls)
         after = mocks.add_calls(Transcript(finished.stdout, calls), usage)
         made = len(after.calls or after.mock_calls or ()) - sum(turn.calls for turn in conversation.turns)
         trial = replace(so_far, transcript=after, usage=usage)
-        if not (finished.timed_out or finished.code):
+        if not broke_off:
             conversation.answer(finished.stdout, made)
             return trial, trace.loaded
         conversation.break_off(finished.stdout, made)
@@ -176,21 +167,6 @@ def _target_file(version: Version, staged: Path) -> str:
     if not (version.form and version.target):
         return ""
     return str(staged / (version.repository_path(version.target) if version.checkout else version.target))
-
-
-def _history(turns: Sequence[Turn]) -> list[dict[str, str]]:
-    said = (each for turn in turns for each in (("user", turn.message), ("assistant", turn.answer)))
-    return [{"role": role, "content": content} for role, content in said]
-
-
-def _trace(path: Path, finished: Finished, spent: Usage) -> Trace:
-    """A command that broke off may have left half a file. Why it broke off is then the better reason."""
-    try:
-        return read_trace(path)
-    except Fault as fault:
-        if finished.timed_out or finished.code:
-            return Trace()
-        raise Fault(str(fault), spent) from None
 
 
 def _lacks_calls(case: Case, trial: Trial) -> bool:

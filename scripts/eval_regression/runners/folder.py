@@ -14,13 +14,10 @@ from pathlib import Path
 from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.runners.base import Fault, RunnerOptions
-from eval_regression.runners.checkout import ignored_among, in_the_repository, loan_of, make_copy
-from eval_regression.runners.dependencies import Loan, search_paths
-from eval_regression.runners.missing import missing
-from eval_regression.runners.permissions import is_confined
+from eval_regression.runners.checkout import Templates, ignored_among, in_the_repository, loan_of, make_copy
+from eval_regression.runners.dependencies import Loan, missing, search_paths
+from eval_regression.runners.permissions import harmless, is_confined
 from eval_regression.runners.process import Finished
-from eval_regression.runners.staging import harmless
-from eval_regression.runners.templates import Templates
 from eval_regression.suite.layout import AGENT, COMMAND
 from eval_regression.suite.model import Case
 from eval_regression.suite.patterns import matches_glob
@@ -30,6 +27,15 @@ from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skill_text
 from eval_regression.versions.version import Checkout, Version, write_files
+
+STOP_AT_THE_DECISION = (
+    "Stop at your first routing decision or significant choice of action, and do not carry the task out. "
+    "Under `## Routing Decision`, give your reasoning, your decision and all that you would tell the user. "
+    "Under `## Tool Calls (planned)`, list the tools and skills that you would use next, and why."
+)
+_KEPT = 100_000
+"""Characters from the end of a command's output."""
+IN_A_PROJECT = re.compile(r"(^|/)\.[\w-]+/skills/")
 
 Source = Callable[[], AbstractContextManager[Tree]]
 
@@ -54,10 +60,6 @@ class Start:
         return Start(frozenset(files), {path: file.content for path, file in files.items()})
 
     @staticmethod
-    def of_fixtures(case: Case) -> "Start":
-        return Start.of(_fixtures(case))
-
-    @staticmethod
     def as_it_is(
         folder: Path, case: Case, given: Mapping[str, File], source: Source, borrowed: Collection[str] = ()
     ) -> "Start":
@@ -66,6 +68,9 @@ class Start:
         checked = (path for path in (sorted(paths) if globs else ()) if any(matches_glob(glob, path) for glob in globs))
         contents = {path: tree.read(path) for path in checked if tree.is_file(path)}
         return Start(paths, contents, _next_tick(folder.with_name("clock")), given, source, borrowed)
+
+    def is_untouched(self, folder: Path, path: str) -> bool:
+        return self.time is not None and path in self.paths and _changed_at(folder / path) < self.time
 
     def originals(self, paths: Collection[str]) -> dict[str, bytes]:
         """What these files held, so that a report can show what the agent changed in them."""
@@ -86,7 +91,7 @@ def with_changes(
     present -= by_products(present)
     written = {}
     room = limits.OUTPUT_BYTES + sum(map(len, start.contents.values()))
-    touched = (path for path in sorted(present) if start.time is None or _is_newer(folder, path, start))
+    touched = (path for path in sorted(present) if not start.is_untouched(folder, path))
     for path in (file for each in touched for file in ([each] if tree.is_file(each) else tree.walk(each))):
         room -= (folder / path).stat().st_size
         if room < 0:
@@ -110,10 +115,6 @@ def _files(folder: Path, left_out: Collection[str], prefix: str = "") -> Iterato
                 yield prefix + entry.name
 
 
-def _is_newer(folder: Path, path: str, start: Start) -> bool:
-    return path not in start.paths or _changed_at(folder / path) >= (start.time or 0)
-
-
 def _changed_at(path: Path) -> int:
     status = path.lstat()
     return max(status.st_mtime_ns, status.st_ctime_ns)
@@ -127,19 +128,6 @@ def _next_tick(marker: Path) -> int:
         time.sleep(0.001)
         marker.touch()
     return now
-
-
-STOP_AT_THE_DECISION = (
-    "Stop at your first routing decision or significant choice of action, and do not carry the task out. "
-    "Under `## Routing Decision`, give your reasoning, your decision and all that you would tell the user. "
-    "Under `## Tool Calls (planned)`, list the tools and skills that you would use next, and why."
-)
-
-
-_KEPT = 100_000
-"""Characters from the end of a command's output."""
-
-IN_A_PROJECT = re.compile(r"(^|/)\.[\w-]+/skills/")
 
 
 @dataclass(frozen=True)
@@ -202,9 +190,9 @@ def trial_folder(version: Version, case: Case, shell: Shell, options: RunnerOpti
 def _lay_out_project(
     version: Version, checkout: Checkout, case: Case, work: Path, templates: Templates, options: RunnerOptions
 ) -> tuple[Start, Loan]:
-    files = harmless(in_the_repository(version) | _fixtures(case), options)
+    files = harmless(in_the_repository(version) | fixtures_of(case), options)
     if case.setup:
-        working = harmless({**checkout.own, **_fixtures(case)}, options)
+        working = harmless({**checkout.own, **fixtures_of(case)}, options)
         loan = templates.start_project(checkout, case, working, files, work)
         source = partial(_opened, loan.root)
     else:
@@ -219,9 +207,9 @@ def _lay_out_beside_a_skill(version: Version, case: Case, work: Path, templates:
     """In real use, a project's skill lies below the working folder, and its text may say so."""
     files = in_the_repository(version) if IN_A_PROJECT.search(version.root) else {}
     if not case.setup:
-        write_files(work, files | _fixtures(case))
-        return Start.of(files | _fixtures(case))
-    source = partial(_opened, templates.start(case, _fixtures(case), work))
+        write_files(work, files | fixtures_of(case))
+        return Start.of(files | fixtures_of(case))
+    source = partial(_opened, templates.start(case, fixtures_of(case), work))
     files = {path: file for path, file in files.items() if not (work / path).exists()}
     write_files(work, files)
     return Start.as_it_is(work, case, files, source)
@@ -233,12 +221,8 @@ def _opened(folder: Path, commit: str = "") -> Iterator[Tree]:
         yield repository.tree(commit) if repository else DiskTree(folder)
 
 
-def _fixtures(case: Case) -> dict[str, File]:
+def fixtures_of(case: Case) -> dict[str, File]:
     return {fixture.path: fixture.file for fixture in case.fixtures}
-
-
-def lay_out_fixtures(folder: Path, case: Case) -> None:
-    write_files(folder, _fixtures(case))
 
 
 def skill_to_use(version: Version, case: Case) -> str | None:

@@ -10,7 +10,7 @@ from eval_regression.runners.base import Runner, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli
 from eval_regression.runners.claude.runner import ClaudeRunner
 from eval_regression.runners.claude.sandbox import case_shell
-from eval_regression.runners.command import CommandRunner, UserCommand
+from eval_regression.runners.command import CommandRunner
 from eval_regression.runners.others.agent import Agent
 from eval_regression.runners.others.codex import Codex
 from eval_regression.runners.others.gemini import Gemini
@@ -18,7 +18,7 @@ from eval_regression.runners.others.opencode import OpenCode
 from eval_regression.runners.others.runner import AgentRunner
 from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
 from eval_regression.runners.subagent import SubagentRunner
-from eval_regression.runners.turns import Nobody, Person
+from eval_regression.runners.turns import Person
 
 CLAUDE, COMMAND, SUBAGENTS = "claude", "command", "subagents"
 AGENTS: dict[str, Callable[[], Agent]] = {each.name: each for each in (Codex, Gemini, OpenCode)}
@@ -35,7 +35,12 @@ class Site:
     """Where a runner inside a session leaves the files of its one trial."""
     hidden: tuple[Path, ...] = ()
     """The places that hold the evals or another version, which the sandbox hides."""
-    make_person: Callable[["Site"], Person] = lambda _: Nobody()
+    make_person: Callable[["Site"], Person] = lambda _: Person()
+
+    @property
+    def setting(self) -> tuple[RunnerOptions, tuple[Path, ...], Person]:
+        """What each runner that starts a program takes."""
+        return self.options, self.hidden, self.make_person(self)
 
     @cached_property
     def cli(self) -> ClaudeCli:
@@ -68,14 +73,9 @@ class Site:
 
 def _agent_runner(site: Site) -> Runner:
     assert site.agent
-    shell = case_shell(site.options, lambda: site.cli, site.hidden)
-    return AgentRunner(site.agent, site.options, shell, site.make_person(site), site.hidden)
-
-
-def _command_runner(site: Site) -> Runner:
-    command = UserCommand(site.options.command or "", site.project)
-    shell = case_shell(site.options, lambda: site.cli, site.hidden)
-    return CommandRunner(command, site.options, shell, site.make_person(site))
+    return AgentRunner(
+        site.agent, site.options, case_shell(site.options, site.hidden), site.make_person(site), site.hidden
+    )
 
 
 @dataclass(frozen=True)
@@ -91,12 +91,13 @@ class RunnerKind:
 
 RUNNERS = {
     CLAUDE: RunnerKind(
-        lambda site: ClaudeRunner(site.cli, site.options, site.hidden, site.make_person(site)),
+        lambda site: ClaudeRunner(site.cli, *site.setting),
         for_case_folders=lambda site: PluginEvalRunner(site.cli, site.options),
         needs_login=True,
         reports_cost=True,
     ),
-    **dict.fromkeys(AGENTS, RunnerKind(_agent_runner, reports_cost=True)),  # or a budget in dollars is refused
-    COMMAND: RunnerKind(_command_runner),
+    # Where one of these agents reports no cost, it refuses a budget in dollars.
+    **dict.fromkeys(AGENTS, RunnerKind(_agent_runner, reports_cost=True)),
+    COMMAND: RunnerKind(lambda site: CommandRunner(site.project, *site.setting)),
     SUBAGENTS: RunnerKind(lambda site: SubagentRunner(site.jobs, site.options.model), in_session=True),
 }

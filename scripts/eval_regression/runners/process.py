@@ -18,6 +18,10 @@ from eval_regression import limits
 from eval_regression.runners.base import Fault
 from eval_regression.versions.git import without_repository
 
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 1.0
+_PROBE_BYTES = 64 * 1024
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -69,9 +73,6 @@ def dialogue(listener: Listener, stdin: IO[bytes], output: Path, opening: Reply)
             writer.shutdown(wait=False)
 
 
-_POLL_SECONDS = 0.1
-_GRACE_SECONDS = 1.0
-_PROBE_BYTES = 64 * 1024
 _stopping = threading.Event()
 
 
@@ -146,11 +147,24 @@ def run_process(
             killed = waiter.is_alive() and not stopped
             _kill_tree(process.pid, waiter)
         if _flooded(out, err):
-            raise Fault(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
+            raise _too_much()
         if killed and _stopping.is_set():
             raise Fault("the run was stopped")
         _require_disk_space()
         return Finished(process.returncode, _text(out), _text(err), time.monotonic() - started, killed)
+
+
+def read_output(path: Path) -> str:
+    """What a program left in a file; empty if there is none. The program may have made it a link, to mislead us."""
+    if path.is_symlink() or not path.is_file():
+        return ""
+    if path.stat().st_size > limits.OUTPUT_BYTES:
+        raise _too_much()
+    return path.read_bytes().decode(errors="replace")
+
+
+def _too_much() -> Fault:
+    return Fault(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
 
 
 def _require_disk_space() -> None:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
@@ -11,15 +11,19 @@ from eval_regression import limits
 from eval_regression.files import decoded, write_atomically
 from eval_regression.runners.base import Fault, Runner, needs_calls
 from eval_regression.runners.claude.cli import DEFAULT_MODEL
-from eval_regression.runners.folder import STOP_AT_THE_DECISION, Start, lay_out_fixtures, skill_to_use, with_changes
+from eval_regression.runners.folder import STOP_AT_THE_DECISION, Start, fixtures_of, skill_to_use, with_changes
 from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import fenced
+from eval_regression.tree import File
 from eval_regression.trial import Ending, Transcript, Trial
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, write_files
 
 MAX_ATTEMPTS = 3
+# Claude Code loads these into whoever reads a file near them.
+_LOADED_ON_READ = re.compile(r"(?<![^/])(CLAUDE(\.local)?\.md|AGENTS\.md|\.claude)(?![^/])")
+_READ = re.compile(r"\n+`?FILE READ: (.*)")
 
 
 @dataclass(frozen=True)
@@ -67,11 +71,6 @@ class Pending(Exception):
         (self.job.folder / f"attempt-{self.job.attempts + 1}").touch()
 
 
-# Claude Code loads these into whoever reads a file near them.
-_LOADED_ON_READ = re.compile(r"(?<![^/])(CLAUDE(\.local)?\.md|AGENTS\.md|\.claude)(?![^/])")
-_READ = re.compile(r"\n+`?FILE READ: (.*)")
-
-
 class SubagentRunner(Runner):
     """Serves one trial, whose job lives in `folder`."""
 
@@ -96,23 +95,20 @@ class SubagentRunner(Runner):
             raise Fault(f"{saved} has more than {limits.OUTPUT_BYTES // limits.MIB} MiB")
         answer = decoded(saved.read_bytes()) if saved.is_file() else ""
         if not answer.strip():
-            job.request(
-                lambda: self._lay_out(version, case, saved),
-                f"nothing was saved to {saved}; was it denied Read or Write?",
-            )
+            problem = f"nothing was saved to {saved}; was it denied Read or Write?"
+            job.request(lambda: self._lay_out(version, case, saved), problem)
         work, staged = self._folder / "work", self._folder / "skill" / version.place
-        transcript = with_changes(Transcript(_READ.sub("", answer)), work, Start.of_fixtures(_inert(case)))
+        transcript = with_changes(Transcript(_READ.sub("", answer)), work, Start.of(_inert(fixtures_of(case))))
         said = {Path(path.strip("` ")) for path in _READ.findall(answer)}
         read = (str(staged / path) for path in version.files if staged / _renamed(path) in said)
         seen = replace(seen_in_report(Witness(version, case, work, staged), transcript, read), ran=())
         return Trial(Ending.FINISHED, transcript, model=job.model, seen=seen)
 
     def _lay_out(self, version: Version, case: Case, saved: Path) -> str:
-        files = {_renamed(path): file for path, file in version.files.items()}
-        staged = replace(version, files=files).stage(self._folder / "skill")
-        work = self._folder / "work"
-        lay_out_fixtures(work, _inert(case))
-        inputs = "".join(f"\n- {fixture.path}" for fixture in _inert(case).fixtures)
+        staged = replace(version, files=_inert(version.files)).stage(self._folder / "skill")
+        work, fixtures = self._folder / "work", _inert(fixtures_of(case))
+        write_files(work, fixtures)
+        inputs = "".join(f"\n- {path}" for path in fixtures)
         task = STOP_AT_THE_DECISION if case.depth is Depth.DECIDE else "Carry the request out."
         return (
             f"# Job\n\n{_reading(version, case, staged)}\n\n"
@@ -135,8 +131,8 @@ def _reading(version: Version, case: Case, staged: Path) -> str:
     return f"The plugin in {staged} is loaded. Read what bears on the request, and follow it. Its skills:{skills}"
 
 
-def _inert(case: Case) -> Case:
-    return replace(case, fixtures=tuple(replace(fixture, path=_renamed(fixture.path)) for fixture in case.fixtures))
+def _inert(files: Mapping[str, File]) -> dict[str, File]:
+    return {_renamed(path): file for path, file in files.items()}
 
 
 def _renamed(path: str) -> str:

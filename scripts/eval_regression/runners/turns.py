@@ -1,34 +1,39 @@
-"""A conversation, whoever the agent is: the turns so far, and what the user says next."""
+"""What the runners that start a program share: the conversation, the trial's folders and the time limit."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import cached_property
+from pathlib import Path
 
+from eval_regression.runners.base import SHORTEST, Runner, RunnerOptions
+from eval_regression.runners.claude.sandbox import case_shell
+from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load
+from eval_regression.runners.folder import TrialFolder, trial_folder
+from eval_regression.runners.mocks import MockServers
 from eval_regression.suite.model import Case
-from eval_regression.trial import Turn, Usage
+from eval_regression.trial import Ending, Trial, Turn, Usage
+from eval_regression.versions.version import Version
+
+_LONGEST = 1800.0
+_MARGIN = 4
+"""Replayed on 22,854 pairs of public runs of one case, one run's time would have cut the other short in 6."""
 
 
-class Person(Protocol):
-    """Plays the `user` of a case."""
+class Person:
+    """Plays the `user` of a case. This one is for a runner that has no model to do that."""
 
-    @property
+    @cached_property
     def obstacle(self) -> str | None:
-        """Why it cannot, with the remedy."""
+        return 'nobody can play its "user"; write "follow_ups" instead'
 
     @property
-    def identity(self) -> tuple[str, ...]: ...
+    def identity(self) -> tuple[str, ...]:
+        return ()
 
     def reply(self, description: str, turns: Sequence[Turn]) -> tuple[str | None, Usage]:
         """The next message, or None if the person is done, and what asking cost; or a Fault."""
-
-
-class Nobody:
-    """For a runner that was built without a person."""
-
-    obstacle: str | None = 'nobody can play its "user"; write "follow_ups" instead'
-    identity: tuple[str, ...] = ()
-
-    def reply(self, description: str, turns: Sequence[Turn]) -> tuple[str | None, Usage]:
         return None, Usage()
 
 
@@ -75,3 +80,45 @@ class Conversation:
         message, usage = self.person.reply(self.case.user, self.turns)
         self.usage = Usage.total([self.usage, usage])
         return message
+
+
+class ProgramRunner(Runner):
+    def __init__(self, options: RunnerOptions, hidden: Sequence[Path] = (), person: Person | None = None) -> None:
+        """In a sandbox, commands cannot read the `hidden` paths."""
+        self._options, self._hidden, self._person = options, hidden, person or Person()
+        self._shell = case_shell(options, hidden)
+        self._times: dict[tuple[str, str], set[float]] = {}
+
+    @abstractmethod
+    def attempt(self, version: Version, case: Case, budget_usd: float | None) -> Trial: ...
+
+    def obstacle(self, case: Case) -> str | None:
+        return self._person.obstacle if case.user else None
+
+    def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
+        self._learn(version, case, trial := self.attempt(version, case, budget_usd))
+        return trial
+
+    def recall(self, version: Version, case: Case, trial: Trial) -> bool:
+        self._learn(version, case, trial)
+        if trial.ending is Ending.TIMEOUT and not self._options.timeout and (trial.usage.seconds or 0) < SHORTEST:
+            return False  # as with the first release's default of 300 s
+        return trial.stopped_at in ("", deciding_skill(case), UNUSED if must_not_load(case) else "")
+
+    def _played_by(self, case: Case) -> tuple[str, ...]:
+        return self._person.identity if case.user else ()
+
+    @contextmanager
+    def _laid_out(self, version: Version, case: Case) -> Iterator[tuple[TrialFolder, MockServers]]:
+        with trial_folder(version, case, self._shell, self._options) as folder:
+            yield folder, MockServers(version, case, folder.work.with_name("mocks"))
+
+    def _timeout(self, case: Case) -> float:
+        """The user's --timeout, or else a long one that shrinks once the case has been seen to finish."""
+        times = self._times.get((case.file, case.id))
+        return self._options.timeout or (min(max(_MARGIN * max(times), SHORTEST), _LONGEST) if times else _LONGEST)
+
+    def _learn(self, version: Version, case: Case, trial: Trial) -> None:
+        """A run with no skill says little about how long the skill takes."""
+        if version.files and trial.ending is Ending.FINISHED and trial.usage.seconds is not None:
+            self._times.setdefault((case.file, case.id), set()).add(trial.usage.seconds)

@@ -18,6 +18,11 @@ from eval_regression.trend.record import Record, from_line, read_score, to_line
 _SUFFIX = ".jsonl"
 _NAME_BYTES = 200
 _UNSAFE = re.compile(r"^\.|[/\\\x00-\x1f\ud800-\udfff" + ('<>:"|?*]' if os.name == "nt" else "]"))
+SETTINGS = ("project", "threshold", "epsilon", "history-dir", "env")
+THRESHOLD = 0.85
+EPSILON = 0.02
+_SF_PROJECT = ".claude/sf-project.json"
+_SF_KEYS = {"project": ("project", "name"), "threshold": ("quality", "agentEvalThreshold")}
 
 
 def agent_name(target: str) -> str:
@@ -83,13 +88,6 @@ def _parse(line: bytes) -> Record:
     except (ValueError, RecursionError):
         marker = line.startswith((b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>"))
         raise InputError("it is a merge-conflict marker" if marker else "it is cut short or not JSON") from None
-
-
-SETTINGS = ("project", "threshold", "epsilon", "history-dir", "env")
-THRESHOLD = 0.85
-EPSILON = 0.02
-_SF_PROJECT = ".claude/sf-project.json"
-_SF_KEYS = {"project": ("project", "name"), "threshold": ("quality", "agentEvalThreshold")}
 
 
 class Project(NamedTuple):

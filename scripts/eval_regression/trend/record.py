@@ -16,6 +16,8 @@ BARE_AXIS = "score"
 """The axis of a case that was given as a bare number."""
 _NAME_KEYS = ("name", "case", "id")
 _AXES_KEYS = ("axes", "scores")
+FORMAT = 1
+_T = TypeVar("_T")
 
 
 def read_score(value: object, place: str) -> float:
@@ -228,10 +230,6 @@ def by_subject(agent: str, records: Iterable[Record]) -> dict[str, list[Record]]
         subject = (record.origin.path or ".") if record.origin else "from outside"
         series.setdefault(f"{agent} ({subject})", []).append(record)
     return {name if len(series) > 1 else agent: each for name, each in series.items()}
-
-
-FORMAT = 1
-_T = TypeVar("_T")
 
 
 def to_line(agent: str, record: Record) -> dict[str, Any]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from eval_regression.errors import InputError
 from eval_regression.grading.grade import needs_judge
 from eval_regression.grading.judge import Judge
-from eval_regression.grading.judges import CommandJudge, ModelJudge, SubagentJudge
-from eval_regression.grading.person import PlayedPerson
+from eval_regression.grading.judges import CommandJudge, ModelJudge, PlayedPerson, SubagentJudge
 from eval_regression.runners.base import Runner
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.claude.sandbox import missing_tools, require_sandbox

@@ -1,4 +1,4 @@
-// Text on the page. It gets there through `element`, never as markup, except for what html_trials.py has rendered.
+// Text on the page. It gets there through `element`, never as markup, except for what html.py has rendered.
 
 const UNPRINTABLE = /(?![\n\t])[\p{Cc}\p{Cs}\u202a-\u202e\u2066-\u2069]/gu;
 const UNSEEN = /(?![ \n\t])[\p{Z}\p{Cf}]/gu;

@@ -15,17 +15,46 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from eval_regression.errors import InputError
-from eval_regression.runners.base import FatalFault, Fault, PassingFault, RateLimited, timeout_problem
+from eval_regression.runners.base import (
+    FatalFault,
+    Fault,
+    FaultKinds,
+    PassingFault,
+    RateLimited,
+    classified,
+    timeout_problem,
+)
 from eval_regression.runners.claude.stream import Event, Stream
-from eval_regression.runners.claude.variables import inherited, tuning
 from eval_regression.runners.process import Finished, Listener, run_process
 from eval_regression.text import one_line
 from eval_regression.trial import Ending, Usage
 from eval_regression.user_settings import endpoint_settings, endpoint_variables
 
+_OWN = re.compile(
+    r"""CLAUDE\w* | OTEL_\w+ | (BASH|MCP|TASK)_\w*(TIMEOUT|OUTPUT)\w* | MAX_(MCP_OUTPUT|STRUCTURED_OUTPUT)_\w+
+    | DISABLE_(\w*COMPACT|INTERLEAVED_THINKING) | ENABLE_TOOL_SEARCH | SLASH_COMMAND_\w+""",
+    re.VERBOSE,
+)
+_CONNECTS = re.compile(
+    r"""CLAUDE_CODE_(USE_(ANTHROPIC_\w+|BEDROCK|FOUNDRY|GATEWAY\w*|MANTLE|VERTEX) | \w*(AUTH|API_KEY|CERT|PROXY)\w*
+    | CLIENT_KEY\w* | \w*(GATEWAY|CRED)\w* | DISABLE_NONESSENTIAL_TRAFFIC | GIT_BASH_PATH | TMPDIR)
+    | CLAUDE_\w*CONFIG_DIR""",
+    re.VERBOSE,
+)
+"""They say where prompts go, how to log in, and where things are on this machine."""
+_TUNES_THE_MODEL = re.compile(
+    r"""CLAUDE_CODE_(EFFORT_LEVEL|SUBAGENT_MODEL|EXTRA_BODY|MAX_OUTPUT_TOKENS|DISABLE_EXPERIMENTAL_BETAS)
+    | MAX_THINKING_TOKENS | ANTHROPIC_(BETAS|DEFAULT_\w+_MODEL(_SUPPORTED_CAPABILITIES)?|SMALL_FAST_MODEL)""",
+    re.VERBOSE,
+)
+_HIDES_INSTRUCTIONS = (
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS",
+    "CLAUDE_CODE_SIMPLE",
+    "CLAUDE_CODE_SAFE_MODE",
+)
 LOGIN_REMEDY = "run `claude auth login`, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
-
-_KINDS: tuple[tuple[str, type[Fault], str], ...] = (
+_KINDS: FaultKinds = (
     # After these two openings come the server's own words, which may sound like any of the others.
     (r"Request rejected \(429\)|temporarily limiting requests", RateLimited, ""),
     (r"authentication_failed|auth_failed|not logged in|invalid api key|\b401\b", FatalFault, LOGIN_REMEDY),
@@ -36,15 +65,44 @@ _KINDS: tuple[tuple[str, type[Fault], str], ...] = (
     (r"server_error|connect|socket|timed out|\b5\d\d\b", PassingFault, ""),
 )
 _GAVE_UP = re.compile(r"max_turns|max_output_tokens")
+DEFAULT_MODEL = "sonnet"
+DEFAULT_JUDGE_MODEL = "sonnet"
+_PROBE_SECONDS = 60
+_UPDATE = "update it with `claude update`"
+_NEWEST_FLAG = "--restricted"
+_TAKE_A_FILE_TOO = ("--system-prompt", "--append-system-prompt")
+_ISOLATED = (
+    *("-p", "--output-format", "stream-json", "--verbose", "--input-format", "stream-json"),
+    *("--strict-mcp-config", "--no-session-persistence"),
+)
+_SETTINGS = {
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "1",  # its own ten retries take three minutes, even on a wrong key
+}
+
+
+def inherited(variables: Mapping[str, str]) -> dict[str, str]:
+    """Any other of Claude Code's own variables could change a trial without changing its key."""
+    return {
+        name: value
+        for name, value in variables.items()
+        if not _OWN.fullmatch(name) or _CONNECTS.fullmatch(name) or _TUNES_THE_MODEL.fullmatch(name)
+    }
+
+
+def tuning(variables: Mapping[str, str]) -> list[str]:
+    """Those that belong in a trial's key."""
+    return sorted(f"{name}={value}" for name, value in variables.items() if value and _TUNES_THE_MODEL.fullmatch(name))
+
+
+def hide_instructions(variables: Mapping[str, str]) -> bool:
+    return any(variables.get(name, "0").lower() not in ("", "0", "false") for name in _HIDES_INSTRUCTIONS)
 
 
 def fault_for(error: str, usage: Usage | None = None) -> Fault:
     """The kind of Fault that one of Claude Code's error messages describes."""
-    summary = one_line(error, 300)
-    for pattern, kind, remedy in _KINDS:
-        if re.search(pattern, error, re.IGNORECASE):
-            return kind(f"{summary}; {remedy}" if remedy else summary, usage)
-    return Fault(summary, usage)
+    return classified(_KINDS, error, one_line(error, 300), usage)
 
 
 def ending_of(stream: Stream, finished: Finished, timeout: float) -> tuple[Ending, str]:
@@ -82,23 +140,6 @@ def private_folder() -> Iterator[Path]:
             _users.pop()
             if not _users:
                 shutil.rmtree(folder, ignore_errors=True)
-
-
-DEFAULT_MODEL = "sonnet"
-DEFAULT_JUDGE_MODEL = "sonnet"
-_PROBE_SECONDS = 60
-_UPDATE = "update it with `claude update`"
-_NEWEST_FLAG = "--restricted"
-_TAKE_A_FILE_TOO = ("--system-prompt", "--append-system-prompt")
-_ISOLATED = (
-    *("-p", "--output-format", "stream-json", "--verbose", "--input-format", "stream-json"),
-    *("--strict-mcp-config", "--no-session-persistence"),
-)
-_SETTINGS = {
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-    "CLAUDE_CODE_MAX_RETRIES": "1",  # its own ten retries take three minutes, even on a wrong key
-}
 
 
 class NotLoggedIn(InputError):
@@ -218,10 +259,9 @@ class ClaudeCli:
         return {**inherited(os.environ), **endpoint_variables(), **_SETTINGS, "PATH": os.pathsep.join(folders)}
 
     def _ask(self, *arguments: str) -> Finished:
+        command = [self.path, *arguments]
         with tempfile.TemporaryDirectory() as folder:
-            return run_process(
-                [self.path, *arguments], cwd=Path(folder), env=self.environment(), timeout=_PROBE_SECONDS
-            )
+            return run_process(command, cwd=Path(folder), env=self.environment(), timeout=_PROBE_SECONDS)
 
 
 def user_message(content: object) -> str:

@@ -14,7 +14,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import decoded
 from eval_regression.runners.base import DoesNotLoad, Fault, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli
-from eval_regression.runners.claude.damage import AT_A_PROMPT, Damaged, damage
+from eval_regression.runners.claude.loading import AT_A_PROMPT, Damaged, damage
 from eval_regression.runners.claude.runner import ClaudeRunner
 from eval_regression.runners.permissions import is_claude
 from eval_regression.runners.process import Finished
@@ -41,11 +41,8 @@ def rehearse(edit: Edit, cases: Sequence[Case], options: RunnerOptions) -> tuple
     """What starts on the old version and not on the new. It runs the version's hooks, as a trial would."""
     for first, *others in _scenes(edit, cases) if is_claude(options) and edit.old.files else ():
         broken = _damage(edit.new, first, options, edit)
-        if (
-            broken
-            and all(_damage(edit.new, each, options, edit) for each in others)
-            and not _damage(edit.old, first, options, edit)
-        ):
+        always = broken and all(_damage(edit.new, each, options, edit) for each in others)
+        if broken and always and not _damage(edit.old, first, options, edit):
             return (broken,)
     return ()
 

@@ -32,11 +32,8 @@ class RequestLog:
         for path in self._folder.glob("*.request.json"):
             for body in Stream.parse(path.read_bytes().decode(errors="replace")).events:
                 messages = [{"role": "system", "content": body.get("system", "")}, *body.get("messages", ())]
-                events = (
-                    {"type": "assistant" if each["role"] == "assistant" else "user", "message": each}
-                    for each in messages
-                )
-                yield Stream("", tuple(events))
+                kinds = {"assistant": "assistant"}
+                yield Stream("", tuple({"type": kinds.get(each["role"], "user"), "message": each} for each in messages))
 
 
 @contextmanager

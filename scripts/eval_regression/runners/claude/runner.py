@@ -1,82 +1,145 @@
 """Claude Code as the agent, headless and isolated."""
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from eval_regression.codec import digest
 from eval_regression.edit.programs import hooks_of
-from eval_regression.runners.base import FatalFault, Fault, RunnerOptions, Timeouts
+from eval_regression.runners.base import FatalFault, Fault, RunnerOptions
 from eval_regression.runners.checkout import in_the_repository
-from eval_regression.runners.claude import live
-from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, Extras, ending_of
-from eval_regression.runners.claude.damage import Damaged, damage
-from eval_regression.runners.claude.live import LiveSession
+from eval_regression.runners.claude.cli import (
+    DEFAULT_MODEL,
+    ClaudeCli,
+    Extras,
+    ending_of,
+    hide_instructions,
+    user_message,
+)
 from eval_regression.runners.claude.loading import (
+    Damaged,
     Loader,
     agent_arguments,
+    damage,
     plugin_arguments,
     project_settings,
     prompt_for,
     why_unused,
 )
 from eval_regression.runners.claude.requests import request_log, seen_in
-from eval_regression.runners.claude.sandbox import REMEDY, case_shell, sandboxed, start_failure
-from eval_regression.runners.claude.stream import Stream
+from eval_regression.runners.claude.sandbox import REMEDY, sandboxed, start_failure
+from eval_regression.runners.claude.stream import Event, Stream
 from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load, stopping_hook
-from eval_regression.runners.claude.variables import hide_instructions
 from eval_regression.runners.folder import (
     STOP_AT_THE_DECISION,
     TrialFolder,
     as_a_command,
     entry_name,
     skill_to_use,
-    trial_folder,
 )
 from eval_regression.runners.mocks import MockServers
-from eval_regression.runners.permissions import grantable, permission_arguments, permission_settings
-from eval_regression.runners.process import Finished
-from eval_regression.runners.staging import enabled, harmless, unforked, without_own_grants
-from eval_regression.runners.turns import Conversation, Nobody, Person
+from eval_regression.runners.permissions import (
+    enabled,
+    grantable,
+    harmless,
+    permission_arguments,
+    permission_settings,
+    unforked,
+    without_own_grants,
+)
+from eval_regression.runners.process import Finished, Reply
+from eval_regression.runners.turns import Conversation, Person, ProgramRunner
 from eval_regression.suite.checks import as_listed
 from eval_regression.suite.layout import COMMAND
 from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, Seen, Trial
 from eval_regression.versions.version import Version
 
+_ASK = "AskUserQuestion"
+_SOMEONE_TO_ASK = ("--permission-prompt-tool", "stdio")
+"""Without someone to ask, Claude Code does not offer that tool."""
+
+_NOTHING_TO_ADD = "I have nothing to add."
 _MAX_TURNS = 100
 _TURNS_TO_CHOOSE = 4
 """Enough to look around and then load a skill. What follows is the task, which a trigger case does not grade."""
-_OUR_HOOKS = {("PostToolUse", "Skill"), ("PreToolUse", live.ASK)}
+_OUR_HOOKS = {("PostToolUse", "Skill"), ("PreToolUse", _ASK)}
 
 
-class ClaudeRunner:
+class LiveSession:
+    """The user's side of a conversation, as a listener for `run_process`. Send `opening` before the prompt.
+
+    A question asked with AskUserQuestion ends a turn, as a question in plain text does. So a case reads the same
+    whichever way the model asks.
+    """
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._events: list[Event] = []
+        """Those of this turn."""
+        # The mode `dontAsk` denies the tool, unless a hook has already answered.
+        hooks = {"PreToolUse": [{"matcher": _ASK, "hookCallbackIds": [_ASK]}]}
+        self.opening = _line(type="control_request", request_id=_ASK, request={"subtype": "initialize", "hooks": hooks})
+
+    def __call__(self, line: str) -> Reply:
+        for event in Stream.parse(line).events:
+            self._events.append(event)
+            if event.get("type") == "control_request":
+                response = {"subtype": "success", "request_id": event["request_id"], "response": self._decide(event)}
+                return Reply(_line(type="control_response", response=response))
+            if event.get("type") == "result":
+                return self._after(event)
+        return Reply()
+
+    def _after(self, result: Event) -> Reply:
+        answer, calls = result.get("result") or "", len(self._take_turn().calls())
+        if result.get("is_error") or not result.get("modelUsage"):  # the runner reads why in this, the last result
+            self._conversation.break_off(answer, calls)
+            return Reply(close=True)
+        message = self._conversation.answer(answer, calls)
+        return Reply(close=True) if message is None else Reply(user_message(message))
+
+    def _decide(self, event: Event) -> dict[str, Any]:
+        if event["request"].get("callback_id") != _ASK:
+            return {"behavior": "deny", "message": "Nobody is there to approve this."}
+        asked = event["request"]["input"]["tool_input"]
+        turn = self._take_turn().transcript()
+        words = [*turn.remarks, *map(_question, asked["questions"])]
+        message = self._conversation.answer("\n\n".join(words), len(turn.calls or ())) or _NOTHING_TO_ADD
+        answered = {**asked, "answers": {each["question"]: message for each in asked["questions"]}}
+        decision = {"hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": answered}
+        return {"hookSpecificOutput": decision}
+
+    def _take_turn(self) -> Stream:
+        events, self._events = self._events, []
+        return Stream("", tuple(events))
+
+
+def _question(asked: Mapping[str, Any]) -> str:
+    options = (f"- {each.get('label')}: {each.get('description', '')}" for each in asked.get("options", ()))
+    return "\n".join([asked["question"], *options])
+
+
+def _line(**fields: object) -> str:
+    return json.dumps(fields) + "\n"
+
+
+class ClaudeRunner(ProgramRunner):
     def __init__(
         self, cli: ClaudeCli, options: RunnerOptions, hidden: Sequence[Path] = (), person: Person | None = None
     ) -> None:
-        """In the sandbox, Bash cannot read the `hidden` paths."""
-        self._cli = cli
-        self._options = options
-        self._hidden = hidden
-        self._person = person or Nobody()
-        self._shell = case_shell(options, lambda: cli, hidden)
-        self._loader = Loader(cli)
-        self._timeouts = Timeouts(options.timeout)
+        super().__init__(options, hidden, person)
+        self._cli, self._loader = cli, Loader(cli)
         self._peculiar: dict[str, list[str]] = {}
-
-    def obstacle(self, case: Case) -> str | None:
-        return self._person.obstacle if case.user else None
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
         sandbox = ["sandbox"] if self._options.sandbox else []
-        return (
-            *("claude", self._cli.version, self._model(version), *sorted(self._options.allow_tools), *sandbox),
-            *(self._person.identity if case.user else ()),
-            *self._cli.tuning,
-            *self._peculiarities(version),
-        )
+        chosen = ("claude", self._cli.version, self._model(version), *sorted(self._options.allow_tools), *sandbox)
+        return (*chosen, *self._played_by(case), *self._cli.tuning, *self._peculiarities(version))
 
     def _peculiarities(self, version: Version) -> list[str]:
         """How the launch differs from one with only the options that the key names. So no option can be forgotten."""
@@ -92,30 +155,24 @@ class ClaudeRunner:
         return {digest(arguments, permission_settings(options)), *map(digest, files.items())}
 
     def recall(self, version: Version, case: Case, trial: Trial) -> bool:
-        self._timeouts.learn(version, case, trial)
-        stops = ("", deciding_skill(case), UNUSED if must_not_load(case) else "")
-        cut_short = trial.stopped_at not in stops or self._timeouts.was_too_short(trial)
-        is_of_a_release = trial.seen == Seen()
-        return not cut_short and not (is_of_a_release and self._was_launched_otherwise(version, trial))
+        stands, is_of_a_release = super().recall(version, case, trial), trial.seen == Seen()
+        return stands and not (is_of_a_release and self._was_launched_otherwise(version, trial))
 
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
         try:
-            return self.attempt(version, case)
+            return super().run(version, case, budget_usd)
         except Damaged as fault:
             return Trial(Ending.CRASHED, fault.stream.transcript(), fault.usage, problem=str(fault), grantable=())
 
-    def attempt(self, version: Version, case: Case) -> Trial:
-        skill, stop_at, timeout = skill_to_use(version, case), deciding_skill(case), self._timeouts.of(case)
+    def attempt(self, version: Version, case: Case, budget_usd: float | None = None) -> Trial:
+        skill, stop_at, timeout = skill_to_use(version, case), deciding_skill(case), self._timeout(case)
         plugin = self._loader.load(version)
         prompt = prompt_for(version, plugin, skill, as_a_command(version, case))
         loaded = without_own_grants(enabled(unforked(version) if stop_at else version))
         conversation = Conversation(case, self._person)
-        with trial_folder(loaded, case, self._shell, self._options) as folder, request_log() as log:
-            mocks = MockServers(version, case, folder.work.with_name("mocks"))
-            arguments = [
-                *agent_arguments(version, plugin),
-                *self._arguments(version, case, folder.staged, self._options, mocks),
-            ]
+        with self._laid_out(loaded, case) as (folder, mocks), request_log() as log:
+            arguments = agent_arguments(version, plugin)
+            arguments += self._arguments(version, case, folder.staged, self._options, mocks)
             stream, finished = self._converse(prompt, arguments, folder, conversation, timeout, log.extras)
             usage, denied = stream.usage(finished.seconds), stream.denied()
             if broken := damage(version, stream):
@@ -129,24 +186,11 @@ class ClaudeRunner:
             seen = seen_in(stream, version, case, folder.staged, log, hooks)
         if self._options.sandbox and (failure := start_failure(stream)):
             raise FatalFault(f"the sandbox did not start ({failure}); {REMEDY}", usage)
-        if ending is Ending.FINISHED and (
-            reason := why_unused(stream, prompt, skill is not None or bool(entry_name(version, COMMAND)))
-        ):
+        told_to_use = skill is not None or bool(entry_name(version, COMMAND))
+        if ending is Ending.FINISHED and (reason := why_unused(stream, prompt, told_to_use)):
             raise Fault(f"the skill did not load: {reason}", usage)
-        trial = Trial(
-            ending,
-            transcript,
-            usage,
-            stream.model,
-            problem,
-            denied,
-            judge_usage=conversation.usage,
-            grantable=grantable(denied, self._options),
-            stopped_at=stopped_at,
-            seen=seen,
-        )
-        self._timeouts.learn(version, case, trial)
-        return trial
+        trial = Trial(ending, transcript, usage, stream.model, problem, denied, judge_usage=conversation.usage)
+        return replace(trial, grantable=grantable(denied, self._options), stopped_at=stopped_at, seen=seen)
 
     def _converse(
         self,
@@ -170,14 +214,10 @@ class ClaudeRunner:
 
     def _was_launched_otherwise(self, version: Version, trial: Trial) -> bool:
         """The releases left --scaffold and all variables out of the key."""
-        if (
-            version.checkout
-            and not self._options.scaffold
-            and Stream.parse(trial.transcript.trace).hooks() - _OUR_HOOKS
-        ):
-            return True
-        if version.checkout and hide_instructions(os.environ):
-            return True
+        if version.checkout:
+            had_hooks = not self._options.scaffold and Stream.parse(trial.transcript.trace).hooks() - _OUR_HOOKS
+            if had_hooks or hide_instructions(os.environ):
+                return True
         # The first one denied even `ls`, and let a skill widen a rule such as `Bash(git *)`.
         if trial.grantable is not None or "Bash" in self._options.allow_tools:
             return False
@@ -188,11 +228,11 @@ class ClaudeRunner:
         self, version: Version, case: Case, staged: Path, options: RunnerOptions, mocks: MockServers | None = None
     ) -> list[str]:
         readable = None if version.checkout else version.readable(staged)
-        asking = [live.ASK] if case.is_conversation else []
+        asking = [_ASK] if case.is_conversation else []
         return [
             *plugin_arguments(version, staged),
             *permission_arguments(options, readable, [*asking, *(mocks.tools if mocks else ())]),
-            *(live.ARGUMENTS if asking else ()),
+            *(_SOMEONE_TO_ASK if asking else ()),
             *(["--mcp-config", str(mocks.config)] if mocks and case.mocks else ()),
             *("--model", self._model(version), "--replay-user-messages"),
             *("--max-turns", str(_TURNS_TO_CHOOSE if must_not_load(case) else _MAX_TURNS)),

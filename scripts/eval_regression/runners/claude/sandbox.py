@@ -4,23 +4,22 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from eval_regression import limits
 from eval_regression.config import claude_folder
 from eval_regression.credentials import credential_names
 from eval_regression.errors import InputError
-from eval_regression.runners.base import SHORTEST, FatalFault, Fault, RunnerOptions
+from eval_regression.runners.base import SHORTEST, FatalFault, RunnerOptions
+from eval_regression.runners.checkout import Templates
 from eval_regression.runners.claude.cli import ClaudeCli, Extras, private_folder
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.folder import Shell, TrialFolder
 from eval_regression.runners.permissions import granted_tools, is_claude, need_for_commands
-from eval_regression.runners.process import Finished, run_process
-from eval_regression.runners.templates import Templates
+from eval_regression.runners.process import Finished, read_output, run_process
 from eval_regression.text import one_line
 from eval_regression.versions.version import Version
 
@@ -34,16 +33,8 @@ _LOGINS_IN_HOME = (
 """Nothing makes these readable, not even `dependencies:`."""
 _NAMES_A_LOGIN_FILE = re.compile(r"\w*(CREDENTIALS|(CREDENTIALS|TOKEN|KEY)_FILE|CLIENT_KEY)")
 _BESIDE_PROGRAMS = (
-    "bin",
-    "lib",
-    "lib64",
-    "libexec",
-    "include",
-    "pyvenv.cfg",
-    "versions",
-    "installs",
-    "plugins",
-    "tools",
+    *("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"),
+    *("versions", "installs", "plugins", "tools"),
 )
 """The rest of a toolchain. The folder above its `bin` may hold a login, as ~/.cargo does."""
 _STORES_IN_HOME = (
@@ -91,14 +82,13 @@ def _obstacle(options: RunnerOptions) -> str:
     return ""
 
 
-def case_shell(options: RunnerOptions, cli: Callable[[], ClaudeCli], hidden: Sequence[Path]) -> Shell:
-    """Only the sandbox needs Claude Code, so `cli` is not called without it."""
+def case_shell(options: RunnerOptions, hidden: Sequence[Path]) -> Shell:
     timeout = options.timeout or SHORTEST
 
     def run(command: str, folder: TrialFolder) -> Finished:
         if options.sandbox:
-            variables = folder.variables(ClaudeCli.environment())
-            return run_in_sandbox(cli(), command, folder.work, timeout, hidden, folder.loan.paths, variables)
+            cli, variables = ClaudeCli(options.claude), folder.variables(ClaudeCli.environment())
+            return run_in_sandbox(cli, command, folder.work, timeout, hidden, folder.loan.paths, variables)
         return run_process(command, cwd=folder.work, env=os.environ | folder.variables(os.environ), timeout=timeout)
 
     return Shell(run, Templates(timeout))
@@ -197,8 +187,8 @@ def run_in_sandbox(
         if not (files / "out").exists():
             reason = one_line((stream.result.get("result") or finished.stderr).rpartition("[stderr]")[2], 200)
             raise FatalFault(f"the sandbox did not start ({reason}); {REMEDY}")
-        status = _printed(files / "code").strip()
-        ended = replace(finished, stdout=_printed(files / "out"), stderr=_printed(files / "err"))
+        status = read_output(files / "code").strip()
+        ended = replace(finished, stdout=read_output(files / "out"), stderr=read_output(files / "err"))
         return replace(ended, code=int(status) if status.isdecimal() else -1, timed_out=not status)
 
 
@@ -229,12 +219,3 @@ def _logins() -> Iterator[Path]:
     yield from (Path.home() / name for name in _LOGINS_IN_HOME)
     named = (value for name, value in ClaudeCli.environment().items() if _NAMES_A_LOGIN_FILE.fullmatch(name))
     yield from map(Path, filter(os.path.isfile, named))
-
-
-def _printed(path: Path) -> str:
-    """The command could write to this folder, so a link in it is not followed."""
-    if path.is_symlink() or not path.is_file():
-        return ""
-    if path.stat().st_size > limits.OUTPUT_BYTES:
-        raise Fault(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
-    return path.read_bytes().decode(errors="replace")

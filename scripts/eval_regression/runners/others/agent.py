@@ -17,7 +17,16 @@ from typing import Any, ClassVar
 
 from eval_regression.codec import digest
 from eval_regression.errors import InputError
-from eval_regression.runners.base import FatalFault, Fault, PassingFault, RateLimited, RunnerOptions, timeout_problem
+from eval_regression.runners.base import (
+    FatalFault,
+    Fault,
+    FaultKinds,
+    PassingFault,
+    RateLimited,
+    RunnerOptions,
+    classified,
+    timeout_problem,
+)
 from eval_regression.runners.claude.stream import Event, Stream
 from eval_regression.runners.process import Finished, Listener, run_process
 from eval_regression.text import one_line
@@ -28,7 +37,7 @@ INSTALLED = ".agents"
 
 _PROBE_SECONDS = 60
 _CLOUD_LOGINS = (".aws", ".azure", ".config/gcloud")
-_KINDS: tuple[tuple[str, type[Fault], str], ...] = (
+_KINDS: FaultKinds = (
     (r"\b40[13]\b", FatalFault, "{login}"),
     (r"\b402\b|insufficient_quota|credit balance|quota exceeded\.", FatalFault, "add credit to the account"),
     (r"(usage|daily) (limit|quota)|per ?day", FatalFault, "wait until your plan's limit resets"),
@@ -247,11 +256,8 @@ class Agent(ABC):
                     path.rename(place)
 
     def _fault(self, error: str, usage: Usage) -> Fault:
-        summary = f"{self.title}: {one_line(error, 300)}"
-        for pattern, kind, remedy in _KINDS:
-            if re.search(pattern, re.sub(r"https?://\S+", "", error), re.IGNORECASE):
-                return kind(f"{summary}; {remedy.format(login=self.login_remedy)}" if remedy else summary, usage)
-        return Fault(summary, usage)
+        kinds = ((pattern, kind, remedy.format(login=self.login_remedy)) for pattern, kind, remedy in _KINDS)
+        return classified(kinds, re.sub(r"https?://\S+", "", error), f"{self.title}: {one_line(error, 300)}", usage)
 
 
 @contextmanager

@@ -4,49 +4,133 @@ import hashlib
 import json
 import math
 import os
+import posixpath
 import re
+import shlex
 import tempfile
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eval_regression import limits
 from eval_regression.errors import InputError
-from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions
+from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions, checked_calls
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli, fault_for
-from eval_regression.runners.claude.damage import Damaged, damage
+from eval_regression.runners.claude.loading import Damaged, damage
 from eval_regression.runners.claude.requests import seen_in
 from eval_regression.runners.claude.sandbox import start_failure
 from eval_regression.runners.claude.stream import Stream
-from eval_regression.runners.permissions import grantable, granted_tools, rules
-from eval_regression.runners.plugin_eval.layout import SUITE, Layout, lay_out
+from eval_regression.runners.permissions import enabled, grantable, granted_tools, rules
 from eval_regression.runners.plugin_eval.results import EvalCase, awaits_own_slash_command, parse_plugin_eval
-from eval_regression.runners.process import Finished, run_process
-from eval_regression.runners.staging import enabled
-from eval_regression.suite.checks import Check, Regex, ToolOrder, ToolUsed
-from eval_regression.suite.model import Case, CaseFolder
+from eval_regression.runners.process import Finished, read_output, run_process
+from eval_regression.suite.checks import Regex, ToolUsed
+from eval_regression.suite.layout import ancestors
+from eval_regression.suite.model import Assertion, Case, CaseFolder
 from eval_regression.suite.patterns import CheckError, compile_pattern
 from eval_regression.text import one_line
+from eval_regression.tree import File, is_within, relative
 from eval_regression.trial import GRANTABLE, Ending, Trial, Usage
+from eval_regression.versions.manifests import folder_to_load
 from eval_regression.versions.version import Version, write_files
 
+SUITE = "suite"
+_EVALS = f"{SUITE}/evals"
+_REPOSITORY = "repository"
+_LONGEST_TIMEOUT = 3600
+_SECONDS_AROUND_THE_AGENT = 900
+"""For the scaffold and the judges, on top of the case's own timeout."""
+_CONFINED_TO_THE_TRIAL = ("Write", "Edit")
+_READ_ONLY_FOR_BASH = ("/tmp", "/var/tmp", "/dev/shm")
+_NO_SUCH_COMMAND = re.compile(r"unknown (command|option)|in early access|currently unavailable")
 _UNWRITABLE = re.compile(r"""(?<!\S)['"\u2018]?([^\s'"\u2018\u2019]{1,500})['"\u2019]?: Read-only file system""")
 
 
-def grader_flaw(check: Check | None, prompt: str) -> str | None:
+@dataclass(frozen=True)
+class Layout:
+    files: Mapping[str, File]
+    """All but the version's."""
+    copies: tuple[str, ...]
+    """The folders that get the version. The first is the one that is loaded."""
+    plugins: tuple[str, ...]
+
+
+def lay_out(version: Version, folder: CaseFolder, prompt: str, timeout_seconds: int) -> Layout:
+    """The files that `claude plugin eval` is given for one trial.
+
+    suite/evals/       this one case and its mocks, so that no name has to pass through --case
+    suite/plugin/      the version
+    suite/plugin-N/    any other plugin that the case loads
+    repository/        for a scaffold only: the version and the case again, where the script expects them
+
+    The suite cannot stay where the repository has it: `--eval-dir` refuses .claude/ and a plugin's skills/.
+    """
+    place = _place(version, folder)
+    copies = [f"{SUITE}/plugin/{version.place}"]
+    plugins, files = _plugins(version, folder, place, copies[0])
+    case = _in_evals(folder.path, folder)
+    needed = [folder.path, *(f"{group}/mocks" for group in ancestors(folder.path))]
+    for path, file in folder.files.items():
+        if any(is_within(path, each) for each in needed):
+            files[_in_evals(path, folder)] = file
+    overrides = {"plugins": [_route(case, plugin) for plugin in plugins], "timeout_seconds": timeout_seconds}
+    frontmatter = json.dumps({**json.loads(folder.frontmatter), **overrides}, ensure_ascii=False)
+    files[f"{case}/prompt.md"] = File(f"---\n{frontmatter}\n---\n{prompt}\n".encode(errors="replace"))
+    if folder.scaffold:
+        copies.append(posixpath.join(_REPOSITORY, place))
+        files.update({f"{_REPOSITORY}/{path}": file for path, file in folder.files.items()})
+        stand_in = _in_evals(folder.scaffold, folder)
+        script = shlex.quote(_route(posixpath.dirname(stand_in), f"{_REPOSITORY}/{folder.scaffold}"))
+        files[stand_in] = File(f'exec bash "$(dirname "$0")"/{script}\n'.encode(errors="surrogateescape"))
+    return Layout(files, tuple(copies), plugins)
+
+
+def _place(version: Version, folder: CaseFolder) -> str:
+    """Where the case believes the version to be. An old version's own folder may since have been renamed."""
+    anchors = (*folder.plugins, folder.suite)
+    if any(is_within(anchor, version.root) for anchor in anchors):
+        return version.root
+    around = (path for anchor in anchors for path in (anchor, *ancestors(anchor)))
+    named = (path for path in around if posixpath.basename(path) == version.name)
+    return next(named, folder.plugins[0] if folder.plugins else posixpath.dirname(folder.suite))
+
+
+def _plugins(version: Version, folder: CaseFolder, place: str, staged: str) -> tuple[tuple[str, ...], dict[str, File]]:
+    """The folders to load, and the files of those that are not the version."""
+    plugins, files = [], {}
+    for number, entry in enumerate(folder.plugins or (place,)):
+        if len(folder.plugins) > 1 and not is_within(entry, place) and not is_within(place, entry):
+            plugins.append(posixpath.join(f"{SUITE}/plugin-{number}", posixpath.basename(entry)))
+            for path, file in folder.plugin_files.items():
+                if is_within(path, entry):
+                    files[f"{plugins[-1]}/{relative(path, entry)}"] = file
+        elif (part := _part(version, relative(entry, place) if is_within(entry, place) else "")) is not None:
+            plugins.append(posixpath.join(staged, part).rstrip("/"))
+    return tuple(dict.fromkeys(plugins)), files
+
+
+def _part(version: Version, wanted: str) -> str | None:
+    """The folder of the version to load, or None if it has no such skill yet."""
+    choices = (wanted, version.target or wanted) if wanted else (folder_to_load(version),)
+    return next((choice for choice in choices if any(is_within(path, choice) for path in version.files)), None)
+
+
+def _in_evals(path: str, folder: CaseFolder) -> str:
+    return posixpath.join(_EVALS, relative(path, folder.suite)).rstrip("/")
+
+
+def _route(start: str, end: str) -> str:
+    return "../" * len(start.split("/")) + end
+
+
+def _grader_flaw(assertion: Assertion, prompt: str) -> str | None:
     """An invalid `input_match` matches no call, without a word, and so passes a grader that forbids the call."""
-    patterns: list[tuple[str | None, str]] = []
-    match check:
-        case ToolUsed(call, least) if least and awaits_own_slash_command(prompt, call.tool, call.input_match):
-            return "a /slash prompt makes no Skill call; ask in plain words, or name another skill in input_match"
-        case ToolUsed(call):
-            patterns = [(call.input_match, "")]
-        case ToolOrder(before, after):
-            patterns = [(before.input_match, ""), (after.input_match, "")]
-        case Regex(pattern, flags):
-            patterns = [(pattern, flags)]
     try:
-        for source, options in patterns:
-            compile_pattern(source or "", options)
+        match assertion.check:
+            case ToolUsed(call, least) if least and awaits_own_slash_command(prompt, call.tool, call.input_match):
+                return "a /slash prompt makes no Skill call; ask in plain words, or name another skill in input_match"
+            case Regex(pattern, flags):
+                compile_pattern(pattern, flags)
+        for call in checked_calls([assertion]):
+            compile_pattern(call.input_match or "", "")
     except CheckError as error:
         return str(error)
     return None
@@ -102,14 +186,6 @@ def _broken_sandbox(stream: Stream) -> str | None:
     return None
 
 
-_LONGEST_TIMEOUT = 3600
-_SECONDS_AROUND_THE_AGENT = 900
-"""For the scaffold and the judges, on top of the case's own timeout."""
-_CONFINED_TO_THE_TRIAL = ("Write", "Edit")
-_READ_ONLY_FOR_BASH = ("/tmp", "/var/tmp", "/dev/shm")
-_NO_SUCH_COMMAND = re.compile(r"unknown (command|option)|in early access|currently unavailable")
-
-
 class PluginEvalRunner(Runner):
     def __init__(self, cli: ClaudeCli, options: RunnerOptions) -> None:
         self._cli = cli
@@ -119,7 +195,7 @@ class PluginEvalRunner(Runner):
         if (scaffold := _folder(case).scaffold) and not self._options.scaffold:
             return f"it needs its scaffold script, which runs as you; read {scaffold}, then pass --scaffold"
         for assertion in case.assertions:
-            if flaw := grader_flaw(assertion.check, case.prompt):
+            if flaw := _grader_flaw(assertion, case.prompt):
                 return f'its grader "{assertion.id}" cannot be decided: {flaw}'
         return None
 
@@ -147,8 +223,11 @@ class PluginEvalRunner(Runner):
             staged = top / layout.copies[0]
             finished = self._launch(top, staged, version, case, budget_usd)
             result = _only_case(finished, top, bool(layout.plugins))
-            stream = _read_trace(result.traces[0])
-        trial, denied = result.trials[0], tuple(dict.fromkeys([*stream.denied(), *self._withheld(case)]))
+            stream = Stream.parse(read_output(Path(result.traces[0])))
+        # The agent never sees the tools that the case asks for in vain, so the trace shows no refusal.
+        wanted = (tool for tool in map(_tool, _folder(case).allowed_tools) if tool in GRANTABLE)
+        withheld = (tool for tool in wanted if tool not in granted_tools(self._options))
+        trial, denied = result.trials[0], tuple(dict.fromkeys([*stream.denied(), *withheld]))
         trial = replace(
             trial,
             transcript=stream.transcript(),
@@ -173,9 +252,8 @@ class PluginEvalRunner(Runner):
         try:
             private.mkdir(exist_ok=True)
         except OSError as error:
-            raise FatalFault(
-                f"cannot create {private} ({error.strerror}); set TMPDIR to a folder outside /tmp"
-            ) from None
+            remedy = "set TMPDIR to a folder outside /tmp"
+            raise FatalFault(f"cannot create {private} ({error.strerror}); {remedy}") from None
         return private
 
     def _layout(self, version: Version, case: Case) -> Layout:
@@ -195,12 +273,6 @@ class PluginEvalRunner(Runner):
         if tools := sorted({*rules(options), *writes}):
             arguments += ["--allow-tools", *tools]
         return [*arguments, "--scaffold" if folder.scaffold else "--no-scaffold"]
-
-    def _withheld(self, case: Case) -> list[str]:
-        """The tools that the case asks for in vain. The agent never sees them, so the trace shows no refusal."""
-        granted = granted_tools(self._options)
-        wanted = map(_tool, _folder(case).allowed_tools)
-        return [tool for tool in wanted if tool in GRANTABLE and tool not in granted]
 
     def _launch(self, top: Path, staged: Path, version: Version, case: Case, budget_usd: float | None) -> Finished:
         command = [
@@ -243,13 +315,3 @@ def _only_case(finished: Finished, top: Path, needs_plugin: bool) -> EvalCase:
     if results.partial:
         raise fault_for(f"`claude plugin eval` stopped early ({results.partial}): {complaint}", results.usage)
     raise Fault(f"`claude plugin eval` cannot load the case: {complaint}")
-
-
-def _read_trace(name: str) -> Stream:
-    """Empty if the agent never started."""
-    trace = Path(name)
-    if not trace.is_file():
-        return Stream.parse("")
-    if trace.stat().st_size > limits.OUTPUT_BYTES:
-        raise Fault(f"the agent printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
-    return Stream.parse(trace.read_bytes().decode(errors="replace"))

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -26,57 +25,23 @@ from eval_regression.selection.lookup import NoTarget
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.text import counted, one_line, some
-from eval_regression.trial import Ending, ToolCall, Transcript, Usage
+from eval_regression.trial import ToolCall, Transcript, Usage
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
-from eval_regression.workflows.afterwards.overrule import CorrectedGrade, corrected_grades
+from eval_regression.workflows.afterwards.overrule import corrected_grades
 from eval_regression.workflows.crew import headless_judge, tools_warning
 
 _LEAST_AGREEMENT = 0.9
 _AT_ONCE = 4
-
-_Known = tuple[GradingRequest, Sequence[bool]]
-
-
-def against_known_answers(judge: Judge) -> str:
-    samples = json.loads(files(__package__).joinpath("known_grades.json").read_bytes())
-    return _agreement(judge, list(map(_known, samples)), "model-labelled grades")
-
-
-def against_corrections(judge: Judge, corrections: Sequence[CorrectedGrade]) -> str:
-    return _agreement(judge, [(each.question, [each.passed]) for each in corrections], "grades that you overruled")
-
-
-def _agreement(judge: Judge, known: Sequence[_Known], what: str) -> str:
-    """Raises a Fault if it is too low to go by."""
-    with ThreadPoolExecutor(_AT_ONCE) as threads:
-        given = list(threads.map(judge.grade, (question for question, _ in known)))
-    marks = [
-        (assertion.text, grades[assertion.id].passed == right)
-        for (question, rights), (grades, _) in zip(known, given, strict=True)
-        for assertion, right in zip(question.assertions, rights, strict=True)
-    ]
-    wrong = [f'"{one_line(text, 60)}"' for text, agrees in marks if not agrees]
-    share = 1 - len(wrong) / len(marks)
-    found = f"{judge.name} agrees with {len(marks) - len(wrong)} of {len(marks)} {what} ({share:.0%})"
-    if share < _LEAST_AGREEMENT:
-        raise Fault(f"{found}, and differs on {some(wrong, 3)}; try a stronger --judge-model, or plainer assertions")
-    return found
-
-
-def _known(sample: dict[str, Any]) -> _Known:
-    assertions = tuple(Assertion(str(number), text) for number, text in enumerate(sample["grades"], 1))
-    case = Case("1", "1", sample["prompt"], assertions, depth=Depth(sample.get("depth", "full")))
-    calls = tuple(ToolCall(**call) for call in sample.get("calls", ()))
-    return GradingRequest(case, assertions, Transcript(sample["answer"], calls)), list(sample["grades"].values())
-
-
 _SECONDS = 120
 _QUESTION = "Say OK."
 _NO_LOG = (
     "Claude Code logged no request, so much of an edit will count as not tested; "
     "run `claude update`, and check that no managed setting sets OTEL_LOG_RAW_API_BODIES"
 )
+
+
+_Known = tuple[GradingRequest, Sequence[bool]]
 
 
 @dataclass(frozen=True)
@@ -101,13 +66,10 @@ def examine(choices: Choices, with_judge: bool) -> Iterator[Check]:
     site = Site(options, Path(), Path())
     steps = list(_other(site.agent, options)) if site.agent else []
     on_claude, claude_judges = not (options.command or site.agent), not (options.judge_command or site.judging_agent)
-    claude = (
-        list(_claude(options))
-        if on_claude or (judged and claude_judges) or (options.sandbox and not site.agent)
-        else []
-    )
+    needs_claude = on_claude or (judged and claude_judges) or (options.sandbox and not site.agent)
+    claude = list(_claude(site)) if needs_claude else []
     yield from (steps := steps + claude)
-    cli = ClaudeCli(options.claude) if claude and claude[0].ok else None
+    cli = site.cli if claude and claude[0].ok else None
     if setup:
         yield _check("target", lambda: _target(setup, cli if on_claude else None))
         warning = tools_warning(setup)
@@ -118,10 +80,18 @@ def examine(choices: Choices, with_judge: bool) -> Iterator[Check]:
         yield from _judging(options, setup)
 
 
-def _claude(options: RunnerOptions) -> Iterator[Check]:
+def _claude(site: Site) -> Iterator[Check]:
+    def version() -> str:
+        site.cli.require_recent()
+        return f"Claude Code {site.cli.version}, at {site.cli.path}"
+
+    def login() -> str:
+        site.cli.require_login()
+        return f"trials go to {site.cli.endpoint()}"
+
     with request_log() as log:
-        for name, look in (("claude", _version), ("login", _login), ("model", partial(_model, log))):
-            yield (check := _check(name, partial(look, options)))
+        for name, look in (("claude", version), ("login", login), ("model", lambda: _model(site, log))):
+            yield (check := _check(name, look))
             if not check.ok:
                 return
         works = any(_QUESTION in request.user_text for request in log.requests())
@@ -157,30 +127,17 @@ def _repository(choices: Choices) -> str:
         return f"{repository.root}, at {repository.commit('HEAD')[:7]}"
 
 
-def _version(options: RunnerOptions) -> str:
-    cli = ClaudeCli(options.claude)
-    cli.require_recent()
-    return f"Claude Code {cli.version}, at {cli.path}"
-
-
-def _login(options: RunnerOptions) -> str:
-    cli = ClaudeCli(options.claude)
-    cli.require_login()
-    return f"trials go to {cli.endpoint()}"
-
-
-def _model(log: RequestLog, options: RunnerOptions) -> str:
+def _model(site: Site, log: RequestLog) -> str:
     """Only a call can tell whether a login is good. This one has no tools, so it costs next to nothing."""
-    cli = ClaudeCli(options.claude)
-    model = cli.resolve_model(options.model or DEFAULT_MODEL)
+    model = site.cli.resolve_model(site.options.model or DEFAULT_MODEL)
     arguments = ["--restricted", "--tools", "", "--system-prompt", "Be brief.", "--max-turns", "1", "--model", model]
     with tempfile.TemporaryDirectory() as folder:
-        stream, finished = cli.prompt(_QUESTION, arguments, Path(folder), _SECONDS, extras=log.extras)
+        stream, finished = site.cli.prompt(_QUESTION, arguments, Path(folder), _SECONDS, extras=log.extras)
     try:
-        ending, problem = ending_of(stream, finished, _SECONDS)
+        problem = ending_of(stream, finished, _SECONDS)[1]
     except Fault as fault:
-        ending, problem = Ending.LOST, str(fault)
-    if ending is not Ending.FINISHED:
+        problem = str(fault)
+    if problem:
         remedy = "" if ";" in problem else "; check the network and the endpoint above, or try again later"
         raise Fault(f"{model} did not answer: {one_line(problem)}{remedy}")
     return f"{model} answered"
@@ -195,9 +152,8 @@ def _target(setup: Setup, cli: ClaudeCli | None) -> str:
         if version.target in skills_of(version):
             prompt_for(version, plugin, version.target, Case("", "", "", ()))
     cases = f"{len(setup.runnable)} of its {counted(len(setup.cases), 'case')} can run"
-    return f"{setup.target.name} loads; " + (
-        cases if setup.cases else "it has no evals, so use `run --draft` or `init`"
-    )
+    none = "it has no evals, so use `run --draft` or `init`"
+    return f"{setup.target.name} loads; {cases if setup.cases else none}"
 
 
 def _sandbox(cli: ClaudeCli, options: RunnerOptions) -> Check:
@@ -210,6 +166,32 @@ def _sandbox(cli: ClaudeCli, options: RunnerOptions) -> Check:
 
 def _judging(options: RunnerOptions, setup: Setup | None) -> Iterator[Check]:
     judge = headless_judge(Site(options, Path(setup.top) if setup else Path.cwd(), Path()))
-    yield _check("judge", lambda: against_known_answers(judge))
-    if setup and (corrections := list(corrected_grades(Path(setup.workspace), setup.cases))):
-        yield _check("corrections", lambda: against_corrections(judge, corrections))
+    samples = json.loads(files(__package__).joinpath("known_grades.json").read_bytes())
+    yield _check("judge", lambda: _agreement(judge, list(map(_known, samples)), "model-labelled grades"))
+    corrections = corrected_grades(Path(setup.workspace), setup.cases) if setup else ()
+    if known := [(each.question, [each.passed]) for each in corrections]:
+        yield _check("corrections", lambda: _agreement(judge, known, "grades that you overruled"))
+
+
+def _agreement(judge: Judge, known: Sequence[_Known], what: str) -> str:
+    """Raises a Fault if it is too low to go by."""
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        given = list(threads.map(judge.grade, (question for question, _ in known)))
+    marks = [
+        (assertion.text, grades[assertion.id].passed == right)
+        for (question, rights), (grades, _) in zip(known, given, strict=True)
+        for assertion, right in zip(question.assertions, rights, strict=True)
+    ]
+    wrong = [f'"{one_line(text, 60)}"' for text, agrees in marks if not agrees]
+    share = 1 - len(wrong) / len(marks)
+    found = f"{judge.name} agrees with {len(marks) - len(wrong)} of {len(marks)} {what} ({share:.0%})"
+    if share < _LEAST_AGREEMENT:
+        raise Fault(f"{found}, and differs on {some(wrong, 3)}; try a stronger --judge-model, or plainer assertions")
+    return found
+
+
+def _known(sample: dict[str, Any]) -> _Known:
+    assertions = tuple(Assertion(str(number), text) for number, text in enumerate(sample["grades"], 1))
+    case = Case("1", "1", sample["prompt"], assertions, depth=Depth(sample.get("depth", "full")))
+    calls = tuple(ToolCall(**call) for call in sample.get("calls", ()))
+    return GradingRequest(case, assertions, Transcript(sample["answer"], calls)), list(sample["grades"].values())
