@@ -8,7 +8,6 @@ import subprocess
 import pytest
 
 from eval_regression import schemas
-from eval_regression.cli.flags import FLAGS
 from eval_regression.example.repository import agent_command, make_repository
 from tests.support.commands import Ran
 from tests.support.repo import Repo
@@ -104,12 +103,6 @@ def test_the_config_file_and_the_result_are_as_shown(release, cli):
 
     assert cli("run", "release").code == 0
     assert schemas.violation("result", json.loads(blocks("commands.md", "json")[0])) is None
-
-
-def test_every_shared_flag_is_described():
-    manual = "".join(PAGES[page].read_text(encoding="utf-8") for page in ("commands.md", "running.md"))
-
-    assert [name for name in FLAGS if f"--{name}" not in manual] == []
 
 
 @pytest.mark.parametrize("page", PAGES)

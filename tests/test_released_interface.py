@@ -33,7 +33,8 @@ def fields(value, place=""):
 @pytest.mark.parametrize("command", RELEASED["flags"])
 def test_commands_and_flags(cli, trend, command):
     program, *words = command.split()
-    ran = (cli if program == "eval-regression" else trend)(*words, "--help")
+    main = cli if program == "eval-regression" else trend
+    ran = main(*words, "--help-all" if "--help-all" in main(*words, "--help").out else "--help")
     assert ran.code == 0
     still_offered("flags", command, re.findall(r"(?m)(?:^  |, )(--[a-z-]+)", ran.out))
 

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from eval_regression.cli import run
 from eval_regression.cli.console import run_command, say, tell_github
 from eval_regression.cli.flags import apply_config, number
 from eval_regression.cli.outputs import add_to_job_summary, report_files
+from eval_regression.cli.run import add_run, execute_run
 from eval_regression.codec import digest
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.changes import render_changes
@@ -82,7 +82,7 @@ def compare() -> int:
         options.total_budget = total
     options.intent = options.intent or _input("intent") or _words_of_the_pull_request()
     try:
-        return run.execute(options)
+        return execute_run(options)
     finally:
         TrialCache(workspace).prune(_UNUSED_DAYS)
 
@@ -105,7 +105,7 @@ def _words_of_the_pull_request() -> str:
 
 def _options(*ours: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="the `args` input")
-    run.add_arguments(parser)
+    add_run(parser)
     parser.set_defaults(invocation="run this job again")
     return parser.parse_args([*_arguments(), *ours])
 
@@ -133,7 +133,7 @@ def _changed(repository: Repository, base: str, options: argparse.Namespace) -> 
     if targets := edit.targets if options.draft else edit.testable:
         return [each.path or "." for each in targets]
     say("No target with evals has changed.")
-    if code := run.execute(_options(f"--base={base}", f"--reports={_workspace() / 'reports'}", "--changed")):
+    if code := execute_run(_options(f"--base={base}", f"--reports={_workspace() / 'reports'}", "--changed")):
         raise SystemExit(code)
     return []
 

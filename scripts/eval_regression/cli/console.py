@@ -40,6 +40,13 @@ def say_json(value: object) -> None:
     print(json.dumps(Mask()(value), indent=2).replace("##", "#\\u0023"), flush=True)
 
 
+def reply(as_json: bool, document: object, text: str) -> None:
+    if as_json:
+        say_json(document)
+    else:
+        say(text)
+
+
 def on_github() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 

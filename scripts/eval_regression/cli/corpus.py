@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from eval_regression.cli.console import note, say, say_json
-from eval_regression.cli.parsing import add_example
+from eval_regression.cli.console import note, reply, say, say_json
+from eval_regression.cli.parsing import describe
 from eval_regression.config import CONFIG_FILES
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.changes import Change, Severity, render_changes
@@ -99,10 +99,8 @@ def _diff(options: argparse.Namespace) -> int:
         changes, compared = diff_runs(Path(old), Path(new)), f"Compared the manifests in {new} with those in {old}."
     else:
         changes, compared = _diff_working_tree(options)
-    if options.json:
-        say_json({"format": 1, "changes": [change.to_json() for change in changes]})
-    else:
-        say(render_changes(changes, compared))
+    document = {"format": 1, "changes": [change.to_json() for change in changes]}
+    reply(options.json, document, render_changes(changes, compared))
     return Exit.FAILED if any(change.severity.rank <= Severity(options.fail_on).rank for change in changes) else Exit.OK
 
 
@@ -211,10 +209,8 @@ def _run(options: argparse.Namespace) -> int:
     broken = [str(catalog.errors[path]) for path in catalog.within(scope) if path in catalog.errors]
     for message in broken:
         note(f"error: {message}")
-    if options.json:
-        say_json({"format": 1, "out": str(options.out), "manifests": written, "errors": broken})
-    else:
-        say(f"Wrote {counted(written, 'manifest')} to {options.out}. No model ran, so they say nothing about quality.")
+    text = f"Wrote {counted(written, 'manifest')} to {options.out}. No model ran, so they say nothing about quality."
+    reply(options.json, {"format": 1, "out": str(options.out), "manifests": written, "errors": broken}, text)
     return Exit.FAILED if broken else Exit.OK
 
 
@@ -240,10 +236,8 @@ def _retire(options: argparse.Namespace) -> int:
         retired = locate(retired, selection.scope(old), old, selection.catalog)
         verify(retired, record, old, selection.catalog)
     append_entry(selection.root, retired, record)
-    if options.json:
-        say_json({"format": 1, "ledger": LEDGER_FILE, "entry": {**asdict(retired), **asdict(record)}})
-    else:
-        say(f"Recorded {retired} in {LEDGER_FILE}. Commit that file together with the removal.")
+    document = {"format": 1, "ledger": LEDGER_FILE, "entry": {**asdict(retired), **asdict(record)}}
+    reply(options.json, document, f"Recorded {retired} in {LEDGER_FILE}. Commit that file together with the removal.")
     return Exit.OK
 
 
@@ -260,14 +254,14 @@ _EXAMPLES = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_corpus(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, dest="action", metavar="ACTION")
     for name, (add_own, _, summary) in _ACTIONS.items():
-        subparser = actions.add_parser(name, help=summary, description=summary.capitalize() + ".")
-        add_example(subparser, f"{parser.prog} {name}", _EXAMPLES.get(name, ""))
+        subparser = actions.add_parser(name, help=summary)
+        describe(subparser, f"{summary}.", _EXAMPLES.get(name))
         add_own(subparser)
         subparser.add_argument("--json", action="store_true", help="print one JSON document")
 
 
-def execute(options: argparse.Namespace) -> int:
+def execute_corpus(options: argparse.Namespace) -> int:
     return _ACTIONS[options.action][1](options)

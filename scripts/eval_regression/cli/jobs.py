@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from eval_regression.cli.console import agrees, is_interactive, note
-from eval_regression.cli.flags import add_flags, apply_config, replaying
+from eval_regression.cli.flags import add_flags, apply_config, flags_of, replaying
 from eval_regression.cli.outputs import files_wanted, give
+from eval_regression.cli.parsing import shorten_help
 from eval_regression.cli.progress import showing_progress
 from eval_regression.cli.step_text import step_json, step_text
 from eval_regression.engine.spending import Budget
@@ -42,14 +43,8 @@ def add_target(parser: argparse.ArgumentParser) -> None:
 
 def add_job_arguments(parser: argparse.ArgumentParser) -> None:
     add_target(parser)
-    add_flags(parser, "cases", "evals", "case", "tag", "depth")
-    add_flags(
-        parser, "agent and judge", "model", "judge-model", "allow-tools", "sandbox", "no-sandbox", "scaffold", "timeout"
-    )
-    add_flags(parser, "runner", "claude", "command", "judge-command", "runner")
-    add_flags(parser, "spending", "dry-run", "jobs", "max-cost-usd", "max-runs", "max-seconds", "fresh")
-    add_flags(parser, "spending", "ask-above-usd")
-    add_flags(parser, "output", "workspace", "json", "steps")
+    add_flags(parser, *flags_of("cases", "agent and judge", "where it runs", "spending"), "json")
+    shorten_help(parser)
 
 
 def read_choices(options: argparse.Namespace) -> Choices:
@@ -72,7 +67,7 @@ def read_choices(options: argparse.Namespace) -> Choices:
         "here": str(Path.cwd()),
     }
     parts = {"runner": _filled(RunnerOptions, given), "budget": _filled(Budget, given)}
-    again = replaying(given, "intent", "runs", "no-confirm", "thorough", "alpha", "max-cost-increase")
+    again = replaying(given, "intent", *flags_of("verdict"))
     return _filled(Choices, given | parts | {"replay": tuple(replaying(given)), "again": tuple(again)})
 
 

@@ -4,8 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from eval_regression.cli.console import note, on_github, say, say_json, tell_github
-from eval_regression.cli.flags import add_flags
+from eval_regression.cli.console import note, on_github, reply, tell_github
 from eval_regression.credentials import Mask
 from eval_regression.files import write_output
 from eval_regression.limits import MIB
@@ -18,10 +17,6 @@ from eval_regression.workspace.location import folder_name
 _SUMMARY_BYTES = MIB  # GitHub shows none of a larger one
 _SUFFIXES = {"junit": "xml", "sarif": "sarif", "markdown": "md"}
 _FILES = {"junit": junit_xml, "sarif": sarif_json, "markdown": comment}
-
-
-def add_output_flags(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, "files for CI", *_FILES, "reports")
 
 
 def read_gate(options: argparse.Namespace) -> Gate:
@@ -39,10 +34,7 @@ def report_files(folder: Path, target: str) -> dict[str, Path]:
 
 def give(answer: Answer, options: argparse.Namespace) -> int:
     """Print it, write the files that were asked for, and return its exit code."""
-    if options.json:
-        say_json(answer.document)
-    else:
-        say(answer.text)
+    reply(options.json, answer.document, answer.text)
     if answer.result:
         deliver(answer.result, options)
     return answer.exit

@@ -1,4 +1,4 @@
-"""Subcommands. Each is a module with `add_arguments` and `execute`."""
+"""Subcommands and their help. The module of the command NAME has `add_NAME` and `execute_NAME`."""
 
 import argparse
 import atexit
@@ -6,11 +6,39 @@ import gc
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
-from types import ModuleType
 
 from eval_regression import __version__
 
 COMMON = "common flags"
+
+Commands = Mapping[str, Mapping[str, tuple[str, str]]]
+"""Under the headings of the help, each command's module and summary."""
+
+
+class Rare(str):
+    """The help of a flag that few people need."""
+
+
+class _ShortHelp(argparse.RawDescriptionHelpFormatter):
+    def add_argument(self, action: argparse.Action) -> None:
+        if not isinstance(action.help, Rare):
+            super().add_argument(action)
+
+
+class _HelpAll(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(_whole_help(parser), end="")
+        parser.exit()
+
+
+def shorten_help(parser: argparse.ArgumentParser) -> None:
+    parser.formatter_class = _ShortHelp
+    parser.add_argument("--help-all", action=_HelpAll, nargs=0, help="also show the flags that fewer people need")
+
+
+def _whole_help(parser: argparse.ArgumentParser) -> str:
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    return parser.format_help()
 
 
 @cache
@@ -18,47 +46,52 @@ def flag_group(parser: argparse.ArgumentParser, title: str) -> "argparse._Argume
     return parser.add_argument_group(title)
 
 
-def add_example(parser: argparse.ArgumentParser, program: str, example: str) -> None:
-    if example:
-        parser.description = f"{parser.description}\n\nexample:\n  {program} {example}"
-        parser.formatter_class = argparse.RawDescriptionHelpFormatter
+def describe(parser: argparse.ArgumentParser, summary: str, example: str | None) -> None:
+    shown = f"\n\nexample:\n  {parser.prog} {example}" if example else ""
+    parser.description = f"{summary[0].upper()}{summary[1:]}{shown}"
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
 
 
 def parse_command(
     parser: argparse.ArgumentParser,
-    package: str,
-    commands: Mapping[str, str],
+    groups: Commands,
+    examples: Mapping[str, str],
     arguments: Sequence[str],
     add_shared: Callable[[argparse.ArgumentParser], None] | None = None,
-) -> tuple[ModuleType, argparse.Namespace]:
+) -> tuple[Callable[..., int], argparse.Namespace]:
     """The chosen command and its options. Only that command is imported and set up, which keeps start-up short."""
+    commands = {name: command for group in groups.values() for name, command in group.items()}
+    for heading, group in groups.items():
+        rows = "".join(f"\n  {name:<10}{summary}" for name, (_, summary) in group.items())
+        parser.description = f"{parser.description}\n\n{heading}:{rows}"
     if add_shared and arguments and arguments[0] not in commands:
         arguments = _command_first(parser.prog, arguments, add_shared)
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND", help=argparse.SUPPRESS, prog=parser.prog)
+    parser.usage = "%(prog)s COMMAND [flags]"
     chosen = [name for name in arguments[:1] if name in commands]
     for name in chosen or commands:
-        summary = commands[name]
-        subparser = subparsers.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        subparser = subparsers.add_parser(name)
         if chosen:
-            module = _load(f"{package}.{name}")
+            module, summary = commands[name]
+            add_own, execute = _load(f"eval_regression.cli.{module}", name)
             flag_group(subparser, COMMON)  # so that it is listed first
-            add_example(subparser, parser.prog, getattr(module, "EXAMPLE", ""))
-            module.add_arguments(subparser)
+            describe(subparser, f"{summary}.", examples.get(name))
+            add_own(subparser)
             if add_shared:
                 add_shared(subparser)
     options, unknown = parser.parse_known_args(arguments)
     if unknown:
         _refuse(subparsers.choices[arguments[0]], unknown)
-    return module, options
+    return execute, options
 
 
-def _load(name: str) -> ModuleType:
+def _load(module: str, name: str) -> list[Callable[..., int]]:
     """Modules hold no garbage. Looking for some as they load, and again at exit, takes a tenth of a short command."""
     atexit.register(gc.freeze)
     gc.disable()
     try:
-        return import_module(name)
+        return [getattr(import_module(module), f"{verb}_{name}") for verb in ("add", "execute")]
     finally:
         gc.enable()
 
@@ -67,7 +100,7 @@ def _refuse(parser: argparse.ArgumentParser, unknown: Sequence[str]) -> None:
     import re
     from difflib import get_close_matches
 
-    meant = get_close_matches(unknown[0], re.findall(r"--[\w-]+", parser.format_help()), n=1)
+    meant = get_close_matches(unknown[0], re.findall(r"--[\w-]+", _whole_help(parser)), n=1)
     parser.error(
         f"unrecognized arguments: {' '.join(unknown)}; " + (f"did you mean {meant[0]}?" if meant else "see --help")
     )

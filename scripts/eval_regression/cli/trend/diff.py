@@ -1,26 +1,52 @@
-"""`agent-eval-trend diff`."""
+"""`agent-eval-trend diff`, and `pr`, which gates on it."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
-from eval_regression.cli.console import say, say_json
+from eval_regression.cli.console import note, reply, say_json
 from eval_regression.errors import Exit
-from eval_regression.trend.diff import review
-from eval_regression.trend.gate import diff_json, diff_markdown
+from eval_regression.files import json_text, write_output
+from eval_regression.sarif import sarif_log
+from eval_regression.trend.diff import Kind, review
+from eval_regression.trend.gate import TOOL, diff_json, diff_markdown, finding_json, gate, gate_markdown
 from eval_regression.trend.project import Project
 from eval_regression.workflows.score.job import suite_cases
 
-EXAMPLE = "diff release --vs main"
 
-
-def add_arguments(parser: ArgumentParser) -> None:
+def add_diff(parser: ArgumentParser) -> None:
     parser.add_argument("agent", nargs="?", help="default: every agent")
     parser.add_argument("--vs", "--base", metavar="REF", help="the commit to compare with (default: main)")
 
 
-def execute(project: Project, options: Namespace) -> Exit:
+def execute_diff(project: Project, options: Namespace) -> Exit:
     base, diffs = review(project, options.agent, options.vs, suite_cases)
-    if options.json:
-        say_json(diff_json(base, diffs))
-    else:
-        say(diff_markdown(base, diffs))
+    reply(options.json, diff_json(base, diffs), diff_markdown(base, diffs))
     return Exit.OK
+
+
+def add_pr(parser: ArgumentParser) -> None:
+    add_diff(parser)
+    parser.add_argument("--ci", action="store_true", help="print only the findings, as a JSON array")
+    parser.add_argument("--sarif", type=Path, metavar="FILE", help="also write the findings as SARIF")
+
+
+def execute_pr(project: Project, options: Namespace) -> Exit:
+    base, diffs = review(project, options.agent, options.vs, suite_cases)
+    findings, checked = gate(base, diffs), [diff for diff in diffs if diff.is_current]
+    unchecked = [diff.agent for diff in sorted(diffs, key=lambda diff: not diff.needs_record) if not diff.is_current]
+    for agent in unchecked:
+        note(f"warning: {agent} has no current record and was not checked")
+    if options.sarif:
+        write_output(options.sarif, json_text(sarif_log(TOOL, findings)))
+    listed = list(map(finding_json, findings))
+    if options.ci:
+        for diff in checked:
+            for text in diff.notes():
+                note(f"{diff.agent}: {text}")
+            for each in diff.of_kind(Kind.ACCEPTED):
+                title = "SECURITY REGRESSION ACCEPTED" if each.security else "Accepted"
+                note(f"{diff.agent}: {title}: {each.case} / {each.axis}. Reason: {each.reason}")
+        say_json(listed)
+    document = {**diff_json(base, checked), "passed": not findings, "findings": listed, "notChecked": unchecked}
+    reply(options.json, document, f"{gate_markdown(checked, findings)}\n\n{diff_markdown(base, checked)}")
+    return Exit.FAILED if findings else Exit.OK

@@ -7,33 +7,30 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eval_regression.cli.parsing import parse_command
+from eval_regression.cli.parsing import describe, parse_command
 
 if TYPE_CHECKING:
     from eval_regression.trend.project import Project
 
 COMMANDS = {
-    "show": "print each agent's scores over time, and the commits at which cases fell",
-    "diff": "compare the current scores with those at a git ref",
-    "pr": "compare with the main branch, and exit 1 on a regression",
-    "record": "add a result to an agent's history",
+    "show": ("trend.show", "print each agent's scores over time, and the commits at which cases fell"),
+    "diff": ("trend.diff", "compare the current scores with those at a git ref"),
+    "pr": ("trend.diff", "compare with the main branch, and exit 1 on a regression"),
+    "record": ("trend.record", "add a result to an agent's history"),
 }
+_EXAMPLES = {"diff": "release --vs main", "pr": "--vs main", "record": "release result.json"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser(
-        prog="agent-eval-trend",
-        description="Keep agents' eval scores over time, and gate merges on them.\n\n"
-        "example:\n  agent-eval-trend show release --html",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="Exit codes: 0 clean, 1 `pr` has findings, 2 bad input or nothing to check.",
-    )
-    module, options = parse_command(parser, "eval_regression.cli.trend", COMMANDS, arguments, _add_shared_arguments)
+    codes = "Exit codes: 0 clean, 1 `pr` has findings, 2 bad input or nothing to check."
+    parser = argparse.ArgumentParser("agent-eval-trend", epilog=codes)
+    describe(parser, "Keep agents' eval scores over time, and gate merges on them.", "show release --html")
+    execute, options = parse_command(parser, {"commands": COMMANDS}, _EXAMPLES, arguments, _add_shared_arguments)
 
     from eval_regression.cli.console import run_command
 
-    return run_command(lambda: module.execute(_project(options), options))
+    return run_command(lambda: execute(_project(options), options))
 
 
 def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:

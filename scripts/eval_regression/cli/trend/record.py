@@ -13,15 +13,13 @@ from eval_regression.trend.from_results import record_document
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import decimal, to_line
 
-EXAMPLE = "record release result.json"
 
-
-def add_arguments(parser: ArgumentParser) -> None:
+def add_record(parser: ArgumentParser) -> None:
     parser.add_argument("agent", help="whose scores these are")
     parser.add_argument("result", help="a JSON file, - for stdin, or the JSON itself")
 
 
-def execute(project: Project, options: Namespace) -> Exit:
+def execute_record(project: Project, options: Namespace) -> Exit:
     path = project.history.path(options.agent)
     data, name = _read(options.result)
     records = record_document(project, options.agent, parse_json(data, name, unique_keys=True), name)

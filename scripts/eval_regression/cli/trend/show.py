@@ -11,7 +11,7 @@ from eval_regression.trend.project import Project
 from eval_regression.trend.timeline import Timeline, show_json, show_markdown, timelines
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_show(parser: ArgumentParser) -> None:
     parser.add_argument("agent", nargs="?", help="default: every agent")
     parser.add_argument("--last", type=int, metavar="N", help="how many points to show (default: 10; all in charts)")
     parser.add_argument(
@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def execute(project: Project, options: Namespace) -> Exit:
+def execute_show(project: Project, options: Namespace) -> Exit:
     last = 10 if options.last is None else options.last
     if not 1 <= last < 10**9:
         raise InputError(f"--last is {last}; give a number of points, such as 10")

@@ -1,0 +1,126 @@
+"""`capture` adds a case to a suite, and `validate` shows what we understand of one."""
+
+import argparse
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from eval_regression.cli.console import reply, say, say_json
+from eval_regression.cli.flags import add_flags
+from eval_regression.errors import Exit, InputError
+from eval_regression.grading.files import check_grading, is_grading_file, repair_grading, summary_json
+from eval_regression.program import program
+from eval_regression.selection.suites import skip_reason
+from eval_regression.suite.model import Case
+from eval_regression.text import counted, one_line
+from eval_regression.workflows.suites.capture import Captured, capture
+from eval_regression.workflows.suites.validation import Understood, understand
+
+
+def add_capture(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("session", nargs="?", type=Path, metavar="SESSION.jsonl", help="a file that Claude Code saved")
+    source.add_argument("--last", action="store_true", help="take this project's latest conversation")
+    expect = "what a good answer does; may be repeated"
+    parser.add_argument("--expect", action="append", required=True, metavar="TEXT", help=expect)
+    parser.add_argument("--target", help="whose suite gets the case (default: the skill that the conversation used)")
+    parser.add_argument("--dry-run", action="store_true", help="show the case, and write nothing")
+    add_flags(parser, "evals", "json")
+
+
+def execute_capture(options: argparse.Namespace) -> int:
+    if not all(text.strip() for text in options.expect):
+        raise InputError("--expect is empty; say what a good answer does, such as 'Asks before it pushes'")
+    captured = capture(options.session, options.target, options.expect, options.evals, write=not options.dry_run)
+    document = {"target": captured.target.name, "suite": captured.suite, "written": not options.dry_run}
+    text = "\n".join(_captured_lines(captured, "Would add" if options.dry_run else "Added"))
+    reply(options.json, {**document, "case": captured.case, "notes": captured.notes}, text)
+    return Exit.OK
+
+
+def _captured_lines(captured: Captured, verb: str) -> Iterator[str]:
+    case = captured.case
+    yield f"{verb} the case {case['name']} to {captured.suite}.\n"
+    rows = {
+        "Prompt": [case["prompt"]],
+        "Follow-up": case.get("follow_ups", ()),
+        "File": [
+            f"{file['path']} ({counted(len(file['content'].splitlines()), 'line')})" for file in case.get("files", ())
+        ],
+        "Mock": [
+            f"{server}/{tool}: {answer}"
+            for server, tools in case.get("mocks", {}).items()
+            for tool, answer in tools.items()
+        ],
+        "Expects": case["assertions"],
+    }
+    yield from (f"  {label + ':':<11}{one_line(text, 100)}" for label, texts in rows.items() for text in texts)
+    yield ""
+    yield from captured.notes
+    yield "Read the case before you commit it, because it may hold private text."
+    arguments = shlex.join([captured.target.path or ".", "--case", case["name"]])
+    yield f"To see whether it fails today: {program()} score {arguments}"
+
+
+def add_validate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", metavar="PATH", help="a target, a suite or a grading file (default: here)")
+    parser.add_argument("--fix", action="store_true", help="rewrite a grading file so that skill-creator can read it")
+    add_flags(parser, "json")
+
+
+def execute_validate(options: argparse.Namespace) -> int:
+    if options.path and is_grading_file(Path(options.path)):
+        return _validate_grading(Path(options.path), options)
+    if options.fix:
+        raise InputError(f"{options.path or 'this folder'} is not a grading file; --fix rewrites nothing else")
+    understood = understand(options.path)
+    if options.json:
+        suites = [{"path": suite.path, "format": suite.format.value} for suite in understood.suites]
+        say_json({"suites": suites, "cases": list(map(_case_json, understood.cases)), "warnings": understood.warnings})
+    else:
+        say(_understood_text(understood))
+    return 0
+
+
+def _validate_grading(path: Path, options: argparse.Namespace) -> int:
+    checked = check_grading(path)
+    fixed = checked.drift if options.fix else []
+    if fixed:
+        repair_grading(path)
+    problems = [] if fixed else list(checked.drift)
+    remedy = ["Add --fix to rewrite the file."] if problems else []
+    problems += [f'"{one_line(each.text, 80)}" has no verdict; give it true or false' for each in checked.ungraded]
+    counts = summary_json([each.passed for each in checked.expectations if each.passed is not None])
+    expectations = [each._asdict() for each in checked.expectations]
+    lines = [*(f"fixed: {change}" for change in fixed), *(f"problem: {problem}" for problem in problems), *remedy]
+    text = "\n".join([f"{path} (grading): {counts['passed']} of {counts['total']} passed", *lines])
+    reply(options.json, {"expectations": expectations, "summary": counts, "problems": problems, "fixed": fixed}, text)
+    return Exit.FAILED if problems else Exit.OK
+
+
+def _case_json(case: Case) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "name": case.name,
+        "prompt": case.prompt,
+        "assertions": [{"id": each.id, "text": each.text, "kind": each.kind} for each in case.assertions],
+        "tags": case.tags,
+        "depth": case.depth.value,
+        "fixtures": [fixture.path for fixture in case.fixtures],
+        "skipped": skip_reason(case) or None,
+    }
+
+
+def _understood_text(understood: Understood) -> str:
+    lines = []
+    for suite in understood.suites:
+        assertions = counted(sum(len(case.assertions) for case in suite.cases), "assertion")
+        lines.append(f"{suite.path} ({suite.format.value}): {counted(len(suite.cases), 'case')}, {assertions}")
+    for case in understood.cases:
+        name = "" if case.name == case.id or case.prompt.strip() in case.name else f" {case.name}"
+        lines += ["", one_line(f"{case.id}{name}: {case.prompt}", 110)]
+        lines += [f"  then: {one_line(message, 100)}" for message in case.follow_ups]
+        lines += [f"  mock: {mock.server}/{mock.name}" for mock in case.mocks]
+        lines += [f"  [{each.kind}] {one_line(each.text, 100)}" for each in case.assertions]
+    return "\n".join([*lines, "", *(f"warning: {warning}" for warning in understood.warnings)])
