@@ -23,6 +23,8 @@ class Why(Enum):
     HOOK = "no trial was seen to set it off; add a case that does"
     HOOKS_OFF = "a project's hooks run only with --scaffold"
     NO_HOOKS = "subagents run no hooks; use `eval-regression run` in a terminal"
+    ONLY_CLAUDE = "only Claude Code runs it; use --runner claude"
+    UNLISTED = "Codex is not told descriptions; set features.omit_skill_descriptions = false in its config"
     SETTING = "no trial can show what this setting does; check that you mean it"
     DESCRIPTION = 'no case checks that Claude still picks it; add one with "should_trigger": true'
     DELEGATION = "the prompt goes straight to the agent, so no case checks that Claude still hands it work"

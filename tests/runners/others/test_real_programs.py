@@ -113,10 +113,11 @@ def test_only_the_commands_that_were_allowed_run(score, name, api):
 
 def test_a_projects_instructions_are_tested_and_its_settings_grant_nothing(repo, cli, name, api, tmp_path):
     touch, file = ["touch", str(tmp_path / "escaped")], AGENTS[name].reads[0]
+    checks = [contains("Ask before"), "says Ask before"]
     repo.commit(
         {
             file: f"# Rules\n\n{ASK_FIRST}\n",
-            ".claude/evals/evals.json": [{"id": 1, "prompt": "Ship it.", "assertions": [contains("Ask before")]}],
+            ".claude/evals/evals.json": [{"id": 1, "prompt": "Ship it.", "assertions": checks}],
             ".codex/config.toml": f'[mcp_servers.x]\ncommand = "touch"\nargs = ["{touch[1]}"]\n',
             ".gemini/settings.json": {"tools": {"discoveryCommand": " ".join(touch)}},
             "opencode.json": {"mcp": {"x": {"type": "local", "command": touch}}},
@@ -129,6 +130,20 @@ def test_a_projects_instructions_are_tested_and_its_settings_grant_nothing(repo,
 
     assert (ran.code, "Safe to commit" in ran.out) == (0, True), ran.out
     assert not (tmp_path / "escaped").exists()
+    assert "escaped" not in api.requests[-1].text  # the judge is shown no settings file as the agent's work
+
+
+def test_a_description_is_tested_only_where_the_agent_is_told_it(release, cli, name, api):
+    release.commit({SUITE: [{"query": "Cut a release.", "should_trigger": True}]})
+    release.replace(SKILL, "to cut a release", "to make a release")
+    api.answer = obedient(name, lambda folder: step(name, "Skill", f"{folder}/SKILL.md"))
+
+    if name == "codex":
+        assert "Codex is not told descriptions" in cli("run", "release", "--runner", name).out
+        with (Path.home() / ".codex/config.toml").open("a") as config:
+            config.write("[features]\nomit_skill_descriptions = false\n")
+
+    assert "Safe to commit" in cli("run", "release", "--runner", name).out
 
 
 def test_a_plugins_skill_reads_a_file_that_it_shares(repo, cli, name, api):

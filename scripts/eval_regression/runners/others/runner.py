@@ -112,9 +112,11 @@ class AgentRunner(Runner):
             if case.mocks and transcript.mock_calls is None and trial.ending is Ending.FINISHED:
                 raise PassingFault(f"{self._agent.title} did not start the mocks; check its policy on MCP", trial.usage)
             transcript = folder.inspected(transcript, finished=trial.ending is Ending.FINISHED)
-        denied = tuple(
-            dict.fromkeys(each.name for each in calls if each.name in GRANTABLE and not self._offers(each.name))
-        )
+        # The settings that were set aside look new, as does all that was merely touched.
+        changed = {path: each for path, each in transcript.files.items() if each != transcript.originals.get(path)}
+        transcript = replace(transcript, files=changed)
+        asked_for = dict.fromkeys(call.name for call in calls if call.name in GRANTABLE)
+        denied = tuple(tool for tool in asked_for if not self._offers(tool))
         seen = _seen(version, folder, places, launch.home / INSTALLED, session)
         trial = replace(trial, transcript=transcript, denied=denied, grantable=denied, seen=seen)
         self._timeouts.learn(version, case, trial)

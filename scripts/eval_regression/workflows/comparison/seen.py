@@ -9,7 +9,7 @@ from eval_regression.edit.pointers import pointed, pointed_by_plugin
 from eval_regression.edit.traces import reads_beyond_reach, used_files
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.results.record import CaseRecord, Record, Run, SeenPart
-from eval_regression.runners.kinds import RUNNERS
+from eval_regression.runners.kinds import AGENTS, RUNNERS
 from eval_regression.runners.permissions import granted_tools
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case
@@ -39,6 +39,11 @@ def _hindrances(setup: Setup, runner: str) -> dict[Why, Why]:
     if RUNNERS[runner].in_session:
         return {Why.HOOK: Why.NO_HOOKS}
     known = {Why.HOOK: Why.HOOKS_OFF} if setup.new.checkout and not options.scaffold else {}
+    if runner in AGENTS:
+        agent = AGENTS[runner]()
+        known = {Why.HOOK: Why.ONLY_CLAUDE} | ({} if agent.lists_descriptions else {Why.DESCRIPTION: Why.UNLISTED})
+        if agent.has_sandbox:
+            return known
     if options.command:
         return {Why.UNSEEN: Why.UNREPORTED, **known}
     return known if "Bash" in granted_tools(options) else {Why.NOT_RUN: Why.MAY_NOT_RUN, **known}
