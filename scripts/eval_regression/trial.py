@@ -140,6 +140,10 @@ class Trial:
     """The skill at whose loading we ended the trial, or a mark that we ended it because none was loaded."""
     seen: Seen = Seen()
 
+    @property
+    def finished(self) -> bool:
+        return self.ending is Ending.FINISHED
+
 
 def how_to_allow(tools: Iterable[str]) -> str:
     names = list(dict.fromkeys(tools))

@@ -13,8 +13,7 @@ from eval_regression.workflows.init.job import keep_drafts, set_up_init
 from eval_regression.workflows.mutation.job import set_up_mutation
 from eval_regression.workflows.mutation.revert import set_up_revert
 from eval_regression.workflows.score.card import Repeats
-from eval_regression.workflows.score.job import Score, set_up_score
-from eval_regression.workflows.score.saving import Keeping, suites_on_disk
+from eval_regression.workflows.score.job import Keeping, Score, set_up_score, suites_on_disk
 
 
 def add_init(parser: argparse.ArgumentParser) -> None:

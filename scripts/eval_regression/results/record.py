@@ -10,7 +10,7 @@ from eval_regression.edit.breaks import Break
 from eval_regression.edit.untested import Untested
 from eval_regression.edit.weight import Weights
 from eval_regression.suite.model import Case
-from eval_regression.trial import Ending, Trial, Usage
+from eval_regression.trial import Trial, Usage
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy
 from eval_regression.verdict.security import is_security_case
 from eval_regression.versions.version import ChangedFile
@@ -32,8 +32,17 @@ class Run:
 
     def outcome(self, case: Case) -> Outcome:
         trial = self.trial
-        graded = case.assertions if trial.ending is Ending.FINISHED else ()
+        graded = case.assertions if trial.finished else ()
         return Outcome(trial.ending, tuple(trial.grades[item.id].passed for item in graded), bool(trial.denied))
+
+
+def finished_trials(runs: Iterable[Run]) -> list[Trial]:
+    """Those that have grades."""
+    return [run.trial for run in runs if run.trial.finished]
+
+
+def model_of(runs: Iterable[Run]) -> str | None:
+    return next((run.trial.model for run in runs if run.trial.model), None)
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,7 @@ class RunCounts:
     def of(runs: Iterable[Run]) -> "RunCounts":
         started = [run for run in runs if run.started]
         reused = sum(run.reused for run in started)
-        return RunCounts(len(started) - reused, reused, sum(run.trial.ending is not Ending.FINISHED for run in started))
+        return RunCounts(len(started) - reused, reused, sum(not run.trial.finished for run in started))
 
     def __add__(self, other: "RunCounts") -> "RunCounts":
         return RunCounts(self.executed + other.executed, self.reused + other.reused, self.errored + other.errored)

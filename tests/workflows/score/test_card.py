@@ -2,8 +2,8 @@ import pytest
 
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Trial
-from eval_regression.workflows.score.card import CaseScore, Mark, Repeats, Scorecard, Vote, mark_trial, stars
-from eval_regression.workflows.score.progress import five_point_rule
+from eval_regression.workflows.score.card import CaseScore, Mark, Rates, Repeats, Scorecard, Vote, mark_trial
+from eval_regression.workflows.score.history import five_point_rule
 
 PASS, PARTIAL, FAIL, GAP = Mark.PASS, Mark.PARTIAL, Mark.FAIL, Mark.GAP
 CASE = Case("1", "ships", "Ship.", (Assertion("a", "A"), Assertion("b", "B"), Assertion("c", "C", anti_pattern=True)))
@@ -54,11 +54,11 @@ def test_a_vote_needs_more_than_half_and_a_partial_is_half_a_vote(marks, expecte
 
 
 def test_runs_of_85_87_and_83_are_a_mean_of_85_and_no_change_from_84():
-    card = Scorecard(tuple(scored([n < 85, n < 87, n < 83], runs=3) for n in range(100)))
+    rates = Rates(tuple(scored([n < 85, n < 87, n < 83], runs=3) for n in range(100)))
 
-    assert card.run_rates == [0.85, 0.87, 0.83]
-    assert (round(card.pass_rate, 6), round(card.sigma * 100, 1)) == (0.85, 1.6)
-    assert five_point_rule(card.pass_rate - 0.84).value == "not_significant"
+    assert rates.run_rates == [0.85, 0.87, 0.83]
+    assert (round(rates.pass_rate, 6), round(rates.sigma * 100, 1)) == (0.85, 1.6)
+    assert five_point_rule(rates.pass_rate - 0.84).value == "not_significant"
 
 
 @pytest.mark.parametrize(
@@ -70,25 +70,29 @@ def test_exactly_five_points_is_a_real_change_whatever_floating_point_says(last,
 
 
 def test_pass_at_k_tells_sometimes_from_always():
-    card = Scorecard(tuple(scored(each, tries=3) for each in ([1, 1, 1], [0, 1, 0], [0, 0, 0], [1, 1, 0])))
+    rates = Rates(tuple(scored(each, tries=3) for each in ([1, 1, 1], [0, 1, 0], [0, 0, 0], [1, 1, 0])))
 
-    assert (card.pass_at_k, card.pass_all_k, card.pass_rate) == (0.75, 0.25, 0.5)
+    assert (rates.pass_at_k, rates.pass_all_k, rates.pass_rate) == (0.75, 0.25, 0.5)
 
 
 def test_combined_each_run_has_tries_and_each_try_is_a_vote():
     score = scored([1, 1, 0, 1, 1, 1, 0, 0, 1, 1, 0, 1], runs=2, tries=2, passes=3)
 
     assert score.finals == [PASS, PASS, FAIL, PASS]
-    assert (score.run_rates, score.pass_at_k, score.pass_all_k) == ([1, 0.5], 1, 0.5)
+    assert (score.run_rates, score.rates.pass_at_k, score.rates.pass_all_k) == ([1, 0.5], 1, 0.5)
 
 
 def test_stars():
-    assert [stars(rate) for rate in (1, 0.9, 0.899, 0.8, 0.7, 0.6, 0.59, 0)] == [5, 5, 4, 4, 3, 2, 1, 1]
+    scores = [
+        scored([n < passes for n in range(1000)], tries=1000) for passes in (1000, 900, 899, 800, 700, 600, 590, 0)
+    ]
+
+    assert [score.rates.stars for score in scores] == [5, 5, 4, 4, 3, 2, 1, 1]
 
 
 @pytest.mark.parametrize(("passed", "decided"), [((1, 1, 1), True), ((1, 0, 1), False), ((0, 0, 0), True)])
 def test_a_miss_after_a_denied_tool_is_no_result_unless_the_agent_did_something_forbidden(passed, decided):
     score = CaseScore(CASE, (Trial(Ending.FINISHED, denied=("Bash",), grades=grades(*passed)),), Repeats())
 
-    assert Scorecard((score,)).complete is decided
+    assert bool(Scorecard((score,)).rates) is decided
     assert ("--allow-tools Bash" in score.problem) is not decided

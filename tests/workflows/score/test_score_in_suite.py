@@ -1,7 +1,7 @@
 import pytest
 
 from eval_regression.errors import InputError
-from eval_regression.workflows.score.saving import StoredScore
+from eval_regression.workflows.score.history import StoredScore
 
 SUITE = """\
 # 評估 🔬: pass_rate: 12

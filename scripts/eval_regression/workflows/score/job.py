@@ -1,41 +1,57 @@
-"""The score job: how good is this one version?"""
+"""The score job: how good is this one version? A score of the whole suite is compared with the last one, and kept."""
 
+import posixpath
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
-from eval_regression.edit.freezing import edited_version
+from eval_regression.edit.freezing import committed_version, edited_version, without
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
-from eval_regression.results.record import CaseRecord, Run
+from eval_regression.files import update_file
+from eval_regression.results.record import CaseRecord, Run, finished_trials, model_of
 from eval_regression.selection.choices import Choices, plain_top
-from eval_regression.selection.lookup import NoTarget
+from eval_regression.selection.lookup import NoTarget, repository_path
 from eval_regression.selection.setup import Setup, set_up_one_version
-from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
+from eval_regression.selection.suites import choose_cases, gather_suites
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import timestamp
-from eval_regression.tree import Tree
+from eval_regression.tree import Tree, is_within, tree_path
 from eval_regression.trend.diff import SuiteCase, SuiteCases
-from eval_regression.versions.git import Repository
+from eval_regression.trend.from_results import record_score
+from eval_regression.trial import Transcript
+from eval_regression.versions.git import Repository, find_root
 from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.targets import Target, all_targets
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
+from eval_regression.workflows.comparison.gaming import Outline, outline, skill_lines
 from eval_regression.workflows.ending import JobEnd
 from eval_regression.workflows.job import Session
-from eval_regression.workflows.score.card import CaseScore, Repeats, Scorecard, find_gaps
-from eval_regression.workflows.score.progress import ScoreResult
-from eval_regression.workflows.score.report import score_answer
-from eval_regression.workflows.score.saving import Keeping, ScoreKeeper, stated_version
+from eval_regression.workflows.score.card import CaseScore, Mark, Rates, Repeats, Scorecard, mark_trial
+from eval_regression.workflows.score.history import PastScore, Progress, StoredScore, append_history, read_history
+from eval_regression.workflows.score.report import ScoreResult, trend_json
 from eval_regression.workspace.cache import NEW, OLD, Purpose
 from eval_regression.workspace.layout import case_folder, write_runs
+
+_SKILL_ALONE = "Answer from the skill alone. Use no other knowledge, and say so if the skill does not cover this."
+_GAP_CRITERIA = (
+    "The transcript is the text of the agent's instructions, not its answer. "
+    "Pass if they hold any guidance on this, however weak or even wrong. Fail only if they are silent on it."
+)
+_MOST_CHARACTERS = 400_000
+_YAML = (".yaml", ".yml")
+_LAST_SCORING_COMMIT = ("log", "-1", "--no-patch", "--no-show-signature", "--format=%H", "-G(pass_rate|last_eval):")
 
 
 class SeveralTargets(InputError):
@@ -72,7 +88,22 @@ def suite_cases(top: Path, now: Tree, target: Target) -> SuiteCases:
     }
 
 
-_SKILL_ALONE = "Answer from the skill alone. Use no other knowledge, and say so if the skill does not cover this."
+@dataclass(frozen=True)
+class Keeping:
+    suites: tuple[str, ...]
+    """On disk."""
+    write: bool = True
+    record_trend: bool = True
+    accept: bool = False
+    """The person vouches for a jump that the gaming gate would suspect."""
+
+
+def suites_on_disk(setup: Setup) -> tuple[str, ...]:
+    """Call this at the start, because --evals counts from the working directory."""
+    if not setup.choices.evals:
+        return tuple(str(Path(setup.top, suite)) for suite in setup.suites)
+    given = Path(setup.choices.evals).resolve()
+    return (str(given / "evals.json" if (given / "evals.json").is_file() else given),)
 
 
 @dataclass(frozen=True)
@@ -109,19 +140,30 @@ class Score:
             return tuple(filter(None, (runs.get((case.id, side, number)) for number in range(self.repeats.trials))))
 
         records = [CaseRecord(case, trials(case, OLD), trials(case, NEW)) for case in cases]
-        return Scored(
-            records,
-            digest([str(request.slot) for request in wanted.values()]),
-            find_gaps(engine, self.setup.new, records),
-        )
+        names = [str(request.slot) for request in wanted.values()]
+        return Scored(records, digest(names), _find_gaps(engine, self.setup.new, records))
 
     def conclude(self, measured: Scored, session: Session) -> Answer:
-        records = Mask()(measured.cases)
-        result = self._result(records, measured.gaps, session)
-        if result.card.complete and not (result.partial or result.lacks_fixture):
-            result = ScoreKeeper(self.setup, self.keeping).keep(result, records, measured.trials)
+        setup, records = self.setup, Mask()(measured.cases)
+
+        def score(case: Case, runs: Sequence[Run]) -> CaseScore:
+            return CaseScore(case, tuple(run.trial for run in runs), self.repeats, case.id in measured.gaps)
+
+        card = Scorecard(
+            tuple(score(each.case, each.new) for each in records),
+            tuple(score(each.case, each.old) for each in records if self._runs_without_skill(each.case)),
+        )
+        runs, notes = [run for record in records for run in (*record.new, *record.old)], []
+        if self.discrimination and not card.without_skill:
+            notes.append("Discrimination was not measured: every case tests triggering or starts with a slash command.")
+        end, keeper = JobEnd.of(setup, session, runs, notes), _Keeper(setup, self.keeping)
+        result = ScoreResult(setup, card, self.repeats, self.threshold, keeper.version, model_of(runs), timestamp())
+        if card.rates and not (setup.partial or result.lacks_fixture):
+            result = keeper.keep(result, card.rates, measured.trials)
+            if not result.gaming_suspected:
+                keeper.record_trend(result, records, session.judge)
         _write_trials(session.iteration.folder, records)
-        return score_answer(result)
+        return result.answer(replace(end, notes=(*end.notes, *keeper.notes), written=tuple(keeper.written)))
 
     def _runs_without_skill(self, case: Case) -> bool:
         """A skill that is not there can neither trigger nor be called by its command, which would prove nothing."""
@@ -133,7 +175,7 @@ class Score:
 
         Its later trials exist because an earlier one failed, so taking the newest would give failures a second chance.
         """
-        if version.files and case.depth is Depth.DECIDE and case.file.endswith((".yaml", ".yml")):  # a scenario
+        if version.files and case.depth is Depth.DECIDE and case.file.endswith(_YAML):  # a scenario
             case = replace(case, prompt=f"{case.prompt}\n\n{_SKILL_ALONE}")
         series = engine.series("score", case, (version,), borrow=[Purpose.SCREEN])
         screening = sorted(series.borrowed_slots(), key=lambda slot: (slot.number, str(slot)))
@@ -141,34 +183,31 @@ class Score:
         slots = [*screening, *own]
         return [Request(version, case, slot) for slot in slots[: self.repeats.trials]]
 
-    def _result(self, records: Sequence[CaseRecord], gaps: frozenset[str], session: Session) -> ScoreResult:
-        setup = self.setup
-        runs = [run for record in records for run in (*record.new, *record.old)]
-        return ScoreResult(
-            JobEnd.of(setup, session, runs, self._notes()),
-            version=declared_version(setup.new) or stated_version(self.keeping.suites),
-            model=next((run.trial.model for run in runs if run.trial.model), None),
-            judge=session.judge,
-            date=timestamp(),
-            card=self._card(records, gaps),
-            repeats=self.repeats,
-            skipped=tuple((case, reason) for case in setup.cases if (reason := skip_reason(case))),
-            partial=setup.partial,
-            threshold=self.threshold,
-        )
 
-    def _card(self, records: Sequence[CaseRecord], gaps: frozenset[str]) -> Scorecard:
-        def score(case: Case, runs: Sequence[Run]) -> CaseScore:
-            return CaseScore(case, tuple(run.trial for run in runs), self.repeats, case.id in gaps)
+def _find_gaps(engine: Engine, version: Version, records: Sequence[CaseRecord]) -> frozenset[str]:
+    """The ids of the cases whose subject the skill is silent on. Only those that met nothing are asked about."""
+    questions = [case for each in records if _met_nothing(each) and (case := _gap_question(each.case)).assertions]
+    if not questions:
+        return frozenset()
+    text = Transcript("\n".join(skill_lines(version))[:_MOST_CHARACTERS])
+    wanted = {
+        case.id: Request(version, case, engine.series("gap", case, [version]).slot(1), "the skill's text", given=text)
+        for case in questions
+    }
+    runs = engine.gather(wanted, "Looking for gaps in the skill")
+    judged = {name: run.trial.grades.values() for name, run in runs.items() if run.trial.finished}
+    return frozenset(name for name, grades in judged.items() if not any(grade.passed for grade in grades))
 
-        return Scorecard(
-            tuple(score(each.case, each.new) for each in records),
-            tuple(score(each.case, each.old) for each in records if self._runs_without_skill(each.case)),
-        )
 
-    def _notes(self) -> Iterator[str]:
-        if self.discrimination and not any(map(self._runs_without_skill, self.setup.runnable)):
-            yield "Discrimination was not measured: every case tests triggering or starts with a slash command."
+def _met_nothing(record: CaseRecord) -> bool:
+    return any(mark_trial(record.case, each.grades, silent=True) is Mark.GAP for each in finished_trials(record.new))
+
+
+def _gap_question(case: Case) -> Case:
+    expected = (each for each in case.assertions if each.kind == "judge" and not each.anti_pattern)
+    assertions = tuple(replace(each, criteria=_GAP_CRITERIA, turn=None) for each in expected)
+    prompt = f"Do these instructions cover the following request?\n\n{case.prompt}"
+    return Case(case.id, case.name, prompt, assertions, depth=Depth.DECIDE, file=case.file, skill=case.skill)
 
 
 def _write_trials(folder: Path, records: Sequence[CaseRecord]) -> None:
@@ -179,3 +218,128 @@ def _write_trials(folder: Path, records: Sequence[CaseRecord]) -> None:
                 shutil.rmtree(place)
             if runs:
                 write_runs(place, record.case, runs)
+
+
+class _Keeper:
+    """A score that was paid for is never withheld: whatever cannot be read or written becomes a note."""
+
+    def __init__(self, setup: Setup, keeping: Keeping) -> None:
+        self._setup, self._keeping, self._top = setup, keeping, Path(setup.top)
+        self._suites = [Path(suite) for suite in keeping.suites]
+        self.notes: list[str] = []
+        self.written: list[Path] = []
+
+    @property
+    def version(self) -> str | None:
+        """A scenario file gives the version of a skill that has none of its own."""
+        declared, suite = declared_version(self._setup.new), self._suites[0]
+        with suppress(InputError, OSError):
+            if not declared and suite.suffix in _YAML:
+                return StoredScore(suite.read_bytes(), suite.name).value("version")
+        return declared or None
+
+    def keep(self, result: ScoreResult, rates: Rates, trials: str) -> ScoreResult:
+        """Compare a score of the whole suite with the last one, and save it."""
+        entry, history, past = self._entry(result, rates, trials), self._history_folder() / "history.jsonl", []
+        with self._noting("The history was not read"):
+            past = list(filter(entry.continues, read_history(history)))
+        earlier = [each for each in past if not each.gaming_suspected]
+        with self._noting("The suite's own pass_rate was not read"):
+            earlier = earlier or self._stored_entry()
+        if earlier:
+            result = replace(result, progress=Progress(earlier, entry, self._setup.runnable, self._keeping.accept))
+        entry = replace(entry, gaming_suspected=result.gaming_suspected)
+        if past and replace(past[-1], date=entry.date) == entry:
+            entry = past[-1]
+        elif self._keeping.write:
+            with self._noting("The history was not written"):
+                append_history(history, entry)
+                self.written.append(history)
+        if self._keeping.write and not entry.gaming_suspected:
+            self._write_back(result.card, entry.date.partition("T")[0])
+        return result
+
+    def record_trend(self, result: ScoreResult, records: Sequence[CaseRecord], judge: str | None) -> None:
+        if self._keeping.record_trend and find_root(self._top):
+            with self._noting("The trend was not recorded"):
+                record_score(self._top, trend_json(result, records, judge))
+
+    def _history_folder(self) -> Path:
+        """Beside the suite, unless it would be staged with the skill there, and so count as an edit."""
+        suite, target = self._suites[0], self._setup.target
+        folder = suite if suite.is_dir() else suite.parent
+        own = posixpath.join(target.path, "evals")
+        if not folder.is_relative_to(self._top):
+            return folder
+        path = tree_path(folder, self._top)
+        hidden = is_within(path, own) or is_within(path, posixpath.join(target.root, "evals"))
+        return folder if hidden or not is_within(path, target.root) else self._top / own
+
+    def _entry(self, result: ScoreResult, rates: Rates, trials: str) -> PastScore:
+        def shares(score: CaseScore) -> dict[str, float]:
+            return {each.id: round(score.tally(each).passed / len(score.trials), 4) for each in score.case.assertions}
+
+        setup = self._setup
+        return PastScore(
+            skill=setup.target.name,
+            date=result.date,
+            pass_rate=rates.pass_rate,
+            suites=tuple(suite.name for suite in self._suites),
+            id=trials,
+            version=result.version,
+            model=result.model,
+            repeats=result.repeats,
+            discrimination=result.card.discrimination,
+            suite_hash=digest(sorted(map(case_hash, setup.runnable))),
+            outline=outline(setup.new, setup.runnable),
+            assertions={score.case.id: shares(score) for score in result.card.cases},
+        )
+
+    def _stored_entry(self) -> list[PastScore]:
+        """The score that the suites state. Where several do, each weighs as much as it has cases."""
+        stated, rates = [], []
+        for suite, path in zip(self._suites, self._setup.suites, strict=True):
+            stored = StoredScore(suite.read_bytes(), suite.name) if suite.suffix in _YAML else None
+            if stored and stored.pass_rate is not None:
+                stated.append((suite, stored))
+                rates += [stored.pass_rate for case in self._setup.runnable if case.file == path]
+        if not rates:
+            return []
+        suite, stored = stated[0]
+        date, names = stored.value("last_eval") or "", tuple(each.name for each, _ in stated)
+        rate = round(fmean(rates), 12)
+        return [PastScore(self._setup.target.name, date, rate, names, outline=self._outline_behind(suite, stored))]
+
+    def _outline_behind(self, suite: Path, stored: StoredScore) -> Outline | None:
+        """The skill as it was in the commit that brought the stored score; None if no commit did."""
+        with Repository(self._top, plain=self._top) as repository:
+            if not suite.resolve().is_relative_to(self._top) or not repository.find_commit("HEAD"):
+                return None
+            path = repository_path(self._top, suite)
+            commit = repository.git(*_LAST_SCORING_COMMIT, "--", f":(literal){path}").strip()
+            if not commit or not (then := repository.tree(commit)).is_file(path):
+                return None
+            if StoredScore(then.read(path), path).value("pass_rate") != stored.value("pass_rate"):
+                return None
+            version = committed_version(then, repository.working_tree(), self._setup.target)
+        return outline(without(version, self._setup.suites), self._setup.runnable) if version.files else None
+
+    def _write_back(self, card: Scorecard, date: str) -> None:
+        """Each suite gets the rate of its own cases."""
+        for suite, path in zip(self._suites, self._setup.suites, strict=True):
+            rates = [score.rates.pass_rate for score in card.cases if score.case.file == path]
+            if rates and suite.suffix in _YAML:
+                with self._noting("The score was not written back"):
+                    if update_file(suite.resolve(), partial(_with_score, path, date, fmean(rates))):
+                        self.written.append(suite)
+
+    @contextmanager
+    def _noting(self, failure: str) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.notes.append(f"{failure}: {error}")
+
+
+def _with_score(path: str, date: str, rate: float, content: bytes) -> bytes:
+    return StoredScore(content, path).updated(date, rate)

@@ -1,103 +1,155 @@
-"""A score as JSON: for --json and score.json, and for the trend. Rates run from 0 to 1."""
+"""A score as people read it, and as JSON: for --json and score.json, and for the trend. Rates run from 0 to 1."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
 from eval_regression.codec import encode
+from eval_regression.engine.identity import case_hash, full_case_hash
+from eval_regression.errors import Exit
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
 from eval_regression.reports.wording import percent
 from eval_regression.results.record import CaseRecord
+from eval_regression.selection.setup import Setup
+from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.checks import Triggered
-from eval_regression.suite.model import Case
+from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
+from eval_regression.trend.from_results import Document, with_full_hashes
 from eval_regression.verdict.counts import mean_score
-from eval_regression.verdict.findings import Status
-from eval_regression.versions.targets import Target
+from eval_regression.verdict.findings import Status, Tally, points
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.gaming import NOISE_POINTS
-from eval_regression.workflows.score.card import (
-    HEALTHY_DISCRIMINATION,
-    STAR_FLOORS,
-    CaseScore,
-    Mark,
-    Miss,
-    Scorecard,
-    stars,
-)
-from eval_regression.workflows.score.progress import Label, Progress, ScoreResult
+from eval_regression.workflows.ending import JobEnd
+from eval_regression.workflows.score.card import STAR_FLOORS, CaseScore, Mark, Rates, Repeats, Scorecard
+from eval_regression.workflows.score.history import Label, Progress
+
+_HEALTHY_DISCRIMINATION = 0.3
+_FIGURES = ("pass_rate", "passed", "stars", "run_rates", "sigma", "pass_at_k", "pass_all_k")
+_CASE_FIGURES = ("pass_rate", "pass_at_k", "pass_all_k")
 
 
-def score_answer(result: ScoreResult) -> Answer:
-    version = f" v{result.version.removeprefix('v')}" if result.version else ""
-    title = f"🔬 Skill Eval: {result.end.target}{version}"
-    return result.end.answer("score", title, _sections(result), _fields(result), result.exit)
+@dataclass(frozen=True)
+class ScoreResult:
+    setup: Setup
+    card: Scorecard
+    repeats: Repeats
+    threshold: float | None
+    version: str | None
+    model: str | None
+    date: str
+    progress: Progress | None = None
+
+    @cached_property
+    def cases(self) -> list[dict[str, Any]]:
+        """As the JSON has them, with the skipped ones last."""
+        skipped = [_unscored(case, Status.SKIPPED, why) for case in self.setup.cases if (why := skip_reason(case))]
+        return [*map(_case, self.card.cases), *skipped]
+
+    @property
+    def lacks_fixture(self) -> bool:
+        """Then the pass rate leaves out a case that might fail."""
+        return any(case.missing_fixtures for case in self.setup.cases)
+
+    @property
+    def gaming_suspected(self) -> bool:
+        return self.progress is not None and self.progress.label is Label.GAMING_SUSPECTED
+
+    def answer(self, end: JobEnd) -> Answer:
+        card, rates, repeats, progress = self.card, self.card.rates, self.repeats, self.progress
+        code, gate = self._gate(rates) if rates else (Exit.INCONCLUSIVE, [])
+        advice = [Item(f"{case['name']}: {each}") for case in self.cases for each in case["suggestions"]]
+        sections = [
+            self._table(),
+            Section(lines=[*(self._totals(rates) if rates else _no_score(card)), *gate, *end.lines]),
+            *(_progress(progress) if progress else ()),
+            _runs(rates) if rates and repeats.runs > 1 else Section(),
+            _votes(card, repeats) if card.decided and repeats.passes > 1 else Section(),
+            _reliability(card, rates, repeats.tries) if rates and repeats.tries > 1 else Section(),
+            _discrimination(card),
+            Section("Suggestions:", items=advice),
+        ]
+        version = f" v{self.version.removeprefix('v')}" if self.version else ""
+        return end.answer("score", f"🔬 Skill Eval: {end.target}{version}", sections, self._fields(end), code)
+
+    def _gate(self, rates: Rates) -> tuple[Exit, list[str]]:
+        """The exit code, and the line on --threshold. An improvement that the gaming gate discarded does not count."""
+        if self.threshold is None:
+            return Exit.OK, []
+        rate = self.progress.last.pass_rate if self.progress and self.gaming_suspected else rates.pass_rate
+        code = Exit.FAILED if points(rate) < points(self.threshold) else Exit.OK
+        outcome = f"{'MISSED' if code else 'met'}, at {percent(rate)}"
+        if self.lacks_fixture:
+            code, outcome = Exit.INCONCLUSIVE, "INCONCLUSIVE, as not every case ran"
+        elif self.gaming_suspected:
+            outcome = "MISSED while the improvement is discarded" if code else "met, even without the improvement"
+        return code, [f"Threshold: {percent(self.threshold)} {outcome}"]
+
+    def _table(self) -> Section:
+        rows = []
+        for case in self.cases:
+            note = "" if case["status"] == Status.INCONCLUSIVE.value else case["note"]  # the reasons follow the table
+            rows.append((case["name"], case["status"], note or "-"))
+        if len(rows) > ROWS_SHOWN:
+            rows.sort(key=lambda cells: cells[1] == "PASS")
+        return Section(table=[("Scenario", "Result", "Notes"), *rows])
+
+    def _totals(self, rates: Rates) -> Iterator[str]:
+        band = f">= {STAR_FLOORS[rates.stars - 1]}" if rates.stars > 1 else f"< {STAR_FLOORS[1]}"
+        yield f"Pass rate: {round(rates.passed, 1):g}/{len(self.card.cases)} ({percent(rates.pass_rate)})"
+        yield f"Grade: {'⭐' * rates.stars} ({band})"
+        if self.lacks_fixture:
+            yield "A fixture is missing, so this is neither compared with the last score nor kept. Restore it."
+        elif self.setup.partial:
+            yield "This is part of the suite, so it is neither compared with the last score nor kept."
+        elif progress := self.progress:
+            flat = f" < {NOISE_POINTS}pp threshold" if progress.label is Label.NOT_SIGNIFICANT else ""
+            size = f"delta={round(points(progress.gain), 1) or 0:g}pp{flat}"
+            yield f"Verdict: {progress.label.value} vs baseline {percent(progress.last.pass_rate)} ({size})"
+        else:
+            yield "There is no earlier score to compare with."
+        if self.gaming_suspected:
+            yield "The improvement is discarded. If it is real, run again with --accept, which costs no trial."
+
+    def _fields(self, end: JobEnd) -> dict[str, Any]:
+        card, repeats = self.card, self.repeats
+        without = {score.case.id: score.rates.pass_rate for score in card.without_skill if not score.problem}
+        return {
+            "version": self.version,
+            "model": self.model,
+            "timestamp": self.date,
+            "complete": card.rates is not None,
+            "partial": self.setup.partial,
+            "total": len(card.cases),
+            **{name: card.rates and getattr(card.rates, name) for name in _FIGURES},
+            "discrimination": card.discrimination,
+            "repeats": {"runs": repeats.runs, "passes": repeats.passes, "pass_k": repeats.tries},
+            "threshold": self.threshold,
+            "change": self.progress and _change(self.progress),
+            "gaming_suspected": self.gaming_suspected,
+            "cases": [{**case, "without_skill": without.get(case["id"])} for case in self.cases],
+            "written": [str(path) for path in end.written],
+        }
 
 
-def _sections(result: ScoreResult) -> list[Section]:
-    card, repeats, progress = result.card, result.repeats, result.progress
-    advice = [Item(f"{score.case.name}: {each}") for score in card.decided for each in suggestions(score)]
-    return [
-        _cases(result),
-        Section(lines=[*(_totals(result) if card.complete else _no_score(result)), *result.end.lines]),
-        _fallen(progress) if progress else Section(),
-        Section("Warnings:", items=list(map(Item, progress.warnings if progress else ()))),
-        _runs(result) if card.complete and repeats.runs > 1 else Section(),
-        _votes(result) if card.decided and repeats.passes > 1 else Section(),
-        _reliability(result) if card.complete and repeats.tries > 1 else Section(),
-        _discrimination(result) if card.complete else Section(),
-        Section("Suggestions:", items=advice),
-    ]
+def trend_json(result: ScoreResult, records: Sequence[CaseRecord], judge: str | None) -> Document:
+    """A case's rate here is its share of assertions passed, as in a comparison, so that the two can be compared."""
+    setup, cases = result.setup, list(result.cases)
+    for at, record in enumerate(records):
+        evidence = record.evidence()
+        details = {"content_hash": case_hash(record.case), "security": record.security}
+        cases[at] = {**cases[at], **details, "pass_rate": mean_score(evidence.new, evidence.weights)}
+    place = {"target": setup.target.name, "path": setup.target.path, "root": setup.target.root}
+    document = {**place, "model": result.model, "judge": judge, "content": setup.sides[1].content_hash, "cases": cases}
+    return with_full_hashes(document, {case.id: full_case_hash(case) for case in setup.cases})
 
 
-def _cases(result: ScoreResult) -> Section:
-    def row(score: CaseScore) -> tuple[str, str, str]:
-        if score.problem:
-            return score.case.name, Status.INCONCLUSIVE.value, "-"
-        return score.case.name, score.mark.value, case_note(score) or "-"
-
-    rows = [*map(row, result.card.cases), *((case.name, Status.SKIPPED.value, why) for case, why in result.skipped)]
-    if len(rows) > ROWS_SHOWN:
-        rows.sort(key=lambda cells: cells[1] == "PASS")
-    return Section(table=[("Scenario", "Result", "Notes"), *rows])
-
-
-def _totals(result: ScoreResult) -> list[str]:
-    card, earned = result.card, stars(result.card.pass_rate)
-    band = f">= {STAR_FLOORS[earned - 1]}" if earned > 1 else f"< {STAR_FLOORS[1]}"
-    lines = [
-        f"Pass rate: {round(card.passed, 1):g}/{len(card.cases)} ({percent(card.pass_rate)})",
-        f"Grade: {'⭐' * earned} ({band})",
-    ]
-    if result.lacks_fixture:
-        lines.append("A fixture is missing, so this is neither compared with the last score nor kept. Restore it.")
-    elif result.partial:
-        lines.append("This is part of the suite, so it is neither compared with the last score nor kept.")
-    else:
-        lines.append(_verdict(result.progress) if result.progress else "There is no earlier score to compare with.")
-    if result.gaming_suspected:
-        lines.append("The improvement is discarded. If it is real, run again with --accept, which costs no trial.")
-    if result.threshold is not None and result.lacks_fixture:
-        lines.append(f"Threshold: {percent(result.threshold)} INCONCLUSIVE, as not every case ran")
-    elif result.threshold is not None and result.gaming_suspected:
-        outcome = "MISSED while the improvement is discarded" if result.exit else "met, even without the improvement"
-        lines.append(f"Threshold: {percent(result.threshold)} {outcome}")
-    elif result.threshold is not None:
-        outcome = "MISSED" if result.exit else "met"
-        lines.append(f"Threshold: {percent(result.threshold)} {outcome}, at {percent(result.counted_rate)}")
-    return lines
-
-
-def _verdict(progress: Progress) -> str:
-    flat = progress.label is Label.NOT_SIGNIFICANT
-    size = f"delta={round(progress.delta, 1) or 0:g}pp" + (f" < {NOISE_POINTS}pp threshold" if flat else "")
-    return f"Verdict: {progress.label.value} vs baseline {percent(progress.last.pass_rate)} ({size})"
-
-
-def _no_score(result: ScoreResult) -> list[str]:
+def _no_score(card: Scorecard) -> list[str]:
     """One line for each reason, however many cases share it."""
     names: dict[str, list[str]] = {}
-    for scores, suffix in ((result.card.cases, ""), (result.card.without_skill, " (no skill)")):
+    for scores, suffix in ((card.cases, ""), (card.without_skill, " (no skill)")):
         for score in scores:
             if score.problem:
                 names.setdefault(score.problem, []).append(score.case.name + suffix)
@@ -109,160 +161,49 @@ def _no_score(result: ScoreResult) -> list[str]:
     ]
 
 
-def _fallen(progress: Progress) -> Section:
-    items = [
-        Item(
-            f"{each.case.name} / {one_line(each.assertion.label, 90)}: was {percent(each.was)}, now {percent(each.now)}"
-        )
-        for each in progress.fallen
+def _progress(progress: Progress) -> Iterator[Section]:
+    fallen = [
+        Item(f"{case.name} / {one_line(assertion.label, 90)}: was {percent(was)}, now {percent(now)}")
+        for case, assertion, was, now in progress.fallen()
     ]
-    return Section("Fell since the last score (unconfirmed; `eval-regression run` confirms a drop):", items=items)
+    yield Section("Fell since the last score (unconfirmed; `eval-regression run` confirms a drop):", items=fallen)
+    yield Section("Warnings:", items=list(map(Item, progress.warnings)))
 
 
-def _runs(result: ScoreResult) -> Section:
-    card = result.card
-    return Section(
-        f"📊 Multi-Run Summary (runs={result.repeats.runs}):",
-        lines=[
-            "  ".join(f"Run {number}: {percent(rate)}" for number, rate in enumerate(card.run_rates, 1)),
-            f"Mean: {card.pass_rate:.1%} | \N{GREEK SMALL LETTER SIGMA}: {card.sigma * 100:.1f}pp",
-        ],
-    )
+def _runs(rates: Rates) -> Section:
+    each = "  ".join(f"Run {number}: {percent(rate)}" for number, rate in enumerate(rates.run_rates, 1))
+    mean = f"Mean: {rates.pass_rate:.1%} | \N{GREEK SMALL LETTER SIGMA}: {rates.sigma * 100:.1f}pp"
+    return Section(f"📊 Multi-Run Summary (runs={len(rates.run_rates)}):", lines=[each, mean])
 
 
-def _votes(result: ScoreResult) -> Section:
-    repeats = result.repeats
-    rows = [("Scenario", "Run", "Try", "Votes", "Final", "Confidence")] + [
-        (
-            score.case.name,
-            str(run),
-            str(attempt),
-            f"{vote.for_pass:g}/{repeats.passes} PASS",
-            vote.final.value,
-            vote.confidence,
-        )
-        for score in result.card.decided
-        for run, votes in enumerate(score.votes, 1)
-        for attempt, vote in enumerate(votes, 1)
-    ]
+def _votes(card: Scorecard, repeats: Repeats) -> Section:
+    rows = [("Scenario", "Run", "Try", "Votes", "Final", "Confidence")]
+    for score in card.decided:
+        for vote in score.votes:
+            count = f"{vote.for_pass:g}/{repeats.passes} PASS"
+            rows.append((score.case.name, str(vote.run), str(vote.attempt), count, vote.final.value, vote.confidence))
     wanted = (True, repeats.runs > 1, repeats.tries > 1, True, True, True)
     return Section(f"📊 Majority Vote (passes={repeats.passes}):", [list(compress(row, wanted)) for row in rows])
 
 
-def _reliability(result: ScoreResult) -> Section:
-    card, k = result.card, result.repeats.tries
-    rows = [
-        (
-            score.case.name,
-            f"{sum(vote.passed for run in score.votes for vote in run)}/{len(score.finals)}",
-            percent(score.pass_at_k),
-            percent(score.pass_all_k),
-        )
-        for score in card.cases
-    ]
-    return Section(
-        f"📊 Reliability (k={k}):",
-        [("Scenario", "Passed", f"pass@{k}", f"pass^{k}"), *rows],
-        [f"pass@{k}: {percent(card.pass_at_k)} | pass^{k}: {percent(card.pass_all_k)}"],
-    )
+def _reliability(card: Scorecard, rates: Rates, k: int) -> Section:
+    rows = [("Scenario", "Passed", f"pass@{k}", f"pass^{k}")]
+    for score in card.cases:
+        rows.append((score.case.name, _passed(score), percent(score.rates.pass_at_k), percent(score.rates.pass_all_k)))
+    means = f"pass@{k}: {percent(rates.pass_at_k)} | pass^{k}: {percent(rates.pass_all_k)}"
+    return Section(f"📊 Reliability (k={k}):", rows, [means])
 
 
-def _discrimination(result: ScoreResult) -> Section:
-    card = result.card
-    if card.discrimination is None:
+def _discrimination(card: Scorecard) -> Section:
+    if (share := card.discrimination) is None:
         return Section()
-    health = (
-        "healthy" if card.discrimination > HEALTHY_DISCRIMINATION else "low: add cases that only the skill can pass"
+    health = "healthy" if share > _HEALTHY_DISCRIMINATION else "low: add cases that only the skill can pass"
+    line = (
+        f"Discrimination: {percent(share)} of {counted(len(card.without_skill), 'case')} pass "
+        f"only with the skill ({health}; aim above {percent(_HEALTHY_DISCRIMINATION)})"
     )
-    return Section(
-        lines=[
-            f"Discrimination: {percent(card.discrimination)} of {counted(len(card.without_skill), 'case')} pass "
-            f"only with the skill ({health}; aim above {percent(HEALTHY_DISCRIMINATION)})"
-        ],
-        items=[Item(f"{case.name} passes without the skill") for case in card.passing_without_skill],
-    )
-
-
-def case_note(score: CaseScore) -> str:
-    """The gravest thing that went wrong; empty if nothing did."""
-    if not score.misses:
-        return ""
-    [first, *others] = sorted(score.misses, key=lambda miss: not miss.assertion.anti_pattern)
-    finals = score.finals
-    often = f"Passed {finals.count(Mark.PASS)}/{len(finals)}. " if len(set(finals)) > 1 else ""
-    kind = "Would cause" if first.assertion.anti_pattern else "Not in the skill" if _is_gap(score) else "Missing"
-    return f"{often}{kind}: {_subject(first)}" + (f" (and {len(others)} more)" if others else "")
-
-
-def suggestions(score: CaseScore) -> list[str]:
-    """What to change for each assertion that failed."""
-    if _is_gap(score):
-        return [f"Add a section for this situation. It should lead to: {'; '.join(map(_subject, score.misses))}"]
-    return [f"{_remedy(miss)} ({one_line(miss.evidence, 200) or 'no evidence given'})" for miss in score.misses]
-
-
-def _is_gap(score: CaseScore) -> bool:
-    return all(mark is Mark.GAP for run in score.votes for vote in run for mark in vote.marks)
-
-
-def _remedy(miss: Miss) -> str:
-    check, tally = miss.assertion.check, miss.tally
-    if isinstance(check, Triggered):
-        return f"{'Widen' if check.expected else 'Narrow'} the skill's description for this prompt"
-    if miss.assertion.anti_pattern:
-        return f"Warn against this, and say what to do instead: {_subject(miss)}"
-    if tally.passed:
-        return f"Make this harder to overlook, as it held in {tally.passed} of {tally.total} trials: {_subject(miss)}"
-    return f"Add or sharpen the guidance behind: {_subject(miss)}"
-
-
-def _subject(miss: Miss) -> str:
-    return one_line(miss.assertion.label.removeprefix("Avoids: "))
-
-
-_FIGURES = ("pass_rate", "passed", "stars", "run_rates", "sigma", "pass_at_k", "pass_all_k", "discrimination")
-_CASE_FIGURES = ("pass_rate", "pass_at_k", "pass_all_k")
-
-
-def _fields(result: ScoreResult) -> dict[str, Any]:
-    card, repeats = result.card, result.repeats
-    without = {score.case.id: score.rate for score in card.without_skill if not score.problem}
-    return {
-        "version": result.version,
-        "model": result.model,
-        "timestamp": result.date,
-        "complete": card.complete,
-        "partial": result.partial,
-        "total": len(card.cases),
-        **_figures(card),
-        "repeats": {"runs": repeats.runs, "passes": repeats.passes, "pass_k": repeats.tries},
-        "threshold": result.threshold,
-        "change": _change(result.progress) if result.progress else None,
-        "gaming_suspected": result.gaming_suspected,
-        "cases": [
-            *({**_case(score), "without_skill": without.get(score.case.id)} for score in card.cases),
-            *({**_unscored(case, Status.SKIPPED, why), "without_skill": None} for case, why in result.skipped),
-        ],
-        "written": [str(path) for path in result.end.written],
-    }
-
-
-def trend_json(result: ScoreResult, records: Sequence[CaseRecord], target: Target, content: str) -> dict[str, Any]:
-    """A case's rate here is its share of assertions passed, as in a comparison, so that the two can be compared."""
-    cases = []
-    for score, record in zip(result.card.cases, records, strict=True):
-        evidence = record.evidence()
-        details = {"content_hash": record.content_hash, "security": record.security}
-        cases.append({**_case(score), **details, "pass_rate": mean_score(evidence.new, evidence.weights)})
-    cases += [_unscored(case, Status.SKIPPED, why) for case, why in result.skipped]
-    place = {"target": target.name, "path": target.path, "root": target.root}
-    return {**place, "model": result.model, "judge": result.judge, "content": content, "cases": cases}
-
-
-def _figures(card: Scorecard) -> dict[str, Any]:
-    if not card.complete:
-        return dict.fromkeys(_FIGURES)
-    return {name: stars(card.pass_rate) if name == "stars" else getattr(card, name) for name in _FIGURES}
+    easy = [Item(f"{each.case.name} passes without the skill") for each in card.without_skill if each.mostly_passes]
+    return Section(lines=[line], items=easy)
 
 
 def _change(progress: Progress) -> dict[str, Any]:
@@ -270,16 +211,10 @@ def _change(progress: Progress) -> dict[str, Any]:
         "label": progress.label.value,
         "last_pass_rate": progress.last.pass_rate,
         "last_date": progress.last.date or None,
-        "delta_points": progress.delta,
+        "delta_points": points(progress.gain),
         "fallen": [
-            {
-                "case": each.case.id,
-                "id": each.assertion.id,
-                "text": each.assertion.text,
-                "was": each.was,
-                "now": each.now,
-            }
-            for each in progress.fallen
+            {"case": case.id, "id": assertion.id, "text": assertion.text, "was": was, "now": now}
+            for case, assertion, was, now in progress.fallen()
         ],
         "warnings": progress.warnings,
     }
@@ -289,33 +224,67 @@ def _case(score: CaseScore) -> dict[str, Any]:
     case = score.case
     if score.problem:
         return _unscored(case, Status.INCONCLUSIVE, score.problem)
-    evidence = {miss.assertion.id: miss.evidence for miss in score.misses}
+    is_gap = all(mark is Mark.GAP for vote in score.votes for mark in vote.marks)
     return {
         "id": case.id,
         "name": case.name,
         "status": score.mark.value,
-        "note": case_note(score),
-        **dict(zip(_CASE_FIGURES, (score.rate, score.pass_at_k, score.pass_all_k), strict=True)),
+        "note": _note(score, is_gap) if score.misses else "",
+        **{name: getattr(score.rates, name) for name in _CASE_FIGURES},
         "votes": [
             {
-                "run": run,
-                "try": attempt,
+                "run": vote.run,
+                "try": vote.attempt,
                 "marks": encode(vote.marks),
                 "for_pass": vote.for_pass,
                 "final": vote.final.value,
                 "confidence": vote.confidence,
             }
-            for run, votes in enumerate(score.votes, 1)
-            for attempt, vote in enumerate(votes, 1)
+            for vote in score.votes
         ],
         "assertions": [
-            {"id": each.id, "text": each.text, **encode(score.tally(each)), "evidence": evidence.get(each.id)}
+            {"id": each.id, "text": each.text, **encode(score.tally(each)), "evidence": score.misses.get(each)}
             for each in case.assertions
         ],
-        "suggestions": suggestions(score),
+        "suggestions": _suggestions(score, is_gap),
     }
 
 
 def _unscored(case: Case, status: Status, reason: str) -> dict[str, Any]:
     nothing: dict[str, Any] = {**dict.fromkeys(_CASE_FIGURES), "votes": [], "assertions": [], "suggestions": []}
     return {"id": case.id, "name": case.name, "status": status.value, "note": reason, **nothing}
+
+
+def _note(score: CaseScore, is_gap: bool) -> str:
+    """The gravest thing that went wrong."""
+    [first, *others] = sorted(score.misses, key=lambda each: not each.anti_pattern)
+    often = f"Passed {_passed(score)}. " if len(set(score.finals)) > 1 else ""
+    kind = "Would cause" if first.anti_pattern else "Not in the skill" if is_gap else "Missing"
+    return f"{often}{kind}: {_subject(first)}" + (f" (and {len(others)} more)" if others else "")
+
+
+def _passed(score: CaseScore) -> str:
+    return f"{score.finals.count(Mark.PASS)}/{len(score.finals)}"
+
+
+def _suggestions(score: CaseScore, is_gap: bool) -> list[str]:
+    if is_gap:
+        return [f"Add a section for this situation. It should lead to: {'; '.join(map(_subject, score.misses))}"]
+    return [
+        f"{_remedy(assertion, score.tally(assertion))} ({one_line(evidence, 200) or 'no evidence given'})"
+        for assertion, evidence in score.misses.items()
+    ]
+
+
+def _remedy(missed: Assertion, tally: Tally) -> str:
+    if isinstance(missed.check, Triggered):
+        return f"{'Widen' if missed.check.expected else 'Narrow'} the skill's description for this prompt"
+    if missed.anti_pattern:
+        return f"Warn against this, and say what to do instead: {_subject(missed)}"
+    if tally.passed:
+        return f"Make this harder to overlook, as it held in {tally.passed} of {tally.total} trials: {_subject(missed)}"
+    return f"Add or sharpen the guidance behind: {_subject(missed)}"
+
+
+def _subject(assertion: Assertion) -> str:
+    return one_line(assertion.label.removeprefix("Avoids: "))
