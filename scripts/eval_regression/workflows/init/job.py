@@ -1,33 +1,44 @@
-"""The job that drafts cases for a target's unguarded rules, and keeps those that prove to guard one."""
+"""The job that drafts cases for a target's unguarded rules, and keeps those that prove to guard one.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+An assertion must pass with the rule and fail without it, twice each. The runs alternate and stop at the first that
+leaves no assertion standing, so a bad draft costs one or two.
+"""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
 from eval_regression.codec import digest
-from eval_regression.engine.drive import Driver
+from eval_regression.edit.rules import without_rule
+from eval_regression.engine.drive import Batch, Batches, Driver
 from eval_regression.engine.scheduler import Engine
-from eval_regression.errors import InputError
+from eval_regression.errors import Exit, InputError
+from eval_regression.program import program
+from eval_regression.reports.sections import Item, Section
 from eval_regression.results.record import Run
 from eval_regression.selection.choices import Choices, starting_folder
 from eval_regression.selection.growing import add_cases, suite_to_grow
 from eval_regression.selection.lookup import resolve_target
 from eval_regression.selection.setup import Setup, set_up_one_version
+from eval_regression.suite.appending import Entry
 from eval_regression.suite.load import load_suite
-from eval_regression.suite.model import Case, NoCases
+from eval_regression.suite.model import Aim, Assertion, Case, NoCases
+from eval_regression.text import counted
 from eval_regression.tree import DiskTree
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.git import Repository
+from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.drafting.drafter import Drafter, NoDrafts
-from eval_regression.workflows.drafting.drafts import drafts_of, fairly_chosen
+from eval_regression.workflows.drafting.drafts import Draft, drafts_of, fairly_chosen
 from eval_regression.workflows.drafting.rules import Topic, rules_of
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
 from eval_regression.workflows.ending import JobEnd
-from eval_regression.workflows.init.proof import WITH_THE_RULE, Candidate, Proof
-from eval_regression.workflows.init.report import RuleResult, init_answer
 from eval_regression.workflows.job import Session
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.search import Fate
@@ -35,6 +46,62 @@ from eval_regression.workspace.cache import DraftCache, Drafted, Slot, saved_dra
 
 DEFAULT_CASES = 8
 _ROUNDS = 2
+_HEADINGS = {
+    "guarded": "Guarded",
+    "obeyed": "Obeyed without being told (or the case was too easy)",
+    "unguarded": "Not guarded",
+}
+WITH_THE_RULE = (False, True, False, True)
+"""For each run in turn. With one run of each, a quarter of the assertions that pass on a coin's toss would be kept."""
+
+
+class Proof(Enum):
+    """The most telling comes first. A value says what is wrong with the draft."""
+
+    GUARDS = ""
+    OBEYED = "the drafted case passes without the rule too"
+    FAILS = "the drafted case does not always pass with the rule in place"
+    ERROR = "a run of the drafted case failed: "
+    OPEN = "the job stopped before its case was proven"
+
+
+_RuleResult = tuple[Aim, Proof | None, str]
+"""A rule, its best proof if a case was drafted for it, and the details."""
+
+
+@dataclass
+class Candidate:
+    draft: Draft
+    case: Case
+    runs: list[Run] = field(default_factory=list)
+
+    def batches(self, intact: Version) -> Batches:
+        while self.proof is Proof.OPEN:
+            with_it = WITH_THE_RULE[len(self.runs)]
+            version = intact if with_it else without_rule(intact, self.draft.topic.rule)
+            runs = yield Batch([(version, self.case)], f"Trying the drafts with{'' if with_it else 'out'} their rules")
+            self.runs += filter(None, runs)
+
+    @property
+    def standing(self) -> list[Assertion]:
+        """The assertions that have done as they must in every run so far."""
+        runs = list(zip(self.runs, WITH_THE_RULE, strict=False))
+        assertions = self.case.assertions
+        return [each for each in assertions if all(run.trial.grades[each.id].passed == wanted for run, wanted in runs)]
+
+    @property
+    def proof(self) -> Proof:
+        if not all(run.trial.finished for run in self.runs):
+            return Proof.ERROR
+        if not self.standing:
+            without = [run for run, with_it in zip(self.runs, WITH_THE_RULE, strict=False) if not with_it]
+            obeyed = any(grade.passed for run in without for grade in run.trial.grades.values())
+            return Proof.OBEYED if obeyed else Proof.FAILS
+        return Proof.GUARDS if len(self.runs) == len(WITH_THE_RULE) else Proof.OPEN
+
+    @property
+    def problem(self) -> str:
+        return self.proof.value + (self.runs[-1].trial.problem if self.proof is Proof.ERROR else "")
 
 
 @dataclass
@@ -51,8 +118,12 @@ class Guards:
     def kept(self) -> list[Candidate]:
         return [each for each in self.candidates if each.proof is Proof.GUARDS]
 
-    def is_guarded(self, topic: Topic) -> bool:
-        return topic in self.guarded_before or any(each.draft.topic == topic for each in self.kept)
+    def result(self, topic: Topic) -> _RuleResult:
+        if topic in self.guarded_before:
+            return topic.aim, Proof.GUARDS, f"by {self.guarded_before[topic]}, which the suite had"
+        own = [each for each in self.candidates if each.draft.topic == topic]
+        best = min(own, key=lambda each: list(Proof).index(each.proof), default=None)
+        return (topic.aim, best.proof, best.problem) if best else (topic.aim, None, "")
 
 
 @dataclass(frozen=True)
@@ -93,7 +164,7 @@ class Init:
         if entries:
             entries = add_cases(Path(setup.top), self.suite, setup.target, entries)
         end = JobEnd.of(setup, session, measured.runs, measured.notes)
-        return init_answer(end, setup.target, self.suite, entries, list(self._rules(measured)))
+        return _answer(end, setup.target, self.suite, entries, list(map(measured.result, self.topics)))
 
     def plan(self) -> Answer:
         """The answer to --dry-run, for the whole job."""
@@ -120,7 +191,7 @@ class Init:
         return Guards(guarded, runs=driver.runs)
 
     def _draft(self, engine: Engine, guards: Guards) -> list[Candidate]:
-        unguarded = [each for each in self.topics if not guards.is_guarded(each)]
+        unguarded = [each for each in self.topics if guards.result(each)[1] is not Proof.GUARDS]
         count = min(self.most - len(guards.kept), len(unguarded))
         if not count:
             return []
@@ -149,15 +220,6 @@ class Init:
         chosen = fairly_chosen(drafts, unguarded, self.most - len(guards.kept))
         return [Candidate(draft, draft.case(self.setup)) for draft in chosen]
 
-    def _rules(self, guards: Guards) -> Iterator[RuleResult]:
-        for topic in self.topics:
-            own = [each for each in guards.candidates if each.draft.topic == topic]
-            best = min(own, key=lambda each: list(Proof).index(each.proof), default=None)
-            if topic in guards.guarded_before:
-                yield RuleResult(topic.aim, Proof.GUARDS, f"by {guards.guarded_before[topic]}, which the suite had")
-            else:
-                yield RuleResult(topic.aim, best.proof, best.problem) if best else RuleResult(topic.aim, None)
-
 
 def set_up_init(choices: Choices) -> Init:
     setup = set_up_one_version(choices)
@@ -175,17 +237,38 @@ def keep_drafts(iteration: Path, named: str | None, evals: str | None, *, write:
         if named and resolve_target(tree, top, named) != target:
             raise InputError(f"{iteration}: its cases were drafted for {target.name}; leave out {named}")
     suite = suite_to_grow(top, target, evals)
-    present = _prompts(top, suite)
+    present: set[str] = set()
+    with suppress(NoCases):
+        if (top / suite).exists():
+            present = {case.prompt for case in load_suite(DiskTree(top), suite).cases}
     fresh = [entry for entry in entries if entry["prompt"] not in present]
     if fresh and write:
         fresh = add_cases(top, suite, target, fresh)
     notes = ("The suite already has the prompts of the other cases.",) if len(fresh) < len(entries) else ()
-    answer = init_answer(JobEnd(target.name, notes), target, suite, fresh)
+    answer = _answer(JobEnd(target.name, notes), target, suite, fresh)
     return answer if write else replace(answer, text=f"Would add {len(fresh)} of its cases to {suite}.")
 
 
-def _prompts(top: Path, suite: str) -> set[str]:
-    try:
-        return {case.prompt for case in load_suite(DiskTree(top), suite).cases} if (top / suite).exists() else set()
-    except NoCases:
-        return set()
+def _answer(
+    end: JobEnd, target: Target, suite: str, added: Sequence[Entry], rules: Sequence[_RuleResult] = ()
+) -> Answer:
+    def status(proof: Proof | None) -> str:
+        return "guarded" if proof is Proof.GUARDS else "obeyed" if proof is Proof.OBEYED else "unguarded"
+
+    title = f"Added {counted(len(added), 'model-drafted case')} to {suite}."
+    if not added:
+        title = "Nothing is written yet." if end.stopped else f"No case was added to {suite}."
+    proven = ["Each passed twice with its rule in place, and failed twice without it."] if added and rules else []
+    sections = [Section(lines=[*proven, *end.lines])]
+    for name, heading in _HEADINGS.items():
+        own = sorted((each for each in rules if status(each[1]) == name), key=lambda each: each[1] is None)
+        items = [Item(aim.place, aim.text, "" if proof is Proof.OBEYED else detail) for aim, proof, detail in own]
+        sections.append(Section(f"{heading}: {len(own)} of {counted(len(rules), 'rule')}", items=items))
+    if added:
+        command = f"{program()} run {shlex.quote(target.path or '.')}"
+        sections.append(Section(lines=[f"Read the cases, and commit them. After your next edit: {command}"]))
+    listed = [{**asdict(aim), "status": status(proof), "detail": detail} for aim, proof, detail in rules]
+    proofs = {proof for _, proof, _ in rules}
+    has_nothing = bool(proofs) and not added and (Proof.GUARDS not in proofs or Proof.ERROR in proofs)
+    code = Exit.INCONCLUSIVE if end.stopped or has_nothing else Exit.OK
+    return end.answer("init", title, sections, {"suite": suite, "cases": added, "rules": listed}, code)

@@ -1,10 +1,11 @@
 """Which rules does no eval guard? Remove each in turn, and see whether a case notices."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from eval_regression.codec import digest
 from eval_regression.corpus.matching import vocabulary
@@ -15,21 +16,22 @@ from eval_regression.edit.traces import cannot_have_seen, hidden_changes
 from eval_regression.engine.drive import Batch, Batches, Driver
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
-from eval_regression.errors import InputError
+from eval_regression.errors import Exit, InputError
+from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
+from eval_regression.reports.wording import percent, tally
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import Setup, set_up_comparison, set_up_one_version
 from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.checks import Triggered
-from eval_regression.suite.model import Case
+from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
-from eval_regression.trial import Usage
+from eval_regression.trial import Trial, Usage
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
 from eval_regression.workflows.ending import JobEnd
 from eval_regression.workflows.job import Session
-from eval_regression.workflows.mutation.report import MutantResult, MutationResult
 from eval_regression.workflows.mutation.search import (
     BASELINE_RUNS,
     Baseline,
@@ -41,6 +43,120 @@ from eval_regression.workflows.mutation.search import (
     Obstacle,
 )
 from eval_regression.workspace.cache import Slot
+
+
+@dataclass(frozen=True)
+class MutantResult:
+    file: str
+    """In the repository."""
+    rule: Rule
+    finding: MutantFinding
+    case: Case | None
+    trials: tuple[Trial, ...]
+    """Those of the finding's case."""
+    opened: bool
+    """A section whose parts have results of their own."""
+    backed_up: bool
+    """Its section was killed, yet none of that section's parts was."""
+    always_loaded: bool
+
+    @property
+    def tokens(self) -> int:
+        """What it adds to every conversation, at about four bytes to a token."""
+        return math.ceil(len(self.rule.text.encode(errors="replace")) / 4) if self.always_loaded else 0
+
+    @property
+    def assertion(self) -> Assertion | None:
+        """The one that dropped; None also when the drop is that the agent stopped finishing."""
+        drop = self.finding.drop
+        return next(iter(self.case.assertions[drop.question :]), None) if self.case and drop else None
+
+    @property
+    def evidence(self) -> str:
+        """From a run that failed or errored."""
+        if self.assertion is None:
+            return next((trial.problem for trial in self.trials if trial.problem), "")
+        grades = (trial.grades[self.assertion.id] for trial in self.trials if trial.finished)
+        return next((grade.evidence for grade in grades if not grade.passed), "")
+
+    @property
+    def explanation(self) -> str:
+        name, drop, obstacle = self.case.name if self.case else "", self.finding.drop, self.finding.obstacle
+        if drop:
+            what = one_line(self.assertion.label, 90) if self.assertion else "the agent finishes"
+            counts = f"{name} / {what}: {tally(drop.intact)} with the rule, {tally(drop.mutant)} without"
+            return f"{counts}; neither confirmed nor cleared" if obstacle else counts
+        if obstacle is Obstacle.ERRORS:
+            return f"case {name} gave no result: {self.evidence}"
+        if obstacle is Obstacle.FAILING:
+            return f"case {name} fails with the rule in place too; mend that first"
+        if obstacle is Obstacle.STOPPED:
+            return "the run stopped before it was settled"
+        if self.finding.unseen:
+            return "no case makes the agent read it"
+        return "its whole section is noticed, so another rule there may say the same" if self.backed_up else ""
+
+    def item(self) -> Item:
+        rule, count = self.rule, len(self.rule.leaves)
+        place = f"{self.file}:{rule.start}" + (f"-{rule.end}" if rule.end > rule.start else "")
+        evidence = f" ({one_line(self.evidence, 400)})" if self.finding.drop and self.evidence else ""
+        return Item(place + (f" ({count} rules)" if count > 1 else ""), rule.text, self.explanation + evidence)
+
+    def to_json(self) -> dict[str, Any]:
+        killer, obstacle = self.case if self.finding.fate is Fate.KILLED else None, self.finding.obstacle
+        return {
+            "file": self.file,
+            "start": self.rule.start,
+            "end": self.rule.end,
+            "status": self.finding.fate.value,
+            "killed_by": killer.id if killer else None,
+            "assertion": self.assertion.id if killer and self.assertion else None,
+            "obstacle": obstacle.value if obstacle else None,
+            "explanation": self.explanation or None,
+            "rules": len(self.rule.leaves),
+            "tokens": self.tokens,
+            "opened": self.opened,
+            "text": self.rule.text,
+        }
+
+
+def mutation_answer(end: JobEnd, mutants: Sequence[MutantResult], changed_only: bool) -> Answer:
+    """Survivors are a finding to read, not a gate. Every rule is in exactly one mutant that was not opened."""
+    having = {fate: [each for each in mutants if each.finding.fate is fate and not each.opened] for fate in Fate}
+    counts = {fate.value: sum(len(each.rule.leaves) for each in having[fate]) for fate in Fate}
+    killed, survived, untested = counts.values()
+    total, tokens = sum(counts.values()), sum(each.tokens for each in having[Fate.SURVIVED])
+    rules = counted(total, "changed rule" if changed_only else "rule")
+    guarded = killed / total if total > untested else None
+    share = f"{'at least ' if untested else ''}{killed} of {rules} ({percent(guarded)})"
+    figures = [
+        f"Target:   {end.target}",
+        f"Guarded:  {f'unknown: none of {rules} could be judged' if guarded is None else share}",
+        f"Rules:    {killed} killed, {survived} survived, {untested} untested",
+    ]
+    if tokens:
+        figures.append(f"The lines that no eval guards cost about {counted(tokens, 'token')} in every conversation.")
+    items = {fate: [each.item() for each in having[fate]] for fate in Fate}
+    sections = [
+        Section(lines=[*figures, *end.lines]),
+        Section("SURVIVED (no eval noticed when it was removed):", items=items[Fate.SURVIVED], shown=ROWS_SHOWN),
+        Section("Untested:", items=items[Fate.UNTESTED]),
+        Section("Killed:", items=items[Fate.KILLED]),
+    ]
+    title = f"{untested} of {rules} could not be judged." if untested else "Every rule is guarded."
+    if survived:
+        title = f"No eval notices the loss of {survived} of {rules}."
+        advice = "Each survivor needs an eval that fails without it, or else the agent does not need that rule."
+        sections.append(Section(lines=[advice, "`init` drafts cases for such rules."]))
+    fields = {
+        "guarded": guarded,
+        "rules": counts,
+        "unguarded_tokens": tokens,
+        "changed_only": changed_only,
+        "mutants": [each.to_json() for each in mutants],
+    }
+    return end.answer("mutation", title, sections, fields, Exit.INCONCLUSIVE if untested else Exit.OK)
+
 
 _ABOUT = 1 / 3
 """An assertion seems to be about a rule that holds this share of its wording."""
@@ -62,26 +178,22 @@ class Removal:
         return hidden_changes(self.intact, self.version)
 
 
-def plan_removals(intact: Version, rules: Sequence[Rule], cases: Sequence[Case]) -> list[Removal]:
+def _plan_removals(intact: Version, rules: Sequence[Rule], cases: Sequence[Case]) -> list[Removal]:
     """Every rule, each section before its parts."""
     removals: list[Removal] = []
     wording = _Wording(rules, cases)
 
     def add(rule: Rule, able: Sequence[int], parent: int | None) -> None:
+        section = len(removals)
         removals.append(Removal(intact, rule, wording.mutant(rule, able, parent)))
-        section = len(removals) - 1
         for part in rule.parts:
             add(part, able, section)
 
+    # Whether a skill triggers depends on its frontmatter, which no mutant lacks.
+    reading = [at for at, case in enumerate(cases) if any(not isinstance(a.check, Triggered) for a in case.assertions)]
     for rule in rules:
-        reading = (index for index, case in enumerate(cases) if rule.path in files_in_reach(intact, case.skill))
-        add(rule, [index for index in reading if _reads_rules(cases[index])], None)
+        add(rule, [at for at in reading if rule.path in files_in_reach(intact, cases[at].skill)], None)
     return removals
-
-
-def _reads_rules(case: Case) -> bool:
-    """Whether a skill triggers depends on its frontmatter, which no mutant lacks."""
-    return not all(isinstance(assertion.check, Triggered) for assertion in case.assertions)
 
 
 class _Wording:
@@ -122,7 +234,7 @@ class Mutation:
     def removals(self) -> list[Removal]:
         setup = self.setup
         rules = changed_rules(setup.edit) if self.changed_only else find_rules(setup.new)
-        return plan_removals(setup.new, rules, setup.runnable)
+        return _plan_removals(setup.new, rules, setup.runnable)
 
     @property
     def mutants(self) -> list[Mutant]:
@@ -199,33 +311,26 @@ class Mutation:
         """The answer when --changed leaves no rule, which takes no trial and no iteration."""
         name = self.setup.target.name
         text = f"The edit adds or changes no rule of {name}. To look further back, pass --base REF."
-        return replace(MutationResult(changed_only=True).answer(JobEnd(name)), text=text)
+        return replace(mutation_answer(JobEnd(name), (), changed_only=True), text=text)
 
     def conclude(self, measured: tuple[MutantSearch, Driver], session: Session) -> Answer:
         search, driver = measured
-        result = MutationResult(Mask()(tuple(self._mutants(search.findings(), driver))), self.changed_only)
-        return result.answer(JobEnd.of(self.setup, session, driver.runs, self._notes(search)))
+        end = JobEnd.of(self.setup, session, driver.runs, self._notes(search))
+        return mutation_answer(end, Mask()(tuple(self._mutants(search.findings(), driver))), self.changed_only)
 
     def _mutants(self, findings: dict[int, MutantFinding], driver: Driver) -> Iterator[MutantResult]:
         intact, loaded = self.setup.new, always_loaded(self.setup.new)
-        fates: dict[int | None, set[Fate]] = {}
+        fates: dict[int | None, set[Fate]] = defaultdict(set)
         for index, finding in findings.items():
-            fates.setdefault(self.removals[index].mutant.parent, set()).add(finding.fate)
+            fates[self.removals[index].mutant.parent].add(finding.fate)
         killed = {index for index, finding in findings.items() if finding.fate is Fate.KILLED}
         for index, finding in findings.items():
             rule, parent = self.removals[index].rule, self.removals[index].mutant.parent
             case = None if finding.case is None else self.setup.runnable[finding.case]
             runs = [*driver.runs_of(self._version(index), case), *driver.runs_of(intact, case)] if case else []
-            yield MutantResult(
-                file := intact.repository_path(rule.path),
-                rule,
-                finding,
-                case,
-                tuple(run.trial for run in runs),
-                opened=index in fates,
-                backed_up=parent in killed and fates[parent] == {Fate.SURVIVED},
-                always_loaded=file in loaded,
-            )
+            file, trials = intact.repository_path(rule.path), tuple(run.trial for run in runs)
+            backed_up = parent in killed and fates[parent] == {Fate.SURVIVED}
+            yield MutantResult(file, rule, finding, case, trials, index in fates, backed_up, file in loaded)
 
     def _notes(self, search: MutantSearch) -> Iterator[str]:
         failing = [

@@ -46,6 +46,10 @@ _VERSION_LINE = re.compile(rb"""\s*"?version"?:\s*["']?v?\d[\w.+-]*["']?,?\s*"""
 """A fix often raises the skill's version number, and so does every commit after it."""
 
 
+class _Conflict(Exception):
+    """A later edit changed what the commit wrote."""
+
+
 @dataclass(frozen=True)
 class Commit:
     id: str
@@ -126,10 +130,6 @@ def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
     return Revert(setup, policy, commit)
 
 
-class _Conflict(Exception):
-    """A later edit changed what the commit wrote."""
-
-
 def _read_commit(repository: Repository, ref: str) -> tuple[Commit, str]:
     """The commit and its first parent."""
     commit = repository.commit(ref)
@@ -176,9 +176,8 @@ def _undo(
     instructions = instruction_files(after)
     for path, reason in conflicts.items():
         if version == current or path in instructions or any(is_within(path, folder) for folder in own):
-            raise InputError(
-                f"{current.repository_path(path)}: cannot undo {commit.short}, because {reason}; {_BY_HAND}"
-            )
+            file = current.repository_path(path)
+            raise InputError(f"{file}: cannot undo {commit.short}, because {reason}; {_BY_HAND}")
     if version == current:
         raise InputError(f"the working tree does not have the changes of {commit.short}; check out a branch that does")
     return version, list(map(current.repository_path, conflicts))

@@ -25,6 +25,8 @@ PLAIN_GAP = 0.8
 MOST_RUNS = 24
 WASTED_RUNS = 2
 """A version is given up on a case after this many runs that said nothing, if they outnumber the others."""
+WAVE_GROWTH = 4
+"""A mutant's likeliest case runs alone. Each later wave is this many times all that went before."""
 
 _UNFINISHED = (Ending.LOST, Ending.TIMEOUT, Ending.CRASHED)
 
@@ -55,12 +57,18 @@ class Baseline:
     @property
     def failing(self) -> list[int]:
         """The assertions that have never passed, and so can notice nothing."""
-        tallies = (_tally(_answers(self.runs, index, self.assertions)) for index in range(self.assertions))
+        tallies = (_tally(self.answers(self.runs, index)) for index in range(self.assertions))
         return [index for index, tally in enumerate(tallies) if tally.total and not tally.passed]
 
     @property
     def usable(self) -> bool:
         return not self.errored and len(self.failing) < self.assertions
+
+    def answers(self, runs: Sequence[Outcome], question: int) -> list[bool | None]:
+        """Of any version's runs of this case. None where a run has no say: an error is not a score."""
+        if question == self.assertions:
+            return [None if run.ending is Ending.LOST else run.ending is Ending.FINISHED for run in runs]
+        return [run.passed[question] if run.passed else None for run in runs]
 
 
 @dataclass(frozen=True)
@@ -109,7 +117,7 @@ class Probe:
 
     def suspect(self) -> Drop | None:
         """The drop that is confirmed, or else the widest that chance does not excuse."""
-        failed = (index for index in range(self.baseline.assertions + 1) if False in self._answers(self.runs, index))
+        failed = (at for at in range(self.baseline.assertions + 1) if False in self.baseline.answers(self.runs, at))
         drops = [drop for drop in map(self._drop, failed) if drop.intact.total]
         suspects = [drop for drop in drops if self.confirms(drop) or self._runs_to_clear(drop) > 0]
         return max(suspects, key=lambda drop: (self.confirms(drop), drop.gap), default=None)
@@ -128,23 +136,14 @@ class Probe:
         return max(done, total), total
 
     def _drop(self, question: int) -> Drop:
-        mutant, fresh = self._answers(self.runs, question), self._answers(self.baseline.fresh, question)
+        baseline = self.baseline
+        mutant, fresh, intact = (baseline.answers(own, question) for own in (self.runs, baseline.fresh, baseline.runs))
         bet = Bet.on((old, new) for old, new in zip(fresh, mutant, strict=False) if old is not None and new is not None)
-        return Drop(question, _tally(self._answers(self.baseline.runs, question)), _tally(mutant), bet)
+        return Drop(question, _tally(intact), _tally(mutant), bet)
 
     def _runs_to_clear(self, drop: Drop) -> int:
         runs, tolerance = drop.mutant.total, self.effort.tolerance
         return 0 if tolerance.allows(drop.gap, runs) else tolerance.runs_to_allow(drop.gap, runs)
-
-    def _answers(self, runs: Sequence[Outcome], question: int) -> list[bool | None]:
-        return _answers(runs, question, self.baseline.assertions)
-
-
-def _answers(runs: Sequence[Outcome], question: int, assertions: int) -> list[bool | None]:
-    """None where a run has no say: an error is not a score."""
-    if question == assertions:
-        return [None if run.ending is Ending.LOST else run.ending is Ending.FINISHED for run in runs]
-    return [run.passed[question] if run.passed else None for run in runs]
 
 
 def _tally(answers: Sequence[bool | None]) -> Tally:
@@ -154,10 +153,6 @@ def _tally(answers: Sequence[bool | None]) -> Tally:
 def _is_futile(runs: Sequence[Outcome], wasted: Sequence[Ending] = _UNFINISHED) -> bool:
     count = sum(run.ending in wasted for run in runs)
     return count >= WASTED_RUNS and 2 * count > len(runs)
-
-
-WAVE_GROWTH = 4
-"""A mutant's likeliest case runs alone. Each later wave is this many times all that went before."""
 
 
 class Fate(Enum):
@@ -262,7 +257,8 @@ class MutantSearch:
         if intact:
             return [draw for case, total in intact.items() for draw in self._draws(None, case, total)]
         self._advance()
-        wants = [(index, case, *totals) for index, hunt in self._open() for case, totals in hunt.wants.items()]
+        hunts = sorted(self._hunts.keys() - self._findings.keys())
+        wants = [(index, case, *totals) for index in hunts for case, totals in self._hunts[index].wants.items()]
         draws = []
         for index, case, total, intact_total in sorted(wants, key=lambda want: not want[3]):
             draws += [*self._draws(None, case, intact_total), *self._draws(index, case, total)]
@@ -358,9 +354,6 @@ class MutantSearch:
         if failing and 2 * len(failing) >= len(hunt.cases):
             return MutantFinding(Fate.UNTESTED, failing[0], obstacle=Obstacle.FAILING)
         return MutantFinding(Fate.SURVIVED, unseen=not hunt.cases)
-
-    def _open(self) -> list[tuple[int, _Hunt]]:
-        return [(index, hunt) for index, hunt in sorted(self._hunts.items()) if index not in self._findings]
 
     def _runs(self, mutant: int | None, case: int) -> list[Outcome]:
         return self.baselines[case].fresh if mutant is None else self._hunts[mutant].probes[case].runs
