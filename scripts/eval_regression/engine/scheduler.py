@@ -25,7 +25,10 @@ from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import Purpose, Series
 
 DEFAULT_JOBS = 8
+MOST_BORROWED = 8
+ANY_PURPOSE = (*Purpose, None)
 
+T = TypeVar("T")
 K = TypeVar("K")
 K_contra = TypeVar("K_contra", contravariant=True)
 
@@ -63,24 +66,29 @@ class Waiting(Exception):
         self.pending = pending
 
 
-class Pool(Generic[K]):
-    def __init__(self, source: TrialSource, throttle: Throttle, finished: Callable[[Request, Run], None]) -> None:
-        self.runs: dict[K, Run] = {}
-        self._source, self._throttle, self._finished = source, throttle, finished
-        self._threads = ThreadPoolExecutor(throttle.jobs)
-        self._running: dict[Future[Run | None], tuple[K, Request]] = {}
-        self._pending: list[Pending] = []
+@contextmanager
+def _threads(throttle: Throttle) -> Iterator[ThreadPoolExecutor]:
+    """Ctrl-C, or an error in one thread, kills the trials of all the others."""
+    with ThreadPoolExecutor(throttle.jobs) as threads:
+        try:
+            yield threads
+        except BaseException:
+            throttle.interrupted.set()
+            with stopping_all():
+                threads.shutdown(cancel_futures=True)
+            raise
 
-    @contextmanager
-    def open(self) -> Iterator[None]:
-        with self._threads, stopping_on_error(self._threads, self._throttle):
-            yield
-        if self._pending:
-            raise Waiting(self._pending)
+
+class _Pool(Generic[K]):
+    def __init__(self, source: TrialSource, threads: ThreadPoolExecutor, finished: Callable[[Request, Run], None]):
+        self.runs: dict[K, Run] = {}
+        self.pending: list[Pending] = []
+        self._source, self._threads, self._finished = source, threads, finished
+        self._running: dict[Future[Run | None], tuple[K, Request]] = {}
 
     @property
     def idle(self) -> int:
-        return self._throttle.jobs - len(self._running)
+        return self._source.throttle.jobs - len(self._running)
 
     def start(self, task: tuple[K, Request, Work]) -> None:
         """What is cached is served at once. So a repeat knows all that it knew before, and pays for no guess."""
@@ -99,26 +107,8 @@ class Pool(Generic[K]):
                     self.runs[name] = run
                     self._finished(request, run)
             except Pending as job:
-                self._pending.append(job)
+                self.pending.append(job)
         return bool(done)
-
-
-@contextmanager
-def stopping_on_error(threads: ThreadPoolExecutor, throttle: Throttle) -> Iterator[None]:
-    """Ctrl-C, or an error in one thread, kills the trials of all the others."""
-    try:
-        yield
-    except BaseException:
-        throttle.interrupted.set()
-        with stopping_all():
-            threads.shutdown(cancel_futures=True)
-        raise
-
-
-T = TypeVar("T")
-
-MOST_BORROWED = 8
-ANY_PURPOSE = (*Purpose, None)
 
 
 @dataclass(frozen=True)
@@ -167,7 +157,6 @@ class Ask(Generic[K]):
 class Engine:
     source: TrialSource
     observer: Observer
-    throttle: Throttle
     fresh: str = ""
     """With this token of the job, no earlier trial is used."""
     dry: bool = False
@@ -200,7 +189,8 @@ class Engine:
 
         Requests for the very same trial share it.
         """
-        trials = {name: self._identity(request) for name, request in wanted.items()}
+        key = self.source.key
+        trials = {name: (key(each.version, each.case), each.case.id, each.slot) for name, each in wanted.items()}
         asks = [Ask({trials[name]: request for name, request in wanted.items()}, label, notice, to_come)]
         runs = self.pursue(lambda *_: asks.pop() if asks else None)
         return {name: runs[trial] for name, trial in trials.items() if trial in runs}
@@ -212,14 +202,16 @@ class Engine:
             ask = more(pool.runs, idle)
             return self._announced(ask) if ask else []
 
-        pool = Pool[K](self.source, self.throttle, self._finished)
-        with pool.open():
+        with _threads(self.source.throttle) as threads:
+            pool = _Pool[K](self.source, threads, self._finished)
             dispatch(announced, pool)
+        if pool.pending:
+            raise Waiting(pool.pending)
         return pool.runs
 
     def side_by_side(self, parts: Sequence[tuple[TrialSource, Callable[["Engine"], T]]]) -> list[T]:
         """Several jobs as one. Each has its own source of trials, and they share the workers and the budget."""
-        with ThreadPoolExecutor(self.throttle.jobs) as threads, stopping_on_error(threads, self.throttle):
+        with _threads(self.source.throttle) as threads:
             futures = [threads.submit(measure, replace(self, source=source)) for source, measure in parts]
             for future in as_completed(futures):
                 with suppress(Waiting):
@@ -258,6 +250,3 @@ class Engine:
     def _finished(self, request: Request, run: Run) -> None:
         with self._observing:
             self.observer.finished(request, run)
-
-    def _identity(self, request: Request) -> object:
-        return self.source.key(request.version, request.case), request.case.id, request.slot

@@ -71,7 +71,7 @@ class Work(Enum):
 class TrialSource:
     def __init__(self, crew: Crew, cache: TrialCache, meter: Meter, timeout: float | None, throttle: Throttle) -> None:
         self.cache = cache
-        self._throttle = throttle
+        self.throttle = throttle
         self._interrupted = throttle.interrupted
         self.crew = crew
         self.meter = meter
@@ -83,13 +83,12 @@ class TrialSource:
     def key(self, version: Version, case: Case) -> str:
         if id(case) not in self._inputs:  # the cases of two targets may have one `case.id`
             self._inputs[id(case)] = case, inputs_hash(case)
-        key, first = trial_keys(
-            version, case, self._inputs[id(case)][1], self.crew.runner(case).identity(version, case)
-        )
+        runner = self.crew.runner(case).identity(version, case)
+        key, first = trial_keys(version, case, self._inputs[id(case)][1], runner)
         return first if first != key and self.cache.holds(first) else key
 
     def work_left(self, request: Request) -> Work:
-        if self._obstacle(request):
+        if self.crew.runner(request.case).obstacle(request.case):
             return Work.NONE
         key = self.key(request.version, request.case)
         if _graded_name(key, request) in self.meter.losses:
@@ -102,7 +101,7 @@ class TrialSource:
 
     def get(self, request: Request) -> Run | None:
         """The trial, which may be a lost one; None if the job has stopped and the cache cannot serve it."""
-        if obstacle := self._obstacle(request):
+        if obstacle := self.crew.runner(request.case).obstacle(request.case):
             return Run(Trial(Ending.LOST, problem=obstacle), started=False)
         case = request.case
         key = self.key(request.version, case)
@@ -111,7 +110,7 @@ class TrialSource:
         with self.cache.locked(key, request.slot, lambda: not self._interrupted.is_set()) as held:
             entry = self._cached(key, request)
             due = entry is None or self._ungraded(case, entry)
-            with self._throttle.turn() if held and due else nullcontext():
+            with self.throttle.turn() if held and due else nullcontext():
                 if not held or (due and not self._may_start(None if entry else _name(key, request))):
                     return None
                 try:
@@ -129,7 +128,7 @@ class TrialSource:
 
     def call(self, attempt: Callable[[], tuple[T, Usage]]) -> T | None:
         """A call to a model that is no trial, with a trial's retries and budget. None if the job has stopped."""
-        with self._throttle.turn():
+        with self.throttle.turn():
             if not self._may_start(None):
                 return None
             answer, usage = self._retrying(attempt)
@@ -138,9 +137,6 @@ class TrialSource:
 
     def _may_start(self, trial: str | None) -> bool:
         return not self._interrupted.is_set() and self.meter.admits(trial)
-
-    def _obstacle(self, request: Request) -> str | None:
-        return self.crew.runner(request.case).obstacle(request.case)
 
     def _cached(self, key: str, request: Request) -> CachedTrial | None:
         entry = self.cache.get(key, request.slot)
@@ -164,10 +160,8 @@ class TrialSource:
             raise Fault(trial.problem)
         safe = replace(self._mask(trial), grades=self._masked(trial.grades))
         also_read = reads_beyond_reach(request.version, request.case.skill, safe.transcript)
-        masked, also_saw = (
-            safe.transcript != trial.transcript,
-            seen_beyond_reach(request.version, request.case, safe.seen),
-        )
+        also_saw = seen_beyond_reach(request.version, request.case, safe.seen)
+        masked = safe.transcript != trial.transcript
         also_read |= {path: also_saw[path] for path in used_files(request.version, safe.seen) if path in also_saw}
         entry = CachedTrial(safe, self._timeout, masked=masked, also_read=also_read, also_saw=also_saw)
         self.cache.put(key, request.slot, entry)
@@ -175,7 +169,7 @@ class TrialSource:
 
     def _graded(self, request: Request, key: str, entry: CachedTrial, transcript: Transcript) -> Trial:
         case = request.case
-        if entry.trial.ending is not Ending.FINISHED:
+        if not entry.trial.finished:
             return entry.trial
         require_offered(case, request.version, transcript)
         ungraded = self._ungraded(case, entry)
@@ -202,7 +196,7 @@ class TrialSource:
     def _grade_keys(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
         transcript = entry.trial.transcript
         judge = (*self.crew.judge().identity, *once_hidden(case, transcript)) if needs_judge(case) else ()
-        keys = grade_keys(case, judge, with_checks=entry.masked) if entry.trial.ending is Ending.FINISHED else {}
+        keys = grade_keys(case, judge, with_checks=entry.masked) if entry.trial.finished else {}
         return {each: digest(key, "rule 2") if rule_changed(each, transcript) else key for each, key in keys.items()}
 
     def _ungraded(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
@@ -219,13 +213,13 @@ class TrialSource:
                 if pause is None or not isinstance(fault, PassingFault) or not self.meter.may_retry():
                     raise
                 if isinstance(fault, RateLimited):
-                    self._throttle.back_off(pause)
+                    self.throttle.back_off(pause)
                 elif not isinstance(fault, UnusableReply):
                     self._interrupted.wait(pause)
                 if self._interrupted.is_set() or not self.meter.may_retry():
                     raise
             else:
-                self._throttle.succeeded()
+                self.throttle.succeeded()
                 return answer
 
     def _weigh(self, fault: Fault, request: Request, key: str) -> None:

@@ -11,7 +11,7 @@ from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.errors import InputError
 from eval_regression.suite.layout import PLUGIN_FILE, ancestors
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.workspace.cache import reads_file, saved_reads
+from eval_regression.workspace.cache import saved_reads
 
 
 def recall_reads(now: GitTree, before: GitTree | None, workspace: str | None) -> None:
@@ -21,7 +21,7 @@ def recall_reads(now: GitTree, before: GitTree | None, workspace: str | None) ->
     workspaces = [Path(workspace)] if workspace else list(top.glob(".eval-workspace/*"))
     workspaces += [each for folder in beside for each in (top / folder).glob("*-workspace")]
     seen = defaultdict(list)
-    for read in sorted({read for each in workspaces for read in saved_reads(reads_file(each))}):
+    for read in sorted({read for each in workspaces for read in saved_reads(each)}):
         if not read.staged or (before and before.identity(read.file) != now.identity(read.file)):
             seen[read.skill].append(read.file)
     now.read_in_trials = {skill: tuple(files) for skill, files in seen.items()}

@@ -1,5 +1,6 @@
 """One case's trials, counted. Errors are kept out of the scores here, and nowhere else."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,8 +9,9 @@ from eval_regression.trial import Ending
 from eval_regression.verdict.betting import Bet
 from eval_regression.verdict.evidence import Evidence, Outcome
 from eval_regression.verdict.findings import Tally
-from eval_regression.verdict.odds import odds_of_a_drop
 from eval_regression.verdict.thresholds import Prior
+
+_LARGEST_LOG = 50.0
 
 Marks = tuple[bool, ...]
 """A trial's answer to each of some questions; empty if it has no say in them."""
@@ -59,7 +61,7 @@ class Count:
     def odds(self, prior: Prior, more_passes: int = 0) -> float:
         """Of a drop, as they would be after the new version had passed so many more runs."""
         passed, runs = self.new.weighed(prior.screening_runs)
-        return odds_of_a_drop(*self.old.weighed(prior.screening_runs), passed + more_passes, runs + more_passes, prior)
+        return _odds_of_a_drop(*self.old.weighed(prior.screening_runs), passed + more_passes, runs + more_passes, prior)
 
 
 def count_assertions(case: Evidence, first_runs: int) -> list[Count]:
@@ -129,3 +131,27 @@ def _side(screen_passed: int, screened: int, fresh_passed: int, fresh: int, firs
     runs = weight + fresh
     tally = Tally(screen_passed + fresh_passed, screened + fresh)
     return Rate(tally, passed / runs if runs else 0.0, runs, Tally(fresh_passed, fresh))
+
+
+@lru_cache(maxsize=16384)
+def _odds_of_a_drop(old_passed: float, old_runs: int, new_passed: float, new_runs: int, prior: Prior) -> float:
+    """The Bayes factor: how much likelier these counts are after a drop than with one chance for both versions.
+
+    It only decides where runs are spent, so it cannot cause a false alarm.
+    """
+    old_failed, new_failed = old_runs - old_passed, new_runs - new_passed
+    unchanged = _log_beta(prior.passes + old_passed + new_passed, prior.failures + old_failed + new_failed)
+    unchanged -= _log_beta(prior.passes, prior.failures)
+    logs = (
+        math.log(share) + _log_chance(old, old_passed, old_failed) + _log_chance(new, new_passed, new_failed)
+        for share, old, new in prior.drops
+    )
+    return sum(math.exp(min(log - unchanged, _LARGEST_LOG)) for log in logs)
+
+
+def _log_chance(chance: float, passed: float, failed: float) -> float:
+    return passed * math.log(chance) + failed * math.log(1 - chance)
+
+
+def _log_beta(a: float, b: float) -> float:
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from eval_regression.verdict.baseline import doubted_baselines
 from eval_regression.verdict.broad import Broad, assess_suite
 from eval_regression.verdict.counts import finished_runs, mean_score
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
 from eval_regression.verdict.meant import Effect, effect, tallies
-from eval_regression.verdict.sensitivity import describe_sensitivity
-from eval_regression.verdict.suspects import Question, Standing, assess, assess_improvements
+from eval_regression.verdict.suspects import Question, Standing, assess, assess_improvements, doubted_baselines
 from eval_regression.verdict.thresholds import Tolerance
 
 GRAVITY = list(Status)
@@ -43,7 +41,7 @@ def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
         new_rate=fmean(new for _, new in rates) if rates else None,
         broad_drop=broad.confirmed,
         broad_suspect=broad.suspect,
-        sensitivity=describe_sensitivity(standings, policy),
+        sensitivity=_sensitivity(standings, policy),
     )
 
 
@@ -146,3 +144,28 @@ def _flipped(before: Tally, after: Tally) -> bool:
 
 def _failures(tally: Tally) -> int:
     return tally.total - tally.passed
+
+
+def _sensitivity(cases: Sequence[Standing], policy: Policy) -> str:
+    """What the runs could and could not have detected, from the case with the fewest finished new ones."""
+    compared = [case for case in cases if case.finishing.count.old.tally.passed and _new_runs(case)]
+    if not compared:
+        return "No case finished on both versions, so these runs could not compare any assertion."
+    weakest = min(compared, key=_new_runs)
+    runs = _new_runs(weakest)
+    more = "at least " if any(_new_runs(case) > runs for case in compared) else ""
+    where = "each case" if len(compared) == len(cases) else f"{len(compared)} of the {len(cases)} cases"
+    basis = f"With {more}{runs} {'run' if runs == 1 else 'runs'} of the new version in {where}"
+    if not policy.confirm:
+        return f"{basis} and no confirmation, a broken assertion shows as a flip, but so can chance."
+    # Below the first rate, most such assertions fail in none of the runs; below the second, the drop is let pass.
+    tolerance = weakest.effort.tolerance
+    missed = max(1 - 0.5 ** (1 / runs), tolerance.gap - tolerance.doubt / runs)
+    return (
+        f"{basis}, an assertion that used to pass and now always fails would show, "
+        f"but one that fails less than {missed:.0%} of the time would probably be missed."
+    )
+
+
+def _new_runs(case: Standing) -> int:
+    return case.finishing.count.new.tally.passed

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from eval_regression.verdict.baseline import doubted_baselines
 from eval_regression.verdict.broad import assess_suite, is_swept
 from eval_regression.verdict.evidence import Evidence, Policy, Want
 from eval_regression.verdict.meant import runs_to_settle
-from eval_regression.verdict.suspects import Question, Standing, assess, assess_improvements
+from eval_regression.verdict.suspects import Question, Standing, assess, assess_improvements, doubted_baselines
 from eval_regression.verdict.thresholds import PRIOR
 
 PLAINLY_BROKEN = 0.8

@@ -81,7 +81,7 @@ class Thresholds:
     full_stake_fall: float
     """The fall of a pair's score that won the whole stake in the first release. It must be 1 for the bound to hold."""
     prior: Prior | None = None
-    """Without one, the rules are those of `first_release`."""
+    """Without one, the rules are those of the first release."""
 
 
 FIRST_RELEASE = Thresholds(

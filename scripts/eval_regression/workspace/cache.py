@@ -16,12 +16,18 @@ from eval_regression.codec import decode, encode
 from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_json, write_atomically
 from eval_regression.grading.grade import Correction
-from eval_regression.trial import Ending, Grade, Trial, Usage
+from eval_regression.trial import Grade, Trial, Usage
 from eval_regression.workspace.location import make_ignored
 
 OLD, NEW = 0, 1
 """The two sides of a comparison."""
 _SIDES = "ab"
+FOLDER = "trial-cache"
+_FORMAT = "v1"
+_DRAFTS_FILE = "drafted-cases.json"
+_SAMPLE_FOR_ESTIMATES = 30
+
+T = TypeVar("T")
 
 
 class Purpose(Enum):
@@ -53,13 +59,6 @@ class Slot:
             return None
         series, purpose, side, number = match.groups()
         return Slot(series, int(number), Purpose(purpose) if purpose else None, _SIDES.index(side) if side else None)
-
-
-T = TypeVar("T")
-
-FOLDER = "trial-cache"
-_FORMAT = "v1"
-_SAMPLE_FOR_ESTIMATES = 30
 
 
 @dataclass(frozen=True)
@@ -110,7 +109,7 @@ class TrialCache:
         return (self.folder / "trials" / key).is_dir()
 
     def put(self, key: str, slot: Slot, entry: CachedTrial) -> None:
-        write_atomically(self._path(key, slot), json.dumps(encode(entry)))
+        _store(self._path(key, slot), entry)
 
     def forget(self, key: str, slot: Slot) -> None:
         self._path(key, slot).unlink(missing_ok=True)
@@ -145,7 +144,7 @@ class TrialCache:
         """
         paths = _newest_first((self.folder / "trials" / key).glob("*.json")) if most and purposes else []
         entries = {slot: entry for path in paths if (slot := Slot.parse(path.stem)) and (entry := self.get(key, slot))}
-        troubled = {slot.series for slot, entry in entries.items() if entry.trial.ending is not Ending.FINISHED}
+        troubled = {slot.series for slot, entry in entries.items() if not entry.trial.finished}
         sound = (slot for slot, entry in entries.items() if slot.series not in troubled and not entry.masked)
         return [slot for slot in sound if slot.purpose in purposes][:most]
 
@@ -154,7 +153,7 @@ class TrialCache:
         return series if series and Slot.parse(str(series.slot(1))) else None  # its name becomes part of a path
 
     def put_series(self, experiment: str, series: Series) -> None:
-        write_atomically(self.folder / "series" / f"{experiment}.json", json.dumps(encode(series)))
+        _store(self.folder / "series" / f"{experiment}.json", series)
 
     def typical_usage(self) -> Usage:
         """The mean cost and time of the latest trials, their judge included."""
@@ -198,16 +197,16 @@ def _load(kind: type[T], path: Path) -> T | None:
     return None
 
 
+def _store(path: Path, value: object) -> None:
+    write_atomically(path, json.dumps(encode(value)))
+
+
 def _newest_first(paths: Iterator[Path]) -> list[Path]:
     dated = []
     for path in paths:
         with suppress(FileNotFoundError):  # another run may remove it meanwhile
             dated.append((path.stat().st_mtime, path))
     return [path for _, path in sorted(dated, reverse=True)]
-
-
-ITERATION_FILE = "drafted-cases.json"
-_DRAFTS_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -226,23 +225,19 @@ class DraftCache:
         self._path = TrialCache(workspace).folder / "drafts" / f"{key}.json"
 
     def get(self) -> Drafted | None:
-        with suppress(FileNotFoundError, ValueError, RecursionError):
-            return decode(Drafted, json.loads(self._path.read_bytes()))
-        return None
+        return _load(Drafted, self._path)
 
     def put(self, drafted: Drafted) -> None:
-        write_atomically(self._path, json.dumps(encode(drafted)))
+        _store(self._path, drafted)
 
 
 def save_drafts(iteration: Path, target: str, entries: Sequence[Mapping[str, Any]]) -> None:
-    write_atomically(
-        iteration / ITERATION_FILE, json_text({"format": _DRAFTS_FORMAT, "target": target, "evals": entries})
-    )
+    write_atomically(iteration / _DRAFTS_FILE, json_text({"format": 1, "target": target, "evals": entries}))
 
 
 def saved_drafts(iteration: Path) -> tuple[str, list[Any]]:
     """The target's path in the repository, and the cases."""
-    file = iteration / ITERATION_FILE
+    file = iteration / _DRAFTS_FILE
     if not file.is_file():
         raise InputError(f"{iteration}: holds no drafted case; give the folder that `run --draft` printed")
     match parse_json(file.read_bytes(), str(file)):
@@ -260,17 +255,12 @@ class Read:
     """Trials get it anyway, with the skill's plugin."""
 
 
-def reads_file(workspace: Path) -> Path:
-    return TrialCache(workspace).folder / "reads.json"
-
-
-def saved_reads(file: Path) -> tuple[Read, ...]:
-    with suppress(OSError, ValueError, RecursionError):
-        return decode(tuple[Read, ...], json.loads(file.read_bytes()))
+def saved_reads(workspace: Path) -> tuple[Read, ...]:
+    with suppress(OSError):
+        return _load(tuple[Read, ...], TrialCache(workspace).folder / "reads.json") or ()
     return ()
 
 
 def add_reads(workspace: Path, reads: Collection[Read]) -> None:
-    file = reads_file(workspace)
-    if not (known := set(saved_reads(file))).issuperset(reads):
-        write_atomically(file, json.dumps(encode(sorted({*known, *reads}))))
+    if not (known := set(saved_reads(workspace))).issuperset(reads):
+        _store(TrialCache(workspace).folder / "reads.json", sorted({*known, *reads}))

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from eval_regression.codec import digest
@@ -122,9 +123,10 @@ def new_iteration(workspace: Path) -> Iteration:
     used = [iteration.number for iteration in iterations(workspace)]
     with suppress(FileNotFoundError, ValueError):
         used.append(int(counter.read_bytes()))
-    number = max(used, default=0) + 1
-    while not _claim(workspace / f"iteration-{number}"):
-        number += 1
+    for number in count(max(used, default=0) + 1):
+        with suppress(FileExistsError):  # another run took it just now
+            (workspace / f"iteration-{number}").mkdir()
+            break
     write_atomically(counter, str(number))
     iteration = Iteration(workspace / f"iteration-{number}")
     make_ignored(workspace, iteration.folder)
@@ -151,11 +153,3 @@ def resumed_or_new(workspace: Path, fingerprint: str) -> Iterator[Iteration]:
             stack.enter_context(iteration.held())
             iteration.remember("fingerprint", fingerprint)
         yield iteration
-
-
-def _claim(folder: Path) -> bool:
-    try:
-        folder.mkdir()
-    except FileExistsError:
-        return False
-    return True

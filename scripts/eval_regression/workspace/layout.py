@@ -15,10 +15,10 @@ from eval_regression.credentials import Mask
 from eval_regression.files import is_binary, json_text, write_atomically
 from eval_regression.grading.files import summary_json
 from eval_regression.grading.transcript import render
-from eval_regression.results.record import CaseRecord, Record, Run
+from eval_regression.results.record import CaseRecord, Record, Run, finished_trials
 from eval_regression.results.result import Overall
 from eval_regression.suite.model import Case
-from eval_regression.trial import Ending, Grade, Trial, Usage
+from eval_regression.trial import Grade, Trial, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workspace.location import folder_name
 
@@ -33,19 +33,20 @@ def safe_places(paths: Iterable[str], reserved: Iterable[str] = ()) -> list[str]
     places: list[str] = []
     files = set(map(_folded, reserved))
     folders: set[str] = set()
+
+    def can_hold(place: str) -> bool:
+        is_portable = not _UNPORTABLE.search(place) and len(place.encode()) <= _LONGEST_PATH
+        return is_portable and _folded(place) not in folders and files.isdisjoint(_steps(place))
+
     for path in paths:
         place = path
-        while not _portable(place) or _folded(place) in folders or not files.isdisjoint(_steps(place)):
+        while not can_hold(place):
             place = f"{digest(place, len(places))[:8]}-{re.sub(r'[^A-Za-z0-9._-]', '_', path)[-60:].rstrip('.')}"
         *above, own = _steps(place)
         folders.update(above)
         files.add(own)
         places.append(place)
     return places
-
-
-def _portable(path: str) -> bool:
-    return not _UNPORTABLE.search(path) and len(path.encode()) <= _LONGEST_PATH
 
 
 def _steps(path: str) -> list[str]:
@@ -160,12 +161,11 @@ def write_runs(folder: Path, case: Case, runs: Sequence[Run]) -> None:
         _write_run(folder / f"run-{number}", case, run)
         heading = f"# {folder.name}, run {number}\n\n"  # the viewer itself does not say which version it shows
         _save(folder / "outputs" / copy, defuse(heading + _transcript(case, run.trial)))
-    finished = [run.trial for run in runs if run.trial.ending is Ending.FINISHED]
     if runs:
-        first = finished[0] if finished else runs[0].trial
+        first = next(iter(finished_trials(runs)), runs[0].trial)
         _write_shown_files(folder / "outputs", first.transcript.files, ["transcript.md", *copies])
         _save(folder / "outputs" / "transcript.md", defuse(_transcript(case, first)))
-        _save(folder / "timing.json", json_text(_timing_json(first.usage)))
+        _save(folder / "timing.json", _timing(first.usage))
     _write_majority(folder, case, runs)
 
 
@@ -176,7 +176,7 @@ def rewrite_run(folder: Path, case: Case, runs: Sequence[Run], position: int) ->
 
 
 def _write_majority(folder: Path, case: Case, runs: Sequence[Run]) -> None:
-    if finished := [run.trial for run in runs if run.trial.ending is Ending.FINISHED]:
+    if finished := finished_trials(runs):
         grades = {item.id: _majority([trial.grades[item.id] for trial in finished]) for item in case.assertions}
         _save(folder / "grading.json", json_text(grading_json(case, grades)))
 
@@ -196,7 +196,7 @@ def _write_run(folder: Path, case: Case, run: Run) -> None:
     for path, place in _places(trial).items():
         _save(folder / "outputs" / place, transcript.files[path])
     _save(folder / "outputs" / "transcript.md", _transcript(case, trial))
-    _save(folder / "timing.json", json_text(_timing_json(trial.usage)))
+    _save(folder / "timing.json", _timing(trial.usage))
     if transcript.trace:
         _save(folder / "trace.jsonl", transcript.trace)
     _write_grades(folder, case, run)
@@ -209,11 +209,10 @@ def _places(trial: Trial) -> dict[str, str]:
 
 def _write_grades(folder: Path, case: Case, run: Run) -> None:
     trial, transcript = run.trial, run.trial.transcript
-    if trial.ending is Ending.FINISHED:  # a grading file has no way to say "no verdict"
+    if trial.finished:  # a grading file has no way to say "no verdict"
         _save(folder / "grading.json", json_text(grading_json(case, trial.grades)))
-    rest = replace(
-        trial, grades={}, transcript=replace(transcript, trace="", files=dict.fromkeys(transcript.files, b""))
-    )
+    bare = replace(transcript, trace="", files=dict.fromkeys(transcript.files, b""))
+    rest = replace(trial, grades={}, transcript=bare)
     reasons = {name: grade.overruled for name, grade in trial.grades.items() if grade.overruled}
     document = {**encode(replace(run, trial=rest)), "outputs": _places(trial)}
     _save(folder / "trial.json", json.dumps(document | ({"overruled": reasons} if reasons else {})))
@@ -250,20 +249,19 @@ def _transcript(case: Case, trial: Trial) -> str:
     return f"## Eval Prompt\n\n{case.prompt}\n\n{heading}{body.rstrip()}{problem}\n"
 
 
-def _timing_json(usage: Usage) -> dict[str, float]:
+def _timing(usage: Usage) -> str:
     """What is unknown is left out."""
     timing = {"total_tokens": usage.tokens, "cost_usd": usage.cost_usd}
     if usage.seconds is not None:
         timing |= {"duration_ms": round(usage.seconds * 1000), "total_duration_seconds": round(usage.seconds, 3)}
-    return {name: value for name, value in timing.items() if value is not None}
+    return json_text({name: value for name, value in timing.items() if value is not None})
 
 
 def _majority(grades: Sequence[Grade]) -> Grade:
     passes = sum(grade.passed for grade in grades)
     typical = next(grade for grade in grades if grade.passed == (passes * 2 > len(grades)))
-    return (
-        typical if len(grades) == 1 else Grade(typical.passed, f"Passed {passes} of {len(grades)}. {typical.evidence}")
-    )
+    count = f"Passed {passes} of {len(grades)}. " if len(grades) > 1 else ""
+    return Grade(typical.passed, count + typical.evidence)
 
 
 def _save(path: Path, content: str | bytes) -> None:

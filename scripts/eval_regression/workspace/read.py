@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from eval_regression.codec import decode
 from eval_regression.errors import InputError
@@ -20,9 +20,10 @@ from eval_regression.results.result import Overall
 from eval_regression.suite.model import Aim, Assertion, Case, Depth
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
-from eval_regression.trial import Ending, Grade, Trial
+from eval_regression.trial import Grade
 from eval_regression.workspace.layout import FORMAT, METADATA_FILE, NEW, OLD, PLAN_FILE, PLAN_LINK, defuse, restore
 
+T = TypeVar("T")
 _LARGEST_FILE = 8 * OUTPUT_BYTES  # an agent's output grows when it is written as JSON
 
 
@@ -132,12 +133,19 @@ def holds_comparison(top: Listing) -> bool:
     return "comparison" in _metadata(top)
 
 
+def saved_header(iteration: Path) -> Header | None:
+    """None unless it holds a comparison of ours that can be read."""
+    with suppress(InputError, OSError, KeyError, ValueError):
+        return decode(Header, _metadata(Listing.of(iteration))["comparison"])
+    return None
+
+
 def read_own(top: Listing) -> Record:
     metadata = _metadata(top)
     if metadata.get("format") != FORMAT:
         raise InputError(f"{METADATA_FILE}: format is {metadata.get('format')!r}, not {FORMAT}; update eval-regression")
-    header: Header = _decoded(Header, metadata["comparison"], METADATA_FILE)
-    names: tuple[str, ...] = _decoded(tuple[str, ...], metadata.get("cases"), METADATA_FILE)
+    header = _decoded(Header, metadata["comparison"], METADATA_FILE)
+    names = _decoded(tuple[str, ...], metadata.get("cases"), METADATA_FILE)
     if missing := [name for name in names if name not in top.folders]:
         raise InputError(f"{missing[0]} is missing; restore it, or run the comparison again")
     return Record(header, tuple(_case(top.child(name)) for name in names))
@@ -149,7 +157,7 @@ def _metadata(top: Listing) -> dict[str, Any]:
 
 
 def _case(folder: Listing) -> CaseRecord:
-    stored: _StoredCase = _decoded(_StoredCase, folder.json("eval_metadata.json"), folder.place("eval_metadata.json"))
+    stored = _decoded(_StoredCase, folder.json("eval_metadata.json"), folder.place("eval_metadata.json"))
     assertions = tuple(
         Assertion(each.id, each.text, each.pass_criteria, grader=each.kind, weight=each.weight, turn=each.turn)
         for each in stored.assertions
@@ -183,40 +191,32 @@ def _runs(folder: Listing, side: str, count: int, case: Case, wanted: Sequence[E
 
 
 def _run(folder: Listing, case: Case, wanted: Sequence[Expectation]) -> Run:
-    document = folder.json("trial.json")
-    run: Run = _decoded(Run, document, folder.place("trial.json"))
+    document, name = folder.json("trial.json"), folder.place("trial.json")
+    run = _decoded(Run, document, name)
     trial = run.trial
     if trial.transcript.files and "outputs" in folder.folders:
-        places = _decoded(dict[str, str], document.get("outputs", {}), folder.place("trial.json"))
-        trial = _with_files(trial, DiskTree(Path(folder.path, "outputs")), places)
-    if trial.ending is Ending.FINISHED:
-        grades = _grades(folder, case, wanted)
-        if "overruled" in document:
-            reasons = _decoded(dict[str, str], document["overruled"], folder.place("trial.json"))
-            grades = {name: replace(grade, overruled=reasons.get(name, "")) for name, grade in grades.items()}
-        trial = replace(trial, grades=grades)
+        tree = DiskTree(Path(folder.path, "outputs"))
+        places = _decoded(dict[str, str], document.get("outputs", {}), name)
+        files = {path: tree.file(place, OUTPUT_BYTES).content for path, place in places.items() if tree.is_file(place)}
+        trial = replace(trial, transcript=replace(trial.transcript, files=files))
+    if trial.finished:
+        reasons = _decoded(dict[str, str], document["overruled"], name) if "overruled" in document else {}
+        trial = replace(trial, grades=_grades(folder, case, wanted, reasons))
     return replace(run, trial=trial)
 
 
-def _with_files(trial: Trial, outputs: DiskTree, places: dict[str, str]) -> Trial:
-    files = {
-        path: outputs.file(place, OUTPUT_BYTES).content for path, place in places.items() if outputs.is_file(place)
-    }
-    return replace(trial, transcript=replace(trial.transcript, files=files))
-
-
-def _grades(folder: Listing, case: Case, wanted: Sequence[Expectation]) -> dict[str, Grade]:
+def _grades(folder: Listing, case: Case, wanted: Sequence[Expectation], reasons: dict[str, str]) -> dict[str, Grade]:
     name = folder.place("grading.json")
     found = parse_grading(folder.json("grading.json", unique_keys=True), name)
     grades = {}
     for assertion, position in zip(case.assertions, align(wanted, found), strict=True):
         if position is None or (passed := found[position].passed) is None:
             raise InputError(f'{name}: "{one_line(assertion.text, 60)}" has no verdict; give it true or false')
-        grades[assertion.id] = Grade(passed, restore(found[position].evidence))
+        grades[assertion.id] = Grade(passed, restore(found[position].evidence), reasons.get(assertion.id, ""))
     return grades
 
 
-def _decoded(kind: Any, document: object, name: str) -> Any:
+def _decoded(kind: type[T], document: object, name: str) -> T:
     try:
         return decode(kind, document)
     except ValueError:
@@ -236,9 +236,7 @@ def read_plan(folder: Path) -> tuple[Overall, list[Path]]:
     """Without its targets, and the folders to read those from."""
     match document := Listing.of(folder).json(PLAN_FILE):
         case {"format": 1, "iterations": list(names)}:
-            try:
+            with suppress(TypeError, ValueError):
                 whole = decode(Overall, {**document, "targets": []})
                 return replace(whole, folder=folder), [(folder / name).resolve() for name in names]
-            except (TypeError, ValueError):
-                pass
     raise InputError(f"{folder / PLAN_FILE} is damaged, or from a later release; run the comparison again")

@@ -1,70 +1,39 @@
 """The stage that names the lines behind each regression of a comparison."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from eval_regression.credentials import Mask
 from eval_regression.edit.hunks import patch
-from eval_regression.edit.parts import Part
+from eval_regression.edit.parts import Edit, Part
+from eval_regression.engine.drive import Batch, Batches, Driver
 from eval_regression.engine.scheduler import Engine
 from eval_regression.files import write_atomically
 from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
 from eval_regression.results.result import Result
 from eval_regression.selection.setup import Setup
-from eval_regression.text import one_line
+from eval_regression.suite.model import Case
+from eval_regression.text import counted, one_line
+from eval_regression.trial import Ending
 from eval_regression.verdict.counts import count_finishing
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.versions.git import Repository
+from eval_regression.versions.manifests import plugin_settings, skills_of
 from eval_regression.versions.version import Version
-from eval_regression.workflows.blame.search import Conclusion, Search
-from eval_regression.workflows.blame.trials import Inquiry, investigate
+from eval_regression.workflows.blame.search import Conclusion, Passed, Search, Undone, usual_runs
 from eval_regression.workflows.comparison.likely_causes import excerpt
-
-
-class NoPatch(Exception):
-    """Its text is the reason."""
-
-
-def undoing_patch(setup: Setup, guilty: Iterable[Part]) -> bytes:
-    new, mended = setup.new, setup.edit.undoing(guilty)
-    paths = sorted(path for path in {*new.files, *mended.files} if new.files.get(path) != mended.files.get(path))
-    places = {path: _on_disk(Path(setup.top), new.repository_path(path)) for path in paths}
-    _refuse_new_links(setup, places)
-    text = patch(_placed(new, places), _placed(mended, places))
-    if Mask()(text) != text:
-        raise NoPatch("it would hold a credential, and would not apply with that masked")
-    return text
-
-
-def _on_disk(top: Path, path: str) -> str:
-    """Where the file really is: git patches nothing through a link."""
-    return Path(os.path.relpath((top / path).resolve(), top)).as_posix()
-
-
-def _refuse_new_links(setup: Setup, places: Mapping[str, str]) -> None:
-    """Behind a link that the edit added or turned lies a file whose own past is not the old version's."""
-    linked = {path: place for path, place in places.items() if place != setup.new.repository_path(path)}
-    if not linked:
-        return
-    with Repository(Path(setup.top)) as repository:
-        before = repository.tree(setup.base or "HEAD")
-        for path, place in linked.items():
-            was = before.resolve(setup.old.repository_path(path))
-            if was != place and (was or before.resolve(place)):
-                link = setup.new.repository_path(path)
-                raise NoPatch(f"the edit made {link} lead to {place}, and a patch would change that file, not the link")
-
-
-def _placed(version: Version, places: Mapping[str, str]) -> Version:
-    return Version(version.name, "", {places[path]: file for path, file in version.files.items() if path in places})
-
+from eval_regression.workspace.cache import Slot
 
 PATCH_FILE = "undo-culprits.patch"
-
+_MOST_LEADS = 3
+_WAVE_GROWTH = 4
 _READ = "The drafter foresaw this side effect from these lines, so no search was run."
 _NOTES = {
     Conclusion.ALONE: "Undoing this change mends it.",
@@ -76,6 +45,81 @@ _NOTES = {
     Conclusion.UNFINISHED: "The search was stopped with these left.",
     Conclusion.NO_DROP: "Fresh runs did not bear the regression out, so no change was tested.",
 }
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """One regression and its search."""
+
+    case: Case
+    assertion: str
+    """Its id, or empty where the case stopped finishing."""
+    search: Search
+
+    def batches(self, undoing: Callable[[Undone], Version | None], leads: Sequence[Undone], notice: str) -> Batches:
+        """A version that cannot load counts as an error, with no trial."""
+        steps = self.search.steps(leads)
+        with suppress(StopIteration):
+            versions = list(map(undoing, next(steps)))
+            while True:
+                runs = yield Batch([(each, self.case) for each in versions if each], "Narrowing down", notice)
+                if None in runs:
+                    return
+                marks = (self._passed(run) for run in runs if run)
+                versions = list(map(undoing, steps.send([next(marks) if each else None for each in versions])))
+
+    def _passed(self, run: Run) -> Passed:
+        trial = run.trial
+        if not self.assertion:
+            return None if trial.ending is Ending.LOST else trial.finished
+        return trial.grades[self.assertion].passed if trial.finished else None
+
+
+def _investigate(engine: Engine, edit: Edit, inquiries: Sequence[Inquiry]) -> list[Run]:
+    """Carry out the searches in shared rounds and on shared trials, and return those trials."""
+
+    @lru_cache(maxsize=64)
+    def undoing(undone: Undone) -> Version | None:
+        version = edit.undoing(edit.parts[at] for at in undone)
+        return None if 0 < len(undone) < len(edit.parts) and _is_torn(edit, version) else version
+
+    def slot(_: Version, case: Case, number: int) -> Slot:
+        return engine.series("blame", case, (edit.old, edit.new)).slot(number)
+
+    driver = Driver(engine, slot, expected=usual_runs(len(edit.parts), len({each.case.id for each in inquiries})))
+    notice = (
+        f"Looking for the cause of {counted(len(inquiries), 'regression')} in "
+        f"{counted(len(edit.parts), 'change')}, which takes roughly {driver.expected} runs in all."
+    )
+    for wave in _waves(inquiries):
+        cures = Counter(each.search.cure for each in inquiries if each.search.cure)
+        leads = [cure for cure, _ in cures.most_common(_MOST_LEADS)]
+        driver.drive(each.batches(undoing, leads, notice) for each in wave)
+    answered = {each.case.id for each in inquiries if each.search.finding.outcome.confirmed}
+    driver.forget_unfinished(lambda request: request.case.id not in answered)
+    return driver.runs
+
+
+def _waves(inquiries: Sequence[Inquiry]) -> Iterator[list[Inquiry]]:
+    """One case, then ever more at once, so that most can start from a known culprit and yet rounds stay few.
+
+    A case's assertions stay together: they share trials, and those that gave a lead could not also confirm it.
+    """
+    cases, size = list(dict.fromkeys(each.case.id for each in inquiries)), 1
+    while cases:
+        wave, cases, size = set(cases[:size]), cases[size:], size * _WAVE_GROWTH
+        yield [each for each in inquiries if each.case.id in wave]
+
+
+def _is_torn(edit: Edit, version: Version) -> bool:
+    """Whether undoing only part of the edit left something that plainly cannot load."""
+    if skills_of(edit.old) and skills_of(edit.new) and not skills_of(version):
+        return True
+    return any(
+        plugin_settings(edit.new.files[path].content) and not plugin_settings(file.content)
+        for path, file in version.files.items()
+        if path.endswith(".json") and file not in edit.files(path)
+    )
 
 
 @dataclass(frozen=True)
@@ -92,24 +136,21 @@ class Blame:
     def search(self, engine: Engine, cases: Sequence[CaseRecord], same_runner: bool) -> Searched:
         """Another runner than the comparison's has to show the drop for itself."""
         inquiries = list(self._inquiries(cases, self.policy.confirm and same_runner))
-        return Searched(inquiries, investigate(engine, self.setup.edit, inquiries))
+        return Searched(inquiries, _investigate(engine, self.setup.edit, inquiries) if inquiries else ())
 
     def added_to(self, result: Result, searched: Searched) -> Result:
         """Also writes the patch, if there is a culprit."""
-        parts = {part.id: part for part in self.setup.edit.parts}
-        known = [
-            (each, parts[aim.part]) for each in result.having(Status.REGRESSION) if (aim := each.case.aim) and aim.part
-        ]
+        causes, saved, remark = list(self._causes(result, searched)), None, ""
+        guilty = {part for _, parts in causes for part in parts}
         try:
-            saved, remark = result.folder and self._save_patch(searched, [part for _, part in known], result.folder), ""
+            if guilty and result.folder:
+                write_atomically(result.folder / PATCH_FILE, _undoing_patch(self.setup, guilty))
+                saved = str(result.folder / PATCH_FILE)
         except NoPatch as reason:
-            saved, remark = None, f" Undo it by hand. There is no patch: {one_line(str(reason))}."
-        blamed = Blamed(self.setup.top, RunCounts.of(searched.runs), str(saved) if saved else None)
-        read = (
-            Attribution(each.case.id, each.assertion.id, Certainty.CONFIRMED, (excerpt(part),), _READ + remark)
-            for each, part in known
-        )
-        return result.with_header(attributions=Mask()((*self._attributions(searched, remark), *read)), blamed=blamed)
+            remark = f" Undo it by hand. There is no patch: {one_line(str(reason))}."
+        attributions = tuple(replace(each, note=each.note + remark) if parts else each for each, parts in causes)
+        blamed = Blamed(self.setup.top, RunCounts.of(searched.runs), saved)
+        return result.with_header(attributions=Mask()(attributions), blamed=blamed)
 
     def _inquiries(self, cases: Sequence[CaseRecord], confirmed: bool) -> Iterator[Inquiry]:
         policy, hunks = self.policy, len(self.setup.edit.parts)
@@ -124,24 +165,50 @@ class Blame:
                 if each.status is Status.REGRESSION:
                     yield Inquiry(record.case, assertion.id, Search(hunks, each.old, each.new, confirmed))
 
-    def _attributions(self, searched: Searched, about_the_patch: str) -> Iterator[Attribution]:
-        shown = list(map(excerpt, self.setup.edit.parts))
+    def _causes(self, result: Result, searched: Searched) -> Iterator[tuple[Attribution, Sequence[Part]]]:
+        """Each with the parts that are confirmed as its culprits."""
+        parts = self.setup.edit.parts
         for inquiry in searched.inquiries:
             finding = inquiry.search.finding
-            certainty = Certainty.CONFIRMED if finding.outcome.confirmed else Certainty.CANDIDATES
-            hunks = tuple(shown[at] for at in finding.hunks)
-            note = _NOTES[finding.outcome] + (about_the_patch if finding.outcome.confirmed else "")
-            for assertion in inquiry.case.assertions:
-                if inquiry.assertion in ("", assertion.id):
-                    yield Attribution(inquiry.case.id, assertion.id, certainty, hunks, note)
+            named, confirmed = [parts[at] for at in finding.hunks], finding.outcome.confirmed
+            certainty, shown = Certainty.CONFIRMED if confirmed else Certainty.CANDIDATES, tuple(map(excerpt, named))
+            for name in [inquiry.assertion] if inquiry.assertion else [each.id for each in inquiry.case.assertions]:
+                cause = Attribution(inquiry.case.id, name, certainty, shown, _NOTES[finding.outcome])
+                yield cause, named if confirmed else ()
+        for each in result.having(Status.REGRESSION):
+            if named := [part for part in parts if each.case.aim and part.id == each.case.aim.part]:
+                shown = tuple(map(excerpt, named))
+                yield Attribution(each.case.id, each.assertion.id, Certainty.CONFIRMED, shown, _READ), named
 
-    def _save_patch(self, searched: Searched, known: Sequence[Part], folder: Path) -> Path | None:
-        findings = [inquiry.search.finding for inquiry in searched.inquiries]
-        guilty = {
-            self.setup.edit.parts[at] for finding in findings if finding.outcome.confirmed for at in finding.hunks
-        }
-        guilty.update(known)
-        if not guilty:
-            return None
-        write_atomically(folder / PATCH_FILE, undoing_patch(self.setup, guilty))
-        return folder / PATCH_FILE
+
+class NoPatch(Exception):
+    """Its text is the reason."""
+
+
+def _undoing_patch(setup: Setup, guilty: Iterable[Part]) -> bytes:
+    top, new, mended = Path(setup.top), setup.new, setup.edit.undoing(guilty)
+    paths = sorted(path for path in {*new.files, *mended.files} if new.files.get(path) != mended.files.get(path))
+    # Where each file really is: git patches nothing through a link.
+    real = {path: (top / new.repository_path(path)).resolve() for path in paths}
+    places = {path: Path(os.path.relpath(file, top)).as_posix() for path, file in real.items()}
+    if linked := {path: place for path, place in places.items() if place != new.repository_path(path)}:
+        _refuse_new_links(setup, linked)
+
+    def placed(version: Version) -> Version:
+        return Version(version.name, "", {places[path]: file for path, file in version.files.items() if path in places})
+
+    text = patch(placed(new), placed(mended))
+    if Mask()(text) != text:
+        raise NoPatch("it would hold a credential, and would not apply with that masked")
+    return text
+
+
+def _refuse_new_links(setup: Setup, linked: Mapping[str, str]) -> None:
+    """Behind a link that the edit added or turned lies a file whose own past is not the old version's."""
+    with Repository(Path(setup.top)) as repository:
+        before = repository.tree(setup.base or "HEAD")
+        for path, place in linked.items():
+            was = before.resolve(setup.old.repository_path(path))
+            if was != place and (was or before.resolve(place)):
+                link = setup.new.repository_path(path)
+                raise NoPatch(f"the edit made {link} lead to {place}, and a patch would change that file, not the link")

@@ -17,6 +17,8 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chin
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _LONG_QUOTE = 6
 _SHORT_QUOTE = 4
+NOISE_POINTS = 5
+FEW_LINES = 3
 
 
 class SkillText:
@@ -26,24 +28,16 @@ class SkillText:
 
     def mirrors(self, assertion: Assertion) -> bool:
         """Whether it quotes six words in a row of a judged assertion, or the whole of one with four or five."""
-        if assertion.check:
-            return False  # a skill has to name the command or the value that a check looks for
+        if assertion.check or assertion.anti_pattern:
+            return False  # a skill has to name the value that a check looks for, and what it warns against
         return any(
             self._vocabulary.issuperset(quote) and f" {' '.join(quote)} " in self._words
-            for quote in _quotes(_words(_expected(assertion)))
+            for quote in _quotes(_words(assertion.text))
         )
 
 
-def _expected(assertion: Assertion) -> str:
-    return "" if assertion.anti_pattern else assertion.text
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
 def _words(text: str) -> list[str]:
-    return _WORD.findall(_plain(text))
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def _quotes(words: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -56,10 +50,6 @@ def _quotes(words: Sequence[str]) -> Iterator[Sequence[str]]:
             end, size = end + 1, size + sizes[end]
         if size >= enough:
             yield words[start:end]
-
-
-NOISE_POINTS = 5
-FEW_LINES = 3
 
 
 @dataclass(frozen=True)

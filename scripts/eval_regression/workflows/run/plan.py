@@ -117,7 +117,7 @@ class Plan:
         crew.check(setup.runnable)
         cache.create()
         meter = engine.meter.part(str(number), setup.choices.budget)
-        return TrialSource(crew, cache, meter, setup.choices.runner.timeout, engine.throttle)
+        return TrialSource(crew, cache, meter, setup.choices.runner.timeout, engine.source.throttle)
 
     def _results(self, measured: Sequence[tuple[Measured, TrialSource]], session: Session) -> Iterator[Result]:
         for target, (found, source) in zip(self.running, measured, strict=True):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from eval_regression.codec import ONCE_INLINE, decode
+from eval_regression.codec import ONCE_INLINE
 from eval_regression.credentials import Mask
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
@@ -26,8 +26,8 @@ from eval_regression.workflows.comparison.seen import keep_reads
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
 from eval_regression.workflows.job import Session
 from eval_regression.workspace.iteration import iterations, new_iteration
-from eval_regression.workspace.layout import METADATA_FILE, write_record, write_snapshot
-from eval_regression.workspace.read import Listing, holds_comparison, read_own
+from eval_regression.workspace.layout import write_record, write_snapshot
+from eval_regression.workspace.read import Listing, read_own, saved_header
 
 
 @dataclass(frozen=True)
@@ -129,12 +129,10 @@ def _latest(setup: Setup) -> tuple[Listing, Header] | None:
     old, new = (side.content_hash for side in setup.sides)
     any_base = setup.unchanged and not setup.choices.base
     for iteration in reversed(iterations(Path(setup.workspace))):
-        with suppress(InputError, OSError, ValueError):  # a damaged iteration is no reason not to blame
-            if holds_comparison(folder := Listing.of(iteration.folder)):
-                header = decode(Header, folder.json(METADATA_FILE)["comparison"])
-                fits = header.old.content_hash != new if any_base else header.old.content_hash == old
-                if fits and header.new.content_hash == new and not header.stopped:
-                    return folder, header
+        if header := saved_header(iteration.folder):
+            fits = header.old.content_hash != new if any_base else header.old.content_hash == old
+            if fits and header.new.content_hash == new and not header.stopped:
+                return Listing.of(iteration.folder), header
     return None
 
 
