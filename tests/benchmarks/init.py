@@ -9,7 +9,7 @@ import sys
 from eval_regression.results.record import Run
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Trial
-from eval_regression.workflows.init.job import WITH_THE_RULE, Candidate, Proof
+from eval_regression.workflows.init import WITH_THE_RULE, Candidate, Proof
 from tests.benchmarks.noise_model import run_once
 from tests.benchmarks.timing import report
 

@@ -16,8 +16,7 @@ from eval_regression.reports.wording import headline
 from eval_regression.results.result import Overall
 from eval_regression.text import one_line
 from eval_regression.versions.git import find_root
-from eval_regression.workflows.afterwards.accept import Accepted, accept
-from eval_regression.workflows.afterwards.overrule import overrule
+from eval_regression.workflows.afterwards.decisions import Accepted, accept, overrule
 from eval_regression.workflows.afterwards.report import Names, last_comparison, report_files, report_folder
 from eval_regression.workflows.answer import Answer
 
@@ -80,12 +79,10 @@ def add_overrule(parser: argparse.ArgumentParser) -> None:
 def execute_overrule(options: argparse.Namespace) -> int:
     apply_config(options, find_root(Path.cwd()))
     gate = read_gate(options)
-    done = overrule(options.run_folder, options.assertion, options.grade == "pass", options.reason)
-    if not done.changed:
-        note(f"That grade was already {options.grade}.")
-    for warning in done.warnings:
-        note(f"warning: {warning}")
-    result = done.result.with_gate(gate)
+    result, notes = overrule(options.run_folder, options.assertion, options.grade == "pass", options.reason)
+    for each in notes:
+        note(each)
+    result = result.with_gate(gate)
     if options.json:
         say_json(result_json(result))
     else:

@@ -9,7 +9,7 @@ from eval_regression.cli.flags import add_flags, count
 from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
 from eval_regression.errors import InputError
 from eval_regression.verdict.evidence import Policy
-from eval_regression.workflows.init.job import keep_drafts, set_up_init
+from eval_regression.workflows.init import keep_drafts, set_up_init
 from eval_regression.workflows.mutation.job import set_up_mutation
 from eval_regression.workflows.mutation.revert import set_up_revert
 from eval_regression.workflows.score.card import Repeats

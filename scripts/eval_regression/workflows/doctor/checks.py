@@ -28,7 +28,7 @@ from eval_regression.text import counted, one_line, some
 from eval_regression.trial import ToolCall, Transcript, Usage
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
-from eval_regression.workflows.afterwards.overrule import corrected_grades
+from eval_regression.workflows.afterwards.decisions import corrected_grades
 from eval_regression.workflows.crew import headless_judge, tools_warning
 
 _LEAST_AGREEMENT = 0.9

@@ -1,5 +1,6 @@
 """Asking a model, or the user's --draft-command, for cases."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -16,12 +17,16 @@ from eval_regression.runners.kinds import Site
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.appending import Entry
 from eval_regression.trial import Usage
-from eval_regression.versions.version import Version
-from eval_regression.workflows.drafting.drafts import ids, usable_entries
-from eval_regression.workflows.drafting.project import describe
-from eval_regression.workflows.drafting.rules import Topic, descriptions_of
+from eval_regression.versions.git import Repository
+from eval_regression.versions.version import Checkout, Version
+from eval_regression.workflows.drafting.drafts import Topic, descriptions_of, ids, usable_entries
 
 _TIMEOUT = 600.0
+_MANIFEST = re.compile(
+    r"(.*/)?(package\.json|pyproject\.toml|setup\.cfg|tox\.ini|requirements\.txt|Cargo\.toml|go\.mod|Gemfile|pom\.xml"
+    r"|build\.gradle(\.kts)?|composer\.json|mix\.exs|Package\.swift|[^/]+\.csproj|CMakeLists\.txt|Makefile|[Jj]ustfile)"
+)
+_FILES, _MANIFESTS, _MANIFEST_BYTES = 1000, 10, 6000
 _TEXT = {"type": "string"}
 
 
@@ -43,7 +48,7 @@ class Drafter:
     def __init__(self, setup: Setup, version: Version) -> None:
         options, project = setup.choices.runner, Path(setup.top)
         self._target = setup.target.name
-        self._project = {"project": describe(setup.new.checkout)} if setup.new.checkout else {}
+        self._project = {"project": _describe(setup.new.checkout)} if setup.new.checkout else {}
         self._description = next((each.aim.text for each in descriptions_of(version) if each.id == "description"), "")
         self._timeout = max(_TIMEOUT, options.timeout or 0)
         self._call = structured_call(Site(options, project, Path(setup.workspace)), "the drafter", self._timeout)
@@ -68,9 +73,7 @@ class Drafter:
         shown = request if self._command else {**request, "rules": []}  # the files and the parts hold them all
         return self._ask(engine, shown, "for_edit.md", _listed({**change, **_CASE}, "part", "what", "kind"))
 
-    def _ask(
-        self, engine: Engine, request: Mapping[str, Any], prompt: str, cases: Mapping[str, Any]
-    ) -> list[Entry] | None:
+    def _ask(self, engine: Engine, request: Mapping[str, Any], prompt: str, cases: object) -> list[Entry] | None:
         def attempt() -> tuple[list[Entry], Usage]:
             if self._command:
                 reply, usage = ask_command(self._command, "--draft-command", request, self._timeout)
@@ -87,9 +90,23 @@ class Drafter:
         except Fault as fault:
             remedy = 'mend --draft-command, which must print {"cases": [...]}'
             remedy = remedy if self._command else "run it again, or check the login with `eval-regression doctor`"
-            problem = f"{fault}" if ";" in str(fault) else f"{fault}; {remedy}"
+            problem = str(fault) if ";" in str(fault) else f"{fault}; {remedy}"
             raise NoDrafts(Mask()(f"the drafter failed on {self._target}: {problem}")) from None
 
 
 class NoDrafts(InputError):
     """The drafter failed, or gave nothing usable, on every attempt."""
+
+
+def _describe(checkout: Checkout) -> dict[str, object]:
+    """The code that trials work on, so that drafted tasks fit it. Of a large project, what lies nearest to the top."""
+    with Repository(Path(checkout.repository)) as repository:
+        tree, own = repository.tree(checkout.commit), {**checkout.edited, **checkout.own}
+        paths = sorted(set(tree.paths).difference(checkout.without) | own.keys(), key=lambda p: (p.count("/"), p))
+        names = list(filter(_MANIFEST.fullmatch, paths))[:_MANIFESTS]
+        manifests = Mask()({path: own[path].content if path in own else tree.text(path) for path in names})
+    return {
+        "files": sorted(paths[:_FILES]),
+        "files_left_out": len(paths[_FILES:]),
+        "manifests": {path: text[:_MANIFEST_BYTES].decode(errors="replace") for path, text in manifests.items()},
+    }

@@ -1,12 +1,14 @@
-"""A drafter's reply, cut down to what is safe to run and read as cases."""
+"""What cases are drafted about, and a drafter's reply, cut down to what is safe to run and read as cases."""
 
+import posixpath
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from eval_regression.codec import digest
+from eval_regression.edit.rules import Rule, single_rules
 from eval_regression.errors import InputError
 from eval_regression.selection.growing import name_for
 from eval_regression.selection.setup import Setup
@@ -17,15 +19,53 @@ from eval_regression.suite.assertions import read_assertions
 from eval_regression.suite.cases import Source, read_case
 from eval_regression.suite.checks import CommandSucceeds
 from eval_regression.suite.fields import Fields, shown
+from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import check_problem
-from eval_regression.suite.model import Assertion, Case
+from eval_regression.suite.model import Aim, Assertion, Case
 from eval_regression.text import one_line
-from eval_regression.tree import NoFiles, inside
-from eval_regression.workflows.drafting.rules import Topic
+from eval_regression.tree import NoFiles, inside, is_within
+from eval_regression.versions.frontmatter import read_frontmatter
+from eval_regression.versions.manifests import skills_of
+from eval_regression.versions.version import Version
 
+_DESCRIPTION = "description"
 _TAKEN_AS_GIVEN = ("name", "prompt", "follow_ups", "mocks", *keys.TRIGGER)
 """Any other key is dropped. Some, such as `setup`, would run a command."""
 _CAN_START_A_COMMAND = (".claude", ".mcp.json", ".git")
+
+
+@dataclass(frozen=True)
+class Topic:
+    """Something to draft a case about: a rule, or a skill's description."""
+
+    id: str
+    rule: Rule
+    aim: Aim
+    skill: str | None
+    """The folder, in the staged version, of the skill that a case about it belongs to."""
+
+    @property
+    def is_description(self) -> bool:
+        return self.id.startswith(_DESCRIPTION)
+
+
+def rules_of(version: Version) -> list[Topic]:
+    return [_topic(version, f"r{number}", rule) for number, rule in enumerate(single_rules(version), 1)]
+
+
+def descriptions_of(version: Version) -> Iterator[Topic]:
+    for folder, content in skills_of(version).items():
+        setting = read_frontmatter(content).settings.get(_DESCRIPTION)
+        if not version.form and version.target in ("", folder) and setting and setting.value:
+            id_ = _DESCRIPTION if folder == version.target else f"{_DESCRIPTION}:{folder}"
+            rule = Rule(posixpath.join(folder, SKILL_FILE), setting.line, setting.line, setting.value)
+            yield _topic(version, id_, rule)
+
+
+def _topic(version: Version, id_: str, rule: Rule) -> Topic:
+    holders = [folder for folder in skills_of(version) if is_within(rule.path, folder)]
+    skill = version.target or max(holders, key=len, default=None)
+    return Topic(id_, rule, Aim(version.repository_path(rule.path), rule.start, rule.text), skill)
 
 
 @dataclass(frozen=True)

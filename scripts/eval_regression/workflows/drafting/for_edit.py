@@ -26,8 +26,7 @@ from eval_regression.text import one_line, some
 from eval_regression.trial import Ending
 from eval_regression.versions.git import Repository
 from eval_regression.workflows.drafting.drafter import Drafter, NoDrafts
-from eval_regression.workflows.drafting.drafts import Draft
-from eval_regression.workflows.drafting.rules import Topic, descriptions_of, rules_of
+from eval_regression.workflows.drafting.drafts import Draft, Topic, descriptions_of, rules_of
 from eval_regression.workspace.cache import DraftCache, Drafted, save_drafts
 
 DEFAULT_CASES = 5
@@ -130,10 +129,7 @@ class _Reader:
         if entries is not None:
             again = list(self._again())
             asked = {(each["kind"], each["prompt"]) for each in again}
-            entries = [
-                *again,
-                *(each for each in entries if (each.get("kind"), each.get("prompt")) not in asked),
-            ]
+            entries = again + [each for each in entries if (each.get("kind"), each.get("prompt")) not in asked]
             cache.put(Drafted(cases=tuple(entries)))
         return entries
 
@@ -171,11 +167,8 @@ class _Reader:
     def _again(self) -> Iterator[Entry]:
         """The cases that the last try at this edit failed, each at the nearest part. A mend must pass the same ones."""
         for entry in (_fallen(self.setup).get() or Drafted()).cases:
-            beside = [part for part in self.parts.values() if part.file == entry["file"]]
-            near = min(
-                beside, key=lambda part: (part.id != entry["part"], abs(part.start - entry["start"])), default=None
-            )
-            if near:
+            if beside := [part for part in self.parts.values() if part.file == entry["file"]]:
+                near = min(beside, key=lambda part: (part.id != entry["part"], abs(part.start - entry["start"])))
                 yield {**{key: value for key, value in entry.items() if key not in ("file", "start")}, "part": near.id}
 
     def _in_the_edit(self, topic: Topic) -> Topic:

@@ -30,8 +30,7 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
-from eval_regression.workflows.ending import JobEnd
-from eval_regression.workflows.job import Session
+from eval_regression.workflows.job import JobEnd, Session
 from eval_regression.workflows.mutation.search import (
     BASELINE_RUNS,
     Baseline,

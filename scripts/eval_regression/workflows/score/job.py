@@ -36,8 +36,7 @@ from eval_regression.versions.targets import Target, all_targets
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.gaming import Outline, outline, skill_lines
-from eval_regression.workflows.ending import JobEnd
-from eval_regression.workflows.job import Session
+from eval_regression.workflows.job import JobEnd, Session
 from eval_regression.workflows.score.card import CaseScore, Mark, Rates, Repeats, Scorecard, mark_trial
 from eval_regression.workflows.score.history import PastScore, Progress, StoredScore, append_history, read_history
 from eval_regression.workflows.score.report import ScoreResult, trend_json

@@ -22,7 +22,7 @@ from eval_regression.verdict.counts import mean_score
 from eval_regression.verdict.findings import Status, Tally, points
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.gaming import NOISE_POINTS
-from eval_regression.workflows.ending import JobEnd
+from eval_regression.workflows.job import JobEnd
 from eval_regression.workflows.score.card import STAR_FLOORS, CaseScore, Mark, Rates, Repeats, Scorecard
 from eval_regression.workflows.score.history import Label, Progress
 

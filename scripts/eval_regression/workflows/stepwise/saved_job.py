@@ -14,7 +14,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.results.result import Overall
 from eval_regression.runners.kinds import RUNNERS
-from eval_regression.workflows.init.job import Init
+from eval_regression.workflows.init import Init
 from eval_regression.workflows.job import Job
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.revert import Revert

@@ -35,11 +35,9 @@ from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.drafting.drafter import Drafter, NoDrafts
-from eval_regression.workflows.drafting.drafts import Draft, drafts_of, fairly_chosen
-from eval_regression.workflows.drafting.rules import Topic, rules_of
+from eval_regression.workflows.drafting.drafts import Draft, Topic, drafts_of, fairly_chosen, rules_of
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
-from eval_regression.workflows.ending import JobEnd
-from eval_regression.workflows.job import Session
+from eval_regression.workflows.job import JobEnd, Session
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.search import Fate
 from eval_regression.workspace.cache import DraftCache, Drafted, Slot, saved_drafts

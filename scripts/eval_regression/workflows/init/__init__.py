@@ -1,1 +1,0 @@
-"""Writing a suite whose cases are proven to catch something."""
