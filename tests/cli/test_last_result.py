@@ -1,6 +1,7 @@
 """What `fix` starts from: the last result, and the arguments that made it."""
 
 import shlex
+import time
 
 import pytest
 
@@ -29,3 +30,15 @@ def test_it_is_the_newest_of_any_target(release, agent, cli, config):
         ran = cli("run", target, "--no-confirm", "--json", *agent.flags())
 
         assert cli("report", "--json").json["iteration_dir"] == ran.json["iteration_dir"]
+
+
+def test_looking_at_an_earlier_comparison_does_not_make_it_the_last(release, agent, cli, monkeypatch):
+    break_it(release)
+    with monkeypatch.context() as past:
+        past.setattr("time.gmtime", lambda _=None, real=time.gmtime: real(1e9))
+        earlier = cli("run", "release", "--no-confirm", "--json", *agent.flags()).json
+    last = cli("run", "release", "--no-confirm", "--json", *agent.flags()).json
+
+    cli("report", earlier["iteration_dir"])
+
+    assert cli("report", "--json").json["iteration_dir"] == last["iteration_dir"] != earlier["iteration_dir"]

@@ -19,11 +19,11 @@ from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line, some
 from eval_regression.trend.from_results import record_correction, with_full_hashes
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.workflows.afterwards.report import latest_comparison, read_iteration, report_again
+from eval_regression.workflows.afterwards.report import last_iterations, latest_comparison, read_iteration, report_again
 from eval_regression.workspace.cache import Slot, TrialCache
 from eval_regression.workspace.iteration import Iteration
-from eval_regression.workspace.layout import METADATA_FILE, NEW, OLD, PLAN_FILE, case_folder, rewrite_run
-from eval_regression.workspace.read import read_plan, saved_header
+from eval_regression.workspace.layout import NEW, OLD, PLAN_FILE, case_folder, rewrite_run
+from eval_regression.workspace.read import read_plan
 
 _RUN_FOLDER = re.compile(rf"(.*)/(eval-[^/]+)(?:/({OLD}|{NEW})(?:/run-([1-9][0-9]*))?)?")
 _Drop = tuple[CaseResult, AssertionResult]
@@ -45,7 +45,10 @@ def accept(path: Path | None, case_id: str | None, assertion_id: str | None, rea
         raise InputError("--assertion names an assertion of one case; add --case")
     if path and not path.is_dir():
         raise InputError(f"{path} is not a folder; give an iteration, or nothing for the latest comparison")
-    latest = [latest_comparison(each, lambda _: None) for each in ([path.resolve()] if path else _latest_workspaces())]
+    places = {path.resolve()} if path else {each.parent for each in last_iterations(find_root(Path.cwd()))}
+    if not places:
+        raise InputError("this repository holds no comparison; run `eval-regression run` first, or name an iteration")
+    latest = [latest_comparison(each, lambda _: None) for each in places]
     folders = {own for each in latest for own in (read_plan(each)[1] if (each / PLAN_FILE).is_file() else [each])}
     targets = {folder: _unexcused(folder) for folder in sorted(folders or latest)}
     chosen = _chosen(targets, case_id, assertion_id)
@@ -103,17 +106,6 @@ def _find_assertion(case: Case, name: str) -> Assertion:
         known = some([f"{each.id} ({one_line(each.label, 40)})" for each in case.assertions], 10)
         raise InputError(f"case {case.id} has no assertion {name!r}; choose from {known}")
     return found[0]
-
-
-def _latest_workspaces() -> set[Path]:
-    """Several, if the latest comparison had several targets."""
-    with Repository(Path.cwd()) as repository:
-        pattern = f":(glob)**/iteration-*/{METADATA_FILE}"
-        files = [repository.root / name for name in repository.git("ls-files", "-zo", "--", pattern).split("\0")[:-1]]
-    dated = [(header.timestamp, file.parent) for file in files if (header := saved_header(file.parent))]
-    if not dated:
-        raise InputError("this repository holds no comparison; run `eval-regression run` first, or name an iteration")
-    return {folder.parent for moment, folder in dated if moment == max(dated)[0]}
 
 
 def _chosen(targets: Mapping[Path, Result], name: str | None, assertion: str | None) -> dict[Path, list[_Drop]]:

@@ -16,7 +16,16 @@ from eval_regression.results.result import Overall, Result, decide_record
 from eval_regression.versions.git import Repository
 from eval_regression.workflows.answer import Answer
 from eval_regression.workspace.layout import METADATA_FILE, MUTATION_FILE, MUTATION_REPORT_FILE, PLAN_FILE
-from eval_regression.workspace.read import Listing, holds_comparison, is_own, natural, plan_of, read_own, read_plan
+from eval_regression.workspace.read import (
+    Listing,
+    holds_comparison,
+    is_own,
+    natural,
+    plan_of,
+    read_own,
+    read_plan,
+    saved_header,
+)
 
 _OTHER_JOBS = frozenset({"score.json", MUTATION_FILE, "init.json"})
 """Marks an iteration of ours that was never meant to hold a comparison."""
@@ -52,16 +61,24 @@ def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[st
 
 def last_comparison(top: Path | None, workspace: str | None, tell: Callable[[str], None]) -> Path:
     """In any of the repository's workspaces."""
-    found = list(Path(workspace).glob("iteration-*/result.json")) if workspace else []
-    if top and not workspace:
-        with Repository(top) as repository:
-            names = repository.git("ls-files", "--others", "-z", "*-workspace/*iteration-*/result.json")
-        found = [top / name for name in names.split("\0") if name]
-    if not found:
+    if not (found := last_iterations(top, workspace)):
         raise InputError("no comparison was made here yet; run one, or give the folder that holds it")
-    folder = max(found, key=lambda file: file.stat().st_mtime_ns).parent
+    folder = plan_of(found[-1]) or found[-1]
     tell(f"Reading {folder}")
     return folder
+
+
+def last_iterations(top: Path | None, workspace: str | None = None) -> list[Path]:
+    """Those that were made last, in the order of saving. The targets of one comparison all have the same time."""
+    pattern = f"iteration-*/{METADATA_FILE}"
+    files = list(Path(workspace).glob(pattern)) if workspace else []
+    if top and not workspace:
+        with Repository(top) as repository:
+            files = [top / name for name in repository.git("ls-files", "-zo", f":(glob)**/{pattern}").split("\0")[:-1]]
+    files.sort(key=lambda file: file.lstat().st_mtime_ns)
+    times = {file.parent: header.timestamp for file in files if (header := saved_header(file.parent))}
+    last = max(times.values(), default="")
+    return [folder for folder, time in times.items() if time == last]
 
 
 def read_iteration(folder: Path) -> Record:

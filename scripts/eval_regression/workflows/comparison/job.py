@@ -8,7 +8,7 @@ from eval_regression.credentials import Mask
 from eval_regression.edit.weight import Weights, weigh
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
-from eval_regression.results.record import CaseRecord, Claim, Header, Record, Run, RunCounts, Side
+from eval_regression.results.record import CaseRecord, Claim, Header, Record, RunCounts, model_of
 from eval_regression.results.result import Result, decide_record
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
@@ -30,9 +30,7 @@ class Comparison:
 
     def measure(self, engine: Engine) -> list[CaseRecord]:
         meant = {(each.case, each.assertion) for each in self.claims or () if each.meant}
-        return compare(
-            engine, self.setup.old, self.setup.new, self.setup.runnable, self.policy, meant, self.setup.accepts
-        )
+        return compare(engine, self.setup, self.policy, meant)
 
     def without_trials(self) -> Result:
         """When the two versions are the same, or the new one is broken."""
@@ -52,8 +50,8 @@ class Comparison:
         header, (parts, unseen) = self._header(), coverage_of(self.setup, measured, session.runner)
         header = replace(
             header,
-            old=_with_model(header.old, [run for item in cases for run in item.old]),
-            new=_with_model(header.new, [run for item in cases for run in item.new]),
+            old=replace(header.old, model=model_of(run for item in cases for run in item.old)),
+            new=replace(header.new, model=model_of(run for item in cases for run in item.new)),
             timestamp=session.moment or header.timestamp,
             iteration=session.iteration.number,
             runner=session.runner,
@@ -72,9 +70,8 @@ class Comparison:
         steady = result.counts[Status.IMPROVEMENT] and not result.counts[Status.FLAKY] and not header.stopped
         written = [case for case in self.setup.runnable if not case.aim]
         gaming = gaming_warnings(old, new, written, *rates) if steady else ()
-        return result.with_header(
-            **Mask()({"attributions": guesses(result, self.setup.edit), "notes": (*header.notes, *gaming)})
-        )
+        attributions, notes = Mask()((guesses(result, self.setup.edit), (*header.notes, *gaming)))
+        return result.with_header(attributions=attributions, notes=notes)
 
     def _header(self) -> Header:
         setup = self.setup
@@ -98,7 +95,3 @@ class Comparison:
             weight=Weights(weigh(setup.old), weigh(setup.new)),
             arguments=shlex.join([*filter(None, [setup.choices.target]), *setup.choices.again]),
         )
-
-
-def _with_model(side: Side, runs: Sequence[Run]) -> Side:
-    return replace(side, model=next((run.trial.model for run in runs if run.trial.model), None))

@@ -3,12 +3,10 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
 
 from eval_regression.edit.parts import Edit, Part
-from eval_regression.results.record import Attribution, Certainty, Excerpt, Run
+from eval_regression.results.record import Attribution, Certainty, Excerpt, finished_trials
 from eval_regression.results.result import AssertionResult, Result
-from eval_regression.trial import Ending, Trial
 from eval_regression.verdict.findings import Status
 
 _NOTE = "Ranked by shared wording and by the files that the failing trials read. No run tested it."
@@ -40,11 +38,10 @@ def guesses(result: Result, edit: Edit) -> tuple[Attribution, ...]:
     def guess(each: AssertionResult) -> Attribution:
         if read_from := [excerpt(part) for part in parts if each.case.aim and part.id == each.case.aim.part]:
             return Attribution(each.case.id, each.assertion.id, Certainty.GUESS, tuple(read_from), _FORESEEN)
-        passing, failing = _trials(each.record.old, each, True), _trials(each.record.new, each, False)
-        symptom = _words(each.assertion.text, each.assertion.criteria, each.evidence)
-        symptom |= _words(*(one.transcript.answer for one in passing)) ^ _words(
-            *(one.transcript.answer for one in failing)
-        )
+        passing = [one for one in finished_trials(each.record.old) if one.grades[each.assertion.id].passed]
+        failing = [one for one in finished_trials(each.record.new) if not one.grades[each.assertion.id].passed]
+        before, after = (_words(*(one.transcript.answer for one in trials)) for trials in (passing, failing))
+        symptom = _words(each.assertion.text, each.assertion.criteria, each.evidence) | (before ^ after)
         topic = symptom | _words(each.case.prompt)
         read = {path for trial in failing for path in trial.seen.lines}
 
@@ -56,11 +53,6 @@ def guesses(result: Result, edit: Edit) -> tuple[Attribution, ...]:
         return Attribution(each.case.id, each.assertion.id, Certainty.GUESS, tuple(shown[at] for at in best), _NOTE)
 
     return tuple(map(guess, regressions)) if parts else ()
-
-
-def _trials(runs: Iterable[Run], each: AssertionResult, passed: bool) -> list[Trial]:
-    finished = (run.trial for run in runs if run.trial.ending is Ending.FINISHED)
-    return [trial for trial in finished if trial.grades[each.assertion.id].passed == passed]
 
 
 def _words(*texts: str) -> set[str]:

@@ -1,6 +1,6 @@
 """Comparing two versions: the trials that the planner wants, carried out by the engine."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, takewhile
 
@@ -9,6 +9,7 @@ from eval_regression.engine.scheduler import ANY_PURPOSE, Ask, Engine
 from eval_regression.engine.trials import Request, Work
 from eval_regression.results.cost import pairs_to_confirm
 from eval_regression.results.record import CaseRecord, Run
+from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.verdict.course import Course, Draw
@@ -22,30 +23,21 @@ _SUSPECTS_SHOWN = 8
 _FRESH: tuple[Stream, ...] = ("fresh_old", "fresh_new")
 
 
-def compare(
-    engine: Engine,
-    old: Version,
-    new: Version,
-    cases: Sequence[Case],
-    policy: Policy,
-    meant: Collection[tuple[str, str]] = (),
-    accepts: Callable[[Case], tuple[bool, ...]] = lambda _: (),
-) -> list[CaseRecord]:
+def compare(engine: Engine, setup: Setup, policy: Policy, meant: Collection[tuple[str, str]]) -> list[CaseRecord]:
     """`meant` has the ids of each case and assertion of the suite that shows a meant change."""
-    trials = _Trials(engine, (old, new), cases, policy)
-    known = zip(cases, trials.cached(), strict=True)
-    evidence = trials.follow([replace(_showing(meant, case, each), accepted=accepts(case)) for case, each in known])
+
+    def informed(case: Case, evidence: Evidence) -> Evidence:
+        own = tuple((at,) for at, each in enumerate(case.assertions) if (case.id, each.id) in meant)
+        return replace(evidence, meant=own or evidence.meant, accepted=setup.accepts(case))
+
+    trials = _Trials(engine, (setup.old, setup.new), setup.runnable, policy)
+    evidence = trials.follow(list(map(informed, setup.runnable, trials.cached())))
     limit = policy.max_cost_increase
     pairs = policy.confirm and limit is not None and pairs_to_confirm(trials.records(evidence), limit)
     if pairs and decide(evidence, policy).verdict is not Verdict.REGRESSED:
         evidence = trials.follow(trials.with_pairs(evidence, pairs))
     trials.forget_unsettled(evidence)
     return trials.records(evidence)
-
-
-def _showing(meant: Collection[tuple[str, str]], case: Case, evidence: Evidence) -> Evidence:
-    own = tuple((at,) for at, each in enumerate(case.assertions) if (case.id, each.id) in meant)
-    return replace(evidence, meant=own) if own else evidence
 
 
 class _Trials:
@@ -116,17 +108,14 @@ class _Trials:
 
         Choosing among several would favour runs that read little. Only a trigger case is short enough to wait for.
         """
-        wanted, self._held, changes = [*self._held, *draws], [], self._hidden
+        wanted, self._held, changes, source = [*self._held, *draws], [], self._hidden, self._engine.source
         for draw in wanted:
             may_wait = self._borrowed[draw.case][OLD] or self._cases[draw.case].tests_triggering
             if changes is None or draw != Draw(draw.case, "new", 0) or not may_wait:
                 continue
             if (first := self._runs.get(Draw(draw.case, "old", 0))) is None:
                 self._held.append(draw)
-            elif (
-                cannot_have_seen(first.trial, changes)
-                and self._engine.source.work_left(self._request(draw)) is Work.RUN
-            ):
+            elif cannot_have_seen(first.trial, changes) and source.work_left(self._request(draw)) is Work.RUN:
                 self._stand_ins.add(draw)
         held = set(self._held)
         return [draw for draw in wanted if draw not in held]
