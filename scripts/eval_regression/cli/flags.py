@@ -119,7 +119,7 @@ GROUPS = {
         "timeout": Flag("seconds for one trial (default 1800; less once a case's times are known)", "S", number(0)),
     },
     "where it runs": {
-        "runner": Flag("who runs the trials, such as claude or, inside Claude Code, subagents", "NAME", _runner),
+        "runner": Flag("claude, codex, gemini, opencode or, inside Claude Code, subagents", "NAME", _runner),
         "claude": Flag("the claude program", "PATH"),
         "command": Flag("run this as the agent: prompt on stdin, answer on stdout", "CMD"),
         "judge-command": Flag("run this as the judge: JSON on stdin and stdout", "CMD"),

@@ -16,7 +16,7 @@ from eval_regression.files import decoded, is_binary
 from eval_regression.results.changes import Fate
 from eval_regression.results.record import Claim, Run, RunCounts
 from eval_regression.results.result import Result
-from eval_regression.runners.kinds import COMMAND, RUNNERS
+from eval_regression.runners.kinds import AGENTS, CLAUDE
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import is_chosen
 from eval_regression.suite.appending import Entry
@@ -63,7 +63,7 @@ def read_edit(engine: Engine, setup: Setup, alone: bool) -> Reading:
     """If the drafter fails, the suite and any other targets still run."""
     choices, runner = setup.choices, engine.source.crew.name
     # Whoever runs an agent of their own has not asked us to start another.
-    has_drafter = choices.runner.draft_command or not (runner == COMMAND or RUNNERS[runner].in_session)
+    has_drafter = choices.runner.draft_command or runner in (CLAUDE, *AGENTS)
     if not (choices.draft or (has_drafter and not engine.dry)):
         return Reading(setup)
     if not setup.edit.answered_for:
