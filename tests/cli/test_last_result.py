@@ -18,6 +18,17 @@ def test_its_arguments_ask_for_the_same_trials_and_intent(release, agent, cli):
     assert again["cases"] == first.json["cases"]
 
 
+def test_blame_passes_on_the_intent_and_the_base_that_it_took_over(release, agent, cli):
+    break_it(release)
+    first = cli("run", "release", "--intent", "Be quick", "--json", *agent.flags()).json
+    release.commit({})
+    cli("blame", "release", *agent.flags())
+
+    again = cli("run", *shlex.split(cli("report", "--json").json["arguments"]), "--json").json
+
+    assert (again["intent"], again["base"], again["verdict"]) == ("Be quick", first["base"], "regressed")
+
+
 @pytest.mark.parametrize("config", ["", "workspace: out"])
 def test_it_is_the_newest_of_any_target(release, agent, cli, config):
     other = {"tools/ship/SKILL.md": SKILL_TEXT.replace("release", "ship"), "tools/ship/evals/evals.json": CASES}

@@ -110,8 +110,12 @@ def after_latest(job: Stages, *, own_policy: bool) -> Stages:
         return job
     folder, header = latest
     if header.old.content_hash != setup.sides[0].content_hash:
-        setup = set_up_comparison(replace(setup.choices, base=header.base))
-    setup = replace(setup, choices=replace(setup.choices, intent=setup.choices.intent or header.intent))
+        again = (*setup.choices.again, f"--base={header.base}")
+        setup = set_up_comparison(replace(setup.choices, base=header.base, again=again))
+    if header.intent and not setup.choices.intent:
+        was_given = "--intent" in (header.arguments or "")  # or else --base brings it from the commits
+        again = (*setup.choices.again, *([f"--intent={header.intent}"] if was_given else []))
+        setup = replace(setup, choices=replace(setup.choices, intent=header.intent, again=again))
     job = replace(job, setup=setup, policy=job.policy if own_policy else header.policy)
     runner = setup.choices.runner
     if runner.runner or runner.command or header.runner not in (CLAUDE, SUBAGENTS, *AGENTS):
