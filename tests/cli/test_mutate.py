@@ -199,3 +199,12 @@ def test_what_cannot_start_says_why(skill, agent, cli, files, flags, message):
 
     assert (ran.code, agent.calls) == (2, [])
     assert message in ran.err
+
+
+def test_it_advises_no_flag_that_was_given(skill, agent, cli):
+    def said(*flags):
+        return cli("mutate", "release", "--dry-run", *flags, *agent.flags()).out
+
+    assert "To spend less, use --changed, --case or --max-runs." in said()
+    assert "To spend less, use --changed." in said("--case", "asks", "--max-runs", 50)
+    assert "give --base an earlier commit" in said("--changed", "--base", "HEAD")

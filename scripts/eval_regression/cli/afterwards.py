@@ -17,7 +17,7 @@ from eval_regression.results.result import Overall
 from eval_regression.text import one_line
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.afterwards.decisions import Accepted, accept, overrule
-from eval_regression.workflows.afterwards.report import Names, last_comparison, report_files, report_folder
+from eval_regression.workflows.afterwards.report import last_comparison, report_files, report_folder
 from eval_regression.workflows.answer import Answer
 
 _SECURITY = "WARNING: THIS IS A SECURITY CASE. Its failure no longer stops a merge. Have someone else review it."
@@ -124,7 +124,7 @@ def execute_report(options: argparse.Namespace) -> int:
 
 def _result(options: argparse.Namespace) -> Overall | Answer:
     if options.new_file is None:
-        return report_folder(options.path, Names(options.old, options.new), options.out, note)
+        return report_folder(options.path, options.old, options.new, options.out, note)
     if options.old or options.new:
         raise InputError("--old and --new name folders of a workspace; with two files, give the old one first")
     return report_files(options.path, options.new_file, options.out)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.credentials import Mask
@@ -27,20 +27,16 @@ from eval_regression.workspace.read import (
     saved_header,
 )
 
+Tell = Callable[[str], None]
 _OTHER_JOBS = frozenset({"score.json", MUTATION_FILE, "init.json"})
 """Marks an iteration of ours that was never meant to hold a comparison."""
 
 
-@dataclass(frozen=True)
-class Names:
-    """Which of another tool's folders are the two versions, where the user said so."""
+def report_folder(path: Path, old: str | None, new: str | None, out: Path | None, tell: Tell) -> Overall | Answer:
+    """Report on an iteration, or on a workspace's latest comparison. Only our own iteration is written to.
 
-    old: str | None = None
-    new: str | None = None
-
-
-def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[str], None]) -> Overall | Answer:
-    """Report on an iteration, or on a workspace's latest comparison. Only our own iteration is written to."""
+    `old` and `new` say which of another tool's folders are the two versions.
+    """
     if not path.is_dir():
         problem = "is a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}; give a workspace, an iteration, or two `claude plugin eval --json` files")
@@ -53,13 +49,13 @@ def report_folder(path: Path, names: Names, out: Path | None, tell: Callable[[st
         if MUTATION_FILE in top.files:
             return _saved_mutation(top)
         own = is_own(top)
-        record = Mask()(_own_record(top, names) if own else ForeignIteration(top, names.old, names.new).read())
+        record = Mask()(_own_record(top, named=bool(old or new)) if own else ForeignIteration(top, old, new).read())
     if not own or (out and out.resolve() != folder):
         return _saved(record, out)
     return Overall.of(report_again(record, folder))
 
 
-def last_comparison(top: Path | None, workspace: str | None, tell: Callable[[str], None]) -> Path:
+def last_comparison(top: Path | None, workspace: str | None, tell: Tell) -> Path:
     """In any of the repository's workspaces."""
     if not (found := last_iterations(top, workspace)):
         raise InputError("no comparison was made here yet; run one, or give the folder that holds it")
@@ -84,7 +80,7 @@ def last_iterations(top: Path | None, workspace: str | None = None) -> list[Path
 def read_iteration(folder: Path) -> Record:
     """The comparison in an iteration of our own."""
     with _naming(folder):
-        return _own_record(Listing.of(folder), Names())
+        return _own_record(Listing.of(folder))
 
 
 def report_again(record: Record, folder: Path) -> Result:
@@ -121,15 +117,15 @@ def _saved_mutation(top: Listing) -> Answer:
     return Answer(parse_text(top.read(MUTATION_REPORT_FILE), MUTATION_REPORT_FILE), document, code)
 
 
-def _own_record(top: Listing, names: Names) -> Record:
+def _own_record(top: Listing, named: bool = False) -> Record:
     if not holds_comparison(top):
         raise InputError("it holds no finished comparison; `eval-regression run` makes one, or goes on with it")
-    if names.old or names.new:
+    if named:
         raise InputError("it records which version is which; drop --old and --new")
     return read_own(top)
 
 
-def latest_comparison(path: Path, tell: Callable[[str], None]) -> Path:
+def latest_comparison(path: Path, tell: Tell) -> Path:
     """The path itself, unless it is a workspace. An older verdict never stands in for an iteration that lacks one."""
     top = Listing(str(path), path)
     latest_first = sorted((name for name in top.folders if name.startswith("iteration")), key=natural, reverse=True)

@@ -28,7 +28,7 @@ from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import plugin_settings, skills_of
 from eval_regression.versions.version import Version
 from eval_regression.workflows.blame.search import Conclusion, Passed, Search, Undone, usual_runs
-from eval_regression.workflows.comparison.likely_causes import excerpt
+from eval_regression.workflows.comparison.job import excerpt
 from eval_regression.workspace.cache import Slot
 
 PATCH_FILE = "undo-culprits.patch"

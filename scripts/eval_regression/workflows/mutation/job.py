@@ -298,7 +298,11 @@ class Mutation:
         """The answer to --dry-run. The first round alone, as other jobs give it, would be a small part of the bill."""
         batch = first_paid_round(self)
         runs = self.estimate() if batch else Estimate()
-        text = f"{self.scope(batch.each)}\nTo spend less, use --changed, --case or --max-runs." if batch else ""
+        choices = self.setup.choices
+        given = {"--changed": self.changed_only, "--case": choices.cases, "--max-runs": choices.budget.max_runs}
+        *others, last = [flag for flag, value in given.items() if not value] or ["a lower --max-runs"]
+        cheaper = f"{', '.join(others)} or {last}" if others else last
+        text = f"{self.scope(batch.each)}\nTo spend less, use {cheaper}." if batch else ""
         figures = {"rules": self.rules, "planned_runs_if_unguarded": runs.unguarded, "planned_runs_at_most": runs.most}
         return plan_answer(self.setup, batch, runs.likely, text, figures)
 
@@ -309,7 +313,8 @@ class Mutation:
     def unchanged(self) -> Answer:
         """The answer when --changed leaves no rule, which takes no trial and no iteration."""
         name = self.setup.target.name
-        text = f"The edit adds or changes no rule of {name}. To look further back, pass --base REF."
+        base = "give --base an earlier commit" if self.setup.choices.base else "pass --base REF"
+        text = f"The edit adds or changes no rule of {name}. To look further back, {base}."
         return replace(mutation_answer(JobEnd(name), (), changed_only=True), text=text)
 
     def conclude(self, measured: tuple[MutantSearch, Driver], session: Session) -> Answer:

@@ -21,8 +21,7 @@ from eval_regression.selection.setup import Setup, set_up_comparison
 from eval_regression.trend.from_results import record_comparison, with_full_hashes
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame, Searched
-from eval_regression.workflows.comparison.job import Comparison
-from eval_regression.workflows.comparison.seen import keep_reads
+from eval_regression.workflows.comparison.job import Comparison, keep_reads
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
 from eval_regression.workflows.job import Session
 from eval_regression.workspace.iteration import iterations, new_iteration
