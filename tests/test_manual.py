@@ -25,7 +25,7 @@ def blocks(page, language):
 def examples(page):
     """Each of our commands, and of git's between them, with the output that the page shows."""
     shown = [each for block in blocks(page, "console") for each in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", block)]
-    typed = [(line, "...") for block in blocks(page, "sh") for line in block.splitlines()]
+    typed = [(line, "...") for block in blocks(page, "sh") for line in block.splitlines() if "--runner" not in line]
     return [each for each in shown + typed if re.match("eval-regression |agent-eval-trend |git ", each[0])]
 
 

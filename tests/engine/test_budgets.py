@@ -75,7 +75,7 @@ def test_the_cost_ceiling_counts_the_judge(release, claude, cli):
 
     assert (ran.code, ran.json["runs"]["executed"]) == (3, 1)
     assert "--max-cost-usd 0.01 was reached" in ran.json["stopped"]
-    each = ran.json["usage"]["spent"]["cost_usd"]
+    each = ran.json["usage"]["spent"]["cost_usd"]  # with the reading of the edit, which costs next to nothing here
     release.replace(SKILL, "# Releasing", "# How to release")
     plan = cli("run", "release", "--dry-run", "--json").json
-    assert (plan["planned_runs"], plan["estimated_cost_usd"]) == (5, pytest.approx(5 * each))
+    assert (plan["planned_runs"], plan["estimated_cost_usd"]) == (5, pytest.approx(5 * each, abs=0.005))

@@ -197,3 +197,11 @@ def test_iteration_numbers_are_never_reused(release, run):
     shutil.rmtree(run()[0]["iteration_dir"])
 
     assert run()[0]["iteration_dir"].endswith("iteration-2")
+
+
+def test_a_trial_that_saw_nothing_is_not_read_like_one_of_an_earlier_release(release, agent, cli):
+    reword_it(release)
+    claims_nothing = agent.flags(""": >"$EVAL_TRACE_FILE"; echo Run the tests""")
+
+    for _ in range(2):  # the second time from the cache
+        assert [each["seen_by"] for each in cli("run", "--json", *claims_nothing).json["parts"]] == [0]

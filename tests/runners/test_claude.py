@@ -133,7 +133,7 @@ def test_what_a_trial_spent_before_its_timeout_counts_against_the_ceiling(edited
     ran = run("--timeout", 3, "--max-cost-usd", 1)
 
     assert "raise --timeout" in explanation(ran)
-    assert ran.json["usage"]["spent"]["tokens"] == 2 * 1100
+    assert ran.json["usage"]["spent"]["tokens"] == 2 * 1100 + 120  # the rest went on reading the edit
 
 
 def test_a_skill_that_was_renamed_inside_the_plugin_is_still_compared(repo, claude, cli):

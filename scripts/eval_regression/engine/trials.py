@@ -163,7 +163,7 @@ class TrialSource:
         also_saw = seen_beyond_reach(request.version, request.case, safe.seen)
         masked = safe.transcript != trial.transcript
         also_read |= {path: also_saw[path] for path in used_files(request.version, safe.seen) if path in also_saw}
-        entry = CachedTrial(safe, self._timeout, masked=masked, also_read=also_read, also_saw=also_saw)
+        entry = CachedTrial(safe, self._timeout, masked=masked, also_read=also_read, also_saw=also_saw, observed=True)
         self.cache.put(key, request.slot, entry)
         return entry, trial.transcript
 
@@ -238,7 +238,7 @@ class TrialSource:
 def _seen(entry: CachedTrial, request: Request) -> Seen:
     """What the trial saw of this version, which may differ from the one that it ran on outside the case's reach."""
     seen = entry.trial.seen
-    if seen == Seen() and not request.given:
+    if not (entry.observed or request.given):
         return seen_in_stored(entry.trial.transcript, request.version, request.case)
     other = {path for path, held in entry.also_saw.items() if held_at(request.version, path) != held}
     lines = {path: numbers for path, numbers in seen.lines.items() if path not in other}
