@@ -11,9 +11,9 @@ from eval_regression.grading.judge import INSTRUCTIONS, JUDGE_TIMEOUT, GradingRe
 from eval_regression.grading.structured_call import ask_command, structured_call
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.command import UserCommand
+from eval_regression.runners.headless import Person
 from eval_regression.runners.kinds import Site
 from eval_regression.runners.subagent import SubagentJob
-from eval_regression.runners.turns import Person
 from eval_regression.text import fenced, one_line
 from eval_regression.trial import Grade, Turn, Usage
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from eval_regression.suite.checks import CallPattern, ToolOrder, ToolUsed
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.trial import Ending, Trial, Usage
+from eval_regression.trial import Trial, Usage
 from eval_regression.versions.version import Version
 
 
@@ -99,24 +99,3 @@ def checked_calls(assertions: Iterable[Assertion]) -> Iterator[CallPattern]:
     for check in (assertion.check for assertion in assertions):
         if isinstance(check, ToolUsed | ToolOrder):
             yield from [check.call] if isinstance(check, ToolUsed) else [check.before, check.after]
-
-
-class Timeouts:
-    """The user's --timeout, or else a long one that shrinks once a case has been seen to finish."""
-
-    def __init__(self, chosen: float | None) -> None:
-        self._chosen = chosen
-        self._times: dict[tuple[str, str], set[float]] = {}
-
-    def of(self, case: Case) -> float:
-        times = self._times.get((case.file, case.id))
-        return self._chosen or (min(max(4 * max(times), SHORTEST), 1800.0) if times else 1800.0)
-
-    def learn(self, version: Version, case: Case, trial: Trial) -> None:
-        """A run with no skill says little about how long the skill takes."""
-        if version.files and trial.ending is Ending.FINISHED and trial.usage.seconds is not None:
-            self._times.setdefault((case.file, case.id), set()).add(trial.usage.seconds)
-
-    def was_too_short(self, trial: Trial) -> bool:
-        """Whether a cached trial ran into the first release's default of 300 s."""
-        return trial.ending is Ending.TIMEOUT and not self._chosen and (trial.usage.seconds or 0) < SHORTEST

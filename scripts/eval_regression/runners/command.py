@@ -19,10 +19,10 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.runners.base import Fault, RunnerOptions, needs_calls, timeout_problem
 from eval_regression.runners.folder import as_a_command
+from eval_regression.runners.headless import Conversation, HeadlessRunner, Person
 from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.seeing import Witness, seen_in_report
-from eval_regression.runners.turns import Conversation, Person, ProgramRunner
 from eval_regression.schemas import violation
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
@@ -88,7 +88,7 @@ class UserCommand:
         return run_process(self._text, cwd=cwd, env=environment, stdin=stdin, timeout=timeout)
 
 
-class CommandRunner(ProgramRunner):
+class CommandRunner(HeadlessRunner):
     def __init__(self, project: Path, options: RunnerOptions, hidden: Sequence[Path], person: Person) -> None:
         super().__init__(options, hidden, person)
         self._command = UserCommand(options.command or "", project)

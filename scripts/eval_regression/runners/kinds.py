@@ -9,8 +9,8 @@ from eval_regression.errors import InputError
 from eval_regression.runners.base import Runner, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli
 from eval_regression.runners.claude.runner import ClaudeRunner
-from eval_regression.runners.claude.sandbox import case_shell
 from eval_regression.runners.command import CommandRunner
+from eval_regression.runners.headless import Person
 from eval_regression.runners.others.agent import Agent
 from eval_regression.runners.others.codex import Codex
 from eval_regression.runners.others.gemini import Gemini
@@ -18,7 +18,6 @@ from eval_regression.runners.others.opencode import OpenCode
 from eval_regression.runners.others.runner import AgentRunner
 from eval_regression.runners.plugin_eval.runner import PluginEvalRunner
 from eval_regression.runners.subagent import SubagentRunner
-from eval_regression.runners.turns import Person
 
 CLAUDE, COMMAND, SUBAGENTS = "claude", "command", "subagents"
 AGENTS: dict[str, Callable[[], Agent]] = {each.name: each for each in (Codex, Gemini, OpenCode)}
@@ -71,13 +70,6 @@ class Site:
             self.cli.require_login()
 
 
-def _agent_runner(site: Site) -> Runner:
-    assert site.agent
-    return AgentRunner(
-        site.agent, site.options, case_shell(site.options, site.hidden), site.make_person(site), site.hidden
-    )
-
-
 @dataclass(frozen=True)
 class RunnerKind:
     build: Callable[[Site], Runner]
@@ -97,7 +89,7 @@ RUNNERS = {
         reports_cost=True,
     ),
     # Where one of these agents reports no cost, it refuses a budget in dollars.
-    **dict.fromkeys(AGENTS, RunnerKind(_agent_runner, reports_cost=True)),
+    **dict.fromkeys(AGENTS, RunnerKind(lambda site: AgentRunner(site.agent, *site.setting), reports_cost=True)),
     COMMAND: RunnerKind(lambda site: CommandRunner(site.project, *site.setting)),
     SUBAGENTS: RunnerKind(lambda site: SubagentRunner(site.jobs, site.options.model), in_session=True),
 }

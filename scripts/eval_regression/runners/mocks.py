@@ -9,7 +9,7 @@ from pathlib import Path
 from eval_regression.codec import encode
 from eval_regression.edit.programs import declared_servers
 from eval_regression.runners.base import Fault, PassingFault
-from eval_regression.runners.claude.stream import Stream
+from eval_regression.runners.claude.stream import Stream, events_in
 from eval_regression.suite.checks import as_tool_name
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.suite.model import Case, MockTool
@@ -31,17 +31,12 @@ class MockServers:
         self._servers: dict[str, list[MockTool]] = {}
         for mock in case.mocks:
             self._servers.setdefault(_real_name(version, mock.server), []).append(mock)
+        self.tools = [f"mcp__{name}__{as_tool_name(each.name)}" for name, own in self._servers.items() for each in own]
+        """As the agent calls them."""
         self.commands = {name: self._entry(name) for name in self._servers}
         if case.mocks:
             servers = {name: {"type": "stdio", **entry} for name, entry in self.commands.items()}
             self.config.write_text(json.dumps({"mcpServers": servers}))
-
-    @property
-    def tools(self) -> tuple[str, ...]:
-        """As the agent calls them."""
-        return tuple(
-            f"mcp__{name}__{as_tool_name(mock.name)}" for name, mocks in self._servers.items() for mock in mocks
-        )
 
     def require_offered(self, stream: Stream, usage: Usage) -> None:
         """Claude Code goes on without a server that did not start, and the version would get the blame."""
@@ -52,7 +47,7 @@ class MockServers:
     def add_calls(self, transcript: Transcript, usage: Usage) -> Transcript:
         if not self._log.is_file():  # no server was started
             return transcript
-        entries = Stream.parse(self._log.read_text(errors="replace")).events
+        entries = list(events_in(self._log))
         if fault := next((each["fault"] for each in entries if "fault" in each), None):
             raise Fault(fault, usage)
         calls = tuple(ToolCall(each["name"], each["input"], each["result"], each["failed"]) for each in entries)

@@ -4,7 +4,7 @@ import glob
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -80,26 +80,18 @@ def need_for_commands(version: Version) -> str:
     """
     if version.root == PROJECT:
         return "A project's trials need Bash to build it and run its tests"
-    return "" if version.form else next(_script_uses(version), "")
-
-
-def _script_uses(version: Version) -> Iterator[str]:
-    scripts = [
-        posixpath.basename(path) for path, file in version.files.items() if file.executable or path.endswith(SCRIPTS)
-    ]
-    if not scripts:
-        return
-    mention = re.compile(rf"{_RUNS}(?<![\w.-])({'|'.join(map(re.escape, scripts))})(?![\w-])")
-    for folder, text in skills_of(version).items():
+    scripts = (path for path, file in version.files.items() if file.executable or path.endswith(SCRIPTS))
+    names = "|".join(re.escape(posixpath.basename(path)) for path in scripts)
+    mention = re.compile(rf"{_RUNS}(?<![\w.-])({names})(?![\w-])")
+    for folder, text in skills_of(version).items() if names and not version.form else ():
         if version.target in ("", folder) and (found := mention.search(decoded(text))):
-            yield f"{version.repository_path(posixpath.join(folder, SKILL_FILE))} needs Bash to run {found[1]}"
+            return f"{version.repository_path(posixpath.join(folder, SKILL_FILE))} needs Bash to run {found[1]}"
+    return ""
 
 
 def enabled(version: Version) -> Version:
     """Claude Code drops a plugin that is off by default, or whose dependencies are not loaded with it."""
-    return _with_manifest(
-        version, lambda manifest: {key: value for key, value in manifest.items() if key not in _KEEP_IT_FROM_LOADING}
-    )
+    return _with_manifest(version, lambda own: {key: own[key] for key in own if key not in _KEEP_IT_FROM_LOADING})
 
 
 def without_own_grants(version: Version) -> Version:
@@ -112,27 +104,18 @@ def unforked(version: Version) -> Version:
     return _without_key(version, b"context")
 
 
-def applied_settings(options: RunnerOptions) -> tuple[str, ...]:
-    """Those of a project's settings.json that trials get. Most of the others can grant a right or run a program."""
-    return ("outputStyle", "language", *(["hooks"] if options.scaffold else []))
-
-
-def unapplied_keys(options: RunnerOptions) -> tuple[str, ...]:
-    """Likewise, in the frontmatter of a project's skills, agents and commands."""
-    return ("allowed-tools", "permissionMode", "mcpServers", "memory", *([] if options.scaffold else ["hooks"]))
-
-
 def harmless(files: Mapping[str, File], options: RunnerOptions) -> dict[str, File]:
     """A project's files, by their path in the repository, without whatever would widen a trial's rights."""
-    safe = {}
+    # Most other settings can grant a right or run a program.
+    applied = ("outputStyle", "language", *(["hooks"] if options.scaffold else []))
+    unapplied = b"allowed-tools|permissionMode|mcpServers|memory" + (b"" if options.scaffold else b"|hooks")
+    safe = dict(files)
     for path, file in files.items():
         if re.search(r"(^|/)\.claude/settings(\.local)?\.json$", path, re.IGNORECASE):
-            settings = plugin_settings(file.content)
-            kept = {key: value for key, value in settings.items() if key in applied_settings(options)}
-            file = File(json.dumps(kept, indent=2).encode())
+            kept = {key: value for key, value in plugin_settings(file.content).items() if key in applied}
+            safe[path] = File(json.dumps(kept, indent=2).encode())
         elif re.search(r"(^|/)\.claude/.*\.md$", path, re.IGNORECASE):
-            file = _renaming(file, "|".join(unapplied_keys(options)).encode())
-        safe[path] = file
+            safe[path] = _renaming(file, unapplied)
     return safe
 
 

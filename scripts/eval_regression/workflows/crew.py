@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from eval_regression.errors import InputError
@@ -28,10 +28,8 @@ def tools_warning(setup: Setup) -> str:
         return " ".join(shortcomings(AGENTS[options.runner](), setup.new, setup.runnable, options))
     if options.command or options.runner not in (None, CLAUDE):
         return "The sandbox does not confine this runner's agent, only headless Claude Code." if options.sandbox else ""
-    carried_out = setup.choices.draft or any(
-        case.depth is Depth.FULL and not case.tests_triggering for case in setup.runnable
-    )
-    return missing_tools(setup.new, options) if carried_out else ""
+    tasks = (case.depth is Depth.FULL and not case.tests_triggering for case in setup.runnable)
+    return missing_tools(setup.new, options) if setup.choices.draft or any(tasks) else ""
 
 
 def answer_keys(setup: Setup) -> tuple[Path, ...]:
@@ -51,7 +49,8 @@ class ChosenCrew:
         self._in_dollars = in_dollars
         self._kind = RUNNERS[name]
         self._site = site
-        self._built: dict[Callable[[Site], Runner], Runner] = {}
+        self._built: Callable[[Callable[[Site], Runner]], Runner] = cache(lambda build: build(site))
+        self._headless_judge = cache(lambda: headless_judge(site))
 
     def check(self, cases: Sequence[Case]) -> None:
         """Fail before anything is written or paid for if an agent is needed and cannot work."""
@@ -70,14 +69,12 @@ class ChosenCrew:
         build = (case.folder and self._kind.for_case_folders) or self._kind.build
         if self._kind.in_session:
             return build(replace(self._site, jobs=self._site.jobs / f"run-{trial}"))
-        if build not in self._built:
-            self._built[build] = build(self._site)
-        return self._built[build]
+        return self._built(build)
 
     def judge(self, trial: str = "") -> Judge:
         if self._kind.in_session and not self._site.options.judge_command:
             return SubagentJudge(self._site.jobs / f"grade-{trial}", self._site.options.judge_model)
-        return self._headless_judge
+        return self._headless_judge()
 
     def for_target(self, setup: Setup) -> "ChosenCrew":
         """The config file may switch the sandbox on for one target alone."""
@@ -89,10 +86,6 @@ class ChosenCrew:
             return self.judge().name
         judged_in_folders = any(each.kind in ("llm", "baseline") for case in cases for each in case.assertions)
         return (self._site.options.judge_model or DEFAULT_JUDGE_MODEL) if judged_in_folders else None
-
-    @cached_property
-    def _headless_judge(self) -> Judge:
-        return headless_judge(self._site)
 
 
 def headless_judge(site: Site) -> Judge:

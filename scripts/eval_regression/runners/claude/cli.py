@@ -82,18 +82,9 @@ _SETTINGS = {
 }
 
 
-def inherited(variables: Mapping[str, str]) -> dict[str, str]:
+def _is_inherited(name: str) -> bool:
     """Any other of Claude Code's own variables could change a trial without changing its key."""
-    return {
-        name: value
-        for name, value in variables.items()
-        if not _OWN.fullmatch(name) or _CONNECTS.fullmatch(name) or _TUNES_THE_MODEL.fullmatch(name)
-    }
-
-
-def tuning(variables: Mapping[str, str]) -> list[str]:
-    """Those that belong in a trial's key."""
-    return sorted(f"{name}={value}" for name, value in variables.items() if value and _TUNES_THE_MODEL.fullmatch(name))
+    return not _OWN.fullmatch(name) or bool(_CONNECTS.fullmatch(name) or _TUNES_THE_MODEL.fullmatch(name))
 
 
 def hide_instructions(variables: Mapping[str, str]) -> bool:
@@ -156,9 +147,8 @@ class Extras:
     """Whose settings and memory files it loads."""
 
     def __or__(self, other: "Extras") -> "Extras":
-        return Extras(
-            {**self.settings, **other.settings}, {**self.variables, **other.variables}, self.sources or other.sources
-        )
+        settings, variables = {**self.settings, **other.settings}, {**self.variables, **other.variables}
+        return Extras(settings, variables, self.sources or other.sources)
 
 
 class ClaudeCli:
@@ -179,7 +169,8 @@ class ClaudeCli:
     @cached_property
     def tuning(self) -> list[str]:
         """The variables that it is started with and that change what a model does."""
-        return tuning(self.environment())
+        variables = self.environment().items()
+        return sorted(f"{name}={value}" for name, value in variables if value and _TUNES_THE_MODEL.fullmatch(name))
 
     def require_recent(self) -> None:
         """Trying the newest of our flags is surer than a version number, which a wrapper may change."""
@@ -256,7 +247,8 @@ class ClaudeCli:
         folders = [os.path.realpath(folder) if Path(folder).is_absolute() else folder for folder in folders]
         if staged and (staged / "bin").is_dir():
             folders.insert(0, str(staged / "bin"))
-        return {**inherited(os.environ), **endpoint_variables(), **_SETTINGS, "PATH": os.pathsep.join(folders)}
+        inherited = {name: value for name, value in os.environ.items() if _is_inherited(name)}
+        return {**inherited, **endpoint_variables(), **_SETTINGS, "PATH": os.pathsep.join(folders)}
 
     def _ask(self, *arguments: str) -> Finished:
         command = [self.path, *arguments]

@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-import threading
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -42,27 +41,18 @@ class Plugin(NamedTuple):
     agents: tuple[str, ...] = ()
 
 
-class Loader:
-    def __init__(self, cli: ClaudeCli) -> None:
-        self._cli = cli
-        self._plugins: dict[str, Plugin] = {}
-        self._probing = threading.Lock()
-
-    def load(self, version: Version) -> Plugin:
-        """A broken plugin does not fail a run, so look before paying for one."""
-        with self._probing:
-            if version.files and not version.checkout and version.digest not in self._plugins:
-                with tempfile.TemporaryDirectory() as folder:
-                    init = self._cli.probe(plugin_arguments(version, enabled(version).stage(Path(folder))))
-                names = [plugin["name"] for plugin in init["plugins"] if plugin.get("source", "").endswith("@inline")]
-                errors = [error["message"] for error in init.get("plugin_errors", [])]
-                if errors or not names:
-                    reason = one_line(errors[0], 300) if errors else "Claude Code found no plugin"
-                    raise DoesNotLoad(f"{version.root or '.'} does not load ({reason}); see `claude plugin validate`")
-                self._plugins[version.digest] = Plugin(
-                    names[0], tuple(init["slash_commands"]), tuple(init.get("agents", ()))
-                )
-            return self._plugins.get(version.digest, Plugin())
+def load_plugin(cli: ClaudeCli, version: Version) -> Plugin:
+    """A broken plugin does not fail a run, so look before paying for one."""
+    if version.checkout or not version.files:
+        return Plugin()
+    with tempfile.TemporaryDirectory() as folder:
+        init = cli.probe(plugin_arguments(version, enabled(version).stage(Path(folder))))
+    names = [plugin["name"] for plugin in init["plugins"] if plugin.get("source", "").endswith("@inline")]
+    errors = [error["message"] for error in init.get("plugin_errors", [])]
+    if errors or not names:
+        reason = one_line(errors[0], 300) if errors else "Claude Code found no plugin"
+        raise DoesNotLoad(f"{version.root or '.'} does not load ({reason}); see `claude plugin validate`")
+    return Plugin(names[0], tuple(init["slash_commands"]), tuple(init.get("agents", ())))
 
 
 def plugin_arguments(version: Version, staged: Path) -> list[str]:
@@ -99,9 +89,8 @@ def prompt_for(version: Version, plugin: Plugin, skill: str | None, case: Case) 
         return f"First call the Skill tool for {command}, then follow that skill for this request:\n\n{prompt}"
     if command := _command(version, plugin, name) or _command(version, plugin, skill.rpartition("/")[2]):
         return f"/{command} {prompt}"
-    raise Fault(
-        f"the skill did not load: Claude Code has no /{plugin.name}:{name}; check the frontmatter of its SKILL.md"
-    )
+    reason = f"Claude Code has no /{plugin.name}:{name}; check the frontmatter of its SKILL.md"
+    raise Fault(f"the skill did not load: {reason}")
 
 
 def _command(version: Version, plugin: Plugin, name: str) -> str | None:

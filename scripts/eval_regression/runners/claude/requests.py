@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 from eval_regression.edit.programs import hooks_of
 from eval_regression.runners.claude.cli import Extras, private_folder
-from eval_regression.runners.claude.stream import Stream
+from eval_regression.runners.claude.stream import Stream, events_in
 from eval_regression.runners.folder import entry_name
 from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.suite.layout import AGENT, SKILL_FILE
@@ -22,34 +22,34 @@ _HEADING = re.compile(
 _CANNOT_SEARCH = ("Read", "Write", "Edit", "Skill", "Agent", "AskUserQuestion")
 
 
-class RequestLog:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.extras = Extras(variables={"OTEL_LOG_RAW_API_BODIES": f"file:{folder}"})
-
-    def requests(self) -> Iterator[Stream]:
-        """Each as the events that it repeats, with its system prompt as a message of the user's."""
-        for path in self._folder.glob("*.request.json"):
-            for body in Stream.parse(path.read_bytes().decode(errors="replace")).events:
-                messages = [{"role": "system", "content": body.get("system", "")}, *body.get("messages", ())]
-                kinds = {"assistant": "assistant"}
-                yield Stream("", tuple({"type": kinds.get(each["role"], "user"), "message": each} for each in messages))
-
-
 @contextmanager
-def request_log() -> Iterator[RequestLog]:
+def request_log() -> Iterator[Path]:
     """Requests hold the account's id and e-mail address. So they lie where the sandbox hides them, and do not stay."""
     with private_folder() as private, tempfile.TemporaryDirectory(dir=private, ignore_cleanup_errors=True) as name:
-        yield RequestLog(Path(name).resolve())
+        yield Path(name).resolve()
+
+
+def logging_to(log: Path) -> Extras:
+    return Extras(variables={"OTEL_LOG_RAW_API_BODIES": f"file:{log}"})
+
+
+def requests_in(log: Path) -> Iterator[Stream]:
+    """Each as the events that it repeats, with its system prompt as a message of the user's."""
+    for body in events_in(*log.glob("*.request.json")):
+        messages = [{"role": "system", "content": body.get("system", "")}, *body.get("messages", ())]
+        events = (
+            {"type": "assistant" if each["role"] == "assistant" else "user", "message": each} for each in messages
+        )
+        yield Stream("", tuple(events))
 
 
 def seen_in(
-    stream: Stream, version: Version, case: Case, staged: PurePath, log: RequestLog | None = None, hooks: bool = True
+    stream: Stream, version: Version, case: Case, staged: PurePath, log: Path | None = None, hooks: bool = True
 ) -> Seen:
     """Without `hooks`, those of the version were switched off, so any that ran were ours."""
     witness = Witness(version, case, PurePath(stream.init.get("cwd", "")), staged)
     texts, calls = set[str](), dict[str, ToolCall]()
-    for request in log.requests() if log else ():
+    for request in requests_in(log) if log else ():
         texts.update(request.user_texts())
         calls |= request.calls_by_id()
     logged = bool(texts)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -22,25 +23,21 @@ from eval_regression.runners.claude.cli import (
 )
 from eval_regression.runners.claude.loading import (
     Damaged,
-    Loader,
+    Plugin,
     agent_arguments,
     damage,
+    load_plugin,
     plugin_arguments,
     project_settings,
     prompt_for,
     why_unused,
 )
-from eval_regression.runners.claude.requests import request_log, seen_in
+from eval_regression.runners.claude.requests import logging_to, request_log, seen_in
 from eval_regression.runners.claude.sandbox import REMEDY, sandboxed, start_failure
 from eval_regression.runners.claude.stream import Event, Stream
 from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load, stopping_hook
-from eval_regression.runners.folder import (
-    STOP_AT_THE_DECISION,
-    TrialFolder,
-    as_a_command,
-    entry_name,
-    skill_to_use,
-)
+from eval_regression.runners.folder import TrialFolder, as_a_command, entry_name, skill_to_use
+from eval_regression.runners.headless import Conversation, HeadlessRunner, Person, brief_for
 from eval_regression.runners.mocks import MockServers
 from eval_regression.runners.permissions import (
     enabled,
@@ -52,10 +49,9 @@ from eval_regression.runners.permissions import (
     without_own_grants,
 )
 from eval_regression.runners.process import Finished, Reply
-from eval_regression.runners.turns import Conversation, Person, ProgramRunner
 from eval_regression.suite.checks import as_listed
 from eval_regression.suite.layout import COMMAND
-from eval_regression.suite.model import Case, Depth
+from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Seen, Trial
 from eval_regression.versions.version import Version
 
@@ -128,12 +124,13 @@ def _line(**fields: object) -> str:
     return json.dumps(fields) + "\n"
 
 
-class ClaudeRunner(ProgramRunner):
+class ClaudeRunner(HeadlessRunner):
     def __init__(
         self, cli: ClaudeCli, options: RunnerOptions, hidden: Sequence[Path] = (), person: Person | None = None
     ) -> None:
         super().__init__(options, hidden, person)
-        self._cli, self._loader = cli, Loader(cli)
+        self._cli, self._probing = cli, threading.Lock()
+        self._plugins: dict[str, Plugin] = {}
         self._peculiar: dict[str, list[str]] = {}
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
@@ -166,14 +163,16 @@ class ClaudeRunner(ProgramRunner):
 
     def attempt(self, version: Version, case: Case, budget_usd: float | None = None) -> Trial:
         skill, stop_at, timeout = skill_to_use(version, case), deciding_skill(case), self._timeout(case)
-        plugin = self._loader.load(version)
+        with self._probing:
+            plugin = self._plugins.get(version.digest) or load_plugin(self._cli, version)
+            self._plugins[version.digest] = plugin
         prompt = prompt_for(version, plugin, skill, as_a_command(version, case))
         loaded = without_own_grants(enabled(unforked(version) if stop_at else version))
         conversation = Conversation(case, self._person)
         with self._laid_out(loaded, case) as (folder, mocks), request_log() as log:
             arguments = agent_arguments(version, plugin)
             arguments += self._arguments(version, case, folder.staged, self._options, mocks)
-            stream, finished = self._converse(prompt, arguments, folder, conversation, timeout, log.extras)
+            stream, finished = self._converse(prompt, arguments, folder, conversation, timeout, log)
             usage, denied = stream.usage(finished.seconds), stream.denied()
             if broken := damage(version, stream):
                 raise Damaged(broken, stream, usage)
@@ -193,20 +192,14 @@ class ClaudeRunner(ProgramRunner):
         return replace(trial, grantable=grantable(denied, self._options), stopped_at=stopped_at, seen=seen)
 
     def _converse(
-        self,
-        prompt: str,
-        arguments: list[str],
-        folder: TrialFolder,
-        conversation: Conversation,
-        timeout: float,
-        extras: Extras,
+        self, prompt: str, arguments: list[str], folder: TrialFolder, talk: Conversation, timeout: float, log: Path
     ) -> tuple[Stream, Finished]:
-        case, options, loan = conversation.case, self._options, folder.loan
-        session = LiveSession(conversation) if case.is_conversation else None
+        case, options, loan = talk.case, self._options, folder.loan
+        session = LiveSession(talk) if case.is_conversation else None
         sandbox = sandboxed(folder.work.parent, self._hidden, loan.paths)
         with sandbox if options.sandbox else nullcontext(Extras()) as confinement:
-            extras |= confinement | Extras(permission_settings(options, loan.linked)) | _stopping(deciding_skill(case))
-            extras |= Extras(variables=folder.variables(self._cli.environment()))
+            extras = logging_to(log) | confinement | _stopping(deciding_skill(case))
+            extras |= Extras(permission_settings(options, loan.linked), folder.variables(self._cli.environment()))
             staged = None if folder.staged == folder.work else folder.staged  # a project's bin/ is no plugin's
             extras |= Extras() if staged else project_settings(folder.work)
             opening = session.opening if session else ""
@@ -254,11 +247,3 @@ def _stopped_at(case: Case, stream: Stream) -> str:
     if reason == "max_turns" and must_not_load(case):
         return UNUSED
     return deciding_skill(case) if reason == "hook_stopped" else ""
-
-
-def brief_for(case: Case) -> str:
-    inputs = ", ".join(fixture.path for fixture in case.fixtures[:50])
-    parts = [f"The user's input files are in the working directory: {inputs}"] if inputs else []
-    if case.depth is Depth.DECIDE and not case.tests_triggering:
-        parts.append(STOP_AT_THE_DECISION)
-    return "\n\n".join(parts)

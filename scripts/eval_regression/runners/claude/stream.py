@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from eval_regression.trial import ToolCall, Transcript, Usage
@@ -107,11 +108,10 @@ class Stream:
 
     def denied(self) -> tuple[str, ...]:
         """The tools that were refused, or asked for though not offered."""
-        refused = [
-            denial["tool_name"] for event in self._of("result") for denial in event.get("permission_denials", [])
-        ]
-        absent = [call.name for call in self.calls() if call.failed and _NOT_OFFERED in call.result]
-        in_skill = ["Bash" for call in self.calls() if call.failed and _SHELL_REFUSED in call.result]
+        failed = [call for call in self.calls() if call.failed]
+        refused = [each["tool_name"] for event in self._of("result") for each in event.get("permission_denials", [])]
+        absent = [call.name for call in failed if _NOT_OFFERED in call.result]
+        in_skill = ["Bash" for call in failed if _SHELL_REFUSED in call.result]
         return tuple(dict.fromkeys(refused + absent + in_skill))
 
     def transcript(self) -> Transcript:
@@ -130,6 +130,12 @@ class Stream:
         for event in self._of(role):
             if isinstance(content := event["message"]["content"], list):
                 yield from (block for block in content if block.get("type") == kind)
+
+
+def events_in(*paths: Path) -> Iterator[Event]:
+    """Those of files that hold one on each line."""
+    for path in filter(Path.is_file, paths):
+        yield from Stream.parse(path.read_bytes().decode(errors="replace")).events
 
 
 def _text(content: str | list[Event]) -> str:

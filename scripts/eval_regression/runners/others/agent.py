@@ -27,7 +27,7 @@ from eval_regression.runners.base import (
     classified,
     timeout_problem,
 )
-from eval_regression.runners.claude.stream import Event, Stream
+from eval_regression.runners.claude.stream import Event
 from eval_regression.runners.process import Finished, Listener, run_process
 from eval_regression.text import one_line
 from eval_regression.trial import Ending, ToolCall, Usage
@@ -283,12 +283,6 @@ def read_settings(path: Path, take: Callable[[str], dict[str, Any]]) -> dict[str
 def write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode(errors="replace"))
-
-
-def events_in(*paths: Path) -> list[Event]:
-    return [
-        each for path in paths if path.is_file() for each in Stream.parse(path.read_text("utf-8", "replace")).events
-    ]
 
 
 def _link(place: Path, real: Path) -> None:

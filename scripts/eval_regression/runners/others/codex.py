@@ -12,13 +12,12 @@ from eval_regression.credentials import credential_names
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.claude.sandbox import denied_and_shown
-from eval_regression.runners.claude.stream import Event, Stream
+from eval_regression.runners.claude.stream import Event, Stream, events_in
 from eval_regression.runners.others.agent import (
     INSTALLED,
     Agent,
     Launch,
     Session,
-    events_in,
     read_settings,
     scratch,
     user_folder,

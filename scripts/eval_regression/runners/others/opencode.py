@@ -11,13 +11,12 @@ from typing import Any
 
 from eval_regression.errors import InputError
 from eval_regression.runners.base import RunnerOptions
-from eval_regression.runners.claude.stream import Event, Stream
+from eval_regression.runners.claude.stream import Event, Stream, events_in
 from eval_regression.runners.others.agent import (
     INSTALLED,
     Agent,
     Launch,
     Session,
-    events_in,
     read_settings,
     scratch,
     user_folder,

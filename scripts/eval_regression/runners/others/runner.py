@@ -8,18 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions, Timeouts
-from eval_regression.runners.claude.runner import brief_for
+from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions, checked_calls
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load
-from eval_regression.runners.folder import Shell, TrialFolder, skill_to_use, trial_folder
-from eval_regression.runners.mocks import MockServers
+from eval_regression.runners.folder import TrialFolder, skill_to_use
+from eval_regression.runners.headless import Conversation, HeadlessRunner, Person, brief_for
 from eval_regression.runners.others.agent import INSTALLED, Agent, Launch, Session, command_prefix
 from eval_regression.runners.permissions import need_for_commands
 from eval_regression.runners.process import Reply
 from eval_regression.runners.seeing import Witness
-from eval_regression.runners.turns import Conversation, Person
-from eval_regression.suite.checks import CallPattern, bare_name
+from eval_regression.suite.checks import bare_name
 from eval_regression.suite.layout import AGENT, COMMAND, SKILL_FILE, ancestors
 from eval_regression.suite.model import Case
 from eval_regression.text import some
@@ -53,16 +51,11 @@ class _Stopper:
         return Reply(stop=bool(self.at))
 
 
-class AgentRunner(Runner):
-    def __init__(
-        self, agent: Agent, options: RunnerOptions, shell: Shell, person: Person, hidden: Sequence[Path]
-    ) -> None:
+class AgentRunner(HeadlessRunner):
+    def __init__(self, agent: Agent | None, options: RunnerOptions, hidden: Sequence[Path], person: Person) -> None:
+        super().__init__(options, hidden, person)
+        assert agent
         self._agent = agent
-        self._options = options
-        self._shell = shell
-        self._person = person
-        self._hidden = hidden
-        self._timeouts = Timeouts(options.timeout)
 
     def obstacle(self, case: Case) -> str | None:
         agent = self._agent
@@ -70,41 +63,35 @@ class AgentRunner(Runner):
             return "only `claude plugin eval` grades a case folder; use --runner claude"
         if own := [each.path for each in case.fixtures if agent.is_setting(each.path)]:
             return f"{agent.title} would take its input file {own[0]} for settings; move that into a subfolder"
-        for tool in (each.tool for each in _checked_calls(case) if not each.tool.startswith("mcp__")):
+        for tool in (each.tool for each in checked_calls(case.assertions) if not each.tool.startswith("mcp__")):
             if tool not in agent.tools.values():
                 return f"{agent.title} has no tool like {tool} to check; use --runner claude, or check the outcome"
             if tool in GRANTABLE and not self._offers(tool):
                 return f"it checks {tool}, which {agent.title} is not offered; allow it with --allow-tools {tool}"
-        return self._person.obstacle if case.user else None
+        return super().obstacle(case)
 
     def _offers(self, tool: str) -> bool:
         rules = self._options.allow_tools
         return tool in rules or (tool == "Bash" and (self._agent.has_sandbox or any(map(command_prefix, rules))))
 
     def identity(self, version: Version, case: Case) -> tuple[str, ...]:
-        model, person = version.model or self._options.model or "", self._person.identity if case.user else ()
-        return (*self._agent.identity, model, *sorted(self._options.allow_tools), *person)
+        model = version.model or self._options.model or ""
+        return (*self._agent.identity, model, *sorted(self._options.allow_tools), *self._played_by(case))
 
-    def recall(self, version: Version, case: Case, trial: Trial) -> bool:
-        self._timeouts.learn(version, case, trial)
-        return trial.stopped_at in ("", deciding_skill(case), UNUSED if must_not_load(case) else "")
-
-    def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
+    def attempt(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
         if problem := _cannot_load(self._agent, version):
             raise Fault(problem)
         model = version.model or self._options.model
         if budget_usd is not None and (problem := self._agent.budget_problem(model)):
             raise FatalFault(problem)
         places, conversation = _places(version), Conversation(case, self._person)
-        with trial_folder(version, case, self._shell, self._options) as folder:
-            mocks = MockServers(version, case, folder.work.with_name("mocks"))
-            for each in _checked_calls(case):
+        with self._laid_out(version, case) as (folder, mocks):
+            for each in checked_calls(case.assertions):
                 if each.tool.startswith("mcp__") and not any(map(each.names, mocks.tools)):
                     raise Fault(f"{case.file}: case {case.id} checks {each.tool}; correct its name, or give it a mock")
             launch = Launch(folder.work, model, brief_for(case), self._options.allow_tools, mocks.commands)
-            launch = replace(
-                launch, hidden=self._hidden, lent=folder.loan.paths, variables=folder.variables(os.environ)
-            )
+            variables = folder.variables(os.environ)
+            launch = replace(launch, hidden=self._hidden, lent=folder.loan.paths, variables=variables)
             write_files(launch.home / INSTALLED, {place: version.files[key] for place, key in places.items()})
             trial, session = self._converse(version, conversation, launch)
             calls = tuple(_as_mocked(call, mocks.tools) for call in session.calls)
@@ -118,9 +105,7 @@ class AgentRunner(Runner):
         asked_for = dict.fromkeys(call.name for call in calls if call.name in GRANTABLE)
         denied = tuple(tool for tool in asked_for if not self._offers(tool))
         seen = _seen(version, folder, places, launch.home / INSTALLED, session)
-        trial = replace(trial, transcript=transcript, denied=denied, grantable=denied, seen=seen)
-        self._timeouts.learn(version, case, trial)
-        return trial
+        return replace(trial, transcript=transcript, denied=denied, grantable=denied, seen=seen)
 
     def _converse(self, version: Version, conversation: Conversation, launch: Launch) -> tuple[Trial, Session]:
         agent, case = self._agent, conversation.case
@@ -130,7 +115,7 @@ class AgentRunner(Runner):
             message = agent.invoke(_own_name(version, skill), file, message)
         stopper = _Stopper(agent, version, case)
         said: list[str] = []
-        timeout, seconds, trace = self._timeouts.of(case), 0.0, ""
+        timeout, seconds, trace = self._timeout(case), 0.0, ""
         while True:
             session, finished = agent.turn(message, launch, timeout - seconds, stopper)
             seconds, said, trace = seconds + finished.seconds, said + session.said, trace + finished.stdout
@@ -225,11 +210,6 @@ def _as_mocked(call: ToolCall, mocked: Sequence[str]) -> ToolCall:
         return re.sub(r"[\W_]", "", name).removeprefix("mcp")
 
     return replace(call, name=next((name for name in mocked if letters(name) == letters(call.name)), call.name))
-
-
-def _checked_calls(case: Case) -> Iterator[CallPattern]:
-    fields = ("call", "before", "after")
-    return filter(None, (getattr(each.check, field, None) for each in case.assertions for field in fields))
 
 
 def _cannot_load(agent: Agent, version: Version) -> str:

@@ -15,8 +15,8 @@ from eval_regression.grading.grade import needs_judge
 from eval_regression.grading.judge import GradingRequest, Judge
 from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_of
-from eval_regression.runners.claude.loading import Loader, prompt_for
-from eval_regression.runners.claude.requests import RequestLog, request_log
+from eval_regression.runners.claude.loading import load_plugin, prompt_for
+from eval_regression.runners.claude.requests import logging_to, request_log, requests_in
 from eval_regression.runners.claude.sandbox import require_sandbox
 from eval_regression.runners.kinds import Site
 from eval_regression.runners.others.agent import Agent, Launch, scratch
@@ -94,7 +94,7 @@ def _claude(site: Site) -> Iterator[Check]:
             yield (check := _check(name, look))
             if not check.ok:
                 return
-        works = any(_QUESTION in request.user_text for request in log.requests())
+        works = any(_QUESTION in request.user_text for request in requests_in(log))
     yield Check("log", works, "it shows what the model is sent" if works else _NO_LOG)
 
 
@@ -127,12 +127,12 @@ def _repository(choices: Choices) -> str:
         return f"{repository.root}, at {repository.commit('HEAD')[:7]}"
 
 
-def _model(site: Site, log: RequestLog) -> str:
+def _model(site: Site, log: Path) -> str:
     """Only a call can tell whether a login is good. This one has no tools, so it costs next to nothing."""
     model = site.cli.resolve_model(site.options.model or DEFAULT_MODEL)
     arguments = ["--restricted", "--tools", "", "--system-prompt", "Be brief.", "--max-turns", "1", "--model", model]
     with tempfile.TemporaryDirectory() as folder:
-        stream, finished = site.cli.prompt(_QUESTION, arguments, Path(folder), _SECONDS, extras=log.extras)
+        stream, finished = site.cli.prompt(_QUESTION, arguments, Path(folder), _SECONDS, extras=logging_to(log))
     try:
         problem = ending_of(stream, finished, _SECONDS)[1]
     except Fault as fault:
@@ -148,7 +148,7 @@ def _target(setup: Setup, cli: ClaudeCli | None) -> str:
     if fault := next(load_faults(version), None):
         raise InputError(f"{fault.file}:{fault.line}: {fault.problem}")
     if cli and not version.checkout:
-        plugin = Loader(cli).load(version)
+        plugin = load_plugin(cli, version)
         if version.target in skills_of(version):
             prompt_for(version, plugin, version.target, Case("", "", "", ()))
     cases = f"{len(setup.runnable)} of its {counted(len(setup.cases), 'case')} can run"

@@ -10,9 +10,9 @@ from pathlib import Path
 from eval_regression.runners.base import SHORTEST, Runner, RunnerOptions
 from eval_regression.runners.claude.sandbox import case_shell
 from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load
-from eval_regression.runners.folder import TrialFolder, trial_folder
+from eval_regression.runners.folder import STOP_AT_THE_DECISION, TrialFolder, trial_folder
 from eval_regression.runners.mocks import MockServers
-from eval_regression.suite.model import Case
+from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, Trial, Turn, Usage
 from eval_regression.versions.version import Version
 
@@ -82,7 +82,7 @@ class Conversation:
         return message
 
 
-class ProgramRunner(Runner):
+class HeadlessRunner(Runner):
     def __init__(self, options: RunnerOptions, hidden: Sequence[Path] = (), person: Person | None = None) -> None:
         """In a sandbox, commands cannot read the `hidden` paths."""
         self._options, self._hidden, self._person = options, hidden, person or Person()
@@ -122,3 +122,11 @@ class ProgramRunner(Runner):
         """A run with no skill says little about how long the skill takes."""
         if version.files and trial.ending is Ending.FINISHED and trial.usage.seconds is not None:
             self._times.setdefault((case.file, case.id), set()).add(trial.usage.seconds)
+
+
+def brief_for(case: Case) -> str:
+    inputs = ", ".join(fixture.path for fixture in case.fixtures[:50])
+    parts = [f"The user's input files are in the working directory: {inputs}"] if inputs else []
+    if case.depth is Depth.DECIDE and not case.tests_triggering:
+        parts.append(STOP_AT_THE_DECISION)
+    return "\n\n".join(parts)
