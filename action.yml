@@ -72,6 +72,17 @@ runs:
           echo "$prefix/node_modules/.bin" >> "$GITHUB_PATH"
         fi
 
+    # A runner of your own is left as it is. Without a sandbox, the run says so and trials may only run commands that read.
+    - name: Install the sandbox
+      if: steps.prepare.outputs.needs-claude == 'true' && runner.os == 'Linux' && runner.environment == 'github-hosted'
+      continue-on-error: true
+      shell: bash
+      run: |
+        sudo apt-get update -qq
+        sudo apt-get install -qq --no-install-recommends bubblewrap socat
+        # Ubuntu 24.04 and later forbid the user namespaces that bubblewrap needs.
+        sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
+
     - name: Install the agent that --runner names
       if: steps.prepare.outputs.package != ''
       shell: bash

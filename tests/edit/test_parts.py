@@ -56,3 +56,33 @@ def test_a_file_for_people_counts_once_instructions_lead_to_it(text, counts):
     old, new = ({"SKILL.md": text, "docs/README.md": each} for each in ("Old.", "New."))
 
     assert bool(edit(old, new).own) == counts
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [("scripts/changelog.py", True), ("templates/README.md", True), ("docs/hotfix.md", True), ("tests/a.py", False)],
+)
+def test_what_a_skill_can_use_is_not_exempt_by_its_name(file, counts):
+    around = {
+        "SKILL.md": "Run scripts/main.py, and mind the docs folder.",
+        "scripts/main.py": 'open(HERE / "../templates/README.md")',
+    }
+
+    assert bool(edit(*({**around, file: text} for text in ("Old.", "New."))).own) == counts
+
+
+@pytest.mark.parametrize("file", ["rules/a.md", "agents/grader.md"])
+def test_the_frontmatter_of_a_reference_file_is_text(file):
+    old, new = ({"SKILL.md": "Go.", file: HEADER.replace("1", number)} for number in "12")
+
+    assert [part.settings for part in edit(old, new).own] == [None]
+
+
+HOOKS = "---\nhooks:\n  Stop:\n    - hooks:\n        - command: a\n---\n"
+
+
+@pytest.mark.parametrize("header", [f"\n{HOOKS}", "# Title\n", HOOKS.replace("        -", "    -")])
+def test_a_setting_that_is_lost_without_a_changed_word_counts(header):
+    old, new = ({"SKILL.md": f"{each}Go.\n"} for each in (HOOKS, header))
+
+    assert [part.settings for part in edit(old, new).own] == [("hooks",)]

@@ -33,6 +33,8 @@ def selected(cli, *flags):
         ("SKILL.md", "Follow `${CLAUDE_SKILL_DIR}/../../shared/*.md`.", "shared/a.md", True),
         ("SKILL.md", "Follow [the guide](../../shared/guide.md).", "shared/deep/more.md", True),
         ("SKILL.md", "Use the format in ../ship/SKILL.md.", "skills/ship/SKILL.md", True),
+        ("SKILL.md", "Follow ../../shared/README.md.", "shared/deep/more.md", True),
+        ("index.yaml", "- ../../shared/a.md", "shared/a.md", True),
         ("scripts/a.js", 'require("../../../lib/dates")', "lib/dates.js", True),
         ("a.py", 'TOP = Path(__file__).parents[2]\nRATES = TOP / "data"', "data/rates.csv", True),
         ("a.py", "sys.path.append(str(Path(__file__).parents[2]))\nfrom lib import dates", "lib/dates.py", True),
@@ -40,7 +42,8 @@ def selected(cli, *flags):
 )
 def test_only_a_path_that_resolves_from_where_the_skill_runs_selects_it(release, cli, own, text, file, points):
     own = {f"skills/release/{own}": SKILL_TEXT * (own == "SKILL.md") + text}
-    release.commit({**MANIFEST, **SHIP, **own, "shared/guide.md": "See deep/more.md.", file: "One."})
+    guides = dict.fromkeys(("shared/guide.md", "shared/README.md"), "See deep/more.md.")
+    release.commit({**MANIFEST, **SHIP, **own, **guides, file: "One."})
     release.write({file: "Two."})
 
     assert ("release" in selected(cli)) == points
@@ -53,6 +56,14 @@ def test_a_projects_skill_runs_in_the_repository(repo, cli):
 
     repo.write({"tools/check.sh": "true"})
     assert selected(cli) == ["a"]
+
+
+@pytest.mark.parametrize("file", ["docs/style.md", "docs/sql.md"])
+def test_the_docs_that_a_project_leads_to_select_it(repo, cli, file):
+    repo.commit({"CLAUDE.md": "Read docs/style.md.", "docs/style.md": "For SQL, read docs/sql.md.", "docs/sql.md": ""})
+    repo.write({file: "New."})
+
+    assert selected(cli) == ["project"]
 
 
 def test_removing_a_file_selects_the_skill_that_pointed_at_it(release, cli):

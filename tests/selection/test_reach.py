@@ -81,7 +81,7 @@ def test_the_summary_names_a_reference_that_the_edit_left_dangling(release, agen
     release.commit({SKILL: f"{SKILL_TEXT}See references/tags.md.\n", "skills/release/references/tags.md": "Sign."})
     (release.path / "skills/release/references/tags.md").unlink()
 
-    assert f"{SKILL}:11 refers to references/tags.md, which does not exist." in cli("run", *agent.flags()).out
+    assert f"{SKILL}:11: it refers to references/tags.md, which does not exist" in cli("run", *agent.flags()).out
 
 
 def test_three_dots_leave_out_what_main_has_gained(release, agent, cli):

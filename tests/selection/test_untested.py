@@ -135,3 +135,55 @@ def test_settings_that_a_trial_of_an_agent_or_a_command_does_not_apply(repo, age
         "the description in .claude/commands/b.md",
         "permissions in api/.claude/settings.json",
     }
+
+
+PROJECT_SKILL = ".claude/skills/other/SKILL.md"
+SHOP = ".claude-plugin/marketplace.json"
+
+
+@pytest.mark.parametrize(
+    ("before", "command", "subject"),
+    [
+        ({MANIFEST: {"name": "kit"}, "commands/go.md": "Go."}, "rm commands/go.md", "commands/go.md"),
+        ({".claude/agents/a.md": "Go."}, "rm .claude/agents/a.md", ".claude/agents/a.md"),
+        ({"CLAUDE.md": "Go."}, "rm CLAUDE.md", "project (CLAUDE.md and what it loads)"),
+        ({PROJECT_SKILL: "Another thing."}, "mv .claude/skills/other attic", ".claude/skills/other"),
+        ({SHOP: {"plugins": [{"name": "kit", "skills": ["./skills/release"]}]}}, f"rm {SHOP}", f"kit in {SHOP}"),
+    ],
+)
+def test_what_the_agent_no_longer_gets_is_named_though_nothing_is_selected(release, cli, before, command, subject):
+    release.commit({**before, OTHER: "---\ndescription: Does a third thing.\n---\n"})
+    release.git(*command.split())
+
+    assert subjects(cli("run", "--changed", "--json")) == [subject]
+
+
+def test_a_bare_run_that_selects_nothing_says_so(release, cli):
+    release.commit({OTHER: SKILL_TEXT})
+    release.write({"README.md": "New."})
+
+    ran = cli("run")
+
+    assert (ran.code, "No instructions point at README.md" in ran.out) == (0, True)
+
+
+def test_a_rename_that_leaves_a_reference_dangling_is_not_safe(release, agent, cli):
+    release.commit({SKILL: f"{SKILL_TEXT}Read a.md.", "skills/release/a.md": "Be kind."})
+    release.git("mv", "skills/release/a.md", "skills/release/b.md")
+    loading = """echo '{"loaded": ["SKILL.md", "a.md", "b.md"]}' >$EVAL_TRACE_FILE"""
+
+    assert subjects(cli("run", "--json", *agent.flags(loading))) == [f"{SKILL}:11"]
+
+
+@pytest.mark.parametrize("target", ["project", "release"])
+def test_our_own_reports_are_no_part_of_the_next_run(release, agent, cli, target):
+    release.commit({"CLAUDE.md": "Go.", ".claude/evals/evals.json": CASES})
+    release.write({"CLAUDE.md": "Go on."})
+    reword_it(release)
+    reports = [f"--{flag}=skills/release/out.{flag}" for flag in ("markdown", "junit", "sarif")]
+    first = cli("run", target, "--json", *agent.flags(), *reports)
+    paid = len(agent.calls)
+
+    again = cli("run", target, "--json", *agent.flags())
+
+    assert paid and (len(agent.calls), subjects(again)) == (paid, subjects(first))

@@ -29,7 +29,7 @@ def _check(files: Sequence[str]) -> Exit:
         faults = guard(Catalog(edit.before), now).faults
         breaks = (each for target in edit.targets for each in find_breaks(*edit.versions(target)))
         errors = [*(message for _, message in faults), *dict.fromkeys(map(located, breaks))]
-        warnings = edit.dangling
+        warnings = [f"{each.subject}: {each.reason}" for each in edit.dangling]
         suites = {path for path in now.paths if _concerns(files, path, now.subject(path))}
         for suite in sorted(suites - {path for path, _ in faults}):
             try:

@@ -14,7 +14,7 @@ from eval_regression.files import decoded, is_binary, split_frontmatter
 from eval_regression.limits import MIB
 from eval_regression.suite.layout import AGENT, PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import is_in_its_plugin, skill_text, skills_of
+from eval_regression.versions.manifests import is_in_its_plugin, skill_text
 from eval_regression.versions.version import Version
 
 Fault = tuple[int, str]
@@ -44,13 +44,13 @@ class Break:
 
 def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
     """The worst that the edit did to each file. Another skill of the target's plugin answers for its own."""
-    skills = set(skills_of(new))
-    others = skills - {new.target, *ancestors(new.target)} if new.target else set()
     edit = Edit(old, new)
+    skills = edit.skills
+    others = skills - {new.target, *ancestors(new.target)} if new.target else set()
     in_files = tuple(
         Break(new.repository_path(path), *fault)
         for path in edit.changed
-        if others.isdisjoint(ancestors(path)) and (fault := _new_fault(edit, path, skills))
+        if others.isdisjoint(ancestors(path)) and (fault := _new_fault(edit, path))
     )
     return in_files or tuple(_dropped_skills(old, new, skills if PLUGIN_FILE in edit.changed else skills - others))
 
@@ -72,15 +72,13 @@ def _dropped_skills(old: Version, new: Version, skills: set[str]) -> Iterator[Br
             yield Break(new.repository_path(posixpath.join(folder, SKILL_FILE)), 1, problem)
 
 
-def _new_fault(edit: Edit, path: str, skills: set[str]) -> Fault | None:
+def _new_fault(edit: Edit, path: str) -> Fault | None:
     old, new = (file.content if file else None for file in edit.files(path))
     if new is None:
         return None
     if markers := _new_markers(old or b"", new, has_fences=not path.endswith(SCRIPTS)):
         return markers[0], "this is a merge conflict marker; finish the merge, or fence it as code"
-    # Claude Code loads nothing by itself from a skill's folder but its SKILL.md: the rest are examples or templates.
-    holders = skills.intersection(ancestors(path)) - ({""} if PLUGIN_FILE in edit.new.files else set())
-    if not old or any(path != posixpath.join(folder, SKILL_FILE) for folder in holders):
+    if not old or edit.is_reference(path):
         return None
     for pattern, loss, find_fault in (*_LOADED_FILES, *(_IN_A_PROJECT if edit.new.root == PROJECT else ())):
         if re.fullmatch(pattern, path) and (fault := find_fault(new)) and not find_fault(old):

@@ -11,7 +11,7 @@ from eval_regression.edit.changes import files_that_matter
 from eval_regression.edit.hunks import Hunk, Kind, file_hunks, split_lines, undo
 from eval_regression.edit.programs import is_invocable
 from eval_regression.files import PROSE, decoded, is_binary
-from eval_regression.suite.layout import ancestors
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
 from eval_regression.tree import File, is_within
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import is_settings_file, skills_of, working_settings
@@ -40,11 +40,12 @@ class Part:
 
     @property
     def is_cosmetic(self) -> bool:
-        """Whether it changes only blank lines, the layout of settings, or a version number."""
+        """Whether it changes only blank lines, the mode of a text, the layout of settings, or a version number."""
         if self.settings is not None:
             return not self.settings
         was, now = ([line.rstrip() for line in text.split("\n") if line.strip()] for text in (self.removed, self.added))
-        return self.hunk.kind is Kind.LINES and self.file.endswith(PROSE) and was == now
+        is_same = self.hunk.kind is Kind.MODE or (self.hunk.kind is Kind.LINES and was == now)
+        return is_same and self.file.endswith(PROSE)
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,7 @@ class Edit:
     def answered_for(self) -> list[Part]:
         """Its own parts, less those in a neighbour in its plugin, which is a target itself."""
         target = self.new.target
-        others = {each for each in skills_of(self.new) if target and not is_within(each, target)}
-        others -= {"", *ancestors(target)}
+        others = {each for each in self.skills if target and not is_within(each, target)} - {"", *ancestors(target)}
         return [part for part in self.own if others.isdisjoint(ancestors(part.hunk.path))]
 
     @cached_property
@@ -78,6 +78,16 @@ class Edit:
         """The files that differ, by their key in the new version."""
         old, new = self._old_files, self.new.files
         return sorted(path for path in {*old, *new} if old.get(path) is not new.get(path) != old.get(path))
+
+    @cached_property
+    def skills(self) -> set[str]:
+        """Their folders in the new version."""
+        return set(skills_of(self.new))
+
+    def is_reference(self, path: str) -> bool:
+        """Claude Code loads nothing by itself from a skill's folder but its SKILL.md, whatever the rest is called."""
+        holders = self.skills.intersection(ancestors(path)) - ({""} if PLUGIN_FILE in self.new.files else set())
+        return any(path != posixpath.join(folder, SKILL_FILE) for folder in holders)
 
     @property
     def changed_files(self) -> tuple[ChangedFile, ...]:
@@ -99,7 +109,7 @@ class Edit:
 
     def skill_of(self, part: Part) -> str | None:
         """The folder of the skill in whose cases the part would show; None if that is the whole plugin."""
-        holders = (folder for folder in skills_of(self.new) if is_within(part.hunk.path, folder))
+        holders = (folder for folder in self.skills if is_within(part.hunk.path, folder))
         return self.new.target or max(holders, key=len, default=None)
 
     def undoing(self, parts: Iterable[Part]) -> Version:
@@ -133,6 +143,7 @@ class Edit:
     def _parts_in(self, path: str) -> Iterator[Part]:
         file, (old, new) = self._in_repository(path), self.files(path)
         was, now = (split_lines(each.content if each else b"") for each in (old, new))
+        has_header = (is_invocable(path) or ".claude/rules/" in file) and not self.is_reference(path)
         repeats: Counter[str] = Counter()
         for hunk in file_hunks(path, old, new):
             if hunk.kind is Kind.LINES:
@@ -142,23 +153,28 @@ class Edit:
             written = [at + 1 for at in hunk.new if now[at].strip()] or [min(hunk.new.start + 1, len(now)) or 1]
             repeats[name := digest(file, removed, added, (old, new) if hunk.kind is Kind.FILE else None)] += 1
             id_ = f"p{digest(name, repeats[name])[:9]}"
-            yield Part(id_, file, written[0], written[-1], removed, added, hunk, _settings(file, hunk, was, now))
+            settings = _in_header(hunk, was, now) if has_header and file.endswith(".md") else _in_json(file, old, new)
+            yield Part(id_, file, written[0], written[-1], removed, added, hunk, settings)
 
 
-def _settings(file: str, hunk: Hunk, was: Sequence[bytes], now: Sequence[bytes]) -> tuple[str, ...] | None:
-    if is_settings_file(file):
-        before, after = (working_settings(b"".join(lines)) for lines in (was, now))
-        return tuple(key for key in {**before, **after} if before.get(key) != after.get(key)) if after else None
-    if hunk.kind is not Kind.LINES or not (file.endswith(".md") and (is_invocable(file) or "/rules/" in file)):
+def _in_json(file: str, old: File | None, new: File | None) -> tuple[str, ...] | None:
+    if not (new and is_settings_file(file)):
         return None
+    before, after = working_settings(old.content if old else b""), working_settings(new.content)
+    return tuple(key for key in before | after if before.get(key) != after.get(key)) if after else None
+
+
+def _in_header(hunk: Hunk, was: Sequence[bytes], now: Sequence[bytes]) -> tuple[str, ...] | None:
     old, new = (read_frontmatter(b"".join(lines)) for lines in (was, now))
-    keys = set()
-    for header, lines, span in ((old, was, hunk.old), (new, now, hunk.new)):
-        numbers = [at + 1 for at in span if lines[at].strip()]
-        if numbers and numbers[-1] > header.length:
-            return None
-        keys |= set(map(header.key_at, numbers))
-    return tuple(sorted(key for key in keys - _CREDITS if old.value(key) != new.value(key)))
+    if hunk.kind is not Kind.LINES or (hunk.old.start >= old.length and hunk.new.start >= new.length):
+        return None
+    sides = ((old, was, hunk.old), (new, now, hunk.new))
+    written = [(header, at + 1) for header, lines, span in sides for at in span if lines[at].strip()]
+    keys = {header.key_at(line) for header, line in written if line <= header.length}
+    if not (old.length and new.length):  # one line can undo the whole header
+        keys = {*old.settings, *new.settings}
+    changed = tuple(sorted(key for key in keys - _CREDITS if old.meaning(key) != new.meaning(key)))
+    return None if not changed and any(line > header.length for header, line in written) else changed
 
 
 def _whole(file: File | None, kind: Kind) -> str:

@@ -6,6 +6,7 @@ This is the evidence on which a target is selected. What its trials are given is
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 
 from eval_regression.edit import references
 from eval_regression.edit.reach import Also, Step, active_files, files_at, named_by, offered_files, unnamed_files
@@ -21,12 +22,14 @@ _OWN_PLACE = ("__file__", "__dirname", "import.meta", "bash_source", "psscriptro
 WAYS_OUT = ("../", "..\\", "/skills/", *(f"plugin{gap}{end}" for gap in ("", *" _-") for end in ("root", "dir")))
 WAYS_OUT += _OWN_PLACE
 """Outside a project, a skill's file can point beyond the skill only with one of these, in any case."""
+_LISTS = (".rst", ".yaml", ".yml", ".json")
 _NAMED = "named by"
+_FOLDER = re.compile(r"([\w-]+)[`*]* (?:folder|directory)\b")
 _MOST_NAMES = 12
 _ASSIGNED = re.compile(r"\s*(?:(?:const|let|var|local|export|readonly) )?\$?(\w+)(?:: *\w+)? ?=")
 
 _FOR_PEOPLE = re.compile(
-    r"(^|/)(readme|changelog|changes|license|licence|notice|contributing|code_of_conduct)(\.[a-z.-]+)?$"
+    r"(^|/)(readme|changelog|changes|licen[cs]e|notice|contributing|code_of_conduct)((\.[a-z-]+)?\.(mdx?|txt|rst))?$"
     r"|(^|/)\.(gitignore|gitattributes|editorconfig)$|^(docs?|tests?|\.github)(/|$)",
     re.IGNORECASE,
 )
@@ -65,14 +68,18 @@ def _followed(tree: Tree, starts: Sequence[str], root: str, step: Step) -> dict[
         new = {path: Step(wording, file) for path, wording in further.items() if path not in found}
         if new and (file not in own or is_instruction(tree, file, root)):
             found |= new
-            in_project = root == PROJECT or project_of(Source(tree, file).skill or "") is not None
-            pending += (path for path, how in new.items() if how.wording != _NAMED or _leads_on(path, in_project))
+            pending += (path for path, how in new.items() if how.wording != _NAMED or _leads_on(tree, file, path, root))
     return found
 
 
-def _leads_on(path: str, in_project: bool) -> bool:
-    """Another skill answers for what it names itself. A README, or a project's docs and tests, name everything."""
-    return not (EVERYDAY.fullmatch(posixpath.basename(path)) or (in_project and is_for_people(path, "")))
+def _leads_on(tree: Tree, source: str, path: str, root: str) -> bool:
+    """Another skill answers for what it names itself. The README at the top names everything, and so do the docs and
+    tests of the project in which a skill runs.
+    """
+    folder, name = posixpath.split(path)
+    if name == SKILL_FILE or (EVERYDAY.fullmatch(name) and (folder in ("", root) or root == PROJECT)):
+        return False
+    return project_of(Source(tree, source).skill or "") is None or not is_for_people(path, "")
 
 
 def is_for_people(path: str, root: str) -> bool:
@@ -83,7 +90,9 @@ def is_for_people(path: str, root: str) -> bool:
 def is_instruction(tree: Tree, path: str, root: str) -> bool:
     """Whether one of a target's own files may reach a model. A skill's README does only if the skill leads to it."""
     skill = Source(tree, path).skill
-    return not is_for_people(path, root) or (skill is not None and path in _instructions(tree, skill))
+    if skill is None:
+        return not is_for_people(path, root)
+    return not is_for_people(path, skill) or path in _instructions(tree, skill)
 
 
 def project_of(skill: str) -> str | None:
@@ -97,7 +106,7 @@ def pointers(tree: Tree, path: str, only_leaving: str = "") -> list[str]:
     """The files that one file points at. With `only_leaving`, those inside its own skill may be left out."""
     source = Source(tree, path)
     project = None if source.skill is None else project_of(source.skill)
-    is_read = path.endswith((*PROSE, *SCRIPTS)) or is_server_file(path) or is_settings_file(path)
+    is_read = path.endswith((*PROSE, *SCRIPTS, *_LISTS)) or is_server_file(path) or is_settings_file(path)
     content = tree.text(path) if is_read or "." not in posixpath.basename(path) else b""
     is_narrow = bool(only_leaving) and project is None
     text = "\n".join(_lines_with(content, WAYS_OUT)) if is_narrow or not content else source.text
@@ -118,13 +127,14 @@ def pointers(tree: Tree, path: str, only_leaving: str = "") -> list[str]:
 
 
 def named_in(tree: Tree, path: str, root: str) -> list[str]:
-    """What one text points at, and the files of its own skill that it only calls by their name."""
+    """What one text points at, and the files of its own skill that it only calls by their name or their folder's."""
     if root == PROJECT:
         return list(named_by(tree, path, root))
     source = Source(tree, path)
-    names = set(map(posixpath.basename, source.mentions))
+    names, folders = set(map(posixpath.basename, source.mentions)), _FOLDER.findall(source.text)
     own = () if source.skill is None else files_at(tree, source.skill)
-    return sorted({*pointers(tree, path), *(each for each in own if posixpath.basename(each) in names)})
+    called = (each for each in own if posixpath.basename(each) in names or PurePosixPath(each).parent.name in folders)
+    return sorted({*pointers(tree, path), *called})
 
 
 def _with_plugin_root(source: Source, text: str) -> str:
@@ -181,5 +191,5 @@ def _instructions(tree: Tree, skill: str) -> set[str]:
     """The files of a skill that are not for people, and those that they lead to."""
     found = [path for path in files_at(tree, skill) if not is_for_people(path, skill)]
     for path in found:  # it grows as we go
-        found += set(named_in(tree, path, skill) if path.endswith(PROSE) else ()) - set(found)
+        found += set(named_in(tree, path, skill) if path.endswith((*PROSE, *SCRIPTS)) else ()) - set(found)
     return set(found)

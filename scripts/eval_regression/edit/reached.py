@@ -18,7 +18,8 @@ from eval_regression.edit.reach import (
     reach,
     unnamed,
 )
-from eval_regression.edit.references import Source, links_in, located
+from eval_regression.edit.references import EVERYDAY, Source, links_in, located
+from eval_regression.edit.untested import Untested, Why
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, entries_of, is_plugin, is_skill
@@ -26,13 +27,14 @@ from eval_regression.suite.load import load_suite
 from eval_regression.text import some
 from eval_regression.tree import Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree, changed_paths
-from eval_regression.versions.manifests import is_server_file, working_settings
+from eval_regression.versions.manifests import MARKETPLACE, is_server_file, working_settings
+from eval_regression.versions.project import is_configuration
 from eval_regression.versions.targets import Moves, Target, all_targets, targets_among
 from eval_regression.versions.version import Version
 from eval_regression.versions.withheld import is_withheld
 
 
-def dangling(before: Tree, now: Tree, files: Collection[str]) -> Iterator[str]:
+def dangling(before: Tree, now: Tree, files: Collection[str]) -> Iterator[Untested]:
     """In these files: a path that led somewhere before the edit, or a new link that never did."""
     for path in sorted(files):
         old, new = Source(before, path), Source(now, path)
@@ -40,19 +42,15 @@ def dangling(before: Tree, now: Tree, files: Collection[str]) -> Iterator[str]:
             if located(new, mention) or now.resolve(posixpath.join(new.folders[0], mention)) is not None:
                 continue
             if located(old, mention) or (mention not in old.mentions and _promises_a_file(new, mention)):
-                yield f"{path}:{new.line_of(mention)} refers to {mention}, which does not exist."
+                yield Why.DANGLING.of(f"{path}:{new.line_of(mention)}", mention)
 
 
 def _promises_a_file(source: Source, mention: str) -> bool:
     """Most paths in a skill are the user's files. One that leads into a folder of the skill's own is not."""
-    if (
-        "*" in mention
-        or not posixpath.splitext(mention)[1]
-        or inside(posixpath.join(source.folders[0], mention)) is None
-    ):
+    is_plain = "*" not in mention and posixpath.splitext(mention)[1] and source.path.endswith(".md")
+    if not is_plain or inside(posixpath.join(source.folders[0], mention)) is None:
         return False
-    is_link = mention in links_in(source.text) and source.path.endswith(".md")
-    return (is_link and not mention.startswith("/")) or mention.startswith(("../", "references/"))
+    return mention in links_in(source.text) or mention.startswith(("../", "references/"))
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,8 @@ class RepositoryEdit:
         ]
         """The files that differ, less suites and our own results."""
         self._gone = {path for path in self.changed if path not in now.entries or path in before.links}
-        self._moves, self._moved = Moves(before, now), set[str]()
+        self._moves, self._moved = Moves(before, now), dict[str, str]()
+        """By either path of a file that moved with its target, where that target is now."""
         self.served: set[str] = set()
         """The changed files of a plugin's servers, which no trial starts. Like the next, it is filled by `reached`."""
         self.folded: list[Target] = []
@@ -108,9 +107,9 @@ class RepositoryEdit:
     @property
     def notes(self) -> Iterator[str]:
         """What a reader should know about the edit as a whole."""
-        yield from self.dangling
         yield from idle_settings(self.before, self.now)
-        if unreached := [path for path in self.unreached if path not in self.served]:
+        named = {*self.served, *self.before.links, *(each.file for each in self.removed), MARKETPLACE}
+        if unreached := [path for path in self.unreached if path not in named and not is_configuration(path)]:
             yield f"No instructions point at {some(unreached)}."
 
     def versions(self, target: Target) -> tuple[Version, Version]:
@@ -123,13 +122,27 @@ class RepositoryEdit:
         return [path for path in self.changed if path not in selecting and path not in self._moved]
 
     @property
-    def removed(self) -> list[str]:
-        """The files that are gone, and did not only move with their target."""
-        selecting = {path for each in self.reached for path in each.reasons}
-        return sorted(path for path in selecting.union(self.unreached) if path not in self.now.entries)
+    def removed(self) -> Iterator[Target]:
+        """The targets that are gone, or that have left the place where the project finds them."""
+        before, now, top = self.before, self.now, self.repository.root
+        gone = [path for path in self._gone if path not in now.entries]
+        for link in (path for path in gone if path in before.links and project_of(path) is not None):
+            yield Target(posixpath.basename(link), link, link)
+        selecting = {path: each.target for each in self.reached for path in each.reasons}
+        for target in targets_among(before, top, {PROJECT, *_around(gone)}) if gone else ():
+            if target.path == PROJECT:
+                is_gone = not targets_among(now, top, [PROJECT]) and any(map(is_configuration, gone))
+            elif target.file in self._moved and target.file not in selecting:
+                is_gone = project_of(target.path) is not None and project_of(self._moved[target.file]) is None
+            else:  # a suite that loaded it in its old version does test the removal
+                tester = selecting.get(target.file)
+                is_tested = tester and (tester.kind is target.kind or find_suites(now, tester.path))
+                is_gone = target.file in gone and not is_tested
+            if is_gone:
+                yield target
 
     @cached_property
-    def dangling(self) -> list[str]:
+    def dangling(self) -> list[Untested]:
         """In the files that the selected targets read."""
         read = {file for each in self.reached for file in self._files(self.now, each.target)}
         return list(dangling(self.before, self.now, read if self._gone else read.intersection(self.changed)))
@@ -199,7 +212,7 @@ class RepositoryEdit:
         if each.target.path != PROJECT or find_suites(self.now, PROJECT):
             return each
         own = each.reasons.keys() - others - {".mcp.json"}  # which no trial could test, with a suite or without
-        own -= {path for path in own if is_for_people(path, "") and ", named by " in each.reasons[path]}
+        own -= {path for path in own if EVERYDAY.fullmatch(path) and ", named by " in each.reasons[path]}
         return replace(each, reasons={path: why for path, why in each.reasons.items() if path in own})
 
     def _suspects(self) -> list[Target]:
@@ -235,7 +248,7 @@ class RepositoryEdit:
             if not _same(before, was, now, path):
                 reasons |= _reason(now, target, path, step)
             if was != path:
-                self._moved |= {was, path}
+                self._moved |= {was: target.path, path: target.path}
         for path in old.keys() - kept:
             if has_moved or not _same(before, path, now, path):
                 reasons |= _reason(before, former, path, old[path])

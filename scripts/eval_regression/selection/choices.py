@@ -82,13 +82,14 @@ def edits_several(edit: RepositoryEdit, choices: Choices) -> bool:
         return False
     targets = [each for each in edit.targets if not each.form or choices.draft or each in edit.testable]
     only_the_project = edit.targets and all(each.root == PROJECT for each in edit.targets)
-    if len(targets) < 2 and (targets or not only_the_project):
+    is_one = len(targets) < 2 and (targets or not only_the_project)
+    if is_one and (edit.targets or not edit.changed):
         return False
     try:
         here = resolve_target(edit.now, edit.repository.root, None)
     except NoTarget:
         return True
-    at_the_top = choices.is_at(edit.repository.root)
+    at_the_top = choices.is_at(edit.repository.root) and not is_one
     return at_the_top or (here.is_plugin and sum(is_within(each.path, here.path) for each in targets) > 1)
 
 

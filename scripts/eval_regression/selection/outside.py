@@ -8,9 +8,9 @@ from eval_regression.edit.parts import Edit
 from eval_regression.edit.reached import Reached, RepositoryEdit, tests_choosing
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.suite.discover import find_suites
-from eval_regression.suite.layout import COMMAND, PROJECT, SKILL_FILE, ancestors, is_real, is_skill
+from eval_regression.suite.layout import COMMAND, PROJECT, SKILL_FILE, ancestors, is_skill
 from eval_regression.tree import is_within, relative
-from eval_regression.versions.manifests import is_server_file, skills_of
+from eval_regression.versions.manifests import MARKETPLACE, is_server_file, listed_plugins, skills_of
 from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 
@@ -19,7 +19,9 @@ _SUBMODULE = "160000"
 
 def beyond_any_target(edit: RepositoryEdit, version: Version | None = None) -> Iterator[Untested]:
     """What no version holds. Given one, the servers and submodules are only those that it may use."""
-    yield from _removed_skills(edit)
+    yield from (Why.REMOVED.of(_called(each.path)) for each in edit.removed)
+    yield from edit.dangling
+    yield from _in_the_marketplace(edit)
     yield from _submodules(edit, version)
     above = {"", *ancestors(version.root if version else "")}
     servers = (path for path in edit.changed if is_server_file(path) and posixpath.dirname(path) in above)
@@ -82,14 +84,10 @@ def _may_use(version: Version, path: str) -> bool:
     return is_within(path, version.root) or any(name in file.content for file in version.files.values())
 
 
-def _removed_skills(edit: RepositoryEdit) -> Iterator[Untested]:
-    """A suite that loaded the skill in its old version does test the removal."""
-    for path in edit.removed:
-        folder, name = posixpath.split(path)
-        if name == SKILL_FILE and is_real(edit.before, folder):
-            reaching = (each.target for each in edit.reached if path in each.reasons)
-            if not any(each.kind.marker == SKILL_FILE or find_suites(edit.now, each.path) for each in reaching):
-                yield Why.REMOVED.of(folder or ".")
+def _in_the_marketplace(edit: RepositoryEdit) -> Iterator[Untested]:
+    """An entry can choose a plugin's skills and hooks, and trials load a plugin from its folder alone."""
+    old, new = (listed_plugins(tree.text(MARKETPLACE)) for tree in (edit.before, edit.now))
+    yield from (Why.SETTING.of(f"{name} in {MARKETPLACE}") for name in old if old[name] != new.get(name))
 
 
 def _named_among_the_evals(edit: RepositoryEdit) -> Iterator[Untested]:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from textwrap import dedent
 from typing import Any
 
 from eval_regression.files import decoded
@@ -51,6 +52,11 @@ class Frontmatter:
 
     def value(self, key: str) -> str:
         return self.settings[key].value if key in self.settings else ""
+
+    def meaning(self, key: str) -> str:
+        """Like `value`, but in a list or a mapping the indentation counts."""
+        setting = self.settings.get(key)
+        return dedent(setting.source).strip() if setting and not setting.is_scalar else self.value(key)
 
 
 def read_frontmatter(content: bytes) -> Frontmatter:

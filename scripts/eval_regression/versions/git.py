@@ -6,7 +6,7 @@ import posixpath
 import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -18,6 +18,11 @@ from eval_regression.tree import File, ListedTree, inside
 _REGULAR, _EXECUTABLE, _LINK, _SUBMODULE, _DELETED = "100644", "100755", "120000", "160000", "000000"
 _SET_FOR_HOOKS = re.compile(r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|OBJECT_DIRECTORY)")
 _FORK = re.compile(r"(?<=.)\.\.\.(HEAD)?$")
+_REPORT = re.compile(
+    r"##? .*\s+\*\*The check (passes|fails)"
+    r'|<\?xml.*\s+<testsuites name="eval-regression"|\{[\s\S]*"driver": \{\s*"name": "eval-regression"'
+)
+"""How the files of --markdown, --junit and --sarif begin."""
 _MAX_LINKS = 40
 _NO_FILTER = ("unspecified", "unset", "set")
 
@@ -147,7 +152,10 @@ class Repository:
         return GitTree(self, entries, [commit])
 
     def working_tree(self) -> "GitTree":
-        """What `git add --all` and a commit would hold: ignored files left out, line ends converted."""
+        """What `git add --all` and a commit would hold: ignored files left out, line ends converted.
+
+        Our own reports are left out too, unless they are tracked. They give the answers away, and differ with each run.
+        """
         entries, unseen, untracked = {}, [], []
         for record in self._records("ls-files", "--stage", "--others", "--exclude-standard", "-v", "-z"):
             if record.startswith("? "):
@@ -165,8 +173,8 @@ class Repository:
             entries[path] = GitEntry(details.split()[1], None)
         for path in untracked:
             # Not a repository of its own, nor one of the device files that Claude Code's sandbox lays over dotfiles.
-            if (self.root / path).is_file() or (self.root / path).is_symlink():
-                entries[path] = GitEntry(_mode_on_disk(self.root / path), None)
+            if (file := self.root / path).is_symlink() or (file.is_file() and not _is_our_report(file)):
+                entries[path] = GitEntry(_mode_on_disk(file), None)
                 unseen.append(path)
         return GitTree(self, entries, (), unseen)
 
@@ -361,6 +369,12 @@ def changed_paths(before: GitTree, now: GitTree) -> list[str]:
     submodules = {path for path, _ in before.submodules.items() ^ now.submodules.items()}
     both = before.entries.keys() & suspects & now.entries.keys()
     return sorted(submodules | (suspects - {path for path in both if before.identity(path) == now.identity(path)}))
+
+
+def _is_our_report(path: Path) -> bool:
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
+        return bool(_REPORT.match(file.read(400)))
+    return False
 
 
 def _mode_on_disk(path: Path) -> str:

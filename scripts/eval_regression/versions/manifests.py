@@ -11,6 +11,7 @@ from eval_regression.tree import inside
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version
 
+MARKETPLACE = ".claude-plugin/marketplace.json"
 _DESCRIPTIVE = {"$schema", "version", "description", "author", "homepage", "repository", "license", "keywords"}
 
 
@@ -24,6 +25,13 @@ def plugin_settings(content: bytes) -> dict[str, Any]:
 def working_settings(content: bytes) -> dict[str, Any]:
     """A plugin's settings without its version and credits, which the agent never sees."""
     return {key: value for key, value in plugin_settings(content).items() if key not in _DESCRIPTIVE}
+
+
+def listed_plugins(content: bytes) -> dict[str, dict[str, Any]]:
+    """By name, the settings that a marketplace gives its plugins, less those that only describe them."""
+    listed, idle = plugin_settings(content).get("plugins"), {*_DESCRIPTIVE, "category", "tags", "displayName"}
+    plugins = (each for each in (listed if isinstance(listed, list) else ()) if isinstance(each, dict))
+    return {str(each.get("name")): {key: each[key] for key in each if key not in idle} for each in plugins}
 
 
 def is_settings_file(path: str) -> bool:

@@ -23,7 +23,7 @@ from eval_regression.suite.layout import (
 from eval_regression.tree import Tree, inside, is_within, per_tree, relative
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.manifests import plugin_settings
+from eval_regression.versions.manifests import MARKETPLACE, listed_plugins, plugin_settings
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,7 @@ def targets_among(tree: Tree, top: Path, paths: Iterable[str]) -> list[Target]:
 @per_tree
 def _in_the_marketplace(tree: Tree) -> set[str]:
     """The folders of its plugins. They need no manifest, and their skills are then tested alone."""
-    listed = plugin_settings(tree.text(".claude-plugin/marketplace.json")).get("plugins")
-    sources = (each.get("source") for each in listed if isinstance(each, dict)) if isinstance(listed, list) else ()
+    sources = (each.get("source") for each in listed_plugins(tree.text(MARKETPLACE)).values())
     return {path for each in sources if isinstance(each, str) and (path := inside(each)) and tree.is_dir(path)}
 
 
