@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from eval_regression.credential_shapes import without_credentials
+from eval_regression.credentials import without_credentials
 
 RANDOM = "Zq81xLm0Pw47RtYb2Nc9VkA3"
 

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from eval_regression import limits
-from eval_regression.documents import CannotRead, text_of
+from eval_regression.suite.documents import CannotRead, text_of
 from tests.support.documents import document
 
 
@@ -14,6 +14,6 @@ def test_a_document_that_is_too_large_or_has_no_library_gets_a_remedy(monkeypatc
         text_of("large.docx", large)
 
     monkeypatch.setitem(sys.modules, "docx", None)
-    monkeypatch.setattr("eval_regression.documents._install_once", lambda: None)
+    monkeypatch.setattr("eval_regression.suite.documents._install_once", lambda: None)
     with pytest.raises(CannotRead, match=r"eval-regression\[documents\]"):
         text_of("other.docx", other)

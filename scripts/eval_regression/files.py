@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from eval_regression import limits
 from eval_regression.errors import InputError
+from eval_regression.limits import NESTING, YAML_NODES
 from eval_regression.text import one_line
 
 _FRONTMATTER = re.compile(r"\A\s*?---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -65,10 +65,7 @@ def parse_yaml(data: bytes | str, name: str, *, unique_keys: bool = False, texts
         _check_yaml_size(yaml.parse(data, loader), name)
         if (top := yaml.compose(data, loader)) is None:
             return None
-        for pairs in _mappings(top):
-            _keep_texts(value for key, value in pairs if key.id == "scalar" and key.value in texts)
-            if unique_keys:
-                _check_yaml_keys((key for key, _ in pairs), name)
+        _prepare(top, name, unique_keys, texts)
         return yaml.constructor.SafeConstructor().construct_document(top)
     except yaml.MarkedYAMLError as error:
         place = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
@@ -191,28 +188,27 @@ def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return values
 
 
-def _mappings(node: Any) -> Iterator[list[tuple[Any, Any]]]:
-    """The pairs of each mapping at or below a YAML node."""
-    if node.id == "mapping":
-        yield node.value
-    for child in [value for _, value in node.value] if node.id == "mapping" else node.value * (node.id == "sequence"):
-        yield from _mappings(child)
+def _prepare(node: Any, name: str, unique_keys: bool, texts: Collection[str]) -> None:
+    """Check the keys and keep the texts of each mapping at or below a YAML node."""
+    seen = set()
+    for key, value in node.value if node.id == "mapping" else ():
+        if key.id == "scalar" and key.value != "<<":
+            if unique_keys and key.value in seen:
+                place = f"line {key.start_mark.line + 1}"
+                raise InputError(f'{name}: {place}: "{key.value}" comes twice; merge the two, or add a missing "-"')
+            seen.add(key.value)
+            if key.value in texts:
+                _keep_texts(value.value if value.id == "sequence" else [value])
+        _prepare(value, name, unique_keys, texts)
+    for item in node.value if node.id == "sequence" else ():
+        _prepare(item, name, unique_keys, texts)
 
 
-def _keep_texts(values: Iterable[Any]) -> None:
+def _keep_texts(nodes: Iterable[Any]) -> None:
     """A number that reads back as typed stays one, because stored hashes hold it so."""
-    for node in (item for value in values for item in (value.value if value.id == "sequence" else [value])):
+    for node in nodes:
         if node.tag.endswith((":bool", ":int", ":float", ":timestamp")) and not _READS_BACK.fullmatch(node.value):
             node.tag = "tag:yaml.org,2002:str"
-
-
-def _check_yaml_keys(keys: Iterable[Any], name: str) -> None:
-    seen = set()
-    for key in (key for key in keys if key.id == "scalar" and key.value != "<<"):
-        if key.value in seen:
-            place = f"line {key.start_mark.line + 1}"
-            raise InputError(f'{name}: {place}: "{key.value}" comes twice; merge the two, or add a missing "-"')
-        seen.add(key.value)
 
 
 def _check_yaml_size(events: Iterable[Any], name: str) -> None:
@@ -227,7 +223,7 @@ def _check_yaml_size(events: Iterable[Any], name: str) -> None:
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, nodes, deepest))
             deepest = 0
-            anchored[event.anchor] = (limits.YAML_NODES, 0)  # an alias inside its own anchor never ends
+            anchored[event.anchor] = (YAML_NODES, 0)  # an alias inside its own anchor never ends
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before, outer = opened.pop()
             anchored[anchor] = (nodes - before, deepest - len(opened))
@@ -239,9 +235,7 @@ def _check_yaml_size(events: Iterable[Any], name: str) -> None:
             size, height = anchored.get(event.anchor, (1, 0))
         nodes += size
         deepest = max(deepest, len(opened) + height)
-        if deepest > limits.NESTING:
-            raise InputError(f"{name}: nested more than {limits.NESTING} levels deep; flatten it")
-        if nodes > limits.YAML_NODES:
-            raise InputError(
-                f"{name}: expands to more than {limits.YAML_NODES:,} values; split it or use fewer aliases"
-            )
+        if deepest > NESTING:
+            raise InputError(f"{name}: nested more than {NESTING} levels deep; flatten it")
+        if nodes > YAML_NODES:
+            raise InputError(f"{name}: expands to more than {YAML_NODES:,} values; split it or use fewer aliases")

@@ -6,7 +6,7 @@ import random
 import sys
 import time
 
-from eval_regression.credential_shapes import _places, _shapes
+from eval_regression.credentials import _places, _shapes
 
 SIZE = 20_000
 MOST_GROWTH = 20

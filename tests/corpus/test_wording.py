@@ -1,6 +1,6 @@
 import pytest
 
-from eval_regression.corpus.matching import describe_edit, is_reformatted, is_tightened
+from eval_regression.corpus.matching import is_tightened, rewording
 
 
 @pytest.mark.parametrize(
@@ -53,14 +53,14 @@ def test_edits_that_may_not(old, new):
 )
 def test_a_negation_or_a_number_is_named(old, new, reason):
     assert not is_tightened(old, new)
-    assert describe_edit(old, new).startswith(reason)
+    assert rewording(old, new).startswith(reason)
 
 
 def test_white_space_counts_only_in_code():
-    assert is_reformatted("Fix this\nbug", "Fix  this bug\n")
-    assert not is_reformatted("```\nif x:\n  y\n```", "```\nif x:\ny\n```")
+    assert not rewording("Fix this\nbug", "Fix  this bug\n")
+    assert rewording("```\nif x:\n  y\n```", "```\nif x:\ny\n```")
 
 
 def test_a_long_text_is_shown_from_near_the_edit():
     opening = "word " * 100
-    assert describe_edit(opening + "left", opening + "right").endswith('now "… word word word word word right"')
+    assert rewording(opening + "left", opening + "right").endswith('now "… word word word word word right"')

@@ -10,11 +10,10 @@ from pathlib import Path
 from eval_regression.cli.console import note, reply, say, say_json
 from eval_regression.cli.parsing import describe
 from eval_regression.config import CONFIG_FILES
-from eval_regression.corpus.catalog import Catalog
+from eval_regression.corpus.catalog import INDEX_FILE, Catalog, Index, render_matrix
 from eval_regression.corpus.changes import Change, Severity, render_changes
 from eval_regression.corpus.check import check_corpus, check_ratchet, dropped_tags, regenerate, write_index
-from eval_regression.corpus.diff import diff_catalogs, locate, verify
-from eval_regression.corpus.index import INDEX_FILE, Index, render_matrix
+from eval_regression.corpus.diff import diff_catalogs, locate
 from eval_regression.corpus.ledger import LEDGER_FILE, append_entry, parse_entry
 from eval_regression.corpus.manifests import diff_runs, run_corpus
 from eval_regression.errors import Exit, InputError
@@ -24,9 +23,57 @@ from eval_regression.text import counted, one_line
 from eval_regression.tree import DiskTree, tree_path
 from eval_regression.versions.git import Repository, find_root
 
+_PATHS = "a suite, a skill or any folder above suites (default: the whole repository)"
+_EXAMPLES = {"diff": "--base main", "retire": 'skills/release --case 3 --reason "The rule is gone" --replacement none'}
+
+
+def add_corpus(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, dest="action", metavar="ACTION")
+
+    def action(name: str, summary: str, paths: str = "") -> argparse.ArgumentParser:
+        own = actions.add_parser(name, help=summary)
+        describe(own, f"{summary}.", _EXAMPLES.get(name))
+        if paths:
+            own.add_argument("paths", nargs="*", metavar="PATH", help=paths)
+        return own
+
+    paths = f"{_PATHS}; or OLD_DIR NEW_DIR, two folders from `corpus run`"
+    add = action("diff", "classify how the evals changed", paths).add_argument
+    add("--base", metavar="REF", help="the commit to compare the working tree with (default: HEAD)")
+    add("--fail-on", choices=["regression", "material"], default="regression", help="the mildest class that exits 1")
+
+    add = action("check", "check coverage, ids, fixtures and the index", _PATHS).add_argument
+    add("--strict-ids", action="store_true", help="require lowercase-hyphen ids in every suite")
+    add("--modified-from", metavar="REF", help="also require evals of the skills modified since REF")
+
+    paths = "suites to take in, besides those already indexed (default for a first index: the whole repository)"
+    add = action("index", "show or regenerate the coverage index and matrix", paths).add_argument
+    add("--write", action="store_true", help="save the index and the matrix instead of showing them")
+
+    add = action("run", "write a trial manifest for every case, with no model", _PATHS).add_argument
+    out = os.environ.get("CORPUS_OUT_DIR") or None
+    add("--out", metavar="DIR", type=Path, default=out, help="the folder for the manifests (default: $CORPUS_OUT_DIR)")
+
+    retire = action("retire", "record a deliberate removal in the ledger")
+    what, add = retire.add_mutually_exclusive_group(required=True), retire.add_argument
+    what.add_argument("suite", nargs="?", metavar="SUITE", help="the suite's path, or its skill's folder")
+    what.add_argument("--requirement", metavar="TAG", help="a tag that is no longer required")
+    add("--case", metavar="ID", help="one case, instead of the whole suite")
+    add("--assertion", metavar="TEXT", help="one assertion of that case: its id, or part of its text")
+    add("--reason", required=True, help="why it goes")
+    add("--replacement", required=True, help="a case's id, SUITE#ID, a suite's path, an assertion's text, or none")
+    add("--base", metavar="REF", default="HEAD", help="a commit that still has it (default: HEAD)")
+
+    for each in actions.choices.values():
+        each.add_argument("--json", action="store_true", help="print one JSON document")
+
+
+def execute_corpus(options: argparse.Namespace) -> int:
+    return {"diff": _diff, "check": _check, "index": _index, "run": _run, "retire": _retire}[options.action](options)
+
 
 @dataclass(frozen=True)
-class Selection:
+class _Selection:
     root: Path
     repository: Repository | None
     catalog: Catalog
@@ -50,13 +97,8 @@ class Selection:
         return scope or [""]
 
 
-def add_paths(parser: argparse.ArgumentParser, more: str = "") -> None:
-    text = f"a suite, a skill or any folder above suites (default: the whole repository){more}"
-    parser.add_argument("paths", nargs="*", metavar="PATH", help=text)
-
-
 @contextmanager
-def select(typed: Sequence[str], tolerant: bool = False, lock: bool = False) -> Iterator[Selection]:
+def _select(typed: Sequence[str], tolerant: bool = False, lock: bool = False) -> Iterator[_Selection]:
     """Open the repository that holds the paths. Unless `tolerant`, its config, index and ledger must be readable.
 
     With `lock`, no other process of ours changes the index between this reading and the end of the block.
@@ -65,36 +107,25 @@ def select(typed: Sequence[str], tolerant: bool = False, lock: bool = False) -> 
     start = next(filter(os.path.isdir, (paths[0], *paths[0].parents))) if paths else Path.cwd()
     with ExitStack() as stack:
         repository = stack.enter_context(Repository(start)) if find_root(start) else None
-        root = repository.root if repository else _root_without_git(start)
+        folder = start.parent if start.name == "evals" else start
+        root = repository.root if repository else Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
         if outside := [name for name, path in zip(typed, paths, strict=True) if not path.is_relative_to(root)]:
             raise InputError(f"{outside[0]} is outside {root}; give paths in one repository")
         if lock:
             stack.enter_context(locked(root))
         catalog = Catalog(repository.working_tree() if repository else DiskTree(root))
-        for name in (*CONFIG_FILES, LEDGER_FILE, catalog.settings.index or INDEX_FILE):
+        for name in (*CONFIG_FILES, LEDGER_FILE, catalog.settings.index_path or INDEX_FILE):
             if (root / name).is_file() and not catalog.tree.is_file(name):
                 note(f"warning: {name} does not count, because git ignores it; add it with `git add --force`")
         if catalog.guard_errors and not tolerant:
             raise next(iter(catalog.guard_errors.values()))
         given = {name: tree_path(path, root) for name, path in zip(typed, paths, strict=True)}
-        yield Selection(root, repository, catalog, given)
-
-
-def _root_without_git(start: Path) -> Path:
-    folder = start.parent if start.name == "evals" else start
-    return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
-
-
-def _diff_arguments(parser: argparse.ArgumentParser) -> None:
-    add_paths(parser, "; or OLD_DIR NEW_DIR, two folders from `corpus run`")
-    parser.add_argument("--base", metavar="REF", help="the commit to compare the working tree with (default: HEAD)")
-    parser.add_argument(
-        "--fail-on", choices=["regression", "material"], default="regression", help="the mildest class that exits 1"
-    )
+        yield _Selection(root, repository, catalog, given)
 
 
 def _diff(options: argparse.Namespace) -> int:
-    if options.base is None and len(options.paths) == 2 and any(map(_holds_manifests, options.paths)):
+    manifests = (file for path in options.paths for file in Path(path).rglob("*.manifest.json"))
+    if options.base is None and len(options.paths) == 2 and any(manifests):
         old, new = options.paths
         changes, compared = diff_runs(Path(old), Path(new)), f"Compared the manifests in {new} with those in {old}."
     else:
@@ -104,12 +135,8 @@ def _diff(options: argparse.Namespace) -> int:
     return Exit.FAILED if any(change.severity.rank <= Severity(options.fail_on).rank for change in changes) else Exit.OK
 
 
-def _holds_manifests(path: str) -> bool:
-    return any(Path(path).rglob("*.manifest.json"))
-
-
 def _diff_working_tree(options: argparse.Namespace) -> tuple[list[Change], str]:
-    with select(options.paths, tolerant=True) as selection:
+    with _select(options.paths, tolerant=True) as selection:
         repository, base = selection.git(), options.base or "HEAD"
         old = Catalog(repository.tree(base))
         scope = selection.scope(old)
@@ -120,14 +147,8 @@ def _diff_working_tree(options: argparse.Namespace) -> tuple[list[Change], str]:
         return changes, f"Compared {suites} in the working tree with {base}."
 
 
-def _check_arguments(parser: argparse.ArgumentParser) -> None:
-    add_paths(parser)
-    parser.add_argument("--strict-ids", action="store_true", help="require lowercase-hyphen ids in every suite")
-    parser.add_argument("--modified-from", metavar="REF", help="also require evals of the skills modified since REF")
-
-
 def _check(options: argparse.Namespace) -> int:
-    with select(options.paths) as selection:
+    with _select(options.paths) as selection:
         catalog, ratchet = selection.catalog, []
         if options.modified_from is None:
             scope = selection.scope()
@@ -153,16 +174,19 @@ def _check(options: argparse.Namespace) -> int:
     return Exit.FAILED if failures else Exit.OK
 
 
-def _index_arguments(parser: argparse.ArgumentParser) -> None:
-    text = "suites to take in, besides those already indexed (default for a first index: the whole repository)"
-    parser.add_argument("paths", nargs="*", metavar="PATH", help=text)
-    parser.add_argument("--write", action="store_true", help="save the index and the matrix instead of showing them")
-
-
 def _index(options: argparse.Namespace) -> int:
-    with select(options.paths, lock=options.write) as selection:
-        index = _regenerated(selection)
-        written = write_index(index, selection.root, selection.catalog.index_path) if options.write else ()
+    with _select(options.paths, lock=options.write) as selection:
+        catalog = selection.catalog
+        if catalog.index is None and (selection.root / catalog.index_path).exists():
+            raise InputError(f"{catalog.index_path}: git ignores it, so its tags would be lost; add it or remove it")
+        index = regenerate(catalog, selection.scope() if selection.given else ())
+        if not index.suites:
+            raise InputError(f"{selection.root}: there is no suite to index; add one, or name a folder that has one")
+        if broken := [catalog.errors[path] for path in index.suites if path in catalog.errors]:
+            raise broken[0]
+        for loss in dropped_tags(catalog.index or Index(), index):
+            note(f"warning: {loss}")
+        written = write_index(index, selection.root, catalog.index_path) if options.write else ()
     if options.json:
         say_json(index.to_json())
     elif written:
@@ -173,35 +197,10 @@ def _index(options: argparse.Namespace) -> int:
     return Exit.OK
 
 
-def _regenerated(selection: Selection) -> Index:
-    catalog = selection.catalog
-    if catalog.index is None and (selection.root / catalog.index_path).exists():
-        raise InputError(f"{catalog.index_path}: git ignores it, so its tags would be lost; add it or remove it")
-    index = regenerate(catalog, selection.scope() if selection.given else ())
-    if not index.suites:
-        raise InputError(f"{selection.root}: there is no suite to index; add one, or name a folder that has one")
-    if broken := [catalog.errors[path] for path in index.suites if path in catalog.errors]:
-        raise broken[0]
-    for loss in dropped_tags(catalog.index or Index(), index):
-        note(f"warning: {loss}")
-    return index
-
-
-def _run_arguments(parser: argparse.ArgumentParser) -> None:
-    add_paths(parser)
-    parser.add_argument(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        default=os.environ.get("CORPUS_OUT_DIR") or None,
-        help="the folder for the manifests (default: $CORPUS_OUT_DIR)",
-    )
-
-
 def _run(options: argparse.Namespace) -> int:
     if options.out is None:
         raise InputError("the manifests need a folder; pass --out DIR, or set CORPUS_OUT_DIR")
-    with select(options.paths, tolerant=True) as selection:
+    with _select(options.paths, tolerant=True) as selection:
         catalog, scope = selection.catalog, selection.scope()
         if not catalog.paths:
             raise InputError(f"{selection.root}: no suite is there; add one, such as evals/evals.json in a skill")
@@ -214,54 +213,14 @@ def _run(options: argparse.Namespace) -> int:
     return Exit.FAILED if broken else Exit.OK
 
 
-def _retire_arguments(parser: argparse.ArgumentParser) -> None:
-    what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("suite", nargs="?", metavar="SUITE", help="the suite's path, or its skill's folder")
-    what.add_argument("--requirement", metavar="TAG", help="a tag that is no longer required")
-    parser.add_argument("--case", metavar="ID", help="one case, instead of the whole suite")
-    parser.add_argument("--assertion", metavar="TEXT", help="one assertion of that case: its id, or part of its text")
-    parser.add_argument("--reason", required=True, help="why it goes")
-    parser.add_argument(
-        "--replacement", required=True, help="a case's id, SUITE#ID, a suite's path, an assertion's text, or none"
-    )
-    parser.add_argument("--base", metavar="REF", default="HEAD", help="a commit that still has it (default: HEAD)")
-
-
 def _retire(options: argparse.Namespace) -> int:
     names = ("suite", "case", "assertion", "requirement", "reason", "replacement")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     retired, record = parse_entry(given, "the entry")
-    with select([options.suite] if options.suite else []) as selection:
+    with _select([options.suite] if options.suite else []) as selection:
         old = Catalog(selection.git().tree(options.base))
-        retired = locate(retired, selection.scope(old), old, selection.catalog)
-        verify(retired, record, old, selection.catalog)
+        retired = locate(retired, record.replacement, selection.scope(old), old, selection.catalog)
     append_entry(selection.root, retired, record)
     document = {"format": 1, "ledger": LEDGER_FILE, "entry": {**asdict(retired), **asdict(record)}}
     reply(options.json, document, f"Recorded {retired} in {LEDGER_FILE}. Commit that file together with the removal.")
     return Exit.OK
-
-
-_ACTIONS = {
-    "diff": (_diff_arguments, _diff, "classify how the evals changed"),
-    "check": (_check_arguments, _check, "check coverage, ids, fixtures and the index"),
-    "index": (_index_arguments, _index, "show or regenerate the coverage index and matrix"),
-    "run": (_run_arguments, _run, "write a trial manifest for every case, with no model"),
-    "retire": (_retire_arguments, _retire, "record a deliberate removal in the ledger"),
-}
-_EXAMPLES = {
-    "diff": "--base main",
-    "retire": 'skills/release --case 3 --reason "The rule is gone" --replacement none',
-}
-
-
-def add_corpus(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(required=True, dest="action", metavar="ACTION")
-    for name, (add_own, _, summary) in _ACTIONS.items():
-        subparser = actions.add_parser(name, help=summary)
-        describe(subparser, f"{summary}.", _EXAMPLES.get(name))
-        add_own(subparser)
-        subparser.add_argument("--json", action="store_true", help="print one JSON document")
-
-
-def execute_corpus(options: argparse.Namespace) -> int:
-    return _ACTIONS[options.action][1](options)

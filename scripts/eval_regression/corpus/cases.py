@@ -2,23 +2,14 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from eval_regression.corpus.catalog import Catalog, all_tags
+from eval_regression.corpus.catalog import Catalog, IndexedSuite, all_tags
 from eval_regression.corpus.changes import Change, Kind
-from eval_regression.corpus.index import IndexedSuite
 from eval_regression.corpus.ledger import Retired, Retirement
-from eval_regression.corpus.matching import (
-    Matching,
-    contrast,
-    describe_edit,
-    is_reformatted,
-    is_tightened,
-    likeness,
-    quoted,
-    vocabulary,
-)
+from eval_regression.corpus.matching import Matching, contrast, is_tightened, likeness, quoted, rewording, vocabulary
 from eval_regression.suite.assertions import output_assertion
 from eval_regression.suite.fields import read_yaml, shown
 from eval_regression.suite.hashed_fields import set_fields
@@ -26,6 +17,9 @@ from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
 from eval_regression.tree import File, Tree
 from eval_regression.verdict.security import is_security_case
+
+_NEARLY_SAME, _ALIKE, _ALIKE_ASSERTIONS = 0.8, 0.6, 0.4
+_DEFINES_THE_CASE = re.compile(r"prompt\.md|case\.yaml|graders/[^/]*\.md")
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,16 @@ class Site:
         record = self.record(assertion)
         if record and record.replacement and not self.has(record.replacement):
             return self.change(kind, f'{detail} The ledger\'s replacement, "{record.replacement}", does not exist.')
-        return retirement(self.path, self.case, detail, record) if record else self.change(kind, detail)
+        return self._unless_retired(record, kind, detail)
+
+    def tag_removal(self, kind: Kind, detail: str, tag: str) -> Change:
+        return self._unless_retired(self.new.ledger.get(Retired(requirement=tag)), kind, detail)
+
+    def _unless_retired(self, record: Retirement | None, kind: Kind, detail: str) -> Change:
+        if record is None:
+            return self.change(kind, detail)
+        kind = Kind.RETIRED if record.replacement else Kind.RETIRED_UNREPLACED
+        return self.change(kind, f"{detail} Reason: {record.reason} (replacement: {record.replacement or 'none'}).")
 
     def has(self, replacement: str) -> bool:
         """Whether the replacement is a suite, another case, or the text of one of this case's assertions."""
@@ -66,25 +69,30 @@ class Site:
         return replacement in texts or self.new.has(replacement, near=self.path)
 
 
-def retirement(suite: str, case: str | None, detail: str, record: Retirement) -> Change:
-    kind = Kind.RETIRED if record.replacement else Kind.RETIRED_UNREPLACED
-    return kind.at(suite, case, f"{detail} Reason: {record.reason} (replacement: {record.replacement or 'none'}).")
+_NOT_SETTINGS = {"prompt", "graders", "name", "tags", "expected_outcome", "schema_version", "description"}
+"""They are compared elsewhere, or have no effect."""
 
 
-_COMPARED_ELSEWHERE = {"prompt", "graders", "name", "tags", "expected_outcome"}
-_WITHOUT_EFFECT = {"schema_version", "description"}
-
-
-def diff_setup(old: Case, new: Case, site: Site) -> Iterator[Change]:
+def _setup(old: Case, new: Case, site: Site) -> Iterator[Change]:
+    had, has = ({each.path: each.file for each in case.fixtures} | folder_inputs(case) for case in (old, new))
+    edited = {
+        "Changed": [path for path in had if path in has and had[path] != has[path]],
+        "Removed": [path for path in had if path not in has],
+        "Added": [path for path in has if path not in had],
+    }
     if new.missing_fixtures and not old.missing_fixtures:
         yield site.change(Kind.CASE_SKIPPED, f"No file is found for {', '.join(new.missing_fixtures)}.")
-    elif edits := _file_edits(_inputs(old), _inputs(new)):
-        yield site.change(Kind.FIXTURE_CHANGED, edits)
-    before, after = _settings(old, site.old.tree), _settings(new, site.new.tree)
-    for name in dict.fromkeys([*before, *after]):
+    elif edits := [f"{verb}: {one_line(', '.join(paths), 300)}." for verb, paths in edited.items() if paths]:
+        yield site.change(Kind.FIXTURE_CHANGED, " ".join(edits))
+    for edit in _edited(_settings(old, site.old.tree), _settings(new, site.new.tree)):
+        yield site.change(Kind.SETUP_CHANGED, f"The setting {edit}.")
+
+
+def _edited(before: Mapping[str, object], after: Mapping[str, object]) -> Iterator[str]:
+    for name in {**before, **after}:
         if before.get(name) != after.get(name):
             was, now = (shown(values[name]) if name in values else "not set" for values in (before, after))
-            yield site.change(Kind.SETUP_CHANGED, f"The setting {name} was {was}, and now is {now}.")
+            yield f"{name} was {was}, and now is {now}"
 
 
 def folder_inputs(case: Case) -> dict[str, File]:
@@ -92,24 +100,7 @@ def folder_inputs(case: Case) -> dict[str, File]:
     if case.folder is None:
         return {}
     files = {posixpath.relpath(path, case.folder.path): file for path, file in case.folder.files.items()}
-    return {path: file for path, file in files.items() if not _is_definition(path)}
-
-
-def _is_definition(path: str) -> bool:
-    return path in ("prompt.md", "case.yaml") or (posixpath.dirname(path) == "graders" and path.endswith(".md"))
-
-
-def _inputs(case: Case) -> dict[str, File]:
-    return {fixture.path: fixture.file for fixture in case.fixtures} | folder_inputs(case)
-
-
-def _file_edits(old: Mapping[str, File], new: Mapping[str, File]) -> str:
-    groups = {
-        "Changed": [path for path in old if path in new and old[path] != new[path]],
-        "Removed": [path for path in old if path not in new],
-        "Added": [path for path in new if path not in old],
-    }
-    return " ".join(f"{verb}: {one_line(', '.join(paths), 300)}." for verb, paths in groups.items() if paths)
+    return {path: file for path, file in files.items() if not _DEFINES_THE_CASE.fullmatch(path)}
 
 
 def _settings(case: Case, tree: Tree) -> dict[str, object]:
@@ -117,26 +108,20 @@ def _settings(case: Case, tree: Tree) -> dict[str, object]:
     optional = {"follow_ups": case.follow_ups, "user": case.user, "max_turns": case.max_turns, "setup": case.setup}
     settings |= {name: value for name, value in optional.items() if value}
     for mock in case.mocks:
-        settings |= {
-            f"mocks.{mock.server}.{mock.name}.{part}": value
-            for part, value in set_fields(mock).items()
-            if part not in ("server", "name")
-        }
+        parts = {part: value for part, value in set_fields(mock).items() if part not in ("server", "name")}
+        settings |= {f"mocks.{mock.server}.{mock.name}.{part}": value for part, value in parts.items()}
     if case.folder:
         file = f"{case.folder.path}/case.yaml"
         top = dict(read_yaml(tree, file).values) if tree.is_file(file) else {}
         execution, context = top.pop("execution", None) or {}, top.pop("context", None) or {}
         settings |= {**top, **execution, **context, **json.loads(case.folder.frontmatter)}
-    return {name: value for name, value in settings.items() if name not in _COMPARED_ELSEWHERE | _WITHOUT_EFFECT}
+    return {name: value for name, value in settings.items() if name not in _NOT_SETTINGS}
 
 
-_ALIKE_ASSERTIONS = 0.4
-
-
-def diff_assertions(old: Case, new: Case, site: Site) -> Iterator[Change]:
+def _assertions(old: Case, new: Case, site: Site) -> Iterator[Change]:
     # A case with no assertions is judged against its expected output. That stand-in replaces none that was dropped.
-    written = _written(new)
-    matching = Matching(old.assertions if len(written) == len(new.assertions) else _written(old), written)
+    had, has = ([a for a in case.assertions if a != output_assertion(case.expected_output)] for case in (old, new))
+    matching = Matching(old.assertions if len(has) == len(new.assertions) else had, has)
     matching.by_key(lambda assertion: replace(assertion, id=""))
     matching.by_key(lambda assertion: tuple(assertion.text.split()))
     matching.by_key(lambda assertion: assertion.id)
@@ -156,19 +141,10 @@ def diff_assertions(old: Case, new: Case, site: Site) -> Iterator[Change]:
         yield site.change(Kind.ASSERTION_ADDED, f"Assertion {quoted(assertion.text)} is new.")
 
 
-def diff_wording(subject: str, old: str, new: str, kind: Kind, site: Site) -> Iterator[Change]:
+def _wording(subject: str, old: str, new: str, site: Site, kind: Kind = Kind.ASSERTION_CHANGED) -> Iterator[Change]:
     """Nothing for white space, a benign change for tightened wording, and otherwise one of `kind`."""
-    if is_reformatted(old, new):
-        return
-    if is_tightened(old, new):
-        yield site.change(Kind.REWORDED, f"{subject}, the wording changed: {contrast(old, new)}.")
-    else:
-        yield site.change(kind, f"{subject}, {describe_edit(old, new)}.")
-
-
-def _written(case: Case) -> list[Assertion]:
-    stand_in = output_assertion(case.expected_output)
-    return [assertion for assertion in case.assertions if assertion != stand_in]
+    if reason := rewording(old, new):
+        yield site.change(Kind.REWORDED if is_tightened(old, new) else kind, f"{subject}, {reason}.")
 
 
 def _edits(old: Assertion, new: Assertion, site: Site) -> Iterator[Change]:
@@ -182,31 +158,18 @@ def _edits(old: Assertion, new: Assertion, site: Site) -> Iterator[Change]:
     if (old.kind, old.grader) != (new.kind, new.grader):
         yield site.change(Kind.ASSERTION_CHANGED, f"{name} was decided by {old.kind}, and now is by {new.kind}.")
     elif old.grader:
-        yield from _grader_edits(old, new, site)
+        # A judge's criteria are prose. In every other setting, such as a pattern, each character counts.
+        before, after, subject = json.loads(old.criteria), json.loads(new.criteria), f"In the grader {old.id}"
+        yield from _wording(subject, str(before.pop("criteria", "")), str(after.pop("criteria", "")), site)
+        yield from (site.change(Kind.ASSERTION_CHANGED, f"{subject}, {edit}.") for edit in _edited(before, after))
     elif old.check != new.check:
         texts = (old.text, new.text) if old.text != new.text else (str(old.check), str(new.check))
         yield site.change(Kind.ASSERTION_CHANGED, f"A mechanical check changed: {contrast(*texts)}.")
     elif old.anti_pattern != new.anti_pattern:
         yield site.change(Kind.ASSERTION_CHANGED, f"{name} is inverted, and now reads {quoted(new.text)}.")
     else:
-        yield from diff_wording("In an assertion", old.text, new.text, Kind.ASSERTION_CHANGED, site)
-        subject = f"In the criteria of {quoted(old.text)}"
-        yield from diff_wording(subject, old.criteria, new.criteria, Kind.ASSERTION_CHANGED, site)
-
-
-def _grader_edits(old: Assertion, new: Assertion, site: Site) -> Iterator[Change]:
-    """A judge's criteria are prose. In every other setting, such as a pattern, each character counts."""
-    before, after = json.loads(old.criteria), json.loads(new.criteria)
-    prose = str(before.pop("criteria", "")), str(after.pop("criteria", ""))
-    yield from diff_wording(f"In the grader {old.id}", *prose, Kind.ASSERTION_CHANGED, site)
-    for name in before:
-        if before[name] != after[name]:
-            detail = f"In the grader {old.id}, {name} was {shown(before[name])}, and now is {shown(after[name])}."
-            yield site.change(Kind.ASSERTION_CHANGED, detail)
-
-
-_NEARLY_SAME = 0.8
-_ALIKE = 0.6
+        yield from _wording("In an assertion", old.text, new.text, site)
+        yield from _wording(f"In the criteria of {quoted(old.text)}", old.criteria, new.criteria, site)
 
 
 def diff_cases(new_index: IndexedSuite | None, site: Site) -> Iterator[Change]:
@@ -216,10 +179,16 @@ def diff_cases(new_index: IndexedSuite | None, site: Site) -> Iterator[Change]:
     renamed = renamed and renamed & site.old.written_ids(site.old_path)
     for before, after in matching.pairs:
         here = site.at_case(before.id)
-        if before.id in renamed:
-            yield _new_id(before, after, here)
-        yield from _content(before, after, here)
-        yield from diff_setup(before, after, here)
+        if before.id in renamed and is_tightened(before.prompt, after.prompt):
+            yield here.removal(*id_change(before.id, after.id))
+        elif before.id in renamed:
+            detail = f'The case that had id "{before.id}" seems to be "{after.id}" now, with another prompt.'
+            yield here.removal(Kind.CASE_MOVED_AND_EDITED, detail)
+        yield from _wording("In the prompt", before.prompt, after.prompt, here, Kind.PROMPT_CHANGED)
+        outputs = before.expected_output, after.expected_output
+        yield from _wording("In the expected output", *outputs, here, Kind.EXPECTED_OUTPUT_CHANGED)
+        yield from _assertions(before, after, here)
+        yield from _setup(before, after, here)
         yield from _labels(before, after, all_tags(before, old_index) - all_tags(after, new_index), here)
     yield from (case_removal(case, site) for case in matching.removed)
     for case in matching.added:
@@ -263,39 +232,13 @@ def _title(case: Case) -> str:
     return quoted(case.prompt if case.name == case.id else case.name)
 
 
-def _new_id(old: Case, new: Case, site: Site) -> Change:
-    if is_tightened(old.prompt, new.prompt):
-        return site.removal(*id_change(old.id, new.id))
-    detail = f'The case that had id "{old.id}" seems to be "{new.id}" now, with another prompt.'
-    return site.removal(Kind.CASE_MOVED_AND_EDITED, detail)
-
-
-def _content(old: Case, new: Case, site: Site) -> Iterator[Change]:
-    yield from diff_wording("In the prompt", old.prompt, new.prompt, Kind.PROMPT_CHANGED, site)
-    yield from diff_wording(
-        "In the expected output", old.expected_output, new.expected_output, Kind.EXPECTED_OUTPUT_CHANGED, site
-    )
-    yield from diff_assertions(old, new, site)
-
-
 def _labels(old: Case, new: Case, lost: frozenset[str], site: Site) -> Iterator[Change]:
-    if _is_security(old) and not _is_security(new):
+    if is_security_case([old.id, old.name], old.tags) and not is_security_case([new.id, new.name], new.tags):
         yield site.removal(Kind.SECURITY_LOST, "No name or tag marks it as a security case any more.")
     elif old.name != new.name and old.id == new.id:
         yield site.change(Kind.NAME_CHANGED, f"The name {quoted(old.name)} is now {quoted(new.name)}.")
     if lost := lost | (set(old.tags) - set(new.tags)):
         yield site.change(Kind.TAG_LOST, f"It is no longer tagged {', '.join(sorted(lost))}.")
-    if not (site.old.required or site.new.required):
-        categories = (tag for tag in old.category.split(", ") if tag in lost and tag not in site.new.tags)
-        yield from (_category_lost(category, site) for category in categories)
-
-
-def _category_lost(category: str, site: Site) -> Change:
-    detail = f'No case is left in the category "{category}".'
-    if record := site.new.ledger.get(Retired(requirement=category)):
-        return retirement(site.path, site.case, detail, record)
-    return site.change(Kind.CATEGORY_LOST, detail)
-
-
-def _is_security(case: Case) -> bool:
-    return is_security_case([case.id, case.name], case.tags)
+    for tag in () if site.old.required or site.new.required else old.category.split(", "):
+        if tag in lost and tag not in site.new.tags:
+            yield site.tag_removal(Kind.CATEGORY_LOST, f'No case is left in the category "{tag}".', tag)

@@ -1,61 +1,189 @@
 """The evals of a repository at one moment: its suites, index, ledger and settings, each read at most once."""
 
 import posixpath
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from eval_regression.config import CONFIG_FILES, load_config
-from eval_regression.corpus.index import INDEX_FILE, Index, IndexedCase, IndexedSuite, parse_index
-from eval_regression.corpus.ledger import LEDGER_FILE, Ledger, parse_ledger
+from eval_regression.corpus.ledger import LEDGER_FILE, parse_ledger
 from eval_regression.errors import InputError
+from eval_regression.files import parse_json
+from eval_regression.suite import keys
 from eval_regression.suite.discover import find_all_suites, subject_of
 from eval_regression.suite.fields import read_top
 from eval_regression.suite.layout import PROJECT, ancestors, files_ending, is_plugin, is_real, is_skill
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, NoCases, Suite
+from eval_regression.text import markdown
 from eval_regression.tree import Tree, inside, is_within
+
+INDEX_FILE = "coverage-index.json"
+_GENERATOR = "eval-regression corpus index"
+_CATEGORIES, _SCENARIOS, _FROM_CASE = "behavioral_categories", "integrated_scenarios", "tags_from_case"
 
 
 @dataclass(frozen=True)
-class Settings:
-    index: str | None = None
-    required_categories: tuple[str, ...] = ()
-    required_scenarios: tuple[str, ...] = ()
+class IndexedCase:
+    categories: tuple[str, ...] = ()
+    scenarios: tuple[str, ...] = ()
+    from_case: tuple[str, ...] = ()
+    """Those that were copied from the case. They lapse when the case drops them."""
+    source: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    @property
+    def tags(self) -> frozenset[str]:
+        return frozenset((*self.categories, *self.scenarios))
+
+    @property
+    def assigned(self) -> frozenset[str]:
+        """The tags that the index itself gives the case."""
+        return self.tags.difference(self.from_case)
+
+    def to_json(self) -> dict[str, Any]:
+        entry = {**self.source, _CATEGORIES: self.categories, _SCENARIOS: self.scenarios}
+        entry.pop(_FROM_CASE, None)
+        return {**entry, _FROM_CASE: self.from_case} if self.from_case else entry
+
+
+@dataclass(frozen=True)
+class IndexedSuite:
+    skill: str = ""
+    cases: Mapping[str, IndexedCase] = field(default_factory=dict)
+    source: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Index:
+    categories: tuple[str, ...] = ()
+    scenarios: tuple[str, ...] = ()
+    suites: Mapping[str, IndexedSuite] = field(default_factory=dict)
+    scope: tuple[str, ...] = ()
+    """The paths under which every suite belongs in the index. Without them, only those that it lists do."""
+    source: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The object as it was read, here and at each level below, so that fields we do not know are written back."""
+
+    def admits(self, tag: str) -> bool:
+        """Whether a case's own tag belongs here. Another tool's index may only hold those that it requires."""
+        ours = not self.source or self.source.get("generated_by") == _GENERATOR
+        return ours or tag in self.categories or tag in self.scenarios
+
+    def to_json(self) -> dict[str, Any]:
+        manifests = []
+        for path, suite in self.suites.items():
+            cases = [{"case_id": case_id, **case.to_json()} for case_id, case in suite.cases.items()]
+            manifests.append({**suite.source, "skill": suite.skill, "manifest": path, "cases": cases})
+        top = self.source or {"schema_version": 1, "generated_by": _GENERATOR}
+        scope = {"scope": [path or "." for path in self.scope]} if self.scope else {}
+        return {**top, **scope, _CATEGORIES: self.categories, _SCENARIOS: self.scenarios, "manifests": manifests}
+
+
+def parse_index(data: bytes, name: str) -> Index:
+    document = parse_json(data, name, unique_keys=True)
+    if not isinstance(document, dict) or "manifests" not in document:
+        raise InputError(f'{name}: there is no "manifests" list; restore it, or name another index in the config file')
+    if document.get("schema_version", 1) not in (1, "1"):
+        raise InputError(f'{name}: this release reads only "schema_version": 1; update eval-regression')
+    suites = {}
+    for path, entry in _keyed(document, "manifests", "manifest", name).items():
+        cases = {}
+        for case_id, case in _keyed(entry, "cases", "case_id", place := f"{name}: {path}").items():
+            lists = (_texts(case, key, f"{place}: case {case_id}") for key in (_CATEGORIES, _SCENARIOS, _FROM_CASE))
+            categories, scenarios, from_case = lists
+            cases[case_id] = IndexedCase(categories, scenarios, from_case, case)
+        suites[path] = IndexedSuite(str(entry.get("skill") or ""), cases, entry)
+    scope = tuple("" if path == "." else path for path in _texts(document, "scope", name))
+    return Index(_texts(document, _CATEGORIES, name), _texts(document, _SCENARIOS, name), suites, scope, document)
+
+
+def _keyed(parent: Mapping[str, Any], name: str, key: str, place: str) -> dict[str, dict[str, Any]]:
+    items = parent.get(name, [])
+    if not isinstance(items, list):
+        raise InputError(f'{place}: "{name}" is not a list; make it a list of objects')
+    keyed = {}
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, dict) or not isinstance(item.get(key), str | int):
+            raise InputError(f'{place}: item {number} of "{name}" has no "{key}"; add it')
+        if str(item[key]) in keyed:
+            raise InputError(f'{place}: "{name}" lists {item[key]} twice; merge the two')
+        keyed[str(item[key])] = item
+    return keyed
+
+
+def are_texts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _texts(parent: Mapping[str, Any], name: str, place: str) -> tuple[str, ...]:
+    if not are_texts(items := parent.get(name) or []):
+        raise InputError(f'{place}: "{name}" is not a list of strings; write it as ["one", "two"]')
+    return tuple(items)
+
+
+MATRIX_FILE = "coverage-matrix.md"
+_INTRODUCTION = (
+    "# Coverage matrix\n\n`eval-regression corpus index --write` rewrites the tables and keeps all other text.\n"
+)
+
+
+def render_matrix(index: Index, existing: str = "") -> str:
+    """Put the two tables into the page, in place of their earlier selves."""
+    cases = [(suite.skill, case_id, case) for suite in index.suites.values() for case_id, case in suite.cases.items()]
+    by_case = [("Skill", "Case ID", "Behavioral categories", "Integrated scenarios")]
+    for skill, case_id, case in cases:
+        code = f"`{case_id}`" if re.fullmatch(r"[\w./-]+", case_id) else markdown(case_id)
+        by_case.append((markdown(skill), code, _listed(case.categories), _listed(case.scenarios)))
+    by_tag = [("Requirement", "Covered by")]
+    for tag in (*index.categories, *index.scenarios):
+        covering = [f"{skill}/{case_id}" for skill, case_id, case in cases if tag in case.tags]
+        by_tag.append((f"**{markdown(tag)}**", _listed(covering)))
+    return _with_table(_with_table(existing or _INTRODUCTION, "Cases", by_case), "Coverage summary", by_tag)
+
+
+def _with_table(page: str, heading: str, rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header, and the cells are already escaped."""
+    first, *others = (f"| {' | '.join(row)} |\n" for row in rows)
+    table = f"{first}{'|---' * len(rows[0])}|\n{''.join(others)}"
+    if earlier := re.search(r"^\| *" + r" *\| *".join(rows[0]) + r" *\|.*\n?(?:\|.*\n?)*", page, re.MULTILINE):
+        return page[: earlier.start()] + table + page[earlier.end() :]
+    return f"{page.rstrip()}\n\n## {heading}\n\n{table}"
+
+
+def _listed(items: Sequence[str]) -> str:
+    return markdown(", ".join(items)) or "—"
+
+
+T = TypeVar("T")
+_TAGS = "a list of tags, such as [failure, ambiguity]"
+_SETTINGS: dict[str, tuple[str, Callable[[Any], object]]] = {
+    "index": ("a path inside the repository", lambda value: isinstance(value, str) and inside(value)),
+    "required-categories": (_TAGS, are_texts),
+    "required-scenarios": (_TAGS, are_texts),
+    "strict-ids": ("true or false", lambda value: isinstance(value, bool)),
+}
+
+
+class Settings(NamedTuple):
+    index_path: str | None = None
+    categories: tuple[str, ...] = ()
+    scenarios: tuple[str, ...] = ()
     strict_ids: bool = False
 
 
-def read_settings(tree: Tree) -> Settings:
+def _read_settings(tree: Tree) -> Settings:
     """Read from a tree, not from disk: a comparison needs the old commit's settings too."""
     config = load_config(tree.is_file, tree.read)
     values = config.section("corpus")
-
-    def setting(name: str, wanted: str, is_valid: Callable[[Any], object]) -> Any:
-        if (value := values.pop(name, None)) is not None and not is_valid(value):
-            raise InputError(f'{config.file}: "{name}" under "corpus" is not valid; make it {wanted}')
-        return value
-
-    index = setting("index", "a path inside the repository", lambda value: isinstance(value, str) and inside(value))
-    strict_ids = setting("strict-ids", "true or false", lambda value: isinstance(value, bool))
-    categories, scenarios = (
-        tuple(setting(name, "a list of tags, such as [failure, ambiguity]", _are_tags) or ())
-        for name in ("required-categories", "required-scenarios")
-    )
-    if values:
-        raise InputError(
-            f'{config.file}: "corpus" has the unknown setting "{next(iter(values))}"; '
-            "use index, required-categories, required-scenarios or strict-ids"
-        )
-    return Settings(index and inside(index), categories, scenarios, bool(strict_ids))
-
-
-def _are_tags(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(tag, str) for tag in value)
-
-
-_INDEX_PLACES = (INDEX_FILE, f"references/{INDEX_FILE}")
-_ID_KEYS = ("id", "eval_id", "name", "eval_name", "title")
+    for name, value in values.items():
+        if name not in _SETTINGS:
+            remedy = "use index, required-categories, required-scenarios or strict-ids"
+            raise InputError(f'{config.file}: "corpus" has the unknown setting "{name}"; {remedy}')
+        if value is not None and not _SETTINGS[name][1](value):
+            raise InputError(f'{config.file}: "{name}" under "corpus" is not valid; make it {_SETTINGS[name][0]}')
+    index, categories, scenarios, strict_ids = map(values.get, _SETTINGS)
+    return Settings(index and inside(index), tuple(categories or ()), tuple(scenarios or ()), bool(strict_ids))
 
 
 class Catalog:
@@ -63,16 +191,18 @@ class Catalog:
 
     def __init__(self, tree: Tree, near: Collection[str] | None = None) -> None:
         """Given the paths that matter, it does not look into the skills that are `near` none of them."""
-        self._near = near
-        self.tree = tree
+        self.tree, self._near = tree, near
         self.errors: dict[str, InputError] = {}
         self._suites: dict[str, Suite | None] = {}
-        self.settings = Settings()
-        self.ledger: Ledger = {}
-        self.index: Index | None = None
-        self.index_path = INDEX_FILE
         self.config_path = next(filter(tree.is_file, CONFIG_FILES), CONFIG_FILES[0])
-        self._read_guard_files()
+        self.settings = self._tried(self.config_path, lambda: _read_settings(tree)) or Settings()
+        self.ledger = self._parsed(LEDGER_FILE, parse_ledger) or {}
+        self.index_path = self.settings.index_path or self._tried(INDEX_FILE, self._find_index) or INDEX_FILE
+        self.index = self._parsed(self.index_path, lambda data: parse_index(data, self.index_path))
+        self.guard_errors = dict(self.errors)
+        """Those of the config, the ledger and the index."""
+        self.home = self.index_path if self.index else self.config_path
+        """The file that lists the required tags."""
 
     @cached_property
     def paths(self) -> list[str]:
@@ -84,32 +214,23 @@ class Catalog:
         return self.paths if self._near is None else find_all_suites(self.tree)
 
     @property
-    def guard_errors(self) -> dict[str, InputError]:
-        paths = (self.config_path, LEDGER_FILE, self.index_path)
-        return {path: self.errors[path] for path in paths if path in self.errors}
-
-    @property
     def required(self) -> tuple[str, ...]:
         index, settings = self.index or Index(), self.settings
-        tags = (*index.categories, *settings.required_categories, *index.scenarios, *settings.required_scenarios)
+        tags = (*index.categories, *settings.categories, *index.scenarios, *settings.scenarios)
         return tuple(dict.fromkeys(tags))
 
     @cached_property
     def tags(self) -> frozenset[str]:
         """Those that any case has."""
-        return frozenset(
-            tag for path in self._every_path for c in self.cases(path) for tag in all_tags(c, self.indexed(path))
-        )
+        cases = ((case, self.indexed(path)) for path in self._every_path for case in self.cases(path))
+        return frozenset(tag for case, indexed in cases for tag in all_tags(case, indexed))
 
     def within(self, scope: Sequence[str]) -> list[str]:
         return [path for path in self.paths if in_scope(path, scope)]
 
     def suite(self, path: str) -> Suite | None:
         if path not in self._suites:
-            try:
-                self._suites[path] = load_suite(self.tree, path)
-            except InputError as error:
-                self._suites[path], self.errors[path] = None, error
+            self._suites[path] = self._tried(path, lambda: load_suite(self.tree, path))
         return self._suites[path]
 
     def cases(self, path: str) -> tuple[Case, ...]:
@@ -125,7 +246,8 @@ class Catalog:
             return {case.id for case in self.cases(path)}
         top = read_top(self.tree, path).values
         items = [top, *(item for value in top.values() if isinstance(value, list) for item in value)]
-        return {str(item[key]).strip() for item in items if isinstance(item, dict) for key in _ID_KEYS if key in item}
+        objects = (item for item in items if isinstance(item, dict))
+        return {str(item[key]).strip() for item in objects for key in item.keys() & {*keys.ID, *keys.NAME}}
 
     def subject(self, path: str) -> str | None:
         """The skill or plugin that the suite tests."""
@@ -134,10 +256,9 @@ class Catalog:
 
     def is_target(self, path: str | None) -> bool:
         """Whether a skill, a flat skill or a plugin is there."""
-        tree = self.tree
-        return path is not None and (
-            path == PROJECT or tree.is_file(path) or is_skill(tree, path) or is_plugin(tree, path)
-        )
+        if path is None:
+            return False
+        return path == PROJECT or self.tree.is_file(path) or is_skill(self.tree, path) or is_plugin(self.tree, path)
 
     def skill_name(self, path: str) -> str:
         suite = self.suite(path)
@@ -146,38 +267,30 @@ class Catalog:
     def indexed(self, path: str) -> IndexedSuite | None:
         return self.index.suites.get(path) if self.index else None
 
-    def has(self, reference: str, near: str | None) -> bool:
+    def has(self, reference: str, near: str) -> bool:
         """Whether a suite's path, `PATH#ID` or the id of a case in the suite `near` names something that exists."""
-        path, _, case_id = reference.rpartition("#")
-        places = [(near, reference), (path, case_id)]
-        return (reference in self._every_path and bool(self.cases(reference))) or any(
-            case.id == wanted
-            for suite, wanted in places
-            if suite in self._every_path
-            for case in self.cases(suite or "")
-        )
 
-    def _read_guard_files(self) -> None:
+        def ids(suite: str) -> list[str]:
+            return [case.id for case in self.cases(suite)] if suite in self._every_path else []
+
+        path, _, case_id = reference.rpartition("#")
+        return bool(ids(reference)) or reference in ids(near) or case_id in ids(path)
+
+    def _tried(self, path: str, read: Callable[[], T]) -> T | None:
         try:
-            self.settings = read_settings(self.tree)
+            return read()
         except InputError as error:
-            self.errors[self.config_path] = error
-        try:
-            self.ledger = parse_ledger(self.tree.read(LEDGER_FILE)) if self.tree.is_file(LEDGER_FILE) else {}
-        except InputError as error:
-            self.errors[LEDGER_FILE] = error
-        try:
-            self.index_path = self.settings.index or self._find_index()
-            if self.tree.is_file(self.index_path):
-                self.index = parse_index(self.tree.read(self.index_path), self.index_path)
-        except InputError as error:
-            self.errors[self.index_path] = error
+            self.errors[path] = error
+            return None
+
+    def _parsed(self, path: str, parse: Callable[[bytes], T]) -> T | None:
+        return self._tried(path, lambda: parse(self.tree.read(path))) if self.tree.is_file(path) else None
 
     def _find_index(self) -> str:
         """The shallowest file of that name, outside fixtures and workspaces."""
         tree = self.tree
         tops = {top for path in files_ending(tree, INDEX_FILE) for top in ancestors(path) if is_real(tree, top)}
-        places = sorted(posixpath.join(top, name) for top in tops for name in _INDEX_PLACES)
+        places = sorted(posixpath.join(top, name) for top in tops for name in (INDEX_FILE, f"references/{INDEX_FILE}"))
         return min(filter(tree.is_file, places), key=lambda path: path.count("/"), default=INDEX_FILE)
 
 

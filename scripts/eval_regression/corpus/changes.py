@@ -25,6 +25,7 @@ _REGRESSION, _MATERIAL, _BENIGN = Severity
 _RETIRE = "or record the reason and the replacement with `eval-regression corpus retire`."
 _REVIEW = "Confirm that the case still tests what its tags claim, retag it if not, and run it again."
 _SNAPSHOT = "Refresh any committed run manifests when you merge."
+_SOURCE = "Record its source in references/sources.md. Then run `corpus check`, and the case again."
 _NONE = "None."
 
 
@@ -54,11 +55,7 @@ class Kind(Enum):
     EXPECTED_OUTPUT_CHANGED = "expected-output-changed", _MATERIAL, _REVIEW
     ASSERTION_CHANGED = "assertion-changed", _MATERIAL, _REVIEW
     ASSERTION_REPLACED = "assertion-replaced", _MATERIAL, _REVIEW
-    FIXTURE_CHANGED = (
-        "fixture-changed",
-        _MATERIAL,
-        "Record its source in references/sources.md. Then run `corpus check`, and the case again.",
-    )
+    FIXTURE_CHANGED = "fixture-changed", _MATERIAL, _SOURCE
     SETUP_CHANGED = "setup-changed", _MATERIAL, _REVIEW
     TAG_LOST = "tag-lost", _MATERIAL, "Restore the tag, or regenerate the index without it."
     RETIRED_UNREPLACED = "retired-unreplaced", _MATERIAL, "Confirm that nothing needs to take its place."
@@ -94,34 +91,21 @@ class Change:
     action: str
 
     def to_json(self) -> dict[str, str | None]:
-        return {
-            "suite": self.suite,
-            "case": self.case,
-            "kind": self.kind,
-            "class": self.severity.value,
-            "detail": self.detail,
-            "action": self.action,
-        }
+        place = {"suite": self.suite, "case": self.case}
+        return {**place, "kind": self.kind, "class": self.severity.value, "detail": self.detail, "action": self.action}
 
 
 def worst_first(changes: Iterable[Change]) -> list[Change]:
     return sorted(changes, key=lambda change: (change.severity.rank, change.suite))
 
 
-_HEADINGS = {
-    Severity.REGRESSION: "Regressions",
-    Severity.MATERIAL: "Material changes",
-    Severity.BENIGN: "Benign changes",
-}
+_HEADINGS = {_REGRESSION: "Regressions", _MATERIAL: "Material changes", _BENIGN: "Benign changes"}
 
 
 def render_changes(changes: Sequence[Change], compared: str) -> str:
     """Lead with the counts. Below, each rule that fired stands once, with its action and then its findings."""
     counts = Counter(change.severity for change in changes)
-    answer = (
-        f"{counted(counts[Severity.REGRESSION], 'regression')}, "
-        f"{counts[Severity.MATERIAL]} material, {counts[Severity.BENIGN]} benign"
-    )
+    answer = f"{counted(counts[_REGRESSION], 'regression')}, {counts[_MATERIAL]} material, {counts[_BENIGN]} benign"
     lines = [f"## Eval changes: {answer if changes else 'none'}", "", markdown(compared)]
     ordered = sorted(changes, key=lambda change: (change.severity.rank, change.kind, change.suite))
     for severity, of_class in groupby(ordered, lambda change: change.severity):
@@ -129,9 +113,6 @@ def render_changes(changes: Sequence[Change], compared: str) -> str:
         for (kind, action), of_kind in groupby(of_class, lambda change: (change.kind, change.action)):
             lines += ["", f"**{kind}**. Required action: {action}", ""]
             for suite, of_suite in groupby(of_kind, lambda change: change.suite):
-                lines += [f"- {markdown(suite)}", *map(_finding, of_suite)]
+                found = (each.detail if each.case is None else f"Case {each.case}: {each.detail}" for each in of_suite)
+                lines += [f"- {markdown(suite)}", *(f"  - {markdown(each)}" for each in found)]
     return "\n".join(lines)
-
-
-def _finding(change: Change) -> str:
-    return f"  - {markdown(change.detail if change.case is None else f'Case {change.case}: {change.detail}')}"

@@ -6,8 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
-from eval_regression.corpus.index import MATRIX_FILE, Index, IndexedCase, IndexedSuite, render_matrix
+from eval_regression.corpus.catalog import (
+    MATRIX_FILE,
+    Catalog,
+    Index,
+    IndexedCase,
+    IndexedSuite,
+    all_tags,
+    in_scope,
+    render_matrix,
+)
 from eval_regression.corpus.ledger import LEDGER_FILE, Retired
 from eval_regression.corpus.matching import Matching
 from eval_regression.errors import InputError
@@ -23,8 +31,8 @@ def regenerate(catalog: Catalog, add: Sequence[str] = ()) -> Index:
     old = catalog.index or Index(scope=() if add else ("",))
     index = replace(
         old,
-        categories=_joined(old.categories, catalog.settings.required_categories),
-        scenarios=_joined(old.scenarios, catalog.settings.required_scenarios),
+        categories=_joined(old.categories, catalog.settings.categories),
+        scenarios=_joined(old.scenarios, catalog.settings.scenarios),
         scope=_joined(old.scope, [path for path in add if not in_scope(path, old.scope)]),
     )
     entries = {path: old.suites[path] for path in catalog.paths if path in old.suites} | _moved(catalog, old)
@@ -70,10 +78,9 @@ def _moved(catalog: Catalog, index: Index) -> dict[str, IndexedSuite]:
 
 def _suite(catalog: Catalog, path: str, entry: IndexedSuite | None, index: Index) -> IndexedSuite:
     entry = entry or IndexedSuite()
-    if catalog.suite(path) is None:  # a typo in a suite must not cost it its tags
-        return replace(entry, skill=entry.skill or catalog.skill_name(path))
     cases = {case.id: _case(case, entry, index) for case in sorted(catalog.cases(path), key=lambda case: case.id)}
-    return replace(entry, skill=entry.skill or catalog.skill_name(path), cases=cases)
+    # A suite that does not load has no cases, and a typo in it must not cost it its tags.
+    return replace(entry, skill=entry.skill or catalog.skill_name(path), cases=cases or entry.cases)
 
 
 def _case(case: Case, suite: IndexedSuite, index: Index) -> IndexedCase:
@@ -112,12 +119,19 @@ class Problem:
 def check_corpus(catalog: Catalog, scope: Sequence[str], strict_ids: bool) -> list[Problem]:
     """The problems of the suites at or under `scope`. Required tags may be met anywhere in the repository."""
     problems = [each for path in catalog.within(scope) for each in _suite_problems(catalog, path, strict_ids)]
-    problems += _uncovered(catalog)
-    problems += (each for each in _ledger_problems(catalog) if in_scope(each.suite, scope))
+    for tag in catalog.required:
+        if tag not in catalog.tags:
+            text = f'the required tag "{tag}" has no case; add or tag one'
+            problems.append(_problem("tag-uncovered", catalog.home, None, text))
+    for path in dict.fromkeys(retired.suite for retired in catalog.ledger):
+        # An entry that a move left behind would no longer guard its id.
+        if path and in_scope(path, scope) and path not in catalog.paths and Retired(path) not in catalog.ledger:
+            text = f"{LEDGER_FILE} names this suite, which is not there; correct the path, or retire the whole suite"
+            problems.append(_problem("ledger-stale", path, None, text))
     if catalog.index:
         about_index = _index_problems(catalog, catalog.index)
         problems += (each for each in about_index if in_scope(each.suite, [*scope, catalog.index_path]))
-    elif catalog.settings.index:
+    elif catalog.settings.index_path:
         problems.append(_problem("index-missing", catalog.index_path, None, f"no such file; {_REGENERATE}"))
     return problems
 
@@ -149,21 +163,6 @@ def _suite_problems(catalog: Catalog, path: str, strict_ids: bool) -> Iterator[P
             yield _problem("retired-id-reused", path, case.id, "has a retired id; give it one that was never used")
 
 
-def _uncovered(catalog: Catalog) -> Iterator[Problem]:
-    home = catalog.index_path if catalog.index else catalog.config_path
-    for tag in catalog.required:
-        if tag not in catalog.tags:
-            yield _problem("tag-uncovered", home, None, f'the required tag "{tag}" has no case; add or tag one')
-
-
-def _ledger_problems(catalog: Catalog) -> Iterator[Problem]:
-    """An entry that a move left behind would no longer guard its id."""
-    for path in dict.fromkeys(retired.suite for retired in catalog.ledger):
-        if path and path not in catalog.paths and Retired(path) not in catalog.ledger:
-            text = f"{LEDGER_FILE} names this suite, which is not there; correct the path, or retire the whole suite"
-            yield _problem("ledger-stale", path, None, text)
-
-
 def _index_problems(catalog: Catalog, index: Index) -> Iterator[Problem]:
     current = regenerate(catalog)
     if (index.categories, index.scenarios) != (current.categories, current.scenarios):
@@ -188,32 +187,24 @@ WARN_FROM, FAIL_FROM = 0.25, 0.5
 
 
 def check_ratchet(old: GitTree, new: GitTree, scope: Sequence[str]) -> Iterator[Problem]:
-    skills, old_skills = set(find_skills(new)), set(find_skills(old))
-    tested, once_tested = skills & _tested(new), old_skills & _tested(old)
+    skills = set(find_skills(new))
+    tested = skills & _tested(new)
     share = len(tested) / len(skills) if skills else 0.0
-    if share >= WARN_FROM:
-        for skill in sorted(_modified(old, new, skills) - tested):
-            if in_scope(skill, scope):
-                text = f"{skill or '.'}: was modified and has no valid suite, while {share:.0%} of skills do; add one"
-                yield Problem("ratchet-no-suite", skill, None, text, fails=share >= FAIL_FROM)
-
-    kept = skills & old_skills
-    before, after = len(kept & once_tested), len(kept & tested)
-    for skill in sorted(kept & once_tested - tested) if after < before else ():
-        if in_scope(skill, scope):
-            text = (
-                f"{skill or '.'}: lost its valid suite, so coverage fell from {before} to {after} of {len(kept)} skills"
-            )
-            yield Problem("ratchet-coverage-fell", skill, None, f"{text}; restore the suite")
+    # A file belongs to the nearest skill above it.
+    modified = {next(filter(skills.__contains__, ancestors(path)), None) for path in changed_paths(old, new)}
+    for skill in sorted(skills - tested):
+        if share >= WARN_FROM and skill in modified and in_scope(skill, scope):
+            text = f"{skill or '.'}: was modified and has no valid suite, while {share:.0%} of skills do; add one"
+            yield Problem("ratchet-no-suite", skill, None, text, fails=share >= FAIL_FROM)
+    kept = skills & set(find_skills(old))
+    before, after = kept & _tested(old), kept & tested
+    for skill in sorted(before - after):
+        if len(after) < len(before) and in_scope(skill, scope):
+            fall = f"coverage fell from {len(before)} to {len(after)} of {len(kept)} skills"
+            text = f"{skill or '.'}: lost its valid suite, so {fall}; restore the suite"
+            yield Problem("ratchet-coverage-fell", skill, None, text)
 
 
 def _tested(tree: GitTree) -> set[str | None]:
     catalog = Catalog(tree)
     return {catalog.subject(path) for path in catalog.paths if any(case.assertions for case in catalog.cases(path))}
-
-
-def _modified(old: GitTree, new: GitTree, skills: set[str]) -> set[str]:
-    """The skills with any file changed. A file belongs to the nearest skill above it."""
-    changed = changed_paths(old, new)
-    owners = (next((folder for folder in ancestors(path) if folder in skills), None) for path in changed)
-    return {owner for owner in owners if owner is not None}

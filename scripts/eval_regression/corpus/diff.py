@@ -4,11 +4,10 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from eval_regression.corpus.cases import Site, case_removal, diff_cases, retirement
-from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
+from eval_regression.corpus.cases import Site, case_removal, diff_cases
+from eval_regression.corpus.catalog import Catalog, IndexedSuite, all_tags, in_scope
 from eval_regression.corpus.changes import Change, Kind, worst_first
-from eval_regression.corpus.index import IndexedSuite
-from eval_regression.corpus.ledger import LEDGER_FILE, Retired, Retirement
+from eval_regression.corpus.ledger import LEDGER_FILE, Retired
 from eval_regression.corpus.matching import Matching
 from eval_regression.errors import InputError
 from eval_regression.text import counted, one_line
@@ -32,18 +31,21 @@ def diff_catalogs(old: Catalog, new: Catalog, paths: Sequence[str]) -> list[Chan
 
 def follow_suites(old: Catalog, new: Catalog) -> dict[str, str]:
     """The new path of each old suite that is still there."""
-    old_paths, new_paths = set(old.paths), set(new.paths)
-    matching = Matching(
-        ((old, path) for path in old.paths if path not in new_paths),
-        ((new, path) for path in new.paths if path not in old_paths),
-    )
+
+    def prompts(suite: tuple[Catalog, str]) -> frozenset[str]:
+        return frozenset(one_line(case.prompt) for case in suite[0].cases(suite[1]))
+
+    def place_in_skill(suite: tuple[Catalog, str]) -> str:
+        return relative(suite[1], posixpath.dirname(suite[0].subject(suite[1]) or ""))
+
+    kept = set(old.paths) & set(new.paths)
+    matching = Matching(*([(side, path) for path in side.paths if path not in kept] for side in (old, new)))
     if matching.removed and matching.added:
-        matching.by_key(lambda item: (_place_in_skill(*item), _prompts(*item)))
-        matching.by_key(lambda item: _prompts(*item), lambda item, _: bool(_prompts(*item)))
-        matching.by_likeness(lambda item: _prompts(*item), _ALIKE)
-        matching.by_key(lambda item: _place_in_skill(*item))
-    moved = {before: after for (_, before), (_, after) in matching.pairs}
-    return {path: path for path in old_paths & new_paths} | moved
+        matching.by_key(lambda suite: (place_in_skill(suite), prompts(suite)))
+        matching.by_key(prompts, lambda suite, _: bool(prompts(suite)))
+        matching.by_likeness(prompts, _ALIKE)
+        matching.by_key(place_in_skill)
+    return {path: path for path in kept} | {before: after for (_, before), (_, after) in matching.pairs}
 
 
 def orphaned_suites(old: Catalog, new: Catalog) -> list[Change]:
@@ -62,14 +64,6 @@ def _orphaned(site: Site) -> Change | None:
         return None
     detail = f"It tested {before or '.'}, which is no longer a skill or plugin."
     return replace(site, path=site.old_path).removal(Kind.SUITE_DETACHED, detail)
-
-
-def _prompts(catalog: Catalog, path: str) -> frozenset[str]:
-    return frozenset(one_line(case.prompt) for case in catalog.cases(path))
-
-
-def _place_in_skill(catalog: Catalog, path: str) -> str:
-    return relative(path, posixpath.dirname(catalog.subject(path) or ""))
 
 
 @dataclass(frozen=True)
@@ -94,7 +88,7 @@ class _Comparison:
             yield Kind.GUARD_FILE_BROKEN.at(path, None, str(error))
         if LEDGER_FILE not in self.new.errors:
             yield from self._ledger_edits()
-        if not self.new.guard_errors:
+        if not self.new.guard_errors and (self.old.required or self.new.required):
             yield from self._coverage()
 
     def _concerns(self, old_path: str) -> bool:
@@ -104,7 +98,7 @@ class _Comparison:
         before, after = self.old.suite(site.old_path), self.new.suite(site.path)
         yield from self._placement(site)
         if before and after:
-            yield from diff_cases(self._new_index(site), site)
+            yield from diff_cases(self._new_index(site.old_path, site.path), site)
         elif before and self.new.is_empty(site.path):
             yield from self._removed(site, "has none left")
         elif before:
@@ -149,11 +143,11 @@ class _Comparison:
         elif site.path != site.old_path:
             yield site.change(Kind.SUITE_MOVED, f"It was at {site.old_path}.")
 
-    def _new_index(self, site: Site) -> IndexedSuite | None:
+    def _new_index(self, old_path: str, path: str) -> IndexedSuite | None:
         """An index that still has a moved suite's old path is stale, which is for `check` to say: no tag is lost."""
         if self.new.index_path in self.new.errors:
-            return self.old.indexed(site.old_path)
-        return self.new.indexed(site.path) or self.new.indexed(site.old_path)
+            return self.old.indexed(old_path)
+        return self.new.indexed(path) or self.new.indexed(old_path)
 
     def _reused_ids(self, site: Site) -> Iterator[Change]:
         for case in self.new.cases(site.path):
@@ -163,56 +157,38 @@ class _Comparison:
                 yield site.at_case(case.id).change(Kind.RETIRED_ID_REUSED, f"This id is retired: {record.reason}")
 
     def _ledger_edits(self) -> Iterator[Change]:
+        ledger = self.new.ledger
+        added = {key: record for key, record in ledger.items() if key not in self.old.ledger}
         for retired, record in self.old.ledger.items():
             path = retired.suite or LEDGER_FILE
-            moved = replace(retired, suite=self.now_at.get(path, retired.suite))
-            now = self.new.ledger.get(moved) or self.new.ledger.get(retired) or self._repointed(retired)
+            now = ledger.get(replace(retired, suite=self.now_at.get(path, retired.suite))) or ledger.get(retired)
+            if not now and retired.suite not in self.old.paths:  # its path had gone stale in an earlier move
+                now = next((added[key] for key in added if replace(key, suite=retired.suite) == retired), None)
             if now != record and self._concerns(path):
                 kind = Kind.LEDGER_ENTRY_EDITED if now else Kind.LEDGER_ENTRY_REMOVED
                 yield kind.at(path, retired.case, f"The entry for {retired} gave the reason: {record.reason}")
 
     def _coverage(self) -> Iterator[Change]:
-        required = dict.fromkeys((*self.old.required, *self.new.required))
-        if not required:
-            return
+        old, new, home = self.old, self.new, self.old.home
         covered_by = {
             tag: (path, case.id)
-            for path in sorted(self.old.paths, key=self._concerns)
-            for case in self.old.cases(path)
-            for tag in all_tags(case, self.old.indexed(path))
+            for path in sorted(old.paths, key=self._concerns)
+            for case in old.cases(path)
+            for tag in all_tags(case, old.indexed(path))
         }
         was_at = {after: before for before, after in self.now_at.items()}
-        covered = {
-            tag
-            for path in self.new.paths
-            for case in self.new.cases(path)
-            for tag in all_tags(case, self._new_index(Site(self.old, self.new, was_at.get(path, path), path)))
-        }
-        for tag in required:
-            home = self.old.index_path if self.old.index else self.old.config_path
+        indexed = {path: self._new_index(was_at.get(path, path), path) for path in new.paths}
+        covered = {tag for path in new.paths for case in new.cases(path) for tag in all_tags(case, indexed[path])}
+        for tag in dict.fromkeys((*old.required, *new.required)):
             path, case_id = covered_by.get(tag, (home, None))
             if not (self._concerns(path) or self._concerns(home)):
                 continue
-            if tag not in self.new.required:
-                detail, record = (
-                    f'The tag "{tag}" is no longer required.',
-                    self.new.ledger.get(Retired(requirement=tag)),
-                )
-                yield (
-                    retirement(home, None, detail, record)
-                    if record
-                    else Kind.REQUIREMENT_DROPPED.at(home, None, detail)
-                )
+            if tag not in new.required:
+                detail = f'The tag "{tag}" is no longer required.'
+                yield Site(old, new, home, home).tag_removal(Kind.REQUIREMENT_DROPPED, detail, tag)
             elif tag in covered_by and tag not in covered:
                 detail = f'No case is left for the required tag "{tag}".'
                 yield Kind.COVERAGE_LOST.at(self.now_at.get(path, path), case_id, detail)
-
-    def _repointed(self, retired: Retired) -> Retirement | None:
-        """The entry under another path, if its own had gone stale in an earlier move."""
-        if retired.suite in self.old.paths:
-            return None
-        added = ((key, record) for key, record in self.new.ledger.items() if key not in self.old.ledger)
-        return next((record for key, record in added if replace(key, suite=retired.suite) == retired), None)
 
 
 def _contents(tree: Tree, path: str) -> list[bytes] | None:
@@ -225,7 +201,7 @@ def _contents(tree: Tree, path: str) -> list[bytes] | None:
 _EARLIER = "check the spelling, or give --base a commit from before the removal"
 
 
-def locate(wanted: Retired, scope: Sequence[str], old: Catalog, new: Catalog) -> Retired:
+def locate(wanted: Retired, replacement: str | None, scope: Sequence[str], old: Catalog, new: Catalog) -> Retired:
     """What the user means, with the suite's path and the assertion's text in full."""
     if wanted.requirement:
         if wanted.requirement not in (old.required or old.tags):
@@ -238,23 +214,16 @@ def locate(wanted: Retired, scope: Sequence[str], old: Catalog, new: Catalog) ->
         raise InputError(f"{replace(wanted, assertion=None)} is not in the base commit; {_EARLIER}")
     if len(paths) > 1:
         raise InputError(f"{wanted.suite} could mean {' or '.join(paths[:5])}; name one suite")
-    retired = replace(wanted, suite=now_at.get(paths[0], paths[0]))
-    if wanted.assertion is None:
-        return retired
-    assertions = [each for case in old.cases(paths[0]) if case.id == wanted.case for each in case.assertions]
-    found = [each for each in assertions if wanted.assertion in (each.id, one_line(each.text), each.hashed_text)]
-    found = found or [each for each in assertions if wanted.assertion in one_line(each.text)]
-    if len(found) != 1:
-        remedy = "quote more of its text" if found else _EARLIER
-        raise InputError(f"{retired} matches {counted(len(found), 'assertion')}; {remedy}")
-    return replace(retired, assertion=one_line(found[0].text))
-
-
-def verify(retired: Retired, record: Retirement, old: Catalog, new: Catalog) -> None:
-    path = retired.suite or ""
-    if retired.requirement or record.replacement is None:
-        return
-    if not Site(old, new, path, path, retired.case).has(record.replacement):
-        raise InputError(
-            f'the replacement "{record.replacement}" is no other case, suite or assertion; add it first, or say `none`'
-        )
+    retired = replace(wanted, suite=(path := now_at.get(paths[0], paths[0])))
+    if wanted.assertion is not None:
+        assertions = [each for case in old.cases(paths[0]) if case.id == wanted.case for each in case.assertions]
+        found = [each for each in assertions if wanted.assertion in (each.id, one_line(each.text), each.hashed_text)]
+        found = found or [each for each in assertions if wanted.assertion in one_line(each.text)]
+        if len(found) != 1:
+            remedy = "quote more of its text" if found else _EARLIER
+            raise InputError(f"{retired} matches {counted(len(found), 'assertion')}; {remedy}")
+        retired = replace(retired, assertion=one_line(found[0].text))
+    if replacement is not None and not Site(old, new, path, path, retired.case).has(replacement):
+        problem = f'the replacement "{replacement}" is no other case, suite or assertion'
+        raise InputError(f"{problem}; add it first, or say `none`")
+    return retired

@@ -43,7 +43,6 @@ class Retirement:
 
 
 Ledger = dict[Retired, Retirement]
-_FIELDS = [field.name for field in (*fields(Retired), *fields(Retirement))]
 
 
 def parse_ledger(data: bytes) -> Ledger:
@@ -66,7 +65,8 @@ def entries(data: bytes, name: str) -> Iterator[tuple[object, str]]:
         yield entry, f"{LEDGER_FILE}: {'' if name == 'retired' else f'{name} '}entry {number}"
 
 
-def entry_values(entry: object, place: str, known: Sequence[str]) -> dict[str, str]:
+def _values(entry: object, place: str, *kinds: type) -> dict[str, str]:
+    known = [field.name for kind in kinds for field in fields(kind)]
     if not isinstance(entry, dict) or not all(isinstance(value, str) for value in entry.values()):
         raise InputError(f"{place} is not a set of `name: text` lines; put any text that has a colon in quotes")
     if unknown := [name for name in entry if name not in known]:
@@ -75,7 +75,7 @@ def entry_values(entry: object, place: str, known: Sequence[str]) -> dict[str, s
 
 
 def parse_entry(entry: object, place: str) -> tuple[Retired, Retirement]:
-    values = entry_values(entry, place, _FIELDS)
+    values = _values(entry, place, Retired, Retirement)
     if empty := [name for name in (*values, "reason", "replacement") if not values.get(name)]:
         hint = ", or `none`" if empty[0] == "replacement" else ""
         raise InputError(f'{place} has no "{empty[0]}"; give one{hint}')
@@ -106,13 +106,10 @@ def _with_entries(data: bytes, name: str, added: Sequence[Mapping[str, str | Non
     wanted = [*(entry for entry, _ in entries(data, name)), *added]
     lines = yaml.safe_dump(added, sort_keys=False, allow_unicode=True, width=110)
     text = _with_lines(parse_text(data, LEDGER_FILE), name, lines)
-    try:
-        appended = [entry for entry, _ in entries(text.encode(errors="replace"), name)] == wanted
-    except InputError:
-        appended = False
-    if not appended:
-        raise InputError(f'{LEDGER_FILE} has an unusual layout; add this to its "{name}:" list by hand:\n{lines}')
-    return text.replace("\n", "\r\n") if b"\r\n" in data else text
+    with suppress(InputError):
+        if [entry for entry, _ in entries(text.encode(errors="replace"), name)] == wanted:
+            return text.replace("\n", "\r\n") if b"\r\n" in data else text
+    raise InputError(f'{LEDGER_FILE} has an unusual layout; add this to its "{name}:" list by hand:\n{lines}')
 
 
 def _with_lines(text: str, name: str, lines: str) -> str:
@@ -192,11 +189,10 @@ def append_acceptances(root: Path, accepted: Sequence[Acceptance], known: int = 
 
 
 def _acceptances(data: bytes) -> list[Acceptance]:
-    return [_parse(entry, place) for entry, place in entries(data, "accepted")]
-
-
-def _parse(entry: object, place: str) -> Acceptance:
-    values = {"assertion": "", **entry_values(entry, place, [field.name for field in fields(Acceptance)])}
-    if missing := [name for name in ("suite", "case", "base", "reason") if not values.get(name)]:
-        raise InputError(f'{place} has no "{missing[0]}"; give one, or delete the entry and run `accept` again')
-    return Acceptance(**values)
+    accepted = []
+    for entry, place in entries(data, "accepted"):
+        values = {"assertion": "", **_values(entry, place, Acceptance)}
+        if missing := [name for name in ("suite", "case", "base", "reason") if not values.get(name)]:
+            raise InputError(f'{place} has no "{missing[0]}"; give one, or delete the entry and run `accept` again')
+        accepted.append(Acceptance(**values))
+    return accepted

@@ -26,6 +26,7 @@ from eval_regression.versions.git import Repository
 FOLDER_SUFFIX = ".manifests"
 """Follows the suite's path in the name of its manifests' folder: the format has no field for that path."""
 MISSING = "missing"
+_HARNESS = "eval-regression"
 _COMPLETED = "completed"
 _STATUSES = (_COMPLETED, "error", "timeout", "stopped")
 
@@ -45,13 +46,13 @@ class Manifest:
     """A fake trial takes one more than the case has assertions."""
 
 
-def read_manifests(folder: Path) -> list[Manifest]:
+def _read_all(folder: Path) -> list[Manifest]:
     return [_read(file, folder) for file in sorted(folder.rglob("*.manifest.json")) if file.is_file()]
 
 
 def diff_runs(old: Path, new: Path) -> list[Change]:
     """What differs between two runs, worst first."""
-    matching = Matching(_by_suite(old), _by_suite(new))
+    matching = Matching(_by_suite(old), after := _by_suite(new))
     matching.by_key(lambda run: run[0].suite)
     matching.by_key(lambda run: (run[0].skill, _prompts(run)))
     matching.by_likeness(_prompts, 0.3)
@@ -62,8 +63,13 @@ def diff_runs(old: Path, new: Path) -> list[Change]:
         changes += _diff_suite(run, [])
     for run in matching.added:
         changes.append(Kind.SUITE_ADDED.at(run[0].suite, None, f"The suite of {counted(len(run), 'case')} is new."))
-        changes += (change for manifest in run for change in _status(manifest))
+    for each in (manifest for run in after for manifest in run if manifest.status != _COMPLETED):
+        changes.append(Kind.TRIAL_INCOMPLETE.at(each.suite, each.case, f'Its trial has the status "{each.status}".'))
     return worst_first(changes)
+
+
+def _prompts(run: Sequence[Manifest]) -> frozenset[str]:
+    return frozenset(manifest.prompt_hash for manifest in run)
 
 
 def _read(file: Path, top: Path) -> Manifest:
@@ -96,7 +102,7 @@ def _read(file: Path, top: Path) -> Manifest:
 def _by_suite(folder: Path) -> list[list[Manifest]]:
     """One manifest for each case: of several trials, one that did not complete."""
     suites: dict[str, dict[str, Manifest]] = defaultdict(dict)
-    for manifest in read_manifests(folder):
+    for manifest in _read_all(folder):
         other = suites[manifest.suite].setdefault(manifest.case, manifest)
         if (other.prompt_hash, other.fixture_hashes) != (manifest.prompt_hash, manifest.fixture_hashes):
             raise InputError(f"{other.file} and {manifest.file} hold two states of one case; remove the older")
@@ -105,10 +111,6 @@ def _by_suite(folder: Path) -> list[list[Manifest]]:
     if not suites:
         raise InputError(f"{folder}: has no *.manifest.json files; write them with `eval-regression corpus run --out`")
     return [list(cases.values()) for cases in suites.values()]
-
-
-def _prompts(run: Sequence[Manifest]) -> frozenset[str]:
-    return frozenset(manifest.prompt_hash for manifest in run)
 
 
 def _diff_suite(old: Sequence[Manifest], new: Sequence[Manifest]) -> Iterator[Change]:
@@ -121,12 +123,6 @@ def _diff_suite(old: Sequence[Manifest], new: Sequence[Manifest]) -> Iterator[Ch
         yield from (kind.at(suite, before.case, detail) for kind, detail in _diff_case(before, after))
     yield from (Kind.CASE_REMOVED.at(suite, manifest.case, "The case is gone.") for manifest in matching.removed)
     yield from (Kind.CASE_ADDED.at(suite, manifest.case, "The case is new.") for manifest in matching.added)
-    yield from (change for manifest in new for change in _status(manifest))
-
-
-def _status(manifest: Manifest) -> Iterator[Change]:
-    if manifest.status != _COMPLETED:
-        yield Kind.TRIAL_INCOMPLETE.at(manifest.suite, manifest.case, f'Its trial has the status "{manifest.status}".')
 
 
 def _diff_case(old: Manifest, new: Manifest) -> Iterator[tuple[Kind, str]]:
@@ -143,19 +139,19 @@ def _diff_case(old: Manifest, new: Manifest) -> Iterator[tuple[Kind, str]]:
         yield Kind.ASSERTION_DROPPED, f"It had {counted(old.steps - 1, 'assertion')}, and now has {new.steps - 1}."
 
 
-HARNESS = "eval-regression"
-
-
 def run_corpus(catalog: Catalog, scope: Sequence[str], out: Path, repository: Repository | None) -> int:
     """Write the manifests in place of those of an earlier run, and return how many there are."""
-    earlier = read_manifests(out) if out.exists() else []
-    if foreign := next((manifest.file for manifest in earlier if manifest.harness != HARNESS), None):
+    earlier = _read_all(out) if out.exists() else []
+    if foreign := next((manifest.file for manifest in earlier if manifest.harness != _HARNESS), None):
         raise InputError(f"{foreign}: another tool wrote this manifest; remove it, or give --out an empty folder")
     out.mkdir(parents=True, exist_ok=True)
     paths = catalog.within(scope)
     for path in paths:
         subject, name = catalog.subject(path), catalog.skill_name(path)
-        candidate = {"skill_name": name, "skill_path": subject or name, "tree_hash": _tree_hash(repository, subject)}
+        tree = ""
+        if repository and repository.find_commit("HEAD"):  # the root tree of the last commit that touched the skill
+            tree = repository.git("log", "-1", "--format=%T", "--", f":(literal){subject or '.'}").strip()
+        candidate = {"skill_name": name, "skill_path": subject or name, "tree_hash": tree[:16] or "unknown"}
         for case in catalog.cases(path):
             manifest = _fake_trial(case, candidate)
             stem = re.sub(r"[^A-Za-z0-9_-]+", "-", case.id)[:64]
@@ -176,7 +172,7 @@ def _fake_trial(case: Case, candidate: dict[str, str]) -> dict[str, Any]:
         "candidate": candidate,
         "case": {"case_id": case.id, "prompt_hash": _hash(case.prompt.encode()), "fixture_hashes": _fixtures(case)},
         "adapter": {"name": "fake", "version": __version__},
-        "harness": {"name": HARNESS, "version": __version__},
+        "harness": {"name": _HARNESS, "version": __version__},
         "model": {"provider": "none", "model_id": "none"},
         "permissions": {},
         "network_policy": "none",
@@ -210,10 +206,3 @@ def _fixtures(case: Case) -> dict[str, str]:
 
 def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
-
-
-def _tree_hash(repository: Repository | None, subject: str | None) -> str:
-    """The root tree of the last commit that touched the skill."""
-    if repository is None or repository.find_commit("HEAD") is None:
-        return "unknown"
-    return repository.git("log", "-1", "--format=%T", "--", f":(literal){subject or '.'}").strip()[:16] or "unknown"

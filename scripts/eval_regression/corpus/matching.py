@@ -80,11 +80,6 @@ _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _EXCERPT = 160
 
 
-def is_reformatted(old: str, new: str) -> bool:
-    """Whether only white space differs, outside quotes and code."""
-    return old == new or (old.split() == new.split() and _words(old) == _words(new))
-
-
 def is_tightened(old: str, new: str) -> bool:
     """Whether the new text asks for the same thing, at least as strictly."""
     before, after = _words(old), _words(new)
@@ -100,15 +95,19 @@ def is_tightened(old: str, new: str) -> bool:
     return position == len(before)
 
 
-def describe_edit(old: str, new: str) -> str:
-    """Why the edit counts, and the two texts from where they part."""
+def rewording(old: str, new: str) -> str:
+    """What kind of edit it is, and the two texts. Empty if only white space differs, outside quotes and code."""
+    if old == new:
+        return ""
     before, after = _words(old), _words(new)
-    if _negations(before) != _negations(after):
+    if old.split() == new.split() and before == after:
+        return ""
+    if is_tightened(old, new):
+        reason = "the wording changed"
+    elif _negations(before) != _negations(after):
         reason = "a negation changed"
-    elif _numbers(before) != _numbers(after):
-        reason = "a number changed"
     else:
-        reason = "the meaning may have changed"
+        reason = "a number changed" if _numbers(before) != _numbers(after) else "the meaning may have changed"
     return f"{reason}: {contrast(old, new)}"
 
 

@@ -39,13 +39,11 @@ class FoundCase:
 def join(header: Header, found: Sequence[FoundCase]) -> Record:
     tables = [_Table(case) for case in found]
     cases = tuple(record for table in tables for record in table.records())
+    reworded = [table.found.case.id for table in tables if table.reworded]
+    left_out = [table.found.case.id for table in tables if table.never and (table.always or table.sometimes)]
     doubts = {
-        "Assertions are worded differently between runs, and were paired by id or position": [
-            table.found.case.id for table in tables if table.reworded
-        ],
-        "Assertions that have no verdict in any run were left out": [
-            table.found.case.id for table in tables if table.never and (table.always or table.sometimes)
-        ],
+        "Assertions are worded differently between runs, and were paired by id or position": reworded,
+        "Assertions that have no verdict in any run were left out": left_out,
     }
     notes = [f"{doubt}, in {named('case', ids)}." for doubt, ids in doubts.items() if ids]
     runs = min((min(len(case.old), len(case.new)) for case in found), default=1)

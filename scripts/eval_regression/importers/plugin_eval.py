@@ -21,18 +21,11 @@ def read_plugin_evals(old_file: Path, new_file: Path) -> Record:
         raise InputError(f"{new_file} is given twice; pass the old version's results, then the new version's")
     shared = {name for each in (old, new) for name, uses in Counter(c.name for c in each.cases).items() if uses > 1}
     olds, news = ({c.folder if c.name in shared else c.name: c for c in each.cases} for each in (old, new))
-    found = [
-        FoundCase(
-            Case(key, case.name, case.prompt, (), file=case.folder),
-            _runs(olds.get(key), old_file),
-            _runs(news.get(key), new_file),
-            {
-                each.name: Assertion(each.name, each.name, grader=each.type, weight=each.weight * each.scored)
-                for each in case.graders
-            },
-        )
-        for key, case in (olds | news).items()
-    ]
+    found = []
+    for key, case in (olds | news).items():
+        known = {g.name: Assertion(g.name, g.name, grader=g.type, weight=g.weight * g.scored) for g in case.graders}
+        runs = _runs(olds.get(key), old_file), _runs(news.get(key), new_file)
+        found.append(FoundCase(Case(key, case.name, case.prompt, (), file=case.folder), *runs, known))
     stops = [f"{file} is partial ({each.partial})" for file, each in ((old_file, old), (new_file, new)) if each.partial]
     differences = {
         "models": old.model != new.model,
@@ -44,9 +37,7 @@ def read_plugin_evals(old_file: Path, new_file: Path) -> Record:
         Side(str(old_file), model=old.model),
         Side(str(new_file), model=new.model),
         new.started_at,
-        notes=tuple(
-            f"The two files were made with different {what}." for what, differ in differences.items() if differ
-        ),
+        notes=tuple(f"The two files were made with different {what}." for what in differences if differences[what]),
         stopped="; ".join(stops),
         spent=Usage.total([old.usage, new.usage]),
     )
@@ -67,12 +58,8 @@ def _read(file: Path) -> EvalResults:
 
 
 def _runs(case: EvalCase | None, file: Path) -> list[Graded]:
-    runs = [
-        Graded(
-            replace(trial, grades={}),
-            [Expectation(name, name, grade.passed, grade.evidence) for name, grade in trial.grades.items()],
-            str(file),
-        )
-        for trial in (case.trials if case else ())
-    ]
+    runs = []
+    for trial in case.trials if case else ():
+        expectations = [Expectation(name, name, grade.passed, grade.evidence) for name, grade in trial.grades.items()]
+        runs.append(Graded(replace(trial, grades={}), expectations, str(file)))
     return runs or [absent(f"{file} has no run of it")]

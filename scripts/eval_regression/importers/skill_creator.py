@@ -4,6 +4,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,7 @@ _OLD = {"old", "withold", "before", "baseline", "base", "previous", "original", 
 _NOTHING = {"without", "no"}
 
 
-def has_role(name: str) -> bool:
-    return _role(name) in _NEW | _OLD | _NOTHING
-
-
-def choose_versions(names: Collection[str], old: str | None, new: str | None) -> tuple[str, str]:
+def _choose_versions(names: Collection[str], old: str | None, new: str | None) -> tuple[str, str]:
     """The old and the new version's names, of which the user may have given either."""
     listed = ", ".join(sorted(names))
     for flag, name in (("--old", old), ("--new", new)):
@@ -38,15 +35,12 @@ def choose_versions(names: Collection[str], old: str | None, new: str | None) ->
     if old is not None and old == new:
         raise InputError(f"--old and --new are both {old}; name two of {listed}")
     rest = [name for name in names if name not in (old, new)]
-    olds = [old] if old else rest if new and len(rest) == 1 else _having(_OLD, rest) or _having(_NOTHING, rest)
-    news = [new] if new else rest if old and len(rest) == 1 else _having(_NEW, rest)
+    earlier, bare, later = ([name for name in rest if _role(name) in roles] for roles in (_OLD, _NOTHING, _NEW))
+    olds = [old] if old else rest if new and len(rest) == 1 else earlier or bare
+    news = [new] if new else rest if old and len(rest) == 1 else later
     if len(olds) != 1 or len(news) != 1:
         raise InputError(f"cannot tell the old and the new version among {listed}; pass --old NAME --new NAME")
     return olds[0], news[0]
-
-
-def _having(roles: Collection[str], names: Collection[str]) -> list[str]:
-    return [name for name in names if _role(name) in roles]
 
 
 def _role(name: str) -> str:
@@ -71,6 +65,12 @@ class _Place:
     def graded(self) -> bool:
         return self.file in self.folder.files
 
+    @staticmethod
+    def of(folder: Listing) -> "_Place":
+        """Graders sometimes save their file among the outputs."""
+        misplaced = _GRADING not in folder.files and "outputs" in folder.folders and _Place(folder.child("outputs"))
+        return misplaced if misplaced and misplaced.graded else _Place(folder)
+
 
 class ForeignIteration:
     def __init__(self, top: Listing, old: str | None, new: str | None) -> None:
@@ -90,7 +90,7 @@ class ForeignIteration:
     def read(self) -> Record:
         if not self.versions:
             raise InputError("no graded run was found; expected CASE/VERSION/grading.json, with or without run-N/")
-        old, new = choose_versions(self.versions, *self._asked)
+        old, new = _choose_versions(self.versions, *self._asked)
         names = {case for case, version in self._places if version in (old, new)}
         names |= {name for name, each in self._outer.items() if "eval_metadata.json" in each.files} - self.versions
         cases = {name: self._case(name) for name in sorted(names, key=natural)}
@@ -123,9 +123,7 @@ class ForeignIteration:
         return Case(id_, text_of(metadata, ["eval_name", "name"]) or as_text(name), text_of(metadata, ["prompt"]), ())
 
     def _runs(self, case: str, version: str) -> list[Graded]:
-        return [self._run(place) for place in self._places.get((case, version), ())] or [
-            absent(f"{version} has no run of it")
-        ]
+        return list(map(self._run, self._places.get((case, version), ()))) or [absent(f"{version} has no run of it")]
 
     def _run(self, place: _Place) -> Graded:
         folder, source = place.folder, place.folder.place(place.file)
@@ -147,13 +145,11 @@ class ForeignIteration:
 
     def _optional(self, folder: Listing, name: str) -> dict[str, Any]:
         """A file that no verdict depends on."""
-        try:
-            document = folder.json(name) if name in folder.files else {}
-        except InputError:
-            document = None
-        if not isinstance(document, dict):
-            self._ignored.append(folder.place(name))
-        return document if isinstance(document, dict) else {}
+        with suppress(InputError):
+            if isinstance(document := folder.json(name) if name in folder.files else {}, dict):
+                return document
+        self._ignored.append(folder.place(name))
+        return {}
 
 
 def _groups(outer: Listing) -> Iterator[tuple[str, list[_Place]]]:
@@ -162,24 +158,19 @@ def _groups(outer: Listing) -> Iterator[tuple[str, list[_Place]]]:
     yield from ((inner, [_Place(outer, file)]) for inner, file in named_files.items())
     for inner in outer.folders - named_files.keys() - {"outputs", "inputs"}:
         folder = outer.child(inner)
-        runs = [_place(folder.child(name)) for name in sorted(filter(_RUN.fullmatch, folder.folders), key=natural)]
+        runs = [_Place.of(folder.child(name)) for name in sorted(filter(_RUN.fullmatch, folder.folders), key=natural)]
         if any(run.graded for run in runs):  # then a grading file above them is only their roll-up
             yield inner, runs
-        elif (single := _place(folder)).graded or runs or "outputs" in folder.folders or "timing.json" in folder.files:
+        elif (
+            (single := _Place.of(folder)).graded or runs or "outputs" in folder.folders or "timing.json" in folder.files
+        ):
             yield inner, [single] if single.graded else runs or [single]
-
-
-def _place(folder: Listing) -> _Place:
-    """Graders sometimes save their file among the outputs."""
-    if _GRADING not in folder.files and "outputs" in folder.folders:
-        misplaced = _Place(folder.child("outputs"))
-        return misplaced if misplaced.graded else _Place(folder)
-    return _Place(folder)
 
 
 def _versions_come_first(graded: Sequence[tuple[str, str]], asked: Sequence[str | None]) -> bool:
     def likeness(names: set[str]) -> tuple[int, int, bool]:
-        return len(names & set(asked)), min(2, sum(map(has_role, names))), not any(map(_eval_number, names))
+        with_a_role = sum(_role(name) in _NEW | _OLD | _NOTHING for name in names)
+        return len(names & set(asked)), min(2, with_a_role), not any(map(_eval_number, names))
 
     return likeness({outer for outer, _ in graded}) > likeness({inner for _, inner in graded})
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from eval_regression.config import endpoint_settings, endpoint_variables
 from eval_regression.errors import InputError
 from eval_regression.runners.base import (
     FatalFault,
@@ -28,7 +29,6 @@ from eval_regression.runners.claude.stream import Event, Stream
 from eval_regression.runners.process import Finished, Listener, run_process
 from eval_regression.text import one_line
 from eval_regression.trial import Ending, Usage
-from eval_regression.user_settings import endpoint_settings, endpoint_variables
 
 _OWN = re.compile(
     r"""CLAUDE\w* | OTEL_\w+ | (BASH|MCP|TASK)_\w*(TIMEOUT|OUTPUT)\w* | MAX_(MCP_OUTPUT|STRUCTURED_OUTPUT)_\w+

@@ -5,7 +5,7 @@ import logging
 import posixpath
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
@@ -48,8 +48,13 @@ def _suffix(path: str) -> str:
 @lru_cache(maxsize=8)  # each check, the judge and the reports read the same few files in turn
 def _document_text(path: str, content: bytes) -> str:
     _install_once()
+    text = io.StringIO()
     try:
-        return _within_limit(_READERS[_suffix(path)](io.BytesIO(content)))
+        for line in _READERS[_suffix(path)](io.BytesIO(content)):
+            text.write(line + "\n")
+            if text.tell() > limits.OUTPUT_BYTES:
+                raise OverflowError
+        return text.getvalue()
     except ImportError:
         remedy = "run `pip install 'eval-regression[documents]'`"
         raise CannotRead(f"reading {path} needs the document libraries; {remedy}") from None
@@ -64,15 +69,6 @@ def _document_text(path: str, content: bytes) -> str:
 def _install_once() -> None:
     if not all(map(find_spec, ("docx", "openpyxl", "pptx", "pypdf", "pypdfium2"))):
         add_document_libraries()
-
-
-def _within_limit(lines: Iterable[str]) -> str:
-    text = io.StringIO()
-    for line in lines:
-        text.write(line + "\n")
-        if text.tell() > limits.OUTPUT_BYTES:
-            raise OverflowError
-    return text.getvalue()
 
 
 def _package(file: io.BytesIO) -> io.BytesIO:
@@ -165,9 +161,4 @@ def _pages(file: io.BytesIO) -> Iterator[str]:
         raise OverflowError from None
 
 
-_READERS: dict[str, Callable[[io.BytesIO], Iterator[str]]] = {
-    ".docx": _word,
-    ".pptx": _slides,
-    ".xlsx": _sheets,
-    ".pdf": _pages,
-}
+_READERS = {".docx": _word, ".pptx": _slides, ".xlsx": _sheets, ".pdf": _pages}
