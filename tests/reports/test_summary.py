@@ -29,7 +29,7 @@ def run(repo, agent, cli, tmp_path):
         ran = cli("run", *flags, *FEW_RUNS, *scripted, "--draft-command", drafter)
         lines = [line for line in ran.out.splitlines() if line and not line.startswith(("  - ", "  + "))]
         assert len(ran.out.splitlines()) <= 16
-        assert len(lines) == len(set(lines)) > 0
+        assert lines and [line for line in lines if lines.count(line) > 1] == []
         prose = "\n".join(line for line in lines if not line.startswith("To find the lines"))
         assert set(flags) & set(re.findall("--[a-z-]+", prose)) == set()
         return ran.out
@@ -54,6 +54,7 @@ def test_one_regression_with_its_cause_a_meant_change_and_a_gap(repo, run, flags
 
     assert out.startswith("REGRESSIONS FOUND")
     assert f"{cause}{SKILL}:6" in out
+    assert "\nWeight: " in out
     assert out.count(f"{SKILL}:6") == 1
     told = ["Side effect, confirmed: ALPHA", ": DELTA (", "REGRESSIONS DETECTED:", "Not tested:", step]
     told += ["Regression Test: ship", "Old pass rate: 100%", "; cost ", "Full report: "]

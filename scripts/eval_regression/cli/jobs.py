@@ -23,6 +23,7 @@ from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import CLAUDE, RUNNERS
 from eval_regression.selection.choices import Choices, plain_top, starting_folder
 from eval_regression.suite.model import Depth, NoCases
+from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.crew import tools_warning
@@ -71,6 +72,11 @@ def read_choices(options: argparse.Namespace) -> Choices:
     return _filled(Choices, given | parts | {"replay": tuple(replaying(given)), "again": tuple(again)})
 
 
+def read_policy(options: argparse.Namespace) -> Policy:
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    return _filled(Policy, given | {"confirm": not given.get("no_confirm")})
+
+
 def _filled(kind: type[T], given: Mapping[str, Any]) -> T:
     """Each field of the dataclass gets the option of the same name."""
     return kind(**{each.name: given[each.name] for each in fields(cast(Any, kind)) if each.name in given})
@@ -87,11 +93,11 @@ def conduct(
         question = question or f"{warning} Run the evals anyway?"
     if options.dry_run:
         return show(estimate(), options)
-    if options.steps and (files := files_wanted(options)):
-        raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
     if options.steps:
         from eval_regression.workflows.stepwise.steps import start  # it loads every kind of job
 
+        if files := files_wanted(options):
+            raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
         with ending_on_signals():
             return show(start(job, estimate(), question), options)
     allowed = allowance(job.setup.choices.budget) if is_interactive() and not options.json else math.inf

@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.cli.flags import add_flags, count
-from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, show
+from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, read_choices, read_policy, show
 from eval_regression.errors import InputError
-from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.init import keep_drafts, set_up_init
 from eval_regression.workflows.mutation.job import set_up_mutation
 from eval_regression.workflows.mutation.revert import set_up_revert
 from eval_regression.workflows.score.card import Repeats
 from eval_regression.workflows.score.job import Keeping, Score, set_up_score, suites_on_disk
+
+_MOST_TRIALS_OF_A_CASE = 1000
 
 
 def add_init(parser: argparse.ArgumentParser) -> None:
@@ -31,17 +32,12 @@ def execute_init(options: argparse.Namespace) -> int:
     return conduct(job, options, job.plan)
 
 
-_MOST_TRIALS_OF_A_CASE = 1000
-
-
 def add_score(parser: argparse.ArgumentParser) -> None:
-    measuring = parser.add_argument_group("measuring")
-    measuring.add_argument("--runs", type=count, metavar="N", help="score the suite N times, for a mean and its spread")
-    measuring.add_argument(
-        "--passes", type=count, default=1, metavar="N", help="decide each case by a vote of N trials"
-    )
-    measuring.add_argument("--pass-k", type=count, default=1, metavar="K", help="try K times, for pass@k and pass^k")
-    measuring.add_argument("--discrimination", action="store_true", help="also run each case with no skill")
+    add = parser.add_argument_group("measuring").add_argument
+    add("--runs", type=count, metavar="N", help="score the suite N times, for a mean and its spread")
+    add("--passes", type=count, default=1, metavar="N", help="decide each case by a vote of N trials")
+    add("--pass-k", type=count, default=1, metavar="K", help="try K times, for pass@k and pass^k")
+    add("--discrimination", action="store_true", help="also run each case with no skill")
     gates = parser.add_argument_group("gates")
     gates.add_argument("--threshold", type=_rate, metavar="RATE", help="exit 1 below this pass rate, as 0.8 or 80")
     gates.add_argument("--accept", action="store_true", help="count a jump that the gaming gate suspects")
@@ -74,13 +70,10 @@ def _rate(text: str) -> float:
 
 
 def add_mutate(parser: argparse.ArgumentParser) -> None:
-    scope = parser.add_argument_group(
-        "what to remove (default: every rule, one at a time)"
-    ).add_mutually_exclusive_group()
+    scope = parser.add_argument_group("what to remove (default: each rule in turn)").add_mutually_exclusive_group()
     scope.add_argument("--changed", action="store_true", help="only the rules that the current edit adds or changes")
     scope.add_argument("--revert", metavar="COMMIT", help="undo this fix instead; exit 1 if the evals do not catch it")
-    add_flags(parser, "base")
-    add_flags(parser, "runs", "thorough", "alpha")
+    add_flags(parser, "base", "runs", "thorough", "alpha")
     add_job_arguments(parser)
 
 
@@ -88,8 +81,7 @@ def add_mutate(parser: argparse.ArgumentParser) -> None:
 def execute_mutate(options: argparse.Namespace) -> int:
     if options.base and not options.changed:
         raise InputError("--base only says what --changed compares with; add --changed, or drop --base")
-    choices = read_choices(options)
-    policy = Policy(options.runs or 1, thorough=bool(options.thorough), alpha=options.alpha or Policy.alpha)
+    choices, policy = read_choices(options), read_policy(options)
     if options.revert is not None:
         return conduct(set_up_revert(choices, policy, options.revert), options)
     job = set_up_mutation(choices, policy, options.changed)

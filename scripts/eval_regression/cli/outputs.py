@@ -8,8 +8,7 @@ from eval_regression.cli.console import note, on_github, reply, tell_github
 from eval_regression.credentials import Mask
 from eval_regression.files import write_output
 from eval_regression.limits import MIB
-from eval_regression.reports.ci import TOOL, annotations, ci_findings, junit_xml, sarif_json
-from eval_regression.reports.comment import comment
+from eval_regression.reports.ci import TOOL, annotations, ci_findings, comment, junit_xml, sarif_json
 from eval_regression.results.result import Gate, Overall
 from eval_regression.workflows.answer import Answer
 from eval_regression.workspace.location import folder_name

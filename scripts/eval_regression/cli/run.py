@@ -7,7 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from eval_regression.cli.flags import add_flags, flags_of
-from eval_regression.cli.jobs import add_job_arguments, asking_in_steps, conduct, ending_on_signals, read_choices, show
+from eval_regression.cli.jobs import (
+    add_job_arguments,
+    asking_in_steps,
+    conduct,
+    ending_on_signals,
+    read_choices,
+    read_policy,
+    show,
+)
 from eval_regression.cli.outputs import read_gate
 from eval_regression.cli.parsing import COMMON, flag_group
 from eval_regression.errors import Exit, InputError
@@ -17,7 +25,6 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.drafting.for_edit import with_intent
 from eval_regression.workflows.run.plan import Plan, plan_change
 from eval_regression.workflows.run.stages import Stages, after_latest
-from eval_regression.workflows.stepwise.steps import advance, work
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +55,7 @@ def execute_run(options: argparse.Namespace) -> int:
 def _compare(options: argparse.Namespace, adapted: Callable[[Stages], Stages] = lambda job: job) -> int:
     if options.changed and options.target:
         raise InputError(f"--changed finds the targets itself; drop it, or leave out {options.target}")
-    choices, gate = read_choices(options), read_gate(options)
+    choices, policy, gate = read_choices(options), read_policy(options), read_gate(options)
 
     def stages(setup: Setup, policy: Policy) -> Stages:
         job = adapted(Stages(setup, policy, gate, not options.no_record, options.blame))
@@ -56,9 +63,9 @@ def _compare(options: argparse.Namespace, adapted: Callable[[Stages], Stages] = 
 
     with chosen_edit(choices) as edit:
         if options.changed or edits_several(edit, choices):
-            plan = plan_change(edit, choices, stages, _policy(options), gate, options.total_budget)
+            plan = plan_change(edit, choices, stages, policy, gate, options.total_budget)
         else:
-            plan = Plan.of(stages(set_up_alone(choices, edit), _policy(options)))
+            plan = Plan.of(stages(set_up_alone(choices, edit), policy))
     plan = plan if options.dry_run else plan.rehearsed()
     if not plan.running:
         answer = plan.without_trials(save=not options.dry_run)
@@ -66,17 +73,6 @@ def _compare(options: argparse.Namespace, adapted: Callable[[Stages], Stages] = 
             answer = replace(answer, text=f"{answer.text}\nTo compare with an earlier commit, pass --base REF.")
         return show(answer, options)
     return conduct(plan, options, plan.dry_run, _question(plan))
-
-
-def _policy(options: argparse.Namespace) -> Policy:
-    return Policy(
-        runs=options.runs or 1,
-        confirm=not options.no_confirm,
-        thorough=bool(options.thorough),
-        alpha=options.alpha or Policy.alpha,
-        confirm_improvements=bool(options.confirm_improvements),
-        max_cost_increase=options.max_cost_increase,
-    )
 
 
 def _question(plan: Plan) -> str:
@@ -116,6 +112,8 @@ def add_next(parser: argparse.ArgumentParser) -> None:
 
 
 def execute_next(options: argparse.Namespace) -> int:
+    from eval_regression.workflows.stepwise.steps import advance, work  # it loads every kind of job
+
     with ending_on_signals():
         if options.work:
             work(options.iteration)

@@ -80,7 +80,7 @@ def execute_validate(options: argparse.Namespace) -> int:
         say_json({"suites": suites, "cases": list(map(_case_json, understood.cases)), "warnings": understood.warnings})
     else:
         say(_understood_text(understood))
-    return 0
+    return Exit.OK
 
 
 def _validate_grading(path: Path, options: argparse.Namespace) -> int:

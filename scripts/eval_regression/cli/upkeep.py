@@ -20,8 +20,7 @@ from eval_regression.workspace.location import default_workspace
 
 
 def add_changed(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, "base", "wide")
-    add_flags(parser, "workspace", "json")
+    add_flags(parser, "base", "wide", "workspace", "json")
 
 
 def execute_changed(options: argparse.Namespace) -> int:
@@ -55,17 +54,9 @@ def _listed(targets: Sequence[Target], reasons: Mapping[Target, list[str]]) -> l
 
 
 def add_cache(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "target", nargs="?", metavar="TARGET", help="a skill or plugin, by path or name (default: here)"
-    )
-    parser.add_argument(
-        "--prune",
-        nargs="?",
-        const=30,
-        type=number(0, closed=True),
-        metavar="DAYS",
-        help="remove the trials that no run has used for this long (default 30; 0 removes all)",
-    )
+    parser.add_argument("target", nargs="?", metavar="TARGET", help="by path or name (default: here)")
+    prune = "remove the trials that no run has used for this long (default 30; 0 removes all)"
+    parser.add_argument("--prune", nargs="?", const=30, type=number(0, closed=True), metavar="DAYS", help=prune)
     add_flags(parser, "workspace", "json")
 
 
@@ -78,15 +69,13 @@ def execute_cache(options: argparse.Namespace) -> int:
     removed = "" if options.prune is None else f"Removed {counted(before - trials, 'trial')}. "
     document = {"folder": str(cache.folder), "trials": trials, "bytes": size, "removed": before - trials}
     reply(options.json, document, f"{removed}{cache.folder} holds {counted(trials, 'trial')} ({size / MIB:.1f} MiB).")
-    return 0
+    return Exit.OK
 
 
 def _workspace(options: argparse.Namespace) -> Path:
     if options.workspace:
         return Path(options.workspace)
     with Repository(starting_folder(options.target)) as repository:
-        top = repository.root
-        apply_config(options, top)
-        return Path(
-            options.workspace or default_workspace(top, resolve_target(repository.working_tree(), top, options.target))
-        )
+        apply_config(options, top := repository.root)
+        tree = repository.working_tree()
+        return Path(options.workspace or default_workspace(top, resolve_target(tree, top, options.target)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.files import json_text, write_atomically
-from eval_regression.reports.comment import comment
+from eval_regression.reports.ci import comment
 from eval_regression.reports.html import report_html
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.result_json import overall_json

@@ -10,9 +10,8 @@ from eval_regression.corpus.changes import Severity
 from eval_regression.errors import Exit
 from eval_regression.program import program
 from eval_regression.reports import wording
-from eval_regression.results.changes import ChangeResult, Fate
 from eval_regression.results.record import Certainty
-from eval_regression.results.result import Overall, Result
+from eval_regression.results.result import AssertionResult, ChangeResult, Fate, Overall, Result
 from eval_regression.text import counted, one_line, shown_path, some
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.workspace.iteration import iterations
@@ -23,7 +22,7 @@ _QUIET = (Verdict.SAFE, Verdict.UNCHANGED)
 
 @dataclass
 class _List:
-    """With no title, its entries stand at the margin."""
+    """With no title, its entries stand at the margin. Only the first shows more than its first line."""
 
     title: str
     entries: list[str]
@@ -32,12 +31,14 @@ class _List:
     """At 0, the first entry shares the title's line."""
 
     def lines(self) -> list[str]:
-        entries = self.entries[: self.shown or 1]
-        if hidden := len(self.entries) - len(entries):
-            first, end, further = entries[-1].partition("\n")
-            entries[-1] = f"{first} (and {hidden} more){end}{further}"
+        if not self.entries:
+            return []
+        lines = [each.partition("\n")[0] for each in self.entries[: self.shown or 1]]
+        if hidden := len(self.entries) - len(lines):
+            lines[-1] += f" (and {hidden} more)"
+        lines[0] += "".join(self.entries[0].partition("\n")[1:])
         joint = ("\n  " if self.shown else " ") if self.title else "\n"
-        return joint.join(filter(None, [self.title, *entries])).split("\n") if entries else []
+        return joint.join(filter(None, [self.title, *lines])).split("\n")
 
 
 def summary(whole: Overall, blame_commands: Mapping[str, str]) -> str:
@@ -93,14 +94,15 @@ def _shared(whole: Overall, by_target: Sequence[Sequence[tuple[str, list[str]]]]
 
 def _findings(result: Result) -> Iterator[tuple[str, list[str]]]:
     """What the edit did, the worst first."""
-    is_regressed, improved = result.verdict is Verdict.REGRESSED, result.having(Status.IMPROVEMENT)
+    suspect = wording.shifted if result.verdict is Verdict.REGRESSED else _with_evidence
+    causes, improved = _causes(result), result.having(Status.IMPROVEMENT)
     undecided = result.cases_having(Status.INCONCLUSIVE)
     yield "Broken, so nothing was run:", [one_line(wording.located(each)) for each in result.header.breaks]
-    yield "REGRESSIONS DETECTED:", _drops(result, Status.REGRESSION, with_evidence=True)
-    yield "", list(map(_cause, _causes(result)))
+    yield "REGRESSIONS DETECTED:", list(map(_with_evidence, result.having(Status.REGRESSION)))
+    yield "", [_cause(each, is_alone=len(causes) == 1) for each in causes]
     yield "Decided by a person:", [one_line(line, 500) for line in wording.decided_lines(result)]
     yield "", [wording.broad_finding(result)]
-    yield "Suspects, neither confirmed nor cleared:", _drops(result, Status.SUSPECT, with_evidence=not is_regressed)
+    yield "Suspects, neither confirmed nor cleared:", list(map(suspect, result.having(Status.SUSPECT)))
     yield "Inconclusive:", wording.grouped((each.case.name, each.explanation) for each in undecided)
     yield "", [wording.weight_line(result)]
     yield "", [wording.cost_finding(result)]
@@ -128,13 +130,10 @@ def _change(each: ChangeResult, alone: Result | None) -> str:
     return f"{wording.change_label(each)}: {one_line(each.what, 160)}{place}"
 
 
-def _drops(result: Result, status: Status, *, with_evidence: bool) -> list[str]:
-    """Only the first gets its evidence."""
-    drops = result.having(status)
-    entries = list(map(wording.shifted, drops))
-    if with_evidence and drops and drops[0].evidence:
-        entries[0] += f"\n    -> {one_line(drops[0].evidence, 160)}"
-    return entries
+def _with_evidence(each: AssertionResult) -> str:
+    aim = each.case.aim  # one with no part is listed as no change, so its rule is told here
+    rule = f"; the rule was at {aim.place}" if aim and not aim.part else ""
+    return f"{wording.shifted(each)}\n    -> {one_line(each.evidence, 160)}{rule}"
 
 
 def _causes(result: Result) -> list[wording.Cause]:
@@ -143,10 +142,11 @@ def _causes(result: Result) -> list[wording.Cause]:
     return [each for each in wording.causes(result) if not (is_placed and each.certainty is Certainty.GUESS)]
 
 
-def _cause(cause: wording.Cause) -> str:
+def _cause(cause: wording.Cause, *, is_alone: bool) -> str:
     """The text is that of the first hunk, with a line for each side."""
     hunks = wording.guilty(cause.certainty, cause.hunks)
-    title = f"{wording.CERTAINTIES[cause.certainty]}: {some(list(map(wording.place, hunks)), 3) or 'none'}."
+    of = "" if is_alone else f", for {one_line(some(cause.regressions, 1), 90)}"
+    title = f"{wording.CERTAINTIES[cause.certainty]}{of}: {some(list(map(wording.place, hunks)), 3) or 'none'}."
     sides = [side for hunk in hunks[:1] for side in (("-", hunk.removed), ("+", hunk.added))]
     diff = [f"  {sign} {one_line(text, 160)}" for sign, text in sides if text.strip()]
     return "\n".join([one_line(title if cause.certainty is Certainty.GUESS else f"{title} {cause.note}"), *diff])

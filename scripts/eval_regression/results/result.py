@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,69 @@ from typing import Any
 from eval_regression.corpus.changes import Kind
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.errors import Exit
-from eval_regression.results.changes import ChangeResult, Fate
 from eval_regression.results.cost import CostChange, cost_fall, cost_rise, known_unit, unpriced
 from eval_regression.results.decisions import DROPS, with_decisions, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
-from eval_regression.results.record import Attribution, CaseRecord, Header, Record, Run, RunCounts
+from eval_regression.results.record import Attribution, CaseRecord, Claim, Header, Record, Run, RunCounts
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
 from eval_regression.trial import Ending, Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
+from eval_regression.verdict.meant import effect, tallies
+
+
+class Fate(Enum):
+    """From the gravest to the mildest."""
+
+    CONFIRMED = "confirmed"
+    SUSPECT = "suspect"
+    NO_EFFECT = "no_effect"
+    ACCEPTED = "accepted"
+    WORKS = "works"
+    ALREADY = "already"
+    UNTESTED = "untested"
+    CLEARED = "cleared"
+
+
+_FALLS = {Status.REGRESSION: Fate.CONFIRMED, Status.SUSPECT: Fate.SUSPECT, Status.ACCEPTED: Fate.ACCEPTED}
+
+
+@dataclass(frozen=True)
+class ChangeResult:
+    kind: str
+    """`meant` or `side_effect`."""
+    what: str
+    file: str
+    start: int
+    status: Fate
+    case: str = ""
+    """The id of the case that tested it."""
+    old: Tally | None = None
+    new: Tally | None = None
+    reason: str = ""
+    """Why it is untested."""
+
+    @staticmethod
+    def untested(claim: Claim, reason: str) -> "ChangeResult":
+        return ChangeResult(claim.kind, claim.what, claim.file, claim.start, Fate.UNTESTED, claim.case, reason=reason)
+
+    @staticmethod
+    def of(claim: Claim, record: CaseRecord, finding: CaseFinding, confirm: bool) -> "ChangeResult":
+        own = [at for at, each in enumerate(record.case.assertions) if claim.assertion in ("", each.id)]
+        statuses = {finding.assertions[at].status for at in own}
+        old, new = tallies(record.evidence(), own)
+        fall = next((fate for status, fate in _FALLS.items() if status in statuses), None)
+        if not fall and statuses & {Status.INCONCLUSIVE, Status.SKIPPED}:
+            return ChangeResult.untested(claim, "its case has no verdict")
+        if not claim.meant:
+            status = fall or (Fate.CLEARED if old.passed else None)
+        else:
+            status = None if fall or not (found := effect(old, new, confirm)) else Fate(found.value)
+        if status is None:
+            counts = f"{old.passed}/{old.total} on the old version and {new.passed}/{new.total} on the new"
+            return ChangeResult.untested(claim, f"its case passed {counts}, which does not settle it")
+        return ChangeResult(claim.kind, claim.what, claim.file, claim.start, status, claim.case, old, new)
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ from eval_regression.edit.untested import Untested
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
 from eval_regression.files import decoded, is_binary
-from eval_regression.results.changes import Fate
 from eval_regression.results.record import Claim, Run, RunCounts
-from eval_regression.results.result import Result
+from eval_regression.results.result import Fate, Result
 from eval_regression.runners.kinds import AGENTS, CLAUDE
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import is_chosen
