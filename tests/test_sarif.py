@@ -1,4 +1,4 @@
-from eval_regression.sarif import Finding, Rule, sarif_log
+from eval_regression.results.sarif import Finding, Rule, sarif_log
 
 RULE = Rule("BROKE", "error", "Something broke.")
 

@@ -1,9 +1,10 @@
-"""Keeping users' and models' text inert wherever it is shown."""
+"""The wording of what we show, and keeping users' and models' text inert in it."""
 
 import re
+import sys
 import time
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -69,3 +70,14 @@ def some(names: Sequence[str], most: int = 5) -> str:
 def counted(number: int, noun: str) -> str:
     """`1 case`, `2 cases`."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def program() -> str:
+    """The launcher of a clone or plugin, in the form that the skills pre-approve; or else the installed command."""
+    return _spelled(sys.argv[0])
+
+
+@cache  # a report asks once for each case
+def _spelled(started: str) -> str:
+    launcher = Path(__file__).parents[1] / "eval-regression"
+    return f'python3 "{launcher}"' if Path(started).resolve() == launcher.resolve() else "eval-regression"

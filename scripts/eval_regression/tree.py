@@ -183,17 +183,6 @@ class DiskTree(Tree):
         return File(path.read_bytes(), bool(status.st_mode & 0o100)) if status.st_size <= limit else None
 
 
-class NoFiles(Tree):
-    def resolve(self, path: str) -> str | None:
-        return None
-
-    def _names(self, resolved: str) -> list[str] | None:
-        return None
-
-    def _file(self, resolved: str, limit: int) -> File | None:
-        return None
-
-
 def inside(path: str) -> str | None:
     """The relative path in its normal form, or None if it is absolute or climbs out."""
     normal = posixpath.normpath(path)

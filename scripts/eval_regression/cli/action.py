@@ -21,8 +21,8 @@ from eval_regression.credentials import Mask
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.ci import TOOL, annotations
+from eval_regression.results.sarif import Finding, Rule
 from eval_regression.runners.kinds import AGENTS
-from eval_regression.sarif import Finding, Rule
 from eval_regression.selection.changed import base_of_event, edit_since, gate_base, refuse_orphans
 from eval_regression.selection.choices import starting_folder
 from eval_regression.text import one_line

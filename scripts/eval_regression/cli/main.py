@@ -61,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     import shlex
 
     from eval_regression.cli.console import run_command
-    from eval_regression.program import program
+    from eval_regression.text import program
 
     options.invocation = f"{program()} {shlex.join(arguments)}"
     return run_command(lambda: execute(options))

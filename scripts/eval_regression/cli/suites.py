@@ -10,10 +10,9 @@ from eval_regression.cli.console import reply, say, say_json
 from eval_regression.cli.flags import add_flags
 from eval_regression.errors import Exit, InputError
 from eval_regression.grading.files import check_grading, is_grading_file, repair_grading, summary_json
-from eval_regression.program import program
 from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.model import Case
-from eval_regression.text import counted, one_line
+from eval_regression.text import counted, one_line, program
 from eval_regression.workflows.suites.capture import Captured, capture
 from eval_regression.workflows.suites.validation import Understood, understand
 

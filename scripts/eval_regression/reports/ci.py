@@ -17,7 +17,7 @@ from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.wording import diff_lines, headline, row_headline
 from eval_regression.results.record import Excerpt
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
-from eval_regression.sarif import Finding, Rule, sarif_log
+from eval_regression.results.sarif import Finding, Rule, sarif_log
 from eval_regression.text import for_log, one_line, printable, workflow_command
 from eval_regression.verdict.findings import Status
 

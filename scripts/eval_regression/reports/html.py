@@ -12,14 +12,13 @@ from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from eval_regression.grading.transcript import fair_length
-from eval_regression.program import program
 from eval_regression.reports import wording
 from eval_regression.reports.html_files import Files, changed_words, changes
 from eval_regression.reports.rendering import render_page
 from eval_regression.results.decisions import DROPS
 from eval_regression.results.record import Attribution, CaseRecord, Run
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
-from eval_regression.text import one_line, printable
+from eval_regression.text import one_line, printable, program
 from eval_regression.trial import Ending
 from eval_regression.verdict.decide import GRAVITY
 from eval_regression.verdict.findings import Reason, Status

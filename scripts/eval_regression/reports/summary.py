@@ -8,11 +8,10 @@ from pathlib import Path
 from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
 from eval_regression.errors import Exit
-from eval_regression.program import program
 from eval_regression.reports import wording
 from eval_regression.results.record import Certainty
 from eval_regression.results.result import AssertionResult, ChangeResult, Fate, Overall, Result
-from eval_regression.text import counted, one_line, shown_path, some
+from eval_regression.text import counted, one_line, program, shown_path, some
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.workspace.iteration import iterations
 

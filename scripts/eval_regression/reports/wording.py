@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from eval_regression.corpus.changes import Severity
 from eval_regression.edit.breaks import Break
 from eval_regression.edit.untested import Untested
-from eval_regression.program import program
 from eval_regression.results.decisions import as_entry, overruled_grades
 from eval_regression.results.record import Certainty, Excerpt, RunCounts
 from eval_regression.results.result import AssertionResult, ChangeResult, Fate, Overall, Result
 from eval_regression.suite.layout import PROJECT
-from eval_regression.text import counted, one_line, shown_path, some
+from eval_regression.text import counted, one_line, program, shown_path, some
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
 from eval_regression.workspace.layout import METADATA_FILE

@@ -21,7 +21,7 @@ from eval_regression.runners.process import Finished
 from eval_regression.suite.layout import AGENT, COMMAND
 from eval_regression.suite.model import Case
 from eval_regression.suite.patterns import matches_glob
-from eval_regression.tree import DiskTree, File, NoFiles, Tree
+from eval_regression.tree import DiskTree, File, MemoryTree, Tree
 from eval_regression.trial import CommandOutcome, Transcript
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
@@ -50,7 +50,7 @@ class Start:
     time: int | None = None
     """By the file system's clock. A file that is older is unchanged, which saves reading a whole project."""
     given: Mapping[str, File] = field(default_factory=dict)
-    source: Source = lambda: nullcontext(NoFiles())
+    source: Source = lambda: nullcontext(MemoryTree({}))
     """Where the files that are not `given` came from."""
     borrowed: Collection[str] = ()
     """The folders of dependencies, which are not looked at."""

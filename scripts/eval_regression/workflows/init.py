@@ -17,7 +17,6 @@ from eval_regression.edit.rules import without_rule
 from eval_regression.engine.drive import Batch, Batches, Driver
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import Exit, InputError
-from eval_regression.program import program
 from eval_regression.reports.sections import Item, Section
 from eval_regression.results.record import Run
 from eval_regression.selection.choices import Choices, starting_folder
@@ -27,7 +26,7 @@ from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Aim, Assertion, Case, NoCases
-from eval_regression.text import counted
+from eval_regression.text import counted, program
 from eval_regression.tree import DiskTree
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.git import Repository

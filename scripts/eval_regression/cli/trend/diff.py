@@ -6,7 +6,7 @@ from pathlib import Path
 from eval_regression.cli.console import note, reply, say_json
 from eval_regression.errors import Exit
 from eval_regression.files import json_text, write_output
-from eval_regression.sarif import sarif_log
+from eval_regression.results.sarif import sarif_log
 from eval_regression.trend.diff import Kind, review
 from eval_regression.trend.gate import TOOL, diff_json, diff_markdown, finding_json, gate, gate_markdown
 from eval_regression.trend.project import Project

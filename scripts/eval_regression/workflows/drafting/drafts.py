@@ -23,7 +23,7 @@ from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import check_problem
 from eval_regression.suite.model import Aim, Assertion, Case
 from eval_regression.text import one_line
-from eval_regression.tree import NoFiles, inside, is_within
+from eval_regression.tree import MemoryTree, inside, is_within
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.version import Version
@@ -178,4 +178,4 @@ def _assertion(item: object) -> Assertion:
 
 
 def _read(entry: Entry, place: str = "a drafted case") -> Case:
-    return read_case("", Fields(entry, place), Source(NoFiles(), "", Fields({}, place), ""))
+    return read_case("", Fields(entry, place), Source(MemoryTree({}), "", Fields({}, place), ""))

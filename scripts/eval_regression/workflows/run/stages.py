@@ -11,13 +11,13 @@ from eval_regression.credentials import Mask
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import InputError
-from eval_regression.program import program
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.save import save_metadata, save_reports
 from eval_regression.results.record import CaseRecord, Header, Run
 from eval_regression.results.result import Gate, Result
 from eval_regression.runners.kinds import AGENTS, CLAUDE, SUBAGENTS
 from eval_regression.selection.setup import Setup, set_up_comparison
+from eval_regression.text import program
 from eval_regression.trend.from_results import record_comparison, with_full_hashes
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.blame.job import Blame, Searched

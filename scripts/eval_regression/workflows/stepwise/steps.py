@@ -15,9 +15,9 @@ from eval_regression.engine.scheduler import Waiting
 from eval_regression.engine.spending import StopCause
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
-from eval_regression.program import program
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.runners.subagent import Pending, forget_attempts
+from eval_regression.text import program
 from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.crew import choose_in_session, make_crew
 from eval_regression.workflows.dry_run import expected_usd
