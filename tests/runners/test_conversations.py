@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from eval_regression.runners.mocks import MockServers
+from eval_regression.runners.headless import MockServers
 from eval_regression.suite.model import Case, MockTool
 from eval_regression.versions.version import Version
 from tests.support.documents import document

@@ -19,8 +19,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.runners.base import Fault, RunnerOptions, needs_calls, timeout_problem
 from eval_regression.runners.folder import as_a_command
-from eval_regression.runners.headless import Conversation, HeadlessRunner, Person
-from eval_regression.runners.mocks import MockServers
+from eval_regression.runners.headless import Conversation, HeadlessRunner, MockServers, Person
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.schemas import violation

@@ -37,8 +37,7 @@ from eval_regression.runners.claude.sandbox import REMEDY, sandboxed, start_fail
 from eval_regression.runners.claude.stream import Event, Stream
 from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load, stopping_hook
 from eval_regression.runners.folder import TrialFolder, as_a_command, entry_name, skill_to_use
-from eval_regression.runners.headless import Conversation, HeadlessRunner, Person, brief_for
-from eval_regression.runners.mocks import MockServers
+from eval_regression.runners.headless import Conversation, HeadlessRunner, MockServers, Person, brief_for
 from eval_regression.runners.permissions import (
     enabled,
     grantable,
