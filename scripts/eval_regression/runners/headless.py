@@ -1,4 +1,4 @@
-"""What the runners that start a program share: the conversation, the trial's folders and the time limit."""
+"""What the runners that start a program share: the mock MCP servers, the conversation and the time limit."""
 
 import json
 import re
@@ -34,6 +34,8 @@ _MARGIN = 4
 
 
 class MockServers:
+    """Those of one trial. The agent's client starts them, from the configuration that we write."""
+
     def __init__(self, version: Version, case: Case, folder: Path) -> None:
         """`folder` is new, and outside the agent's own."""
         self.config = folder / "mcp.json"

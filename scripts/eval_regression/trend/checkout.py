@@ -7,7 +7,6 @@ from pathlib import Path
 
 from eval_regression.edit.changes import affected_skills, files_in_reach, same_in_reach
 from eval_regression.edit.freezing import committed_version, content_hash, edited_version, snapshot
-from eval_regression.errors import InputError
 from eval_regression.suite.layout import PROJECT
 from eval_regression.trend.evidence import Drop, Evidence, drops, pool
 from eval_regression.trend.record import Commit, Fall, Origin, Record
@@ -15,7 +14,6 @@ from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.targets import Target, target_at
 from eval_regression.versions.version import Version, spellings
 
-_MAIN_BRANCHES = ("main", "origin/main", "origin/HEAD", "master", "origin/master")
 _EDITS_SEARCHED = 20
 """How many unmeasured edits to look through, before the oldest commit that a record names. A rebase renames them."""
 
@@ -26,16 +24,6 @@ class Checkout:
         self.head = repository.find_commit("HEAD")
         self.target, self.ancestry, self.content = cache(self._target), cache(self._ancestry), cache(self._content)
         self._trees: dict[str | None, GitTree] = {}
-
-    def main_branch(self) -> str:
-        """`main`, or what stands for it in a CI checkout or an older repository."""
-        for name in _MAIN_BRANCHES:
-            if self.repository.find_commit(name):
-                return name
-        raise InputError(
-            f"{self.repository.root} has no main branch to compare with; name a ref with --vs, "
-            "or in CI fetch it with `fetch-depth: 0` on actions/checkout"
-        )
 
     def is_dirty(self, *ignored: Path) -> bool:
         """Whether any file is edited or new, apart from these files and folders."""
@@ -171,8 +159,8 @@ class Lineage:
 
 def versions_in_order(
     root: Path, origin: Origin, records: Sequence[Record]
-) -> tuple[list[tuple[Commit, Record]], list[Fall], int]:
-    """The pooled scores and the falls, both newest first, and how many versions the history of HEAD does not hold."""
+) -> tuple[list[Commit], list[Record], list[Fall], int]:
+    """The commits, their pooled scores and the falls, all newest first, and how many versions HEAD's history lacks."""
     versions = pool(records)
     with Repository(root, plain=root) as repository:
         checkout = Checkout(repository)
@@ -180,11 +168,8 @@ def versions_in_order(
         # A version that was restored has a second point, if another was measured in between.
         places = [next(same) for _, same in groupby(lineage.measured(versions), key=lambda place: place[1])]
         falls = _falls(lineage, [(commit, versions[content]) for commit, content in reversed(places)])
-    points = [
-        (commit, versions[content].record()._replace(sha=commit.sha or checkout.head, dirty=not commit.sha))
-        for commit, content in places
-    ]
-    return points, falls, len(versions.keys() - {content for _, content in places})
+    pooled = [versions[held].record()._replace(sha=at.sha or checkout.head, dirty=not at.sha) for at, held in places]
+    return [commit for commit, _ in places], pooled, falls, len(versions.keys() - {content for _, content in places})
 
 
 def _falls(lineage: Lineage, history: Sequence[tuple[Commit, Evidence]]) -> list[Fall]:

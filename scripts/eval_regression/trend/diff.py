@@ -20,6 +20,7 @@ from eval_regression.versions.targets import Target
 from eval_regression.versions.version import spellings
 
 _SHORTEST_SHA = 4
+_MAIN_BRANCHES = ("main", "origin/main", "origin/HEAD", "master", "origin/master")
 
 
 class SuiteCase(NamedTuple):
@@ -255,7 +256,9 @@ def review(project: Project, agent: str | None, ref: str | None, read_suite: Sui
     diffs = []
     with Repository(project.root) as repository:
         checkout = Checkout(repository)
-        ref = ref or checkout.main_branch()
+        if not (ref := ref or next(filter(repository.find_commit, _MAIN_BRANCHES), None)):
+            remedy = "name a ref with --vs, or in CI fetch it with `fetch-depth: 0` on actions/checkout"
+            raise InputError(f"{repository.root} has no main branch to compare with; {remedy}")
         base = Base(project, ref, repository.commit(ref))
         for file in project.history.agents(agent):
             for name, records in by_subject(file, project.history.read(file)).items():

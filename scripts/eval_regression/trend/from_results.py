@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import InputError
+from eval_regression.files import locked
 from eval_regression.runners.plugin_eval.results import EvalResults, is_plugin_eval, parse_plugin_eval
 from eval_regression.text import timestamp
 from eval_regression.trend.checkout import Checkout
@@ -78,7 +79,7 @@ def record_score(root: Path, result: Document) -> None:
     if not result.get("partial") and (record := _version_record(result, None)):
         project, agent = open_project(root), agent_name(result["target"])
         record = _at_head(project, record)
-        with project.history.locked():
+        with locked(project.history.folder):
             if not _is_latest(record, project.history.read(agent, _RECENT)):
                 project.history.append(agent, record)
 
@@ -95,7 +96,7 @@ def _append_comparison(project: Project, agent: str, result: Document) -> list[R
     old = old._replace(ran_at=new.ran_at, sha=commit or new.sha, dirty=new.dirty and not commit)
     if (folder := Path(result.get("iteration_dir") or "")).is_relative_to(project.root):
         new = new._replace(iteration=folder.relative_to(project.root).as_posix())
-    with project.history.locked():
+    with locked(project.history.folder):
         recent = project.history.read(agent, _RECENT)
         fresh = [] if any(record.origin == old.origin and _same_cases(record, old) for record in recent) else [old]
         fresh += [] if _is_latest(new, [*fresh, *recent]) else [new]
@@ -277,6 +278,6 @@ def _append(project: Project, agent: str, record: Record, file: str) -> list[Rec
         with Repository(project.root) as repository:
             checkout = Checkout(repository)
             record = record._replace(sha=checkout.head, dirty=checkout.is_dirty(project.history.folder, Path(file)))
-    with project.history.locked():
+    with locked(project.history.folder):
         project.history.append(agent, record)
     return [record]

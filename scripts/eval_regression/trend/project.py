@@ -5,14 +5,13 @@ import mmap
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from eval_regression.config import read_config
 from eval_regression.errors import InputError
-from eval_regression.files import append_line, locked, parse_json
+from eval_regression.files import append_line, parse_json
 from eval_regression.trend.record import Record, from_line, read_score, to_line
 
 _SUFFIX = ".jsonl"
@@ -56,11 +55,8 @@ class History:
         records = islice(self._backwards(self.path(agent)), last)
         return sorted(records, key=lambda record: record.ran_at, reverse=True)  # a merge can leave lines out of order
 
-    def locked(self) -> AbstractContextManager[object]:
-        """Hold this to append."""
-        return locked(self.folder)
-
     def append(self, agent: str, record: Record) -> None:
+        """Call it with the folder locked."""
         line = json.dumps(to_line(agent, record), separators=(",", ":")).encode()
         _parse(line)  # the history cannot be corrected, so never write what we would not read
         append_line(self.path(agent), line)

@@ -93,20 +93,15 @@ def timelines(project: Project, agent: str, last: int | None) -> list[Timeline]:
 
 
 def _timeline(project: Project, agent: str, records: Sequence[Record]) -> Timeline:
-    if not (origin := records[0].origin):
-        return Timeline(agent, _points(project, [(None, record) for record in records]))
-    from eval_regression.trend.checkout import versions_in_order  # scores from outside need no git
+    commits: Sequence[Commit | None] = [None] * len(records)
+    falls, elsewhere = list[Fall](), 0
+    if origin := records[0].origin:
+        from eval_regression.trend.checkout import versions_in_order  # scores from outside need no git
 
-    versions, falls, elsewhere = versions_in_order(project.root, origin, records)
-    return Timeline(agent, _points(project, versions), falls, elsewhere)
-
-
-def _points(project: Project, records: Sequence[tuple[Commit | None, Record]]) -> tuple[Point, ...]:
-    changes = [newer.change_since(older) for (_, newer), (_, older) in pairwise(records)]
-    return tuple(
-        Point(record, change, tuple(_failures(record, project.threshold)), commit)
-        for (commit, record), change in zip(records, [*changes, None], strict=False)
-    )
+        commits, records, falls, elsewhere = versions_in_order(project.root, origin, records)
+    changes = [*(newer.change_since(older) for newer, older in pairwise(records)), None]
+    failures = (tuple(_failures(record, project.threshold)) for record in records)
+    return Timeline(agent, tuple(map(Point, records, changes, failures, commits)), falls, elsewhere)
 
 
 def _failures(record: Record, threshold: float) -> Iterator[Failure]:
