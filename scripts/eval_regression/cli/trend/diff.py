@@ -47,6 +47,7 @@ def execute_pr(project: Project, options: Namespace) -> Exit:
                 title = "SECURITY REGRESSION ACCEPTED" if each.security else "Accepted"
                 note(f"{diff.agent}: {title}: {each.case} / {each.axis}. Reason: {each.reason}")
         say_json(listed)
-    document = {**diff_json(base, checked), "passed": not findings, "findings": listed, "notChecked": unchecked}
-    reply(options.json, document, f"{gate_markdown(checked, findings)}\n\n{diff_markdown(base, checked)}")
+    else:
+        document = {**diff_json(base, checked), "passed": not findings, "findings": listed, "notChecked": unchecked}
+        reply(options.json, document, f"{gate_markdown(checked, findings)}\n\n{diff_markdown(base, checked)}")
     return Exit.FAILED if findings else Exit.OK
