@@ -112,7 +112,7 @@ def test_many_breaks(repo, run):
     assert re.search(r"Broken, so nothing was run:.*\(and \d+ more\)", run("--changed"), re.DOTALL)
 
 
-def test_many_targets_share_their_lists(repo, run):
+def test_many_targets_share_their_lists(repo, run, cli):
     def copies(*rules):
         files = {**skill(*rules), **suite("ALPHA")}
         return {path.replace("skills/ship", each): text for path, text in files.items() for each in OTHERS}
@@ -123,6 +123,8 @@ def test_many_targets_share_their_lists(repo, run):
     out = run("--changed", "--no-confirm")
 
     assert out.count("REGRESSIONS DETECTED:") == out.count("14 targets:") == out.count("eval-regression accept") == 1
+    command = shlex.split(re.findall("If it is meant: eval-regression (.*)", out)[0])
+    assert cli(*command[:-1], "The rule is gone").out.count("now reads: Only accepted") == len(OTHERS)
 
 
 def test_another_skill_without_evals_is_not_met_with_draft_again(repo, run):

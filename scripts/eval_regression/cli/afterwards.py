@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+from collections.abc import Iterator
 from pathlib import Path
 
 from eval_regression.cli.console import note, say, say_json
@@ -41,39 +42,28 @@ def execute_accept(options: argparse.Namespace) -> int:
             note(_SECURITY)
         say_json({**overall_json(accepted.whole), "ledger": LEDGER_FILE, "entries": encode(accepted.entries)})
     else:
-        say(_confirmation(accepted))
+        say("\n".join(_confirmation(accepted)))
     return Exit.OK
 
 
-def _confirmation(accepted: Accepted) -> str:
+def _confirmation(accepted: Accepted) -> Iterator[str]:
     targets = accepted.whole.targets
-    base = targets[0].header.old.label
-    drops = [
-        f"  case {each.case}: {one_line(each.assertion, 100) or 'it does not finish'}" for each in accepted.entries
-    ]
-    return "\n".join(
-        [
-            *([_SECURITY, ""] if accepted.security else []),
-            f"Accepted for {', '.join(each.header.target for each in targets)}, in {LEDGER_FILE}:",
-            *drops,
-            f"Commit that file with the edit. It holds while the base has the version of {base}.",
-            *(f"{each.header.target} now reads: {headline(each)}" for each in targets),
-        ]
-    )
+    if accepted.security:
+        yield f"{_SECURITY}\n"
+    yield f"Accepted for {', '.join(each.header.target for each in targets)}, in {LEDGER_FILE}:"
+    for entry in accepted.entries:
+        yield f"  case {entry.case}: {one_line(entry.assertion, 100) or 'it does not finish'}"
+    yield f"Commit that file with the edit. It holds while the base has the version of {targets[0].header.old.label}."
+    yield from (f"{each.header.target} now reads: {headline(each)}" for each in targets)
 
 
 def add_overrule(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "run_folder",
-        type=Path,
-        metavar="RUN_FOLDER",
-        help="such as ITERATION/eval-1/new_version/run-2; a folder above it means all of its runs",
-    )
+    meaning = "such as ITERATION/eval-1/new_version/run-2; a folder above it means all of its runs"
+    parser.add_argument("run_folder", type=Path, metavar="RUN_FOLDER", help=meaning)
     parser.add_argument("assertion", metavar="ASSERTION_ID", help="as in that folder's grading.json")
     parser.add_argument("grade", choices=("pass", "fail"), help="the right grade")
     parser.add_argument("--reason", required=True, metavar="TEXT", help="what the judge got wrong")
-    add_flags(parser, "fail-on")
-    add_flags(parser, "json")
+    add_flags(parser, "fail-on", "json")
 
 
 def execute_overrule(options: argparse.Namespace) -> int:
@@ -98,9 +88,8 @@ def add_report(parser: argparse.ArgumentParser) -> None:
     versions = parser.add_argument_group("in another tool's workspace")
     versions.add_argument("--old", metavar="NAME", help="the old version's folder, if its name does not say so")
     versions.add_argument("--new", metavar="NAME", help="the new version's folder")
-    add_flags(parser, "fail-on")
     parser.add_argument("--out", type=Path, metavar="DIR", help="save the reports here, and change nothing in PATH")
-    add_flags(parser, "json", *flags_of("files for CI"))
+    add_flags(parser, "fail-on", "json", *flags_of("files for CI"))
 
 
 def execute_report(options: argparse.Namespace) -> int:
