@@ -187,3 +187,16 @@ def test_our_own_reports_are_no_part_of_the_next_run(release, agent, cli, target
     again = cli("run", target, "--json", *agent.flags())
 
     assert paid and (len(agent.calls), subjects(again)) == (paid, subjects(first))
+
+
+def test_a_case_that_fails_on_both_versions_vouches_for_nothing(release, agent, cli):
+    cases = [
+        {"id": word, "prompt": "Go.", "assertions": [{"type": "contains", "value": word}]} for word in ("yes", "no")
+    ]
+    release.commit({SUITE: cases, "skills/release/a.md": "One."})
+    release.write({"skills/release/a.md": "Two."})
+    script = """echo yes; [ $EVAL_CASE_ID = yes ] || echo '{"loaded": ["a.md"]}' >$EVAL_TRACE_FILE"""
+
+    (untested,) = cli("run", "--json", *agent.flags(script)).json["untested"]
+
+    assert (untested["subject"], "fail on both versions" in untested["reason"]) == ("skills/release/a.md", True)

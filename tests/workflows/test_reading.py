@@ -69,6 +69,14 @@ def test_an_added_rule_is_tested(repo, run, says, status, runs):
     assert run("--draft", "--fail-on", "no-effect", says=says).code == (status == "no_effect")
 
 
+def test_a_deletion_is_not_meant_on_the_drafters_word_alone(repo, run, tmp_path):
+    (tmp_path / "reader.py").write_text(DRAFTER.replace("meant = is_new or", "meant = True or"))
+    repo.write(skill("ALPHA"))
+
+    assert changes(run("--draft", "--json")) == {"BETA": ("meant", "untested")}
+    assert changes(run("--draft", "--json", "--intent", "Drop it")) == {"BETA": ("meant", "works")}
+
+
 def test_no_effect_is_in_the_first_line_and_in_the_files_for_ci(repo, run, tmp_path):
     repo.write(skill("ALPHA", "BETA", "DELTA"))
     files = ("--junit", tmp_path / "j.xml", "--markdown", tmp_path / "c.md")

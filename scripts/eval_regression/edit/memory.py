@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from eval_regression.edit.references import SCRIPTS, Source, located
+from eval_regression.edit.references import SCRIPTS, Source, closure, located
 from eval_regression.files import PROSE
 from eval_regression.suite.layout import PROJECT
 from eval_regression.tree import Tree, inside, is_within
@@ -43,21 +43,12 @@ def named_files(source: Source) -> Iterator[str]:
                 yield path
 
 
-def memory_name(tree: Tree) -> str:
-    """Claude Code reads AGENTS.md only in a project that has no CLAUDE.md at its top."""
-    ours, theirs = MEMORY_FILES
-    return ours if tree.is_file(ours) or tree.is_file(f"{PROJECT}/{ours}") else theirs
-
-
 def always_loaded(tree: Tree) -> list[str]:
-    """The files whose text is in every conversation."""
-    memory = (posixpath.join(folder, memory_name(tree)) for folder in ("", PROJECT))
+    """The files whose text is in every conversation. AGENTS.md is one only where the top has no CLAUDE.md."""
+    ours, theirs = ([name, f"{PROJECT}/{name}"] for name in MEMORY_FILES)
     rules = (path for path in tree.walk(f"{PROJECT}/rules") if not read_frontmatter(tree.text(path)).value("paths"))
-    return with_imports(tree, [path for path in (*memory, *rules) if path.endswith(".md") and tree.is_file(path)])
-
-
-def with_imports(tree: Tree, paths: Iterable[str]) -> list[str]:
-    found = list(paths)
-    for path in found:  # it grows as we go
-        found += sorted(set(imports(Source(tree, path))) - set(found))
-    return found
+    starts = (*(ours if any(map(tree.is_file, ours)) else theirs), *rules)
+    return closure(
+        (path for path in starts if path.endswith(".md") and tree.is_file(path)),
+        lambda path: sorted(imports(Source(tree, path))),
+    )

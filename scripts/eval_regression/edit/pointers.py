@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from eval_regression.edit import references
-from eval_regression.edit.reach import Also, Step, active_files, files_at, named_by, offered_files, unnamed_files
-from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, matches
+from eval_regression.edit.reach import NAMED, Also, Step, active_files, files_at, named_by, offered_files, unnamed_files
+from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, closure, matches
 from eval_regression.files import PROSE, decoded
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
@@ -23,7 +23,6 @@ WAYS_OUT = ("../", "..\\", "/skills/", *(f"plugin{gap}{end}" for gap in ("", *" 
 WAYS_OUT += _OWN_PLACE
 """Outside a project, a skill's file can point beyond the skill only with one of these, in any case."""
 _LISTS = (".rst", ".yaml", ".yml", ".json")
-_NAMED = "named by"
 _FOLDER = re.compile(r"([\w-]+)[`*]* (?:folder|directory)\b")
 _MOST_NAMES = 12
 _ASSIGNED = re.compile(r"\s*(?:(?:const|let|var|local|export|readonly) )?\$?(\w+)(?:: *\w+)? ?=")
@@ -62,13 +61,13 @@ def _followed(tree: Tree, starts: Sequence[str], root: str, step: Step) -> dict[
     pending = list(found)
     for file in pending:  # it grows as we go
         if root == PROJECT:
-            further = {path: kind.wording for path, (kind, _) in named_by(tree, file, root).items()}
+            further = {path: wording for path, (wording, _) in named_by(tree, file, root).items()}
         else:
-            further = dict.fromkeys(pointers(tree, file, "leaving" if file in own else ""), _NAMED)
+            further = dict.fromkeys(pointers(tree, file, "leaving" if file in own else ""), NAMED)
         new = {path: Step(wording, file) for path, wording in further.items() if path not in found}
         if new and (file not in own or is_instruction(tree, file, root)):
             found |= new
-            pending += (path for path, how in new.items() if how.wording != _NAMED or _leads_on(tree, file, path, root))
+            pending += (path for path, how in new.items() if how.wording != NAMED or _leads_on(tree, file, path, root))
     return found
 
 
@@ -189,7 +188,5 @@ def _places(source: Source, mentions: Iterable[str], starts: Sequence[str]) -> I
 @per_tree
 def _instructions(tree: Tree, skill: str) -> set[str]:
     """The files of a skill that are not for people, and those that they lead to."""
-    found = [path for path in files_at(tree, skill) if not is_for_people(path, skill)]
-    for path in found:  # it grows as we go
-        found += set(named_in(tree, path, skill) if path.endswith((*PROSE, *SCRIPTS)) else ()) - set(found)
-    return set(found)
+    starts = (path for path in files_at(tree, skill) if not is_for_people(path, skill))
+    return set(closure(starts, lambda path: named_in(tree, path, skill) if path.endswith((*PROSE, *SCRIPTS)) else ()))

@@ -12,7 +12,7 @@ from eval_regression.codec import digest
 from eval_regression.edit import references
 from eval_regression.edit.changes import as_tree
 from eval_regression.edit.reach import named_by
-from eval_regression.edit.references import Source
+from eval_regression.edit.references import Source, closure
 from eval_regression.errors import InputError
 from eval_regression.files import parse_yaml
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
@@ -60,10 +60,8 @@ def hooks_of(version: Version) -> Iterator[Hook]:
         for event, groups in events.items() if isinstance(events, dict) else ():
             for group in _mappings(groups):
                 for hook in _mappings(group.get("hooks")):
-                    matcher, command = (
-                        str(group.get("matcher") or ""),
-                        json.dumps(hook, ensure_ascii=False, skipkeys=True, default=str),
-                    )
+                    matcher = str(group.get("matcher") or "")
+                    command = json.dumps(hook, ensure_ascii=False, skipkeys=True, default=str)
                     yield Hook(version.repository_path(path), str(event), matcher, command, "if" in hook)
 
 
@@ -75,13 +73,12 @@ def is_invocable(path: str) -> bool:
 
 def hook_programs(version: Version, hooks: Iterable[Hook]) -> set[str]:
     """All that these hooks may load, by path in the repository."""
-    return _loaded_by(version, _named_in(version, " ".join(hook.command for hook in hooks)))
+    return _loaded_by(version, " ".join(hook.command for hook in hooks))
 
 
 def with_loaded_scripts(version: Version, started: Iterable[str]) -> set[str]:
     """The scripts among these files of the version, and those that they import or name outside their comments."""
-    keys = {version.repository_path(key): key for key in version.files} if started else {}
-    tree, found = as_tree(version), [version.repository_path(key) for key in started]
+    keys, tree, found = version.keys, as_tree(version), [version.repository_path(key) for key in started]
     found = [path for path in found if Source(tree, path).is_script or version.files[keys[path]].executable]
     for path in found:  # it grows as we go
         source = Source(tree, path)
@@ -95,9 +92,7 @@ def server_files(version: Version) -> set[str]:
     """The files that declare a server, and all that those may load."""
     declared = [each for key in SERVER_SETTINGS for each in _declarations(version, SERVER_FILES, key)]
     files = {version.repository_path(path) for path, _ in declared if path != PLUGIN_FILE}
-    return files | _loaded_by(
-        version, _named_in(version, json.dumps([each for _, each in declared], ensure_ascii=False))
-    )
+    return files | _loaded_by(version, json.dumps([each for _, each in declared], ensure_ascii=False))
 
 
 def declared_servers(version: Version) -> Iterator[str]:
@@ -107,12 +102,13 @@ def declared_servers(version: Version) -> Iterator[str]:
             yield from servers
 
 
-def _loaded_by(version: Version, programs: Iterable[str]) -> set[str]:
-    """The programs, and what they name through any number of steps."""
-    tree, found = as_tree(version), list(programs)
-    for path in found:  # it grows as we go
-        found += named_by(tree, path, PROJECT if version.root == PROJECT else "").keys() - set(found)
-    return set(found)
+def _loaded_by(version: Version, settings: str) -> set[str]:
+    """The programs that the settings name, and what those name through any number of steps."""
+    tree, root = as_tree(version), PROJECT if version.root == PROJECT else ""
+    spelled = {path: path if root else key for path, key in version.keys.items()}
+    held = (path for path, name in spelled.items() if name in settings)
+    programs = (path for path in held if re.search(rf"(?<![\w.-]){re.escape(spelled[path])}(?![\w.-])", settings))
+    return set(closure(programs, lambda path: named_by(tree, path, root)))
 
 
 def _declarations(version: Version, usual: Iterable[str], key: str) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -127,21 +123,11 @@ def _declarations(version: Version, usual: Iterable[str], key: str) -> Iterator[
 
 def _headers_with_hooks(version: Version) -> Iterator[tuple[str, dict[str, Any]]]:
     for path, file in version.files.items():
-        if (
-            path.endswith(".md")
-            and is_invocable(path)
-            and (hooks := read_frontmatter(file.content).settings.get("hooks"))
-        ):
+        is_loaded = path.endswith(".md") and is_invocable(path)
+        if is_loaded and (hooks := read_frontmatter(file.content).settings.get("hooks")):
             with suppress(InputError):
                 yield path, {"hooks": parse_yaml(hooks.source, path)}
 
 
 def _mappings(value: object) -> list[dict[str, Any]]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
-def _named_in(version: Version, text: str) -> Iterator[str]:
-    for path in version.files:
-        spelled = version.repository_path(path) if version.root == PROJECT else path
-        if spelled in text and re.search(rf"(?<![\w.-]){re.escape(spelled)}(?![\w.-])", text):
-            yield version.repository_path(path)

@@ -5,7 +5,7 @@ A file in doubt is in reach: a trial that lacks a file is not the user's. `point
 
 import posixpath
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -64,25 +64,16 @@ def _path(file: str, written: object) -> str:
     return path
 
 
-@dataclass(frozen=True)
-class Reference:
-    wording: str
-    """Stands between the two files in a reason: "shared/tone.md, named by references/guide.md"."""
-    find: Callable[[Source], Iterable[str]]
-    """The files and folders that a file refers to in this way."""
-
-
-OWN_FOLDER = Reference("in the folder of", references.own_folder)
-REFERENCES = (
-    OWN_FOLDER,
-    Reference("named by", references.paths),
-    Reference("called by", references.commands),
-    Reference("imported by", references.imports),
-    Reference("beside the script", references.beside_a_script),
-)
-"""`mentions.py` must know by which words each kind can name a file."""
-
-_IN_A_PROJECT = (OWN_FOLDER, Reference("imported by", memory.imports), Reference("named by", memory.named_files))
+OWN_FOLDER, NAMED = "in the folder of", "named by"
+_REFERENCES = {
+    OWN_FOLDER: references.own_folder,
+    NAMED: references.paths,
+    "called by": references.commands,
+    "imported by": references.imports,
+    "beside the script": references.beside_a_script,
+}
+"""How a file can refer to others. The words stand between the two in a reason: "tone.md, named by guide.md"."""
+_IN_A_PROJECT = {OWN_FOLDER: references.own_folder, "imported by": memory.imports, NAMED: memory.named_files}
 ACTIVE_PARTS = (
     PLUGIN_FILE,
     "hooks",
@@ -116,22 +107,22 @@ def reach(tree: Tree, path: str, root: str, also: Also) -> dict[str, Step]:
         reached.setdefault(file, step)
         if follow and file not in followed:
             followed.add(file)
-            for each, (kind, onward) in named_by(tree, file, PROJECT if root == PROJECT else "").items():
+            for each, (wording, onward) in named_by(tree, file, PROJECT if root == PROJECT else "").items():
                 if each not in followed:
-                    pending.append((each, Step(kind.wording, file), onward))
+                    pending.append((each, Step(wording, file), onward))
     return reached
 
 
 @per_tree
-def named_by(tree: Tree, path: str, root: str = "") -> dict[str, tuple[Reference, bool]]:
+def named_by(tree: Tree, path: str, root: str = "") -> dict[str, tuple[str, bool]]:
     """The files that one file refers to: how, and whether the agent would go on to what they name."""
     source = Source(tree, path)
-    found: dict[str, tuple[Reference, bool]] = {}
-    for kind in _IN_A_PROJECT if root == PROJECT else REFERENCES:
-        for place in sorted(set(kind.find(source))):
+    found: dict[str, tuple[str, bool]] = {}
+    for wording, find in (_IN_A_PROJECT if root == PROJECT else _REFERENCES).items():
+        for place in sorted(set(find(source))):
             for file in files_at(tree, place):
-                onward = _leads_on(source, file, by_name=file == place)
-                found[file] = (found[file][0], found[file][1] or onward) if file in found else (kind, onward)
+                first, onward = found.get(file, (wording, False))
+                found[file] = first, onward or _leads_on(source, file, by_name=file == place)
     return found
 
 

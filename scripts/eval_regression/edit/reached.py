@@ -48,7 +48,7 @@ def dangling(before: Tree, now: Tree, files: Collection[str]) -> Iterator[Untest
 def _promises_a_file(source: Source, mention: str) -> bool:
     """Most paths in a skill are the user's files. One that leads into a folder of the skill's own is not."""
     is_plain = "*" not in mention and posixpath.splitext(mention)[1] and source.path.endswith(".md")
-    if not is_plain or inside(posixpath.join(source.folders[0], mention)) is None:
+    if not is_plain or is_for_people(source.path, "") or inside(posixpath.join(source.folders[0], mention)) is None:
         return False
     return mention in links_in(source.text) or mention.startswith(("../", "references/"))
 
@@ -136,7 +136,7 @@ class RepositoryEdit:
                 is_gone = project_of(target.path) is not None and project_of(self._moved[target.file]) is None
             else:  # a suite that loaded it in its old version does test the removal
                 tester = selecting.get(target.file)
-                is_tested = tester and (tester.kind is target.kind or find_suites(now, tester.path))
+                is_tested = tester and (tester.marker == target.marker == SKILL_FILE or find_suites(now, tester.path))
                 is_gone = target.file in gone and not is_tested
             if is_gone:
                 yield target
@@ -230,7 +230,7 @@ class RepositoryEdit:
             for root in [PROJECT, *(place for place in places if is_plugin(now, place))]:
                 places |= {*entries_of(now, root), *(find_skills(now, root) if self._new_offers(root) else ())}
             targets = targets_among(now, top, places)
-        return [each for each in targets if each.kind.marker or self._may_count(each)]
+        return [each for each in targets if each.marker or self._may_count(each)]
 
     def _may_count(self, target: Target) -> bool:
         """A single file needs a suite, or else an edit of its own. A page in `docs/skills/` is no skill."""
@@ -289,11 +289,11 @@ def _same(before: GitTree, was: str, now: GitTree, path: str) -> bool:
 
 def _reason(tree: Tree, target: Target, path: str, step: Step) -> dict[str, str]:
     def short(file: str) -> str:
-        return relative(file, target.path) if is_within(file, target.path) and target.kind.marker else file
+        return relative(file, target.path) if is_within(file, target.path) and target.marker else file
 
     if (real := tree.resolve(path) or path) != path:
         return {real: f"{real}, linked as {short(path)}"}
-    if not step.wording or (step.wording == OWN_FOLDER.wording and is_within(step.source, target.path)):
+    if not step.wording or (step.wording == OWN_FOLDER and is_within(step.source, target.path)):
         return {path: path}
     return {path: f"{path}, {step.wording} {short(step.source)}".rstrip()}
 

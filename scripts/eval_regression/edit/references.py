@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
@@ -98,6 +98,17 @@ class Source:
     @property
     def is_script(self) -> bool:
         return self.path.endswith(SCRIPTS) or self.text.startswith("#!")
+
+
+def closure(starts: Iterable[str], further: Callable[[str], Iterable[str]]) -> list[str]:
+    """The files, and those that they lead to in any number of steps, nearest first."""
+    found = list(dict.fromkeys(starts))
+    known = set(found)
+    for path in found:  # it grows as we go
+        new = [each for each in dict.fromkeys(further(path)) if each not in known]
+        known.update(new)
+        found += new
+    return found
 
 
 def mentions_in(text: str) -> set[str]:

@@ -81,8 +81,7 @@ def without_rule(version: Version, rule: Rule) -> Version:
 
 def instruction_files(version: Version) -> list[str]:
     """What Claude Code loads for the target, then the prose files that those name, and so on."""
-    tree, root = as_tree(version), version.root
-    keys = {version.repository_path(path): path for path in version.files}
+    tree, root, keys = as_tree(version), version.root, version.keys
     if version.form == project.NAME:  # its skills, agents and commands are targets of their own
         loaded = [*always_loaded(version), *project.configuration_files(tree)]
         named = (version.repository_path(path) for path in sorted(files_in_reach(version, None)))

@@ -25,7 +25,7 @@ def suite_to_grow(top: Path, target: Target, evals: str | None = None) -> str:
 
     Only evals.json and its dialects can say all that a new case needs, so other formats get one beside them.
     """
-    tree, usual = DiskTree(top), target.kind.usual_suite(target)
+    tree, usual = DiskTree(top), target.usual_suite
     if evals and not Path(evals).resolve().is_relative_to(top):
         raise InputError(f"{evals} is outside the repository {top}; name a file inside it")
     beside = posixpath.join(posixpath.dirname(usual), f"more-{posixpath.basename(usual)}")

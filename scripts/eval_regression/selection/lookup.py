@@ -12,7 +12,7 @@ from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ances
 from eval_regression.tree import Tree, tree_path
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.targets import FLAT_SKILL, THE_PROJECT, Target, all_targets, target_at, targets_among
+from eval_regression.versions.targets import THE_PROJECT, Target, all_targets, is_offered, target_at, targets_among
 
 _USUAL_PLACES = ("plugins/{}", "plugins/*/{}", "skills/{}", ".claude/skills/{}")
 
@@ -31,7 +31,7 @@ def resolve_target(tree: GitTree, top: Path, argument: str | None, *, has_suite:
     if Path(argument).exists():
         path = repository_path(top, Path(argument))
         target = target_at(tree, top, path.removesuffix(SKILL_FILE).rstrip("/"))
-        if target and (not target.flat or FLAT_SKILL.is_offered(tree, path) or find_suites(tree, path)):
+        if target and (not target.flat or is_offered(tree, target) or find_suites(tree, path)):
             return target
         if path in reach(tree, PROJECT, PROJECT, {}):
             return THE_PROJECT

@@ -122,7 +122,7 @@ def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Set
     scope = [target.path if choices.target else target.root, *setup.suites]
     changes = diff_suites(edit.before, edit.now, scope, edit.near_suites)
     paths = [target.path, *(each.path for each in setup.changed_files)]
-    files = {target.kind.usual_suite(target), *(case.file for case in setup.cases)}
+    files = {target.usual_suite, *(case.file for case in setup.cases)}
     accepted = tuple(each for each in read_acceptances(edit.repository, edit.base, paths) if each.suite in files)
     setup = replace(setup, base=edit.base, suite_changes=tuple(changes), accepted=accepted)
     if choices.old_model:

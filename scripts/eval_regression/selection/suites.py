@@ -53,7 +53,7 @@ def gather_suites(
         return [OwnedSuite(load_suite_at(top, Path(evals)), skill)]
 
     def load(subject: str) -> list[Suite]:
-        default = target.kind.usual_suite(target) if target.form else posixpath.join(subject, "evals/evals.json")
+        default = target.usual_suite if target.form else posixpath.join(subject, "evals/evals.json")
         paths = find_suites(now, subject)
         if disk.is_file(default) and not (paths and now.is_file(default)):  # git may ignore it
             paths = [default, *paths]
@@ -81,7 +81,7 @@ def gather_suites(
             shared = (common_part(now, suite, target.root) for suite in load(target.root))
             suites += [OwnedSuite(suite, None) for suite in shared if suite.cases]
     if not suites:
-        place = target.kind.usual_suite(target)
+        place = target.usual_suite
         remedy = "`run --draft` tests an edit without any, `init` writes that file, and --evals names another"
         raise NoCases(f"{place}: no evals found for {target.name}; {remedy}")
     return suites

@@ -1,14 +1,13 @@
 """The files on disk, of which git says whether they are the project's or private."""
 
 import os
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from eval_regression.errors import InputError
 from eval_regression.tree import DiskTree, Tree
-from eval_regression.versions.git import without_repository
+from eval_regression.versions.git import run_git
 
 
 class WorkingFolder(DiskTree):
@@ -33,7 +32,7 @@ def is_tracked(file: Path) -> bool:
     """Whether the file, or the one that it links to, is in the index of the repository that holds it."""
     file = Path(os.path.realpath(file))
     top = _repository_of(file)
-    return top is not None and not _git(top, "ls-files", "--error-unmatch", "--", f":(literal){file}").returncode
+    return top is not None and not run_git(top, "ls-files", "--error-unmatch", "--", f":(literal){file}").returncode
 
 
 def _repository_of(file: Path) -> Path | None:
@@ -42,12 +41,7 @@ def _repository_of(file: Path) -> Path | None:
 
 
 def _ignored(top: Path, files: Iterable[Path]) -> list[Path]:
-    done = _git(top, "check-ignore", "-z", "--stdin", given=b"\0".join(map(os.fsencode, files)))
+    done = run_git(top, "check-ignore", "-z", "--stdin", given="\0".join(map(str, files)))
     if done.returncode > 1:
         raise InputError(f"git check-ignore failed in {top}: {os.fsdecode(done.stderr).strip()}")
     return [Path(name) for name in os.fsdecode(done.stdout).split("\0")[:-1]]
-
-
-def _git(top: Path, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    command = ["git", "--no-optional-locks", "-C", str(top), *arguments]
-    return subprocess.run(command, env=without_repository(os.environ), input=given, capture_output=True)

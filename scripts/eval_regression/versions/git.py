@@ -34,24 +34,21 @@ def without_repository(environment: Mapping[str, str]) -> dict[str, str]:
 
 def find_root(start: Path) -> Path | None:
     """The top of the working tree that holds the folder `start`, if any does."""
-    return _locate(start).root
+    return _locate(start)[0]
 
 
-class _Location(NamedTuple):
-    root: Path | None
-    objects: Path
-    head: str | None
-
-
-def _locate(start: Path) -> _Location:
-    done = _git(start, "rev-parse", "--git-path", "objects", "--show-toplevel", "--verify", "--quiet", "HEAD^{commit}")
+def _locate(start: Path) -> tuple[Path | None, Path, str | None]:
+    """The top, the folder of the objects and the commit of HEAD, from one process."""
+    done = run_git(
+        start, "rev-parse", "--git-path", "objects", "--show-toplevel", "--verify", "--quiet", "HEAD^{commit}"
+    )
     if b"safe.directory" in done.stderr:  # the rest of this refusal is translated
         raise InputError(os.fsdecode(done.stderr).strip())
     folder, _, rest = os.fsdecode(done.stdout).partition("objects\n")  # a path may hold a line break
     lines = rest.split("\n")[:-1]
     head = lines.pop() if done.returncode == 0 else None  # before the first commit, git exits with 1
     top = Path("\n".join(lines)).resolve() if lines else None
-    return _Location(top, (start / folder / "objects").resolve(), head)
+    return top, (start / folder / "objects").resolve(), head
 
 
 class GitEntry(NamedTuple):
@@ -73,7 +70,7 @@ class Repository:
             import tempfile
 
             root, history = plain, self._cleanup.enter_context(tempfile.TemporaryDirectory())
-            _git(Path(history), "init", "--quiet", "--bare", "--template=")
+            run_git(Path(history), "init", "--quiet", "--bare", "--template=")
             self._variables = {"GIT_DIR": history, "GIT_WORK_TREE": str(root)}
             self._objects = Path(history, "objects")
         if root is None:
@@ -88,7 +85,7 @@ class Repository:
 
     def git(self, *arguments: str, **variables: str) -> str:
         """The output of a read-only git command."""
-        done = _git(self.root, *arguments, **self._variables, **variables)
+        done = run_git(self.root, *arguments, **self._variables, **variables)
         if done.returncode:
             raise InputError(f"git {arguments[0]} failed in {self.root}: {os.fsdecode(done.stderr).strip()}")
         return os.fsdecode(done.stdout)
@@ -96,7 +93,7 @@ class Repository:
     def find_commit(self, ref: str) -> str | None:
         """A ref is looked up once, so a commit that is made meanwhile does not split a job between two."""
         if ref not in self._commits:
-            done = _git(self.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+            done = run_git(self.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
             commit = done.stdout.decode().strip() if done.returncode == 0 else None
             self._commits |= {ref: commit, commit or ref: commit}
         return self._commits[ref]
@@ -116,7 +113,7 @@ class Repository:
         """A CI checkout has only the branch that it builds, so `main` may stand for `origin/main`."""
         ref = _FORK.sub("", ref)
         commit = self.find_commit(ref) or self.find_commit(f"origin/{ref}") or self.commit(ref)
-        if found := _git(self.root, "merge-base", commit, "HEAD").stdout.decode().strip():
+        if found := run_git(self.root, "merge-base", commit, "HEAD").stdout.decode().strip():
             return found
         self._refuse_shallow(f"this shallow clone ends before HEAD and {ref!r} meet")
         raise InputError(f"HEAD and {ref!r} share no history; name the branch that this one started from")
@@ -139,7 +136,7 @@ class Repository:
 
     def fetch_changed_blobs(self, base: str) -> None:
         """A blobless clone would fetch them one at a time. A diff asks for them all at once."""
-        if _git(self.root, "config", "--get-regexp", r"^remote\..*\.promisor$").stdout:
+        if run_git(self.root, "config", "--get-regexp", r"^remote\..*\.promisor$").stdout:
             self.git("diff-index", "--shortstat", "--no-renames", base, "--")
 
     def tree(self, ref: str) -> "GitTree":
@@ -198,14 +195,14 @@ class Repository:
         if not self._has_filters:
             return set()
         given = "".join(f"{path}\0" for path in paths)
-        answer = _git(self.root, "check-attr", "-z", "--stdin", "filter", given=given, **self._variables)
+        answer = run_git(self.root, "check-attr", "-z", "--stdin", "filter", given=given, **self._variables)
         fields = os.fsdecode(answer.stdout).split("\0")[:-1]
         return {path for path, name in zip(fields[::3], fields[2::3], strict=True) if name not in _NO_FILTER}
 
     def read_filtered(self, blob: str, path: str) -> bytes:
         """One process for each, since `cat-file --batch` would give the size from before the filter."""
         variables = {**self._variables, **self._temporary_store}
-        done = _git(self.root, "cat-file", "--filters", f"--path={path}", blob, **variables)
+        done = run_git(self.root, "cat-file", "--filters", f"--path={path}", blob, **variables)
         if done.returncode:
             problem = one_line(os.fsdecode(done.stderr), 300)
             raise InputError(f"{path}: its git filter failed ({problem}); make `git checkout` of that file work")
@@ -244,7 +241,7 @@ class Repository:
 
     @cached_property
     def _has_filters(self) -> bool:
-        return bool(_git(self.root, "config", "--get-regexp", r"^filter\.").stdout)
+        return bool(run_git(self.root, "config", "--get-regexp", r"^filter\.").stdout)
 
     @cached_property
     def _reader(self) -> tuple[IO[bytes], IO[bytes]]:
@@ -313,7 +310,7 @@ class GitTree(ListedTree):
         """The files that hold any of the words, in any case."""
         patterns = (part for word in words for part in ("-e", word))
         options = ("-lzFi", "--text", "--no-color", "--no-recurse-submodules")
-        done = _git(self.repository.root, "grep", *options, *patterns, *self._source, "--")
+        done = run_git(self.repository.root, "grep", *options, *patterns, *self._source, "--")
         if done.returncode > 1:
             raise InputError(f"git grep failed in {self.repository.root}: {os.fsdecode(done.stderr).strip()}")
         prefix = "".join(f"{commit}:" for commit in self._source if commit != "--cached")
@@ -389,7 +386,7 @@ def _ask(requests: IO[bytes], replies: IO[bytes], line: str) -> str:
     return replies.readline().decode().strip()
 
 
-def _git(folder: Path, *arguments: str, given: str = "", **variables: str) -> subprocess.CompletedProcess[bytes]:
+def run_git(folder: Path, *arguments: str, given: str = "", **variables: str) -> subprocess.CompletedProcess[bytes]:
     try:
         command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
         return subprocess.run(

@@ -1,8 +1,8 @@
-"""Following a target that has moved or changed its kind since the base commit."""
+"""The targets of a repository, and where each was at the base commit."""
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -39,39 +39,53 @@ class Target:
     """`project`, `agent` or `command`; empty for a skill or a plugin."""
 
     @property
-    def kind(self) -> "TargetKind":
-        return next(kind for kind in KINDS if kind.owns(self))
+    def marker(self) -> str:
+        """The file that makes a folder such a target; empty if it is no such folder."""
+        return PLUGIN_FILE if self.is_plugin else "" if self.flat or self.form else SKILL_FILE
 
     @property
     def file(self) -> str:
         """The file that makes it a target."""
-        return posixpath.join(self.path, self.kind.marker).rstrip("/")
+        return posixpath.join(self.path, self.marker).rstrip("/")
+
+    @property
+    def usual_suite(self) -> str:
+        """Where a first suite should be written."""
+        if self.flat:
+            return posixpath.join(posixpath.dirname(posixpath.dirname(self.path)), "evals", f"{self.name}.eval.yaml")
+        if self.form in (AGENT, COMMAND):
+            return posixpath.join(self.root, "evals", self.name.replace(":", "-"), "evals.json")
+        return posixpath.join(self.path, "evals/evals.json")
 
 
-@dataclass(frozen=True)
-class TargetKind:
-    marker: str
-    """The file that makes a folder such a target; empty if it is no such folder."""
-    make: Callable[[Tree, str, str], Target]
-    """The target, given its path and the last part of that."""
-    owns: Callable[[Target], bool]
-    is_offered: Callable[[Tree, str], bool]
-    """Whether a repository offers the one at this path without being asked for it, as it does not a fixture."""
-    usual_suite: Callable[[Target], str]
-    """Where a first suite should be written."""
-    claims: Callable[[Tree, str], bool] = lambda tree, path: path.endswith(".md") and tree.is_file(path)
-    """Whether a path means such a target, for a kind without a marker."""
-
-    def is_at(self, tree: Tree, path: str) -> bool:
-        if self.marker:
-            return tree.is_file(posixpath.join(path, self.marker))
-        return self.claims(tree, path)
+THE_PROJECT = Target(project.NAME, PROJECT, PROJECT, form=project.NAME)
 
 
 def target_at(tree: Tree, top: Path, path: str) -> Target | None:
-    """The target at exactly this path, if there is one."""
-    name = posixpath.basename(path) or top.name
-    return next((kind.make(tree, path, name) for kind in KINDS if kind.is_at(tree, path)), None)
+    """The target at exactly this path, if there is one. Where it could be of several kinds, the first decides."""
+    name, manifest = posixpath.basename(path) or top.name, posixpath.join(path, PLUGIN_FILE)
+    has_skill = tree.is_file(posixpath.join(path, SKILL_FILE))
+    if tree.is_file(manifest) or (not has_skill and path in _in_the_marketplace(tree)):
+        return Target(str(plugin_settings(tree.text(manifest)).get("name") or name), path, path, is_plugin=True)
+    if has_skill:
+        return Target(name, path, _enclosing_plugin(tree, path))
+    if entry := entry_at(tree, path):
+        return Target(entry.name, path, entry.home, form=entry.form)
+    if path == PROJECT or (project.is_configuration(path) and tree.is_file(path)):
+        return THE_PROJECT
+    return Target(name[:-3], path, path, flat=True) if path.endswith(".md") and tree.is_file(path) else None
+
+
+def is_offered(tree: Tree, target: Target) -> bool:
+    """Whether a repository offers it without being asked for it, as it does not a fixture or a copy."""
+    path = target.path
+    if target == THE_PROJECT:
+        return bool(project.configuration_files(tree) or entries_of(tree, path) or tree.is_dir(f"{path}/evals"))
+    if target.flat:
+        return posixpath.basename(posixpath.dirname(path)) == "skills" and not target.name.isupper()
+    if target.marker == SKILL_FILE:
+        return tree.resolve(path) == path and is_real(tree, path)
+    return {"evals", "skill-snapshot"}.isdisjoint(path.split("/"))
 
 
 def all_targets(tree: GitTree, top: Path) -> list[Target]:
@@ -84,7 +98,7 @@ def all_targets(tree: GitTree, top: Path) -> list[Target]:
 def targets_among(tree: Tree, top: Path, paths: Iterable[str]) -> list[Target]:
     """Those of `all_targets` that are at one of these paths."""
     targets = ((path, target_at(tree, top, path)) for path in sorted(paths))
-    return [each for path, each in targets if each and each.path == path and each.kind.is_offered(tree, path)]
+    return [each for path, each in targets if each and each.path == path and is_offered(tree, each)]
 
 
 @per_tree
@@ -94,88 +108,12 @@ def _in_the_marketplace(tree: Tree) -> set[str]:
     return {path for each in sources if isinstance(each, str) and (path := inside(each)) and tree.is_dir(path)}
 
 
-def _plugin(tree: Tree, path: str, name: str) -> Target:
-    settings = plugin_settings(tree.text(posixpath.join(path, PLUGIN_FILE)))
-    return Target(str(settings.get("name") or name), path, path, is_plugin=True)
-
-
-def _is_no_copy(tree: Tree, path: str) -> bool:
-    return {"evals", "skill-snapshot"}.isdisjoint(path.split("/"))
-
-
-def _is_real_skill(tree: Tree, path: str) -> bool:
-    return tree.resolve(path) == path and is_real(tree, path)
-
-
 def _enclosing_plugin(tree: Tree, skill: str) -> str:
     for folder in ancestors(skill):
         # A project's own .claude/skills are no part of a plugin that the project ships.
         if tree.is_file(posixpath.join(folder, PLUGIN_FILE)) and not relative(skill, folder).startswith(".claude/"):
             return folder
     return skill
-
-
-def _is_flat_skill(tree: Tree, path: str) -> bool:
-    folder, name = posixpath.split(path)
-    return posixpath.basename(folder) == "skills" and name.endswith(".md") and not name[:-3].isupper()
-
-
-def _entry(tree: Tree, path: str, name: str) -> Target:
-    entry = entry_at(tree, path)
-    assert entry
-    return Target(entry.name, path, entry.home, form=entry.form)
-
-
-def _entry_kind(form: str) -> TargetKind:
-    return TargetKind(
-        "",
-        make=_entry,
-        owns=lambda target: target.form == form,
-        is_offered=_is_no_copy,
-        usual_suite=lambda target: posixpath.join(target.root, "evals", target.name.replace(":", "-"), "evals.json"),
-        claims=lambda tree, path: (entry := entry_at(tree, path)) is not None and entry.form == form,
-    )
-
-
-def _has_configuration(tree: Tree, path: str) -> bool:
-    return bool(project.configuration_files(tree) or entries_of(tree, PROJECT) or tree.is_dir(f"{PROJECT}/evals"))
-
-
-def _evals_json(target: Target) -> str:
-    return posixpath.join(target.path, "evals/evals.json")
-
-
-def _scenario_file(target: Target) -> str:
-    return posixpath.join(posixpath.dirname(posixpath.dirname(target.path)), "evals", f"{target.name}.eval.yaml")
-
-
-PLUGIN = TargetKind(PLUGIN_FILE, _plugin, lambda target: target.is_plugin, _is_no_copy, _evals_json)
-SKILL = TargetKind(
-    SKILL_FILE,
-    make=lambda tree, path, name: Target(name, path, _enclosing_plugin(tree, path)),
-    owns=lambda target: not (target.is_plugin or target.flat or target.form),
-    is_offered=_is_real_skill,
-    usual_suite=_evals_json,
-)
-FLAT_SKILL = TargetKind(
-    "",
-    make=lambda tree, path, name: Target(name.removesuffix(".md"), path, path, flat=True),
-    owns=lambda target: target.flat,
-    is_offered=_is_flat_skill,
-    usual_suite=_scenario_file,
-)
-THE_PROJECT = Target(project.NAME, PROJECT, PROJECT, form=project.NAME)
-CONFIGURATION = TargetKind(
-    "",
-    make=lambda tree, path, name: THE_PROJECT,
-    owns=lambda target: target.form == project.NAME,
-    is_offered=_has_configuration,
-    usual_suite=_evals_json,
-    claims=lambda tree, path: path == PROJECT or (project.is_configuration(path) and tree.is_file(path)),
-)
-LISTED_PLUGIN = replace(PLUGIN, marker="", claims=lambda tree, path: path in _in_the_marketplace(tree))
-KINDS = (PLUGIN, SKILL, LISTED_PLUGIN, _entry_kind(AGENT), _entry_kind(COMMAND), CONFIGURATION, FLAT_SKILL)
-"""Where a path could be several, the first decides."""
 
 
 _ALIKE = 0.5  # git's own threshold for a rename

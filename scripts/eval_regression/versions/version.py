@@ -54,7 +54,7 @@ class Version:
     model: str | None = None
     """Replaces the run's model, to compare two models."""
     also: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """What its skills read although no text names it; see `Reach`."""
+    """What its skills read although no text names it; see `edit/reach.py`."""
     form: str = ""
     """That of its target."""
     checkout: Checkout | None = None
@@ -73,6 +73,11 @@ class Version:
         if self.flat and path == SKILL_FILE:
             return self.root
         return posixpath.normpath(posixpath.join(self.root, ".." if self.flat else "", path)) if path else self.root
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """By its path in the repository, each file's path in the staged folder."""
+        return {self.repository_path(path): path for path in self.files}
 
     @cached_property
     def place(self) -> str:

@@ -133,12 +133,25 @@ class Comparison:
 
 def _coverage(setup: Setup, cases: Sequence[CaseRecord], runner: str) -> tuple[tuple[SeenPart, ...], list[Untested]]:
     """Each part with the number of trials that saw it, and what none saw, unless that is listed already."""
-    old = [(each.case, trial.seen) for each in cases for trial in finished_trials(each.old)]
-    new = [(each.case, trial.seen) for each in cases for trial in finished_trials(each.new)]
-    coverage, parts = Coverage(setup.edit, old, new), setup.edit.answered_for
+
+    def of(cases: Sequence[CaseRecord]) -> Coverage:
+        old = [(each.case, trial.seen) for each in cases for trial in finished_trials(each.old)]
+        new = [(each.case, trial.seen) for each in cases for trial in finished_trials(each.new)]
+        return Coverage(setup.edit, old, new)
+
+    coverage, parts = of(cases), setup.edit.answered_for
     unlisted = [part for part in parts if not any(is_within(part.file, each.subject) for each in setup.untested)]
     counted = tuple(SeenPart(part.id, excerpt(part), coverage.trials_that_saw(part)) for part in parts)
-    return counted, coverage.untested(unlisted, _hindrances(setup, runner))
+    untested = {each.subject: each for each in coverage.untested(unlisted, _hindrances(setup, runner))}
+    if 0 < len(telling := list(filter(_can_show_a_break, cases))) < len(cases):
+        for each in of(telling).untested(unlisted, {}):
+            untested.setdefault(each.subject, Why.NEVER_PASSES.of(each.subject))
+    return counted, list(untested.values())
+
+
+def _can_show_a_break(record: CaseRecord) -> bool:
+    grades = (grade for run in (*record.old, *record.new) for grade in run.trial.grades.values())
+    return record.case.is_meant or any(grade.passed for grade in grades)
 
 
 def _hindrances(setup: Setup, runner: str) -> dict[Why, Why]:

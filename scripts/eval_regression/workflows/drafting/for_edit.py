@@ -249,6 +249,9 @@ def _hindrance(engine: Engine, setup: Setup, draft: Draft, is_full: bool) -> str
         return "the drafter wrote no usable case for this change"
     if choices.refactor and draft.topic.aim.meant:
         return "the drafter's case asks for the new behaviour, which --refactor rules out"
+    is_loss = any(part.id == draft.topic.aim.part and not part.added for part in setup.edit.answered_for)
+    if draft.topic.aim.meant and is_loss and not choices.intent:
+        return "the drafter takes this loss as meant, but no intent says so; say what you meant with --intent"
     case = _case(setup, draft)
     if not is_chosen(case, choices.cases, choices.tags):
         return "left out by --case or --tag"
@@ -258,7 +261,7 @@ def _hindrance(engine: Engine, setup: Setup, draft: Draft, is_full: bool) -> str
 
 
 def _case(setup: Setup, draft: Draft) -> Case:
-    return replace(draft.case(setup), file=setup.target.kind.usual_suite(setup.target))
+    return replace(draft.case(setup), file=setup.target.usual_suite)
 
 
 def _first_run(engine: Engine, setup: Setup, case: Case) -> Request:
