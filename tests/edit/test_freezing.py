@@ -4,7 +4,7 @@ import pytest
 
 from eval_regression.edit.freezing import committed_version, edited_version
 from eval_regression.edit.parts import Edit
-from eval_regression.selection.lookup import resolve_target
+from eval_regression.selection.choices import resolve_target
 from eval_regression.versions.git import Repository
 from tests.support.release import SKILL, SKILL_TEXT, reword_it
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from eval_regression.edit.memory import always_loaded
-from eval_regression.edit.reach import configured, idle_settings, reach
+from eval_regression.edit.reach import configured, idle_settings, memory_files, reach
 from eval_regression.tree import File, MemoryTree
 
 
@@ -55,7 +54,7 @@ def test_other_skills_are_reached_only_by_a_text_that_leads_to_them(text, others
 def test_an_import_may_stand_in_markup(text):
     files = tree({"CLAUDE.md": f"{text} or me@b.json", "AGENTS.md": "", "a.json": "", "b.json": ""})
 
-    assert always_loaded(files) == ["CLAUDE.md", "a.json"]
+    assert memory_files(files) == ["CLAUDE.md", "a.json"]
 
 
 def test_a_project_reaches_what_its_hooks_run_and_not_the_code_that_it_mentions():

@@ -6,8 +6,7 @@ import random
 import pytest
 
 from eval_regression.edit.changes import reach_digest
-from eval_regression.selection.choices import Choices, chosen_edit
-from eval_regression.selection.lookup import resolve_target
+from eval_regression.selection.choices import Choices, chosen_edit, resolve_target
 from eval_regression.suite.model import Case
 from tests.support.agent import RECITE
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it

@@ -23,8 +23,7 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.reports.ci import TOOL, annotations
 from eval_regression.results.sarif import Finding, Rule
 from eval_regression.runners.kinds import AGENTS
-from eval_regression.selection.changed import base_of_event, edit_since, gate_base, refuse_orphans
-from eval_regression.selection.choices import starting_folder
+from eval_regression.selection.choices import base_of_event, edit_since, gate_base, refuse_orphans, starting_folder
 from eval_regression.text import one_line
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.suites.guard import guard

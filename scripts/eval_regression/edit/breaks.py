@@ -12,7 +12,7 @@ from eval_regression.edit.parts import Edit
 from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import decoded, is_binary, split_frontmatter
 from eval_regression.limits import MIB
-from eval_regression.suite.layout import AGENT, PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors
+from eval_regression.suite.layout import AGENT, PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import is_in_its_plugin, skill_text
 from eval_regression.versions.version import Version
@@ -45,14 +45,10 @@ class Break:
 def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
     """The worst that the edit did to each file. Another skill of the target's plugin answers for its own."""
     edit = Edit(old, new)
-    skills = edit.skills
-    others = skills - {new.target, *ancestors(new.target)} if new.target else set()
-    in_files = tuple(
-        Break(new.repository_path(path), *fault)
-        for path in edit.changed
-        if others.isdisjoint(ancestors(path)) and (fault := _new_fault(edit, path))
-    )
-    return in_files or tuple(_dropped_skills(old, new, skills if PLUGIN_FILE in edit.changed else skills - others))
+    faults = ((path, _new_fault(edit, path)) for path in edit.changed if not edit.is_neighbours(path))
+    in_files = tuple(Break(new.repository_path(path), *fault) for path, fault in faults if fault)
+    skills = {each for each in edit.skills if PLUGIN_FILE in edit.changed or not edit.is_neighbours(each)}
+    return in_files or tuple(_dropped_skills(old, new, skills))
 
 
 def load_faults(version: Version) -> Iterator[Break]:

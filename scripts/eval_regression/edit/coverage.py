@@ -22,7 +22,6 @@ from eval_regression.suite.model import Case
 from eval_regression.text import some
 from eval_regression.trial import Seen
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import is_settings_file
 
 Trials = Sequence[tuple[Case, Seen]]
 DESCRIBING = ("description", "when_to_use")
@@ -76,24 +75,23 @@ class Coverage:
 
     def _setting(self, part: Part, name: str) -> Iterator[_Need]:
         """No request holds a setting. The exceptions are what a skill is offered as, and the hooks that run."""
-        path, subject = part.hunk.path, f"{name} in {part.file}"
+        path, subject, description = part.hunk.path, f"{name} in {part.file}", f"the description in {part.file}"
         old, new = self.edit.files(path)
+        settings = read_frontmatter(new.content if new else b"").settings
         if name == "hooks" and (hooks := list(self._hooks(part))):
             yield from hooks
-        elif name not in ("name", *DESCRIBING) or is_settings_file(part.file):
+        elif name in settings and (name == "name" or (name in DESCRIBING and old is None)):
+            offered = sum(max(seen.lines.get(path, ()), default=0) >= settings[name].line for _, seen in self.new)
+            yield _Need(subject, Why.UNSEEN, offered)
+        elif name not in DESCRIBING or not settings:
             yield _Need(subject, Why.SERVER if name.endswith("Servers") else Why.SETTING)
-        elif name == "name" or old is None:
-            setting = read_frontmatter(new.content if new else b"").settings.get(name)
-            offered = (seen for _, seen in self.new if setting and _has_loaded(seen, path, setting.line))
-            yield _Need(subject, Why.UNSEEN, len(list(offered)))
         elif self.edit.new.form == AGENT and path == self.edit.new.target:
-            yield _Need(f"the description in {part.file}", Why.DELEGATION)
+            yield _Need(description, Why.DELEGATION)
         else:  # every request holds it, but only a case that leaves the choice to the agent depends on it
             picking = (seen for case, seen in self.new if _should_trigger(case, posixpath.dirname(path)))
-            settings = read_frontmatter(new.content if new else b"").settings
             lines = {settings[key].line for key in (name, "description") if key in settings}
             listed = sum(lines <= set(each.lines.get(path, ())) for each in picking)  # a long listing is cut short
-            yield _Need(f"the description in {part.file}", Why.DESCRIPTION, listed)
+            yield _Need(description, Why.DESCRIPTION, listed)
 
     def _hooks(self, part: Part) -> Iterator[_Need]:
         old, new = self._declared
@@ -105,17 +103,18 @@ class Coverage:
                 yield _Need(f"the {hook.event} hook in {part.file}", Why.HOOK, ran)
 
     def _reason(self, part: Part, usual: Why) -> Why:
-        known = () if part.file.endswith(PROSE) else self._programs
-        return next((why for why, files in known if part.file in files), usual)
+        known = {} if part.file.endswith(PROSE) else self._programs
+        return known.get(part.file, usual)
 
     @cached_property
     def _declared(self) -> tuple[list[Hook], list[Hook]]:
         return list(hooks_of(self.edit.old)), list(hooks_of(self.edit.new))
 
     @cached_property
-    def _programs(self) -> list[tuple[Why, set[str]]]:
+    def _programs(self) -> dict[str, Why]:
         old, new = self.edit.old, self.edit.new
-        return [(Why.HOOK, hook_programs(new, self._declared[1])), (Why.SERVER, server_files(old) | server_files(new))]
+        servers = dict.fromkeys(server_files(old) | server_files(new), Why.SERVER)
+        return servers | dict.fromkeys(hook_programs(new, self._declared[1]), Why.HOOK)
 
 
 def _count(trials: Trials, has_used: Callable[[Seen], bool]) -> int:
@@ -128,10 +127,6 @@ def _written(content: bytes, part: Part, is_deletion: bool) -> set[int]:
     span = range(len(lines)) if part.hunk.kind is not Kind.LINES else part.hunk.old if is_deletion else part.hunk.new
     header = read_frontmatter(content).length if part.hunk.kind is Kind.FILE and part.file.endswith(".md") else 0
     return {at + 1 for at in span if lines[at].strip() and at >= header} or {1}
-
-
-def _has_loaded(seen: Seen, path: str, line: int) -> bool:
-    return max(seen.lines.get(path, ()), default=0) >= line
 
 
 def _should_trigger(case: Case, skill: str) -> bool:

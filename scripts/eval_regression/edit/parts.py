@@ -68,10 +68,8 @@ class Edit:
 
     @cached_property
     def answered_for(self) -> list[Part]:
-        """Its own parts, less those in a neighbour in its plugin, which is a target itself."""
-        target = self.new.target
-        others = {each for each in self.skills if target and not is_within(each, target)} - {"", *ancestors(target)}
-        return [part for part in self.own if others.isdisjoint(ancestors(part.hunk.path))]
+        """Its own parts, less those in a neighbour."""
+        return [part for part in self.own if not self.is_neighbours(part.hunk.path)]
 
     @cached_property
     def changed(self) -> list[str]:
@@ -83,6 +81,11 @@ class Edit:
     def skills(self) -> set[str]:
         """Their folders in the new version."""
         return set(skills_of(self.new))
+
+    def is_neighbours(self, path: str) -> bool:
+        """Whether the path lies in another skill of the target's plugin, which is a target itself."""
+        target, holders = self.new.target, self.skills.intersection((path, *ancestors(path)))
+        return any(not (is_within(each, target) or is_within(target, each)) for each in holders)
 
     def is_reference(self, path: str) -> bool:
         """Claude Code loads nothing by itself from a skill's folder but its SKILL.md, whatever the rest is called."""

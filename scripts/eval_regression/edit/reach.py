@@ -4,22 +4,24 @@ A file in doubt is in reach: a trial that lacks a file is not the user's. `point
 """
 
 import posixpath
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from eval_regression.config import load_config
-from eval_regression.edit import memory, references
-from eval_regression.edit.references import EVERYDAY, Source, matches
+from eval_regression.edit import references
+from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, closure, located, matches
 from eval_regression.errors import InputError
-from eval_regression.files import decoded, split_frontmatter
+from eval_regression.files import PROSE, decoded, split_frontmatter
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, is_plugin, subjects_named
 from eval_regression.tree import Tree, inside, is_within, per_tree
 from eval_regression.versions import project
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree
+from eval_regression.versions.project import MEMORY_FILES, SETTINGS
 from eval_regression.versions.withheld import is_withheld
 
 Also = Mapping[str, tuple[str, ...]]
@@ -73,7 +75,6 @@ _REFERENCES = {
     "beside the script": references.beside_a_script,
 }
 """How a file can refer to others. The words stand between the two in a reason: "tone.md, named by guide.md"."""
-_IN_A_PROJECT = {OWN_FOLDER: references.own_folder, "imported by": memory.imports, NAMED: memory.named_files}
 ACTIVE_PARTS = (
     PLUGIN_FILE,
     "hooks",
@@ -118,7 +119,8 @@ def named_by(tree: Tree, path: str, root: str = "") -> dict[str, tuple[str, bool
     """The files that one file refers to: how, and whether the agent would go on to what they name."""
     source = Source(tree, path)
     found: dict[str, tuple[str, bool]] = {}
-    for wording, find in (_IN_A_PROJECT if root == PROJECT else _REFERENCES).items():
+    in_a_project = {OWN_FOLDER: references.own_folder, "imported by": memory_imports, NAMED: project_files}
+    for wording, find in (in_a_project if root == PROJECT else _REFERENCES).items():
         for place in sorted(set(find(source))):
             for file in files_at(tree, place):
                 first, onward = found.get(file, (wording, False))
@@ -187,3 +189,46 @@ def _leads_on(source: Source, file: str, by_name: bool) -> bool:
         return True
     is_near = is_within(file, source.folders[0] if source.skill is None else source.skill)
     return by_name and (is_near or references.gives_the_way_to(source, file))
+
+
+_CODE = re.compile(r"^ {0,3}(`{3,}|~{3,}).*?^ {0,3}\1|`[^`\n]+`", re.DOTALL | re.MULTILINE)
+_IMPORT = re.compile(r"(?<![^\s*_~>\[])@(?:\"([^\"\n]+)\"|((?:\\ |[^\s#*\]])+))")
+_PROMPT = re.compile(r"(^|/)\.claude/(commands|agents|skills)/.+\.md$")
+_PROSE = (*PROSE, ".rst")
+
+
+def memory_imports(source: Source) -> Iterator[str]:
+    """`@docs/style.md`. Emphasis, a link or a quote around it makes no difference.
+
+    In a memory file, it starts from that file's folder, and does not count inside code. The text of a command, an agent
+    or a skill is a prompt, where it counts anywhere and may also start from the top of the repository.
+    """
+    is_prompt = _PROMPT.search(source.path)
+    for quoted, bare in _IMPORT.findall(source.text if is_prompt else _CODE.sub(" ", source.text)):
+        spellings = (quoted or bare.replace("\\ ", " "), bare.rstrip(".,;:!?)_~`"))
+        starts = source.folders if is_prompt else source.folders[:1]
+        paths = (inside(posixpath.join(start, each)) for start in starts for each in spellings)
+        yield from {path for path in paths if path and source.tree.is_file(path)}
+
+
+def project_files(source: Source) -> Iterator[str]:
+    """Further instructions, or a hook's programs. The code that a text mentions is what the agent works on."""
+    is_text = source.path.endswith(_PROSE)
+    hooks = read_frontmatter(source.text.encode()).value("hooks") if is_text else ""
+    for mention in source.mentions if is_text or source.is_script or source.path == SETTINGS else ():
+        is_hook = source.path == SETTINGS or posixpath.basename(mention) in hooks
+        for path in located(source, mention) if "*" not in mention.removeprefix("*/") else ():
+            is_loaded = is_hook or path.endswith(_PROSE if is_text else SCRIPTS)
+            if is_within(path, PROJECT) or (is_loaded and source.tree.is_file(path)):
+                yield path
+
+
+def memory_files(tree: Tree) -> list[str]:
+    """The files whose text is in every conversation. AGENTS.md is one only where the top has no CLAUDE.md."""
+    ours, theirs = ([name, f"{PROJECT}/{name}"] for name in MEMORY_FILES)
+    rules = (path for path in tree.walk(f"{PROJECT}/rules") if not read_frontmatter(tree.text(path)).value("paths"))
+    starts = (*(ours if any(map(tree.is_file, ours)) else theirs), *rules)
+    return closure(
+        (path for path in starts if path.endswith(".md") and tree.is_file(path)),
+        lambda path: sorted(memory_imports(Source(tree, path))),
+    )

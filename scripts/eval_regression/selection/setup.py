@@ -22,9 +22,15 @@ from eval_regression.results.decisions import case_entry
 from eval_regression.results.record import RunCounts, Side
 from eval_regression.runners.checkout import with_code
 from eval_regression.runners.claude.sandbox import with_sandbox
-from eval_regression.selection.changed import recall_reads
-from eval_regression.selection.choices import Choices, chosen_edit, find_target, plain_top, starting_folder
-from eval_regression.selection.lookup import resolve_target
+from eval_regression.selection.choices import (
+    Choices,
+    chosen_edit,
+    find_target,
+    plain_top,
+    recall_reads,
+    resolve_target,
+    starting_folder,
+)
 from eval_regression.selection.outside import beside_the_target, neighbours
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, skip_reason
 from eval_regression.suite.cases import without_commands

@@ -19,9 +19,8 @@ from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import Item, Section
 from eval_regression.results.record import Run
-from eval_regression.selection.choices import Choices, starting_folder
+from eval_regression.selection.choices import Choices, resolve_target, starting_folder
 from eval_regression.selection.growing import add_cases, suite_to_grow
-from eval_regression.selection.lookup import resolve_target
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.load import load_suite

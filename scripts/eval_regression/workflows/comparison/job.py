@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import as_tree
+from eval_regression.edit.changes import as_tree, reads_beyond_reach, used_files
 from eval_regression.edit.coverage import Coverage
 from eval_regression.edit.parts import Edit, Part
 from eval_regression.edit.pointers import pointed, pointed_by_plugin
-from eval_regression.edit.traces import reads_beyond_reach, used_files
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.edit.weight import Weights, weigh
 from eval_regression.engine.identity import case_hash, full_case_hash
@@ -140,7 +139,8 @@ def _coverage(setup: Setup, cases: Sequence[CaseRecord], runner: str) -> tuple[t
         return Coverage(setup.edit, old, new)
 
     coverage, parts = of(cases), setup.edit.answered_for
-    unlisted = [part for part in parts if not any(is_within(part.file, each.subject) for each in setup.untested)]
+    listed = [each.subject for each in setup.untested] if cases else [""]  # the reason for no case says it all
+    unlisted = [part for part in parts if not any(is_within(part.file, subject) for subject in listed)]
     counted = tuple(SeenPart(part.id, excerpt(part), coverage.trials_that_saw(part)) for part in parts)
     untested = {each.subject: each for each in coverage.untested(unlisted, _hindrances(setup, runner))}
     if 0 < len(telling := list(filter(_can_show_a_break, cases))) < len(cases):

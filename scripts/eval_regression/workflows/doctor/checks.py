@@ -20,8 +20,7 @@ from eval_regression.runners.claude.requests import logging_to, request_log, req
 from eval_regression.runners.claude.sandbox import require_sandbox
 from eval_regression.runners.kinds import Site
 from eval_regression.runners.others.agent import Agent, Launch, scratch
-from eval_regression.selection.choices import Choices, starting_folder
-from eval_regression.selection.lookup import NoTarget
+from eval_regression.selection.choices import Choices, NoTarget, starting_folder
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.text import counted, one_line, some

@@ -17,8 +17,7 @@ from eval_regression.engine.trials import TrialSource
 from eval_regression.reports.save import save_plan
 from eval_regression.results.result import Gate, Overall, Result
 from eval_regression.runners.claude.rehearsal import rehearse
-from eval_regression.selection.changed import refuse_orphans
-from eval_regression.selection.choices import Choices
+from eval_regression.selection.choices import Choices, refuse_orphans
 from eval_regression.selection.outside import beyond_any_target, without_evals
 from eval_regression.selection.setup import Setup, set_up_target
 from eval_regression.selection.suites import NoneChosen

@@ -18,8 +18,7 @@ from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
 from eval_regression.files import update_file
 from eval_regression.results.record import CaseRecord, Run, finished_trials, model_of
-from eval_regression.selection.choices import Choices, plain_top
-from eval_regression.selection.lookup import NoTarget, repository_path
+from eval_regression.selection.choices import Choices, NoTarget, plain_top, repository_path
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.selection.suites import choose_cases, gather_suites
 from eval_regression.suite.checks import Triggered

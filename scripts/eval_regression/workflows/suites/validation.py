@@ -5,8 +5,7 @@ from pathlib import Path
 
 from eval_regression.edit.freezing import edited_version, snapshot
 from eval_regression.files import decoded
-from eval_regression.selection.choices import starting_folder
-from eval_regression.selection.lookup import resolve_target
+from eval_regression.selection.choices import resolve_target, starting_folder
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
 from eval_regression.suite.discover import UNREAD, subject_of, unowned_cases, unowned_suites, unread_suites
 from eval_regression.suite.fields import by_case
