@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import held_at, reads_beyond_reach, seen_beyond_reach, used_files
+from eval_regression.edit.traces import held_at, reads_beyond_reach, seen_beyond_reach, used_files
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
 from eval_regression.grading.grade import (

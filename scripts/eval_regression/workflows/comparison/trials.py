@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, takewhile
 
-from eval_regression.edit.changes import cannot_have_seen, hidden_changes
+from eval_regression.edit.traces import cannot_have_seen, hidden_changes
 from eval_regression.engine.scheduler import ANY_PURPOSE, Ask, Engine
 from eval_regression.engine.trials import Request, Work
 from eval_regression.results.cost import pairs_to_confirm

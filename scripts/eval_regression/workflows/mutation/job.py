@@ -10,8 +10,9 @@ from typing import Any
 from eval_regression.codec import digest
 from eval_regression.corpus.matching import vocabulary
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import always_loaded, cannot_have_seen, files_in_reach, hidden_changes
+from eval_regression.edit.changes import always_loaded, files_in_reach
 from eval_regression.edit.rules import Rule, changed_rules, find_rules, without_rule
+from eval_regression.edit.traces import cannot_have_seen, hidden_changes
 from eval_regression.engine.drive import Batch, Batches, Driver
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
 from eval_regression.engine.trials import Request
