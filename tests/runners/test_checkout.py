@@ -93,6 +93,39 @@ def test_an_editable_install_runs_the_trials_code_even_from_an_activated_environ
     assert shown("echo 'print(2)' >src/app.py; env/bin/app; app; python -c 'import app'") == ["2\n2\n2\n"] * 2
 
 
+@pytest.fixture
+def installed_outside(tmp_path):
+    """Writes to an environment on PATH that lies outside the repository, as Poetry's does."""
+    venv.create(tmp_path / "outside", symlinks=True)
+    os.environ["PATH"] = f"{tmp_path}/outside/bin{os.pathsep}{os.environ['PATH']}"
+    packages = tmp_path / "outside/lib/python{}.{}/site-packages".format(*sys.version_info)
+    return lambda name, text: (packages / name).write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("app.pth", "ROOT/src\n"),
+        ("__editable___app_1_finder.py", "MAPPING: dict[str, str] = {'app': 'ROOT/src/app'}\n"),
+        ("_editable_impl_app.py", "F.map_module('app', 'ROOT/src/app.py')\n"),
+    ],
+)
+def test_so_does_one_in_an_environment_outside_the_repository(project, shown, installed_outside, name, text):
+    installed_outside(name, text.replace("ROOT", str(project.path)))
+
+    assert shown("echo 'print(2)' >src/app.py; python -c 'import app'") == ["2\n"] * 2
+
+
+def test_a_case_is_not_tested_if_such_an_install_cannot_be_led_to_the_trials_code(
+    project, agent, cli, installed_outside
+):
+    installed_outside("__editable___kit_1_finder.py", f"MAPPING = {{'kit': '{project.path}/src'}}\n")
+
+    ran = cli("run", "project", "--json", "--no-confirm", *agent.flags("echo Done"))
+
+    assert any("lacked its own copy of src" in each["reason"] for each in ran.json["untested"])
+
+
 def test_the_config_file_lists_further_dependencies(project, shown):
     project.write({CONFIG: "dependencies: [build/gen*, absent]", "build/generated/a": "made\n", "build/other": ""})
 

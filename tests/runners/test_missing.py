@@ -6,11 +6,13 @@ import pytest
 
 from eval_regression.runners.dependencies import missing
 from eval_regression.trial import CommandOutcome, ToolCall, Transcript
+from eval_regression.versions.version import Checkout
 
 
 def lacks(*commands, **more):
     calls = tuple(ToolCall("Bash", {"command": command}, output) for command, output in commands)
-    return [each.partition(";")[0] for each in missing(Transcript("", calls, **more), Path("/work"), {"dist", ".env"})]
+    checkout = Checkout("/repository", "", (), "", ignored=("dist", ".env"))
+    return [each.partition(";")[0] for each in missing(Transcript("", calls, **more), Path("/work"), checkout)]
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,11 @@ import glob
 import json
 import os
 import re
-import shutil
 import subprocess
 import tempfile
-import threading
-import weakref
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,25 +20,20 @@ from eval_regression.codec import digest
 from eval_regression.config import read_config
 from eval_regression.edit.freezing import including
 from eval_regression.errors import InputError
-from eval_regression.runners.base import Fault
-from eval_regression.runners.dependencies import Loan, Mirror, installed, search_paths
-from eval_regression.runners.process import run_process
+from eval_regression.runners.dependencies import Loan, installed
 from eval_regression.suite.layout import ancestors
-from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.tree import File, is_within, tree_path
-from eval_regression.versions.git import GitTree, Repository, changed_paths, without_repository
+from eval_regression.versions.git import GitTree, changed_paths, without_repository
 from eval_regression.versions.version import Checkout, Version, write_files
 from eval_regression.versions.withheld import is_withheld
 
-_NAME, _DATE = "Developer", "2025-01-01T00:00:00Z"
+_DEVELOPER = {"NAME": "Developer", "EMAIL": "developer@example.invalid", "DATE": "2025-01-01T00:00:00Z"}
 # The user's git settings could run hooks or filters, or ask for a signature.
 _PLAIN_GIT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
-    **{f"GIT_{role}_NAME": _NAME for role in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{role}_EMAIL": "developer@example.invalid" for role in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{role}_DATE": _DATE for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _DEVELOPER.items()},
 }
 
 
@@ -57,10 +49,6 @@ def with_code(
 
 def in_the_repository(version: Version) -> dict[str, File]:
     return {version.repository_path(path): file for path, file in version.files.items()}
-
-
-def loan_of(checkout: Checkout) -> Loan:
-    return Loan(Path(checkout.repository), checkout.dependencies, tuple(map(Path, checkout.elsewhere)))
 
 
 def _frozen(now: GitTree, own: Collection[str], suites: Collection[str]) -> Checkout:
@@ -119,8 +107,8 @@ def make_copy(checkout: Checkout, files: Mapping[str, File], folder: Path) -> No
     real, users = Path(checkout.repository), without_repository(os.environ)
     about = _git(real, "rev-parse", "--git-path", "objects", "--show-object-format", env=users)
     objects, hashing = about.rsplit("\n", 1)
-    borrowing = _plain(GIT_ALTERNATE_OBJECT_DIRECTORIES=json.dumps(str(real / objects), ensure_ascii=False))
-    git = partial(_git, folder, env=borrowing)
+    borrowing = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(real / objects), ensure_ascii=False)}
+    git = partial(_git, folder, env=_plain() | borrowing)
     folder.mkdir(parents=True)
     git("init", "--quiet", "--template=", "--initial-branch=main", f"--object-format={hashing}")
     git("read-tree", checkout.commit)
@@ -132,8 +120,7 @@ def make_copy(checkout: Checkout, files: Mapping[str, File], folder: Path) -> No
         if not any(is_within(each, path) for each in files):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).symlink_to(target)
-    added = {*checkout.filtered, *checkout.edited, *checkout.links, *files}
-    commit = _commit(git, checkout.without, added)
+    commit = _commit(git, checkout.without, {*checkout.filtered, *checkout.edited, *checkout.links, *files})
     with ThreadPoolExecutor(1) as beside:
         pack = ("pack-objects", "--quiet", "--revs", "--window=0", "--compression=1", ".git/objects/pack/pack")
         packing = beside.submit(git, *pack, given=f"{commit}\n")
@@ -178,8 +165,8 @@ def _commit(git: Callable[..., str], removed: Iterable[str], added: Iterable[str
     return commit
 
 
-def _plain(**variables: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | _PLAIN_GIT | variables
+def _plain() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | _PLAIN_GIT
 
 
 def _git(
@@ -191,102 +178,3 @@ def _git(
         problem = one_line(os.fsdecode(done.stderr), 300)
         raise InputError(f"could not copy the repository for a trial ({problem}); run `git fsck` in it")
     return os.fsdecode(done.stdout).rstrip("\n")
-
-
-@dataclass
-class _Template:
-    work: Path
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    is_built: bool = False
-    problem: str = ""
-    loan: Loan = field(default_factory=Loan)
-    has_history: bool = False
-    """Its set-up commands committed, branched or staged something."""
-
-    def copy_to(self, work: Path) -> None:
-        """With what lies beside it, such as a repository to push to, and less the dependencies."""
-        borrowed = {self.work / folder for folder in self.loan.folders}
-        Mirror(self.work.parent, work.parent, borrowed.__contains__).folder(self.work.parent, work.parent)
-
-
-class Templates:
-    """The folders that a job prepares once, and from which its trials start."""
-
-    def __init__(self, timeout: float) -> None:
-        self._timeout = timeout
-        self._known: dict[str, _Template] = {}
-        self._lock = threading.Lock()
-
-    def spare(self, checkout: Checkout) -> Loan:
-        """A copy of the dependencies, for trials that nothing keeps from writing to the user's own."""
-        loan = loan_of(checkout)
-        if not loan.folders:
-            return loan
-
-        def build(template: _Template) -> None:
-            make_copy(checkout, checkout.own, template.work)  # a package may load one of the project's own
-            loan.copy(template.work)
-
-        return replace(loan, root=self._once(digest(checkout.digest), build).work)
-
-    def start(self, case: Case, fixtures: Mapping[str, File], work: Path) -> Path:
-        """Make `work` what the case's set-up commands make of its fixtures. Returns the folder that it copied."""
-
-        def build(template: _Template) -> None:
-            write_files(template.work, fixtures)
-            self._set_up(case, template, {})
-
-        template = self._of_case(case, digest(case.setup, fixtures), build)
-        template.copy_to(work)
-        return template.work
-
-    def start_project(
-        self, checkout: Checkout, case: Case, working: Mapping[str, File], files: Mapping[str, File], work: Path
-    ) -> Loan:
-        """Likewise in a project. The commands see the `working` tree's version, and the trial gets its own `files`."""
-
-        def build(template: _Template) -> None:
-            make_copy(checkout, working, template.work)
-            (loan := loan_of(checkout)).copy(template.work)
-            before = git_state(template.work)
-            self._set_up(case, template, search_paths(os.environ, loan.root, template.work))
-            template.has_history = git_state(template.work) != before
-            with Repository(template.work, plain=template.work) as copy:
-                folders = installed(template.work, copy.ignored(), loan.folders)
-            template.loan = replace(loan, root=template.work, folders=folders)
-
-        template = self._of_case(case, digest(case.setup, checkout.digest, working), build)
-        if template.has_history and working != files:  # that history holds the other version
-            return self.start_project(checkout, case, files, files, work)
-        template.copy_to(work)
-        if working != files:
-            swap_files(work, working, files)
-        return template.loan
-
-    def _set_up(self, case: Case, template: _Template, variables: Mapping[str, str]) -> None:
-        for command in case.setup:
-            done = run_process(command, cwd=template.work, env={**os.environ, **variables}, timeout=self._timeout)
-            if done.code or done.timed_out:
-                reason = "it took too long" if done.timed_out else one_line(done.stderr[-300:]) or f"exit {done.code}"
-                template.problem = f"`{command}` failed ({reason}); mend that set-up command"
-                return
-
-    def _of_case(self, case: Case, key: str, build: Callable[[_Template], None]) -> _Template:
-        template = self._once(key, build)
-        if template.problem:
-            raise Fault(f"{case.file}: case {case.id}: {template.problem}")
-        return template
-
-    def _once(self, key: str, build: Callable[[_Template], None]) -> _Template:
-        with self._lock:
-            if key not in self._known:
-                folder = Path(tempfile.mkdtemp(prefix="start-")).resolve()
-                weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-                self._known[key] = _Template(folder / "work")
-            template = self._known[key]
-        with template.lock:
-            if not template.is_built:
-                shutil.rmtree(template.work, ignore_errors=True)  # an earlier try may have been stopped
-                build(template)
-                template.is_built = True
-        return template

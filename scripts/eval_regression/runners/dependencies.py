@@ -15,8 +15,9 @@ from pathlib import Path
 
 from eval_regression.limits import MIB
 from eval_regression.suite.layout import ancestors
-from eval_regression.tree import tree_path
+from eval_regression.tree import is_within, tree_path
 from eval_regression.trial import Transcript
+from eval_regression.versions.version import Checkout
 
 _USUAL = ("node_modules", "bower_components", "vendor", "deps", "Pods", "__pypackages__")
 _UPPER_LEVEL = re.compile(r"\.?bin|Scripts|@.+|[Ll]ib|(python|pypy)?\d[\d.]*t?|site-packages|composer")
@@ -25,12 +26,16 @@ _POINTER = re.compile(r".*/(\.?bin|Scripts)/[^/]+|.*(\.(pth|egg-link|cfg|php)|ed
 _CACHE = re.compile(r"__pycache__|\.(cache|tmp|vite.*)")
 """Tools write to these, so each trial starts its own."""
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "CONDA_PREFIX")
+_EDITABLE_FILES = [f"{lib}/*-packages/{name}" for lib in ("lib/*", "Lib") for name in ("*.pth", "_*editable*.py")]
+_EDITABLE = re.compile(r"'([\w.]+)'[:,] '((?:/|\w:)[^']+)'|^((?:/|\w:).+)", re.MULTILINE)
+"""A module and its path, as in the import hooks of setuptools and Hatch, or a line of a .pth file."""
 _NO_PROGRAM = re.compile(r"command not found: ([\w.+-]+)|: ([\w.+-]+): (?:command )?not found")
 _NO_PACKAGE = re.compile(r"(?:Cannot find (?:module|package) '|No module named '?)([\w@][\w./@-]*)")
 _NO_FILE = re.compile(r"No such file|ENOENT|Cannot find module|not found|does not exist")
 _NO_NETWORK = re.compile(r"deny network-outbound|EAI_AGAIN|failure in name resolution|Could not resolve host")
 _INSTALL = "install it, list its folder under `dependencies:` in the config file, or give the case a `setup`"
 _LIST = "list it under `dependencies:` in the config file, or have the case's `setup` make it"
+_MOVE = "an editable install leads to yours, so keep the virtual environment inside the repository"
 _LONGEST_LINE = 500
 
 
@@ -52,6 +57,10 @@ class Loan:
     elsewhere: tuple[Path, ...] = ()
     """Those outside the repository, which only need to be readable."""
 
+    @staticmethod
+    def of(checkout: Checkout) -> "Loan":
+        return Loan(Path(checkout.repository), checkout.dependencies, tuple(map(Path, checkout.elsewhere)))
+
     @property
     def linked(self) -> list[Path]:
         return [(self.root / folder).resolve() for folder in self.folders]
@@ -68,18 +77,15 @@ class Loan:
             if path.is_dir() and (tree_path(path, self.root) in self.folders or _is_upper_level(path)):
                 pending += sorted(each for each in path.iterdir() if not _CACHE.fullmatch(each.name))
 
-    def lend(self, work: Path) -> None:
-        self._mirror(work, lambda path: not (_is_upper_level(path) if path.is_dir() else _is_pointer(path)))
+    def lend(self, work: Path, *, copied: bool = False) -> None:
+        """Have them `copied` where nothing would stop a command from writing through a link."""
 
-    def copy(self, work: Path) -> None:
-        """For where nothing would stop a command from writing through a link."""
-        self._mirror(work, lambda _: False)
+        def is_linked(path: Path) -> bool:
+            return not (copied or (_is_upper_level(path) if path.is_dir() else _is_pointer(path)))
 
-    def _mirror(self, work: Path, is_linked: Callable[[Path], bool]) -> None:
         mirror = Mirror(self.root, work, lambda path: bool(_CACHE.fullmatch(path.name)), is_linked)
-        for folder in self.folders:
+        for folder, source in zip(self.folders, self.linked, strict=True):
             (work / folder).parent.mkdir(parents=True, exist_ok=True)
-            source = (self.root / folder).resolve()
             (mirror.folder if source.is_dir() else mirror.entry)(source, work / folder)
 
 
@@ -127,14 +133,33 @@ def moved(path: str, old: Path, new: Path) -> str:
     return str(new / Path(path).relative_to(old)) if Path(path).is_relative_to(old) else path
 
 
-def search_paths(environment: Mapping[str, str], repository: Path, work: Path) -> dict[str, str]:
-    """The variables that must change, so that an activated environment is the trial's and not the user's."""
-    changed = {"UV_NO_SYNC": "1"}  # `uv run` would try to install the project again
-    for name in filter(environment.get, _SEARCH_PATHS):
-        places = environment[name].split(os.pathsep)
+def search_paths(environment: Mapping[str, str], checkout: Checkout | None, work: Path) -> dict[str, str]:
+    """The variables that must change, so that a program in a project's copy finds the copy's code, not the user's."""
+    if not checkout:
+        return {}
+    repository, changed = Path(checkout.repository), {"UV_NO_SYNC": "1"}  # `uv run` would install the project again
+    editable = [folder for _, folder in editable_installs(environment, checkout) if folder]
+    for name in _SEARCH_PATHS:
+        places = environment[name].split(os.pathsep) if environment.get(name) else []
+        places += editable if name == "PYTHONPATH" else ()  # Python looks here before it asks what is installed
         if (ours := [moved(place, repository, work) for place in places]) != places:
             changed[name] = os.pathsep.join(dict.fromkeys([*ours, *places] if name == "PATH" else ours))
     return changed
+
+
+def editable_installs(environment: Mapping[str, str], checkout: Checkout) -> Iterator[tuple[str, str]]:
+    """The code that an outside Python environment points at, each with the search path that finds it, if any does."""
+    homes = {*(Path(each).parent for each in os.get_exec_path(environment)), *map(Path, checkout.elsewhere)}
+    homes |= {Path(environment[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if environment.get(name)}
+    outside = (home for home in homes if not home.resolve().is_relative_to(checkout.repository))
+    for file in sorted(file for home in outside for glob in _EDITABLE_FILES for file in home.glob(glob)):
+        for module, named, bare in _EDITABLE.findall(file.read_text(errors="replace") if file.is_file() else ""):
+            code = Path((named or bare).removesuffix("__init__.py")).resolve()
+            if code.is_relative_to(checkout.repository):
+                path, whole = tree_path(code, Path(checkout.repository)), code.as_posix()
+                whole, ending = (whole.removesuffix(".py"), f"/{module}".replace(".", "/")) if module else (whole, "")
+                is_found = whole.endswith(ending) and not any(is_within(path, each) for each in checkout.ignored)
+                yield path, whole.removesuffix(ending) if is_found else ""
 
 
 def _is_upper_level(folder: Path) -> bool:
@@ -145,10 +170,12 @@ def _is_pointer(file: Path) -> bool:
     return bool(_POINTER.fullmatch(file.as_posix())) and file.stat().st_size <= MIB
 
 
-def missing(transcript: Transcript, work: Path, ignored: Collection[str]) -> tuple[str, ...]:
+def missing(transcript: Transcript, work: Path, checkout: Checkout | None) -> tuple[str, ...]:
     """Each with its remedy. Where both versions lack the same, the case says nothing about the edit."""
     outputs = [(call.input.get("command", ""), call.result) for call in transcript.calls or () if call.name == "Bash"]
-    found: list[str] = []
+    ignored, may_have_run = set(checkout.ignored if checkout else ()), transcript.calls is None or bool(outputs)
+    installs = editable_installs(os.environ, checkout) if checkout and (may_have_run or transcript.commands) else ()
+    found = [f"its own copy of {code}; {_MOVE}" for code, folder in installs if not folder]
     for number, (command, output) in enumerate(outputs, 1):
         # An agent that tries `python`, and then goes on with `python3`, lacks nothing.
         guessed = str(command).split() if number < len(outputs) else ()

@@ -3,25 +3,29 @@
 import os
 import posixpath
 import re
+import shutil
 import tempfile
+import threading
 import time
+import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 from eval_regression import limits
+from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.runners.base import Fault, RunnerOptions
-from eval_regression.runners.checkout import Templates, ignored_among, in_the_repository, loan_of, make_copy
-from eval_regression.runners.dependencies import Loan, missing, search_paths
+from eval_regression.runners.checkout import git_state, ignored_among, in_the_repository, make_copy, swap_files
+from eval_regression.runners.dependencies import Loan, Mirror, installed, missing, search_paths
 from eval_regression.runners.permissions import harmless, is_confined
-from eval_regression.runners.process import Finished
+from eval_regression.runners.process import Finished, run_process
 from eval_regression.suite.layout import AGENT, COMMAND
 from eval_regression.suite.model import Case
 from eval_regression.suite.patterns import matches_glob
-from eval_regression.tree import DiskTree, File, MemoryTree, Tree
+from eval_regression.text import one_line
+from eval_regression.tree import DiskTree, File, Tree
 from eval_regression.trial import CommandOutcome, Transcript
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
@@ -35,72 +39,65 @@ STOP_AT_THE_DECISION = (
 )
 _KEPT = 100_000
 """Characters from the end of a command's output."""
+_TOO_MUCH = "the agent wrote more than {} MiB of files; ask it for less"
 IN_A_PROJECT = re.compile(r"(^|/)\.[\w-]+/skills/")
-
-Source = Callable[[], AbstractContextManager[Tree]]
 
 
 @dataclass(frozen=True)
 class Start:
-    """The folder as the agent found it."""
+    """A working folder as the agent found it."""
 
-    paths: frozenset[str]
-    contents: Mapping[str, bytes]
+    work: Path
+    given: Mapping[str, File]
+    loan: Loan = field(default_factory=Loan)
+    """Its folders are not looked at. The files that are not `given` came from its root, or from `checkout`."""
+    checkout: Checkout | None = None
+    paths: frozenset[str] = frozenset()
+    contents: Mapping[str, bytes] = field(default_factory=dict)
     """Of the files that checks may read."""
     time: int | None = None
     """By the file system's clock. A file that is older is unchanged, which saves reading a whole project."""
-    given: Mapping[str, File] = field(default_factory=dict)
-    source: Source = lambda: nullcontext(MemoryTree({}))
-    """Where the files that are not `given` came from."""
-    borrowed: Collection[str] = ()
-    """The folders of dependencies, which are not looked at."""
 
     @staticmethod
-    def of(files: Mapping[str, File]) -> "Start":
-        return Start(frozenset(files), {path: file.content for path, file in files.items()})
+    def of(work: Path, files: Mapping[str, File]) -> "Start":
+        return Start(work, files, paths=frozenset(files), contents={path: each.content for path, each in files.items()})
 
-    @staticmethod
-    def as_it_is(
-        folder: Path, case: Case, given: Mapping[str, File], source: Source, borrowed: Collection[str] = ()
-    ) -> "Start":
-        tree, paths = DiskTree(folder), frozenset(_files(folder, borrowed))
-        globs = case.checked_paths
-        checked = (path for path in (sorted(paths) if globs else ()) if any(matches_glob(glob, path) for glob in globs))
-        contents = {path: tree.read(path) for path in checked if tree.is_file(path)}
-        return Start(paths, contents, _next_tick(folder.with_name("clock")), given, source, borrowed)
+    def as_it_is(self, case: Case) -> "Start":
+        tree, paths = DiskTree(self.work), frozenset(_files(self.work, self.loan.folders))
+        contents = {path: tree.read(path) for path in _checked(case, paths) if tree.is_file(path)}
+        return replace(self, paths=paths, contents=contents, time=_next_tick(self.work.with_name("clock")))
 
-    def is_untouched(self, folder: Path, path: str) -> bool:
-        return self.time is not None and path in self.paths and _changed_at(folder / path) < self.time
+    def with_changes(self, transcript: Transcript, project_case: Case | None = None) -> Transcript:
+        """What a project's builds and tests leave behind is no output, unless a check of its case asks for it."""
+        work, tree, present = self.work, DiskTree(self.work), set(_files(self.work, self.loan.folders))
+        if project_case:
+            by_products = ignored_among(work, present - self.paths)
+            present -= by_products.difference(_checked(project_case, by_products))
+        untouched = {path for path in present & self.paths if self.time and _changed_at(work / path) < self.time}
+        written, room = {}, limits.OUTPUT_BYTES + sum(map(len, self.contents.values()))
+        for each in sorted(present - untouched):
+            for path in [each] if tree.is_file(each) else tree.walk(each):
+                if (room := room - (work / path).stat().st_size) < 0:
+                    raise Fault(_TOO_MUCH.format(limits.OUTPUT_BYTES // limits.MIB))
+                if (content := (work / path).read_bytes()) != self.contents.get(path):
+                    written[path] = content
+        deleted, prepared = tuple(sorted(self.paths - present)), None if self.time is None else self.contents
+        return replace(transcript, files=written, deleted=deleted, prepared=prepared, originals=self._before(written))
 
-    def originals(self, paths: Collection[str]) -> dict[str, bytes]:
+    def _before(self, paths: Collection[str]) -> dict[str, bytes]:
         """What these files held, so that a report can show what the agent changed in them."""
         known = {path: file.content for path, file in self.given.items()} | dict(self.contents)
         if others := self.paths.intersection(paths) - known.keys():
-            with self.source() as tree, suppress(InputError):  # too large to show
+            with ExitStack() as stack, suppress(InputError):  # too large to show
+                tree: Tree = DiskTree(self.loan.root)
+                if self.checkout:
+                    tree = stack.enter_context(Repository(Path(self.checkout.repository))).tree(self.checkout.commit)
                 known |= {path: tree.read(path) for path in others if tree.is_file(path)}
         return {path: known[path] for path in paths if path in known}
 
 
-def with_changes(
-    transcript: Transcript,
-    folder: Path,
-    start: Start,
-    by_products: Callable[[Collection[str]], set[str]] = lambda _: set(),
-) -> Transcript:
-    tree, present = DiskTree(folder), set(_files(folder, start.borrowed))
-    present -= by_products(present)
-    written = {}
-    room = limits.OUTPUT_BYTES + sum(map(len, start.contents.values()))
-    touched = (path for path in sorted(present) if not start.is_untouched(folder, path))
-    for path in (file for each in touched for file in ([each] if tree.is_file(each) else tree.walk(each))):
-        room -= (folder / path).stat().st_size
-        if room < 0:
-            raise Fault(f"the agent wrote more than {limits.OUTPUT_BYTES // limits.MIB} MiB of files; ask it for less")
-        if (content := (folder / path).read_bytes()) != start.contents.get(path):
-            written[path] = content
-    prepared = None if start.time is None else start.contents
-    deleted, originals = tuple(sorted(start.paths - present)), start.originals(written)
-    return replace(transcript, files=written, deleted=deleted, prepared=prepared, originals=originals)
+def _checked(case: Case, paths: Collection[str]) -> list[str]:
+    return sorted({path for glob in case.checked_paths for path in paths if matches_glob(glob, path)})
 
 
 def _files(folder: Path, left_out: Collection[str], prefix: str = "") -> Iterator[str]:
@@ -131,12 +128,62 @@ def _next_tick(marker: Path) -> int:
 
 
 @dataclass(frozen=True)
-class Shell:
-    """Runs the commands of a job's cases."""
+class _Template:
+    """A folder that a job prepares once. It is the root of the `loan`."""
 
-    run: Callable[[str, "TrialFolder"], Finished]
-    """For a check."""
-    templates: Templates
+    loan: Loan
+    problem: str
+    has_history: bool = False
+    """Its set-up commands committed, branched or staged something."""
+
+
+@dataclass(eq=False)
+class Shell:
+    """Runs the commands of a job's cases. Set-up commands always run as the user, and only once."""
+
+    timeout: float
+    confined: Callable[[str, "TrialFolder"], Finished] | None = None
+    """Runs a check's command in a sandbox."""
+    _templates: dict[str, _Template] = field(default_factory=dict)
+    _locks: dict[str, threading.Lock] = field(default_factory=dict)
+
+    def check(self, command: str, folder: "TrialFolder") -> CommandOutcome:
+        done = self.confined(command, folder) if self.confined else self._run(command, folder.checkout, folder.work)
+        return CommandOutcome(None if done.timed_out else done.code, done.stdout[-_KEPT:], done.stderr[-_KEPT:])
+
+    def template(self, case: Case, checkout: Checkout | None, files: Mapping[str, File]) -> _Template:
+        """What the case's set-up commands make of these files and, in a project, of its code and dependencies."""
+        key = digest(case.setup, checkout and checkout.digest, files)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._templates:
+                folder = Path(tempfile.mkdtemp(prefix="start-")).resolve()
+                weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+                self._templates[key] = self._build(case, checkout, files, folder / "work")
+        if problem := self._templates[key].problem:
+            raise Fault(f"{case.file}: case {case.id}: {problem}")
+        return self._templates[key]
+
+    def _build(self, case: Case, checkout: Checkout | None, files: Mapping[str, File], work: Path) -> _Template:
+        if not checkout:
+            write_files(work, files)
+            return _Template(Loan(work), self._set_up(case, None, work))
+        make_copy(checkout, files, work)
+        (loan := Loan.of(checkout)).lend(work, copied=True)
+        before, problem = git_state(work), self._set_up(case, checkout, work)
+        with Repository(work, plain=work) as copy:
+            loan = replace(loan, root=work, folders=installed(work, copy.ignored(), loan.folders))
+        return _Template(loan, problem, git_state(work) != before)
+
+    def _set_up(self, case: Case, checkout: Checkout | None, work: Path) -> str:
+        for command in case.setup:
+            if (done := self._run(command, checkout, work)).code or done.timed_out:
+                reason = "it took too long" if done.timed_out else one_line(done.stderr[-300:]) or f"exit {done.code}"
+                return f"`{command}` failed ({reason}); mend that set-up command"
+        return ""
+
+    def _run(self, command: str, checkout: Checkout | None, work: Path) -> Finished:
+        environment = os.environ | search_paths(os.environ, checkout, work)
+        return run_process(command, cwd=work, env=environment, timeout=self.timeout)
 
 
 @dataclass(frozen=True)
@@ -153,25 +200,14 @@ class TrialFolder:
 
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """What must change in the environment of a program that works here."""
-        return search_paths(environment, Path(self.checkout.repository), self.work) if self.checkout else {}
+        return search_paths(environment, self.checkout, self.work)
 
     def inspected(self, transcript: Transcript, *, finished: bool) -> Transcript:
         """Add what the agent changed and, if it finished, what the case's commands make of that."""
-        transcript = with_changes(transcript, self.work, self.start, self._by_products)
-        ran = {command: self.shell.run(command, self) for command in self.case.check_commands if finished}
-        outcomes = {
-            command: CommandOutcome(None if each.timed_out else each.code, each.stdout[-_KEPT:], each.stderr[-_KEPT:])
-            for command, each in ran.items()
-        }
+        transcript = self.start.with_changes(transcript, self.case if self.checkout else None)
+        outcomes = {command: self.shell.check(command, self) for command in self.case.check_commands if finished}
         transcript = replace(transcript, commands=outcomes)
-        ignored = set(self.checkout.ignored if self.checkout else ())
-        return replace(transcript, missing=missing(transcript, self.work, ignored))
-
-    def _by_products(self, paths: Collection[str]) -> set[str]:
-        """What a project's builds and tests leave behind is no output, unless a check asks for it."""
-        new = [path for path in paths if path not in self.start.paths] if self.checkout else []
-        globs = self.case.checked_paths
-        return {path for path in ignored_among(self.work, new) if not any(matches_glob(each, path) for each in globs)}
+        return replace(transcript, missing=missing(transcript, self.work, self.checkout))
 
 
 @contextmanager
@@ -180,45 +216,52 @@ def trial_folder(version: Version, case: Case, shell: Shell, options: RunnerOpti
     with tempfile.TemporaryDirectory(prefix="trial-", ignore_cleanup_errors=True) as name:
         work, checkout = Path(name).resolve() / "work", version.checkout
         if checkout:
-            start, loan = _lay_out_project(version, checkout, case, work, shell.templates, options)
+            staged, start = work, _lay_out_project(version, checkout, case, work, shell, options)
         else:
-            start, loan = _lay_out_beside_a_skill(version, case, work, shell.templates), Loan()
-        staged = work if checkout else version.stage(work.with_name("skill"))
-        yield TrialFolder(work, staged, case, shell, start, loan, checkout)
+            start = _lay_out_beside_a_skill(version, case, work, shell)
+            staged = version.stage(work.with_name("skill"))
+        yield TrialFolder(work, staged, case, shell, start, start.loan, checkout)
 
 
 def _lay_out_project(
-    version: Version, checkout: Checkout, case: Case, work: Path, templates: Templates, options: RunnerOptions
-) -> tuple[Start, Loan]:
+    version: Version, checkout: Checkout, case: Case, work: Path, shell: Shell, options: RunnerOptions
+) -> Start:
     files = harmless(in_the_repository(version) | fixtures_of(case), options)
     if case.setup:
         working = harmless({**checkout.own, **fixtures_of(case)}, options)
-        loan = templates.start_project(checkout, case, working, files, work)
-        source = partial(_opened, loan.root)
+        if shell.template(case, checkout, working).has_history:  # that history would give the other version away
+            working = files
+        start = Start(work, files, _copy(shell.template(case, checkout, working), work))
+        if working != files:
+            swap_files(work, working, files)
     else:
         make_copy(checkout, files, work)
-        loan = loan_of(checkout) if is_confined(version, options) else templates.spare(checkout)
-        files, source = {**checkout.edited, **files}, partial(_opened, Path(checkout.repository), checkout.commit)
-    loan.lend(work)
-    return Start.as_it_is(work, case, files, source, loan.folders), loan
+        loan = Loan.of(checkout)
+        if loan.folders and not is_confined(version, options):  # nothing keeps it from writing to the user's own
+            loan = shell.template(case, checkout, checkout.own).loan
+        start = Start(work, {**checkout.edited, **files}, loan, checkout)
+    start.loan.lend(work)
+    return start.as_it_is(case)
 
 
-def _lay_out_beside_a_skill(version: Version, case: Case, work: Path, templates: Templates) -> Start:
+def _lay_out_beside_a_skill(version: Version, case: Case, work: Path, shell: Shell) -> Start:
     """In real use, a project's skill lies below the working folder, and its text may say so."""
     files = in_the_repository(version) if IN_A_PROJECT.search(version.root) else {}
     if not case.setup:
         write_files(work, files | fixtures_of(case))
-        return Start.of(files | fixtures_of(case))
-    source = partial(_opened, templates.start(case, fixtures_of(case), work))
+        return Start.of(work, files | fixtures_of(case))
+    loan = _copy(shell.template(case, None, fixtures_of(case)), work)
     files = {path: file for path, file in files.items() if not (work / path).exists()}
     write_files(work, files)
-    return Start.as_it_is(work, case, files, source)
+    return Start(work, files, loan).as_it_is(case)
 
 
-@contextmanager
-def _opened(folder: Path, commit: str = "") -> Iterator[Tree]:
-    with Repository(folder) if commit else nullcontext() as repository:
-        yield repository.tree(commit) if repository else DiskTree(folder)
+def _copy(template: _Template, work: Path) -> Loan:
+    """With what lies beside it, such as a repository to push to, and less the dependencies, which it returns."""
+    root = template.loan.root
+    borrowed = {root / folder for folder in template.loan.folders}
+    Mirror(root.parent, work.parent, borrowed.__contains__).folder(root.parent, work.parent)
+    return template.loan
 
 
 def fixtures_of(case: Case) -> dict[str, File]:

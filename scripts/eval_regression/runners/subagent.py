@@ -11,7 +11,7 @@ from eval_regression import limits
 from eval_regression.files import decoded, write_atomically
 from eval_regression.runners.base import Fault, Runner, needs_calls
 from eval_regression.runners.claude.cli import DEFAULT_MODEL
-from eval_regression.runners.folder import STOP_AT_THE_DECISION, Start, fixtures_of, skill_to_use, with_changes
+from eval_regression.runners.folder import STOP_AT_THE_DECISION, Start, fixtures_of, skill_to_use
 from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case, Depth
@@ -98,7 +98,7 @@ class SubagentRunner(Runner):
             problem = f"nothing was saved to {saved}; was it denied Read or Write?"
             job.request(lambda: self._lay_out(version, case, saved), problem)
         work, staged = self._folder / "work", self._folder / "skill" / version.place
-        transcript = with_changes(Transcript(_READ.sub("", answer)), work, Start.of(_inert(fixtures_of(case))))
+        transcript = Start.of(work, _inert(fixtures_of(case))).with_changes(Transcript(_READ.sub("", answer)))
         said = {Path(path.strip("` ")) for path in _READ.findall(answer)}
         read = (str(staged / path) for path in version.files if staged / _renamed(path) in said)
         seen = replace(seen_in_report(Witness(version, case, work, staged), transcript, read), ran=())

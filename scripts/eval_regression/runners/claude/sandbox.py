@@ -14,12 +14,11 @@ from eval_regression.config import claude_folder
 from eval_regression.credentials import credential_names
 from eval_regression.errors import InputError
 from eval_regression.runners.base import SHORTEST, FatalFault, RunnerOptions
-from eval_regression.runners.checkout import Templates
 from eval_regression.runners.claude.cli import ClaudeCli, Extras, private_folder
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.folder import Shell, TrialFolder
 from eval_regression.runners.permissions import granted_tools, is_claude, need_for_commands
-from eval_regression.runners.process import Finished, read_output, run_process
+from eval_regression.runners.process import Finished, read_output
 from eval_regression.text import one_line
 from eval_regression.versions.version import Version
 
@@ -85,13 +84,11 @@ def _obstacle(options: RunnerOptions) -> str:
 def case_shell(options: RunnerOptions, hidden: Sequence[Path]) -> Shell:
     timeout = options.timeout or SHORTEST
 
-    def run(command: str, folder: TrialFolder) -> Finished:
-        if options.sandbox:
-            cli, variables = ClaudeCli(options.claude), folder.variables(ClaudeCli.environment())
-            return run_in_sandbox(cli, command, folder.work, timeout, hidden, folder.loan.paths, variables)
-        return run_process(command, cwd=folder.work, env=os.environ | folder.variables(os.environ), timeout=timeout)
+    def confined(command: str, folder: TrialFolder) -> Finished:
+        cli, variables = ClaudeCli(options.claude), folder.variables(ClaudeCli.environment())
+        return run_in_sandbox(cli, command, folder.work, timeout, hidden, folder.loan.paths, variables)
 
-    return Shell(run, Templates(timeout))
+    return Shell(timeout, confined if options.sandbox else None)
 
 
 @contextmanager
