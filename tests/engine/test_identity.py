@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import pytest
 
 from eval_regression.engine.identity import case_hash, full_case_hash, inputs_hash
-from eval_regression.suite import hashed_fields
+from eval_regression.suite import model
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.tree import DiskTree
@@ -115,7 +115,7 @@ def test_every_field_of_a_case_is_hashed_or_exempt():
         "a note on what the other fields lack": ("unhonoured",),
         "its runner adds the whole folder to the key": ("folder",),
     }
-    lists = (hashed_fields.CASE_INPUTS, hashed_fields.LATER_CASE_INPUTS, *exempt.values())
+    lists = (model.CASE_INPUTS, model.LATER_CASE_INPUTS, *exempt.values())
     listed = [name for names in lists for name in names]
     assert sorted(listed) == sorted(field.name for field in fields(Case))
 
@@ -126,7 +126,7 @@ def test_a_new_field_of_an_assertion_counts_only_once_it_is_set():
         Case("1", "1", "Go.", (each,)) for each in (Assertion("a", "b"), later("a", "b"), later("a", "b", new=1))
     )
     assert case_hash(plain) == case_hash(unset) != case_hash(used)
-    assert hashed_fields.spelled(plain.assertions[0]) == hashed_fields.spelled(unset.assertions[0])
+    assert model.spelled(plain.assertions[0]) == model.spelled(unset.assertions[0])
 
 
 def one_check(kind):

@@ -26,7 +26,7 @@ from eval_regression.runners.kinds import AGENTS
 from eval_regression.selection.choices import base_of_event, edit_since, gate_base, refuse_orphans, starting_folder
 from eval_regression.text import one_line
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.workflows.suites.guard import guard
+from eval_regression.workflows.suites.validation import guard
 from eval_regression.workspace.cache import FOLDER, TrialCache
 
 _GUARD = Rule("CORPUS_GUARD", "error", "The corpus guard failed")

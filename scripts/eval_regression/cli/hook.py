@@ -14,8 +14,7 @@ from eval_regression.reports.wording import located
 from eval_regression.text import one_line
 from eval_regression.tree import is_within
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.workflows.suites.guard import guard
-from eval_regression.workflows.suites.validation import understand_in
+from eval_regression.workflows.suites.validation import guard, understand_in
 
 
 def main(files: Sequence[str]) -> int:

@@ -15,8 +15,7 @@ from eval_regression.cli.console import agrees, is_interactive, note
 from eval_regression.cli.flags import add_flags, apply_config, flags_of, replaying
 from eval_regression.cli.outputs import files_wanted, give
 from eval_regression.cli.parsing import shorten_help
-from eval_regression.cli.progress import showing_progress
-from eval_regression.cli.step_text import step_json, step_text
+from eval_regression.cli.progress import showing_progress, step_json, step_text
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import Exit, InputError
 from eval_regression.runners.base import RunnerOptions
@@ -29,7 +28,7 @@ from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.crew import tools_warning
 from eval_regression.workflows.dry_run import dry_run, expected_usd
 from eval_regression.workflows.job import Job, carry_out
-from eval_regression.workflows.run.plan import Plan
+from eval_regression.workflows.run import Plan
 from eval_regression.workflows.score.job import SeveralTargets
 from eval_regression.workflows.tally import allowance, allowance_after_a_yes
 

@@ -11,7 +11,7 @@ from eval_regression.limits import MIB
 from eval_regression.reports.ci import TOOL, annotations, ci_findings, comment, junit_xml, sarif_json
 from eval_regression.results.result import Gate, Overall
 from eval_regression.workflows.answer import Answer
-from eval_regression.workspace.location import folder_name
+from eval_regression.workspace.cache import folder_name
 
 _SUMMARY_BYTES = MIB  # GitHub shows none of a larger one
 _SUFFIXES = {"junit": "xml", "sarif": "sarif", "markdown": "md"}

@@ -23,8 +23,7 @@ from eval_regression.selection.choices import chosen_edit, edits_several
 from eval_regression.selection.setup import Setup, set_up_alone
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.drafting.for_edit import with_intent
-from eval_regression.workflows.run.plan import Plan, plan_change
-from eval_regression.workflows.run.stages import Stages, after_latest
+from eval_regression.workflows.run import Plan, Stages, after_latest, plan_change
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:

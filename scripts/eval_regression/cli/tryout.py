@@ -17,8 +17,7 @@ from eval_regression.text import one_line, program
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.doctor.checks import examine
 from eval_regression.workflows.job import carry_out
-from eval_regression.workflows.run.plan import Plan
-from eval_regression.workflows.run.stages import Stages
+from eval_regression.workflows.run import Plan, Stages
 from eval_regression.workflows.tally import Tally
 
 _INTENT = "date each changelog entry, and tidy up"

@@ -13,8 +13,7 @@ from eval_regression.suite.layout import PROJECT
 from eval_regression.text import counted, some
 from eval_regression.versions.git import Repository
 from eval_regression.versions.targets import Target
-from eval_regression.workspace.cache import TrialCache
-from eval_regression.workspace.location import default_workspace
+from eval_regression.workspace.cache import TrialCache, default_workspace
 
 
 def add_changed(parser: argparse.ArgumentParser) -> None:

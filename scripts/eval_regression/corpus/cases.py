@@ -12,8 +12,7 @@ from eval_regression.corpus.ledger import Retired, Retirement
 from eval_regression.corpus.matching import Matching, contrast, is_tightened, likeness, quoted, rewording, vocabulary
 from eval_regression.suite.assertions import output_assertion
 from eval_regression.suite.fields import read_yaml, shown
-from eval_regression.suite.hashed_fields import set_fields
-from eval_regression.suite.model import Assertion, Case
+from eval_regression.suite.model import Assertion, Case, set_fields
 from eval_regression.text import one_line
 from eval_regression.tree import File, Tree
 from eval_regression.verdict.security import is_security_case

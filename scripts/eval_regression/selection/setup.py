@@ -43,7 +43,7 @@ from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.manifests import declared_version, skills_of
 from eval_regression.versions.targets import Target
 from eval_regression.versions.version import ChangedFile, Version
-from eval_regression.workspace.location import default_workspace
+from eval_regression.workspace.cache import default_workspace
 
 _ONLY_FOR_PLUGINS = "`claude plugin eval` runs a case folder only on a skill or a plugin; write it in evals.json"
 

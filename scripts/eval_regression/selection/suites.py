@@ -11,10 +11,9 @@ from eval_regression.edit.changes import affected_skills, chooses_a_skill, offer
 from eval_regression.errors import InputError
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import common_part, find_skills, find_suites, share_of
-from eval_regression.suite.hashed_fields import CASE_INPUTS, LATER_CASE_INPUTS
 from eval_regression.suite.layout import PROJECT
 from eval_regression.suite.load import load_suite
-from eval_regression.suite.model import Assertion, Case, Depth, Format, NoCases, Suite
+from eval_regression.suite.model import CASE_INPUTS, LATER_CASE_INPUTS, Assertion, Case, Depth, Format, NoCases, Suite
 from eval_regression.tree import Tree, relative, tree_path
 from eval_regression.versions.disk import WorkingFolder
 from eval_regression.versions.manifests import skill_name, skills_of

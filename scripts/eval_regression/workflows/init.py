@@ -32,8 +32,15 @@ from eval_regression.versions.git import Repository
 from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.drafting.drafter import Drafter, NoDrafts
-from eval_regression.workflows.drafting.drafts import Draft, Topic, drafts_of, fairly_chosen, rules_of
+from eval_regression.workflows.drafting.drafter import (
+    Draft,
+    Drafter,
+    NoDrafts,
+    Topic,
+    drafts_of,
+    fairly_chosen,
+    rules_of,
+)
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
 from eval_regression.workflows.job import JobEnd, Session
 from eval_regression.workflows.mutation.job import Mutation

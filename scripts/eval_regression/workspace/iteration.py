@@ -16,7 +16,7 @@ from eval_regression.config import claude_folder
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.workspace import cache
-from eval_regression.workspace.location import make_ignored
+from eval_regression.workspace.cache import make_ignored
 
 _SNAPSHOT = "skill-snapshot"
 

@@ -20,7 +20,7 @@ from eval_regression.results.result import Overall
 from eval_regression.suite.model import Case
 from eval_regression.trial import Grade, Trial, Usage
 from eval_regression.versions.version import Version
-from eval_regression.workspace.location import folder_name
+from eval_regression.workspace.cache import folder_name
 
 _LONGEST_PATH = 160
 _UNPORTABLE = re.compile(

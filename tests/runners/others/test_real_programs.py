@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.grading.structured_call import structured_call
+from eval_regression.grading.judges import structured_call
 from eval_regression.grading.transcript import Image
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import AGENTS, Site

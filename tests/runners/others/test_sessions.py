@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.grading.structured_call import structured_call
+from eval_regression.grading.judges import structured_call
 from eval_regression.runners.base import FatalFault, PassingFault, RateLimited, RunnerOptions
 from eval_regression.runners.kinds import AGENTS, RUNNERS, Site
 from eval_regression.suite.checks import Triggered

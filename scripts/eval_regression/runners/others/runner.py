@@ -182,8 +182,7 @@ def _seen(version: Version, folder: TrialFolder, places: Mapping[str, str], inst
     here = _witnessed(version, folder, folder.staged, session)
     files = {place: version.files[key] for place, key in places.items()}
     there = _witnessed(replace(version, root="", flat=False, files=files), folder, installed, session)
-    # An empty `Seen` marks a trial of an earlier release, whose calls are then taken on trust.
-    lines = dict(here.lines) or ({} if there.lines else dict.fromkeys(version.files, ()))
+    lines = dict(here.lines)
     for place, numbers in there.lines.items():
         lines[places[place]] = tuple(sorted({*numbers, *lines.get(places[place], ())}))
     return Seen(lines, tuple(sorted({*here.ran, *(places[place] for place in there.ran)})))

@@ -24,8 +24,7 @@ from eval_regression.suite.model import Aim, Assertion, Case
 from eval_regression.text import one_line, some
 from eval_regression.trial import Ending
 from eval_regression.versions.git import Repository
-from eval_regression.workflows.drafting.drafter import Drafter, NoDrafts
-from eval_regression.workflows.drafting.drafts import Draft, Topic, descriptions_of, rules_of
+from eval_regression.workflows.drafting.drafter import Draft, Drafter, NoDrafts, Topic, descriptions_of, rules_of
 from eval_regression.workspace.cache import DraftCache, Drafted, save_drafts
 
 DEFAULT_CASES = 5

@@ -18,8 +18,7 @@ from eval_regression.workflows.init import Init
 from eval_regression.workflows.job import Job
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.revert import Revert
-from eval_regression.workflows.run.plan import Plan
-from eval_regression.workflows.run.stages import Stages
+from eval_regression.workflows.run import Plan, Stages
 from eval_regression.workflows.score.job import Score
 from eval_regression.workspace.iteration import Iteration
 

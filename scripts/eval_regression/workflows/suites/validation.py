@@ -1,10 +1,16 @@
-"""Reading a target's or a file's suites without running them, to show what was understood."""
+"""Checking suites without running them: what was understood of them, and what a change did to them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from eval_regression.corpus.catalog import Catalog
+from eval_regression.corpus.changes import Change, Severity
+from eval_regression.corpus.check import Problem, check_corpus
+from eval_regression.corpus.diff import diff_catalogs
 from eval_regression.edit.freezing import edited_version, snapshot
 from eval_regression.files import decoded
+from eval_regression.reports.ci import weakening
 from eval_regression.selection.choices import resolve_target, starting_folder
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
 from eval_regression.suite.discover import UNREAD, subject_of, unowned_cases, unowned_suites, unread_suites
@@ -18,6 +24,32 @@ from eval_regression.versions.git import Repository, find_root
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.targets import Target, target_at
 from eval_regression.versions.version import Version
+
+_EVERYTHING = [""]
+
+
+@dataclass(frozen=True)
+class Guarded:
+    changes: Sequence[Change]
+    problems: Sequence[Problem]
+
+    @property
+    def faults(self) -> list[tuple[str, str]]:
+        """The file and the message of all that fails the gate."""
+        weakened = [(each.suite, weakening(each)) for each in self.changes if each.severity is Severity.REGRESSION]
+        return [*weakened, *((each.suite, each.message) for each in self.problems)]
+
+
+def guard(before: Catalog, now: Catalog) -> Guarded:
+    changes = diff_catalogs(before, now, _EVERYTHING)
+    known = {(each.kind, each.suite, each.case) for each in _problems(before)}
+    known |= {(each.kind, each.suite, each.case) for each in changes}  # both report a broken suite
+    return Guarded(changes, [each for each in _problems(now) if (each.kind, each.suite, each.case) not in known])
+
+
+def _problems(catalog: Catalog) -> list[Problem]:
+    return [each for each in check_corpus(catalog, _EVERYTHING, strict_ids=False) if each.fails]
+
 
 _NO_SKILL = 'no skill runs it; give it a "skill" that names a skill\'s folder'
 

@@ -1,1 +1,0 @@
-"""`run` and `blame`: a list of targets, each of which goes through the same stages."""
