@@ -39,30 +39,22 @@ Listener = Callable[[str], Reply]
 
 
 @contextmanager
-def dialogue(listener: Listener, stdin: IO[bytes], output: Path, opening: Reply) -> Iterator[Callable[[], bool]]:
+def _dialogue(listener: Listener, stdin: IO[bytes], output: Path, opening: Reply) -> Iterator[Callable[[], bool]]:
     """Gives a function that answers the new lines in the file `output`, and says whether to stop the program."""
     # A write blocks while the program does not read, and the caller must go on watching the clock.
-    writer = ThreadPoolExecutor(1)
-    unfinished = b""
+    writer, unfinished = ThreadPoolExecutor(1), b""
 
-    def write(reply: Reply) -> None:
-        stdin.write(reply.text.encode(errors="replace"))
-        stdin.flush()
-
-    def send(reply: Reply) -> None:
+    def send(reply: Reply) -> bool:
+        # Errors are dropped: if the program has gone, its exit code tells more than the broken pipe.
         if reply.text:
-            writer.submit(write, reply)  # if the program has gone, its exit code tells more than the broken pipe
-        if reply.close:
-            writer.submit(stdin.close)
+            writer.submit(stdin.write, reply.text.encode(errors="replace"))
+        writer.submit(stdin.close if reply.close else stdin.flush)
+        return reply.stop
 
     def answer() -> bool:
         nonlocal unfinished
         *lines, unfinished = (unfinished + printed.read()).split(b"\n")
-        for line in lines:
-            send(reply := listener(line.decode(errors="replace")))
-            if reply.stop:
-                return True
-        return False
+        return any(send(listener(line.decode(errors="replace"))) for line in lines)
 
     with output.open("rb") as printed:
         try:
@@ -134,10 +126,9 @@ def run_process(
         try:
             if listener and process.stdin:
                 opening = Reply(stdin, close=not talks)
-                answer = stack.enter_context(dialogue(listener, process.stdin, folder / "out", opening))
-            while waiter.is_alive() and time.monotonic() - started < timeout:
-                if _stopping.is_set() or _flooded(out, err):
-                    break
+                answer = stack.enter_context(_dialogue(listener, process.stdin, folder / "out", opening))
+            while waiter.is_alive() and time.monotonic() - started < timeout and not _stopping.is_set():
+                _require_size(out, err)
                 paused = time.monotonic()
                 if stopped := bool(answer and answer()):
                     break
@@ -146,8 +137,7 @@ def run_process(
         finally:
             killed = waiter.is_alive() and not stopped
             _kill_tree(process.pid, waiter)
-        if _flooded(out, err):
-            raise _too_much()
+        _require_size(out, err)
         if killed and _stopping.is_set():
             raise Fault("the run was stopped")
         _require_disk_space()
@@ -158,13 +148,14 @@ def read_output(path: Path) -> str:
     """What a program left in a file; empty if there is none. The program may have made it a link, to mislead us."""
     if path.is_symlink() or not path.is_file():
         return ""
-    if path.stat().st_size > limits.OUTPUT_BYTES:
-        raise _too_much()
-    return path.read_bytes().decode(errors="replace")
+    with path.open("rb") as file:
+        _require_size(file)
+        return file.read().decode(errors="replace")
 
 
-def _too_much() -> Fault:
-    return Fault(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
+def _require_size(*files: IO[bytes]) -> None:
+    if any(os.fstat(file.fileno()).st_size > limits.OUTPUT_BYTES for file in files):
+        raise Fault(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB; make it print less")
 
 
 def _require_disk_space() -> None:
@@ -176,10 +167,6 @@ def _require_disk_space() -> None:
         raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from None
 
 
-def _flooded(*files: IO[bytes]) -> bool:
-    return any(os.fstat(file.fileno()).st_size > limits.OUTPUT_BYTES for file in files)
-
-
 def _text(file: IO[bytes]) -> str:
     file.seek(0)
     return file.read().decode("utf-8-sig", errors="replace")
@@ -189,20 +176,16 @@ def _kill_tree(pid: int, waiter: threading.Thread) -> None:
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
     else:
-        groups = {pid}
+        groups, signals = {pid}, [signal.SIGKILL]
         if waiter.is_alive():
             groups |= _descendant_groups(pid)  # Claude Code gives its shells process groups of their own
-            for number in (signal.SIGINT, signal.SIGTERM):  # only after SIGINT does Claude Code say what it spent
-                _signal(groups, number)
-                waiter.join(_GRACE_SECONDS)
-        _signal(groups, signal.SIGKILL)
+            signals[:0] = signal.SIGINT, signal.SIGTERM  # only after SIGINT does Claude Code say what it spent
+        for number in signals:
+            for group in groups:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(group, number)
+            waiter.join(_GRACE_SECONDS)
     waiter.join()
-
-
-def _signal(groups: set[int], number: int) -> None:
-    for group in groups:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(group, number)
 
 
 def _descendant_groups(pid: int) -> set[int]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 
-from eval_regression.files import decoded, split_frontmatter
+from eval_regression.files import decoded, is_binary, split_frontmatter
 
 TELLING = 20
 """Fewer characters than this may be the same by chance."""
@@ -25,11 +25,12 @@ def plain_line(line: str) -> str:
 
 
 class Quotable:
-    """A text file. Its lines are numbered from 1."""
+    """A file. Its lines are numbered from 1, and a binary one has no text."""
 
     def __init__(self, content: bytes) -> None:
-        self.text = decoded(content)
+        self.text = "" if is_binary(content) else decoded(content)
         self.lines = self.text.removesuffix("\n").split("\n")
+        self.numbers = range(1, len(self.lines) + 1)
         self.body = split_frontmatter(self.text)[1]
         self.first = self.text.count("\n", 0, len(self.text) - len(self.body)) + 1
         """The first line after the frontmatter."""
@@ -68,8 +69,8 @@ class Quotable:
     def whole(self, text: str) -> set[int]:
         """The lines in a plain text that holds the body. It may lack the frontmatter and the comments."""
         if self.plain.strip() in text:
-            return set(range(1, len(self.lines) + 1))
-        lines = set(range(self.first, len(self.lines) + 1))
+            return set(self.numbers)
+        lines = set(self.numbers[self.first - 1 :])
         for comment in re.finditer(_COMMENT, self.body, re.DOTALL):
             if plain(comment[0]).strip() not in text:
                 start = self.first + self.body.count("\n", 0, comment.start())
@@ -77,11 +78,12 @@ class Quotable:
         return lines
 
     def has(self, number: int, line: str) -> bool:
-        return 0 < number <= len(self.lines) and self.lines[number - 1].split() == line.split()
+        return number in self.numbers and self.lines[number - 1].split() == line.split()
 
-    def after(self, number: int) -> int:
-        """The next line that is not blank."""
-        return next((each + 1 for each in range(number, len(self.lines)) if self.lines[each].strip()), 0)
+    def after(self, number: int, line: str) -> int:
+        """The next line that is not blank, if it reads like this one."""
+        found = next((each for each in self.numbers[number:] if self.lines[each - 1].strip()), 0)
+        return found if found and plain_line(self.lines[found - 1]) == line else 0
 
 
 @lru_cache(maxsize=8192)  # the versions of a job share most of their files
@@ -99,17 +101,12 @@ def excerpts(text: str, files: Sequence[Quotable]) -> Iterator[tuple[int, range,
     at = 0
     while at < len(lines):
         runs, end = [(index, number, number) for index, number in starts[lines[at]]], at + 1
-        while end < len(lines) and (longer := list(_continued(runs, lines[end], files))):
+        while end < len(lines):
+            longer = [(index, first, to) for index, first, last in runs if (to := files[index].after(last, lines[end]))]
+            if not longer:
+                break
             runs, end = longer, end + 1
         if len(runs) == 1:
             index, first, last = runs[0]
             yield index, range(first, last + 1), "\n".join(lines[at:end])
         at = end
-
-
-def _continued(
-    runs: list[tuple[int, int, int]], line: str, files: Sequence[Quotable]
-) -> Iterator[tuple[int, int, int]]:
-    for index, first, last in runs:
-        if (number := files[index].after(last)) and plain_line(files[index].lines[number - 1]) == line:
-            yield index, first, number

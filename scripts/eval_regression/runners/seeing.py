@@ -24,6 +24,7 @@ _NUMBERED = re.compile(r" *(\d{1,9})(?:[\t:-](.*))?")
 _ESCAPED = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)+"')
 _HAS_RUN = re.compile(r"Exit code (?!(12[467]|137|143)\b)(?!.*(syntax error|parse error|unexpected EOF))", re.DOTALL)
 """A command that was refused has no exit code. These are of one that could not be started, or was cut short."""
+_AS_LISTED = str.maketrans("\N{FULLWIDTH QUESTION MARK}", "?")
 _ECHOING = ("Agent", "Task", "AskUserQuestion", "Edit", "Write", "NotebookEdit", "Skill")
 """Their results hold only what a model or the user wrote."""
 
@@ -44,9 +45,7 @@ class Witness:
             self._keys |= {seen_from(self._work, version.repository_path(key)): key for key in version.files}
         self._keys = {path: key for path, key in self._keys.items() if path not in covered}
         self._others = [plain(text) for text in (case.prompt, *case.follow_ups)]
-        self._others += (
-            quotable(each.file.content).plain for each in case.fixtures if not is_binary(each.file.content)
-        )
+        self._others += (quotable(each.file.content).plain for each in case.fixtures)
         """Texts that are known to have another source."""
         self._texts: dict[str, str] = {}
         """Those of unknown source, each with the call that brought it."""
@@ -78,7 +77,7 @@ class Witness:
     def loaded(self, path: str) -> None:
         """The agent says that it loaded all of this file or, if it is a script, ran it."""
         if key := self._key(path):
-            self._add(key, range(1, len(self._file(key).lines) + 1))
+            self._add(key, self._file(key).numbers)
             self._ran.add(key)
 
     def invoked(self, name: str, *, on_trust: bool) -> None:
@@ -100,7 +99,7 @@ class Witness:
             self.ran(str(call.input.get("command")))
         elif call.name == "Read" and not call.result and list(call.input) == ["file_path"]:
             for key in filter(None, [self._key(str(call.input["file_path"]))]):
-                self._add(key, range(1, len(self._file(key).lines) + 1))
+                self._add(key, self._file(key).numbers)
 
     def called(self, call: ToolCall, *, fails_with_its_command: bool = False) -> None:
         """A tool call under Claude Code's names, with the result that the model got."""
@@ -209,20 +208,16 @@ class Witness:
         for found in INLINE_COMMAND.finditer(file.body) if is_invocable(key) else ():
             if plain(found[0]).strip() not in text:  # its output stands in its place
                 self._in_doubt = True
-                command = (found[1] or found[2] or "").replace(
-                    "${CLAUDE_SKILL_DIR}", posixpath.dirname(self._paths[key])
-                )
+                folder = posixpath.dirname(self._paths[key])
+                command = (found[1] or found[2] or "").replace("${CLAUDE_SKILL_DIR}", folder)
                 self._quoted(text, [each for each in self.ran(command, succeeded=True) if each != key], TELLING)
 
     def _find_descriptions(self) -> None:
         """Agents list what they can load as `name: description`, on one line."""
-        listing = " ".join(self._listings).replace("\N{FULLWIDTH QUESTION MARK}", "?")
+        listing = " ".join(self._listings).translate(_AS_LISTED)
         for key in self._invocable() if listing else ():
             header = read_frontmatter(self._version.files[key].content)
-            description, when = (
-                header.value(each).replace("\N{FULLWIDTH QUESTION MARK}", "?")
-                for each in ("description", "when_to_use")
-            )
+            description, when = (header.value(each).translate(_AS_LISTED) for each in ("description", "when_to_use"))
             entries = [f"{mark}{name}: {description}" for name in self._names(key) for mark in " :"]
             if description and (entry := next((each for each in entries if each in listing), None)):
                 self._add(key, self._setting_lines(key, "name", "description"))
@@ -266,8 +261,7 @@ class Witness:
         return (self._work if found[1] == "CLAUDE_PROJECT_DIR" else self._staged).replace(" ", "\\ ")
 
     def _file(self, key: str) -> Quotable:
-        content = self._version.files[key].content
-        return quotable(b"" if is_binary(content) else content)
+        return quotable(self._version.files[key].content)
 
     def _add(self, key: str, lines: Iterable[int]) -> None:
         self._lines.setdefault(key, set()).update(lines)

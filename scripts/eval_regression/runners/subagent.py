@@ -56,18 +56,18 @@ def forget_attempts(jobs: Path) -> None:
         attempt.unlink()
 
 
+@dataclass(eq=False)
 class Pending(Exception):
     """The trial cannot go on until a subagent has done this job."""
 
-    def __init__(self, job: SubagentJob, render: Callable[[], str], sent_back: str) -> None:
-        self.job = job
-        self.sent_back = sent_back
-        self._render = render
+    job: SubagentJob
+    render: Callable[[], str]
+    sent_back: str
 
     def hand_out(self) -> None:
         """Write the job's files. Only the jobs of the next batch get this far."""
         reason = f"\n## Sent back\n\nThe last attempt was refused: {self.sent_back}\n" if self.sent_back else ""
-        write_atomically(self.job.file, self._render() + reason)
+        write_atomically(self.job.file, self.render() + reason)
         (self.job.folder / f"attempt-{self.job.attempts + 1}").touch()
 
 

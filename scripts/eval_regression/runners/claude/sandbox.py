@@ -123,7 +123,9 @@ def denied_and_shown(
     hidden: Sequence[Path], lent: Sequence[Path], private: Sequence[Path] = ()
 ) -> tuple[list[Path], list[Path]]:
     """What a trial's commands must not read, and the programs and dependencies that they need in spite of that."""
-    secret = [path.resolve() for path in (*private, *_logins())]
+    named = (value for name, value in ClaudeCli.environment().items() if _NAMES_A_LOGIN_FILE.fullmatch(name))
+    logins = (claude_folder(), *(Path.home() / name for name in _LOGINS_IN_HOME))
+    secret = [path.resolve() for path in (*private, *logins, *map(Path, filter(os.path.isfile, named)))]
     keys = [path.resolve() for path in hidden]
     # The temporary folder holds the other trials, and so the other version.
     personal = [path.resolve() for path in (Path.home(), Path(tempfile.gettempdir())) if path != path.parent]
@@ -209,10 +211,3 @@ def start_failure(stream: Stream) -> str | None:
     """The complaint of a sandbox that broke in a trial. Claude Code shows it only as the result of a command."""
     results = (call.result for call in stream.calls() if call.name == "Bash" and call.failed)
     return next((one_line(found[0], 120) for found in map(_DID_NOT_START.search, results) if found), None)
-
-
-def _logins() -> Iterator[Path]:
-    yield claude_folder()
-    yield from (Path.home() / name for name in _LOGINS_IN_HOME)
-    named = (value for name, value in ClaudeCli.environment().items() if _NAMES_A_LOGIN_FILE.fullmatch(name))
-    yield from map(Path, filter(os.path.isfile, named))

@@ -11,8 +11,13 @@ from eval_regression.text import one_line
 from eval_regression.trial import Ending, Grade, Trial, Usage
 
 _SCHEMA_VERSION = 1
+_REMEDY = "give the file as `claude plugin eval --json` wrote it"
 _KINDS = {str: "text", bool: "true or false", float: "a number, 0 or more", list: "a list", dict: "an object"}
-_VERSION_MAY_BE_TO_BLAME = re.compile(r"scaffold failed|exit \d+: .*(maximum number of turns|output token maximum)")
+_ENDINGS = {
+    Ending.TIMEOUT: r"timed out after",
+    Ending.CRASHED: r"scaffold failed|exit \d+: .*(maximum number of turns|output token maximum)",
+}
+"""The errors for which the version may be to blame."""
 _UNDECIDED = ("grader threw", "skipped:", "failed to read baseline", "no mock stand-ins")
 _NO_SUCH_FILE = re.compile(r'grader threw: .* grader focus file "(.*)": path ".*" does not exist', re.DOTALL)
 
@@ -59,7 +64,7 @@ def is_plugin_eval(document: object) -> bool:
 
 def parse_plugin_eval(document: object, name: str, *, needs_plugin: bool = True) -> EvalResults:
     """`name` is the file, for messages. Runs that had no plugin are lost, unless that was the intention."""
-    top = _Object.of(document, name)
+    top = _Object(document, name)
     if (version := top.values.get("schemaVersion")) != _SCHEMA_VERSION:
         raise InputError(f"{name}: schemaVersion is {version!r}, not {_SCHEMA_VERSION}; update eval-regression")
     suite = top.child("suite")
@@ -85,14 +90,12 @@ def awaits_own_slash_command(prompt: str, tool: object, input_match: object) -> 
 
 @dataclass(frozen=True)
 class _Object:
-    values: Mapping[str, Any]
+    values: Any
     place: str
 
-    @staticmethod
-    def of(value: object, place: str) -> "_Object":
-        if not isinstance(value, dict):
-            raise InputError(f"{place}: not an object; give the file as `claude plugin eval --json` wrote it")
-        return _Object(value, place)
+    def __post_init__(self) -> None:
+        if not isinstance(self.values, dict):
+            raise InputError(f"{self.place}: not an object; {_REMEDY}")
 
     def get(self, key: str, kind: type, default: Any = ...) -> Any:
         value = self.values.get(key)
@@ -102,16 +105,14 @@ class _Object:
             return float(value)
         if kind is not float and isinstance(value, kind):
             return value
-        raise InputError(
-            f'{self.place}: "{key}" is not {_KINDS[kind]}; give the file as `claude plugin eval --json` wrote it'
-        )
+        raise InputError(f'{self.place}: "{key}" is not {_KINDS[kind]}; {_REMEDY}')
 
     def child(self, key: str) -> "_Object":
         return _Object(self.get(key, dict), f"{self.place}: {key}")
 
     def children(self, key: str) -> list["_Object"]:
         items = self.get(key, list, [])
-        return [_Object.of(item, f"{self.place}: {key}[{index}]") for index, item in enumerate(items)]
+        return [_Object(item, f"{self.place}: {key}[{index}]") for index, item in enumerate(items)]
 
 
 def _plugin_flaw(plugins: list[_Object]) -> str | None:
@@ -160,26 +161,16 @@ def _trial(run: _Object, graders: tuple[Grader, ...], hopeless: Mapping[str, str
     if flaw:
         return replace(lost, problem=flaw)
     if error := run.get("error", str, None):  # it grades what there is even so
-        return replace(lost, ending=_ending(error), problem=one_line(error, 500))
-    if run.values.get("aborted"):
-        return replace(lost, ending=Ending.FINISHED, grades=_aborted(run.child("aborted"), graders))
+        ending = next((ending for ending, pattern in _ENDINGS.items() if re.match(pattern, error)), Ending.LOST)
+        return replace(lost, ending=ending, problem=one_line(error, 500))
+    if run.values.get("aborted"):  # by a mock's `expect` or `abort_when`, a check that fails the whole case
+        server, tool, reason = (run.child("aborted").get(key, str, "") for key in ("server", "tool", "reason"))
+        grade = Grade(False, f"The mock {server}/{tool} stopped the run: {one_line(reason, 300)}")
+        return replace(lost, ending=Ending.FINISHED, grades={grader.name: grade for grader in graders})
     grades = {result.get("name", str): _grade(result) for result in run.children("graders")}
     if problem := _why_ungraded(run, graders, grades, hopeless):
         return replace(lost, problem=one_line(problem, 500))
     return replace(lost, ending=Ending.FINISHED, grades={grader.name: grades[grader.name] for grader in graders})
-
-
-def _ending(error: str) -> Ending:
-    if error.startswith("timed out after"):
-        return Ending.TIMEOUT
-    return Ending.CRASHED if _VERSION_MAY_BE_TO_BLAME.match(error) else Ending.LOST
-
-
-def _aborted(abort: _Object, graders: tuple[Grader, ...]) -> dict[str, Grade]:
-    """A mock's `expect` or `abort_when` is a check that the author wrote, and breaking it fails the whole case."""
-    mock = f"{abort.get('server', str, '')}/{abort.get('tool', str, '')}"
-    grade = Grade(False, f"The mock {mock} stopped the run: {one_line(abort.get('reason', str, ''), 300)}")
-    return {grader.name: grade for grader in graders}
 
 
 def _grade(result: _Object) -> Grade:

@@ -8,7 +8,7 @@ import posixpath
 import re
 import shlex
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -53,7 +53,7 @@ class Layout:
     plugins: tuple[str, ...]
 
 
-def lay_out(version: Version, folder: CaseFolder, prompt: str, timeout_seconds: int) -> Layout:
+def lay_out(version: Version, case: Case, timeout_seconds: int) -> Layout:
     """The files that `claude plugin eval` is given for one trial.
 
     suite/evals/       this one case and its mocks, so that no name has to pass through --case
@@ -63,17 +63,17 @@ def lay_out(version: Version, folder: CaseFolder, prompt: str, timeout_seconds: 
 
     The suite cannot stay where the repository has it: `--eval-dir` refuses .claude/ and a plugin's skills/.
     """
-    place = _place(version, folder)
+    place = _place(version, folder := _folder(case))
     copies = [f"{SUITE}/plugin/{version.place}"]
     plugins, files = _plugins(version, folder, place, copies[0])
-    case = _in_evals(folder.path, folder)
+    home = _in_evals(folder.path, folder)
     needed = [folder.path, *(f"{group}/mocks" for group in ancestors(folder.path))]
     for path, file in folder.files.items():
         if any(is_within(path, each) for each in needed):
             files[_in_evals(path, folder)] = file
-    overrides = {"plugins": [_route(case, plugin) for plugin in plugins], "timeout_seconds": timeout_seconds}
+    overrides = {"plugins": [_route(home, plugin) for plugin in plugins], "timeout_seconds": timeout_seconds}
     frontmatter = json.dumps({**json.loads(folder.frontmatter), **overrides}, ensure_ascii=False)
-    files[f"{case}/prompt.md"] = File(f"---\n{frontmatter}\n---\n{prompt}\n".encode(errors="replace"))
+    files[f"{home}/prompt.md"] = File(f"---\n{frontmatter}\n---\n{case.prompt}\n".encode(errors="replace"))
     if folder.scaffold:
         copies.append(posixpath.join(_REPOSITORY, place))
         files.update({f"{_REPOSITORY}/{path}": file for path, file in folder.files.items()})
@@ -95,22 +95,18 @@ def _place(version: Version, folder: CaseFolder) -> str:
 
 def _plugins(version: Version, folder: CaseFolder, place: str, staged: str) -> tuple[tuple[str, ...], dict[str, File]]:
     """The folders to load, and the files of those that are not the version."""
-    plugins, files = [], {}
+    plugins, files = list[str](), dict[str, File]()
     for number, entry in enumerate(folder.plugins or (place,)):
         if len(folder.plugins) > 1 and not is_within(entry, place) and not is_within(place, entry):
             plugins.append(posixpath.join(f"{SUITE}/plugin-{number}", posixpath.basename(entry)))
-            for path, file in folder.plugin_files.items():
-                if is_within(path, entry):
-                    files[f"{plugins[-1]}/{relative(path, entry)}"] = file
-        elif (part := _part(version, relative(entry, place) if is_within(entry, place) else "")) is not None:
-            plugins.append(posixpath.join(staged, part).rstrip("/"))
+            own = (path for path in folder.plugin_files if is_within(path, entry))
+            files |= {f"{plugins[-1]}/{relative(path, entry)}": folder.plugin_files[path] for path in own}
+        else:
+            wanted = relative(entry, place) if is_within(entry, place) else ""
+            choices = (wanted, version.target or wanted) if wanted else (folder_to_load(version),)
+            present = [each for each in choices if any(is_within(path, each) for path in version.files)]
+            plugins += (posixpath.join(staged, each).rstrip("/") for each in present[:1])  # none for a new skill
     return tuple(dict.fromkeys(plugins)), files
-
-
-def _part(version: Version, wanted: str) -> str | None:
-    """The folder of the version to load, or None if it has no such skill yet."""
-    choices = (wanted, version.target or wanted) if wanted else (folder_to_load(version),)
-    return next((choice for choice in choices if any(is_within(path, choice) for path in version.files)), None)
 
 
 def _in_evals(path: str, folder: CaseFolder) -> str:
@@ -147,43 +143,29 @@ def raise_if_lost(trial: Trial, stream: Stream, case: Case, staged: Path) -> Non
         raise fault_for(api_error, spent) if api_error else Fault(trial.problem, spent)
     if trial.ending is Ending.FINISHED and stream.result.get("subagent_stats", {}).get("failed"):
         raise PassingFault("a subagent of the trial failed", spent)
-    if reason := _not_loaded(stream, case) or _refused(stream, case, staged) or _broken_sandbox(stream):
+    if reason := next(_flaws_of_the_set_up(stream, case, staged), None):
         raise Fault(reason, spent)
 
 
-def _not_loaded(stream: Stream, case: Case) -> str | None:
-    if errors := stream.init.get("plugin_errors"):
-        return f"the plugin does not load ({one_line(errors[0]['message'], 300)}); see `claude plugin validate`"
+def _flaws_of_the_set_up(stream: Stream, case: Case, staged: Path) -> Iterator[str]:
+    for error in stream.init.get("plugin_errors") or ():
+        yield f"the plugin does not load ({one_line(error['message'], 300)}); see `claude plugin validate`"
     if stream.result and not stream.error and not stream.reached_model:
-        return f"the skill did not load: no request was made ({one_line(stream.result.get('result', ''), 160)})"
+        yield f"the skill did not load: no request was made ({one_line(stream.result.get('result', ''), 160)})"
     commands = stream.init.get("slash_commands", [])
     if (typed := re.match(r"/([\w-]+(:[\w-]+))", case.prompt)) and typed[1] not in commands:
-        meant = next((command for command in commands if command.endswith(typed[2])), None)
-        return meant and f"{typed[0]} went to the agent as plain text; write /{meant} in {case.file}"
-    return None
-
-
-def _refused(stream: Stream, case: Case, staged: Path) -> str | None:
-    denied = stream.denied()
-    unread = [Path(str(call.input.get("file_path"))) for call in stream.calls() if call.name == "Read" and call.failed]
+        for meant in (command for command in commands if command.endswith(typed[2])):
+            yield f"{typed[0]} went to the agent as plain text; write /{meant} in {case.file}"
+    denied, calls, work = stream.denied(), stream.calls(), stream.init.get("cwd", "")
+    unread = [Path(str(call.input.get("file_path"))) for call in calls if call.name == "Read" and call.failed]
     if "Skill" in denied or ("Read" in denied and any(path.is_relative_to(staged) for path in unread)):
-        return f"the agent was refused the skill or its files; add Skill and Read to allowed_tools in {case.file}"
-    return None
-
-
-def _broken_sandbox(stream: Stream) -> str | None:
-    """That a command cannot write outside the working folder is the sandbox doing its job."""
+        yield f"the agent was refused the skill or its files; add Skill and Read to allowed_tools in {case.file}"
     if failure := start_failure(stream):
-        return (
-            f"the sandbox for Bash did not start ({failure}); "
-            "check that bubblewrap and socat work, and that TMPDIR is a short path"
-        )
-    work = stream.init.get("cwd", "")
-    for call in (call for call in stream.calls() if call.name == "Bash"):
-        for path in _UNWRITABLE.findall(call.result):
-            if path.startswith(work) or not path.startswith(("/", "~", "..")):
-                return f"the sandbox for Bash made the working folder read-only ({path}); try a TMPDIR in your home"
-    return None
+        remedy = "check that bubblewrap and socat work, and that TMPDIR is a short path"
+        yield f"the sandbox for Bash did not start ({failure}); {remedy}"
+    for path in (path for call in calls if call.name == "Bash" for path in _UNWRITABLE.findall(call.result)):
+        if path.startswith(work) or not path.startswith(("/", "~", "..")):  # elsewhere, the sandbox is doing its job
+            yield f"the sandbox for Bash made the working folder read-only ({path}); try a TMPDIR in your home"
 
 
 class PluginEvalRunner(Runner):
@@ -204,7 +186,7 @@ class PluginEvalRunner(Runner):
         return (
             "plugin eval",
             self._cli.version,
-            replace(version, files=self._layout(version, case).files).digest,
+            replace(version, files=lay_out(version, case, self._timeout(case)).files).digest,
             hashlib.sha256(json.dumps(variables).encode()).hexdigest(),  # they may hold secrets
             *self._choices(version, case),
             *self._cli.tuning,
@@ -213,7 +195,7 @@ class PluginEvalRunner(Runner):
     def run(self, version: Version, case: Case, budget_usd: float | None) -> Trial:
         if obstacle := self.obstacle(case):
             raise Fault(obstacle)
-        layout = self._layout(version, case)
+        layout = lay_out(version, case, self._timeout(case))
         # A short name, because mocks put a socket below it.
         with tempfile.TemporaryDirectory(prefix="", dir=self._temporary_folder(), ignore_cleanup_errors=True) as name:
             top = Path(name).resolve()
@@ -255,9 +237,6 @@ class PluginEvalRunner(Runner):
             remedy = "set TMPDIR to a folder outside /tmp"
             raise FatalFault(f"cannot create {private} ({error.strerror}); {remedy}") from None
         return private
-
-    def _layout(self, version: Version, case: Case) -> Layout:
-        return lay_out(version, _folder(case), case.prompt, self._timeout(case))
 
     def _timeout(self, case: Case) -> int:
         return math.ceil(min(self._options.timeout or _folder(case).timeout_seconds, _LONGEST_TIMEOUT))
