@@ -106,7 +106,7 @@ def add_next(parser: argparse.ArgumentParser) -> None:
     answer = parser.add_mutually_exclusive_group()
     answer.add_argument("--yes", action="store_true", help="the person agreed to what the last step asked")
     answer.add_argument("--stop", action="store_true", help="start no further trial, and report what is known")
-    answer.add_argument("--work", action="store_true", help=argparse.SUPPRESS)  # see workflows/stepwise/worker.py
+    answer.add_argument("--work", action="store_true", help=argparse.SUPPRESS)  # see workflows/stepwise/steps.py
     add_flags(parser, "json")
 
 

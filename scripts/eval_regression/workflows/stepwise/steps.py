@@ -1,18 +1,26 @@
 """Carrying out a job in steps, for a skill that talks to the person between them.
 
-Headless trials run in a worker, and a step only waits for it. With subagents, each step hands out the next batch.
+With subagents, each step hands out the next batch. Headless trials run in a worker, `next ITERATION --work`, so that
+they outlive the step, which only waits. The worker holds the iteration's lock while it lives. A step talks to it
+through files in the iteration's state, which needs no process id and works on every system.
 """
 
 import json
+import os
 import shlex
+import signal
+import subprocess
+import sys
+import threading
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from eval_regression.codec import decode, digest, encode
 from eval_regression.engine.scheduler import Waiting
-from eval_regression.engine.spending import StopCause
+from eval_regression.engine.spending import Meter, StopCause
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.runners.kinds import RUNNERS
@@ -22,16 +30,21 @@ from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.crew import choose_in_session, make_crew
 from eval_regression.workflows.dry_run import expected_usd
 from eval_regression.workflows.job import Job, Session, fingerprint, finish, make_engine
-from eval_regression.workflows.stepwise import worker
 from eval_regression.workflows.stepwise.saved_job import load_job, save_job
-from eval_regression.workflows.stepwise.worker import Order
 from eval_regression.workflows.tally import Tally, allowance, allowance_after_a_yes
-from eval_regression.workspace.iteration import Iteration, new_iteration, unfinished
+from eval_regression.workspace.iteration import InUse, Iteration, new_iteration, unfinished
 
 _BATCH = 24
 # The person sees nothing during a step. One that overruns the Bash tool's 120 s also ends the skill's permissions.
 _SECONDS_PER_STEP = 45
 _SHORTEST_STEP = 1
+PATIENCE_SECONDS = 120
+"""When no step has waited for this long, the person has left, and the worker starts no further trial."""
+_POLL_SECONDS = 0.1
+_HANDOVER_SECONDS = 10
+_MOST_DEATHS = 3
+_PAUSE, _STOP, _KILL = "pause", "stop", "kill"
+"""Orders to the worker. The first two let the trials in flight finish. A stop then reports, and binds later workers."""
 _ANSWER_FILE = ".answer.json"
 _PROMPTS_WILL_COME = (
     "Subagents run these trials. In an interactive session, Claude Code will prompt you to approve many of the calls. "
@@ -51,9 +64,9 @@ def start(job: Job, plan: Answer, question: str = "") -> Step | Answer:
     save_job(iteration, job, runner)
     iteration.remember("fingerprint", name)
     iteration.remember("fallback", fallback)
-    iteration.forget("outcome", "errors", "question", "progress", Order.STOP.value)
+    iteration.forget("outcome", "errors", "question", "progress", _STOP)
     forget_attempts(iteration.jobs)
-    worker.give_order(iteration, Order.PAUSE)  # a worker that is running has the earlier budget
+    iteration.remember(_PAUSE, "yes")  # a worker that is running has the earlier budget
     usd, allowed = expected_usd(plan), _allowed_usd(iteration, job, runner)
     news = [plan.text] if plan.document["planned_runs"] else []
     news += [fallback, _PROMPTS_WILL_COME] if RUNNERS[runner].in_session else []
@@ -76,7 +89,7 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
     try:
         job, runner = load_job(iteration)
     except InputError:
-        is_over = iteration.was_held and worker.has_left(iteration, _SECONDS_PER_STEP)
+        is_over = iteration.was_held and has_left(iteration, _SECONDS_PER_STEP)
         if is_over and (answer := _final_answer(iteration)):
             return answer  # the worker was just clearing up
         raise
@@ -84,7 +97,7 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
         iteration.remember("allowed", iteration.recall("allowed-by-a-yes"))
         iteration.forget("question")
     if stop:
-        worker.give_order(iteration, Order.STOP)
+        iteration.remember(_STOP, "yes")
         iteration.forget("outcome", "question")
     return _take_step(iteration, job, runner)
 
@@ -92,44 +105,53 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
 def work(folder: Path) -> None:
     """Be the worker: run the job until it ends, pauses or has a question for the person."""
     iteration = Iteration(folder)
-    with worker.as_the_worker(iteration):
-        if _final_answer(iteration):
-            return
-        done = _go_on(iteration, *load_job(iteration))
-        if isinstance(done, Answer) and not _final_answer(iteration):
-            iteration.remember("outcome", json.dumps({"answer": encode(done)}))  # after a fault
+    with iteration.held(_HANDOVER_SECONDS):
+        print(flush=True)  # `_start_worker` waits for this line
+        if not _final_answer(iteration):
+            done = _go_on(iteration, *load_job(iteration))
+            if isinstance(done, Answer) and not _final_answer(iteration):
+                iteration.remember("outcome", json.dumps({"answer": encode(done)}))  # after a fault
+        iteration.forget("workers", "errors")
 
 
 def _take_step(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
     """A question is put again until it is answered."""
     if iteration.recall("question"):
-        return _pause(iteration, iteration.recall("progress"))
+        return _pause(iteration)
     if RUNNERS[runner].in_session:
         with iteration.held():
             return _go_on(iteration, job, runner)
     seconds = min(job.setup.choices.budget.max_seconds or _SECONDS_PER_STEP, _SECONDS_PER_STEP)
-    with worker.killing_on_interrupt(iteration):
-        return _wait(iteration, max(seconds, _SHORTEST_STEP)) or _pause(iteration, iteration.recall("progress"))
+    try:
+        return _wait(iteration, time.monotonic() + max(seconds, _SHORTEST_STEP)) or _pause(iteration)
+    except (KeyboardInterrupt, SystemExit):  # as in a terminal, that ends the trials in flight
+        if not has_left(iteration):
+            iteration.remember(_KILL, "yes")
+            has_left(iteration, _HANDOVER_SECONDS)
+        iteration.forget("workers")
+        raise
 
 
-def _pause(iteration: Iteration, progress: str) -> Step:
+def _pause(iteration: Iteration, progress: str = "") -> Step:
     question = iteration.recall("question")
-    return Step(Action.ASK if question else Action.CONTINUE, iteration.folder, _lines(progress, question))
+    message = _lines(progress or iteration.recall("progress"), question)
+    return Step(Action.ASK if question else Action.CONTINUE, iteration.folder, message)
 
 
-def _wait(iteration: Iteration, seconds: float) -> Answer | None:
-    deadline = time.monotonic() + seconds
-    if worker.has_left(iteration):
+def _wait(iteration: Iteration, deadline: float) -> Answer | None:
+    if has_left(iteration):
         if done := _left_by_the_worker(iteration):
             return done
-        worker.start_worker(iteration)
-    return _left_by_the_worker(iteration) if worker.has_left(iteration, deadline - time.monotonic()) else None
+        _start_worker(iteration)
+    return _left_by_the_worker(iteration) if has_left(iteration, deadline - time.monotonic()) else None
 
 
 def _left_by_the_worker(iteration: Iteration) -> Answer | None:
     if answer := _final_answer(iteration):
         return answer
-    worker.raise_its_error(iteration)
+    if message := iteration.recall("errors").strip():
+        iteration.forget("errors", "workers")
+        raise InputError(message.removeprefix("error: "))
     saved = json.loads(iteration.recall("outcome") or "{}").get("answer")
     iteration.forget("outcome")
     return decode(Answer, saved) if saved else None
@@ -142,9 +164,8 @@ def _go_on(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
     person = _Person(iteration, _allowed_usd(iteration, job, runner), headless)
     engine = make_engine(setup, crew, person, iteration, replace(budget, max_seconds=None))
     person.watch(engine, budget)
-    worker.obey_stop(iteration, engine.meter)
     try:
-        with worker.obeying_orders(iteration, engine.meter) if headless else nullcontext():
+        with _obeying_orders(iteration, engine.meter, headless):
             measured = job.measure(engine)
     except Waiting as waiting:
         if iteration.recall("question"):
@@ -210,3 +231,85 @@ class _Person(Tally):
     def ask(self, question: str, usd: float) -> None:
         _put_question(self._iteration, question, usd)
         self._engine.meter.halt(StopCause.TIME, "paused")
+
+
+def has_left(iteration: Iteration, seconds: float = 0) -> bool:
+    """Wait until no worker is running, for at most this long."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            with iteration.held(min(seconds, 1)):
+                return True
+        except InUse:
+            if time.monotonic() >= deadline:
+                return False
+            _show_interest(iteration)
+
+
+def _start_worker(iteration: Iteration) -> None:
+    """Return once it holds the iteration."""
+    deaths = len(iteration.recall("workers"))
+    if deaths >= _MOST_DEATHS:  # or else a long trial would be paid for again in every step
+        iteration.forget("workers")
+        raise InputError(
+            "the background process that runs the trials keeps being killed, as happens inside a sandbox; "
+            "use `eval-regression run` in a terminal"
+        )
+    iteration.remember("workers", "|" * (deaths + 1))
+    iteration.forget(_PAUSE, _KILL)
+    _show_interest(iteration)
+    # The launcher may have added to `sys.path`. PYTHONPATH would pass that on to the trials as well.
+    arguments = [sys.argv[0], "next", str(iteration.folder), "--work"]
+    code = f"import sys; sys.path, sys.argv = {sys.path!a}, {arguments!a}; "
+    code += "from eval_regression.cli.main import main; sys.exit(main())"
+    with (iteration.state / "errors").open("wb") as errors:
+        process = subprocess.Popen(
+            [sys.executable, "-c", code],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    assert process.stdout
+    with process.stdout as ready:
+        ready.readline()
+    threading.Thread(target=process.wait, daemon=True).start()
+
+
+@contextmanager
+def _obeying_orders(iteration: Iteration, meter: Meter, is_worker: bool) -> Iterator[None]:
+    over = threading.Event()
+
+    def obey_stop() -> None:
+        if iteration.recall(_STOP):
+            meter.halt(StopCause.PERSON, "stopped at your request")
+
+    def watch() -> None:
+        while is_worker and not over.wait(_POLL_SECONDS):
+            if iteration.recall(_KILL) or not iteration.state.exists():
+                os.kill(os.getpid(), signal.SIGTERM)
+                return
+            obey_stop()
+            if iteration.recall(_PAUSE) or time.time() - _last_interest(iteration) > PATIENCE_SECONDS:
+                meter.halt(StopCause.TIME, "paused")
+
+    obey_stop()
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()
+
+
+def _show_interest(iteration: Iteration) -> None:
+    with suppress(FileNotFoundError):  # the job has just ended
+        (iteration.state / "waited").touch()
+
+
+def _last_interest(iteration: Iteration) -> float:
+    with suppress(FileNotFoundError):
+        return (iteration.state / "waited").stat().st_mtime
+    return 0
