@@ -145,6 +145,8 @@ SHOP = ".claude-plugin/marketplace.json"
     ("before", "command", "subject"),
     [
         ({MANIFEST: {"name": "kit"}, "commands/go.md": "Go."}, "rm commands/go.md", "commands/go.md"),
+        ({".claude/commands/a.md": "Go."}, "mv .claude/commands/a.md .claude/commands/b.md", ".claude/commands/a.md"),
+        ({f"p/{MANIFEST}": {"name": "p"}, "p/skills/a/SKILL.md": "Act."}, "mv p/skills/a attic", "p/skills/a"),
         ({".claude/agents/a.md": "Go."}, "rm .claude/agents/a.md", ".claude/agents/a.md"),
         ({"CLAUDE.md": "Go."}, "rm CLAUDE.md", "project (CLAUDE.md and what it loads)"),
         ({PROJECT_SKILL: "Another thing."}, "mv .claude/skills/other attic", ".claude/skills/other"),

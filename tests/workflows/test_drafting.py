@@ -152,7 +152,7 @@ def test_a_rule_is_untested_if_only_a_check_on_what_to_avoid_is_left(bare, agent
         "run", "--draft", "--json", *agent.flags(), *replying({"rule": "r2", "prompt": "Go.", "assertions": checks})
     )
 
-    assert (ran.code, [each["subject"].split()[0] for each in ran.json["untested"]]) == (3, [f"{SKILL}:9", SKILL])
+    assert (ran.code, [each["subject"].split()[0] for each in ran.json["untested"]]) == (3, [f"{SKILL}:9"])
 
 
 def test_asking_for_more_cases_keeps_the_first_ones(bare, draft):

@@ -22,7 +22,16 @@ from eval_regression.edit.references import EVERYDAY, Source, links_in, located
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills, find_suites
-from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, entries_of, is_plugin, is_skill
+from eval_regression.suite.layout import (
+    COMMAND,
+    PLUGIN_FILE,
+    PROJECT,
+    SKILL_FILE,
+    ancestors,
+    entries_of,
+    is_plugin,
+    is_skill,
+)
 from eval_regression.suite.load import load_suite
 from eval_regression.text import some
 from eval_regression.tree import Tree, inside, is_within, relative
@@ -71,8 +80,8 @@ class RepositoryEdit:
         ]
         """The files that differ, less suites and our own results."""
         self._gone = {path for path in self.changed if path not in now.entries or path in before.links}
-        self._moves, self._moved = Moves(before, now), dict[str, str]()
-        """By either path of a file that moved with its target, where that target is now."""
+        self._moves, self._moved = Moves(before, now), dict[str, Target]()
+        """By either path of a file that moved with its target, that target as it is now."""
         self.served: set[str] = set()
         """The changed files of a plugin's servers, which no trial starts. Like the next, it is filled by `reached`."""
         self.folded: list[Target] = []
@@ -123,7 +132,7 @@ class RepositoryEdit:
 
     @property
     def removed(self) -> Iterator[Target]:
-        """The targets that are gone, or that have left the place where the project finds them."""
+        """The targets that are gone, or that have moved to where the agent no longer finds them."""
         before, now, top = self.before, self.now, self.repository.root
         gone = [path for path in self._gone if path not in now.entries]
         for link in (path for path in gone if path in before.links and project_of(path) is not None):
@@ -133,7 +142,7 @@ class RepositoryEdit:
             if target.path == PROJECT:
                 is_gone = not targets_among(now, top, [PROJECT]) and any(map(is_configuration, gone))
             elif target.file in self._moved and target.file not in selecting:
-                is_gone = project_of(target.path) is not None and project_of(self._moved[target.file]) is None
+                is_gone = _called_by(target) not in (None, _called_by(self._moved[target.file]))
             else:  # a suite that loaded it in its old version does test the removal
                 tester = selecting.get(target.file)
                 is_tested = tester and (tester.marker == target.marker == SKILL_FILE or find_suites(now, tester.path))
@@ -248,7 +257,7 @@ class RepositoryEdit:
             if not _same(before, was, now, path):
                 reasons |= _reason(now, target, path, step)
             if was != path:
-                self._moved |= {was: target.path, path: target.path}
+                self._moved |= {was: target, path: target}
         for path in old.keys() - kept:
             if has_moved or not _same(before, path, now, path):
                 reasons |= _reason(before, former, path, old[path])
@@ -267,6 +276,12 @@ class RepositoryEdit:
                 path for path in offered if listing(trees[0].text(path)) != listing(trees[1].text(path))
             ]
         return self._offers[root]
+
+
+def _called_by(target: Target) -> str | None:
+    """What a move must keep: a command's name, and for any target a plugin or a project that offers it."""
+    is_offered = target.root != target.path or project_of(target.path) is not None
+    return None if not is_offered else target.name if target.form == COMMAND else ""
 
 
 def _around(paths: Iterable[str]) -> set[str]:
