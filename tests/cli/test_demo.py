@@ -14,7 +14,7 @@ def test_the_demo_names_the_guilty_line(cli):
     assert "eval-regression run path/to/your-skill --draft --blame" in ran.out
     assert len(ran.out.splitlines()) < 25
     [text] = re.findall(r"Confirmed cause: skills/release/SKILL.md:15\. .*\n  - .*\n  \+ (.*)", ran.out)
-    undo = shlex.split(re.findall("To undo only what was confirmed: (.*)", ran.out)[0])
+    undo = shlex.split(re.findall("To undo only those lines: (.*)", ran.out)[0])
     skill = Path(undo[2], "skills/release/SKILL.md")
     assert skill.read_text().splitlines()[14] == text
 

@@ -41,9 +41,9 @@ def run(repo, agent, cli, tmp_path):
     ("flags", "cause", "step"),
     [
         ([], "Side effect, confirmed: ALPHA (", "To find the lines that did it: eval-regression blame"),
-        (["--blame"], "Confirmed cause: ", "To undo only what was confirmed: git apply"),
+        (["--blame"], "Confirmed cause: ", "To undo only those lines: git apply"),
         (["--draft"], "Side effect, confirmed: ALPHA (", "To find the lines that did it: eval-regression blame"),
-        (["--draft", "--blame"], "Confirmed cause: ", "To undo only what was confirmed: git apply"),
+        (["--draft", "--blame"], "Confirmed cause: ", "To undo only those lines: git apply"),
     ],
 )
 def test_one_regression_with_its_cause_a_meant_change_and_a_gap(repo, run, flags, cause, step):

@@ -29,6 +29,7 @@ def test_a_lost_rule_is_found_told_in_plain_words_and_blamed(bare, draft, drafte
 
     assert (ran.code, {case["drafted"] for case in ran.json["cases"]}) == (1, {True})
     assert ran.json["culprits"][0]["hunks"][0]["start"] == 9
+    assert ran.json["culprits"][0]["note"] == "Undoing this change mends it."  # the edit has no other part
     assert f"Side effect, confirmed: No longer follows this: {ASK_FIRST} ({SKILL}:9" in draft().out
     [request] = drafter.requests
     assert [rule["text"] for rule in request["rules"] if rule["touched"]] == [ASK_FIRST]

@@ -98,6 +98,7 @@ def test_the_intent_tells_a_meant_loss_from_a_side_effect_which_needs_no_search(
 
     assert (ran.code, changes(ran), changes(blamed), len(run.requests())) == (1, expected, expected, 1)
     assert blamed.json["runs"]["executed"] == 0
+    assert f"\nCause named by the drafter: {SKILL}:" in run("--draft", command="blame").out
     assert [hunk["removed"] for each in blamed.json["culprits"] for hunk in each["hunks"]] == ["- Say ALPHA"]
     assert cli("report", ran.json["iteration_dir"], "--json").json["changes"] == ran.json["changes"]
 

@@ -7,7 +7,7 @@ from typing import Any
 from eval_regression.codec import encode
 from eval_regression.results.decisions import overruled_grades
 from eval_regression.results.denials import denials
-from eval_regression.results.record import Certainty, RunCounts, SeenPart
+from eval_regression.results.record import CULPRITS, Certainty, RunCounts, SeenPart
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 
 FORMAT = 1
@@ -107,16 +107,16 @@ def result_json(result: Result) -> dict[str, Any]:
 
 
 def _attributions(result: Result) -> dict[str, Any]:
-    def having(certainty: Certainty) -> list[dict[str, Any]]:
+    def having(*certainties: Certainty) -> list[dict[str, Any]]:
         return [
             {"case": each.case, "assertion": each.assertion, "hunks": encode(each.hunks), "note": each.note}
             for each in result.header.attributions
-            if each.certainty is certainty
+            if each.certainty in certainties
         ]
 
     keys: dict[str, Any] = {"guesses": having(Certainty.GUESS)}
     if blamed := result.header.blamed:
-        keys |= {"culprits": having(Certainty.CONFIRMED), "candidates": having(Certainty.CANDIDATES)}
+        keys |= {"culprits": having(*CULPRITS), "candidates": having(Certainty.CANDIDATES)}
         keys["blame"] = {"runs": encode(blamed.runs), "patch": blamed.patch}
     return keys
 

@@ -178,7 +178,7 @@ def _next_step(whole: Overall, blame_commands: Mapping[str, str]) -> list[str]:
     blamed, regressed = result.header.blamed, result.cases_having(Status.REGRESSION)
     advice, *more = wording.advice(result)
     if blamed and blamed.patch:
-        advice = f"To undo only what was confirmed: {_undoing(Path(blamed.top), Path(blamed.patch))}"
+        advice = f"To undo only those lines: {_undoing(Path(blamed.top), Path(blamed.patch))}"
     elif not blamed and any(not (each.case.aim and each.case.aim.part) for each in regressed):
         command = result.header.changed_files and blame_commands.get(result.header.path)
         advice = f"To find the lines that did it: {command}" if command else advice

@@ -25,6 +25,7 @@ HEADLINES = {
 }
 CERTAINTIES = {
     Certainty.CONFIRMED: "Confirmed cause",
+    Certainty.NAMED: "Cause named by the drafter",
     Certainty.CANDIDATES: "Possible cause, not narrowed down",
     Certainty.GUESS: "A guess at the cause, not tested",
 }

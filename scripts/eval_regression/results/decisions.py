@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from eval_regression.corpus.ledger import Acceptance, reason_for
-from eval_regression.results.record import CaseRecord, Certainty, Header, Record, Run
+from eval_regression.results.record import CULPRITS, CaseRecord, Header, Record, Run
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
 from eval_regression.trial import Grade
@@ -81,13 +81,13 @@ def without_stale_causes(record: Record, findings: Findings) -> Record:
     }
     kept = tuple(each for each in header.attributions if (each.case, each.assertion) in dropped)
     blamed = header.blamed
-    if blamed and not _confirmed_hunks(header) <= _confirmed_hunks(replace(header, attributions=kept)):
+    if blamed and not _patched_hunks(header) <= _patched_hunks(replace(header, attributions=kept)):
         blamed = replace(blamed, patch=None)  # it would undo innocent lines
     return replace(record, header=replace(header, attributions=kept, blamed=blamed))
 
 
-def _confirmed_hunks(header: Header) -> set[object]:
-    return {hunk for each in header.attributions if each.certainty is Certainty.CONFIRMED for hunk in each.hunks}
+def _patched_hunks(header: Header) -> set[object]:
+    return {hunk for each in header.attributions if each.certainty in CULPRITS for hunk in each.hunks}
 
 
 def _ran(record: Record) -> list[CaseRecord]:

@@ -120,10 +120,16 @@ class Excerpt:
 class Certainty(Enum):
     CONFIRMED = "confirmed"
     """Blame found these hunks, and fresh runs bore it out."""
+    NAMED = "named"
+    """The drafter named these hunks for a confirmed side effect, and blame took its word."""
     CANDIDATES = "candidates"
     """Noise or a budget stopped blame with these left."""
     GUESS = "guess"
     """Ranked without any run."""
+
+
+CULPRITS = (Certainty.CONFIRMED, Certainty.NAMED)
+"""What blame's patch undoes."""
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from eval_regression.workspace.cache import Slot
 PATCH_FILE = "undo-culprits.patch"
 _MOST_LEADS = 3
 _WAVE_GROWTH = 4
-_READ = "The drafter foresaw this side effect from these lines, so no search was run."
+_NAMED = "No run tested these lines alone."
 _NOTES = {
     Conclusion.ALONE: "Undoing this change mends it.",
     Conclusion.EACH: "Undoing all of these changes mends it, and none of them can be left in.",
@@ -175,10 +175,12 @@ class Blame:
             for name in [inquiry.assertion] if inquiry.assertion else [each.id for each in inquiry.case.assertions]:
                 cause = Attribution(inquiry.case.id, name, certainty, shown, _NOTES[finding.outcome])
                 yield cause, named if confirmed else ()
+        alone = len(parts) == 1  # then the comparison's own versions differed in that part only
+        certainty, note = (Certainty.CONFIRMED, _NOTES[Conclusion.ALONE]) if alone else (Certainty.NAMED, _NAMED)
         for each in result.having(Status.REGRESSION):
             if named := [part for part in parts if each.case.aim and part.id == each.case.aim.part]:
                 shown = tuple(map(excerpt, named))
-                yield Attribution(each.case.id, each.assertion.id, Certainty.CONFIRMED, shown, _READ), named
+                yield Attribution(each.case.id, each.assertion.id, certainty, shown, note), named
 
 
 class NoPatch(Exception):
