@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 
 import pytest
 
@@ -46,7 +47,6 @@ def before_corpus(repo, cli):
 
 
 def before_report(repo, cli):
-    cli("run", "release")
     grading = {"expectations": [{"text": "Asks", "passed": True, "evidence": ""}]}
     repo.write(
         {f"release-workspace/iteration-3/eval-1/{arm}/grading.json": grading for arm in ("with_skill", "old_skill")}
@@ -64,12 +64,12 @@ def without_evals(repo, cli):
 
 
 PREPARATIONS = {
-    "quick-start.md": without_evals,
-    "blame.md": before_blame,
-    "decide.md": before_blame,
+    "README.md": without_evals,
+    "drafts.md": without_evals,
+    "regressions.md": before_blame,
     "mutate.md": before_mutate,
     "corpus.md": before_corpus,
-    "report.md": before_report,
+    "other-tools.md": before_report,
 }
 
 
@@ -98,6 +98,24 @@ def test_the_examples_run_in_the_demos_repository(page, cli, trend, tmp_path, mo
         assert re.fullmatch(pattern, "".join(ran.out.split())), f"{command}\n{ran.out}"
 
 
+def test_the_readmes_drafted_case_finds_the_side_effect(cli, tmp_path, monkeypatch):
+    make_repository(tmp_path / "demo", with_evals=False)
+    Repo(tmp_path / "demo").commit()
+    monkeypatch.chdir(tmp_path / "demo")
+    drafter = tmp_path / "drafter.py"
+    drafter.write_text(
+        "import json, sys\n"
+        "[part] = [each for each in json.load(sys.stdin)['parts'] if 'ask the user' in each['removed']]\n"
+        f"print({blocks('README.md', 'json')[0]!r}.replace('ID', part['id']))\n"
+    )
+    programs = ["--command", agent_command(), "--draft-command", shlex.join([sys.executable, str(drafter)])]
+
+    ran = cli("run", "skills/release", "--draft", "--base", "HEAD~", *programs)
+
+    assert ran.code == 1
+    assert "Side effect, confirmed: Pushes without asking (skills/release/SKILL.md:15)" in ran.out
+
+
 def test_the_config_file_and_the_result_are_as_shown(release, cli):
     release.write({CONFIG: blocks("commands.md", "yaml")[0]})
 
@@ -119,3 +137,16 @@ def test_the_readme_lists_every_page():
     readme = PAGES["README.md"].read_text(encoding="utf-8")
 
     assert [page for page in PAGES if page != "README.md" and f"references/{page}" not in readme] == []
+
+
+def test_the_architecture_names_files_that_exist():
+    named = re.findall(r"`([\w/]+/(?:\w+\.\w+)?)`", PAGES["architecture.md"].read_text(encoding="utf-8"))
+    tops = (PROJECT, PROJECT / "scripts/eval_regression")
+
+    assert named
+    assert [path for path in named if not any((top / path).exists() for top in tops)] == []
+
+
+def test_the_manual_stays_short():
+    """To add to it, take something out."""
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES.values()) <= 13_000

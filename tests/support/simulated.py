@@ -1,15 +1,8 @@
-"""A simulated comparison with a bit of everything, for the tests of report.html and for its picture.
+"""A simulated comparison with a bit of everything, for the tests of report.html."""
 
-To take references/report.png again, run from the repository's root: python -m tests.support.simulated
-"""
-
-import os
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 from eval_regression.corpus.changes import Kind
-from eval_regression.reports.html import report_html
 from eval_regression.results.record import (
     Attribution,
     CaseRecord,
@@ -22,13 +15,10 @@ from eval_regression.results.record import (
     SeenPart,
     Side,
 )
-from eval_regression.results.result import Overall, decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial, Usage
 from eval_regression.versions.version import ChangedFile
-from tests.support.browser import chromium, opened
 from tests.support.release import SKILL, SUITE
-from tests.support.sandbox import PROJECT
 
 HUNK = Excerpt(
     SKILL,
@@ -89,11 +79,3 @@ def simulated_record(size=130):
         spent=Usage.total(run.trial.usage for case in cases for run in (*case.old, *case.new)),
     )
     return Record(header, cases)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, chromium(os.environ) as browser:
-        file = Path(folder, "report.html")
-        file.write_bytes(report_html(Overall.of(decide_record(simulated_record(), None))))
-        with opened(browser, file, width=1200, height=1060) as page:
-            page.screenshot(path=PROJECT / "references/report.png")
