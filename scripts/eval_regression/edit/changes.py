@@ -119,9 +119,8 @@ def _digest(same: _Same, skill: str | None) -> str:
     version = same.version
     files = {path: version.files[path] for path in _files_in_reach(same, skill)}
     if manifest := files.get(PLUGIN_FILE):
-        files[PLUGIN_FILE] = File(
-            digest(working_settings(manifest.content) if plugin_settings(manifest.content) else manifest).encode()
-        )
+        meaning = working_settings(manifest.content) if plugin_settings(manifest.content) else manifest
+        files[PLUGIN_FILE] = File(digest(meaning).encode())
     return replace(version, files=files).digest
 
 

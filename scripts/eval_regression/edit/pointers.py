@@ -116,9 +116,8 @@ def pointers(tree: Tree, path: str, only_leaving: str = "") -> list[str]:
     mentions = _mentions(_with_plugin_root(source, text), is_script)
     places = set(_places(source, mentions, [each for each in near if each is not None]))
     if project is not None:  # a folder such as `src/` is where the user works
-        places |= set(
-            filter(tree.is_file, _places(source, (each for each in mentions if "*" not in each[1:]), [project]))
-        )
+        exact = (each for each in mentions if "*" not in each[1:])
+        places |= set(filter(tree.is_file, _places(source, exact, [project])))
     if is_script:
         above = [each for each in source.folders if is_within(each, source.plugin or "")]
         places |= set(_places(source, _mentions(_built_on_own_place(content), True), above))
@@ -161,9 +160,8 @@ def _built_on_own_place(content: bytes) -> str:
             names.add(assigned[1])
             uses = re.compile(rf"\b{assigned[1]}\b").search
             found += filter(uses, _lines_with(content, [assigned[1].lower()]))
-    return "\n".join(
-        [*found, *(_lines_with(content, ["import "]) if any("sys.path" in each for each in found) else ())]
-    )
+    imports = _lines_with(content, ["import "]) if any("sys.path" in each for each in found) else []
+    return "\n".join(found + imports)
 
 
 def _mentions(text: str, is_script: bool) -> set[str]:

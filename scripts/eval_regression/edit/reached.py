@@ -176,9 +176,7 @@ class RepositoryEdit:
         """What has no suite in a plugin, such as a hook, is tested once, with one of its skills."""
         root, left = whole.target.root, whole.reasons
         if whole.target.is_plugin and not (self._wide or is_skill(self.now, root)):
-            self.served |= {
-                path for path, why in left.items() if is_server_file(path) or is_server_file(why.split()[-1])
-            }
+            self.served |= {path for path, why in left.items() if any(map(is_server_file, (path, why.split()[-1])))}
             left = {path: why for path, why in left.items() if path not in self.served}
             if not (self.drafting or all(each.target.form for each in parts)):
                 bare = [each for each in parts if each.target.form and not find_suites(self.now, each.target.path)]
@@ -272,9 +270,8 @@ class RepositoryEdit:
             trees = (self.before, self.now)
             edited = [path for path in self.changed if is_within(path, root) and path.endswith(".md")]
             offered = {path for tree in trees if edited for path in offered_files(tree, root)}.intersection(edited)
-            self._offers[root] = [
-                path for path in offered if listing(trees[0].text(path)) != listing(trees[1].text(path))
-            ]
+            old, new = ({path: listing(tree.text(path)) for path in offered} for tree in trees)
+            self._offers[root] = [path for path in offered if old[path] != new[path]]
         return self._offers[root]
 
 

@@ -150,9 +150,8 @@ def commands(source: Source) -> Iterator[str]:
     names = _like_commands(source.text)
     if source.plugin is not None:
         plugin = plugin_settings(source.tree.text(posixpath.join(source.plugin, PLUGIN_FILE))).get("name")
-        names |= set(
-            re.findall(rf"{re.escape(str(plugin or posixpath.basename(source.plugin)))}:([\w-]+)", source.text)
-        )
+        prefix = re.escape(str(plugin or posixpath.basename(source.plugin)))
+        names |= set(re.findall(rf"{prefix}:([\w-]+)", source.text))
     for shelf in source.shelves if names else ():
         for name in names:
             files = (posixpath.join(shelf, name, SKILL_FILE), posixpath.join(shelf, f"{name}.md"))
@@ -247,15 +246,11 @@ def _by_its_end(source: Source, mention: str) -> Iterator[str]:
     end = mention.removeprefix("*/").removeprefix("./")
     lines = " ".join(line for line in source.text.split("\n") if end in line)
     words = set(re.findall(r"[\w-]+", lines))
-    for skill in (each for shelf in source.shelves for each in _skills_on(source.tree, shelf, words)):
+    named = (posixpath.join(shelf, each) for shelf in source.shelves for each in words & _names_on(source.tree, shelf))
+    for skill in (folder for folder in named if is_skill(source.tree, folder)):
         yield from (path for path in source.tree.walk(skill) if path.endswith(f"/{end}"))
     if source.plugin is not None and not EVERYDAY.fullmatch(name):
         yield from (path for path in _shared_files(source.tree, source.plugin)[name] if path.endswith(f"/{end}"))
-
-
-def _skills_on(tree: Tree, shelf: str, names: set[str]) -> Iterator[str]:
-    folders = (posixpath.join(shelf, name) for name in names & _names_on(tree, shelf))
-    return (folder for folder in folders if is_skill(tree, folder))
 
 
 @per_tree

@@ -14,15 +14,14 @@ from eval_regression.versions.manifests import MARKETPLACE, is_server_file, list
 from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 
-_SUBMODULE = "160000"
-
 
 def beyond_any_target(edit: RepositoryEdit, version: Version | None = None) -> Iterator[Untested]:
     """What no version holds. Given one, the servers and submodules are only those that it may use."""
     yield from (Why.REMOVED.of(_called(each.path)) for each in edit.removed)
     yield from edit.dangling
     yield from _in_the_marketplace(edit)
-    yield from _submodules(edit, version)
+    submodules = (path for path in edit.differing if path in edit.before.submodules or path in edit.now.submodules)
+    yield from (Why.SUBMODULE.of(path) for path in submodules if version is None or _may_use(version, path))
     above = {"", *ancestors(version.root if version else "")}
     servers = (path for path in edit.changed if is_server_file(path) and posixpath.dirname(path) in above)
     yield from map(Why.SERVER.of, sorted({*servers, *edit.served}))
@@ -68,15 +67,6 @@ def neighbours(edit: RepositoryEdit, chosen: Target, own: Edit) -> Iterator[Unte
         others = (path for path in edit.now.children(posixpath.dirname(chosen.path)) if path != chosen.path)
         if any(is_skill(edit.now, path) and tests_choosing(edit.now, path) for path in others):
             yield Why.NEIGHBOURS.of(f"the trigger cases of the skills beside {chosen.name}")
-
-
-def _submodules(edit: RepositoryEdit, version: Version | None) -> Iterator[Untested]:
-    if not (edit.before.submodules or edit.now.submodules):
-        return
-    records = edit.repository.git("diff-index", "--raw", "-z", "--ignore-submodules=untracked", edit.base).split("\0")
-    for details, path in zip(records[::2], records[1::2], strict=False):
-        if _SUBMODULE in details[1:].split()[:2] and (version is None or _may_use(version, path)):
-            yield Why.SUBMODULE.of(path)
 
 
 def _may_use(version: Version, path: str) -> bool:

@@ -180,11 +180,9 @@ def _set_up(
     choices = replace(choices, runner=with_sandbox(choices.runner, new, old or new))
     if PLUGIN_FILE in new.files and not breaks:  # any runner: nobody could install this version
         parse_json(new.files[PLUGIN_FILE].content, new.repository_path(PLUGIN_FILE))
-    edit = None if old is None or choices.old_model else (old, new)
+    edit = None if old is None or choices.old_model or (choices.wide and target.is_plugin) else (old, new)
     try:
-        suites = gather_suites(
-            repository.root, now, target, choices.evals, None if choices.wide and target.is_plugin else edit
-        )
+        suites = gather_suites(repository.root, now, target, choices.evals, edit)
     except NoCases:
         if not (breaks or choices.draft):
             raise
@@ -211,12 +209,11 @@ def _set_up(
         left_out += [Why.LEFT_OUT.of(path, "--evals") for path in sorted(unused)]
     elif unused:
         notes.append(f"Not run: {counted(len(unused), 'suite')} of skills that the edit does not reach.")
+    workspace = Path(choices.workspace).resolve() if choices.workspace else default_workspace(repository.root, target)
     return Setup(
         choices=choices,
         top=str(repository.root),
-        workspace=str(
-            Path(choices.workspace).resolve() if choices.workspace else default_workspace(repository.root, target)
-        ),
+        workspace=str(workspace),
         target=target,
         old=old,
         new=new,

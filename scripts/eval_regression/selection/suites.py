@@ -196,9 +196,4 @@ def bound(case: Case, skill: str | None, version: Version, depth: Depth | None) 
             return replace(assertion, check=replace(check, skill=skill_name(version, subject)))
         return assertion
 
-    return replace(
-        case,
-        skill=skill,
-        depth=depth or case.depth,
-        assertions=tuple(map(named, case.assertions)),
-    )
+    return replace(case, skill=skill, depth=depth or case.depth, assertions=tuple(map(named, case.assertions)))

@@ -36,10 +36,8 @@ def listed_plugins(content: bytes) -> dict[str, dict[str, Any]]:
 
 def is_settings_file(path: str) -> bool:
     """Whether Claude Code applies the JSON file at this path of the repository, so that no model reads it."""
-    return (
-        re.search(r"(^|/)(\.claude-plugin/plugin|hooks/[^/]*hooks|\.claude/settings(\.local)?)\.json$", path)
-        is not None
-    )
+    pattern = r"(^|/)(\.claude-plugin/plugin|hooks/[^/]*hooks|\.claude/settings(\.local)?)\.json$"
+    return re.search(pattern, path) is not None
 
 
 def is_server_file(path: str) -> bool:
@@ -64,10 +62,8 @@ def skill_text(version: Version, folder: str) -> bytes | None:
 
 def skill_name(version: Version, folder: str) -> str:
     """What Claude Code calls the skill, without its plugin's prefix."""
-    name = (
-        read_frontmatter(skill_text(version, folder) or b"").value("name") or posixpath.basename(folder) or version.name
-    )
-    return re.sub(r"[^\w-]", "-", name)
+    declared = read_frontmatter(skill_text(version, folder) or b"").value("name")
+    return re.sub(r"[^\w-]", "-", declared or posixpath.basename(folder) or version.name)
 
 
 def is_in_its_plugin(version: Version, folder: str) -> bool:
