@@ -26,7 +26,7 @@ _POINTER = re.compile(r".*/(\.?bin|Scripts)/[^/]+|.*(\.(pth|egg-link|cfg|php)|ed
 _CACHE = re.compile(r"__pycache__|\.(cache|tmp|vite.*)")
 """Tools write to these, so each trial starts its own."""
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "CONDA_PREFIX")
-_EDITABLE_FILES = [f"{lib}/*-packages/{name}" for lib in ("lib/*", "Lib") for name in ("*.pth", "_*editable*.py")]
+_EDITABLE_FILES = [f"{lib}/*-packages/{name}" for lib in ("lib/py*", "Lib") for name in ("*.pth", "_*editable*.py")]
 _EDITABLE = re.compile(r"'([\w.]+)'[:,] '((?:/|\w:)[^']+)'|^((?:/|\w:).+)", re.MULTILINE)
 """A module and its path, as in the import hooks of setuptools and Hatch, or a line of a .pth file."""
 _NO_PROGRAM = re.compile(r"command not found: ([\w.+-]+)|: ([\w.+-]+): (?:command )?not found")
@@ -153,7 +153,9 @@ def editable_installs(environment: Mapping[str, str], checkout: Checkout) -> Ite
     homes |= {Path(environment[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if environment.get(name)}
     outside = (home for home in homes if not home.resolve().is_relative_to(checkout.repository))
     for file in sorted(file for home in outside for glob in _EDITABLE_FILES for file in home.glob(glob)):
-        for module, named, bare in _EDITABLE.findall(file.read_text(errors="replace") if file.is_file() else ""):
+        for module, named, bare in _EDITABLE.findall(
+            file.read_text(errors="replace") if os.access(file, os.R_OK) else ""
+        ):
             code = Path((named or bare).removesuffix("__init__.py")).resolve()
             if code.is_relative_to(checkout.repository):
                 path, whole = tree_path(code, Path(checkout.repository)), code.as_posix()
