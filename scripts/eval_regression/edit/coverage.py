@@ -138,5 +138,5 @@ def _should_trigger(case: Case, skill: str) -> bool:
 def _lines(parts: Sequence[Part]) -> str:
     if any(part.hunk.kind is not Kind.LINES for part in parts):
         return "this file"
-    spans = [str(part.start) if part.start == part.end else f"{part.start}-{part.end}" for part in parts]
+    spans = list(dict.fromkeys(f"{part.start}-{part.end}".removesuffix(f"-{part.start}") for part in parts))
     return f"line{'s' if spans[1:] or '-' in spans[0] else ''} {some(spans)}"

@@ -166,7 +166,7 @@ def _hindrances(setup: Setup, runner: str) -> dict[Why, Why]:
         if agent.has_sandbox:
             return known
     if options.command:
-        return {Why.UNSEEN: Why.UNREPORTED, **known}
+        return {Why.UNSEEN: Why.UNREPORTED, Why.GONE: Why.UNREPORTED, **known}
     return known if "Bash" in granted_tools(options) else {Why.NOT_RUN: Why.MAY_NOT_RUN, **known}
 
 
