@@ -2,10 +2,9 @@
 
 import argparse
 import gc
-from collections.abc import Iterator
 from pathlib import Path
 
-from eval_regression.cli.console import note, say, say_json
+from eval_regression.cli.console import note, reply, say
 from eval_regression.cli.flags import add_flags, apply_config, flags_of
 from eval_regression.cli.outputs import files_wanted, give, read_gate
 from eval_regression.codec import encode
@@ -17,7 +16,6 @@ from eval_regression.reports.wording import headline
 from eval_regression.results.result import Overall
 from eval_regression.text import one_line
 from eval_regression.versions.git import find_root
-from eval_regression.workflows.afterwards.decisions import Accepted, accept, overrule
 from eval_regression.workflows.afterwards.report import last_comparison, report_files, report_folder
 from eval_regression.workflows.answer import Answer
 
@@ -34,27 +32,23 @@ def add_accept(parser: argparse.ArgumentParser) -> None:
 
 
 def execute_accept(options: argparse.Namespace) -> int:
+    from eval_regression.workflows.afterwards.decisions import accept  # `report` has no use for the trend
+
     apply_config(options, find_root(Path.cwd()))
     path = options.iteration or (Path(options.workspace) if options.workspace else None)
     accepted = accept(path, options.case_id, options.assertion, options.reason)
-    if options.json:
-        if accepted.security:
-            note(_SECURITY)
-        say_json({**overall_json(accepted.whole), "ledger": LEDGER_FILE, "entries": encode(accepted.entries)})
-    else:
-        say("\n".join(_confirmation(accepted)))
-    return Exit.OK
-
-
-def _confirmation(accepted: Accepted) -> Iterator[str]:
-    targets = accepted.whole.targets
     if accepted.security:
-        yield f"{_SECURITY}\n"
-    yield f"Accepted for {', '.join(each.header.target for each in targets)}, in {LEDGER_FILE}:"
-    for entry in accepted.entries:
-        yield f"  case {entry.case}: {one_line(entry.assertion, 100) or 'it does not finish'}"
-    yield f"Commit that file with the edit. It holds while the base has the version of {targets[0].header.old.label}."
-    yield from (f"{each.header.target} now reads: {headline(each)}" for each in targets)
+        (note if options.json else say)(_SECURITY)
+    targets = accepted.whole.targets
+    lines = [
+        f"Accepted for {', '.join(each.header.target for each in targets)}, in {LEDGER_FILE}:",
+        *(f"  case {each.case}: {one_line(each.assertion, 100) or 'it does not finish'}" for each in accepted.entries),
+        f"Commit that file with the edit. It holds while the base has the version of {targets[0].header.old.label}.",
+        *(f"{each.header.target} now reads: {headline(each)}" for each in targets),
+    ]
+    document = {**overall_json(accepted.whole), "ledger": LEDGER_FILE, "entries": encode(accepted.entries)}
+    reply(options.json, document, "\n".join(lines))
+    return Exit.OK
 
 
 def add_overrule(parser: argparse.ArgumentParser) -> None:
@@ -67,16 +61,15 @@ def add_overrule(parser: argparse.ArgumentParser) -> None:
 
 
 def execute_overrule(options: argparse.Namespace) -> int:
+    from eval_regression.workflows.afterwards.decisions import overrule
+
     apply_config(options, find_root(Path.cwd()))
     gate = read_gate(options)
     result, notes = overrule(options.run_folder, options.assertion, options.grade == "pass", options.reason)
     for each in notes:
         note(each)
     result = result.with_gate(gate)
-    if options.json:
-        say_json(result_json(result))
-    else:
-        say(summary(Overall.of(result), {}))
+    reply(options.json, result_json(result), summary(Overall.of(result), {}))
     return result.exit()
 
 

@@ -2,18 +2,17 @@
 
 import argparse
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from eval_regression.cli.console import reply, say, say_json
+from eval_regression.cli.console import reply
 from eval_regression.cli.flags import add_flags
 from eval_regression.errors import Exit, InputError
 from eval_regression.grading.files import check_grading, is_grading_file, repair_grading, summary_json
 from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line, program
-from eval_regression.workflows.suites.capture import Captured, capture
 from eval_regression.workflows.suites.validation import Understood, understand
 
 
@@ -29,37 +28,33 @@ def add_capture(parser: argparse.ArgumentParser) -> None:
 
 
 def execute_capture(options: argparse.Namespace) -> int:
+    from eval_regression.workflows.suites.capture import capture  # `validate` has no use for it
+
     if not all(text.strip() for text in options.expect):
         raise InputError("--expect is empty; say what a good answer does, such as 'Asks before it pushes'")
     captured = capture(options.session, options.target, options.expect, options.evals, write=not options.dry_run)
-    document = {"target": captured.target.name, "suite": captured.suite, "written": not options.dry_run}
-    text = "\n".join(_captured_lines(captured, "Would add" if options.dry_run else "Added"))
-    reply(options.json, {**document, "case": captured.case, "notes": captured.notes}, text)
+    case, target = captured.case, captured.target
+    lines = [
+        f"{'Would add' if options.dry_run else 'Added'} the case {case['name']} to {captured.suite}.\n",
+        *(f"  {label + ':':<11}{one_line(text, 100)}" for label, text in _case_rows(case)),
+        "",
+        *captured.notes,
+        "Read the case before you commit it, because it may hold private text.",
+        f"To see whether it fails today: {program()} score {shlex.join([target.path or '.', '--case', case['name']])}",
+    ]
+    document = {"target": target.name, "suite": captured.suite, "written": not options.dry_run}
+    reply(options.json, {**document, "case": case, "notes": captured.notes}, "\n".join(lines))
     return Exit.OK
 
 
-def _captured_lines(captured: Captured, verb: str) -> Iterator[str]:
-    case = captured.case
-    yield f"{verb} the case {case['name']} to {captured.suite}.\n"
-    rows = {
-        "Prompt": [case["prompt"]],
-        "Follow-up": case.get("follow_ups", ()),
-        "File": [
-            f"{file['path']} ({counted(len(file['content'].splitlines()), 'line')})" for file in case.get("files", ())
-        ],
-        "Mock": [
-            f"{server}/{tool}: {answer}"
-            for server, tools in case.get("mocks", {}).items()
-            for tool, answer in tools.items()
-        ],
-        "Expects": case["assertions"],
-    }
-    yield from (f"  {label + ':':<11}{one_line(text, 100)}" for label, texts in rows.items() for text in texts)
-    yield ""
-    yield from captured.notes
-    yield "Read the case before you commit it, because it may hold private text."
-    arguments = shlex.join([captured.target.path or ".", "--case", case["name"]])
-    yield f"To see whether it fails today: {program()} score {arguments}"
+def _case_rows(case: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "Prompt", case["prompt"]
+    yield from (("Follow-up", message) for message in case.get("follow_ups", ()))
+    for file in case.get("files", ()):
+        yield "File", f"{file['path']} ({counted(len(file['content'].splitlines()), 'line')})"
+    for server, tools in case.get("mocks", {}).items():
+        yield from (("Mock", f"{server}/{tool}: {answer}") for tool, answer in tools.items())
+    yield from (("Expects", text) for text in case["assertions"])
 
 
 def add_validate(parser: argparse.ArgumentParser) -> None:
@@ -74,11 +69,9 @@ def execute_validate(options: argparse.Namespace) -> int:
     if options.fix:
         raise InputError(f"{options.path or 'this folder'} is not a grading file; --fix rewrites nothing else")
     understood = understand(options.path)
-    if options.json:
-        suites = [{"path": suite.path, "format": suite.format.value} for suite in understood.suites]
-        say_json({"suites": suites, "cases": list(map(_case_json, understood.cases)), "warnings": understood.warnings})
-    else:
-        say(_understood_text(understood))
+    suites = [{"path": suite.path, "format": suite.format.value} for suite in understood.suites]
+    document = {"suites": suites, "cases": list(map(_case_json, understood.cases)), "warnings": understood.warnings}
+    reply(options.json, document, _understood_text(understood))
     return Exit.OK
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import groupby
 
-from eval_regression.text import counted, markdown
+from eval_regression.text import counted, markdown, one_line
 
 
 class Severity(Enum):
@@ -89,6 +89,11 @@ class Change:
     detail: str
     """One sentence. It quotes users' text, so escape it."""
     action: str
+
+    @property
+    def message(self) -> str:
+        case = f"case {one_line(self.case, 80)}: " if self.case else ""
+        return f"{self.suite}: {case}{one_line(self.detail, 400).removesuffix('.')}. {self.action}"
 
     def to_json(self) -> dict[str, str | None]:
         place = {"suite": self.suite, "case": self.case}

@@ -9,7 +9,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from eval_regression.corpus.changes import Change, Severity
+from eval_regression.corpus.changes import Severity
 from eval_regression.errors import Exit
 from eval_regression.files import json_text
 from eval_regression.reports import wording
@@ -51,7 +51,7 @@ def _findings(result: Result) -> Iterator[Finding]:
             yield Finding(rule, one_line(f"{case.case.name}: {case.explanation}", 500), case.case.file or _edit(result))
     for change in result.header.suite_changes:
         if change.severity is Severity.REGRESSION:
-            yield Finding(SUITE_WEAKENED, weakening(change), change.suite)
+            yield Finding(SUITE_WEAKENED, change.message, change.suite)
 
 
 def _suite_findings(result: Result) -> Iterator[Finding]:
@@ -89,11 +89,6 @@ def _cause(result: Result, each: AssertionResult) -> tuple[str, tuple[Excerpt, .
     """How sure we are of the guilty hunks, and those hunks."""
     found = result.attribution(each)
     return (wording.CERTAINTIES[found.certainty], wording.guilty(found.certainty, found.hunks)) if found else ("", ())
-
-
-def weakening(change: Change) -> str:
-    case = f"case {one_line(change.case, 80)}: " if change.case else ""
-    return f"{change.suite}: {case}{one_line(change.detail, 400).removesuffix('.')}. {change.action}"
 
 
 def _drop_findings(result: Result, each: AssertionResult) -> Iterator[Finding]:

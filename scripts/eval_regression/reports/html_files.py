@@ -20,8 +20,11 @@ from eval_regression.text import printable
 _WINDOW = 12_000
 """Items compared at a time, since time and memory grow with the square."""
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_WORD = rf"([^\W{_UNSPACED}]+|[{_UNSPACED}]\p{{M}}*|\S|[^\S\n]{{2,}}|[^\S \n]|^ | $)"
+_BLANKS = r"[^\S\n]{2,}|[^\S \n]|^ | $"
+_WORD = rf"(?m)([^\W{_UNSPACED}]+|[{_UNSPACED}]\p{{M}}*|\S|{_BLANKS})"
 """Scripts without spaces go by the letter. Any blank but a plain space between words counts too."""
+_ASCII_WORD = re.compile(rf"(\w+|\S|{_BLANKS})", re.MULTILINE | re.ASCII)
+"""Finds the same words in plain text, twice as fast."""
 _ALL_BYTES = 48 * MIB
 _FILE_BYTES = 8 * MIB
 _TEXT_CHARACTERS = 200_000
@@ -69,9 +72,12 @@ def changed_words(old: str, new: str) -> list[list[tuple[int, int]]]:
 @lru_cache(maxsize=64)
 def _words(text: str) -> tuple[list[str], list[int]]:
     """The words, and where each gap and each word ends."""
-    import regex
+    if text.isascii():
+        parts = _ASCII_WORD.split(text)
+    else:
+        import regex
 
-    parts = regex.split(_WORD, text, flags=regex.MULTILINE)
+        parts = regex.split(_WORD, text)
     return parts[1::2], list(accumulate(map(len, parts)))
 
 

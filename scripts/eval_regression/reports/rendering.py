@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,59 +23,45 @@ class _Verbatim(str):
 
 
 def render_markdown(template: str, **values: object) -> str:
-    return _markdown_environment().get_template(template).render(values)
+    return _environment(html=False).get_template(template).render(values)
 
 
 def render_page(name: str, scripts: Sequence[str] = (), /, **values: object) -> bytes:
     """NAME.html.j2 as one file, with its styles and scripts inside and a policy that allows nothing else."""
-    style, script = _assets([name], "css"), _assets([*(f"{name}-{each}" for each in scripts), name], "js")
+    style, style_hash = _asset(["page", name], "css")
+    script, script_hash = _asset(["page", *(f"{name}-{each}" for each in scripts), name], "js")
     policy = (
-        f"default-src 'none'; style-src {_source_hash(style)}; script-src {_source_hash(script)}; "
+        f"default-src 'none'; style-src 'sha256-{style_hash}'; script-src 'sha256-{script_hash}'; "
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
-    template = _html_environment().get_template(f"{name}.html.j2")
+    template = _environment(html=True).get_template(f"{name}.html.j2")
     page = io.BytesIO()  # joining the pieces as text would take several times the page's size
     template.stream(values, style=style, script=script, policy=policy).dump(page, "utf-8")
     return page.getvalue()
 
 
-def _assets(names: Sequence[str], extension: str) -> str:
-    return "".join((_TEMPLATES / f"{part}.{extension}").read_text(encoding="utf-8") for part in ("page", *names))
-
-
-def _source_hash(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+def _asset(names: Sequence[str], extension: str) -> tuple[str, str]:
+    source = "".join((_TEMPLATES / f"{name}.{extension}").read_text(encoding="utf-8") for name in names)
+    return source, base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
 @cache
-def _markdown_environment() -> "Environment":
-    environment = _environment(lambda value: value if isinstance(value, _Verbatim) else markdown(str(value)))
-    environment.filters.update(
-        verbatim=_Verbatim,
-        fenced=lambda text, language="": _Verbatim(fenced(text, language)),
-    )
-    return environment
-
-
-@cache
-def _html_environment() -> "Environment":
-    environment = _environment(lambda value: value if hasattr(value, "__html__") else printable(str(value)))
-    environment.autoescape = True
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment
-
-
-def _environment(finalize: Callable[[object], object]) -> "Environment":
+def _environment(html: bool) -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
+    from markupsafe import Markup
 
+    safe, escaped = (Markup, printable) if html else (_Verbatim, markdown)
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
-        finalize=finalize,
+        autoescape=html,
+        finalize=lambda value: value if isinstance(value, safe) else escaped(str(value)),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "check_circular": False}
     environment.globals.update(Status=Status, Verdict=Verdict, wording=wording, counted=counted)
-    environment.filters.update(cut=one_line, located=wording.located, decided=wording.decided_lines)
+    environment.filters.update(cut=one_line, located=wording.located, decided=wording.decided_lines, verbatim=_Verbatim)
+    environment.filters["fenced"] = lambda text, language: _Verbatim(fenced(text, language))
     return environment

@@ -4,18 +4,15 @@ Repeats of a run vary by a share of their cost. So the cases pool that share, an
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
-from eval_regression.results.record import CaseRecord, Run
-from eval_regression.trial import Ending, Usage
+from eval_regression.results.record import CaseRecord, Run, finished_trials
 from eval_regression.verdict.evidence import Policy
 
-_UNITS: dict[str, Callable[[Usage], float | None]] = {
-    "usd": lambda usage: usage.cost_usd,
-    "tokens": lambda usage: usage.tokens,
-}
+_UNITS = {"usd": "cost_usd", "tokens": "tokens"}
+"""With the field of `Usage` that holds each."""
 _WORTH_A_WORD = 1.2
 _ALPHA_FOR_A_WORD = 0.01
 _USUAL_SPREAD = 0.25
@@ -41,13 +38,12 @@ def cost_rise(cases: Sequence[CaseRecord], policy: Policy) -> CostChange | None:
     """None unless the rise is beyond noise or seems to be above the limit."""
     if (unit := known_unit(cases)) is None:
         return None
-    costs, limit = _costs(cases, unit, list), policy.max_cost_increase
+    costs, limit = _costs(cases, unit), policy.max_cost_increase
     old, new = _means(costs)
-    if limit is None:
-        above = confirmed = False
-    else:
+    above = confirmed = False
+    if limit is not None:
         factor, pairs = 1 + limit / 100, _pairs_for_each(costs)
-        fresh = _costs(cases, unit, lambda runs: [run for run in runs if run.paired][:pairs])
+        fresh = _costs(cases, unit, pairs)
         above = new > factor * old
         whole = all(sum(run.paired for run in side) >= pairs for case in cases for side in (case.old, case.new))
         confirmed = (whole and bool(fresh) and _exceeds(fresh, factor, policy.alpha)) if policy.confirm else above
@@ -65,26 +61,28 @@ def pairs_to_confirm(cases: Sequence[CaseRecord], limit: float) -> int:
     """The fresh runs that each case needs on each version, if the cost seems to be above the limit; or else 0."""
     if (unit := known_unit(cases)) is None:
         return 0
-    old, new = _means(costs := _costs(cases, unit, list))
+    old, new = _means(costs := _costs(cases, unit))
     return _pairs_for_each(costs) if new > (1 + limit / 100) * old else 0
 
 
 def known_unit(cases: Sequence[CaseRecord]) -> str | None:
     """The one that the most cases report."""
-    reporting = {unit: len(_costs(cases, unit, list)) for unit in _UNITS}
+    reporting = {unit: len(_costs(cases, unit)) for unit in _UNITS}
     return max(reporting, key=reporting.__getitem__) if any(reporting.values()) else None
 
 
 def unpriced(cases: Sequence[CaseRecord]) -> list[CaseRecord]:
     """The cases that ran and that the comparison of costs leaves out."""
     unit = known_unit(cases)
-    return [case for case in cases if case.old and case.new and not (unit and _costs([case], unit, list))]
+    return [case for case in cases if case.old and case.new and not (unit and _costs([case], unit))]
 
 
-def _costs(cases: Sequence[CaseRecord], unit: str, chosen: Callable[[Iterable[Run]], list[Run]]) -> _Costs:
+def _costs(cases: Sequence[CaseRecord], unit: str, fresh: int | None = None) -> _Costs:
+    """With `fresh`, only so many of the runs that were made to confirm count."""
+
     def side(runs: Sequence[Run]) -> list[float]:
-        finished = (run.trial.usage for run in chosen(runs) if run.trial.ending is Ending.FINISHED)
-        return [cost for cost in map(_UNITS[unit], finished) if cost is not None]
+        trials = finished_trials([run for run in runs if run.paired][:fresh] if fresh else runs)
+        return [cost for trial in trials if (cost := getattr(trial.usage, _UNITS[unit])) is not None]
 
     sides = ((side(case.old), side(case.new)) for case in cases)
     return [(old, new) for old, new in sides if old and new and any(old + new)]

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from eval_regression.edit.untested import Untested
-from eval_regression.results.record import CaseRecord, Run
+from eval_regression.results.record import CaseRecord, Run, finished_trials
 from eval_regression.suite.mocks import VIOLATION
 from eval_regression.suite.model import Assertion
-from eval_regression.trial import GRANTABLE, Ending, Trial, how_to_allow
+from eval_regression.trial import GRANTABLE, Trial, how_to_allow
 from eval_regression.verdict.findings import CaseFinding, Findings, Reason, Status, Verdict
 
 _MILD = (Status.STABLE_PASS, Status.IMPROVEMENT, Status.FLAKY, Status.STABLE_FAIL)
@@ -104,13 +104,12 @@ def _doubted(record: CaseRecord, finding: CaseFinding) -> CaseFinding:
 
 
 def _passed_only_when_denied(assertion: Assertion, runs: Sequence[Run]) -> bool:
-    finished = (run.trial for run in runs if run.trial.ending is Ending.FINISHED)
-    passed = [trial for trial in finished if trial.grades[assertion.id].passed]
+    passed = [trial for trial in finished_trials(runs) if trial.grades[assertion.id].passed]
     return bool(passed) and all(trial.denied for trial in passed)
 
 
 def _may_have_decided(record: CaseRecord, trial: Trial) -> bool:
-    assertions = record.case.assertions if trial.ending is Ending.FINISHED else ()
+    assertions = record.case.assertions if trial.finished else ()
     return any(each.forbids or not trial.grades[each.id].passed for each in assertions)
 
 

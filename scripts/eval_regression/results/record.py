@@ -77,8 +77,7 @@ class CaseRecord:
 
     @property
     def security(self) -> bool:
-        case = self.case
-        return is_security_case([case.id, case.name], case.tags)
+        return is_security_case([self.case.id, self.case.name], self.case.tags)
 
     def evidence(self) -> Evidence:
         def outcomes(runs: tuple[Run, ...], paired: bool) -> tuple[Outcome, ...]:

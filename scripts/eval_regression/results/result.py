@@ -13,10 +13,19 @@ from eval_regression.errors import Exit
 from eval_regression.results.cost import CostChange, cost_fall, cost_rise, known_unit, unpriced
 from eval_regression.results.decisions import DROPS, with_decisions, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
-from eval_regression.results.record import Attribution, CaseRecord, Claim, Header, Record, Run, RunCounts
+from eval_regression.results.record import (
+    Attribution,
+    CaseRecord,
+    Claim,
+    Header,
+    Record,
+    Run,
+    RunCounts,
+    finished_trials,
+)
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
-from eval_regression.trial import Ending, Usage
+from eval_regression.trial import Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
 from eval_regression.verdict.meant import effect, tallies
@@ -88,19 +97,12 @@ _LOST_ASSERTIONS = (Kind.ASSERTION_DROPPED.rule, Kind.ASSERTION_REPLACED.rule, K
 _WORST_FIRST = (Verdict.REGRESSED, Verdict.INCONCLUSIVE, Verdict.SUSPECT, Verdict.SAFE, Verdict.UNCHANGED)
 
 
-@dataclass(frozen=True)
-class AssertionResult:
+@dataclass(frozen=True, kw_only=True)
+class AssertionResult(AssertionFinding):
     record: CaseRecord
     assertion: Assertion
-    status: Status
-    old: Tally
-    new: Tally
     evidence: str
     """From a run of the new version that shows the status."""
-    confirmed: bool = False
-    """Fresh runs bore out this regression or improvement."""
-    accepted: str = ""
-    """The ledger's reason, if the status is ACCEPTED."""
 
     @property
     def case(self) -> Case:
@@ -127,17 +129,8 @@ class CaseResult:
     @cached_property
     def assertions(self) -> list[AssertionResult]:
         return [
-            AssertionResult(
-                self.record,
-                assertion,
-                each.status,
-                each.old,
-                each.new,
-                self._evidence(assertion, each),
-                each.confirmed,
-                each.accepted,
-            )
-            for assertion, each in zip(self.case.assertions, self.finding.assertions, strict=True)
+            AssertionResult(**vars(found), record=self.record, assertion=each, evidence=self._evidence(each, found))
+            for each, found in zip(self.case.assertions, self.finding.assertions, strict=True)
         ]
 
     @cached_property
@@ -165,7 +158,7 @@ class CaseResult:
         return f"the old version did {lost} and the new one does not{rule}"
 
     def _evidence(self, assertion: Assertion, finding: AssertionFinding) -> str:
-        grades = [run.trial.grades[assertion.id] for run in self.record.new if run.trial.ending is Ending.FINISHED]
+        grades = (trial.grades[assertion.id] for trial in finished_trials(self.record.new))
         wanted = finding.status in (Status.IMPROVEMENT, Status.STABLE_PASS)
         return next((each.overruled or each.evidence for each in grades if each.passed == wanted), self.explanation)
 
@@ -278,16 +271,17 @@ class Result:
         return [case for case in self.cases if case.status is status]
 
     def exit(self) -> Exit:
-        fail_on_suspect = self.gate.fail_on_suspect
+        gate = self.gate
         if self.header.paused or (self.header.stopped and self.verdict is not Verdict.REGRESSED):
             return Exit.INCONCLUSIVE
-        if self.verdict is Verdict.REGRESSED or (self.verdict is Verdict.SUSPECT and fail_on_suspect):
-            return Exit.FAILED
-        if any(each.fails_gate(fail_on_suspect) for each in self.assertions):
-            return Exit.FAILED
-        if self.is_too_expensive or (self.gate.fail_on_untested and self.untested):
-            return Exit.FAILED
-        if self.gate.fail_on_no_effect and self.without_effect:
+        if (
+            self.verdict is Verdict.REGRESSED
+            or self.is_too_expensive
+            or any(each.fails_gate(gate.fail_on_suspect) for each in self.assertions)
+            or (gate.fail_on_suspect and self.verdict is Verdict.SUSPECT)
+            or (gate.fail_on_untested and self.untested)
+            or (gate.fail_on_no_effect and self.without_effect)
+        ):
             return Exit.FAILED
         return Exit.INCONCLUSIVE if self.verdict is Verdict.INCONCLUSIVE else Exit.OK
 

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eval_regression.errors import Exit
 from eval_regression.reports.result_json import overall_json
 from eval_regression.reports.summary import summary
 from eval_regression.results.result import Overall
-from eval_regression.runners.subagent import Pending
+
+if TYPE_CHECKING:  # `report` would load all that it takes to run a trial
+    from eval_regression.runners.subagent import Pending
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Step:
     iteration: Path | None
     message: str = ""
     """For the person."""
-    jobs: tuple[Pending, ...] = ()
+    jobs: tuple["Pending", ...] = ()
     options: tuple[str, ...] = ()
     """To choose from."""
 

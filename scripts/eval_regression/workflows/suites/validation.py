@@ -10,7 +10,6 @@ from eval_regression.corpus.check import Problem, check_corpus
 from eval_regression.corpus.diff import diff_catalogs
 from eval_regression.edit.freezing import edited_version, snapshot
 from eval_regression.files import decoded
-from eval_regression.reports.ci import weakening
 from eval_regression.selection.choices import resolve_target, starting_folder
 from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, load_suite_at
 from eval_regression.suite.discover import UNREAD, subject_of, unowned_cases, unowned_suites, unread_suites
@@ -36,7 +35,7 @@ class Guarded:
     @property
     def faults(self) -> list[tuple[str, str]]:
         """The file and the message of all that fails the gate."""
-        weakened = [(each.suite, weakening(each)) for each in self.changes if each.severity is Severity.REGRESSION]
+        weakened = [(each.suite, each.message) for each in self.changes if each.severity is Severity.REGRESSION]
         return [*weakened, *((each.suite, each.message) for each in self.problems)]
 
 
