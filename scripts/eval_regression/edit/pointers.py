@@ -72,12 +72,14 @@ def _followed(tree: Tree, starts: Sequence[str], root: str, step: Step) -> dict[
 
 
 def _leads_on(tree: Tree, source: str, path: str, root: str) -> bool:
-    """Another skill answers for what it names itself. The README at the top names everything, and so do the docs and
-    tests of the project in which a skill runs.
+    """Another skill answers for what it names itself. The README at the top names everything, and so in the end do a
+    project's docs and tests: what they name is followed only where its configuration points straight at them.
     """
     folder, name = posixpath.split(path)
     if name == SKILL_FILE or (EVERYDAY.fullmatch(name) and (folder in ("", root) or root == PROJECT)):
         return False
+    if root == PROJECT:
+        return not (is_for_people(path, "") and is_for_people(source, ""))
     return project_of(Source(tree, source).skill or "") is None or not is_for_people(path, "")
 
 
