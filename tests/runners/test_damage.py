@@ -2,6 +2,9 @@
 
 import pytest
 
+from eval_regression.runners.base import RunnerOptions
+from eval_regression.runners.claude.loading import why_unused
+from eval_regression.runners.claude.stream import Stream
 from tests.support.model import AGENT
 from tests.support.release import ASK_FIRST, CASES, FEW_RUNS, SKILL, SKILL_TEXT, SUITE
 
@@ -47,6 +50,18 @@ def test_a_command_that_the_skill_allows_itself_needs_a_flag_and_is_no_regressio
     ran = run()
 
     assert (ran.code, "--allow-tools Bash" in ran.json["cases"][0]["explanation"]) == (3, True)
+
+
+def test_a_flag_that_was_given_is_not_the_remedy():
+    refused = Stream(
+        "", ({"type": "result", "result": 'Shell command permission check failed for pattern "!`x`": no'},)
+    )
+
+    def remedy(**options):
+        return why_unused(refused, "/release", True, RunnerOptions(**options)).rpartition("); ")[2]
+
+    assert "--allow-tools Bash" in remedy(allow_tools=("Bash(git *)",))
+    assert remedy(allow_tools=("Bash",)) == remedy(sandbox=True) == "correct that command"
 
 
 def test_an_agent_that_claude_code_would_drop_is_found_free(repo, cli):

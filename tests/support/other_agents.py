@@ -6,6 +6,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.support.sandbox import PROJECT
 
 PREFIX = PROJECT / ".venv" / "agents"
@@ -43,6 +45,8 @@ def in_home(files):
 
 
 def connect_agent(name, api, host_environment):
+    if not (PREFIX / "node_modules/.bin" / name).exists():
+        pytest.fail(f"{name} is not in {PREFIX}; `scripts/test --agents` installs the pinned programs", pytrace=False)
     programs = {
         name: PREFIX / "node_modules/.bin" / name,
         "rg": next(PREFIX.glob("node_modules/@openai/*/vendor/*/*/rg")),

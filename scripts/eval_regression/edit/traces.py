@@ -10,32 +10,24 @@ from eval_regression.edit.changes import files_in_reach
 from eval_regression.edit.programs import is_invocable
 from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import PROSE
-from eval_regression.suite.model import Case
-from eval_regression.trial import Ending, Seen, ToolCall, Transcript, Trial
+from eval_regression.trial import Ending, Seen, ToolCall, Trial
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version
 
 _UNSENT = re.compile(rb"\A---.*?\n---|<!--.*?-->", re.DOTALL)
 
 
-def reads_beyond_reach(version: Version, skill: str | None, transcript: Transcript) -> dict[str, str]:
+def reads_beyond_reach(version: Version, skill: str | None, trial: Trial) -> dict[str, str]:
     """By path in the staged folder, what `held_at` gives. A file that is not there may be one that we did not stage."""
-    if not (transcript.calls and version.files) or version.checkout:
-        return {}
-    paths = {path for call in transcript.calls for path in _paths(call, version, skill)}
-    return {path: held_at(version, path) for path in sorted(paths - files_in_reach(version, skill))}
+    calls = trial.transcript.calls if version.files and not version.checkout else ()
+    paths = {*used_files(version, trial.seen), *(path for call in calls or () for path in _paths(call, version, skill))}
+    return {path: held_at(version, path) for path in sorted(paths and paths - files_in_reach(version, skill))}
 
 
 def used_files(version: Version, seen: Seen) -> list[str]:
     """Those that a trial ran, or of which it saw more than the description."""
     last = {path: max(lines, default=0) for path, lines in seen.lines.items() if path in version.files}
     return [*seen.ran, *(path for path in last if last[path] > read_frontmatter(version.files[path].content).length)]
-
-
-def seen_beyond_reach(version: Version, case: Case, seen: Seen) -> dict[str, str]:
-    """Likewise, for the files of which a trial saw any part, such as the description of another skill."""
-    paths = {*seen.lines, *seen.ran}
-    return {path: held_at(version, path) for path in sorted(paths and paths - files_in_reach(version, case.skill))}
 
 
 def hidden_changes(old: Version, new: Version) -> dict[str, int] | None:

@@ -1,16 +1,19 @@
 """Getting one graded trial: from the cache if it is there, or else from the crew, with retries."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Protocol, TypeVar
+from functools import cache
+from typing import TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
-from eval_regression.edit.traces import held_at, reads_beyond_reach, seen_beyond_reach, used_files
+from eval_regression.edit.changes import files_in_reach
+from eval_regression.edit.traces import held_at, reads_beyond_reach
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
+from eval_regression.errors import InputError
 from eval_regression.grading.grade import (
     corrected,
     needs_judge,
@@ -20,10 +23,14 @@ from eval_regression.grading.grade import (
     without_silent_passes,
 )
 from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
+from eval_regression.grading.judges import HeadlessJudge, SubagentJudge
 from eval_regression.grading.transcript import once_hidden
 from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Runner
+from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.claude.requests import seen_in_stored
+from eval_regression.runners.claude.sandbox import require_sandbox
+from eval_regression.runners.kinds import RUNNERS, Site
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Seen, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
@@ -38,15 +45,45 @@ _PAUSES_UNDER_A_RATE_LIMIT = (1.0, 2.0, 4.0, 8.0, 15.0, 30.0)
 _CASES_LOST_IN_A_ROW = 3
 
 
-class Crew(Protocol):
-    """`trial` is a name that only this trial has."""
+class Crew:
+    """One row of `RUNNERS`, and the judge that goes with it. Each is built when it is first needed."""
 
-    @property
-    def name(self) -> str: ...
+    def __init__(self, name: str, site: Site, in_dollars: bool = False) -> None:
+        self.name, self.kind, self.site = name, RUNNERS[name], site
+        self._in_dollars = in_dollars
+        self._runner: Callable[[Callable[[Site], Runner]], Runner] = cache(lambda build: build(site))
+        self._judge = cache(lambda: HeadlessJudge(site))
 
-    def runner(self, case: Case, trial: str = "") -> Runner: ...
+    def check(self, cases: Sequence[Case]) -> None:
+        """Fail before anything is written or paid for if an agent is needed and cannot work."""
+        site, options = self.site, self.site.options
+        if site.agent:
+            site.agent.check(options)
+            if self._in_dollars and (problem := site.agent.budget_problem(options.model)):
+                raise InputError(problem)
+        if self.kind.needs_login or (not options.judge_command and any(map(needs_judge, cases))):
+            site.require_judge()
+        if options.sandbox and (self.kind.needs_login or any(case.check_commands for case in cases)):
+            require_sandbox(site.cli)
 
-    def judge(self, trial: str = "") -> Judge: ...
+    def runner(self, case: Case, trial: str = "") -> Runner:
+        """`trial` is a name that only this trial has."""
+        build = (case.folder and self.kind.for_case_folders) or self.kind.build
+        if self.kind.in_session:
+            return build(replace(self.site, jobs=self.site.jobs / f"run-{trial}"))
+        return self._runner(build)
+
+    def judge(self, trial: str = "") -> Judge:
+        if self.kind.in_session and not self.site.options.judge_command:
+            return SubagentJudge(self.site.jobs / f"grade-{trial}", self.site.options.judge_model)
+        return self._judge()
+
+    def judge_name(self, cases: Sequence[Case]) -> str | None:
+        """For the trend, where scores from two judges do not compare. None if no case needs one."""
+        if any(map(needs_judge, cases)):
+            return self.judge().name
+        judged_in_folders = any(each.kind in ("llm", "baseline") for case in cases for each in case.assertions)
+        return (self.site.options.judge_model or DEFAULT_JUDGE_MODEL) if judged_in_folders else None
 
 
 @dataclass(frozen=True)
@@ -69,14 +106,9 @@ class Work(Enum):
 
 
 class TrialSource:
-    def __init__(self, crew: Crew, cache: TrialCache, meter: Meter, timeout: float | None, throttle: Throttle) -> None:
-        self.cache = cache
-        self.throttle = throttle
-        self._interrupted = throttle.interrupted
-        self.crew = crew
-        self.meter = meter
-        self._timeout = timeout
-        self._mask = Mask()
+    def __init__(self, crew: Crew, cache: TrialCache, meter: Meter, throttle: Throttle) -> None:
+        self.crew, self.cache, self.meter, self.throttle = crew, cache, meter, throttle
+        self._interrupted, self._timeout, self._mask = throttle.interrupted, crew.site.options.timeout, Mask()
         self._inputs: dict[int, tuple[Case, str]] = {}
         self._lost_cases: set[str] = set()
 
@@ -159,11 +191,10 @@ class TrialSource:
         if trial.ending is Ending.LOST:
             raise Fault(trial.problem)
         safe = replace(self._mask(trial), grades=self._masked(trial.grades))
-        also_read = reads_beyond_reach(request.version, request.case.skill, safe.transcript)
-        also_saw = seen_beyond_reach(request.version, request.case, safe.seen)
-        masked = safe.transcript != trial.transcript
-        also_read |= {path: also_saw[path] for path in used_files(request.version, safe.seen) if path in also_saw}
-        entry = CachedTrial(safe, self._timeout, masked=masked, also_read=also_read, also_saw=also_saw, observed=True)
+        also_read = reads_beyond_reach(request.version, request.case.skill, safe)
+        entry = CachedTrial(
+            safe, self._timeout, masked=safe.transcript != trial.transcript, also_read=also_read, observed=True
+        )
         self.cache.put(key, request.slot, entry)
         return entry, trial.transcript
 
@@ -236,13 +267,14 @@ class TrialSource:
 
 
 def _seen(entry: CachedTrial, request: Request) -> Seen:
-    """What the trial saw of this version, which may differ from the one that it ran on outside the case's reach."""
+    """It vouches only for the files that it is cached by. Others, such as a neighbour's description, may differ."""
     seen = entry.trial.seen
     if not (entry.observed or request.given):
         return seen_in_stored(entry.trial.transcript, request.version, request.case)
-    other = {path for path, held in entry.also_saw.items() if held_at(request.version, path) != held}
-    lines = {path: numbers for path, numbers in seen.lines.items() if path not in other}
-    return Seen(lines, tuple(path for path in seen.ran if path not in other), seen.hooks, seen.complete and not other)
+    reach = files_in_reach(request.version, request.case.skill)
+    return replace(
+        seen, lines={path: lines for path, lines in seen.lines.items() if path in reach or path in entry.also_read}
+    )
 
 
 def _name(key: str, request: Request) -> str:

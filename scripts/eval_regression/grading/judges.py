@@ -1,4 +1,4 @@
-"""The three kinds of judge: a model, a user's command, and the plugin's grader subagent. The model also plays users."""
+"""Putting a question to a model or to a user's command, and those who do: the judges, and the player of a user."""
 
 import json
 import tempfile
@@ -14,7 +14,7 @@ from eval_regression.files import json_text, parse_json, write_atomically
 from eval_regression.grading.judge import INSTRUCTIONS, JUDGE_TIMEOUT, GradingRequest, UnusableReply
 from eval_regression.grading.transcript import Image
 from eval_regression.runners.base import Fault, PassingFault, RunnerOptions
-from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, Extras, fault_for
+from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, Extras, fault_for, model_tuning
 from eval_regression.runners.command import UserCommand, exit_problem
 from eval_regression.runners.headless import Person
 from eval_regression.runners.kinds import Site
@@ -35,7 +35,8 @@ _Json = Mapping[str, Any]
 def structured_call(site: Site, role: str, timeout: float) -> "ClaudeCall | AgentCall":
     """The judge's model. `role` is what messages call it, such as "the drafter".
 
-    Its `identity` is the agent and the model as the user named it, and `model` is what that name stands for today.
+    Its `identity` is the agent, the model as the user named it, and the variables that tune that model.
+    `model` is what that name stands for today.
     `ask` returns a reply that fits a JSON schema, with its cost, or raises a Fault.
     """
     if site.judging_agent:
@@ -49,9 +50,9 @@ class ClaudeCall:
     role: str
     timeout: float
 
-    @property
-    def identity(self) -> tuple[str, str]:
-        return "claude", self.site.options.judge_model or DEFAULT_JUDGE_MODEL
+    @cached_property
+    def identity(self) -> tuple[str, ...]:
+        return "claude", self.site.options.judge_model or DEFAULT_JUDGE_MODEL, *model_tuning()
 
     @property
     def model(self) -> str:
@@ -87,7 +88,7 @@ class AgentCall:
     timeout: float
 
     @property
-    def identity(self) -> tuple[str, str]:
+    def identity(self) -> tuple[str, ...]:
         return self.agent.name, self.options.judge_model or self.agent.endpoint.get("model") or self.options.model or ""
 
     @property
@@ -126,20 +127,31 @@ def _blocks(image: Image) -> list[dict[str, Any]]:
     return [{"type": "text", "text": _inert({image.origin: image.path})}, {"type": "image", "source": source}]
 
 
-def ask_command(command: UserCommand, flag: str, request: Mapping[str, Any], timeout: float) -> tuple[Any, Usage]:
-    """JSON in and JSON out, or a Fault that names the flag."""
-    with tempfile.TemporaryDirectory() as folder:
-        finished = command.run(Path(folder), json.dumps(request), timeout)
-    usage = Usage(seconds=finished.seconds)
-    if finished.timed_out:
-        raise Fault(f"{flag} gave no answer within {timeout:g} s", usage)
-    if finished.code:
-        raise UnusableReply(f"{flag} failed: {exit_problem(finished)}", usage)
-    try:
-        return json.loads(finished.stdout), usage
-    except (ValueError, RecursionError):
-        raise UnusableReply(f"{flag} must print JSON, not {one_line(finished.stdout, 80)!r}", usage) from None
+class CommandCall:
+    """The user's command in the place of the model: JSON in and JSON out, or a Fault that names the `flag`."""
 
+    def __init__(self, command: UserCommand, flag: str, timeout: float) -> None:
+        self._command, self._flag, self._timeout = command, flag, timeout
+        self.identity = command.identity
+
+    def ask(
+        self, rules: str, material: _Json, schema: _Json, images: Sequence[Image] | None = None
+    ) -> tuple[Any, Usage]:
+        request = material if images is None else {**material, "images": [image.to_json() for image in images]}
+        with tempfile.TemporaryDirectory() as folder:
+            finished = self._command.run(Path(folder), json.dumps(request), self._timeout)
+        flag, usage = self._flag, Usage(seconds=finished.seconds)
+        if finished.timed_out:
+            raise Fault(f"{flag} gave no answer within {self._timeout:g} s", usage)
+        if finished.code:
+            raise UnusableReply(f"{flag} failed: {exit_problem(finished)}", usage)
+        try:
+            return json.loads(finished.stdout), usage
+        except (ValueError, RecursionError):
+            raise UnusableReply(f"{flag} must print JSON, not {one_line(finished.stdout, 80)!r}", usage) from None
+
+
+Call = ClaudeCall | AgentCall | CommandCall
 
 _SHAPE = '{"expectations": [{"id": "the assertion\'s id", "evidence": "a short quote", "passed": true}]}'
 _RULES = """\
@@ -154,16 +166,24 @@ You play a person who is talking with an AI agent. `person` describes you, and `
 _REPLY = {"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]}
 
 
-class ModelJudge:
+class HeadlessJudge:
+    """The user's --judge-command, or else a model."""
+
     def __init__(self, site: Site) -> None:
-        self._call = structured_call(site, "the judge", max(JUDGE_TIMEOUT, site.options.timeout or 0))
-        self.name = self._call.model
-        self.identity = (self._call.identity[0], self.name, *INSTRUCTIONS.values(), *site.judge_tuning)
+        command, timeout = site.options.judge_command, max(JUDGE_TIMEOUT, site.options.timeout or 0)
+        if command:
+            self._call: Call = CommandCall(UserCommand(command, site.project), "--judge-command", timeout)
+            self.identity = self._call.identity
+            self.name = f"--judge-command {digest(self.identity)[:6]}"  # the command itself may hold a secret
+        else:
+            self._call = structured_call(site, "the judge", timeout)
+            agent, _, *tuning = self._call.identity
+            self.name = self._call.model
+            self.identity = (agent, self.name, *INSTRUCTIONS.values(), *tuning)
 
     def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
-        reply, usage = self._call.ask(
-            question.instructions, question.to_json(), _reply_schema(question), question.images
-        )
+        schema = _reply_schema(question)
+        reply, usage = self._call.ask(question.instructions, question.to_json(), schema, question.images)
         return question.grades_in(reply, usage), usage
 
 
@@ -174,18 +194,6 @@ def _reply_schema(question: GradingRequest) -> dict[str, object]:
     entry = {"type": "object", "properties": fields, "required": list(fields)}
     entries = {"type": "array", "items": entry, "minItems": len(ids), "maxItems": len(ids)}
     return {"type": "object", "properties": {"expectations": entries}, "required": ["expectations"]}
-
-
-class CommandJudge:
-    def __init__(self, command: UserCommand, timeout: float | None = None) -> None:
-        self._command, self._timeout = command, max(JUDGE_TIMEOUT, timeout or 0)
-        self.identity = command.identity
-        self.name = f"--judge-command {digest(self.identity)[:6]}"  # the command itself may hold a secret
-
-    def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
-        request = {**question.to_json(), "images": [image.to_json() for image in question.images]}
-        reply, usage = ask_command(self._command, "--judge-command", request, self._timeout)
-        return question.grades_in(reply, usage), usage
 
 
 class SubagentJudge:
@@ -250,7 +258,7 @@ class PlayedPerson(Person):
 
     @property
     def identity(self) -> tuple[str, ...]:
-        return () if self.obstacle else (self._call.model, _RULES, *self._site.judge_tuning)
+        return () if self.obstacle else (self._call.model, _RULES, *self._call.identity[2:])
 
     def reply(self, description: str, turns: Sequence[Turn]) -> tuple[str | None, Usage]:
         said = [{"you": turn.message, "agent": turn.answer} for turn in turns]

@@ -76,7 +76,7 @@ class UserCommand:
         self._text = text
         self._project = project
         hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in _programs(text, project)]
-        self.identity = ("command", text, *hashes)
+        self.identity: tuple[str, ...] = ("command", text, *hashes)
         """Editing a program or script that the command names makes it another command."""
 
     def spelled_out(self, variables: Mapping[str, str]) -> str:

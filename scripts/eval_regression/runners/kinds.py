@@ -60,11 +60,6 @@ class Site:
                 return self.agent
         return None
 
-    @property
-    def judge_tuning(self) -> list[str]:
-        """The variables that change what the judge's model does, such as its effort."""
-        return [] if self.judging_agent else self.cli.tuning
-
     def require_judge(self) -> None:
         if not self.judging_agent:
             self.cli.require_login()

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from eval_regression.codec import encode
 from eval_regression.edit.untested import Untested
 from eval_regression.engine.scheduler import DEFAULT_JOBS, Round
+from eval_regression.engine.trials import Crew
 from eval_regression.reports.wording import untested_lines
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.crew import ChosenCrew, choose_in_session, make_crew
+from eval_regression.workflows.crew import choose_in_session, make_crew
 from eval_regression.workflows.job import Measurable, make_engine
 from eval_regression.workflows.tally import TYPICAL_RUN_USD, Tally, price
 
@@ -66,7 +67,7 @@ def plan_answer(setup: Setup, batch: Round | None, runs: int, text: str, figures
     return Answer("\n".join([f"{setup.target.name}: {cases}. {text}", *lines]), document)
 
 
-def _crew(setup: Setup) -> ChosenCrew:
+def _crew(setup: Setup) -> Crew:
     return make_crew(setup, choose_in_session(setup)[0] if setup.choices.in_steps else None)
 
 

@@ -4,15 +4,16 @@ An assertion must pass with the rule and fail without it, twice each. The runs a
 leaves no assertion standing, so a bad draft costs one or two.
 """
 
+import itertools
 import shlex
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
-from eval_regression.codec import digest
 from eval_regression.edit.rules import without_rule
 from eval_regression.engine.drive import Batch, Batches, Driver
 from eval_regression.engine.scheduler import Engine
@@ -32,20 +33,12 @@ from eval_regression.versions.git import Repository
 from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.drafting.drafter import (
-    Draft,
-    Drafter,
-    NoDrafts,
-    Topic,
-    drafts_of,
-    fairly_chosen,
-    rules_of,
-)
+from eval_regression.workflows.drafting.drafter import Draft, Drafter, NoDrafts, Topic, rules_of
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
 from eval_regression.workflows.job import JobEnd, Session
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.search import Fate
-from eval_regression.workspace.cache import DraftCache, Drafted, Slot, saved_drafts
+from eval_regression.workspace.cache import Slot, saved_drafts
 
 DEFAULT_CASES = 8
 _ROUNDS = 2
@@ -205,22 +198,18 @@ class Init:
             request["tried"] = [
                 {"rule": each.draft.topic.id, "prompt": each.case.prompt, "problem": each.problem} for each in failed
             ]
-        cache = DraftCache(Path(self.setup.workspace), digest(drafter.identity, request))
-        if (drafted := cache.get()) is None:
-            engine.forecast("Drafting and proving cases", count * len(WITH_THE_RULE))
-            try:
-                entries = drafter.draft(engine, request)
-            except NoDrafts as error:
-                if not guards.candidates:
-                    raise
-                guards.notes.append(f"There was no second try, because {error}.")
-                return []
-            if entries is None:
-                return []
-            cache.put(drafted := Drafted(cases=tuple(entries)))
-        tried = {each.draft.id for each in guards.candidates}
-        drafts = (each for each in drafts_of(drafted.cases, unguarded) if each.id not in tried)
-        chosen = fairly_chosen(drafts, unguarded, self.most - len(guards.kept))
+        try:
+            entries = drafter.draft(engine, request, ("Drafting and proving cases", count * len(WITH_THE_RULE))) or ()
+        except NoDrafts as error:
+            if not guards.candidates:
+                raise
+            guards.notes.append(f"There was no second try, because {error}.")
+            return []
+        topics, tried = {each.id: each for each in unguarded}, {each.draft.id for each in guards.candidates}
+        drafts = (Draft(topics[entry["rule"]], entry) for entry in entries if entry["rule"] in topics)
+        untried = {draft.id: draft for draft in drafts if draft.id not in tried}
+        turns: dict[Topic, Iterator[int]] = defaultdict(itertools.count)  # each rule gets a case before any gets two
+        chosen = sorted(untried.values(), key=lambda draft: next(turns[draft.topic]))[: self.most - len(guards.kept)]
         return [Candidate(draft, draft.case(self.setup)) for draft in chosen]
 
 

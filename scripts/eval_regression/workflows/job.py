@@ -110,8 +110,8 @@ def make_engine(
     choices = setup.choices
     meter = Meter(budget or choices.budget, iteration.state / "spent.jsonl" if iteration else None)
     # Subagents' jobs are only files to us, and one thread keeps their order the same in every step.
-    throttle = Throttle(1 if RUNNERS[crew.name].in_session else choices.budget.jobs or DEFAULT_JOBS)
-    source = TrialSource(crew, TrialCache(Path(setup.workspace)), meter, choices.runner.timeout, throttle)
+    throttle = Throttle(1 if crew.kind.in_session else choices.budget.jobs or DEFAULT_JOBS)
+    source = TrialSource(crew, TrialCache(Path(setup.workspace)), meter, throttle)
     fresh = (iteration.token if iteration else "dry run") if choices.fresh else ""
     return Engine(source, observer, fresh, dry=iteration is None)
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
 
 from eval_regression.codec import ONCE_INLINE, UNHASHED
 from eval_regression.credentials import Mask
@@ -37,7 +36,7 @@ from eval_regression.versions.targets import Target
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.job import Blame, Searched
 from eval_regression.workflows.comparison.job import Comparison, keep_reads
-from eval_regression.workflows.crew import ChosenCrew
+from eval_regression.workflows.crew import make_crew
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
 from eval_regression.workflows.dry_run import dry_run, dry_run_of_several
 from eval_regression.workflows.job import Session
@@ -248,16 +247,18 @@ class Plan:
         return replace(answer, document={**answer.document, "targets": [each.document for each in answers]})
 
     def _source(self, engine: Engine, number: int, setup: Setup) -> TrialSource:
-        cache, crew = TrialCache(Path(setup.workspace)), cast(ChosenCrew, engine.source.crew).for_target(setup)
+        cache, crew = TrialCache(Path(setup.workspace)), engine.source.crew
+        if setup.choices.runner != crew.site.options:  # the sandbox may be on for one target alone
+            crew = make_crew(setup, crew.name, crew.site.jobs)
         crew.check(setup.runnable)
         cache.create()
         meter = engine.meter.part(str(number), setup.choices.budget)
-        return TrialSource(crew, cache, meter, setup.choices.runner.timeout, engine.source.throttle)
+        return TrialSource(crew, cache, meter, engine.source.throttle)
 
     def _results(self, measured: Sequence[tuple[Measured, TrialSource]], session: Session) -> Iterator[Result]:
         for target, (found, source) in zip(self.running, measured, strict=True):
             iteration = session.iteration if self.whole.alone else new_iteration(Path(target.setup.workspace))
-            judge = cast(ChosenCrew, source.crew).judge_name(found.reading.setup.runnable)
+            judge = source.crew.judge_name(found.reading.setup.runnable)
             yield target.conclude(found, replace(session, iteration=iteration, meter=source.meter, judge=judge))
             if iteration != session.iteration:
                 link_to_plan(iteration.folder, session.iteration.folder)

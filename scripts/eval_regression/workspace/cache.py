@@ -110,8 +110,6 @@ class CachedTrial:
     corrections: tuple[Correction, ...] = ()
     also_read: Mapping[str, str] = field(default_factory=dict)
     """The files that it read beyond what its key covers, each with a hash."""
-    also_saw: Mapping[str, str] = field(default_factory=dict)
-    """Likewise for those in `Trial.seen`. If one differs, the trial still stands, but has not seen that file."""
     observed: bool = False
     """Its runner said what it saw. For a trial of an earlier release, only its trace can tell."""
 

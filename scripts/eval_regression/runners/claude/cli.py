@@ -133,10 +133,6 @@ def private_folder() -> Iterator[Path]:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-class NotLoggedIn(InputError):
-    """`claude` has no credentials. A session that logged in by token does not hand it to its Bash tool."""
-
-
 @dataclass(frozen=True)
 class Extras:
     """What one session gets on top of what all of them get."""
@@ -168,9 +164,7 @@ class ClaudeCli:
 
     @cached_property
     def tuning(self) -> list[str]:
-        """The variables that it is started with and that change what a model does."""
-        variables = self.environment().items()
-        return sorted(f"{name}={value}" for name, value in variables if value and _TUNES_THE_MODEL.fullmatch(name))
+        return model_tuning()
 
     def require_recent(self) -> None:
         """Trying the newest of our flags is surer than a version number, which a wrapper may change."""
@@ -180,7 +174,7 @@ class ClaudeCli:
         """Fail early when there are no credentials at all. Only a model call can tell whether they are good."""
         if self._ask("auth", "status").code != 0:
             self.require_recent()  # an old one has no such command
-            raise NotLoggedIn(f"{self.path} is not logged in; {LOGIN_REMEDY}")
+            raise InputError(f"{self.path} is not logged in; {LOGIN_REMEDY}")
 
     def endpoint(self) -> str:
         """Where a trial's prompts go, and how it logs in, with no secret in it."""
@@ -254,6 +248,12 @@ class ClaudeCli:
         command = [self.path, *arguments]
         with tempfile.TemporaryDirectory() as folder:
             return run_process(command, cwd=Path(folder), env=self.environment(), timeout=_PROBE_SECONDS)
+
+
+def model_tuning() -> list[str]:
+    """The variables that Claude Code is started with and that change what a model does, such as its effort."""
+    variables = ClaudeCli.environment().items()
+    return sorted(f"{name}={value}" for name, value in variables if value and _TUNES_THE_MODEL.fullmatch(name))
 
 
 def user_message(content: object) -> str:

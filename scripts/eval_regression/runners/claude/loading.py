@@ -10,11 +10,11 @@ from typing import NamedTuple
 from eval_regression.edit.breaks import INLINE_COMMAND, QUOTING_REMEDY, Break
 from eval_regression.edit.programs import hooks_of, is_invocable
 from eval_regression.files import decoded
-from eval_regression.runners.base import DoesNotLoad, Fault
+from eval_regression.runners.base import DoesNotLoad, Fault, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli, Extras
-from eval_regression.runners.claude.stream import Stream
+from eval_regression.runners.claude.stream import SHELL_REFUSED, Stream
 from eval_regression.runners.folder import entry_name
-from eval_regression.runners.permissions import enabled
+from eval_regression.runners.permissions import enabled, grantable
 from eval_regression.suite.checks import as_listed
 from eval_regression.suite.layout import AGENT
 from eval_regression.suite.model import Case
@@ -104,12 +104,14 @@ def _spelling(version: Version, name: str) -> str:
     return name if alike - {name} else as_listed(name)
 
 
-def why_unused(stream: Stream, prompt: str, told_to_use: bool) -> str | None:
+def why_unused(stream: Stream, prompt: str, told_to_use: bool, options: RunnerOptions) -> str | None:
     """Each of these ends with exit 0 and a result that says `success`."""
     answer = one_line(stream.result.get("result", ""), 160)
     if not stream.reached_model:
-        remedy = f"; if it runs a shell command, {how_to_allow(['Bash'])}" if "Shell command" in answer else ""
-        return f"no request was made ({answer}){remedy}"
+        problem = f"no request was made ({answer})"
+        if SHELL_REFUSED in answer and grantable(("Bash",), options):
+            return f"{problem}; if it runs a shell command, {how_to_allow(['Bash'])}"
+        return f"{problem}; correct that command" if "Shell command" in answer else problem
     if prompt.startswith("/"):
         loaded = "<command-name>" in stream.user_text or "Base directory for this skill" in stream.user_text
     else:

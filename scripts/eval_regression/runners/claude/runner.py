@@ -185,7 +185,7 @@ class ClaudeRunner(HeadlessRunner):
         if self._options.sandbox and (failure := start_failure(stream)):
             raise FatalFault(f"the sandbox did not start ({failure}); {REMEDY}", usage)
         told_to_use = skill is not None or bool(entry_name(version, COMMAND))
-        if ending is Ending.FINISHED and (reason := why_unused(stream, prompt, told_to_use)):
+        if ending is Ending.FINISHED and (reason := why_unused(stream, prompt, told_to_use, self._options)):
             raise Fault(f"the skill did not load: {reason}", usage)
         trial = Trial(ending, transcript, usage, stream.model, problem, denied, judge_usage=conversation.usage)
         return replace(trial, grantable=grantable(denied, self._options), stopped_at=stopped_at, seen=seen)

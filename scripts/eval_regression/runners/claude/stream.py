@@ -13,7 +13,7 @@ REFUSAL = "[The model refused to answer this request.]"
 
 _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _NOT_OFFERED = "No such tool available"
-_SHELL_REFUSED = "Shell command permission check failed"
+SHELL_REFUSED = "Shell command permission check failed"
 
 Event = dict[str, Any]
 
@@ -111,7 +111,7 @@ class Stream:
         failed = [call for call in self.calls() if call.failed]
         refused = [each["tool_name"] for event in self._of("result") for each in event.get("permission_denials", [])]
         absent = [call.name for call in failed if _NOT_OFFERED in call.result]
-        in_skill = ["Bash" for call in failed if _SHELL_REFUSED in call.result]
+        in_skill = ["Bash" for call in failed if SHELL_REFUSED in call.result]
         return tuple(dict.fromkeys(refused + absent + in_skill))
 
     def transcript(self) -> Transcript:

@@ -173,11 +173,11 @@ def _hindrances(setup: Setup, runner: str) -> dict[Why, Why]:
 def keep_reads(setup: Setup, record: Record) -> list[Untested]:
     """An edit to such a file will select the skill. Returns those that the agent looked for in vain."""
     disk, reads = DiskTree(Path(setup.top)), set()
-    for item in record.cases:
+    for item in () if setup.new.checkout else record.cases:
         skill = item.case.skill
         for version, runs in ((setup.old, item.old), (setup.new, item.new)):
             for trial in (run.trial for run in runs):
-                paths = {*reads_beyond_reach(version, skill, trial.transcript), *_strays(version, skill, trial.seen)}
+                paths = {*reads_beyond_reach(version, skill, trial), *_strays(version, skill, trial.seen)}
                 owner = setup.new.repository_path(skill or "")
                 reads |= {Read(owner, version.repository_path(path), path in version.files) for path in paths}
     missed = {each for each in reads if not is_within(each.file, setup.new.root) and disk.is_file(each.file)}
@@ -188,7 +188,7 @@ def keep_reads(setup: Setup, record: Record) -> list[Untested]:
 def _strays(version: Version, skill: str | None, seen: Seen) -> list[str]:
     """The files that a trial used and that its skill does not point at. Every trial sees the descriptions of all."""
     used = used_files(version, seen)
-    if not used or version.checkout:
+    if not used:
         return []
     tree, root = as_tree(version), version.root
     known = (pointed(tree, version.repository_path(skill or ""), root, {}), pointed_by_plugin(tree, root))

@@ -13,6 +13,7 @@ from eval_regression.edit.breaks import load_faults
 from eval_regression.errors import InputError
 from eval_regression.grading.grade import needs_judge
 from eval_regression.grading.judge import GradingRequest, Judge
+from eval_regression.grading.judges import HeadlessJudge
 from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_of
 from eval_regression.runners.claude.loading import load_plugin, prompt_for
@@ -28,7 +29,7 @@ from eval_regression.trial import ToolCall, Transcript, Usage
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
 from eval_regression.workflows.afterwards.decisions import corrected_grades
-from eval_regression.workflows.crew import headless_judge, tools_warning
+from eval_regression.workflows.crew import tools_warning
 
 _LEAST_AGREEMENT = 0.9
 _AT_ONCE = 4
@@ -62,7 +63,7 @@ def examine(choices: Choices, with_judge: bool) -> Iterator[Check]:
         yield Check("target", unnamed, "none was named, so none was checked" if unnamed else str(error))
     options = setup.choices.runner if setup else choices.runner
     judged = with_judge or setup is None or any(map(needs_judge, setup.cases))
-    site = Site(options, Path(), Path())
+    site = Site(options, Path(setup.top if setup else choices.here), Path())
     steps = list(_other(site.agent, options)) if site.agent else []
     on_claude, claude_judges = not (options.command or site.agent), not (options.judge_command or site.judging_agent)
     needs_claude = on_claude or (judged and claude_judges) or (options.sandbox and not site.agent)
@@ -76,7 +77,7 @@ def examine(choices: Choices, with_judge: bool) -> Iterator[Check]:
     if cli:
         yield _sandbox(cli, options)
     if with_judge and (options.judge_command or all(step.ok for step in steps)):
-        yield from _judging(options, setup)
+        yield from _judging(HeadlessJudge(site), setup)
 
 
 def _claude(site: Site) -> Iterator[Check]:
@@ -163,8 +164,7 @@ def _sandbox(cli: ClaudeCli, options: RunnerOptions) -> Check:
     return Check("sandbox", True, "it works" + ("" if options.sandbox else ", if you want it with --sandbox"))
 
 
-def _judging(options: RunnerOptions, setup: Setup | None) -> Iterator[Check]:
-    judge = headless_judge(Site(options, Path(setup.top) if setup else Path.cwd(), Path()))
+def _judging(judge: Judge, setup: Setup | None) -> Iterator[Check]:
     samples = json.loads(files(__package__).joinpath("known_grades.json").read_bytes())
     yield _check("judge", lambda: _agreement(judge, list(map(_known, samples)), "model-labelled grades"))
     corrections = corrected_grades(Path(setup.workspace), setup.cases) if setup else ()

@@ -2,8 +2,7 @@
 
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -16,7 +15,7 @@ from eval_regression.edit.rules import Rule, single_rules
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import InputError
 from eval_regression.grading.judge import UnusableReply
-from eval_regression.grading.judges import ask_command, structured_call
+from eval_regression.grading.judges import Call, CommandCall, structured_call
 from eval_regression.runners.base import Fault
 from eval_regression.runners.command import UserCommand
 from eval_regression.runners.kinds import Site
@@ -39,6 +38,7 @@ from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.version import Checkout, Version
+from eval_regression.workspace.cache import DraftCache, Drafted
 
 _DESCRIPTION = "description"
 _TAKEN_AS_GIVEN = ("name", "prompt", "follow_ups", "mocks", *keys.TRIGGER)
@@ -109,11 +109,11 @@ class Draft:
         return {key: value for key, value in {**labels, "assertions": items}.items() if value != []}
 
 
-def ids(request: Mapping[str, Any], listing: str) -> list[str]:
+def _ids(request: Mapping[str, Any], listing: str) -> list[str]:
     return [each["id"] for each in request.get(listing, ())]
 
 
-def usable_entries(reply: object, request: Mapping[str, Any]) -> list[Entry]:
+def _usable_entries(reply: object, request: Mapping[str, Any]) -> list[Entry]:
     """One bad case does not spoil the others, but a reply with only bad ones is unusable. An edit may need none."""
     cases = reply.get("cases") if isinstance(reply, dict) else None
     if not isinstance(cases, list) or not (cases or "parts" in request):
@@ -129,31 +129,15 @@ def usable_entries(reply: object, request: Mapping[str, Any]) -> list[Entry]:
     return entries
 
 
-def fairly_chosen(drafts: Iterable[Draft], first: Collection[Topic], most: int) -> list[Draft]:
-    """Each of the `first` topics gets a case before any gets two, and all of theirs come before the others'."""
-    seen: Counter[str] = Counter()
-    ranks = {}
-    for draft in {draft.id: draft for draft in drafts}.values():
-        seen[draft.topic.id] += 1
-        ranks[draft.id] = (draft.topic not in first, seen[draft.topic.id]), draft
-    return [draft for _, draft in sorted(ranks.values(), key=lambda ranked: ranked[0])][:most]
-
-
-def drafts_of(entries: Iterable[Entry], topics: Sequence[Topic]) -> list[Draft]:
-    """Those that are about one of the topics."""
-    by_id = {topic.id: topic for topic in topics}
-    return [Draft(by_id[entry["rule"]], entry) for entry in entries if entry["rule"] in by_id]
-
-
 def _cleaned(case: Fields, request: Mapping[str, Any]) -> Entry:
     subject = "part" if "parts" in request and (case.key("part") or not case.key("rule")) else "rule"
-    if case.text(subject) not in ids(request, f"{subject}s"):
+    if case.text(subject) not in _ids(request, f"{subject}s"):
         raise case.error(f'has {shown(case.values.get(subject))} as "{subject}", which is not the id of a {subject}')
     if subject == "rule":
         return {"rule": case.text("rule"), **_runnable(case)}
     kind = "meant" if case.text("kind") == "meant" else "side_effect"
     change = {"part": case.text("part"), "kind": kind, "what": one_line(case.text("what") or case.text("prompt"), 300)}
-    if case.text("covered_by") in ids(request, "assertions"):
+    if case.text("covered_by") in _ids(request, "assertions"):
         return {**change, "covered_by": case.text("covered_by")}
     with suppress(InputError):  # a change without a usable case is still listed
         return {**change, **_runnable(case)}
@@ -218,14 +202,17 @@ _CASE = {
 
 class Drafter:
     def __init__(self, setup: Setup, version: Version) -> None:
-        options, project = setup.choices.runner, Path(setup.top)
+        options, project, self._workspace = setup.choices.runner, Path(setup.top), Path(setup.workspace)
         self._target = setup.target.name
         self._project = {"project": _describe(setup.new.checkout)} if setup.new.checkout else {}
         self._description = next((each.aim.text for each in descriptions_of(version) if each.id == "description"), "")
-        self._timeout = max(_TIMEOUT, options.timeout or 0)
-        self._call = structured_call(Site(options, project, Path(setup.workspace)), "the drafter", self._timeout)
-        self._command = UserCommand(options.draft_command, project) if options.draft_command else None
-        self.identity = self._command.identity if self._command else self._call.identity
+        timeout = max(_TIMEOUT, options.timeout or 0)
+        if options.draft_command:
+            self._call: Call = CommandCall(UserCommand(options.draft_command, project), "--draft-command", timeout)
+            self._remedy = 'mend --draft-command, which must print {"cases": [...]}'
+        else:
+            self._call = structured_call(Site(options, project, self._workspace), "the drafter", timeout)
+            self._remedy = "run it again, or check the login with `eval-regression doctor`"
 
     def request(self, topics: Sequence[Topic], touched: Collection[Topic], count: int) -> dict[str, Any]:
         wanted = {each.id for each in touched}
@@ -233,37 +220,45 @@ class Drafter:
         about = {"target": self._target, "description": self._description, **self._project}
         return {**about, "count": count, "rules": rules}
 
-    def draft(self, engine: Engine, request: Mapping[str, Any]) -> list[Entry] | None:
-        """Cases for the request's rules. None if the job has stopped."""
-        case = {"rule": {"enum": ids(request, "rules")}, **_CASE}
-        return self._ask(engine, request, "for_rules.md", _listed(case, "rule", "prompt"))
+    def draft(
+        self, engine: Engine, request: Mapping[str, Any], forecast: tuple[str, int] | None, first: Sequence[Entry] = ()
+    ) -> Sequence[Entry] | None:
+        """Cases for the request's parts or, without any, for its rules. None if the job has stopped.
 
-    def read(self, engine: Engine, request: Mapping[str, Any]) -> list[Entry] | None:
-        """The changes that the request's parts make, each with its case."""
-        kinds = ["side_effect"] if request["refactor"] else ["meant", "side_effect"]
-        change = {"part": {"enum": ids(request, "parts")}, "what": _TEXT, "kind": {"enum": kinds}, "covered_by": _TEXT}
-        shown = request if self._command else {**request, "rules": []}  # the files and the parts hold them all
-        return self._ask(engine, shown, "for_edit.md", _listed({**change, **_CASE}, "part", "what", "kind"))
-
-    def _ask(self, engine: Engine, request: Mapping[str, Any], prompt: str, cases: object) -> list[Entry] | None:
-        def attempt() -> tuple[list[Entry], Usage]:
-            if self._command:
-                reply, usage = ask_command(self._command, "--draft-command", request, self._timeout)
-            else:
-                schema = {"type": "object", "properties": {"cases": cases}, "required": ["cases"]}
-                reply, usage = self._call.ask(files(__package__).joinpath(prompt).read_text("utf-8"), request, schema)
-            try:
-                return Mask()(usable_entries(reply, request)), usage
-            except InputError as error:
-                raise UnusableReply(str(error), usage) from None
-
+        Only a request that is not cached gives the `forecast`, and gets the `first` cases ahead of its own.
+        """
+        cache = DraftCache(self._workspace, digest(self._call.identity, request))
+        if known := cache.get():
+            return known.cases
+        if forecast:
+            engine.forecast(*forecast)
         try:
-            return engine.source.call(attempt)
+            entries = engine.source.call(lambda: self._ask(request))
         except Fault as fault:
-            remedy = 'mend --draft-command, which must print {"cases": [...]}'
-            remedy = remedy if self._command else "run it again, or check the login with `eval-regression doctor`"
-            problem = str(fault) if ";" in str(fault) else f"{fault}; {remedy}"
+            problem = str(fault) if ";" in str(fault) else f"{fault}; {self._remedy}"
             raise NoDrafts(Mask()(f"the drafter failed on {self._target}: {problem}")) from None
+        if entries is None:
+            return None
+        asked = {(each["kind"], each["prompt"]) for each in first}
+        cases = (*first, *(each for each in entries if (each.get("kind"), each.get("prompt")) not in asked))
+        cache.put(Drafted(cases=cases))
+        return cases
+
+    def _ask(self, request: Mapping[str, Any]) -> tuple[list[Entry], Usage]:
+        shown, prompt = request, "for_rules.md"
+        cases = _listed({"rule": {"enum": _ids(request, "rules")}, **_CASE}, "rule", "prompt")
+        if "parts" in request:
+            kind = {"enum": ["side_effect"] if request["refactor"] else ["meant", "side_effect"]}
+            change = {"part": {"enum": _ids(request, "parts")}, "what": _TEXT, "kind": kind, "covered_by": _TEXT}
+            prompt, cases = "for_edit.md", _listed({**change, **_CASE}, "part", "what", "kind")
+            if not isinstance(self._call, CommandCall):
+                shown = {**request, "rules": []}  # the files and the parts hold them all
+        schema = {"type": "object", "properties": {"cases": cases}, "required": ["cases"]}
+        reply, usage = self._call.ask(files(__package__).joinpath(prompt).read_text("utf-8"), shown, schema)
+        try:
+            return Mask()(_usable_entries(reply, request)), usage
+        except InputError as error:
+            raise UnusableReply(str(error), usage) from None
 
 
 class NoDrafts(InputError):

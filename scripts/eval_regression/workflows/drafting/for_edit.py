@@ -30,6 +30,7 @@ from eval_regression.workspace.cache import DraftCache, Drafted, save_drafts
 DEFAULT_CASES = 5
 _LISTED = 8
 """The changes that the drafter may list. It is more than are run, so that --draft-cases can add to the same cases."""
+_DRAFTER = "drafter"
 _INTENT_CHARACTERS = 8_000
 _MATERIAL_CHARACTERS = 150_000
 """Of the parts, and as much again of the files around them."""
@@ -66,14 +67,16 @@ def read_edit(engine: Engine, setup: Setup, alone: bool) -> Reading:
         return Reading(setup)
     if not setup.edit.answered_for:
         return Reading(setup, claims=())
-    reader = _Reader(setup)
+    reader, problem = _Reader(setup), engine.meter.losses.get(_DRAFTER)  # from before a pause
     try:
-        entries = reader.entries(engine)
+        if not problem:
+            entries = reader.entries(engine)
+            return Reading(setup) if entries is None else _tried(engine, reader, reader.drafts(entries))
     except NoDrafts as error:
         if alone and not setup.runnable:
             raise
-        return Reading(replace(setup, untested=(*setup.untested, Untested("what the edit changes", str(error)))))
-    return Reading(setup) if entries is None else _tried(engine, reader, reader.drafts(entries))
+        engine.meter.lose(_DRAFTER, problem := str(error))
+    return Reading(replace(setup, untested=(*setup.untested, Untested("what the edit changes", problem))))
 
 
 def keep(reading: Reading, result: Result, folder: Path) -> None:
@@ -110,26 +113,10 @@ class _Reader:
     def entries(self, engine: Engine) -> Sequence[Entry] | None:
         """None if the job has stopped."""
         setup, drafter = self.setup, Drafter(self.setup, self.setup.old)
-        request = self._request(drafter)
-        key = digest(drafter.identity, request)
-        cache = DraftCache(Path(setup.workspace), key)
-        if known := cache.get():
-            return known.cases
-        if problem := engine.meter.losses.get(key):  # before a pause
-            raise NoDrafts(problem)
-        if setup.choices.draft:
-            engine.forecast("Drafting cases and running both versions", 2 * (self.most + len(setup.runnable)))
-        try:
-            entries = drafter.read(engine, request)
-        except NoDrafts as error:
-            engine.meter.lose(key, str(error))
-            raise
-        if entries is not None:
-            again = list(self._again())
-            asked = {(each["kind"], each["prompt"]) for each in again}
-            entries = again + [each for each in entries if (each.get("kind"), each.get("prompt")) not in asked]
-            cache.put(Drafted(cases=tuple(entries)))
-        return entries
+        forecast = "Drafting cases and running both versions", 2 * (self.most + len(setup.runnable))
+        return drafter.draft(
+            engine, self._request(drafter), forecast if setup.choices.draft else None, [*self._again()]
+        )
 
     def drafts(self, entries: Sequence[Entry]) -> list[Draft]:
         """Side effects go first. Without a suite, cases for rules that the edit left alone fill the room."""
