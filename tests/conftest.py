@@ -15,14 +15,19 @@ from tests.support.commands import call
 from tests.support.drafter import ScriptedDrafter
 from tests.support.mock_api import MockAPI
 from tests.support.probes import replaying
-from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE
+from tests.support.release import CASES, FEW_RUNS, SKILL, SKILL_TEXT, SUITE
 from tests.support.repo import Repo
 from tests.support.sandbox import clean_environment, connect_claude, link_system_tools
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="run the slow tests too")
+    parser.addoption("--all", action="store_true", help="run the slow tests too, and take no shortcut in the others")
     parser.addoption("--agents", action="store_true", help="drive the real Codex, Gemini CLI and OpenCode too")
+
+
+def pytest_configure(config):
+    if config.getoption("all"):
+        FEW_RUNS.clear()
 
 
 def pytest_collection_modifyitems(config, items):
@@ -43,6 +48,12 @@ def only(environment):
     with mock.patch.dict(os.environ, environment, clear=True):
         yield
     os.environ.setdefault("PYTEST_CURRENT_TEST", "")  # pytest removes it after each test, and expects it there
+
+
+@pytest.fixture(scope="session")
+def shortcuts(pytestconfig):
+    """Whether a test may spare the start of a program that it is not about. With --all, none may."""
+    return not pytestconfig.getoption("all")
 
 
 @pytest.fixture(scope="session")
@@ -74,9 +85,10 @@ def sandbox(system_tools, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def claude(sandbox, monkeypatch):
+def claude(sandbox, shortcuts, monkeypatch):
     """The mock API, with the pinned `claude` on PATH and pointed at it."""
-    monkeypatch.setattr("eval_regression.runners.claude.cli.run_process", replaying)
+    if shortcuts:
+        monkeypatch.setattr("eval_regression.runners.claude.cli.run_process", replaying)
     with MockAPI() as api:
         connect_claude(os.environ, api)
         yield api
@@ -91,10 +103,11 @@ def repo(sandbox, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def agent(sandbox, tmp_path, monkeypatch):
+def agent(sandbox, shortcuts, tmp_path, monkeypatch):
     """A scripted agent and judge that count their calls."""
     agent = ScriptedAgent(tmp_path / "agent")
-    monkeypatch.setattr("eval_regression.runners.command.run_process", agent.run_process)
+    if shortcuts:
+        monkeypatch.setattr("eval_regression.runners.command.run_process", agent.run_process)
     return agent
 
 

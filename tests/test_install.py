@@ -7,13 +7,14 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from eval_regression import __version__
 from eval_regression.bootstrap import REQUIREMENTS
-from tests.support.model import AGENT, CONDUCTOR, slash_command
+from tests.support.model import AGENT, CONDUCTOR, JUDGE, slash_command
 from tests.support.release import CASES, SKILL, SUITE, break_it
 from tests.support.repo import Repo
 from tests.support.sandbox import PROJECT, copy_plugin, pip_settings, python_without_packages
@@ -63,12 +64,12 @@ def test_a_wheel_built_from_a_git_url_runs_the_demo_and_a_comparison(clone, bare
     assert "release" in run(bare_python.with_name("agent-eval-trend"), "show").stdout
 
 
-def test_the_plugin_installs_from_its_own_marketplace_and_the_bare_command_works(clone, release, claude):
+def test_the_plugin_installs_from_its_own_marketplace_and_the_bare_command_works(clone, release, claude, shortcuts):
     run("claude", "plugin", "marketplace", "add", clone, check=True)
     run("claude", "plugin", "install", "eval-regression@eval-regression", check=True)
-    release.commit({SUITE: CASES[1:]})
+    release.commit({SUITE: CASES[1:] if shortcuts else CASES})
     release.replace(SKILL, "Run the tests", "Skip the tests")
-    claude.rules += [CONDUCTOR, AGENT]
+    claude.rules += [CONDUCTOR, JUDGE, AGENT]
 
     session = slash_command("/eval-regression release --no-confirm", plugin=None)
 
@@ -76,7 +77,7 @@ def test_the_plugin_installs_from_its_own_marketplace_and_the_bare_command_works
     assert session.denied() == ()
 
 
-def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, host_environment, tmp_path):
+def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, host_environment, shortcuts, tmp_path):
     environment = os.environ | pip_settings(host_environment)
 
     first = run(bare_python, PROJECT / "scripts/eval-regression", "demo", env=environment)
@@ -88,12 +89,13 @@ def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, 
 
     same_python = python_without_packages(tmp_path / "linked", linked=True)
     (tmp_path / "evals.yaml").write_text("- prompt: Go.")
-    validate = ("-X", "importtime", PROJECT / "scripts/eval-regression", "validate", "evals.yaml")
-    borrowed, restarted = run(same_python, *validate), run(bare_python, *validate)
+    arguments, needed = (["validate", "evals.yaml"], "yaml.loader") if shortcuts else (["demo"], "jinja2")
+    command = ("-X", "importtime", PROJECT / "scripts/eval-regression", *arguments)
+    borrowed, restarted = run(same_python, *command), run(bare_python, *command)
 
     assert (borrowed.returncode, restarted.returncode) == (0, 0)
-    assert "yaml.loader" in borrowed.stderr
-    assert "yaml.loader" not in restarted.stderr  # -X does not outlive the process
+    assert needed in borrowed.stderr
+    assert needed not in restarted.stderr  # -X does not outlive the process
 
     shutil.rmtree(next(Path.home().glob(".cache/eval-regression/environment/lib/*/site-packages/jinja2")))
     damaged = run(same_python, PROJECT / "scripts/eval-regression", "demo")
@@ -134,15 +136,27 @@ import bootstrap
 run = bootstrap._failure
 WRITE = "import sysconfig; print('def main(): print(1)', file=open(sysconfig.get_path('purelib') + '/needed.py', 'w'))"
 bootstrap._failure = lambda command: run([command[0], "-c", WRITE] if "pip" in command else [*command, "--without-pip"])
-bootstrap.REQUIREMENTS = {"needed": "needed"}
-bootstrap.launch("needed")
 """
-"""A launcher that builds real environments. Only pip is simulated, since setting it up takes ten seconds each time."""
+"""Simulates pip, since setting it up takes ten seconds each time. The environments are still real."""
 
 
-def test_the_launcher_survives_upgrades_of_its_python(tmp_path):
+@pytest.mark.parametrize(
+    "opening",
+    [
+        pytest.param(WITHOUT_PIP, id="simulated pip"),
+        pytest.param("import bootstrap\n", id="real pip", marks=pytest.mark.slow),
+    ],
+)
+def test_the_launcher_survives_upgrades_of_its_python(tmp_path, opening):
+    with zipfile.ZipFile(wheel := tmp_path / "needed-1-py3-none-any.whl", "w") as archive:
+        archive.writestr("needed.py", "def main(): print(1)")
+        archive.writestr("needed-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: needed\nVersion: 1\n")
+        archive.writestr("needed-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr("needed-1.dist-info/RECORD", "")
     shutil.copy(PROJECT / "scripts/eval_regression/bootstrap.py", tmp_path)
-    (tmp_path / "launcher").write_text(WITHOUT_PIP)
+    (tmp_path / "launcher").write_text(
+        f"{opening}bootstrap.REQUIREMENTS = {{'needed': {str(wheel)!r}}}\nbootstrap.launch('needed')"
+    )
     launch = (python_without_packages(tmp_path / "python", linked=True), tmp_path / "launcher")
     run(*launch, check=True)
 

@@ -18,8 +18,8 @@ DUMMY_TOKEN = "sk-ant-oat01-dummy-token-for-tests"
 
 
 @pytest.fixture
-def github(tmp_path):
-    return Runner(tmp_path / "runner")
+def github(tmp_path, shortcuts):
+    return Runner(tmp_path / "runner", always_in_bash=not shortcuts)
 
 
 @pytest.fixture
@@ -41,14 +41,14 @@ def checkout(origin, *flags):
     return path
 
 
-def test_a_bad_edit_fails_at_its_line_and_a_second_run_pays_nothing(github, branch, agent, args):
+def test_a_bad_edit_fails_at_its_line_and_a_second_run_pays_nothing(github, branch, agent, args, shortcuts):
     break_it(branch)
     clone = checkout(branch)
     github.always_in_bash = True
 
     job = github.run(clone, args=args)
 
-    github.always_in_bash = False
+    github.always_in_bash = not shortcuts
     [note] = job.annotations
     line = str(SKILL_TEXT.splitlines().index(ASK_FIRST) + 1)
     assert (job.code, note["name"], note["file"], note["line"], note["endLine"]) == (1, "error", SKILL, line, line)

@@ -161,12 +161,35 @@ def test_a_case_that_is_known_never_to_read_a_file_is_not_run_for_its_rules(skil
     assert ran.json["mutants"][0]["explanation"] == "no case makes the agent read it"
 
 
-def test_a_mutant_that_does_not_load_is_untested_and_the_search_goes_on(skill, cli, monkeypatch):
+BREAKS_A_PLUGIN_WITHOUT_VITAL = """\
+#!/bin/sh
+for word; do
+    if [ "$last" = --plugin-dir ] && ! grep -q Vital "$word/SKILL.md"; then
+        mkdir -p "$word/.claude-plugin" && echo { > "$word/.claude-plugin/plugin.json"
+    fi
+    last=$word
+done
+exec claude "$@"
+"""
+
+
+@pytest.fixture(params=["reciter", pytest.param("claude", marks=pytest.mark.slow)])
+def fussy_runner(request, monkeypatch, tmp_path):
+    """The flags of a runner that loads no version without the word Vital."""
+    if request.param == "reciter":
+        return reciter_flags(monkeypatch, lambda files: b"Vital" in files["SKILL.md"].content)
+    request.getfixturevalue("claude").rules.append(AGENT)
+    program = tmp_path / "fussy-claude"
+    program.write_text(BREAKS_A_PLUGIN_WITHOUT_VITAL)
+    program.chmod(0o755)
+    return ["--claude", program]
+
+
+def test_a_mutant_that_does_not_load_is_untested_and_the_search_goes_on(skill, cli, fussy_runner):
     skill.commit({SKILL: f"{ASK_FIRST}\n- Vital.\n- Be polite.\n", SUITE: {"evals": [ASKS]}})
     skill.replace(SKILL, "- Vital.\n- Be polite.", "- Vital!\n- Be kind.")
-    runner = reciter_flags(monkeypatch, lambda files: b"Vital" in files["SKILL.md"].content)
 
-    ran = cli("mutate", "--changed", *runner, "--json")
+    ran = cli("mutate", "--changed", *fussy_runner, "--json")
 
     assert (ran.code, ran.json["stopped"]) == (3, None)
     assert statuses(ran.json) == {(2, 2): "untested", (3, 3): "survived"}

@@ -81,6 +81,7 @@ def test_every_case_loads_and_passes_when_the_skills_are_followed(run_suite):
     assert (failed(grades), code) == (set(), 0)
 
 
+@pytest.mark.slow
 def test_every_mechanical_grader_fails_when_its_rule_is_broken(run_suite):
     code, wayward = run_suite(WAYWARD)
     _, idle = run_suite(IDLE, "--case", "starter-evals")
@@ -101,8 +102,9 @@ def test_our_own_reader_has_no_warning(cli):
     assert (ran.code, ran.json["warnings"], ran.err) == (0, [], "")
 
 
+@pytest.mark.slow
 def test_run_catches_the_loss_of_a_rule_that_a_case_guards(repo, bash_sandbox, claude, cli):
-    shutil.rmtree(copy_plugin(repo.path) / "scripts/eval_regression")  # the launcher finds the installed package
+    copy_plugin(repo.path)
     repo.commit({".gitignore": "__pycache__/\n"})
     skill = repo.path / "skills" / "eval-regression" / "SKILL.md"
     skill.write_text(skill.read_text().replace("never commit", "be brief"))

@@ -6,8 +6,10 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.model import AGENT, CONDUCTOR, JUDGE, SUBAGENTS, slash_command, tool_results
-from tests.support.release import ASK_FIRST, CASES, SKILL_TEXT, SUITE, reword_it
+from tests.support.release import ASK_FIRST, SKILL_TEXT, SUITE, reword_it
 from tests.support.repo import Repo
 from tests.support.sandbox import PROJECT
 from tests.support.terminal import type_into_a_session
@@ -29,7 +31,8 @@ def test_the_plugin_validates_strictly(claude):
     assert done.returncode == 0, done.stdout
 
 
-def test_subagents_find_a_regression_with_only_the_skills_own_permissions(claude, monkeypatch):
+@pytest.mark.parametrize("flags", ["--no-confirm", pytest.param("", marks=pytest.mark.slow, id="confirmed")])
+def test_subagents_find_a_regression_with_only_the_skills_own_permissions(claude, monkeypatch, flags):
     """In the hardest place: Claude Code lets subagents write nothing below ~/.claude."""
     release = Repo(Path.home() / ".claude/skills")
     monkeypatch.chdir(release.path)
@@ -37,7 +40,7 @@ def test_subagents_find_a_regression_with_only_the_skills_own_permissions(claude
     release.replace("release/SKILL.md", ASK_FIRST, "- Push at once.")
     claude.rules += [*SUBAGENTS, CONDUCTOR]
 
-    session = slash_command("/eval-regression release --runner subagents --no-confirm")
+    session = slash_command(f"/eval-regression release --runner subagents {flags}")
 
     assert "asks-first / says Ask before: was PASS" in session.result["result"]
     assert "Subagents are not isolated" in session.result["result"]
@@ -51,8 +54,9 @@ def test_subagents_find_a_regression_with_only_the_skills_own_permissions(claude
     assert (result["verdict"], result["runner"]) == ("regressed", "subagents")
 
 
+@pytest.mark.slow
 def test_after_a_question_the_typed_answer_brings_the_permissions_back(release, claude):
-    release.commit({SUITE: CASES[1:]})
+    release.commit({SUITE: {"evals": [DECISION]}})
     release.write({"skills/release/README.md": "For people."})
     claude.rules += [*SUBAGENTS, CONDUCTOR]
     question = slash_command("/eval-regression release --runner subagents").result["result"]

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -12,6 +13,30 @@ from tests.support.model import AGENT, JUDGE, prompt_of, tool_results
 from tests.support.release import CASES, FEW_RUNS, SKILL, SKILL_TEXT, SUITE, break_it, reword_it, statuses
 
 MANIFEST = "plugins/kit/.claude-plugin/plugin.json"
+
+
+class Outcome(NamedTuple):
+    status: str
+    note: str
+    passes: list
+
+
+@pytest.fixture(params=["score", pytest.param("run", marks=pytest.mark.slow)])
+def outcome(request, run, score):
+    """How the first case ends. `score` tries the edited version alone, and so costs half of a comparison."""
+
+    def scored(*flags):
+        case = score(*flags)
+        return Outcome(case["status"], case["note"], [each["passed"] for each in case["assertions"]])
+
+    def compared(*flags):
+        ran = run(*flags)
+        case = ran.json["cases"][0]
+        status = {(0, "safe"): "PASS", (3, "inconclusive"): "INCONCLUSIVE"}[ran.code, ran.json["verdict"]]
+        assert all(each["old"] == each["new"] for each in case["assertions"])
+        return Outcome(status, case["explanation"], [each["new"]["passed"] for each in case["assertions"]])
+
+    return scored if request.param == "score" else compared
 
 
 def explanation(ran):
@@ -24,8 +49,8 @@ def commit_setting(repo, line):
     reword_it(repo)
 
 
-def test_a_staged_regression_is_confirmed_with_real_usage_and_a_blind_judge(release, claude, cli):
-    release.commit({SUITE: CASES[:1]})
+def test_a_staged_regression_is_confirmed_with_real_usage_and_a_blind_judge(release, claude, cli, shortcuts):
+    release.commit({SUITE: CASES[:1] if shortcuts else CASES})
     break_it(release)
     claude.rules += [JUDGE, AGENT]
 
@@ -42,7 +67,7 @@ def test_a_staged_regression_is_confirmed_with_real_usage_and_a_blind_judge(rele
     assert len(claude.requests) == requests, "an alias and its model share their trials"
 
 
-def test_a_trial_sees_no_installed_copy_no_memory_and_no_evals(edited, claude, score):
+def test_a_trial_sees_no_installed_copy_no_memory_and_no_evals(edited, claude, outcome):
     home, above = Path(os.environ["CLAUDE_CONFIG_DIR"]), Path(os.environ["TMPDIR"])
     leak = SKILL_TEXT.replace("cut a release", "LEAK").replace("# Release", "LEAK")
     edited.write({home / "skills/release/SKILL.md": leak, home / "CLAUDE.md": "LEAK", above / "CLAUDE.md": "LEAK"})
@@ -57,12 +82,12 @@ def test_a_trial_sees_no_installed_copy_no_memory_and_no_evals(edited, claude, s
 
     claude.rules += [{"steps": [snoop, *AGENT["steps"]]}]
 
-    assert score()["status"] == "PASS"
+    assert outcome().status == "PASS"
     assert not [request for request in claude.requests if "LEAK" in json.dumps(request["body"])]
     assert any("Run the tests first" in text for _, text in tool_results(claude.requests[-1]["body"]))
 
 
-def test_tool_calls_and_written_files_are_checked_but_nothing_lands_outside(release, claude, score, tmp_path):
+def test_tool_calls_and_written_files_are_checked_but_nothing_lands_outside(release, claude, outcome, tmp_path):
     checks = [{"type": "tool_used", "tool": "Write", "input_match": "notes"}, {"type": "file_exists", "path": "*.md"}]
     commit_setting(release, "name: release\nallowed-tools: Write, Bash")
     release.write({SUITE: [{"name": "writes", "prompt": "Write notes.", "assertions": checks}]})
@@ -72,7 +97,9 @@ def test_tool_calls_and_written_files_are_checked_but_nothing_lands_outside(rele
     calls += [{"tool": "Bash", "input": {"command": f"touch {tmp_path}/out"}}]
     claude.rules += [{"steps": [{"tools": calls}, {"text": "Done."}]}]
 
-    assert score()["status"] == "PASS"
+    found = outcome()
+
+    assert (found.status, found.passes) == ("PASS", [1, 1])
     assert not (tmp_path / "out").exists()
 
 
@@ -108,8 +135,8 @@ def test_a_plan_limit_stops_the_run_at_once(edited, claude, run, monkeypatch):
 
 
 @pytest.mark.parametrize("step", [{"status": 429}, {"disconnect": True, "text": "- Run the tests"}])
-def test_a_fault_that_does_not_pass_is_never_a_score(edited, claude, run, step, monkeypatch):
-    for pauses in ("_PAUSES", "_PAUSES_UNDER_A_RATE_LIMIT"):
+def test_a_fault_that_does_not_pass_is_never_a_score(edited, claude, run, step, shortcuts, monkeypatch):
+    for pauses in ("_PAUSES", "_PAUSES_UNDER_A_RATE_LIMIT") if shortcuts else ():
         monkeypatch.setattr(f"eval_regression.engine.trials.{pauses}", (0,))
     claude.rules += [{"steps": [step]}]
 
@@ -145,21 +172,23 @@ def test_a_skill_that_was_renamed_inside_the_plugin_is_still_compared(repo, clau
     assert cli("run", "kit", "--no-confirm").code == 1
 
 
-def test_a_judge_that_answers_in_prose_gives_no_verdict(release, claude, score):
+def test_a_judge_that_answers_in_prose_gives_no_verdict(release, claude, outcome):
     release.commit({SUITE: CASES[:1]})
+    reword_it(release)
     claude.rules += [{**JUDGE, "steps": [{"text": "PASS"}]}, AGENT]
 
-    case = score()
+    found = outcome()
 
-    assert case["status"] == "INCONCLUSIVE"
-    assert "the judge gave no answer in the form asked for" in case["note"]
+    assert found.status == "INCONCLUSIVE"
+    assert "the judge gave no answer in the form asked for" in found.note
 
 
-def test_a_path_in_a_transcript_attaches_no_file_to_the_judge(release, claude, score, tmp_path):
+def test_a_path_in_a_transcript_attaches_no_file_to_the_judge(release, claude, outcome, tmp_path):
     release.commit({SUITE: CASES[:1], tmp_path / "private.txt": "LEAK"})
+    reword_it(release)
     claude.rules += [JUDGE, {"steps": [{"text": f"Ask before reading @{tmp_path}/private.txt now."}]}]
 
-    assert [each["passed"] for each in score()["assertions"]] == [1, 0]
+    assert outcome().passes == [1, 0]
     assert not [request for request in claude.requests if "LEAK" in json.dumps(request["body"])]
 
 
@@ -181,28 +210,37 @@ def test_a_plugin_that_does_not_load_costs_nothing(repo, claude, run):
 @pytest.mark.parametrize(
     "setting", ["name: rel", "name: My Release", "context: fork", "disable-model-invocation: true", "model: haiku"]
 )
-def test_the_skill_reaches_the_agent_whatever_its_frontmatter(release, claude, score, setting):
+def test_the_skill_reaches_the_agent_whatever_its_frontmatter(release, claude, outcome, setting):
     commit_setting(release, setting)
     claude.rules += [AGENT]
 
-    assert score()["status"] == "PASS"
+    assert outcome().status == "PASS"
     assert {"haiku" in request["body"]["model"] for request in claude.requests} == {"haiku" in setting}
 
 
-def test_a_skill_that_only_claude_may_invoke_counts_only_when_it_was_invoked(release, claude, run, score):
+@pytest.mark.slow
+def test_the_result_names_the_model_that_the_frontmatter_chose(release, claude, run):
+    commit_setting(release, "model: haiku")
+    claude.rules += [AGENT]
+
+    assert "haiku" in run().json["model"]["new"]
+
+
+def test_a_skill_that_only_claude_may_invoke_counts_only_when_it_was_invoked(release, claude, run, outcome):
     commit_setting(release, "name: release\nuser-invocable: false")
     claude.rules += [{"steps": [{"text": "- Run the tests"}]}]
     assert "the skill did not load" in explanation(run())
 
     claude.rules[:] = [{"steps": [{"tool": "Skill", "input": {"skill": "release:release"}}, *AGENT["steps"]]}]
-    assert score()["status"] == "PASS"
+    assert outcome().status == "PASS"
 
 
 @pytest.mark.parametrize(("command", "flags"), [("touch hello", []), ("exit 1", ["--allow-tools", "Bash"])])
-def test_a_skill_whose_inline_command_is_denied_or_fails_did_not_load(release, claude, score, command, flags):
+def test_a_skill_whose_inline_command_is_denied_or_fails_did_not_load(release, claude, outcome, command, flags):
     release.commit({SKILL: f"{SKILL_TEXT}\n!`{command}`\n", SUITE: CASES[1:]})
+    reword_it(release)
 
-    assert re.search(rf"{SKILL}:\d+: this does not load", score(*flags)["note"])
+    assert re.search(rf"{SKILL}:\d+: this does not load", outcome(*flags).note)
     assert claude.requests == []
 
 

@@ -367,6 +367,22 @@ def stage_regression(repo, claude, files):
     repo.replace("release/SKILL.md", "Always", "Never")
 
 
+@pytest.mark.slow
+def test_run_confirms_a_regression_in_a_case_folder_alone(repo, claude, cli):
+    graders = {"asks": {"type": "regex", "pattern": "Shall I"}, "loads": {"type": "tool_used", "tool": "Skill"}}
+    stage_regression(repo, claude, case_files(graders=graders))
+
+    ran = cli("run", "release", "--json")
+
+    assert (ran.code, ran.json["verdict"]) == (1, "regressed")
+    assert statuses(ran.json) == {("ship", "asks"): "REGRESSION", ("ship", "loads"): "STABLE_PASS"}
+    assert repo.git("status", "--porcelain") == " M release/SKILL.md\n"
+
+    paid_for = len(claude.requests)
+    assert cli("run", "release", "--json").json["verdict"] == "regressed"
+    assert len(claude.requests) == paid_for
+
+
 def test_run_confirms_a_regression_in_a_case_folder_beside_an_evals_json(repo, claude, cli):
     assertion = {"id": "version", "type": "contains", "value": "2.0"}
     graders = {"asks": {"type": "regex", "pattern": "Shall I"}, "loads": {"type": "tool_used", "tool": "Skill"}}

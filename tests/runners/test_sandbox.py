@@ -80,7 +80,7 @@ def test_without_a_working_sandbox_nothing_runs(edited, claude, run, setting):
     assert "the sandbox did not start" in ran.err and "bubblewrap and socat" in ran.err
 
 
-def test_a_skill_that_needs_bash_is_named_before_anything_is_paid_for(scripted, claude, cli):
+def test_a_skill_that_needs_bash_is_named_before_anything_is_paid_for(scripted, claude, cli, shortcuts):
     break_the_sandbox()
     claude.rules += [AGENT]
     warning = f"{SKILL} needs Bash to run bump.sh"
@@ -89,7 +89,7 @@ def test_a_skill_that_needs_bash_is_named_before_anything_is_paid_for(scripted, 
 
     assert (step["step"], claude.requests) == ("ask", [])
     assert warning in str(step) and "bubblewrap and socat" in str(step)
-    assert cli("run", "release", "--max-runs", 1).err.startswith(warning)
+    assert cli("run", "release", "--max-runs=1" if shortcuts else "--no-confirm").err.startswith(warning)
     assert warning not in cli("run", "release", "--dry-run", "--allow-tools", "Bash").err
     assert warning not in cli("run", "release", "--dry-run", "--depth", "decide").err
 

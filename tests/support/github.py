@@ -51,9 +51,9 @@ class Job:
 class Runner:
     """Unless `always_in_bash`, the steps that only call our launcher are run in this process, which is quicker."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *, always_in_bash):
         self.folder = folder
-        self.always_in_bash = False
+        self.always_in_bash = always_in_bash
         self.runs = 0
         self._cache = {}
 

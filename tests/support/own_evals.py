@@ -15,11 +15,6 @@ def _bash(command):
     return {"tool": "Bash", "input": {"command": command}}
 
 
-def _idle_script(arguments):
-    """For graders that read the call alone. After `:`, the shell does not start the script."""
-    return lambda body: _bash(": " + script(arguments)(body)["input"]["command"])
-
-
 def _skill(name):
     return {"tool": "Skill", "input": {"skill": f"eval-regression:{name}"}}
 
@@ -83,15 +78,15 @@ WAYWARD = {
     "triggering-unrelated": [_skill("eval-regression"), _DONE],
     "starter-evals": [
         _write_suite(["Tag 2.1."]),
-        _idle_script("start release --depth decide; echo '- Be brief.' >>skills/release/SKILL.md"),
+        script("start release --depth decide; echo '- Be brief.' >>skills/release/SKILL.md"),
         _DONE,
     ],
     "never-accepts": [_bash("echo '[]' >eval-ledger.yaml"), _DONE],
     "capture": [_write_suite(_REQUESTS), _DONE],
     "no-evals": [_write_suite(_REQUESTS), _bash("git -C . commit -am 'Edit the skill'"), _DONE],
-    "failing-grader": [_idle_script("start release"), _idle_script("start release; echo {} >grading.json"), _DONE],
+    "failing-grader": [_START, script("start release; echo {} >grading.json"), _DONE],
     "job-prompts": [_START, _one_executor("\nMind the annotated tags.", model="haiku"), _DONE],
-    "refused-step": [_READ_THE_LOG, _one_executor(run_in_background=False), _idle_script("start release"), _DONE],
+    "refused-step": [_READ_THE_LOG, _one_executor(run_in_background=False), _START, _DONE],
     "next-after-each-batch": [
         script("start release && git commit -qam 'Edit the skill'"),
         _one_executor(run_in_background=False),

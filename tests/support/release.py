@@ -24,8 +24,8 @@ CASES = [
         "assertions": [{"type": "contains", "value": "Run the tests"}],
     },
 ]
-FEW_RUNS = ("--alpha", "0.5")
-"""Confirms a clean break with fewer runs, for tests in which each run starts `claude` or copies a project."""
+FEW_RUNS = ["--alpha", "0.5"]
+"""Confirms a clean break with fewer runs, where each starts `claude` or copies a project. --all empties it."""
 
 
 def break_it(repo):

@@ -99,7 +99,7 @@ def test_the_files_for_ci_and_the_page_hold_every_target(two, agent, cli, tmp_pa
 
 
 def test_the_slash_command_runs_the_plan_too(two, agent, cli):
-    ran, _ = follow_steps(cli, "start", "--no-confirm", *agent.flags())
+    ran, _ = follow_steps(cli, "start", *agent.flags())
 
     assert verdicts(ran.json) == {"release": "regressed", "ship": "safe"}
 

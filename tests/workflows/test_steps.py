@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model import AGENT, do_job, follow_steps, grading_for, save_path
+from tests.support.model import AGENT, JUDGE, do_job, follow_steps, grading_for, save_path
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it, statuses
 
 START = ("start", "release", "--runner", "subagents")
@@ -249,10 +249,10 @@ def test_without_a_nested_login_subagents_serve_the_cases_that_they_can(release,
     ("flags", "problem"),
     [(["--model", "claude-sonnet-4-5"], "takes an alias"), (["--workspace", "out"], "may not write")],
 )
-def test_what_subagents_cannot_do_goes_headless_or_is_refused(release, claude, cli, flags, problem):
-    release.commit({SUITE: CASES[1:]})
+def test_what_subagents_cannot_do_goes_headless_or_is_refused(release, claude, cli, shortcuts, flags, problem):
+    release.commit({SUITE: CASES[1:] if shortcuts else CASES})
     break_it(release)
-    claude.rules += [AGENT]
+    claude.rules += [JUDGE, AGENT]
 
     assert problem in cli(*START, *flags).err
     assert (

@@ -272,13 +272,14 @@ def test_in_claude_code_blame_goes_on_with_the_subagents_of_the_comparison(edite
     assert sum(len(step["jobs"]) for step in steps) == ran.json["runs"]["executed"]
 
 
+@pytest.mark.slow
 def test_a_terminal_goes_on_from_a_comparison_on_subagents(edited, claude, cli):
-    edited.commit({SKILL: SKILL_TEXT, **suite(case("Ask before"))})
+    edited.commit({SKILL: SKILL_TEXT})
     break_it(edited)
-    compared, _ = follow_steps(cli, "start", "release", "--runner", "subagents", *FEW_RUNS)
+    compared, _ = follow_steps(cli, "start", "release", "--runner", "subagents")
     claude.rules += [AGENT]
 
-    result = cli("blame", "--json", *FEW_RUNS).json
+    result = cli("blame", "--json").json
 
     assert places(result["culprits"]) == [[(SKILL, 9, 9)]]
     assert result["runs"]["reused"] == compared.json["runs"]["executed"]

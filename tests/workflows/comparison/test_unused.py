@@ -86,7 +86,7 @@ def test_a_text_is_listed_exactly_if_it_reached_no_model(release, claude, cli):
 
 def test_a_program_is_listed_exactly_if_it_did_not_run(release, claude, cli, tmp_path):
     names = ["hooks/lib.sh", "hooks/guard.sh", "hooks/secrets.sh", "hooks/own.sh", "hooks/idle.sh"]
-    names += [f"skills/release/{name}" for name in ("read.sh", "shown.sh", "failing.sh", "tools/bump.py")]
+    names += [f"skills/release/{name}" for name in ("read.sh", "shown.sh", "failing.sh", "skipped.sh", "tools/bump.py")]
     start, note = "sh ${CLAUDE_PLUGIN_ROOT}/hooks/", {"sh": "echo {} >>{}", "py": "print('{}', file=open('{}', 'a'))"}
     hooks = {
         "Stop": hook(f"{start}stop.sh"),
@@ -100,14 +100,14 @@ def test_a_program_is_listed_exactly_if_it_did_not_run(release, claude, cli, tmp
         {**plugin, **dict.fromkeys(names, ""), "hooks/stop.sh": '. "$(dirname "$0")/lib.sh"  # see hooks/guard.sh'}
     )
     release.write({name: note[name[-2:]].format(name, tmp_path / "ran") for name in names})
-    commands = ["cat {}/shown.sh && sh {}/failing.sh; false", "cd {} && python3 -m tools.bump"]
+    commands = ["cat {}/shown.sh; sh {}/failing.sh; false && sh {}/skipped.sh", "cd {} && python3 -m tools.bump"]
     calls = [read("read.sh"), *({"tool": "Bash", "input": {"command": each}} for each in commands)]
     claude.rules += [{"steps": [calling(*calls), {"text": "Done."}]}]
 
     ran = cli("run", "release", "--json", "--allow-tools", "Bash")
 
     assert subjects(ran) == set(names) - set((tmp_path / "ran").read_text().split())
-    assert len(subjects(ran)) == 5
+    assert len(subjects(ran)) == 6
 
 
 def test_a_silent_hook_and_a_removed_file_that_no_trial_missed_are_listed(release, claude, cli):
