@@ -77,6 +77,7 @@ def test_the_plugin_installs_from_its_own_marketplace_and_the_bare_command_works
     assert session.denied() == ()
 
 
+@pytest.mark.slow
 def test_the_launcher_builds_one_private_environment_and_reuses_it(bare_python, host_environment, shortcuts, tmp_path):
     environment = os.environ | pip_settings(host_environment)
 

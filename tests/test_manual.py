@@ -74,7 +74,7 @@ PREPARATIONS = {
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
-def test_the_examples_run_in_the_demos_repository(page, cli, trend, tmp_path, monkeypatch):
+def test_the_examples_run_in_the_demos_repository(page, cli, trend, shortcuts, tmp_path, monkeypatch):
     make_repository(tmp_path / "demo")
     repo = Repo(tmp_path / "demo")
     repo.git("branch", "--move", "--force", "main")
@@ -87,7 +87,7 @@ def test_the_examples_run_in_the_demos_repository(page, cli, trend, tmp_path, mo
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
     for command, shown in examples(page):
         program, *arguments = shlex.split(command, comments=True)
-        if program == "git" or re.search("[|>$]", command):
+        if not shortcuts or program == "git" or re.search("[|>$]", command):
             done = subprocess.run(command, shell=True, capture_output=True, text=True)
             ran = Ran(done.returncode, done.stdout, done.stderr)
         else:

@@ -167,7 +167,10 @@ def test_a_mistyped_input_is_named(github, branch, inputs, remedy):
 
 @pytest.mark.parametrize(
     ("inputs", "header"),
-    [({"anthropic_api_key": DUMMY_KEY}, "x-api-key"), ({"claude_code_oauth_token": DUMMY_TOKEN}, "bearer")],
+    [
+        pytest.param({"anthropic_api_key": DUMMY_KEY}, "x-api-key", marks=pytest.mark.slow),
+        ({"claude_code_oauth_token": DUMMY_TOKEN}, "bearer"),
+    ],
     ids=["key", "token"],
 )
 def test_either_credential_alone_serves_both_claude_runners(github, release, claude, inputs, header):

@@ -140,6 +140,7 @@ def test_in_steps_it_asks_once_with_the_total_and_ends_with_the_survivors(skill,
     assert f"{SKILL}:10: - Make an annotated tag." in cli("next", ran.json["iteration_dir"]).out
 
 
+@pytest.mark.slow
 def test_claude_loads_a_mutant_that_lost_its_only_rule(skill, claude, cli):
     skill.commit({SKILL: f"---\nname: release\ndescription: Releases.\n---\n{ASK_FIRST}\n", SUITE: {"evals": [ASKS]}})
     claude.rules += [AGENT]

@@ -67,6 +67,7 @@ def test_large_fixtures_are_cut_and_none_goes_unnamed(release, agent, cli):
     assert shown[-1] == {"path": "4.txt", "content": "\n[60000 more characters are left out]"}
 
 
+@pytest.mark.slow
 def test_the_trend_says_when_the_judge_changed(release, claude, cli, trend):
     claude.rules.append(JUDGE)
     flags = ("--command", "echo Ask before", "--json")

@@ -1,5 +1,7 @@
 """Scores through the real `claude`, against the mock API."""
 
+import pytest
+
 from tests.support.model import AGENT, CONDUCTOR, JUDGE, slash_command
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE
 
@@ -17,6 +19,7 @@ def test_the_slash_command_scores_a_flat_skill_with_only_its_own_permissions(rep
     assert repo.read(suite) == text.replace("null", "100")
 
 
+@pytest.mark.slow
 def test_a_skill_in_a_plugin_is_scored_on_every_format_and_against_no_skill(repo, claude, cli):
     repo.commit(
         {

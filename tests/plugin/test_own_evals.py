@@ -74,6 +74,7 @@ def failed(grades):
     return {grader for grader, passed in grades.items() if not passed}
 
 
+@pytest.mark.slow
 def test_every_case_loads_and_passes_when_the_skills_are_followed(run_suite):
     code, grades = run_suite(FAITHFUL)
 

@@ -163,6 +163,7 @@ def test_what_a_trial_spent_before_its_timeout_counts_against_the_ceiling(edited
     assert ran.json["usage"]["spent"]["tokens"] == 2 * 1100 + 120  # the rest went on reading the edit
 
 
+@pytest.mark.slow
 def test_a_skill_that_was_renamed_inside_the_plugin_is_still_compared(repo, claude, cli):
     repo.commit({MANIFEST: {"name": "kit"}, f"plugins/kit/{SKILL}": SKILL_TEXT, f"plugins/kit/{SUITE}": CASES[1:]})
     repo.git("mv", "plugins/kit/skills/release", "plugins/kit/skills/ship")
@@ -244,6 +245,7 @@ def test_a_skill_whose_inline_command_is_denied_or_fails_did_not_load(release, c
     assert claude.requests == []
 
 
+@pytest.mark.slow
 def test_a_flat_skill_with_scenarios_stops_at_its_decision(repo, claude, run):
     scenario = "skill: release\nscenarios:\n- id: a\n  context: Ship it.\n  expected_behavior: says Ask before\n"
     repo.commit({"evolved/skills/release.md": "- Ask before you push.\n", "evolved/evals/release.eval.yaml": scenario})

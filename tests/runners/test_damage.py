@@ -35,6 +35,7 @@ def test_what_stops_before_the_first_request_is_found_free(repo, claude, cli, pa
     assert [(each["file"], each["line"]) for each in ran.json["breaks"]] == [(path, line)]
 
 
+@pytest.mark.slow
 def test_a_hook_that_turns_away_only_some_prompts_is_no_break(edited, claude, run):
     edited.commit({MANIFEST: {"name": "kit"}})
     edited.write({HOOKS: on_each_prompt("grep -q 'Please look' && exit 2; exit 0")})
@@ -83,7 +84,7 @@ def test_plain_claude_is_not_graded_in_place_of_a_dropped_agent(repo, claude, cl
     assert (case["status"], "dropped this agent" in case["note"]) == ("INCONCLUSIVE", True)
 
 
-@pytest.mark.parametrize("path", [SKILL, "agents/critic.md"])
+@pytest.mark.parametrize("path", [SKILL, pytest.param("agents/critic.md", marks=pytest.mark.slow)])
 def test_a_model_that_only_the_api_can_refuse_is_a_regression(release, claude, cli, path):
     release.commit({MANIFEST: {"name": "kit"}, "agents/critic.md": CRITIC.format(""), SUITE: CASES[1:]})
     release.replace(path, "name:", "model: claude-opus-9\nname:")

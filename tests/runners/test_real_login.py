@@ -51,6 +51,7 @@ def test_reading_commands_work_and_a_denial_is_never_plain_safe(release, claude,
     assert tool_results(claude.requests[-1]["body"])[0][1].split()[:2] == [".", ".."]
 
 
+@pytest.mark.slow
 def test_a_429_that_sounds_like_a_plan_limit_is_waited_out(edited, claude, run):
     limited = {"status": 429, "message": "Rate limit reached (not your usage limit)", "headers": {"retry-after": "0"}}
     replies = iter([limited] * 4)

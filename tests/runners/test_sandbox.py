@@ -229,6 +229,7 @@ def test_neither_a_granted_tool_nor_a_hook_writes_to_the_users_dependencies(proj
 
 
 @needs_bubblewrap
+@pytest.mark.slow
 def test_toolchains_in_the_home_folder_work_through_their_links(project, claude, cli):
     """As fnm puts Node on PATH, and as a virtual environment names its Python."""
     home = Path.home()

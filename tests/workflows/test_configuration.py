@@ -40,7 +40,13 @@ def badly_edited(repo, kind):
     return target, file
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "kind",
+    [
+        kind if kind in ("memory", "agent", "plugin command") else pytest.param(kind, marks=pytest.mark.slow)
+        for kind in KINDS
+    ],
+)
 def test_a_bad_edit_is_selected_found_and_blamed_on_its_line(repo, agent, cli, kind):
     target, file = badly_edited(repo, kind)
 

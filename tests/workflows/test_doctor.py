@@ -1,6 +1,8 @@
 import json
 from importlib.resources import files
 
+import pytest
+
 from tests.support.release import SKILL, SKILL_TEXT, break_it
 
 
@@ -36,6 +38,7 @@ def test_each_failure_has_its_remedy(release, claude, cli):
     assert "the sandbox is off" in found["tools"]
 
 
+@pytest.mark.slow
 def test_a_claude_that_logs_no_request_is_found_out(release, claude, cli, tmp_path):
     wrapper = tmp_path / "claude"
     wrapper.write_text('#!/bin/sh\nunset OTEL_LOG_RAW_API_BODIES; exec claude "$@"\n')

@@ -247,7 +247,10 @@ def test_without_a_nested_login_subagents_serve_the_cases_that_they_can(release,
 
 @pytest.mark.parametrize(
     ("flags", "problem"),
-    [(["--model", "claude-sonnet-4-5"], "takes an alias"), (["--workspace", "out"], "may not write")],
+    [
+        pytest.param(["--model", "claude-sonnet-4-5"], "takes an alias", marks=pytest.mark.slow),
+        (["--workspace", "out"], "may not write"),
+    ],
 )
 def test_what_subagents_cannot_do_goes_headless_or_is_refused(release, claude, cli, shortcuts, flags, problem):
     release.commit({SUITE: CASES[1:] if shortcuts else CASES})

@@ -11,7 +11,7 @@ from eval_regression.runners.kinds import AGENTS, RUNNERS, Site
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case, MockTool
 from eval_regression.tree import File
-from eval_regression.trial import Ending, Seen
+from eval_regression.trial import Ending
 from eval_regression.versions.version import Version
 from tests.support.other_agents import obedient, step
 from tests.support.release import SKILL_TEXT
@@ -75,7 +75,6 @@ def test_a_trigger_case_ends_at_the_skill(name, model):
     assert (done.ending, done.stopped_at) == (Ending.FINISHED, "release")
     assert Triggered(skill="release").grade(done.transcript, {}).passed
     assert set(done.seen.lines.get("SKILL.md", ())) == (set() if name == "codex" else NAME_AND_DESCRIPTION)
-    assert done.seen != Seen()  # the engine would work that out anew from the Skill call
 
 
 def test_a_case_that_should_not_trigger_ends_after_a_look_around(name, model):

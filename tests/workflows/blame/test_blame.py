@@ -83,6 +83,7 @@ def test_a_plain_run_guesses_for_free_and_gives_the_command_that_finds_out(edite
     assert blamed["runs"]["executed"] == blamed["blame"]["runs"]["executed"]
 
 
+@pytest.mark.slow
 def test_the_guess_prefers_a_file_that_the_failing_trials_read(release, claude, cli):
     other = NOTES.replace("notes", "aside")
     release.commit({**suite(case("Done")), NOTES: "one\n", other: "one\n"})
@@ -234,6 +235,7 @@ def test_a_half_undone_manifest_is_never_run(release, agent, cli):
     assert result["runs"]["errored"] == 0
 
 
+@pytest.mark.slow
 def test_a_broad_drop_is_declined(release, agent, cli, tmp_path):
     release.commit(suite(*(case(*"012345", id=number) for number in range(12))))
     reword_it(release)
@@ -286,6 +288,7 @@ def test_a_terminal_goes_on_from_a_comparison_on_subagents(edited, claude, cli):
     assert result["runs"]["executed"] == result["blame"]["runs"]["executed"] > 0
 
 
+@pytest.mark.slow
 def test_a_version_that_claude_cannot_load_does_not_stop_the_search(release, claude, cli):
     manifest = ".claude-plugin/plugin.json"
     release.commit({**suite(case("Ask before")), manifest: {"name": "kit"}})
@@ -304,6 +307,7 @@ def rules(age):
     return SKILL_TEXT + "".join(f"- Rule {number} is {age}.\n" for number in range(16))
 
 
+@pytest.mark.slow
 def test_a_culprit_is_tried_on_the_other_cases_before_they_bisect(release, agent, cli):
     cases = [case(f"Rule {rule} is old", id=number) for number, rule in enumerate([3, 3, 3, 11])]
     release.commit({SKILL: rules("old"), **suite(*cases)})

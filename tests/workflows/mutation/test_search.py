@@ -1,5 +1,7 @@
 from collections import Counter
 
+import pytest
+
 from eval_regression.trial import Ending
 from eval_regression.verdict.evidence import Outcome, Policy
 from eval_regression.workflows.mutation.search import Baseline, Fate, Mutant, MutantSearch, Obstacle
@@ -105,6 +107,7 @@ def test_the_estimate_is_exact_for_unguarded_rules_and_bounds_guarded_ones():
         assert runs.total() <= estimate.most
 
 
+@pytest.mark.slow
 def test_the_targets_hold_on_the_simulated_typical_suite():
     wrong, killed, *_ = measure(Setting(), skills=40, seed="test")
 
