@@ -1,4 +1,4 @@
-"""The traps that other people's result files can hold. test_plugin_eval.py meets them in the real program."""
+"""The traps that other people's result files can hold. test_runner.py meets them in the real program."""
 
 import pytest
 

@@ -1,7 +1,10 @@
 """Knowing and limiting what a run costs."""
 
+import threading
+
 import pytest
 
+from eval_regression.engine.spending import Throttle
 from tests.support.model import AGENT, JUDGE
 from tests.support.release import CASES, SKILL, SUITE, break_it, reword_it
 
@@ -79,3 +82,18 @@ def test_the_cost_ceiling_counts_the_judge(release, claude, cli):
     release.replace(SKILL, "# Releasing", "# How to release")
     plan = cli("run", "release", "--dry-run", "--json").json
     assert (plan["planned_runs"], plan["estimated_cost_usd"]) == (5, pytest.approx(5 * each, abs=0.005))
+
+
+def test_a_rate_limit_halves_the_trials_at_once_until_successes_win_them_back():
+    throttle, entered = Throttle(2), threading.Event()
+
+    def second_trial():
+        with throttle.turn():
+            entered.set()
+
+    with throttle.turn():
+        throttle.back_off(0)
+        threading.Thread(target=second_trial).start()
+        assert not entered.wait(0.1)
+        throttle.succeeded()
+        assert entered.wait(10)
