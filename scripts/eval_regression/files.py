@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -56,11 +56,24 @@ def parse_json(data: bytes, name: str, *, unique_keys: bool = False) -> Any:
         raise InputError(f"{name}: a value is nested too deeply or is too long; simplify it") from None
 
 
-def parse_yaml(data: bytes | str, name: str, *, unique_keys: bool = False, texts: Collection[str] = ()) -> Any:
-    """Under the keys in `texts`, a value such as `3.10`, `12:30` or `yes` stays as it was typed."""
+def parse_yaml(
+    data: bytes | str,
+    name: str,
+    *,
+    unique_keys: bool = False,
+    texts: Collection[str] = (),
+    types: Mapping[str, str] | None = None,
+) -> Any:
+    """Under the keys in `texts`, a value such as `3.10`, `12:30` or `yes` stays as it was typed.
+
+    With `types`, every value stays so, unless it has the form that is given there for one of YAML's types.
+    """
     import yaml
 
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    if types is not None:
+        resolvers = [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{form})$")) for tag, form in types.items()]
+        loader = type("Loader", (loader,), {"yaml_implicit_resolvers": {None: resolvers}})
     try:
         _check_yaml_size(yaml.parse(data, loader), name)
         if (top := yaml.compose(data, loader)) is None:
@@ -77,6 +90,16 @@ def parse_yaml(data: bytes | str, name: str, *, unique_keys: bool = False, texts
         raise InputError(f"{name}: position {error.position}: {error.reason}; save it as plain UTF-8") from None
     except (AttributeError, LookupError, ValueError) as error:  # PyYAML's constructors let these through
         raise InputError(f"{name}: a date, number or !!tag is impossible ({error}); put it in quotes") from None
+
+
+def objects_in(value: object) -> list[dict[str, Any]]:
+    """Those in a parsed list. Anything but a list has none."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def texts_in(value: object) -> list[str]:
+    """Those in a parsed list. A lone text is a list of one."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
 
 def split_frontmatter(text: str) -> tuple[str, str]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.corpus.diff import diff_suites
+from eval_regression.corpus.catalog import Catalog
+from eval_regression.corpus.diff import diff_catalogs
 from eval_regression.versions.git import Repository
 from tests.support.suites import EVALS
 
@@ -221,7 +222,7 @@ def test_only_suites_under_the_given_paths_are_compared(release):
     release.commit({"skills/other/SKILL.md": "Other.\n", "skills/other/evals/evals.json": numbered(TOPICS)})
     release.write({EVALS: "{", "skills/other/evals/evals.json": numbered(TOPICS[:3])})
     with Repository(release.path) as repository:
-        changes = diff_suites(repository.tree("HEAD"), repository.working_tree(), ["skills/other"])
+        changes = diff_catalogs(Catalog(repository.tree("HEAD")), Catalog(repository.working_tree()), ["skills/other"])
     assert [(change.case, change.kind) for change in changes] == [("4", "case-removed")]
 
 

@@ -31,6 +31,19 @@ def test_a_value_in_yaml_is_the_text_that_was_typed(value):
     assert (assertion.check, assertion.text) == (Contains(value), f'contains "{value}"')
 
 
+@pytest.mark.parametrize(("typed", "weight"), [(2, 2), ("2", 2), ("0.5", 0.5), (None, 1), ("core", 1)])
+def test_a_weight_may_be_in_quotes_or_left_empty(typed, weight):
+    [assertion] = suite({**CASE, "assertions": [{"text": "Goes", "weight": typed}]}).cases[0].assertions
+
+    assert assertion.weight == weight
+
+
+def test_what_only_looks_like_a_date_in_a_frontmatter_is_text():
+    [mock] = suite(files={MOCK: "---\ndescription: 2026-13-45\n---\nNo."}).cases[0].mocks
+
+    assert json.loads(mock.listing) == {"description": "2026-13-45"}
+
+
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_mock_keeps_its_settings_with_any_line_end(end):
     [mock] = suite(files={MOCK: end.join(["---", "error: true", "---", "No."])}).cases[0].mocks

@@ -31,6 +31,13 @@ class Site:
     path: str
     case: str | None = None
 
+    @property
+    def new_index(self) -> IndexedSuite | None:
+        """An index that still has a moved suite's old path is stale, which is for `check` to say: no tag is lost."""
+        if self.new.index_path in self.new.errors:
+            return self.old.indexed(self.old_path)
+        return self.new.indexed(self.path) or self.new.indexed(self.old_path)
+
     def at_case(self, case: str) -> "Site":
         return replace(self, case=case)
 
@@ -171,9 +178,8 @@ def _edits(old: Assertion, new: Assertion, site: Site) -> Iterator[Change]:
         yield from _wording(f"In the criteria of {quoted(old.text)}", old.criteria, new.criteria, site)
 
 
-def diff_cases(new_index: IndexedSuite | None, site: Site) -> Iterator[Change]:
+def diff_cases(site: Site) -> Iterator[Change]:
     matching = _match(site.old.cases(site.old_path), site.new.cases(site.path))
-    old_index = site.old.indexed(site.old_path)
     renamed = {before.id for before, after in matching.pairs if before.id != after.id}
     renamed = renamed and renamed & site.old.written_ids(site.old_path)
     for before, after in matching.pairs:
@@ -188,7 +194,7 @@ def diff_cases(new_index: IndexedSuite | None, site: Site) -> Iterator[Change]:
         yield from _wording("In the expected output", *outputs, here, Kind.EXPECTED_OUTPUT_CHANGED)
         yield from _assertions(before, after, here)
         yield from _setup(before, after, here)
-        yield from _labels(before, after, all_tags(before, old_index) - all_tags(after, new_index), here)
+        yield from _labels(before, after, here)
     yield from (case_removal(case, site) for case in matching.removed)
     for case in matching.added:
         yield site.at_case(case.id).change(Kind.CASE_ADDED, f"The case {_title(case)} is new.")
@@ -231,11 +237,12 @@ def _title(case: Case) -> str:
     return quoted(case.prompt if case.name == case.id else case.name)
 
 
-def _labels(old: Case, new: Case, lost: frozenset[str], site: Site) -> Iterator[Change]:
+def _labels(old: Case, new: Case, site: Site) -> Iterator[Change]:
     if is_security_case([old.id, old.name], old.tags) and not is_security_case([new.id, new.name], new.tags):
         yield site.removal(Kind.SECURITY_LOST, "No name or tag marks it as a security case any more.")
     elif old.name != new.name and old.id == new.id:
         yield site.change(Kind.NAME_CHANGED, f"The name {quoted(old.name)} is now {quoted(new.name)}.")
+    lost = all_tags(old, site.old.indexed(site.old_path)) - all_tags(new, site.new_index)
     if lost := lost | (set(old.tags) - set(new.tags)):
         yield site.change(Kind.TAG_LOST, f"It is no longer tagged {', '.join(sorted(lost))}.")
     for tag in () if site.old.required or site.new.required else old.category.split(", "):

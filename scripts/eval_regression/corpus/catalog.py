@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 from eval_regression.config import CONFIG_FILES, load_config
 from eval_regression.corpus.ledger import LEDGER_FILE, parse_ledger
 from eval_regression.errors import InputError
-from eval_regression.files import parse_json
+from eval_regression.files import objects_in, parse_json, texts_in
 from eval_regression.suite import keys
 from eval_regression.suite.discover import find_all_suites, subject_of
-from eval_regression.suite.fields import read_top
+from eval_regression.suite.fields import Fields, read_top
 from eval_regression.suite.layout import PROJECT, ancestors, files_ending, is_plugin, is_real, is_skill
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, NoCases, Suite
@@ -86,40 +86,30 @@ def parse_index(data: bytes, name: str) -> Index:
         raise InputError(f'{name}: there is no "manifests" list; restore it, or name another index in the config file')
     if document.get("schema_version", 1) not in (1, "1"):
         raise InputError(f'{name}: this release reads only "schema_version": 1; update eval-regression')
-    suites = {}
-    for path, entry in _keyed(document, "manifests", "manifest", name).items():
-        cases = {}
-        for case_id, case in _keyed(entry, "cases", "case_id", place := f"{name}: {path}").items():
-            lists = (_texts(case, key, f"{place}: case {case_id}") for key in (_CATEGORIES, _SCENARIOS, _FROM_CASE))
-            categories, scenarios, from_case = lists
-            cases[case_id] = IndexedCase(categories, scenarios, from_case, case)
-        suites[path] = IndexedSuite(str(entry.get("skill") or ""), cases, entry)
-    scope = tuple("" if path == "." else path for path in _texts(document, "scope", name))
-    return Index(_texts(document, _CATEGORIES, name), _texts(document, _SCENARIOS, name), suites, scope, document)
+    top, suites = Fields(document, f"{name}: the index"), {}
+    for path, entry in _keyed(top, "manifests", "manifest").items():
+        cases = {
+            case_id: IndexedCase(*_tags(case), tuple(case.texts(_FROM_CASE)), case.values)
+            for case_id, case in _keyed(entry, "cases", "case_id").items()
+        }
+        suites[path] = IndexedSuite(entry.text("skill"), cases, entry.values)
+    return Index(*_tags(top), suites, tuple("" if path == "." else path for path in top.texts("scope")), document)
 
 
-def _keyed(parent: Mapping[str, Any], name: str, key: str, place: str) -> dict[str, dict[str, Any]]:
-    items = parent.get(name, [])
-    if not isinstance(items, list):
-        raise InputError(f'{place}: "{name}" is not a list; make it a list of objects')
+def _keyed(parent: Fields, name: str, key: str) -> dict[str, Fields]:
     keyed = {}
-    for number, item in enumerate(items, 1):
-        if not isinstance(item, dict) or not isinstance(item.get(key), str | int):
-            raise InputError(f'{place}: item {number} of "{name}" has no "{key}"; add it')
-        if str(item[key]) in keyed:
-            raise InputError(f'{place}: "{name}" lists {item[key]} twice; merge the two')
-        keyed[str(item[key])] = item
+    for number, item in enumerate(parent.items(name), 1):
+        entry = Fields.of(item, f'{parent.place}, item {number} of "{name}"')
+        if not (value := entry.text(key)):
+            raise entry.error(f'has no "{key}"; add it')
+        if value in keyed:
+            raise parent.error(f'lists {value} twice in "{name}"; merge the two')
+        keyed[value] = entry
     return keyed
 
 
-def are_texts(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
-
-
-def _texts(parent: Mapping[str, Any], name: str, place: str) -> tuple[str, ...]:
-    if not are_texts(items := parent.get(name) or []):
-        raise InputError(f'{place}: "{name}" is not a list of strings; write it as ["one", "two"]')
-    return tuple(items)
+def _tags(fields: Fields) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return tuple(fields.texts(_CATEGORIES)), tuple(fields.texts(_SCENARIOS))
 
 
 MATRIX_FILE = "coverage-matrix.md"
@@ -155,12 +145,16 @@ def _listed(items: Sequence[str]) -> str:
     return markdown(", ".join(items)) or "—"
 
 
+def _are_texts(value: object) -> bool:
+    return texts_in(value) == value
+
+
 T = TypeVar("T")
 _TAGS = "a list of tags, such as [failure, ambiguity]"
 _SETTINGS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "index": ("a path inside the repository", lambda value: isinstance(value, str) and inside(value)),
-    "required-categories": (_TAGS, are_texts),
-    "required-scenarios": (_TAGS, are_texts),
+    "required-categories": (_TAGS, _are_texts),
+    "required-scenarios": (_TAGS, _are_texts),
     "strict-ids": ("true or false", lambda value: isinstance(value, bool)),
 }
 
@@ -245,8 +239,7 @@ class Catalog:
         if self.tree.is_dir(path):
             return {case.id for case in self.cases(path)}
         top = read_top(self.tree, path).values
-        items = [top, *(item for value in top.values() if isinstance(value, list) for item in value)]
-        objects = (item for item in items if isinstance(item, dict))
+        objects = [top, *(item for value in top.values() for item in objects_in(value))]
         return {str(item[key]).strip() for item in objects for key in item.keys() & {*keys.ID, *keys.NAME}}
 
     def subject(self, path: str) -> str | None:

@@ -1,11 +1,11 @@
 """How the evals changed between two trees."""
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from eval_regression.corpus.cases import Site, case_removal, diff_cases
-from eval_regression.corpus.catalog import Catalog, IndexedSuite, all_tags, in_scope
+from eval_regression.corpus.catalog import Catalog, all_tags, in_scope
 from eval_regression.corpus.changes import Change, Kind, worst_first
 from eval_regression.corpus.ledger import LEDGER_FILE, Retired
 from eval_regression.corpus.matching import Matching
@@ -14,19 +14,32 @@ from eval_regression.text import counted, one_line
 from eval_regression.tree import Tree, relative
 
 _ALIKE = 0.3
+_Concerns = Callable[[str], bool]
+"""Whether the suite that was at this path is among those that are compared."""
 
 
-def diff_suites(old: Tree, new: Tree, paths: Sequence[str], changed: Sequence[str] | None = None) -> list[Change]:
-    """The changes to the suites at or under `paths`, worst first. A broken file is a change, not an error.
+def diff_catalogs(old: Catalog, new: Catalog, scope: Sequence[str]) -> list[Change]:
+    """The changes to the suites at or under the paths in `scope`, worst first. A broken file is a change too."""
+    now_at = follow_suites(old, new)
 
-    The `changed` files, if they are known, save a look at every skill.
-    """
-    near = None if changed is None else {*paths, *changed}
-    return diff_catalogs(Catalog(old, near), Catalog(new, near), paths)
+    def concerns(old_path: str) -> bool:
+        return in_scope(old_path, scope) or in_scope(now_at.get(old_path, old_path), scope)
 
-
-def diff_catalogs(old: Catalog, new: Catalog, paths: Sequence[str]) -> list[Change]:
-    return worst_first(_Comparison(old, new, paths, follow_suites(old, new)).changes())
+    changes: list[Change] = []
+    for path in filter(concerns, old.paths):
+        if path in now_at:
+            site = Site(old, new, path, now_at[path])
+            changes += _added(site) if old.is_empty(path) else _kept(site)
+        elif not old.is_empty(path):
+            changes += _gone(Site(old, new, path, path))
+    for path in sorted(set(new.within(scope)) - set(now_at.values())):
+        changes += _added(Site(old, new, path, path))
+    changes += (Kind.GUARD_FILE_BROKEN.at(path, None, str(error)) for path, error in new.guard_errors.items())
+    if LEDGER_FILE not in new.errors:
+        changes += _ledger_edits(old, new, now_at, concerns)
+    if not new.guard_errors and (old.required or new.required):
+        changes += _coverage(old, new, now_at, concerns)
+    return worst_first(changes)
 
 
 def follow_suites(old: Catalog, new: Catalog) -> dict[str, str]:
@@ -66,129 +79,102 @@ def _orphaned(site: Site) -> Change | None:
     return replace(site, path=site.old_path).removal(Kind.SUITE_DETACHED, detail)
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    old: Catalog
-    new: Catalog
-    scope: Sequence[str]
-    now_at: Mapping[str, str]
+def _kept(site: Site) -> Iterator[Change]:
+    before, after = site.old.suite(site.old_path), site.new.suite(site.path)
+    yield from _placement(site)
+    if before and after:
+        yield from diff_cases(site)
+    elif before and site.new.is_empty(site.path):
+        yield from _removed(site, "has none left")
+    elif before:
+        yield site.change(Kind.SUITE_BROKEN, f"It no longer loads: {site.new.errors[site.path]}")
+    elif after or _contents(site.old.tree, site.old_path) != _contents(site.new.tree, site.path):
+        yield site.change(Kind.SUITE_NOT_COMPARED, f"The old file does not load: {site.old.errors[site.old_path]}")
+    yield from _reused_ids(site)
 
-    def changes(self) -> Iterator[Change]:
-        for path in filter(self._concerns, self.old.paths):
-            site = Site(self.old, self.new, path, self.now_at.get(path, path))
-            if self.old.is_empty(path):
-                yield from self._added(site) if path in self.now_at else ()
-            else:
-                yield from self._kept(site) if path in self.now_at else self._gone(site)
-        followed = set(self.now_at.values())
-        for path in self.new.within(self.scope):
-            if path not in followed:
-                yield from self._added(Site(self.old, self.new, path, path))
-        for path, error in self.new.guard_errors.items():
-            yield Kind.GUARD_FILE_BROKEN.at(path, None, str(error))
-        if LEDGER_FILE not in self.new.errors:
-            yield from self._ledger_edits()
-        if not self.new.guard_errors and (self.old.required or self.new.required):
-            yield from self._coverage()
 
-    def _concerns(self, old_path: str) -> bool:
-        return in_scope(old_path, self.scope) or in_scope(self.now_at.get(old_path, old_path), self.scope)
+def _gone(site: Site) -> Iterator[Change]:
+    if not site.old.suite(site.path):
+        yield site.change(Kind.SUITE_NOT_COMPARED, f"It is gone, and did not load: {site.old.errors[site.path]}")
+    elif site.new.tree.is_file(site.path) and not site.new.suite(site.path):
+        yield site.change(Kind.SUITE_BROKEN, f"It no longer loads: {site.new.errors[site.path]}")
+    else:
+        subject = site.old.subject(site.path)
+        skill_went = subject and site.new.tree.resolve(subject) is None
+        yield from _removed(site, "is gone, and so is its skill" if skill_went else "is gone")
 
-    def _kept(self, site: Site) -> Iterator[Change]:
-        before, after = self.old.suite(site.old_path), self.new.suite(site.path)
-        yield from self._placement(site)
-        if before and after:
-            yield from diff_cases(self._new_index(site.old_path, site.path), site)
-        elif before and self.new.is_empty(site.path):
-            yield from self._removed(site, "has none left")
-        elif before:
-            yield site.change(Kind.SUITE_BROKEN, f"It no longer loads: {self.new.errors[site.path]}")
-        elif after or _contents(self.old.tree, site.old_path) != _contents(self.new.tree, site.path):
-            yield site.change(Kind.SUITE_NOT_COMPARED, f"The old file does not load: {self.old.errors[site.old_path]}")
-        yield from self._reused_ids(site)
 
-    def _gone(self, site: Site) -> Iterator[Change]:
-        if not self.old.suite(site.path):
-            yield site.change(Kind.SUITE_NOT_COMPARED, f"It is gone, and did not load: {self.old.errors[site.path]}")
-        elif self.new.tree.is_file(site.path) and not self.new.suite(site.path):
-            yield site.change(Kind.SUITE_BROKEN, f"It no longer loads: {self.new.errors[site.path]}")
-        else:
-            subject = self.old.subject(site.path)
-            skill_went = subject and self.new.tree.resolve(subject) is None
-            yield from self._removed(site, "is gone, and so is its skill" if skill_went else "is gone")
+def _removed(site: Site, fate: str) -> Iterator[Change]:
+    """One entry in the ledger excuses the suite, and so does one for each of its cases."""
+    cases = site.old.cases(site.old_path)
+    if site.record() or not all(site.at_case(case.id).record() for case in cases):
+        yield site.removal(Kind.SUITE_REMOVED, f"The suite of {counted(len(cases), 'case')} {fate}.")
+    if not site.record():
+        yield from (case_removal(case, site) for case in cases)
 
-    def _removed(self, site: Site, fate: str) -> Iterator[Change]:
-        """One entry in the ledger excuses the suite, and so does one for each of its cases."""
-        cases = self.old.cases(site.old_path)
-        if site.record() or not all(site.at_case(case.id).record() for case in cases):
-            yield site.removal(Kind.SUITE_REMOVED, f"The suite of {counted(len(cases), 'case')} {fate}.")
-        if not site.record():
-            yield from (case_removal(case, site) for case in cases)
 
-    def _added(self, site: Site) -> Iterator[Change]:
-        if suite := self.new.suite(site.path):
-            kind = Kind.RETIRED_SUITE_BACK if site.record() else Kind.SUITE_ADDED
-            yield site.change(kind, f"The suite of {counted(len(suite.cases), 'case')} is new.")
-            yield from self._reused_ids(site)
-        elif not self.new.is_empty(site.path):
-            yield site.change(Kind.SUITE_NOT_COMPARED, f"It is new, and does not load: {self.new.errors[site.path]}")
+def _added(site: Site) -> Iterator[Change]:
+    if suite := site.new.suite(site.path):
+        kind = Kind.RETIRED_SUITE_BACK if site.record() else Kind.SUITE_ADDED
+        yield site.change(kind, f"The suite of {counted(len(suite.cases), 'case')} is new.")
+        yield from _reused_ids(site)
+    elif not site.new.is_empty(site.path):
+        yield site.change(Kind.SUITE_NOT_COMPARED, f"It is new, and does not load: {site.new.errors[site.path]}")
 
-    def _placement(self, site: Site) -> Iterator[Change]:
-        before, after = self.old.subject(site.old_path), self.new.subject(site.path)
-        if orphaned := _orphaned(site):
-            yield orphaned
-        elif before != after and self.new.is_target(before) and self.new.suite(site.path):
-            detail = f"It tested {before or '.'}, which is still there, and now tests {after or 'something else'}."
-            yield replace(site, path=site.old_path).removal(Kind.SUITE_DETACHED, detail)
-        elif site.path != site.old_path:
-            yield site.change(Kind.SUITE_MOVED, f"It was at {site.old_path}.")
 
-    def _new_index(self, old_path: str, path: str) -> IndexedSuite | None:
-        """An index that still has a moved suite's old path is stale, which is for `check` to say: no tag is lost."""
-        if self.new.index_path in self.new.errors:
-            return self.old.indexed(old_path)
-        return self.new.indexed(path) or self.new.indexed(old_path)
+def _placement(site: Site) -> Iterator[Change]:
+    before, after = site.old.subject(site.old_path), site.new.subject(site.path)
+    if orphaned := _orphaned(site):
+        yield orphaned
+    elif before != after and site.new.is_target(before) and site.new.suite(site.path):
+        detail = f"It tested {before or '.'}, which is still there, and now tests {after or 'something else'}."
+        yield replace(site, path=site.old_path).removal(Kind.SUITE_DETACHED, detail)
+    elif site.path != site.old_path:
+        yield site.change(Kind.SUITE_MOVED, f"It was at {site.old_path}.")
 
-    def _reused_ids(self, site: Site) -> Iterator[Change]:
-        for case in self.new.cases(site.path):
-            was_retired = self.old.ledger.get(Retired(site.old_path, case.id))
-            record = was_retired or site.at_case(case.id).record()
-            if record and not (was_retired and self.old.has(case.id, near=site.old_path)):
-                yield site.at_case(case.id).change(Kind.RETIRED_ID_REUSED, f"This id is retired: {record.reason}")
 
-    def _ledger_edits(self) -> Iterator[Change]:
-        ledger = self.new.ledger
-        added = {key: record for key, record in ledger.items() if key not in self.old.ledger}
-        for retired, record in self.old.ledger.items():
-            path = retired.suite or LEDGER_FILE
-            now = ledger.get(replace(retired, suite=self.now_at.get(path, retired.suite))) or ledger.get(retired)
-            if not now and retired.suite not in self.old.paths:  # its path had gone stale in an earlier move
-                now = next((added[key] for key in added if replace(key, suite=retired.suite) == retired), None)
-            if now != record and self._concerns(path):
-                kind = Kind.LEDGER_ENTRY_EDITED if now else Kind.LEDGER_ENTRY_REMOVED
-                yield kind.at(path, retired.case, f"The entry for {retired} gave the reason: {record.reason}")
+def _reused_ids(site: Site) -> Iterator[Change]:
+    for case in site.new.cases(site.path):
+        was_retired = site.old.ledger.get(Retired(site.old_path, case.id))
+        record = was_retired or site.at_case(case.id).record()
+        if record and not (was_retired and site.old.has(case.id, near=site.old_path)):
+            yield site.at_case(case.id).change(Kind.RETIRED_ID_REUSED, f"This id is retired: {record.reason}")
 
-    def _coverage(self) -> Iterator[Change]:
-        old, new, home = self.old, self.new, self.old.home
-        covered_by = {
-            tag: (path, case.id)
-            for path in sorted(old.paths, key=self._concerns)
-            for case in old.cases(path)
-            for tag in all_tags(case, old.indexed(path))
-        }
-        was_at = {after: before for before, after in self.now_at.items()}
-        indexed = {path: self._new_index(was_at.get(path, path), path) for path in new.paths}
-        covered = {tag for path in new.paths for case in new.cases(path) for tag in all_tags(case, indexed[path])}
-        for tag in dict.fromkeys((*old.required, *new.required)):
-            path, case_id = covered_by.get(tag, (home, None))
-            if not (self._concerns(path) or self._concerns(home)):
-                continue
-            if tag not in new.required:
-                detail = f'The tag "{tag}" is no longer required.'
-                yield Site(old, new, home, home).tag_removal(Kind.REQUIREMENT_DROPPED, detail, tag)
-            elif tag in covered_by and tag not in covered:
-                detail = f'No case is left for the required tag "{tag}".'
-                yield Kind.COVERAGE_LOST.at(self.now_at.get(path, path), case_id, detail)
+
+def _ledger_edits(old: Catalog, new: Catalog, now_at: Mapping[str, str], concerns: _Concerns) -> Iterator[Change]:
+    ledger = new.ledger
+    added = {key: record for key, record in ledger.items() if key not in old.ledger}
+    for retired, record in old.ledger.items():
+        path = retired.suite or LEDGER_FILE
+        now = ledger.get(replace(retired, suite=now_at.get(path, retired.suite))) or ledger.get(retired)
+        if not now and retired.suite not in old.paths:  # its path had gone stale in an earlier move
+            now = next((added[key] for key in added if replace(key, suite=retired.suite) == retired), None)
+        if now != record and concerns(path):
+            kind = Kind.LEDGER_ENTRY_EDITED if now else Kind.LEDGER_ENTRY_REMOVED
+            yield kind.at(path, retired.case, f"The entry for {retired} gave the reason: {record.reason}")
+
+
+def _coverage(old: Catalog, new: Catalog, now_at: Mapping[str, str], concerns: _Concerns) -> Iterator[Change]:
+    home = old.home
+    covered_by = {
+        tag: (path, case.id)
+        for path in sorted(old.paths, key=concerns)
+        for case in old.cases(path)
+        for tag in all_tags(case, old.indexed(path))
+    }
+    was_at = {after: before for before, after in now_at.items()}
+    indexed = {path: Site(old, new, was_at.get(path, path), path).new_index for path in new.paths}
+    covered = {tag for path in new.paths for case in new.cases(path) for tag in all_tags(case, indexed[path])}
+    for tag in dict.fromkeys((*old.required, *new.required)):
+        path, case_id = covered_by.get(tag, (home, None))
+        if not (concerns(path) or concerns(home)):
+            continue
+        if tag not in new.required:
+            detail = f'The tag "{tag}" is no longer required.'
+            yield Site(old, new, home, home).tag_removal(Kind.REQUIREMENT_DROPPED, detail, tag)
+        elif tag in covered_by and tag not in covered:
+            detail = f'No case is left for the required tag "{tag}".'
+            yield Kind.COVERAGE_LOST.at(now_at.get(path, path), case_id, detail)
 
 
 def _contents(tree: Tree, path: str) -> list[bytes] | None:

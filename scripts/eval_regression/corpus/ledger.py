@@ -1,15 +1,14 @@
 """The committed record of what was removed from the evals, and of what regressed, on purpose."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from textwrap import indent
 
 from eval_regression.errors import InputError
 from eval_regression.files import parse_text, parse_yaml, update_file
+from eval_regression.suite.appending import as_yaml, longer_yaml, saved_like
 from eval_regression.text import one_line
 from eval_regression.tree import inside
 from eval_regression.versions.git import Repository
@@ -51,11 +50,9 @@ def parse_ledger(data: bytes) -> Ledger:
 
 def entries(data: bytes, name: str) -> Iterator[tuple[object, str]]:
     """Each entry of one of the lists, with its place for messages."""
-    import yaml
-
-    if parse_yaml(data, LEDGER_FILE, unique_keys=True) is None:
+    document = parse_yaml(data, LEDGER_FILE, unique_keys=True, types={})  # the ids `010` and `no` stay as typed
+    if document in (None, ""):
         return
-    document = yaml.load(data, yaml.BaseLoader)  # every value as text: the ids `010` and `no` stay as typed
     known = isinstance(document, dict) and not document.keys().isdisjoint(_LISTS)
     if not known or not isinstance(document.get(name) or [], list):
         raise InputError(f'{LEDGER_FILE}: there is no list of entries; put them under "{name}:"')
@@ -90,7 +87,7 @@ def parse_entry(entry: object, place: str) -> tuple[Retired, Retirement]:
 def append_entry(root: Path, retired: Retired, record: Retirement) -> None:
     values = {**asdict(retired), "reason": record.reason, "replacement": record.replacement or "none"}
 
-    def extended(data: bytes) -> str:
+    def extended(data: bytes) -> bytes:
         if retired in parse_ledger(data):
             raise InputError(f"{LEDGER_FILE}: {retired} is already retired; edit that entry instead")
         return _with_entries(data, "retired", [values])
@@ -98,30 +95,22 @@ def append_entry(root: Path, retired: Retired, record: Retirement) -> None:
     update_file(root / LEDGER_FILE, extended)
 
 
-def _with_entries(data: bytes, name: str, added: Sequence[Mapping[str, str | None]]) -> str:
+def _with_entries(data: bytes, name: str, added: Sequence[Mapping[str, str | None]]) -> bytes:
     """Add the entries as text, so that comments and layout survive."""
     import yaml
 
     added = [{key: value for key, value in entry.items() if value} for entry in added]
     wanted = [*(entry for entry, _ in entries(data, name)), *added]
-    lines = yaml.safe_dump(added, sort_keys=False, allow_unicode=True, width=110)
-    text = _with_lines(parse_text(data, LEDGER_FILE), name, lines)
-    with suppress(InputError):
-        if [entry for entry, _ in entries(text.encode(errors="replace"), name)] == wanted:
-            return text.replace("\n", "\r\n") if b"\r\n" in data else text
-    raise InputError(f'{LEDGER_FILE} has an unusual layout; add this to its "{name}:" list by hand:\n{lines}')
-
-
-def _with_lines(text: str, name: str, lines: str) -> str:
-    if parse_yaml(text, LEDGER_FILE) is None:
+    text = parse_text(data, LEDGER_FILE).rstrip("\n") + "\n"
+    if not parse_yaml(text, LEDGER_FILE, types={}):
         text = f"{text}\n{_HEADER}".lstrip()
-    text = re.sub(rf"(?m)^{name}: *\[\]", f"{name}:", text).rstrip("\n") + "\n"
-    # The list ends with its last item's last line. Comments after that belong to what follows.
-    found = re.search(rf"(?m)^{name}:.*\n((?:(?:#.*)?\n)*(?: |- ).*\n)*", text)
-    if found is None:
-        return f"{text}{name}:\n{indent(lines, '  ')}"
-    margin = re.search(r"(?m)^( *)- ", found[0])
-    return text[: found.end()] + indent(lines, margin[1] if margin else "  ") + text[found.end() :]
+    if name not in parse_yaml(text, LEDGER_FILE, types={}):
+        text += f"{name}:\n"
+    with suppress(InputError, yaml.YAMLError):
+        longer = saved_like(data, longer_yaml(text, name, added))
+        if [entry for entry, _ in entries(longer, name)] == wanted:
+            return longer
+    raise InputError(f'{LEDGER_FILE} has an unusual layout; add this to its "{name}:" list by hand:\n{as_yaml(added)}')
 
 
 @dataclass(frozen=True)
@@ -181,7 +170,7 @@ def read_acceptances(repository: Repository, base: str | None, paths: Iterable[s
 def append_acceptances(root: Path, accepted: Sequence[Acceptance], known: int = 0) -> None:
     """Less those that another process has added behind the `known` entries."""
 
-    def extended(data: bytes) -> bytes | str:
+    def extended(data: bytes) -> bytes:
         added = [asdict(each) for each in accepted if not reason_for(_acceptances(data)[known:], each)]
         return _with_entries(data, "accepted", added) if added else data
 

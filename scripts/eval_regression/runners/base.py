@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from eval_regression.suite import checks
 from eval_regression.suite.checks import CallPattern, ToolOrder, ToolUsed
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Trial, Usage
@@ -88,7 +89,7 @@ class Runner(Protocol):
 
 def needs_calls(case: Case) -> bool:
     """Whether grading the case takes a real trace of tool calls."""
-    return any(assertion.check and assertion.check.needs_calls for assertion in case.assertions)
+    return any(checks.needs_calls(assertion.check) for assertion in case.assertions)
 
 
 def timeout_problem(seconds: float) -> str:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.changes import Change
-from eval_regression.corpus.diff import diff_suites
+from eval_regression.corpus.diff import diff_catalogs
 from eval_regression.corpus.ledger import Acceptance, read_acceptances, reason_for
 from eval_regression.edit.breaks import Break, find_breaks
 from eval_regression.edit.changes import same_in_reach
@@ -126,7 +127,8 @@ def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Set
     setup = _set_up(choices, edit.repository, edit.now, target, old, new, breaks)
     setup = _in_the_repository(setup, edit)
     scope = [target.path if choices.target else target.root, *setup.suites]
-    changes = diff_suites(edit.before, edit.now, scope, edit.near_suites)
+    near = {*scope, *edit.near_suites}
+    changes = diff_catalogs(Catalog(edit.before, near), Catalog(edit.now, near), scope)
     paths = [target.path, *(each.path for each in setup.changed_files)]
     files = {target.usual_suite, *(case.file for case in setup.cases)}
     accepted = tuple(each for each in read_acceptances(edit.repository, edit.base, paths) if each.suite in files)

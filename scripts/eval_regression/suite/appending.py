@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from eval_regression.errors import InputError
-from eval_regression.files import parse_json, parse_text, parse_yaml
+from eval_regression.files import objects_in, parse_json, parse_text, parse_yaml
 from eval_regression.suite import keys
 from eval_regression.suite.fields import as_text
 from eval_regression.suite.layout import is_yaml
@@ -23,7 +23,7 @@ _GAP = re.compile(r"[\s,:]*")
 
 def new_suite(path: str, skill: str, entries: Sequence[Entry]) -> bytes:
     document = {"skill_name": skill, "evals": _fitted(entries, [])}
-    return (_as_yaml(document) if is_yaml(path) else _as_json(document, "  ") + "\n").encode()
+    return (as_yaml(document) if is_yaml(path) else _as_json(document, "  ") + "\n").encode()
 
 
 def with_cases(content: bytes, path: str, entries: Sequence[Entry], skill: str = "") -> bytes:
@@ -33,21 +33,26 @@ def with_cases(content: bytes, path: str, entries: Sequence[Entry], skill: str =
     """
     text = parse_text(content, path)
     document, key, present = _parsed(text, path)
-    cases = [each for each in present if isinstance(each, dict)]
+    cases = objects_in(present)
     naming = next((key for key in keys.OWNER if skill and any(key in each for each in cases)), None)
     owner = {naming: [skill] if naming == "skills" else skill} if naming else {}
     added = _fitted([{**owner, **entry} for entry in entries], cases)
-    longer = (_longer_yaml if is_yaml(path) else _longer_json)(text, key, added)
+    longer = (longer_yaml if is_yaml(path) else _longer_json)(text, key, added)
     if _parsed(longer, path)[0] != ({**document, key: [*present, *added]} if key else [*present, *added]):
         raise InputError(f"{path}: cases cannot be added without changing the others; write its cases as a plain list")
+    return saved_like(content, longer)
+
+
+def saved_like(content: bytes, text: str) -> bytes:
+    """With the byte order mark and the line ends of the file that it replaces."""
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
-    return mark + longer.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode()
+    return mark + text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode(errors="replace")
 
 
 def lacking(content: bytes, path: str, entries: Sequence[Entry]) -> list[Entry]:
     """The entries of which the file has no copy, under whatever id and keys."""
     _, _, present = _parsed(parse_text(content, path), path)
-    held = [set(map(as_text, each.values())) for each in present if isinstance(each, dict)]
+    held = [set(map(as_text, each.values())) for each in objects_in(present)]
     wanted = [{as_text(value) for key, value in entry.items() if key != "id"} for entry in entries]
     return [entry for entry, values in zip(entries, wanted, strict=True) if not any(map(values.issubset, held))]
 
@@ -110,28 +115,29 @@ def _json_list(text: str, key: str | None) -> tuple[int, int]:
     return start, end
 
 
-def _longer_yaml(text: str, key: str | None, entries: Sequence[Entry]) -> str:
+def longer_yaml(text: str, key: str | None, entries: Sequence[Entry]) -> str:
+    """The text with the entries at the end of the list under a top-level key."""
     import yaml
 
     top: Any = yaml.compose(text, yaml.SafeLoader)
     cases = next(value for name, value in top.value if name.value == key) if key else top
     start, end = cases.start_mark.index, cases.end_mark.index
     if not isinstance(cases, yaml.SequenceNode) or not cases.value:
-        return f"{text[:start].rstrip()}\n{textwrap.indent(_as_yaml(entries), '  ').rstrip()}{text[end:]}"
+        return f"{text[:start].rstrip()}\n{textwrap.indent(as_yaml(entries), '  ').rstrip()}{text[end:]}"
     if cases.flow_style:
         last = cases.value[-1].end_mark.index
         return f"{text[:last]}{''.join(f', {_as_json(entry, None)}' for entry in entries)}{text[last:]}"
     # A block ends only where the next key starts. The comments just above that key are about it.
     before = re.sub(r"(?m)(^(#.*)?\n)+\Z", "", text[:end])
     indent = re.search(r"(?m)^ *(?=-)", text[text.rfind("\n", 0, start) + 1 :])[0]  # type: ignore[index]
-    return before.removesuffix("\n") + "\n" + textwrap.indent(_as_yaml(entries), indent) + text[len(before) :]
+    return before.removesuffix("\n") + "\n" + textwrap.indent(as_yaml(entries), indent) + text[len(before) :]
 
 
 def _as_json(value: object, indent: str | None) -> str:
     return json.dumps(value, indent=indent, ensure_ascii=False)
 
 
-def _as_yaml(value: object) -> str:
+def as_yaml(value: object) -> str:
     import yaml
 
     return yaml.safe_dump(json.loads(json.dumps(value)), sort_keys=False, allow_unicode=True, width=120)

@@ -283,11 +283,19 @@ def _read(entry: Fields) -> Assertion:
         entry.used.update(operands)
         entry.remarks.append(Remark(f'the judge decides an assertion of type "{one_line(kind, 40)}", {_why(kind)}'))
     criteria = "\n".join(detail for detail in dict.fromkeys(details) if detail and detail != text)
-    id_, weight = entry.text("id", "name").strip(), entry.values.get("weight")
-    weight = 1.0 if isinstance(weight, str) and weight.isalpha() else entry.weight()  # a word such as "core" is a label
-    assertion = Assertion(id_, text, criteria, check, weight=weight, turn=entry.count("turn"))
+    id_ = entry.text("id", "name").strip()
+    assertion = Assertion(id_, text, criteria, check, weight=_weight(entry), turn=entry.count("turn"))
     unworded = check and not written and (spelled_out or not text)
     return replace(assertion, text=_label(kind, operands), hashed_text=text) if unworded else assertion
+
+
+def _weight(entry: Fields) -> float:
+    """A number may be in quotes, and a word such as "core" is only a label."""
+    weight = entry.values.get("weight")
+    if weight is None or (isinstance(weight, str) and weight.isalpha()):
+        return 1.0
+    is_quoted = isinstance(weight, str) and re.fullmatch(r"[0-9]+(\.[0-9]+)?", weight.strip())
+    return (entry.having(weight=float(weight)) if is_quoted else entry).weight()
 
 
 def _avoided(assertion: Assertion) -> Assertion:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from eval_regression import limits
 from eval_regression.errors import InputError
-from eval_regression.files import decoded, split_frontmatter
+from eval_regression.files import decoded, split_frontmatter, texts_in
 from eval_regression.suite import keys
 from eval_regression.suite.assertions import distinct, output_assertion, read_assertions, trigger_assertion
 from eval_regression.suite.checks import CommandSucceeds, FolderCheck, Regex
@@ -71,12 +71,12 @@ def declared_subject(tree: Tree, path: str, top: Fields) -> str | None:
 def declared_name(top: Fields) -> str | None:
     has_own_id = top.values.keys() & keys.SCENARIO_LISTS
     name = top.text("skill", "skill_name", "id") if has_own_id else top.text("skill_name", "skill")
-    return name or next((each for each in top.items("skills") if isinstance(each, str)), None)
+    return name or next(iter(texts_in(top.items("skills"))), None)
 
 
 def skills_named(case: Fields) -> tuple[str, ...]:
     """The skills that a case says it is for."""
-    return tuple(name.strip() for key in keys.OWNER for name in case.items(key) if isinstance(name, str))
+    return tuple(name.strip() for key in keys.OWNER for name in texts_in(case.items(key)))
 
 
 def identify(items: Sequence[object], path: str, prefix: str = "") -> list[tuple[str, Fields]]:
@@ -151,7 +151,7 @@ def _prose(case: Fields, names: Sequence[str]) -> str:
 
 
 def _is_not_for_this_skill(fields: Fields, source: Source) -> bool:
-    names = [name for name in fields.items("expected_skill") if isinstance(name, str)]
+    names = texts_in(fields.items("expected_skill"))
     is_anothers = bool(names) and all(map(source.is_another_skill, names))
     return fields.flag("expect_activation") is False or fields.get("expected_skill", "") is None or is_anothers
 

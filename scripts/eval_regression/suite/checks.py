@@ -26,7 +26,6 @@ class FileContains:
     """Some file that matches the glob holds the text. A fixture counts too."""
 
     kind: ClassVar[str] = "file_contains"
-    needs_calls: ClassVar[bool] = False
     wanted: ClassVar[bool] = True
     path: str
     value: str
@@ -69,7 +68,6 @@ class CommandSucceeds:
     """The runner runs the command while the trial's folder still exists. This only reads the outcome."""
 
     kind: ClassVar[str] = "command_succeeds"
-    needs_calls: ClassVar[bool] = False
     command: str
     code: int = 0
     stdout: tuple[str, ...] = ()
@@ -106,7 +104,6 @@ def _file_text(path: str, content: bytes) -> str:
 @dataclass(frozen=True)
 class Contains:
     kind: ClassVar[str] = "contains"
-    needs_calls: ClassVar[bool] = False
     wanted: ClassVar[bool] = True
     value: str
 
@@ -131,10 +128,6 @@ class Regex:
     target: str = "last_message"
     """Or trace, files, mock_calls, or file, which has a path."""
     path: str = ""
-
-    @property
-    def needs_calls(self) -> bool:
-        return self.target in ("trace", "mock_calls")
 
     def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
         try:
@@ -198,7 +191,6 @@ class CallPattern:
 @dataclass(frozen=True)
 class ToolUsed:
     kind: ClassVar[str] = "tool_used"
-    needs_calls: ClassVar[bool] = True
     call: CallPattern
     min: int = 1
     max: int | None = None
@@ -213,7 +205,6 @@ class ToolUsed:
 @dataclass(frozen=True)
 class ToolOrder:
     kind: ClassVar[str] = "tool_order"
-    needs_calls: ClassVar[bool] = True
     before: CallPattern
     after: CallPattern
 
@@ -227,7 +218,6 @@ class ToolOrder:
 @dataclass(frozen=True)
 class FileExists:
     kind: ClassVar[str] = "file_exists"
-    needs_calls: ClassVar[bool] = False
     path: str
     exists: bool = True
     with_fixtures: bool = False
@@ -245,7 +235,6 @@ class Triggered:
     """Whether the agent loaded a skill. A call that was refused loaded nothing."""
 
     kind: ClassVar[str] = "trigger"
-    needs_calls: ClassVar[bool] = True
     expected: bool = True
     skill: str | None = None
     """None stands for the target, and must be filled in before grading."""
@@ -264,6 +253,12 @@ class Triggered:
 FolderCheck = FileExists | FileContains | FileNotContains | CommandSucceeds
 """Those that look at the trial's folder once the agent is done."""
 Check = Contains | NotContains | Regex | ToolUsed | ToolOrder | Triggered | FolderCheck
+
+
+def needs_calls(check: Check | None) -> bool:
+    """Whether only a runner that sees tool calls can decide it."""
+    searches_them = isinstance(check, Regex) and check.target in ("trace", "mock_calls")
+    return searches_them or isinstance(check, ToolUsed | ToolOrder | Triggered)
 
 
 def _compact(value: object) -> str:

@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from eval_regression.errors import InputError
-from eval_regression.files import decoded
+from eval_regression.files import decoded, objects_in
 from eval_regression.suite import keys, layout
 from eval_regression.suite.case_folders import has_case_folders, read_case_folders
 from eval_regression.suite.cases import declared_name, declared_subject, skills_named
 from eval_regression.suite.fields import Fields, read_top
 from eval_regression.suite.layout import ancestors, eval_folders, home_of, is_eval_folder, is_plugin, is_real, is_skill
-from eval_regression.suite.load import all_queries, case_list, is_trigger_set, load_suite
+from eval_regression.suite.load import all_queries, is_trigger_set, load_suite, written_cases
 from eval_regression.suite.model import Case, Suite
 from eval_regression.tree import Tree, is_within, per_tree, relative
 
@@ -52,7 +52,7 @@ def _rank(tree: Tree, path: str) -> Rank | None:
             return Rank.USUAL
         return Rank.OTHER if _ASKS.search(text) and _GRADES.search(text) else None
     if top and is_trigger_set(top):  # the record of its run has the same shape
-        ran = any(isinstance(item, dict) and item.keys() & keys.OUTCOME for item in all_queries(top))
+        ran = any(item.keys() & keys.OUTCOME for item in objects_in(all_queries(top)))
         return None if ran else Rank.USUAL if in_evals else Rank.OTHER
     return Rank.OTHER if top and _holds_cases(top, in_evals or "eval" in name) else None
 
@@ -64,8 +64,7 @@ def _suites(tree: Tree, candidates: Iterable[str]) -> list[str]:
 def _holds_cases(top: Fields, expected_here: bool) -> bool:
     """Inputs with expected values may as well be a script's test data, so they count only where evals are expected."""
     graded = (*keys.WANTED, *keys.TRIGGER, *(keys.OUTPUT if expected_here else ()))
-    listed = [*case_list(top), *top.items("scenarios"), *top.items("quality_evals")]
-    items = [item for item in listed if isinstance(item, dict)]
+    items = written_cases(top)
     return not any(item.keys() & keys.RESULT for item in items) and any(
         {"prompt", "expected_output"} <= item.keys()
         or (item.keys() & {*keys.PROMPT, *keys.SCRIPT, "context"} and item.keys() & graded)
@@ -211,8 +210,7 @@ def _found(tree: Tree, path: str) -> _Found:
         else:
             top = read_top(tree, path)
             subject, name = declared_subject(tree, path, top), declared_name(top)
-            items = [item for item in (*case_list(top), *top.items("scenarios")) if isinstance(item, dict)]
-            shares = [_named_skills(tree, skills_named(Fields(item, path)), path) for item in items]
+            shares = [_named_skills(tree, skills_named(Fields(item, path)), path) for item in written_cases(top)]
     if subject is None:
         subject = layout.placed_subject(tree, path, name, plugins_own=_rank(tree, path) is not Rank.OTHER)
     # A skill that the suite names at its top has no share if every case names another.

@@ -228,14 +228,8 @@ def read_yaml(tree: Tree, path: str) -> Fields:
 
 def _yaml_12(text: str, path: str) -> Fields:
     """YAML as `claude plugin eval` reads it: version 1.2, where `yes`, `12:30` and `2026-01-31` are text."""
-    import yaml
-
-    if parse_yaml(text, path, unique_keys=True) is None:  # also reports bad syntax and oversized documents
-        return Fields({}, f"{path}: it")
-    resolvers = [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{form})$")) for tag, form in _PLAIN_VALUES.items()]
-    base = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    loader = type("Loader", (base,), {"yaml_implicit_resolvers": {None: resolvers}})
-    return Fields.of(yaml.load(text, loader), f"{path}: it")
+    document = parse_yaml(text, path, unique_keys=True, types=_PLAIN_VALUES)
+    return Fields.of({} if document is None else document, f"{path}: it")
 
 
 def read_markdown(tree: Tree, path: str) -> tuple[Fields, str]:

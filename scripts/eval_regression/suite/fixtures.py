@@ -120,13 +120,10 @@ class FixtureReader:
             return []
         if self._tree.is_file(source):
             return [Fixture(destination, self._file(source, _BYTES_PER_USE), declared, source)]
-        return [
-            Fixture(
-                posixpath.join(destination, relative(file, source)), self._file(file, _BYTES_PER_USE), declared, file
-            )
-            for file in self._tree.unignored(self._tree.walk(source))
-            if file != self._suite  # it holds the answers
-        ]
+        files = self._tree.unignored(self._tree.walk(source))
+        places = {file: posixpath.join(destination, relative(file, source)) for file in files}
+        places.pop(self._suite, None)  # it holds the answers
+        return [Fixture(place, self._file(file, _BYTES_PER_USE), declared, file) for file, place in places.items()]
 
 
 def _entries(case: Fields) -> Iterator[_Entry]:

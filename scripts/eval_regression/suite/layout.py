@@ -9,7 +9,7 @@ from operator import getitem
 from typing import NamedTuple
 
 from eval_regression.errors import InputError
-from eval_regression.files import parse_json
+from eval_regression.files import parse_json, texts_in
 from eval_regression.tree import ListedTree, Tree, inside, is_within, per_tree, relative
 
 DATA_SUFFIXES = (".json", ".yaml", ".yml")
@@ -103,10 +103,9 @@ def _holds_copies(tree: Tree, folder: str, in_evals: bool) -> bool:
 def _named_in_manifest(tree: Tree, plugin: str, *keys: str) -> list[str]:
     """The paths under those keys. A broken manifest is reported when its own plugin is run, not while searching."""
     try:
-        named = reduce(getitem, keys, parse_json(tree.read(posixpath.join(plugin, PLUGIN_FILE)), PLUGIN_FILE))
+        return texts_in(reduce(getitem, keys, parse_json(tree.read(posixpath.join(plugin, PLUGIN_FILE)), PLUGIN_FILE)))
     except (InputError, KeyError, TypeError):
         return []
-    return [name for name in (named if isinstance(named, list) else [named]) if isinstance(name, str)]
 
 
 AGENT, COMMAND = "agent", "command"

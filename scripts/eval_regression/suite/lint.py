@@ -37,29 +37,25 @@ def _case_problems(case: Case, skill_text: str) -> Iterator[str]:
 def check_problem(check: Check | None, case: Case, skill_text: str = "") -> str | None:
     """Why the check says nothing about the agent, with the remedy."""
     try:
-        return _check_problem(check, case, skill_text)
+        match check:
+            case checks.Contains(value=""):
+                return f'{_fixed(check.wanted)}: any answer contains the empty text; fill in "value"'
+            case Regex():
+                return _regex_problem(check, skill_text)
+            case checks.FileContains(flags=str(flags)):
+                return _slip(check.value, flags)
+            case ToolUsed():
+                return _call_problem(check.call, case) or _bounds_problem(check)
+            case ToolOrder() if check.before == check.after:
+                return 'cannot pass: no call comes before itself; tell "before" from "after" with "input_match"'
+            case ToolOrder():
+                return _call_problem(check.before, case) or _call_problem(check.after, case)
+            case FileExists():
+                return _file_problem(check, case)
+            case checks.Triggered():
+                return _call_problem(CallPattern("Skill"), case)
     except CheckError as error:
         return f"cannot be decided: {error}"
-
-
-def _check_problem(check: Check | None, case: Case, skill_text: str) -> str | None:
-    match check:
-        case checks.Contains(value=""):
-            return f'{_fixed(check.wanted)}: any answer contains the empty text; fill in "value"'
-        case Regex():
-            return _regex_problem(check, skill_text)
-        case checks.FileContains(flags=str(flags)):
-            return _slip(check.value, flags)
-        case ToolUsed():
-            return _call_problem(check.call, case) or _bounds_problem(check)
-        case ToolOrder() if check.before == check.after:
-            return 'cannot pass: no call comes before itself; tell "before" from "after" with "input_match"'
-        case ToolOrder():
-            return _call_problem(check.before, case) or _call_problem(check.after, case)
-        case FileExists():
-            return _file_problem(check, case)
-        case checks.Triggered():
-            return _call_problem(CallPattern("Skill"), case)
     return None
 
 

@@ -6,14 +6,16 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from eval_regression import limits
 from eval_regression.errors import InputError
+from eval_regression.files import objects_in
 from eval_regression.suite import keys
 from eval_regression.suite.assertions import id_from_text
 from eval_regression.suite.case_folders import read_case_folders
 from eval_regression.suite.cases import Source, identify, read_case
-from eval_regression.suite.checks import FileExists, FolderCheck, Regex
+from eval_regression.suite.checks import Contains, FileExists, Regex
 from eval_regression.suite.fields import Fields, by_case, ignored_keys, read_top, shown
 from eval_regression.suite.model import Case, Depth, DuplicateId, Format, NoCases, Suite
 from eval_regression.text import one_line
@@ -66,7 +68,7 @@ def _read(form: Format, source: Source) -> Suite:
 _NOT_TO_RUN = re.compile(r"disabled|skip|retired|archive|draft|todo|example|result|baseline|history|^[_$#/]")
 
 
-def case_lists(top: Fields) -> dict[str, list[object]]:
+def _case_lists(top: Fields) -> dict[str, list[object]]:
     """A file's cases by the key that lists them, the usual keys first and as one. The file may itself be a case."""
     if _is_one_case(top):
         return {"": [top.values]}
@@ -74,14 +76,19 @@ def case_lists(top: Fields) -> dict[str, list[object]]:
     lists = {"": usual} if usual else {}
     for key, items in top.values.items():  # such as `agent_evals`
         if isinstance(key, str) and key not in (*keys.LIST, *keys.SCENARIO_LISTS, *keys.QUERY_LISTS, "checks"):
-            objects = (item.keys() for item in items if isinstance(item, dict)) if isinstance(items, list) else ()
-            graded = (each & keys.PROMPT and each & (keys.WANTED + keys.OUTPUT) for each in objects)
-            lists |= {key: top.items(key)} if not _NOT_TO_RUN.search(key) and any(graded) else {}
+            graded = (each.keys() & keys.PROMPT and each.keys() & keys.GRADED for each in objects_in(items))
+            if not _NOT_TO_RUN.search(key) and any(graded):
+                lists[key] = top.items(key)
     return lists
 
 
 def case_list(top: Fields) -> list[object]:
-    return [item for items in case_lists(top).values() for item in items]
+    return [item for items in _case_lists(top).values() for item in items]
+
+
+def written_cases(top: Fields) -> list[dict[str, Any]]:
+    """Those of any format but a trigger set, before they are read."""
+    return objects_in([*case_list(top), *top.items("scenarios"), *top.items("quality_evals")])
 
 
 def _is_one_case(top: Fields) -> bool:
@@ -89,11 +96,11 @@ def _is_one_case(top: Fields) -> bool:
 
 
 def _has_evals(top: Fields) -> bool:
-    return any(key in top.values for key in (*keys.LIST, *keys.PROMPT, "checks")) or bool(case_lists(top))
+    return any(key in top.values for key in (*keys.LIST, *keys.PROMPT, "checks")) or bool(_case_lists(top))
 
 
 def _evals(source: Source) -> Iterator[Case]:
-    for number, (key, items) in enumerate(case_lists(source.top).items()):
+    for number, (key, items) in enumerate(_case_lists(source.top).items()):
         for id_, entry in identify(items, source.path):
             # As one string instead of a list, `expected_behavior` is another name for the expected output.
             if isinstance(prose := entry.values.get("expected_behavior"), str) and not entry.key(*keys.OUTPUT):
@@ -106,9 +113,9 @@ def _evals(source: Source) -> Iterator[Case]:
 
 def _only_decides(case: Case, entry: Fields) -> bool:
     """`check` with `pass_criteria` marks a case about a decision, unless another check needs the work done."""
-    items = entry.items("assertions", "expectations")
-    return any(isinstance(item, dict) and {"check", "pass_criteria"} <= item.keys() for item in items) and not any(
-        check.needs_calls or isinstance(check, FolderCheck) or (isinstance(check, Regex) and "file" in check.target)
+    items = objects_in(entry.items("assertions", "expectations"))
+    return any({"check", "pass_criteria"} <= item.keys() for item in items) and all(
+        isinstance(check, Contains) or (isinstance(check, Regex) and check.target == "last_message")
         for check in filter(None, (assertion.check for assertion in case.assertions))
     )
 
@@ -123,15 +130,13 @@ def all_queries(top: Fields) -> list[object]:
 
 
 def is_trigger_set(top: Fields) -> bool:
-    items = [Fields(item, top.place) for item in all_queries(top)[: limits.CASES] if isinstance(item, dict)]
-    is_graded = (item.key(*keys.WANTED, *keys.OUTPUT) for item in items)
-    return any(item.key(*keys.TRIGGER) for item in items) and not any(is_graded)
+    items = [Fields(item, top.place) for item in objects_in(all_queries(top)[: limits.CASES])]
+    return any(item.key(*keys.TRIGGER) for item in items) and not any(item.key(*keys.GRADED) for item in items)
 
 
 def _queries_apart(top: Fields) -> list[object]:
     """The queries in lists of their own, which a file may hold beside other cases."""
-    listed = [top.items(key) for key in keys.QUERY_LISTS]
-    queries = [item for items in listed if any(isinstance(each, dict) for each in items) for item in items]
+    queries = [item for items in map(top.items, keys.QUERY_LISTS) if objects_in(items) for item in items]
     for side in _SIDES:
         for item in top.items(side) if isinstance(top.values.get(side), list) else ():
             query = item if isinstance(item, dict) else {"query": item}
@@ -180,7 +185,7 @@ def _scenarios(source: Source) -> list[Case]:
 def _are_tasks(scenarios: list[Fields], path: str) -> bool:
     """Whether the file is in the dialect of dotnet/skills, which shares only the word `scenarios` with the other."""
     used = {key for entry in scenarios for key in entry.values}
-    items = (item for entry in scenarios for item in entry.items("assertions") if isinstance(item, dict))
+    items = (item for entry in scenarios for item in objects_in(entry.items("assertions")))
     has_its_types = any(str(item.get("type")).startswith(("output_", "file_", "exit_")) for item in items)
     has_its_name = posixpath.basename(path) in ("eval.yaml", "eval.yml")
     return not used & _OF_A_DECISION and (has_its_name or has_its_types or bool(used & _OF_A_TASK))
