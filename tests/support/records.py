@@ -1,12 +1,11 @@
 """Iterations made without running anything: ours through the real writer, and other tools' by hand."""
 
-from eval_regression.reports.save import save_metadata
 from eval_regression.results.record import CaseRecord, Header, Record, Run, Side
 from eval_regression.results.result import decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Trial
 from eval_regression.verdict.evidence import Policy
-from eval_regression.workspace.layout import write_record
+from eval_regression.workspace.layout import save_metadata, write_record
 
 
 def run(marks, evidence="Seen.", **trial):

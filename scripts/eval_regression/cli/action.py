@@ -45,7 +45,9 @@ def prepare() -> Exit:
     _set_outputs(workspace=workspace, reports=workspace / "reports")
     _total_budget()
     with Repository(starting_folder(target or None)) as repository:
-        base = _base(repository)
+        ref = _input("base") or base_of_event(repository, _event(), os.environ.get("GITHUB_BASE_REF"))
+        base = gate_base(repository, ref)
+        say(f"The base is {base[:7]}, where this branch left {ref}.")
         _set_outputs(base=base)
         options = _options()
         apply_config(options, repository.root)
@@ -79,34 +81,29 @@ def compare() -> int:
     else:
         options = _options(*ours, f"--reports={workspace / 'reports'}", "--changed")
         options.total_budget = total
-    options.intent = options.intent or _input("intent") or _words_of_the_pull_request()
+    if not (intent := options.intent or _input("intent")):
+        request = _event().get("pull_request") or {}
+        intent = "\n\n".join(filter(None, (request.get("title"), request.get("body"))))
+    options.intent = intent
     try:
         return execute_run(options)
     finally:
         TrialCache(workspace).prune(_UNUSED_DAYS)
 
 
-def _base(repository: Repository) -> str:
-    ref = _input("base") or base_of_event(repository, _event(), os.environ.get("GITHUB_BASE_REF"))
-    base = gate_base(repository, ref)
-    say(f"The base is {base[:7]}, where this branch left {ref}.")
-    return base
-
-
 def _event() -> Any:
     return json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-
-
-def _words_of_the_pull_request() -> str:
-    request = _event().get("pull_request") or {}
-    return "\n\n".join(filter(None, (request.get("title"), request.get("body"))))
 
 
 def _options(*ours: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="the `args` input")
     add_run(parser)
     parser.set_defaults(invocation="run this job again")
-    return parser.parse_args([*_arguments(), *ours])
+    try:
+        theirs = shlex.split(_input("args"))
+    except ValueError as error:
+        raise InputError(f"the `args` input: {str(error).lower()}; quote it as you would in a shell") from None
+    return parser.parse_args([*theirs, *ours])
 
 
 def _total_budget() -> Budget:
@@ -121,7 +118,7 @@ def _guard_passes(repository: Repository, base: str) -> bool:
     if shown := guarded.changes[:_CHANGES_IN_THE_SUMMARY]:
         rest = f" These are the gravest of {len(guarded.changes)}." if shown != guarded.changes else ""
         add_to_job_summary(render_changes(shown, f"Compared the evals with {base[:7]}.{rest}"))
-    _annotate([Finding(_GUARD, one_line(message, 1000), path) for path, message in guarded.faults])
+    tell_github(annotations(TOOL, [Finding(_GUARD, one_line(message, 1000), path) for path, message in guarded.faults]))
     return not guarded.faults
 
 
@@ -137,10 +134,6 @@ def _changed(repository: Repository, base: str, options: argparse.Namespace) -> 
     return []
 
 
-def _annotate(findings: Sequence[Finding]) -> None:
-    tell_github(annotations(TOOL, findings))
-
-
 def _workspace() -> Path:
     """Outside the checkout, where an untracked file would count as part of the edit."""
     return Path(os.environ["RUNNER_TEMP"]) / TOOL
@@ -154,13 +147,6 @@ def _switch(name: str) -> bool:
     if (value := _input(name).lower()) not in ("true", "false"):
         raise InputError(f"the `{name}` input is {value!r}; set it to true or false")
     return value == "true"
-
-
-def _arguments() -> list[str]:
-    try:
-        return shlex.split(_input("args"))
-    except ValueError as error:
-        raise InputError(f"the `args` input: {str(error).lower()}; quote it as you would in a shell") from None
 
 
 def _set_outputs(**values: object) -> None:

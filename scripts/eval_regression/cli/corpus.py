@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from eval_regression.cli.console import note, reply, say, say_json
+from eval_regression.cli.console import note, reply
 from eval_regression.cli.parsing import describe
 from eval_regression.config import CONFIG_FILES
 from eval_regression.corpus.catalog import INDEX_FILE, Catalog, Index, render_matrix
@@ -32,7 +32,7 @@ def add_corpus(parser: argparse.ArgumentParser) -> None:
 
     def action(name: str, summary: str, paths: str = "") -> argparse.ArgumentParser:
         own = actions.add_parser(name, help=summary)
-        describe(own, f"{summary}.", _EXAMPLES.get(name))
+        describe(own, f"{summary}.", _EXAMPLES.get(name, ""))
         if paths:
             own.add_argument("paths", nargs="*", metavar="PATH", help=paths)
         return own
@@ -162,15 +162,12 @@ def _check(options: argparse.Namespace) -> int:
         paths = catalog.within(scope)
         cases = sum(len(catalog.cases(path)) for path in paths)
     failures = sum(problem.fails for problem in problems)
-    if options.json:
-        listed = [problem.to_json() for problem in problems]
-        say_json({"format": 1, "ok": not failures, "suites": len(paths), "cases": cases, "problems": listed})
-    else:
-        required = counted(len(catalog.required), "required tag")
-        size = f"{counted(len(paths), 'suite')}, {counted(cases, 'case')}, {required}"
-        say(f"{counted(failures, 'problem') if failures else 'OK'}: {size}.")
-        for problem in problems:
-            say(f"{'error' if problem.fails else 'warning'} [{problem.kind}] {one_line(problem.message)}")
+    listed, required = [problem.to_json() for problem in problems], counted(len(catalog.required), "required tag")
+    size = f"{counted(len(paths), 'suite')}, {counted(cases, 'case')}, {required}"
+    lines = [f"{'error' if each.fails else 'warning'} [{each.kind}] {one_line(each.message)}" for each in problems]
+    text = "\n".join([f"{counted(failures, 'problem') if failures else 'OK'}: {size}.", *lines])
+    document = {"format": 1, "ok": not failures, "suites": len(paths), "cases": cases, "problems": listed}
+    reply(options.json, document, text)
     return Exit.FAILED if failures else Exit.OK
 
 
@@ -187,13 +184,9 @@ def _index(options: argparse.Namespace) -> int:
         for loss in dropped_tags(catalog.index or Index(), index):
             note(f"warning: {loss}")
         written = write_index(index, selection.root, catalog.index_path) if options.write else ()
-    if options.json:
-        say_json(index.to_json())
-    elif written:
-        cases = sum(len(suite.cases) for suite in index.suites.values())
-        say(f"Wrote {' and '.join(written)}: {counted(len(index.suites), 'suite')}, {counted(cases, 'case')}.")
-    else:
-        say(render_matrix(index))
+    cases = counted(sum(len(suite.cases) for suite in index.suites.values()), "case")
+    saved = f"Wrote {' and '.join(written)}: {counted(len(index.suites), 'suite')}, {cases}."
+    reply(options.json, index.to_json(), saved if written else render_matrix(index))
     return Exit.OK
 
 

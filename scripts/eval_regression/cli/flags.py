@@ -96,9 +96,7 @@ GROUPS = {
         "evals": Flag("a suite to use instead of the target's own", "PATH", in_config=False),
         "case": Flag("only cases whose id or name matches; may be repeated", "GLOB", repeats=True, in_config=False),
         "tag": Flag("only cases with this tag or category; may be repeated", "TAG", repeats=True, in_config=False),
-        "depth": Flag(
-            "stop the agent at its first decision, or let it finish", "decide|full", one_of("decide", "full")
-        ),
+        "depth": Flag("stop at the agent's first decision, or let it finish", "decide|full", one_of("decide", "full")),
     },
     "drafting": {
         "draft": Flag("test each change that a model finds in the edit, on a case that it drafts"),
@@ -110,9 +108,7 @@ GROUPS = {
     "agent and judge": {
         "model": Flag("the agent's model (default sonnet)", "MODEL"),
         "judge-model": Flag("the judge's model (default sonnet)", "MODEL"),
-        "allow-tools": Flag(
-            "grant tools, such as Bash or 'Bash(git *)'", "TOOL", _tools, repeats=True, in_config=False
-        ),
+        "allow-tools": Flag("grant tools such as Bash or 'Bash(git *)'", "TOOL", _tools, repeats=True, in_config=False),
         "sandbox": Flag("grant Bash in a sandbox (the default for projects and skills with scripts)", per_target=True),
         "no-sandbox": Flag("use no sandbox, so that trials run only commands that read", in_config=False),
         "scaffold": Flag("run the suite's own commands and scaffold scripts, and a project's hooks", in_config=False),
@@ -185,9 +181,8 @@ def add_flags(parser: argparse.ArgumentParser, *names: str) -> None:
             settings = {"action": "store_true", "default": None}
         elif flag.repeats:
             settings |= {"action": "extend", "nargs": "+" if name == "allow-tools" else 1}  # as Claude Code takes them
-        flag_group(parser, title).add_argument(
-            f"--{name}", help=flag.help if is_common else Rare(flag.help), **settings
-        )
+        meaning = flag.help if is_common else Rare(flag.help)
+        flag_group(parser, title).add_argument(f"--{name}", help=meaning, **settings)
 
 
 def apply_config(options: argparse.Namespace, top: Path | None) -> None:
@@ -220,8 +215,6 @@ def _setting(file: str, name: str, value: object) -> Any:
     if flag.metavar is None or isinstance(value, dict if flag.repeats else list | dict):
         raise InputError(f"{file}: {name}: expected {'one value' if flag.metavar else 'true or false'}")
     try:
-        if flag.repeats:
-            return [flag.parse(str(each)) for each in names]
-        return flag.parse(str(value))
+        return [flag.parse(str(each)) for each in names] if flag.repeats else flag.parse(str(value))
     except argparse.ArgumentTypeError as error:
         raise InputError(f"{file}: {name}: {error}") from None

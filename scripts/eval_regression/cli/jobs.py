@@ -54,12 +54,14 @@ def read_choices(options: argparse.Namespace) -> Choices:
     apply_config(options, find_root(starting_folder(options.target)) or plain_top(options.target))
     given = {name: value for name, value in vars(options).items() if value is not None}
     sandbox, runner = given.get("sandbox"), given.get("runner")
+    # The config file may name a runner for sessions, which a terminal leaves aside.
+    is_headless = runner is not None and runner != CLAUDE and not RUNNERS[runner].in_session
     given |= {
         "cases": tuple(given.get("case", ())),
         "tags": tuple(given.get("tag", ())),
         "depth": Depth(given["depth"]) if "depth" in given else None,
         "in_steps": bool(given.get("steps")),
-        "runner": runner if given.get("steps") or _chooses_headless(runner) else None,
+        "runner": runner if given.get("steps") or is_headless else None,
         "allow_tools": tuple(re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(given.get("allow_tools", ())))),
         "sandbox": sandbox is True,
         "no_sandbox": bool(given.get("no_sandbox")) or sandbox is False,
@@ -129,11 +131,6 @@ def asking_in_steps(execute: Callable[[argparse.Namespace], int]) -> Callable[[a
 
 def show(outcome: Answer | Step, options: argparse.Namespace) -> int:
     return give(Answer(step_text(outcome), step_json(outcome)) if isinstance(outcome, Step) else outcome, options)
-
-
-def _chooses_headless(runner: str | None) -> bool:
-    """The config file may name a runner for sessions, which a terminal leaves aside."""
-    return runner is not None and runner != CLAUDE and not RUNNERS[runner].in_session
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from eval_regression import __version__
 
 COMMON = "common flags"
 
-Commands = Mapping[str, Mapping[str, tuple[str, str]]]
-"""Under the headings of the help, each command's module and summary."""
+Commands = Mapping[str, Mapping[str, tuple[str, str, str]]]
+"""Under the headings of the help, each command's module, summary and example."""
 
 
 class Rare(str):
@@ -46,7 +46,7 @@ def flag_group(parser: argparse.ArgumentParser, title: str) -> "argparse._Argume
     return parser.add_argument_group(title)
 
 
-def describe(parser: argparse.ArgumentParser, summary: str, example: str | None) -> None:
+def describe(parser: argparse.ArgumentParser, summary: str, example: str) -> None:
     shown = f"\n\nexample:\n  {parser.prog} {example}" if example else ""
     parser.description = f"{summary[0].upper()}{summary[1:]}{shown}"
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
@@ -55,14 +55,13 @@ def describe(parser: argparse.ArgumentParser, summary: str, example: str | None)
 def parse_command(
     parser: argparse.ArgumentParser,
     groups: Commands,
-    examples: Mapping[str, str],
     arguments: Sequence[str],
     add_shared: Callable[[argparse.ArgumentParser], None] | None = None,
 ) -> tuple[Callable[..., int], argparse.Namespace]:
     """The chosen command and its options. Only that command is imported and set up, which keeps start-up short."""
     commands = {name: command for group in groups.values() for name, command in group.items()}
     for heading, group in groups.items():
-        rows = "".join(f"\n  {name:<10}{summary}" for name, (_, summary) in group.items())
+        rows = "".join(f"\n  {name:<10}{summary}" for name, (_, summary, _) in group.items())
         parser.description = f"{parser.description}\n\n{heading}:{rows}"
     if add_shared and arguments and arguments[0] not in commands:
         arguments = _command_first(parser.prog, arguments, add_shared)
@@ -73,10 +72,10 @@ def parse_command(
     for name in chosen or commands:
         subparser = subparsers.add_parser(name)
         if chosen:
-            module, summary = commands[name]
+            module, summary, example = commands[name]
             add_own, execute = _load(f"eval_regression.cli.{module}", name)
             flag_group(subparser, COMMON)  # so that it is listed first
-            describe(subparser, f"{summary}.", examples.get(name))
+            describe(subparser, f"{summary}.", example)
             add_own(subparser)
             if add_shared:
                 add_shared(subparser)

@@ -13,9 +13,11 @@ from eval_regression.engine.spending import StopCause
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.text import one_line
-from eval_regression.trial import Ending
 from eval_regression.workflows.answer import Action, Step
 from eval_regression.workflows.tally import Tally, allowance_after_a_yes
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _PLUGIN = "eval-regression"
 _NO_EVALS = """\
@@ -83,10 +85,6 @@ def step_json(step: Step) -> dict[str, Any]:
     }
 
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-
 @contextmanager
 def showing_progress(allowed_usd: float) -> Iterator[Tally]:
     if not sys.stderr.isatty() or os.environ.get("CI"):
@@ -139,7 +137,7 @@ class _Bar(_Lines):
 
     def finished(self, request: Request, run: Run) -> None:
         self._bar.advance(self._task)
-        if run.trial.ending is not Ending.FINISHED:
+        if not run.trial.finished:
             self._print(f"  {_outcome(request, run)}")
 
     def ask(self, question: str, usd: float) -> None:
@@ -156,6 +154,6 @@ class _Bar(_Lines):
 
 def _outcome(request: Request, run: Run) -> str:
     trial, name = run.trial, one_line(request.case.name, 50) + (f" ({request.label})" if request.label else "")
-    if trial.ending is not Ending.FINISHED:
+    if not trial.finished:
         return f"{name}: {trial.ending.value} ({one_line(trial.problem, 120)})"
     return f"{name}: {sum(grade.passed for grade in trial.grades.values())} of {len(trial.grades)} passed"

@@ -6,16 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from eval_regression.cli import jobs
 from eval_regression.cli.flags import add_flags, flags_of
-from eval_regression.cli.jobs import (
-    add_job_arguments,
-    asking_in_steps,
-    conduct,
-    ending_on_signals,
-    read_choices,
-    read_policy,
-    show,
-)
 from eval_regression.cli.outputs import read_gate
 from eval_regression.cli.parsing import COMMON, flag_group
 from eval_regression.errors import Exit, InputError
@@ -37,12 +29,12 @@ def _add_comparison(parser: argparse.ArgumentParser) -> None:
     add = flag_group(parser, COMMON).add_argument
     add("--changed", action="store_true", help="test every target that the change reaches")
     add_flags(parser, "base", "wide", *flags_of("drafting", "verdict"))
-    add_job_arguments(parser)
+    jobs.add_job_arguments(parser)
     add_flags(parser, "fail-on", "no-record", *flags_of("files for CI"))
     parser.set_defaults(total_budget=None)  # the action sets one, and the flags' budget then holds for each target
 
 
-@asking_in_steps
+@jobs.asking_in_steps
 def execute_run(options: argparse.Namespace) -> int:
     if options.old_model:
         for flag in ("blame", "changed", "draft"):
@@ -54,7 +46,7 @@ def execute_run(options: argparse.Namespace) -> int:
 def _compare(options: argparse.Namespace, adapted: Callable[[Stages], Stages] = lambda job: job) -> int:
     if options.changed and options.target:
         raise InputError(f"--changed finds the targets itself; drop it, or leave out {options.target}")
-    choices, policy, gate = read_choices(options), read_policy(options), read_gate(options)
+    choices, policy, gate = jobs.read_choices(options), jobs.read_policy(options), read_gate(options)
 
     def stages(setup: Setup, policy: Policy) -> Stages:
         job = adapted(Stages(setup, policy, gate, not options.no_record, options.blame))
@@ -70,8 +62,8 @@ def _compare(options: argparse.Namespace, adapted: Callable[[Stages], Stages] = 
         answer = plan.without_trials(save=not options.dry_run)
         if answer.document["verdict"] == "unchanged" and not (options.base or answer.document["untested"]):
             answer = replace(answer, text=f"{answer.text}\nTo compare with an earlier commit, pass --base REF.")
-        return show(answer, options)
-    return conduct(plan, options, plan.dry_run, _question(plan))
+        return jobs.show(answer, options)
+    return jobs.conduct(plan, options, plan.dry_run, _question(plan))
 
 
 def _question(plan: Plan) -> str:
@@ -86,7 +78,7 @@ def add_blame(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(blame=True)
 
 
-@asking_in_steps
+@jobs.asking_in_steps
 def execute_blame(options: argparse.Namespace) -> int:
     given = (getattr(options, name.replace("-", "_")) for name in flags_of("verdict"))  # before the config's are in
     own_policy = any(each is not None for each in given)
@@ -113,8 +105,8 @@ def add_next(parser: argparse.ArgumentParser) -> None:
 def execute_next(options: argparse.Namespace) -> int:
     from eval_regression.workflows.stepwise.steps import advance, work  # it loads every kind of job
 
-    with ending_on_signals():
+    with jobs.ending_on_signals():
         if options.work:
             work(options.iteration)
             return Exit.OK
-        return show(advance(options.iteration, options.yes, options.stop), options)
+        return jobs.show(advance(options.iteration, options.yes, options.stop), options)

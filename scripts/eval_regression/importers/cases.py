@@ -121,7 +121,7 @@ class _Table:
         return CaseRecord(replace(case, assertions=tuple(self._assertions[column] for column in columns)), old, new)
 
     def _run(self, run: Graded, row: Mapping[int, Grade], columns: Sequence[int]) -> Run:
-        if run.trial.ending is not Ending.FINISHED:
+        if not run.trial.finished:
             return Run(run.trial)
         if gaps := [self._assertions[column].text for column in columns if column not in row]:
             problem = f'{run.source} has no verdict on "{one_line(gaps[0], 60)}"'

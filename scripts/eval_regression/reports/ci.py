@@ -14,7 +14,6 @@ from eval_regression.errors import Exit
 from eval_regression.files import json_text
 from eval_regression.reports import wording
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.wording import diff_lines, headline, row_headline
 from eval_regression.results.record import Excerpt
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 from eval_regression.results.sarif import Finding, Rule, sarif_log
@@ -67,9 +66,8 @@ def _suite_findings(result: Result) -> Iterator[Finding]:
     for each in result.header.breaks:
         yield Finding(BREAK, each.problem, each.file, each.line)
     for change in result.without_effect:
-        yield _gated(
-            gate.fail_on_no_effect and failed, NO_EFFECT, wording.change_line(change), change.file, change.start
-        )
+        line = wording.change_line(change)
+        yield _gated(gate.fail_on_no_effect and failed, NO_EFFECT, line, change.file, change.start)
     if untested := wording.untested_lines(result.untested):
         yield _gated(gate.fail_on_untested and failed, UNTESTED, "\n".join(untested), place)
     if code is Exit.INCONCLUSIVE:
@@ -85,23 +83,17 @@ def _gated(fails: bool, rule: Rule, message: str, file: str, line: int = 1) -> F
     return Finding(rule, message, file, line, level="error" if fails else None)
 
 
-def _cause(result: Result, each: AssertionResult) -> tuple[str, tuple[Excerpt, ...]]:
-    """How sure we are of the guilty hunks, and those hunks."""
-    found = result.attribution(each)
-    return (wording.CERTAINTIES[found.certainty], wording.guilty(found.certainty, found.hunks)) if found else ("", ())
-
-
 def _drop_findings(result: Result, each: AssertionResult) -> Iterator[Finding]:
     fails = each.fails_gate(result.gate.fail_on_suspect)
     rule = REGRESSION if each.status is Status.REGRESSION else SUSPECT
     subject = f"{one_line(each.case.name, 80)} / {one_line(each.assertion.label, 200)}"
     message = f"{subject}: {wording.shift(each)}.\nEvidence: {one_line(each.evidence, 300)}"
-    certainty, hunks = _cause(result, each)
-    for hunk in hunks:
-        finding = _gated(fails, rule, f"{message}\n{certainty}: {wording.place(hunk)}", hunk.file, hunk.start)
-        yield replace(finding, end_line=hunk.end)
-    if not hunks:
+    if not ((cause := result.causes.get(each.ids)) and cause.hunks):
         yield _gated(fails, rule, message, _edit(result, each.case.file))
+        return
+    for hunk in cause.guilty:
+        blame = f"{wording.CERTAINTIES[cause.certainty]}: {wording.place(hunk)}"
+        yield replace(_gated(fails, rule, f"{message}\n{blame}", hunk.file, hunk.start), end_line=hunk.end)
 
 
 def _edit(result: Result, otherwise: str = "") -> str:
@@ -165,11 +157,9 @@ def junit_xml(whole: Overall) -> str:
     if not whole.single:
         test = _element("testcase", classname=TOOL, name="the change as a whole")
         for finding in _outside_findings(whole):
-            tag = "failure" if finding.severity == "error" else "skipped"
-            test.append(_element(tag, message=finding.message))
-        suites.append(_suite("the change", [test]))
-    root = _element("testsuites", name=TOOL, **_totals([test for suite in suites for test in suite]))
-    root.extend(suites)
+            test.append(_element("failure" if finding.severity == "error" else "skipped", message=finding.message))
+        suites.append(_group("testsuite", [test], name="the change"))
+    root = _group("testsuites", suites, name=TOOL)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
@@ -177,18 +167,15 @@ def junit_xml(whole: Overall) -> str:
 def _target_suite(result: Result) -> Element:
     header, code = result.header, result.exit()
     tests = [_verdict_test(result), *(test for case in result.cases for test in _case_tests(result, case, code))]
-    return _suite(header.target, tests, timestamp=header.timestamp.removesuffix("Z"))
+    return _group("testsuite", tests, name=header.target, timestamp=header.timestamp.removesuffix("Z"))
 
 
-def _suite(name: str, tests: Sequence[Element], **attributes: str) -> Element:
-    suite = _element("testsuite", name=name, **attributes, **_totals(tests))
-    suite.extend(tests)
-    return suite
-
-
-def _totals(tests: Sequence[Element]) -> dict[str, str]:
-    totals = {name: str(sum(test.find(tag) is not None for test in tests)) for name, tag in _COUNTS.items()}
-    return {**totals, "tests": str(len(tests))}
+def _group(tag: str, children: Sequence[Element], **attributes: str) -> Element:
+    tests = [test for child in children for test in child.iter("testcase")]
+    totals = {name: str(sum(test.find(mark) is not None for test in tests)) for name, mark in _COUNTS.items()}
+    group = _element(tag, **attributes, **totals, tests=str(len(tests)))
+    group.extend(children)
+    return group
 
 
 def _verdict_test(result: Result) -> Element:
@@ -228,8 +215,9 @@ def _case_tests(result: Result, case: CaseResult, code: Exit) -> Iterator[Elemen
 
 
 def _detail(result: Result, each: AssertionResult) -> str:
-    certainty, hunks = _cause(result, each)
-    return each.evidence + (f"\n{certainty}: {', '.join(map(wording.place, hunks))}" if hunks else "")
+    if not ((cause := result.causes.get(each.ids)) and cause.hunks):
+        return each.evidence
+    return f"{each.evidence}\n{wording.CERTAINTIES[cause.certainty]}: {', '.join(map(wording.place, cause.guilty))}"
 
 
 def _element(tag: str, text: str = "", /, **attributes: str) -> Element:
@@ -250,11 +238,11 @@ _GATES = {Exit.OK: "passes", Exit.FAILED: "fails", Exit.INCONCLUSIVE: "fails for
 
 def comment(whole: Overall) -> str:
     if result := whole.single:
-        return _fitted(result, headline(result), COMMENT_BYTES)
+        return _fitted(result, wording.headline(result), COMMENT_BYTES)
     text = render_markdown("overall.md.j2", result=whole, rows=_MOST_ROWS // 2, gate=_GATES[whole.exit()])
     for position, each in enumerate(whole.worst_first):
         room = COMMENT_BYTES - len(text.encode()) - 1
-        section = _fitted(each, row_headline(each, whole), room // min(len(whole.targets) - position, _SHARES))
+        section = _fitted(each, wording.row_headline(each, whole), room // min(len(whole.targets) - position, _SHARES))
         text += f"\n{section}" if len(section.encode()) <= room else ""
     return text
 
@@ -269,6 +257,6 @@ def _fitted(result: Result, headline: str, room: int) -> str:
 
 
 def _diff(hunk: Excerpt) -> str:
-    lines = diff_lines(hunk)
+    lines = wording.diff_lines(hunk)
     shown = [line[:_DIFF_WIDTH] + "…" * (len(line) > _DIFF_WIDTH) for line in lines[:_DIFF_LINES]]
     return "\n".join([*shown, "…"] if lines[_DIFF_LINES:] else shown)

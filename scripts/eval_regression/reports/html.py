@@ -5,11 +5,11 @@ import json
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import cache, lru_cache, partial
-from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import cache, lru_cache
+from itertools import product, starmap
+from typing import TYPE_CHECKING, Any
 
 from eval_regression.grading.transcript import fair_length
 from eval_regression.reports import wording
@@ -19,7 +19,6 @@ from eval_regression.results.decisions import DROPS
 from eval_regression.results.record import Attribution, CaseRecord, Run
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 from eval_regression.text import one_line, printable, program
-from eval_regression.trial import Ending
 from eval_regression.verdict.decide import GRAVITY
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.workspace.layout import NEW, OLD, case_folder
@@ -40,23 +39,14 @@ _LIST_ITEM = re.compile(r"[ \t]*([-+=]|\d+[.)])")
 _LONGEST_RENDERED = 50_000
 _SHORTEST_CUT = 200
 _FEWEST_ITEMS = 5
-_Blamed = Mapping[tuple[str, str, str], int]
-"""The position of a cause, by the target's path, the case and the assertion."""
-
-
-class _Share(NamedTuple):
-    """What one case gets of the page."""
-
-    characters: int
-    """For each trial."""
-    pairs: int
 
 
 def report_html(whole: Overall) -> bytes:
     targets = whole.worst_first
     cases = [(result, case) for result in targets for case in result.cases]
     cases.sort(key=lambda each: GRAVITY.index(each[1].status))
-    causes, blamed = _causes(targets)
+    causes = dict.fromkeys(cause for result in targets for cause in result.causes.values())
+    page = _Page([case for _, case in cases], causes)
     untested: dict[str, list[str]] = {}
     for each in whole.untested:
         untested.setdefault(each.reason, []).append(each.subject)
@@ -66,10 +56,11 @@ def report_html(whole: Overall) -> bytes:
         whole=whole,
         targets=targets,
         single=whole.single,
-        rows=_rows(cases, blamed, several=not whole.single),
-        causes=causes,
+        open_rows=_OPEN_CASES,
+        rows=starmap(page.row, cases),  # one at a time, so that only one case's JSON is held
+        causes=list(map(_cause_json, causes)),
         changes=[(result.header.target, change) for result in targets for change in result.changes],
-        cut_text=partial(cut, length=_TEXT_CHARACTERS),
+        cut_text=cut,
         untested=untested,
         undo_commands=list(_undo_commands(targets)),
         statuses=Counter(case.status.value for _, case in cases),
@@ -78,28 +69,63 @@ def report_html(whole: Overall) -> bytes:
     )
 
 
-def _rows(cases: Sequence[tuple[Result, CaseResult]], blamed: _Blamed, several: bool) -> Iterator[dict[str, Any]]:
-    """One at a time, so that only one case's JSON is held."""
-    sizes, trials, files = Counter[bool](), Counter[bool](), Files()
-    for _, item in cases:
-        sizes[item.status in DROPS] += 1
-        trials[item.status in DROPS] += len(item.record.old) + len(item.record.new)
-    results = {id(result): result for result, _ in cases}
-    # In full, because we cannot know in which folder a command will be pasted.
-    iterations = {key: wording.iteration_argument(result) and str(result.folder) for key, result in results.items()}
-    for position, (result, item) in enumerate(cases):
+class _Page:
+    """Shares out the room. The cases that dropped are one group, and all the others are another."""
+
+    def __init__(self, cases: Sequence[CaseResult], causes: Iterable[Attribution]) -> None:
+        self._cases = Counter(case.status in DROPS for case in cases)
+        self._trials = Counter(case.status in DROPS for case in cases for _ in (*case.record.old, *case.record.new))
+        self._causes: dict[object, int] = {cause: position for position, cause in enumerate(causes)}
+        self._files = Files()
+
+    def row(self, result: Result, item: CaseResult) -> dict[str, Any]:
         case, dropped = item.case, item.status in DROPS
-        allowance = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(trials[dropped], 1))
-        share = _Share(allowance, max(1, _GROUP_PAIRS[dropped] // sizes[dropped]))
         is_bare = case.name == case.id and re.fullmatch(r"(.*/)?(eval-|case-)?[0-9]+", case.id)
-        yield {
+        characters = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(self._trials[dropped], 1))
+        pairs = max(1, _GROUP_PAIRS[dropped] // self._cases[dropped])
+        assertions = sorted(item.assertions, key=lambda each: GRAVITY.index(each.status))
+        trials = _trials_json(item.record, [each.assertion.id for each in assertions], characters, pairs, self._files)
+        return {
             "case": item,
-            "target": result.header.target if several else "",
+            "target": result.header.target,
             "name": f"{case.id}: {one_line(case.prompt, 80)}" if is_bare else case.name,
             "gist": _gist(item),
             "troubles": _troubles(item),
-            "is_open": dropped and position < _OPEN_CASES,
-            "detail": _case_json(result, item, share, blamed, files, iterations[id(result)]),
+            "dropped": dropped,
+            "detail": self._case_json(result, item, assertions, min(characters, _TEXT_CHARACTERS)) | trials,
+        }
+
+    def _case_json(
+        self, result: Result, item: CaseResult, assertions: Sequence[AssertionResult], length: int
+    ) -> dict[str, Any]:
+        # In full, because we cannot know in which folder a command will be pasted.
+        case, iteration = item.case, str(wording.iteration(result) or "")
+        folders = {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"}
+
+        def assertion_json(each: AssertionResult) -> dict[str, Any]:
+            acceptable = each.status in DROPS and wording.can_accept(result)
+            return {
+                "text": cut(each.assertion.label.removeprefix(f"Turn {each.assertion.turn}: "), length),
+                "turn": each.assertion.turn,
+                "argument": shlex.quote(each.assertion.id),
+                "status": each.status.value,
+                "confirmed": each.confirmed,
+                "evidence": "" if each.status is Status.STABLE_PASS else cut(each.evidence, length),
+                "old": wording.tally(each.old),
+                "new": wording.tally(each.new),
+                "cause": self._causes.get(result.causes.get(each.ids)),
+                "accept": acceptable and iteration and wording.accept_command(iteration, *each.ids),
+            }
+
+        return {
+            "id": case.id,
+            "tags": [tag for tag in (case.category, *case.tags) if tag],
+            "prompt": cut(case.prompt, length),
+            "explanation": cut(item.explanation, length),
+            "stoppedFinishing": item.finding.reason is Reason.STOPPED_FINISHING,
+            "assertions": list(map(assertion_json, assertions)),
+            "folders": folders if result.header.runner else None,  # another tool's workspace names them its own way
+            "overrule": iteration and f"{program()} overrule {shlex.quote(iteration)}",
         }
 
 
@@ -111,7 +137,7 @@ def _undo_commands(targets: Sequence[Result]) -> Iterator[str]:
 
 def _troubles(case: CaseResult) -> list[str]:
     trials = [run.trial for run in (*case.record.old, *case.record.new)]
-    errored = any(trial.ending is not Ending.FINISHED for trial in trials)
+    errored = not all(trial.finished for trial in trials)
     return ["ERRORED"] * errored + ["DENIED"] * any(trial.denied for trial in trials)
 
 
@@ -122,67 +148,13 @@ def _gist(case: CaseResult) -> str:
     return "; ".join(each.assertion.label for each in case.assertions if each.status is case.status)
 
 
-def _case_json(
-    result: Result, item: CaseResult, share: _Share, blamed: _Blamed, files: Files, iteration: str | None
-) -> dict[str, Any]:
-    case = item.case
-    assertions = sorted(item.assertions, key=lambda each: GRAVITY.index(each.status))
-    ids = [each.assertion.id for each in assertions]
-    length = min(share.characters, _TEXT_CHARACTERS)
-    folders = {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"}
-
-    def assertion_json(each: AssertionResult) -> dict[str, Any]:
-        acceptable = each.status in DROPS and wording.can_accept(result)
-        return {
-            "text": cut(each.assertion.label.removeprefix(f"Turn {each.assertion.turn}: "), length),
-            "turn": each.assertion.turn,
-            "argument": shlex.quote(each.assertion.id),
-            "status": each.status.value,
-            "confirmed": each.confirmed,
-            "evidence": "" if each.status is Status.STABLE_PASS else cut(each.evidence, length),
-            "old": wording.tally(each.old),
-            "new": wording.tally(each.new),
-            "cause": blamed.get((result.header.path, case.id, each.assertion.id)),
-            "accept": acceptable and iteration and wording.accept_command(iteration, case.id, each.assertion.id),
-        }
-
-    return {
-        "id": case.id,
-        "tags": [tag for tag in (case.category, *case.tags) if tag],
-        "prompt": cut(case.prompt, length),
-        "explanation": cut(item.explanation, length),
-        "stoppedFinishing": item.finding.reason is Reason.STOPPED_FINISHING,
-        "assertions": list(map(assertion_json, assertions)),
-        "folders": folders if result.header.runner else None,  # another tool's workspace names them its own way
-        "overrule": iteration and f"{program()} overrule {shlex.quote(iteration)}",
-        **_trials_json(item.record, ids, share, files),
-    }
+def _cause_json(cause: Attribution) -> dict[str, Any]:
+    hunks = [asdict(hunk) | {"removed": cut(hunk.removed), "added": cut(hunk.added)} for hunk in cause.hunks]
+    title = wording.CERTAINTIES[cause.certainty]
+    return {"certainty": cause.certainty.value, "title": title, "basis": cause.note, "hunks": hunks}
 
 
-def _causes(targets: Sequence[Result]) -> tuple[list[dict[str, Any]], _Blamed]:
-    """Each cause once, since one hunk can break every case."""
-    positions: dict[Attribution, int] = {}
-    blamed = {}
-    for header in (result.header for result in targets):
-        for each in header.attributions:
-            position = positions.setdefault(replace(each, case="", assertion=""), len(positions))
-            blamed[header.path, each.case, each.assertion] = position
-    return list(map(_cause_json, positions)), blamed
-
-
-def _cause_json(attribution: Attribution) -> dict[str, Any]:
-    return {
-        "certainty": attribution.certainty.value,
-        "title": wording.CERTAINTIES[attribution.certainty],
-        "basis": attribution.note,
-        "hunks": [
-            asdict(hunk) | {"removed": cut(hunk.removed, _TEXT_CHARACTERS), "added": cut(hunk.added, _TEXT_CHARACTERS)}
-            for hunk in attribution.hunks
-        ],
-    }
-
-
-def cut(text: str, length: int) -> str:
+def cut(text: str, length: int = _TEXT_CHARACTERS) -> str:
     return text if len(text) <= length else f"{text[:length]}… [{len(text) - length:,} more characters]"
 
 
@@ -219,16 +191,16 @@ def _fit_the_page(state: "StateCore") -> None:
             token.tag = "h5" if token.tag in ("h1", "h2") else "h6"
 
 
-def _trials_json(record: CaseRecord, assertion_ids: Sequence[str], share: _Share, files: Files) -> dict[str, Any]:
-    """The trials, and the differences of each old one from each new one. Of too many pairs, the most telling."""
+def _trials_json(record: CaseRecord, ids: Sequence[str], characters: int, most: int, files: Files) -> dict[str, Any]:
+    """The trials, and the differences of each old one from each new one. Of too many pairs, the `most` telling."""
     sides: dict[str, list[dict[str, Any]]] = {"old": [], "new": []}
     for number in range(max(len(record.old), len(record.new))):  # so that both sides get a share of the room
         for trials, runs in zip(sides.values(), (record.old, record.new), strict=True):
-            trials += [_trial_json(run, assertion_ids, share.characters, files) for run in runs[number : number + 1]]
+            trials += [_trial_json(run, ids, characters, files) for run in runs[number : number + 1]]
     old, new = sides.values()
     was, now = ([[grade[0] for grade in trial.get("grades", ())[:1]] for trial in each] for each in (old, new))
     ranked = sorted((was[i] == now[j], abs(i - j), i, j) for i, j in product(range(len(old)), range(len(new))))
-    pairs = {f"{i} {j}": _pair_json(old[i], new[j], files) for *_, i, j in ranked[: share.pairs]}
+    pairs = {f"{i} {j}": _pair_json(old[i], new[j], files) for *_, i, j in ranked[:most]}
     return {**sides, "pairs": pairs, **files.end_case()}
 
 

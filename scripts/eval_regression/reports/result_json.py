@@ -134,6 +134,7 @@ def _case(result: CaseResult) -> dict[str, Any]:
         "explanation": result.explanation or None,
         "file": result.case.file,
         "content_hash": result.record.content_hash or None,
+        "full_hash": result.record.full_hash or None,
         "security": result.record.security,
         **({"drafted": True, "rule": encode(result.case.aim)} if result.case.drafted else {}),
         "pass_rate": {"old": result.finding.old_rate, "new": result.finding.new_rate},

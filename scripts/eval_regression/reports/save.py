@@ -2,31 +2,21 @@
 
 import html
 import json
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
-from eval_regression.files import json_text, write_atomically
+from eval_regression.files import write_atomically
 from eval_regression.reports.ci import comment
 from eval_regression.reports.html import report_html
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.result_json import overall_json
 from eval_regression.reports.wording import UNKNOWN, broad_finding
 from eval_regression.results.result import Overall, Result
-from eval_regression.trial import Ending
-from eval_regression.verdict.findings import Status
-from eval_regression.workspace.layout import (
-    METADATA_FILE,
-    NEW,
-    OLD,
-    defuse,
-    eval_ids,
-    grading_json,
-    metadata_json,
-    write_plan,
-)
+from eval_regression.workspace.layout import NEW, OLD, defuse, eval_ids, grading_json, write_plan
 
+_READ_BY_EYE = 200
 _DELTA_FORMATS = {"pass_rate": "+.2f", "time_seconds": "+.1f", "tokens": "+.0f"}
 _METHOD = "Means and deviations are over cases, so the extra runs of a suspect do not tilt them."
 
@@ -57,7 +47,7 @@ def _runs(result: Result, side: str) -> Iterator[dict[str, Any]]:
     for item, eval_id in zip(result.record.cases, eval_ids(result.record), strict=True):
         for number, run in enumerate(item.new if side == NEW else item.old, 1):
             trial = run.trial
-            if trial.ending is not Ending.FINISHED:
+            if not trial.finished:
                 continue
             grading, calls = grading_json(item.case, trial.grades), trial.transcript.calls
             for each in grading["expectations"]:
@@ -87,26 +77,16 @@ def _summary(runs: Sequence[dict[str, Any]]) -> dict[str, dict[str, float]]:
         for run in runs:
             if run["result"][key] is not None:
                 by_case.setdefault(run["eval_id"], []).append(run["result"][key])
-        if means := [sum(values) / len(values) for values in by_case.values()]:
-            mean = sum(means) / len(means)
-            deviation = math.sqrt(sum((value - mean) ** 2 for value in means) / max(len(means) - 1, 1))
-            figures = {"mean": mean, "stddev": deviation, "min": min(means), "max": max(means)}
+        if means := list(map(fmean, by_case.values())):
+            deviation = stdev(means) if means[1:] else 0.0
+            figures = {"mean": fmean(means), "stddev": deviation, "min": min(means), "max": max(means)}
             summary[key] = {name: round(value, 4) for name, value in figures.items()}
     return summary
 
 
-_READ_BY_EYE = 200
-_SUMMARY_NAMES = {
-    "regressions": Status.REGRESSION,
-    "improvements": Status.IMPROVEMENT,
-    "stable_pass": Status.STABLE_PASS,
-    "stable_fail": Status.STABLE_FAIL,
-}
-
-
 def save_reports(result: Result, folder: Path) -> None:
     benchmark = benchmark_json(result)
-    write_atomically(folder / "benchmark.json", json.dumps(benchmark, ensure_ascii=False))
+    write_atomically(folder / "benchmark.json", json.dumps(benchmark, ensure_ascii=False, check_circular=False))
     write_atomically(folder / "benchmark.md", render_markdown("benchmark.md.j2", benchmark=benchmark))
     write_atomically(folder / "regression-report.md", render_markdown("regression-report.md.j2", result=result))
     _save_page_and_json(Overall.of(result), folder)
@@ -124,8 +104,3 @@ def _save_page_and_json(whole: Overall, folder: Path) -> None:
     document = overall_json(whole)
     indent = 2 if len(document["cases"]) <= _READ_BY_EYE else None  # indenting makes the encoder five times slower
     write_atomically(folder / "result.json", json.dumps(document, indent=indent, ensure_ascii=False) + "\n")
-
-
-def save_metadata(result: Result, folder: Path) -> None:
-    counts = {name: result.counts[status] for name, status in _SUMMARY_NAMES.items()}
-    write_atomically(folder / METADATA_FILE, json_text(metadata_json(result.record, counts)))

@@ -1,10 +1,9 @@
 """The report of a job that has no verdict: the same sections as a terminal summary and as Markdown."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 
-from eval_regression.reports.wording import rest
 from eval_regression.text import one_line, printable
 
 ROWS_SHOWN = 40
@@ -41,12 +40,16 @@ class Section:
     def _lines(self) -> Iterator[str]:
         yield self.title
         yield from _aligned(self.table[: ROWS_SHOWN + 1])
-        yield from rest(self.table[ROWS_SHOWN + 1 :])
+        yield from _rest(self.table[ROWS_SHOWN + 1 :])
         yield from (" ".join(line.splitlines()) for line in self.lines)
         for item in self.items[: self.shown]:
             yield f"  {one_line(item.text, 400)}" + (item.quote and f": {one_line(item.quote, 160)}")
             yield item.detail and f"    -> {one_line(item.detail, 240)}"
-        yield from rest(self.items[self.shown :])
+        yield from _rest(self.items[self.shown :])
+
+
+def _rest(hidden: Sized) -> list[str]:
+    return [f"  and {len(hidden)} more, in the full report"] if hidden else []
 
 
 def _aligned(table: Sequence[Sequence[str]]) -> list[str]:

@@ -9,7 +9,7 @@ from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
 from eval_regression.errors import Exit
 from eval_regression.reports import wording
-from eval_regression.results.record import Certainty
+from eval_regression.results.record import Attribution, Certainty
 from eval_regression.results.result import AssertionResult, ChangeResult, Fate, Overall, Result
 from eval_regression.text import counted, one_line, program, shown_path, some
 from eval_regression.verdict.findings import Status, Verdict
@@ -98,7 +98,7 @@ def _findings(result: Result) -> Iterator[tuple[str, list[str]]]:
     undecided = result.cases_having(Status.INCONCLUSIVE)
     yield "Broken, so nothing was run:", [one_line(wording.located(each)) for each in result.header.breaks]
     yield "REGRESSIONS DETECTED:", list(map(_with_evidence, result.having(Status.REGRESSION)))
-    yield "", [_cause(each, is_alone=len(causes) == 1) for each in causes]
+    yield "", [_cause(each, regressions if len(causes) > 1 else ()) for each, regressions in causes.items()]
     yield "Decided by a person:", [one_line(line, 500) for line in wording.decided_lines(result)]
     yield "", [wording.broad_finding(result)]
     yield "Suspects, neither confirmed nor cleared:", list(map(suspect, result.having(Status.SUSPECT)))
@@ -123,9 +123,9 @@ def _change(each: ChangeResult, alone: Result | None) -> str:
     """The counts of a drop stand with its assertion, and so may its place."""
     if each.status not in (Fate.CONFIRMED, Fate.SUSPECT):
         return wording.change_line(each)
-    causes = _causes(alone) if alone else []
-    guilty = [(hunk.file, hunk.start) for cause in causes[:1] for hunk in cause.hunks[:1]]
-    place = "" if (each.file, each.start) in guilty else f" ({one_line(each.file, 120)}:{each.start})"
+    shown = next(iter(_causes(alone)), None) if alone else None
+    is_shown = shown and any((hunk.file, hunk.start) == (each.file, each.start) for hunk in shown.hunks[:1])
+    place = "" if is_shown else f" ({one_line(each.file, 120)}:{each.start})"
     return f"{wording.change_label(each)}: {one_line(each.what, 160)}{place}"
 
 
@@ -135,18 +135,17 @@ def _with_evidence(each: AssertionResult) -> str:
     return f"{wording.shifted(each)}\n    -> {one_line(each.evidence, 160)}{rule}"
 
 
-def _causes(result: Result) -> list[wording.Cause]:
+def _causes(result: Result) -> dict[Attribution, list[str]]:
     """A confirmed side effect knows its line better than a guess does."""
-    is_placed = any(each.status is Fate.CONFIRMED for each in result.changes)
-    return [each for each in wording.causes(result) if not (is_placed and each.certainty is Certainty.GUESS)]
+    is_placed, causes = any(each.status is Fate.CONFIRMED for each in result.changes), wording.causes(result)
+    return {each: causes[each] for each in causes if not (is_placed and each.certainty is Certainty.GUESS)}
 
 
-def _cause(cause: wording.Cause, *, is_alone: bool) -> str:
+def _cause(cause: Attribution, regressions: Sequence[str]) -> str:
     """The text is that of the first hunk, with a line for each side."""
-    hunks = wording.guilty(cause.certainty, cause.hunks)
-    of = "" if is_alone else f", for {one_line(some(cause.regressions, 1), 90)}"
-    title = f"{wording.CERTAINTIES[cause.certainty]}{of}: {some(list(map(wording.place, hunks)), 3) or 'none'}."
-    sides = [side for hunk in hunks[:1] for side in (("-", hunk.removed), ("+", hunk.added))]
+    of = f", for {one_line(some(regressions, 1), 90)}" if regressions else ""
+    title = f"{wording.CERTAINTIES[cause.certainty]}{of}: {some(list(map(wording.place, cause.guilty)), 3) or 'none'}."
+    sides = [side for hunk in cause.hunks[:1] for side in (("-", hunk.removed), ("+", hunk.added))]
     diff = [f"  {sign} {one_line(text, 160)}" for sign, text in sides if text.strip()]
     return "\n".join([one_line(title if cause.certainty is Certainty.GUESS else f"{title} {cause.note}"), *diff])
 
@@ -176,6 +175,7 @@ def _next_step(whole: Overall, blame_commands: Mapping[str, str]) -> list[str]:
     if result is None or (not whole.single and result.verdict in _QUIET and result.exit() is Exit.OK):
         return [wording.CHECK_THE_REST] if whole.untested else []
     blamed, regressed = result.header.blamed, result.cases_having(Status.REGRESSION)
+    iteration = wording.iteration(result)
     advice, *more = wording.advice(result)
     if blamed and blamed.patch:
         advice = f"To undo only those lines: {_undoing(Path(blamed.top), Path(blamed.patch))}"
@@ -186,9 +186,8 @@ def _next_step(whole: Overall, blame_commands: Mapping[str, str]) -> list[str]:
         advice = "Fix that, and run this again."
     elif result.header.stopped:
         advice = ""  # it says how to go on
-    elif result.verdict is Verdict.SAFE and any(each.case.aim for each in result.cases):
-        iteration = wording.iteration_argument(result)
-        more += [f"To keep the drafted cases: {program()} init --from {shlex.quote(iteration)}"] if iteration else []
+    elif result.verdict is Verdict.SAFE and any(each.case.aim for each in result.cases) and iteration:
+        more.append(f"To keep the drafted cases: {program()} init --from {shlex.quote(shown_path(iteration))}")
     return [advice, *more, wording.caveat(result)]
 
 
@@ -199,7 +198,7 @@ def _undoing(top: Path, patch: Path) -> str:
 
 
 def _accepting(whole: Overall) -> list[str]:
-    own = (each for each in whole.targets if wording.can_accept(each) and wording.iteration_argument(each))
+    own = (each for each in whole.targets if wording.can_accept(each) and wording.iteration(each))
     fails = any(each.fails_gate(whole.gate.fail_on_suspect) for result in own for each in result.assertions)
     return [f"If it is meant: {wording.accept_command(shown_path(whole.folder))}"] if fails and whole.folder else []
 
@@ -219,7 +218,7 @@ def _viewer(whole: Overall) -> list[str]:
     """How to open skill-creator's viewer, if that is installed. Without --static it kills whatever has its port."""
     config, script = claude_folder(), "skills/skill-creator/eval-viewer/generate_review.py"
     viewers = sorted([*config.glob(f"plugins/cache/*/skill-creator/*/{script}"), *config.glob(script)])
-    if not (viewers and (result := whole.single) and (folder := result.folder) and wording.iteration_argument(result)):
+    if not (viewers and (result := whole.single) and (folder := wording.iteration(result))):
         return []
     target = result.header.target
     command = ["python3", viewers[-1], folder, "--skill-name", target, "--benchmark", folder / "benchmark.json"]

@@ -1,17 +1,18 @@
 """The phrases and figures that several reports share. They are plain text: each report escapes them its own way."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from eval_regression.corpus.changes import Severity
 from eval_regression.edit.breaks import Break
 from eval_regression.edit.untested import Untested
 from eval_regression.results.decisions import as_entry, overruled_grades
-from eval_regression.results.record import Certainty, Excerpt, RunCounts
+from eval_regression.results.record import Attribution, Certainty, Excerpt, RunCounts
 from eval_regression.results.result import AssertionResult, ChangeResult, Fate, Overall, Result
 from eval_regression.suite.layout import PROJECT
-from eval_regression.text import counted, one_line, program, shown_path, some
+from eval_regression.text import counted, one_line, program, some
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
 from eval_regression.workspace.layout import METADATA_FILE
@@ -114,9 +115,7 @@ def cost_finding(result: Result) -> str:
     limit = result.header.policy.max_cost_increase
     if limit is None or not (rise.confirmed or rise.new > rise.old * (1 + limit / 100)):
         return sentence
-    return f"{sentence} That is above --max-cost-increase {limit:g}" + (
-        "." if rise.confirmed else ", but may be chance."
-    )
+    return f"{sentence} That is above --max-cost-increase {limit:g}{'' if rise.confirmed else ', but may be chance'}."
 
 
 def weight_line(result: Result) -> str:
@@ -152,11 +151,6 @@ def delta(old: float | None, new: float | None) -> str:
     return UNKNOWN if old is None or new is None else f"{new - old:+.1%}".replace(".0%", "%")
 
 
-def rest(hidden: Sized) -> list[str]:
-    """The line, if any, that ends a list which a terminal shows only the start of."""
-    return [f"  and {len(hidden)} more, in the full report"] if hidden else []
-
-
 def tally(counts: Tally) -> str:
     return f"{counts.passed}/{counts.total}"
 
@@ -187,36 +181,18 @@ def broad_finding(result: Result) -> str:
     fall = f"from {percent(findings.old_rate)} to {percent(findings.new_rate)}"
     if findings.broad_drop:
         return f"Broad drop: the suite as a whole fell {fall}, and fresh runs confirmed it."
-    return (
-        f"The suite as a whole fell {fall}; that was neither confirmed nor cleared." if findings.broad_suspect else ""
-    )
+    if findings.broad_suspect:
+        return f"The suite as a whole fell {fall}; that was neither confirmed nor cleared."
+    return ""
 
 
-@dataclass(frozen=True)
-class Cause:
-    """The hunks that one or more regressions are put down to."""
-
-    certainty: Certainty
-    hunks: tuple[Excerpt, ...]
-    note: str
-    regressions: tuple[str, ...]
-    """Each as `case / assertion`."""
-
-
-def causes(result: Result) -> list[Cause]:
-    """The confirmed ones first."""
-    cases = {each.case.id: each.case for each in result.cases}
-    shared: dict[tuple[Certainty, tuple[Excerpt, ...], str], list[str]] = {}
-    for each in sorted(result.header.attributions, key=lambda each: list(Certainty).index(each.certainty)):
-        case = cases[each.case]
-        text = next((one.label for one in case.assertions if one.id == each.assertion), each.assertion)
-        shared.setdefault((each.certainty, each.hunks, each.note), []).append(f"{case.name} / {text}")
-    return [Cause(*key, tuple(regressions)) for key, regressions in shared.items()]
-
-
-def guilty(certainty: Certainty, hunks: tuple[Excerpt, ...]) -> tuple[Excerpt, ...]:
-    """Of a guess, only the best hunk is worth naming."""
-    return hunks[:1] if certainty is Certainty.GUESS else hunks
+def causes(result: Result) -> dict[Attribution, list[str]]:
+    """The confirmed ones first, each with its regressions as `case / assertion`."""
+    found: dict[Attribution, list[str]] = {}
+    for each in result.assertions:
+        if cause := result.causes.get(each.ids):
+            found.setdefault(cause, []).append(f"{each.case.name} / {each.assertion.label}")
+    return dict(sorted(found.items(), key=lambda item: list(Certainty).index(item[0].certainty)))
 
 
 def place(hunk: Excerpt) -> str:
@@ -293,12 +269,9 @@ def decided_lines(result: Result, most_runs: int = 10) -> list[str]:
     return [*map(_accepted, accepted), *_lapsed(result), *_overruled(result, most_runs)]
 
 
-def iteration_argument(result: Result) -> str | None:
-    """The iteration as a command would name it; None for a result that has none to decide on."""
-    folder = result.folder
-    if folder is None or not (folder / METADATA_FILE).exists():
-        return None
-    return shown_path(folder)
+def iteration(result: Result) -> Path | None:
+    """Its folder, if that is an iteration of ours, which a later command can name."""
+    return result.folder if result.folder and (result.folder / METADATA_FILE).exists() else None
 
 
 def can_accept(result: Result) -> bool:
@@ -306,13 +279,12 @@ def can_accept(result: Result) -> bool:
     return bool(result.header.old.content_hash) and not result.header.compares_models
 
 
-def accept_command(iteration: str, case: str = "", assertion: str = "") -> str:
-    flags = [*_flag("--case", case), *_flag("--assertion", assertion)] if case else []
-    return f'{program()} accept {shlex.join([iteration, *flags])} --reason "WHY"'
-
-
-def _flag(name: str, value: str) -> list[str]:
-    return [f"{name}={value}"] if value.startswith("-") else [name, value]
+def accept_command(folder: str, *ids: str) -> str:
+    """With the ids of a case and an assertion, it accepts that drop alone."""
+    words = [folder]
+    for flag, value in zip(("--case", "--assertion"), ids, strict=False):
+        words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    return f'{program()} accept {shlex.join(words)} --reason "WHY"'
 
 
 def _subject(each: AssertionResult) -> str:
@@ -341,12 +313,10 @@ def _lapsed(result: Result) -> Iterator[str]:
 
 
 def _overruled(result: Result, most: int) -> Iterator[str]:
-    runs: dict[tuple[str, str, bool, str], list[str]] = {}
+    runs: dict[tuple[str, str, bool, str], list[str]] = defaultdict(list)
     for each in overruled_grades(result.record):
-        runs.setdefault((each.case, each.assertion, each.passed, each.reason), []).append(
-            f"{each.version} run {each.run}"
-        )
-    subjects = {(each.case.id, each.assertion.id): each for each in result.assertions} if runs else {}
+        runs[each.case, each.assertion, each.passed, each.reason].append(f"{each.version} run {each.run}")
+    subjects = {each.ids: each for case in result.cases for each in case.assertions} if runs else {}
     for (case, assertion, passed, reason), names in runs.items():
         grade = "pass" if passed else "fail"
         yield f"Overruled to {grade}: {_subject(subjects[case, assertion])} ({some(names, most)}). Reason: {reason}"

@@ -142,6 +142,11 @@ class Attribution:
     hunks: tuple[Excerpt, ...]
     note: str = ""
 
+    @property
+    def guilty(self) -> tuple[Excerpt, ...]:
+        """Of a guess, only the best hunk is worth naming."""
+        return self.hunks[:1] if self.certainty is Certainty.GUESS else self.hunks
+
 
 @dataclass(frozen=True)
 class Blamed:

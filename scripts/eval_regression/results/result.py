@@ -108,6 +108,10 @@ class AssertionResult(AssertionFinding):
     def case(self) -> Case:
         return self.record.case
 
+    @property
+    def ids(self) -> tuple[str, str]:
+        return self.case.id, self.assertion.id
+
     def fails_gate(self, fail_on_suspect: bool) -> bool:
         suspect = self.status is Status.SUSPECT and (fail_on_suspect or self.record.security)
         return suspect or self.status is Status.REGRESSION
@@ -257,12 +261,11 @@ class Result:
             Usage.mean([Usage.mean([run.trial.usage for run in case.new]) for case in ran]),
         )
 
-    def attribution(self, each: AssertionResult) -> Attribution | None:
-        return self._attributions.get((each.case.id, each.assertion.id))
-
     @cached_property
-    def _attributions(self) -> dict[tuple[str, str], Attribution]:
-        return {(each.case, each.assertion): each for each in self.header.attributions}
+    def causes(self) -> dict[tuple[str, str], Attribution]:
+        """By the ids of case and assertion. Those are blank in a cause, so that it is equal for all that it broke."""
+        attributions = self.header.attributions
+        return {(each.case, each.assertion): replace(each, case="", assertion="") for each in attributions}
 
     def having(self, status: Status) -> list[AssertionResult]:
         return [each for each in self.assertions if each.status is status]

@@ -176,10 +176,8 @@ class Diff:
     def _excuse(self, id_: str, assertion: str) -> str:
         if not (self.old and self.old.origin and self.suite and (case := self.suite.get(id_))):
             return ""
-        content = self.new.cases.get(id_, case).full_hash or ""
-        return reason_for(
-            self.accepted, Acceptance(case.file, id_, assertion, self.old.origin.content, content=content)
-        )
+        base, content = self.old.origin.content, self.new.cases.get(id_, case).full_hash or ""
+        return reason_for(self.accepted, Acceptance(case.file, id_, assertion, base, content=content))
 
     def notes(self) -> Iterator[str]:
         new, ref = self.new, self.base.ref

@@ -27,7 +27,6 @@ from eval_regression.trend.record import (
     read_score,
     to_line,
 )
-from eval_regression.trial import Ending
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.verdict.security import is_security_case
 from eval_regression.versions.git import Repository, find_root
@@ -39,11 +38,6 @@ _FAILING = (Status.REGRESSION.value, Status.SUSPECT.value)
 _EXAMPLE = '{"overall": 0.9, "perCase": {"case": {"axis": 0.9}}}'
 _RECENT = 200
 """How far back to look for the same result."""
-
-
-def with_full_hashes(result: Document, hashes: Mapping[str, str]) -> Document:
-    """The result with each case's second hash, by its id. Only the history needs those, so result.json lacks them."""
-    return {**result, "cases": [{**case, "full_hash": hashes[case["id"]]} for case in result["cases"]]}
 
 
 def record_comparison(root: Path, result: Document) -> None:
@@ -64,16 +58,15 @@ def record_correction(root: Path, result: Document) -> None:
         if each.origin and each.comparison and (each.comparison.old.content, each.origin.content) == compared
     ]
     if folders:
-        record_comparison(
-            root, result if result["iteration_dir"] in folders else {**result, "iteration_dir": folders[0]}
-        )
+        folder = result["iteration_dir"] if result["iteration_dir"] in folders else folders[0]
+        record_comparison(root, {**result, "iteration_dir": folder})
 
 
 def record_score(root: Path, result: Document) -> None:
     """Record one version, unless the result covers only part of the suite or scored nothing.
 
     The result is a result.json with one value wherever that has an "old" and a "new" one:
-    {target, path, root, model, content, partial, cases: [{id, name, content_hash, security, pass_rate,
+    {target, path, root, model, content, partial, cases: [{id, name, content_hash, full_hash, security, pass_rate,
     assertions: [{id, text, passed, total}]}]}. A case with no trials, or with no pass rate, is not scored.
     """
     if not result.get("partial") and (record := _version_record(result, None)):
@@ -125,7 +118,7 @@ def _version_record(result: Document, side: str | None) -> Record | None:
     if root is None or content is None:
         return record
     origin = Origin("", result.get("path") or root, root, content)
-    # Without the full hashes, a result has the same id whether it records itself or is read from its file.
+    # Without the full hashes, a result has the same id whichever release wrote it.
     bare = {id_: case._replace(full_hash=None) for id_, case in scored.items()}
     line = to_line("", record._replace(origin=origin, cases=bare))
     digest = hashlib.sha256(json.dumps(line, sort_keys=True).encode()).hexdigest()
@@ -244,7 +237,7 @@ def _from_plugin_eval(results: EvalResults) -> Record:
     cases, unscored = {}, []
     for case in results.cases:
         name = case.name if uses[case.name] == 1 else f"{case.name} ({case.folder})"
-        finished = [trial for trial in case.trials if trial.ending is Ending.FINISHED]
+        finished = [trial for trial in case.trials if trial.finished]
         weights = {grader.name: grader.weight for grader in case.graders if grader.scored and grader.weight}
         if finished and weights:
             axes = {axis: mean(trial.grades[axis].passed for trial in finished) for axis in weights}

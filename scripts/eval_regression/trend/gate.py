@@ -97,14 +97,8 @@ def _file(diff: Diff, case: str) -> str:
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
-    place = {"file": finding.file, "line": finding.line}
-    return {
-        "ruleId": finding.rule.id,
-        "severity": finding.rule.level,
-        "message": finding.message,
-        **place,
-        "tool": TOOL,
-    }
+    rule, place = finding.rule, {"file": finding.file, "line": finding.line}
+    return {"ruleId": rule.id, "severity": rule.level, "message": finding.message, **place, "tool": TOOL}
 
 
 def diff_json(base: Base, diffs: Sequence[Diff]) -> dict[str, Any]:
@@ -151,15 +145,12 @@ def _blocks(diff: Diff) -> Iterator[str]:
     old, new = diff.old, diff.new
     yield f"## {markdown(diff.agent)}"
     yield from (f"> {markdown(note)}" for note in diff.notes())
-    yield _list("Improved (axis-level)", _changes(diff.of_kind(Kind.IMPROVED)))
+    yield _list("Improved (axis-level)", _changes(diff, Kind.IMPROVED))
     whole = [f"{markdown(mark.case)}: the case as a whole" for mark in diff.broken]
-    yield _list(
-        "Regressed", _changes(diff.of_kind(Kind.REGRESSED)) + whole + ["the suite as a whole"] * diff.broad_drop
-    )
-    if accepted := diff.of_kind(Kind.ACCEPTED):
-        yield _list("Accepted", _changes(accepted))
-    if unconfirmed := diff.of_kind(Kind.UNCONFIRMED):
-        yield _list("Dropped, not confirmed", _changes(unconfirmed))
+    yield _list("Regressed", _changes(diff, Kind.REGRESSED) + whole + ["the suite as a whole"] * diff.broad_drop)
+    for heading, kind in (("Accepted", Kind.ACCEPTED), ("Dropped, not confirmed", Kind.UNCONFIRMED)):
+        if diff.of_kind(kind):
+            yield _list(heading, _changes(diff, kind))
     added = [f"{markdown(new.name(case))}: {decimal(new.cases[case].score)}" for case in diff.new_cases]
     yield _list("New cases (no baseline)", added)
     yield _list("Removed cases (baseline only)", [markdown(name) for name in diff.removed_cases])
@@ -174,7 +165,8 @@ def _list(heading: str, items: Sequence[str]) -> str:
     return "\n".join([f"### {heading}", *(f"- {item}" for item in items or ["(none)"])])
 
 
-def _changes(changes: Sequence[Change]) -> list[str]:
+def _changes(diff: Diff, kind: Kind) -> list[str]:
+    changes = diff.of_kind(kind)
     labels = [f"{markdown(change.case)}: {markdown(change.axis)}" for change in changes]
     width = min(max(map(len, labels), default=0), _WIDEST_COLUMN)
     return [f"{label:<{width}} {_movement(change)}" for label, change in zip(labels, changes, strict=True)]

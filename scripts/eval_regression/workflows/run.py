@@ -19,7 +19,7 @@ from eval_regression.engine.spending import Budget
 from eval_regression.engine.trials import TrialSource
 from eval_regression.errors import InputError
 from eval_regression.reports.result_json import result_json
-from eval_regression.reports.save import save_metadata, save_plan, save_reports
+from eval_regression.reports.save import save_plan, save_reports
 from eval_regression.results.record import CaseRecord, Header, Run
 from eval_regression.results.result import Gate, Overall, Result
 from eval_regression.runners.claude.rehearsal import rehearse
@@ -30,7 +30,7 @@ from eval_regression.selection.setup import Setup, set_up_comparison, set_up_tar
 from eval_regression.selection.suites import NoneChosen
 from eval_regression.suite.model import NoCases
 from eval_regression.text import program, shown_path, timestamp
-from eval_regression.trend.from_results import record_comparison, with_full_hashes
+from eval_regression.trend.from_results import record_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.targets import Target
 from eval_regression.workflows.answer import Answer
@@ -42,7 +42,7 @@ from eval_regression.workflows.dry_run import dry_run, dry_run_of_several
 from eval_regression.workflows.job import Session
 from eval_regression.workspace.cache import TrialCache, default_workspace
 from eval_regression.workspace.iteration import iterations, new_iteration
-from eval_regression.workspace.layout import link_to_plan, write_record, write_snapshot
+from eval_regression.workspace.layout import link_to_plan, save_metadata, write_record, write_snapshot
 from eval_regression.workspace.read import Listing, read_own, saved_header
 
 
@@ -111,8 +111,7 @@ class Stages:
     def _recorded(self, result: Result) -> Result:
         """A verdict that was paid for is not withheld because the history cannot be written."""
         try:
-            hashes = {each.case.id: each.full_hash for each in result.record.cases}
-            record_comparison(Path(self.setup.top), with_full_hashes(result_json(result), hashes))
+            record_comparison(Path(self.setup.top), result_json(result))
         except (InputError, OSError) as error:
             return result.with_header(notes=(*result.header.notes, f"The trend was not recorded: {error}"))
         return result

@@ -15,8 +15,7 @@ from eval_regression.codec import digest
 from eval_regression.config import claude_folder
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
-from eval_regression.workspace import cache
-from eval_regression.workspace.cache import make_ignored
+from eval_regression.workspace.cache import FOLDER, TrialCache, make_ignored
 
 _SNAPSHOT = "skill-snapshot"
 
@@ -118,8 +117,8 @@ def iterations(workspace: Path) -> list[Iteration]:
 
 def new_iteration(workspace: Path) -> Iteration:
     """Take a number that was never used, even by an iteration that has since been deleted."""
-    cache.TrialCache(workspace).create()
-    counter = workspace / cache.FOLDER / "last-iteration"
+    TrialCache(workspace).create()
+    counter = workspace / FOLDER / "last-iteration"
     used = [iteration.number for iteration in iterations(workspace)]
     with suppress(FileNotFoundError, ValueError):
         used.append(int(counter.read_bytes()))

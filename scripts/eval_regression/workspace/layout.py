@@ -16,9 +16,10 @@ from eval_regression.files import is_binary, json_text, write_atomically
 from eval_regression.grading.files import summary_json
 from eval_regression.grading.transcript import render
 from eval_regression.results.record import CaseRecord, Record, Run, finished_trials
-from eval_regression.results.result import Overall
+from eval_regression.results.result import Overall, Result
 from eval_regression.suite.model import Case
 from eval_regression.trial import Grade, Trial, Usage
+from eval_regression.verdict.findings import Status
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import folder_name
 
@@ -117,10 +118,10 @@ def write_record(folder: Path, record: Record) -> None:
             write_runs(folder / case_folder(item.case) / NEW, item.case, item.new)
 
 
-def metadata_json(record: Record, statuses: Mapping[str, int]) -> dict[str, Any]:
-    """`iteration_metadata.json`. It is written last, so its presence means that the iteration is whole."""
-    header = record.header
-    return {
+def save_metadata(result: Result, folder: Path) -> None:
+    """It is written last, so its presence means that the iteration is whole."""
+    record, header, counts = result.record, result.header, result.counts
+    document = {
         "format": FORMAT,
         "iteration": header.iteration,
         "old_version": header.old.label,
@@ -128,10 +129,16 @@ def metadata_json(record: Record, statuses: Mapping[str, int]) -> dict[str, Any]
         "timestamp": header.timestamp,
         "changed_files": [file.path for file in header.changed_files],
         "evals_count": len(record.cases),
-        "regression_summary": statuses,
+        "regression_summary": {
+            "regressions": counts[Status.REGRESSION],
+            "improvements": counts[Status.IMPROVEMENT],
+            "stable_pass": counts[Status.STABLE_PASS],
+            "stable_fail": counts[Status.STABLE_FAIL],
+        },
         "comparison": encode(header),
         "cases": [case_folder(item.case) for item in record.cases],
     }
+    write_atomically(folder / METADATA_FILE, json_text(document))
 
 
 def write_plan(folder: Path, whole: Overall) -> None:

@@ -3,12 +3,12 @@
 import os
 import re
 import stat
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from eval_regression.codec import decode
 from eval_regression.errors import InputError
@@ -17,13 +17,13 @@ from eval_regression.grading.files import Expectation, align, parse_grading
 from eval_regression.limits import MIB, OUTPUT_BYTES
 from eval_regression.results.record import CaseRecord, Header, Record, Run
 from eval_regression.results.result import Overall
-from eval_regression.suite.model import Aim, Assertion, Case, Depth
+from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Grade
 from eval_regression.workspace.layout import FORMAT, METADATA_FILE, NEW, OLD, PLAN_FILE, PLAN_LINK, defuse, restore
 
-T = TypeVar("T")
+_Texts = dict[str, str]
 _LARGEST_FILE = 8 * OUTPUT_BYTES  # an agent's output grows when it is written as JSON
 
 
@@ -92,38 +92,6 @@ def natural(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split("([0-9]+)", name)]
 
 
-@dataclass(frozen=True)
-class _StoredAssertion:
-    id: str
-    text: str
-    kind: str
-    pass_criteria: str
-    weight: float
-    turn: int | None = None
-
-
-@dataclass(frozen=True)
-class _StoredCase:
-    """`eval_metadata.json`."""
-
-    eval_id: int | str
-    eval_name: str
-    prompt: str
-    assertions: tuple[_StoredAssertion, ...]
-    category: str
-    tags: tuple[str, ...]
-    file: str
-    skipped: str
-    content_hash: str
-    runs: tuple[int, int]
-    """How many the old and the new version had, so that a deleted one is missed."""
-    full_hash: str = ""
-    expected_output: str = ""
-    depth: Depth = Depth.FULL
-    drafted: bool = False
-    aim: Aim | None = None
-
-
 def is_own(top: Listing) -> bool:
     """Whether one of our jobs made the iteration, whatever the job was and however far it got."""
     return ".state" in top.folders or "score.json" in top.files or "format" in _metadata(top)
@@ -144,8 +112,8 @@ def read_own(top: Listing) -> Record:
     metadata = _metadata(top)
     if metadata.get("format") != FORMAT:
         raise InputError(f"{METADATA_FILE}: format is {metadata.get('format')!r}, not {FORMAT}; update eval-regression")
-    header = _decoded(Header, metadata["comparison"], METADATA_FILE)
-    names = _decoded(tuple[str, ...], metadata.get("cases"), METADATA_FILE)
+    with _as_written(METADATA_FILE):
+        header, names = decode(Header, metadata["comparison"]), decode(tuple[str, ...], metadata["cases"])
     if missing := [name for name in names if name not in top.folders]:
         raise InputError(f"{missing[0]} is missing; restore it, or run the comparison again")
     return Record(header, tuple(_case(top.child(name)) for name in names))
@@ -157,27 +125,21 @@ def _metadata(top: Listing) -> dict[str, Any]:
 
 
 def _case(folder: Listing) -> CaseRecord:
-    stored = _decoded(_StoredCase, folder.json("eval_metadata.json"), folder.place("eval_metadata.json"))
-    assertions = tuple(
-        Assertion(each.id, each.text, each.pass_criteria, grader=each.kind, weight=each.weight, turn=each.turn)
-        for each in stored.assertions
-    )
-    case = Case(
-        restore(str(stored.eval_id)),
-        stored.eval_name,
-        restore(stored.prompt),
-        assertions,
-        stored.expected_output,
-        tags=stored.tags,
-        category=stored.category,
-        depth=stored.depth,
-        file=stored.file,
-        drafted=stored.drafted,
-        aim=stored.aim,
-    )
-    wanted = [Expectation(defuse(each.id), defuse(each.text), None, "") for each in assertions]
-    old, new = (_runs(folder, side, count, case, wanted) for side, count in zip((OLD, NEW), stored.runs, strict=True))
-    return CaseRecord(case, old, new, stored.skipped, stored.content_hash, stored.full_hash)
+    stored = folder.json("eval_metadata.json")
+    with _as_written(folder.place("eval_metadata.json")):
+        # The file holds the fields of a case and of its record side by side, some under skill-creator's names.
+        renamed = {
+            "id": restore(str(stored["eval_id"])),
+            "name": stored["eval_name"],
+            "prompt": restore(stored["prompt"]),
+            "assertions": [
+                each | {"criteria": each["pass_criteria"], "grader": each["kind"]} for each in stored["assertions"]
+            ],
+        }
+        item = decode(CaseRecord, stored | {"case": stored | renamed})
+        old, new = decode(tuple[int, int], stored["runs"])  # so that a deleted run is missed
+    wanted = [Expectation(defuse(each.id), defuse(each.text), None, "") for each in item.case.assertions]
+    return replace(item, old=_runs(folder, OLD, old, item.case, wanted), new=_runs(folder, NEW, new, item.case, wanted))
 
 
 def _runs(folder: Listing, side: str, count: int, case: Case, wanted: Sequence[Expectation]) -> tuple[Run, ...]:
@@ -191,21 +153,21 @@ def _runs(folder: Listing, side: str, count: int, case: Case, wanted: Sequence[E
 
 
 def _run(folder: Listing, case: Case, wanted: Sequence[Expectation]) -> Run:
-    document, name = folder.json("trial.json"), folder.place("trial.json")
-    run = _decoded(Run, document, name)
+    document = folder.json("trial.json")
+    with _as_written(folder.place("trial.json")):
+        run = decode(Run, document)
+        places, reasons = (decode(_Texts, document.get(key, {})) for key in ("outputs", "overruled"))
     trial = run.trial
     if trial.transcript.files and "outputs" in folder.folders:
         tree = DiskTree(Path(folder.path, "outputs"))
-        places = _decoded(dict[str, str], document.get("outputs", {}), name)
         files = {path: tree.file(place, OUTPUT_BYTES).content for path, place in places.items() if tree.is_file(place)}
         trial = replace(trial, transcript=replace(trial.transcript, files=files))
     if trial.finished:
-        reasons = _decoded(dict[str, str], document["overruled"], name) if "overruled" in document else {}
         trial = replace(trial, grades=_grades(folder, case, wanted, reasons))
     return replace(run, trial=trial)
 
 
-def _grades(folder: Listing, case: Case, wanted: Sequence[Expectation], reasons: dict[str, str]) -> dict[str, Grade]:
+def _grades(folder: Listing, case: Case, wanted: Sequence[Expectation], reasons: _Texts) -> dict[str, Grade]:
     name = folder.place("grading.json")
     found = parse_grading(folder.json("grading.json", unique_keys=True), name)
     grades = {}
@@ -216,10 +178,11 @@ def _grades(folder: Listing, case: Case, wanted: Sequence[Expectation], reasons:
     return grades
 
 
-def _decoded(kind: type[T], document: object, name: str) -> T:
+@contextmanager
+def _as_written(name: str) -> Iterator[None]:
     try:
-        return decode(kind, document)
-    except ValueError:
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(f"{name} is not as we wrote it; restore it, or run the comparison again") from None
 
 

@@ -13,12 +13,11 @@ if TYPE_CHECKING:
     from eval_regression.trend.project import Project
 
 COMMANDS = {
-    "show": ("trend.show", "print each agent's scores over time, and the commits at which cases fell"),
-    "diff": ("trend.diff", "compare the current scores with those at a git ref"),
-    "pr": ("trend.diff", "compare with the main branch, and exit 1 on a regression"),
-    "record": ("trend.record", "add a result to an agent's history"),
+    "show": ("trend.show", "print each agent's scores over time, and the commits at which cases fell", ""),
+    "diff": ("trend.diff", "compare the current scores with those at a git ref", "release --vs main"),
+    "pr": ("trend.diff", "compare with the main branch, and exit 1 on a regression", "--vs main"),
+    "record": ("trend.record", "add a result to an agent's history", "release result.json"),
 }
-_EXAMPLES = {"diff": "release --vs main", "pr": "--vs main", "record": "release result.json"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     codes = "Exit codes: 0 clean, 1 `pr` has findings, 2 bad input or nothing to check."
     parser = argparse.ArgumentParser("agent-eval-trend", epilog=codes)
     describe(parser, "Keep agents' eval scores over time, and gate merges on them.", "show release --html")
-    execute, options = parse_command(parser, {"commands": COMMANDS}, _EXAMPLES, arguments, _add_shared_arguments)
+    execute, options = parse_command(parser, {"commands": COMMANDS}, arguments, _add_shared_arguments)
 
     from eval_regression.cli.console import run_command
 
@@ -36,12 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--epsilon", type=float, metavar="DELTA", help="a drop must exceed this to be a regression (default: 0.02)")
-    add(
-        "--threshold",
-        type=float,
-        metavar="SCORE",
-        help="the lowest passing score (default: 0.85 for `record`'s scores)",
-    )
+    lowest = "the lowest passing score (default: 0.85 for `record`'s scores)"
+    add("--threshold", type=float, metavar="SCORE", help=lowest)
     add("--project", metavar="NAME", help="the project's name (default: the repository's)")
     add("--history-dir", metavar="DIR", help="the folder that holds this project's AGENT.jsonl files")
     add("--env", metavar="NAME", help="apply .claude/sf-project.NAME.json over .claude/sf-project.json")

@@ -17,7 +17,7 @@ from eval_regression.results.record import Header, Run
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result, decide_record
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line, some
-from eval_regression.trend.from_results import record_correction, with_full_hashes
+from eval_regression.trend.from_results import record_correction
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.afterwards.report import last_iterations, latest_comparison, read_iteration, report_again
 from eval_regression.workspace.cache import Slot, TrialCache
@@ -218,10 +218,9 @@ def _correct_cache(cache: TrialCache, run: Run, case: Case, assertion: Assertion
 
 
 def _correct_trend(result: Result, folder: Path) -> list[str]:
-    hashes = {each.case.id: each.full_hash for each in result.record.cases}
     try:
         if not result.header.stopped:
-            record_correction(_repository_of(folder, result.header), with_full_hashes(result_json(result), hashes))
+            record_correction(_repository_of(folder, result.header), result_json(result))
     except (InputError, OSError) as error:
         return [f"The trend was not corrected: {error}"]
     return []

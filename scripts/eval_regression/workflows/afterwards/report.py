@@ -10,12 +10,18 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.files import parse_text
 from eval_regression.importers.plugin_eval import read_plugin_evals
 from eval_regression.importers.skill_creator import ForeignIteration
-from eval_regression.reports.save import save_metadata, save_plan, save_reports
+from eval_regression.reports.save import save_plan, save_reports
 from eval_regression.results.record import Record
 from eval_regression.results.result import Overall, Result, decide_record
 from eval_regression.versions.git import Repository
 from eval_regression.workflows.answer import Answer
-from eval_regression.workspace.layout import METADATA_FILE, MUTATION_FILE, MUTATION_REPORT_FILE, PLAN_FILE
+from eval_regression.workspace.layout import (
+    METADATA_FILE,
+    MUTATION_FILE,
+    MUTATION_REPORT_FILE,
+    PLAN_FILE,
+    save_metadata,
+)
 from eval_regression.workspace.read import (
     Listing,
     holds_comparison,

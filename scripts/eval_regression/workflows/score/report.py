@@ -17,7 +17,7 @@ from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
-from eval_regression.trend.from_results import Document, with_full_hashes
+from eval_regression.trend.from_results import Document
 from eval_regression.verdict.counts import mean_score
 from eval_regression.verdict.findings import Status, Tally, points
 from eval_regression.workflows.answer import Answer
@@ -139,11 +139,11 @@ def trend_json(result: ScoreResult, records: Sequence[CaseRecord], judge: str | 
     setup, cases = result.setup, list(result.cases)
     for at, record in enumerate(records):
         evidence = record.evidence()
-        details = {"content_hash": case_hash(record.case), "security": record.security}
-        cases[at] = {**cases[at], **details, "pass_rate": mean_score(evidence.new, evidence.weights)}
+        hashes = {"content_hash": case_hash(record.case), "full_hash": full_case_hash(record.case)}
+        rate = mean_score(evidence.new, evidence.weights)
+        cases[at] = {**cases[at], **hashes, "security": record.security, "pass_rate": rate}
     place = {"target": setup.target.name, "path": setup.target.path, "root": setup.target.root}
-    document = {**place, "model": result.model, "judge": judge, "content": setup.sides[1].content_hash, "cases": cases}
-    return with_full_hashes(document, {case.id: full_case_hash(case) for case in setup.cases})
+    return {**place, "model": result.model, "judge": judge, "content": setup.sides[1].content_hash, "cases": cases}
 
 
 def _no_score(card: Scorecard) -> list[str]:
