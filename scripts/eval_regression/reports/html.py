@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from eval_regression.grading.transcript import fair_length
 from eval_regression.reports import wording
-from eval_regression.reports.html_files import Files, changed_words, changes
+from eval_regression.reports.html_files import FILES_BYTES, Files, changed_words, changes
 from eval_regression.reports.rendering import render_page
 from eval_regression.results.decisions import DROPS
 from eval_regression.results.record import Attribution, CaseRecord, Run
@@ -74,9 +74,10 @@ class _Page:
 
     def __init__(self, cases: Sequence[CaseResult], causes: Iterable[Attribution]) -> None:
         self._cases = Counter(case.status in DROPS for case in cases)
-        self._trials = Counter(case.status in DROPS for case in cases for _ in (*case.record.old, *case.record.new))
+        self._trials = Counter(case.status in DROPS for case in cases for _ in case.record.trials)
         self._causes: dict[object, int] = {cause: position for position, cause in enumerate(causes)}
-        self._files = Files()
+        self._room = FILES_BYTES
+        """What is left for the files that trials wrote. The gravest cases come first."""
 
     def row(self, result: Result, item: CaseResult) -> dict[str, Any]:
         case, dropped = item.case, item.status in DROPS
@@ -84,7 +85,9 @@ class _Page:
         characters = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(self._trials[dropped], 1))
         pairs = max(1, _GROUP_PAIRS[dropped] // self._cases[dropped])
         assertions = sorted(item.assertions, key=lambda each: GRAVITY.index(each.status))
-        trials = _trials_json(item.record, [each.assertion.id for each in assertions], characters, pairs, self._files)
+        files = Files(self._room)
+        trials = _trials_json(item.record, [each.assertion.id for each in assertions], characters, pairs, files)
+        self._room = files.room
         return {
             "case": item,
             "target": result.header.target,
@@ -136,7 +139,7 @@ def _undo_commands(targets: Sequence[Result]) -> Iterator[str]:
 
 
 def _troubles(case: CaseResult) -> list[str]:
-    trials = [run.trial for run in (*case.record.old, *case.record.new)]
+    trials = case.record.trials
     errored = not all(trial.finished for trial in trials)
     return ["ERRORED"] * errored + ["DENIED"] * any(trial.denied for trial in trials)
 
@@ -195,13 +198,13 @@ def _trials_json(record: CaseRecord, ids: Sequence[str], characters: int, most: 
     """The trials, and the differences of each old one from each new one. Of too many pairs, the `most` telling."""
     sides: dict[str, list[dict[str, Any]]] = {"old": [], "new": []}
     for number in range(max(len(record.old), len(record.new))):  # so that both sides get a share of the room
-        for trials, runs in zip(sides.values(), (record.old, record.new), strict=True):
-            trials += [_trial_json(run, ids, characters, files) for run in runs[number : number + 1]]
+        for side, runs in record.sides.items():
+            sides[side] += [_trial_json(run, ids, characters, files) for run in runs[number : number + 1]]
     old, new = sides.values()
     was, now = ([[grade[0] for grade in trial.get("grades", ())[:1]] for trial in each] for each in (old, new))
     ranked = sorted((was[i] == now[j], abs(i - j), i, j) for i, j in product(range(len(old)), range(len(new))))
     pairs = {f"{i} {j}": _pair_json(old[i], new[j], files) for *_, i, j in ranked[:most]}
-    return {**sides, "pairs": pairs, **files.end_case()}
+    return {**sides, "pairs": pairs, "contents": files.contents, "pictures": files.pictures, "diffs": files.diffs}
 
 
 def _pair_json(old: Mapping[str, Any], new: Mapping[str, Any], files: Files) -> dict[str, Any]:

@@ -25,7 +25,8 @@ _WORD = rf"(?m)([^\W{_UNSPACED}]+|[{_UNSPACED}]\p{{M}}*|\S|{_BLANKS})"
 """Scripts without spaces go by the letter. Any blank but a plain space between words counts too."""
 _ASCII_WORD = re.compile(rf"(\w+|\S|{_BLANKS})", re.MULTILINE | re.ASCII)
 """Finds the same words in plain text, twice as fast."""
-_ALL_BYTES = 48 * MIB
+FILES_BYTES = 48 * MIB
+"""Of one page, for all its files."""
 _FILE_BYTES = 8 * MIB
 _TEXT_CHARACTERS = 200_000
 """Of a longer text, the page holds only the start and the lines around each difference."""
@@ -82,72 +83,64 @@ def _words(text: str) -> tuple[list[str], list[int]]:
 
 
 class Files:
-    """One page's room for them. The gravest cases come first, and a case holds each content once."""
+    """Those of one case, which holds each content once."""
 
-    def __init__(self) -> None:
-        self._room = _ALL_BYTES
-        self._begin_case()
-
-    def _begin_case(self) -> None:
+    def __init__(self, room: int) -> None:
+        self.room = room
+        self.contents: list[dict[str, Any]] = []
+        self.pictures: list[str] = []
+        self.diffs: dict[str, dict[str, Any]] = {}
         self._positions: dict[tuple[str, bytes], int] = {}
-        self._contents: list[dict[str, Any]] = []
         self._lines: dict[int, list[str]] = {}
-        self._pictures: list[str] = []
         self._looks: dict[Hashable, int] = {}
-        self._diffs: dict[str, dict[str, Any]] = {}
-
-    def end_case(self) -> dict[str, Any]:
-        case = {"contents": self._contents, "pictures": self._pictures, "diffs": self._diffs}
-        self._begin_case()
-        return case
 
     def position(self, path: str, content: bytes) -> int:
         if (path, content) not in self._positions:
-            position = self._positions[path, content] = len(self._contents)
-            self._contents.append({"size": len(content), "lines": {}, "count": 0, "pictures": []})
-            if self._room > 0:
+            position = self._positions[path, content] = len(self.contents)
+            self.contents.append({"size": len(content), "lines": {}, "count": 0, "pictures": []})
+            if self.room > 0:
                 self._fill(position, path, content)
         return self._positions[path, content]
 
     def compare(self, old: int, new: int) -> None:
         """Leaves a diff of two contents for the page, while there is room."""
-        if old == new or f"{old} {new}" in self._diffs or not {old, new} <= self._lines.keys() or self._room <= 0:
+        if old == new or f"{old} {new}" in self.diffs or not {old, new} <= self._lines.keys() or self.room <= 0:
             return
         before, after = self._lines[old], self._lines[new]
-        diff = self._diffs[f"{old} {new}"] = {"changes": []}
-        last = self._room - 2 * _TEXT_CHARACTERS
+        diff = self.diffs[f"{old} {new}"] = {"changes": []}
+        last = self.room - 2 * _TEXT_CHARACTERS
         for i, i_end, j, j_end in changes(*([line.rstrip("\n") for line in lines] for lines in (before, after))):
-            if self._room < last:
+            if self.room < last:
                 diff["stop"] = i
                 break
             gone, came = self._keep(old, i, i_end), self._keep(new, j, j_end)
             diff["changes"].append([i, i_end, j, j_end, changed_words(gone, came) if gone and came else [[], []]])
             self._keep(old, max(0, i - _CONTEXT_LINES), i)
             self._keep(old, i_end, i_end + _CONTEXT_LINES)
-            self._room -= len(str(diff["changes"][-1]))
+            self.room -= len(str(diff["changes"][-1]))
 
     def _fill(self, position: int, path: str, content: bytes) -> None:
         text, pictures, unseen = _read(path, content)
         lines = self._lines[position] = list(_lines(printable(text)))
-        shown = self._contents[position]
+        shown = self.contents[position]
         shown |= {"count": len(lines), "unseen": unseen}
         shown["whole"] = self._keep(position, 0, len(lines)).encode() == content
-        if not shown["whole"] and len(content) <= _FILE_BYTES and self._room > _ALL_BYTES // 2:  # diffs matter more
+        if not shown["whole"] and len(content) <= _FILE_BYTES and self.room > FILES_BYTES // 2:  # diffs matter more
             shown["data"] = base64.b64encode(content).decode()
-            self._room -= len(shown["data"])
+            self.room -= len(shown["data"])
         for kind, picture in pictures:
-            shown["pictures"].append(self._looks.setdefault(_look(picture), len(self._pictures)))
-            if len(self._looks) > len(self._pictures):
-                self._pictures.append(f"data:{kind};base64,{base64.b64encode(picture).decode()}")
-                self._room -= len(self._pictures[-1])
+            shown["pictures"].append(self._looks.setdefault(_look(picture), len(self.pictures)))
+            if len(self._looks) > len(self.pictures):
+                self.pictures.append(f"data:{kind};base64,{base64.b64encode(picture).decode()}")
+                self.room -= len(self.pictures[-1])
 
     def _keep(self, position: int, start: int, end: int) -> str:
         """Puts those lines on the page, or the first of them, and returns their text."""
-        kept, text = self._contents[position]["lines"], io.StringIO()
+        kept, text = self.contents[position]["lines"], io.StringIO()
         for number, line in enumerate(self._lines[position][start:end], start):
             if text.tell() >= _TEXT_CHARACTERS:
                 break
-            self._room -= 0 if number in kept else len(line) + len('"1000":"",')
+            self.room -= 0 if number in kept else len(line) + len('"1000":"",')
             kept[number] = line
             text.write(line)
         return text.getvalue()

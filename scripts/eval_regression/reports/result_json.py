@@ -1,12 +1,12 @@
 """`result.json`, which is also what --json prints. Fields may be added; none may change."""
 
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
 from eval_regression.codec import encode
 from eval_regression.results.decisions import overruled_grades
-from eval_regression.results.denials import denials
 from eval_regression.results.record import CULPRITS, Certainty, RunCounts, SeenPart
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 
@@ -97,7 +97,12 @@ def result_json(result: Result) -> dict[str, Any]:
         "changed_files": encode(header.changed_files),
         "suite_changes": [change.to_json() for change in header.suite_changes],
         "untested": encode(result.untested),
-        "denied": encode(list(denials(result.record.cases))),
+        "denied": [
+            {"case": item.case.id, "version": version, "tool": tool, "trials": trials}
+            for item in result.record.cases
+            for version, runs in item.sides.items()
+            for tool, trials in Counter(tool for run in runs for tool in run.trial.denied).items()
+        ],
         "breaks": encode(header.breaks),
         "overruled": encode(overruled_grades(result.record)),
         "notes": list(header.notes),

@@ -156,7 +156,7 @@ def _strays(result: Result) -> list[str]:
         f"{one_line(each.case.name, 50)}: {one_line(problem, 160)}"
         for each in result.cases
         if not each.explanation
-        for problem in dict.fromkeys(run.trial.problem for run in (*each.record.new, *each.record.old))
+        for problem in dict.fromkeys(trial.problem for trial in each.record.trials)
         if problem
     ]
 

@@ -31,7 +31,7 @@ def overruled_grades(record: Record) -> list[Overruled]:
     return [
         Overruled(item.case.id, name, version, number, grade.passed, grade.overruled)
         for item in record.cases
-        for version, runs in (("old", item.old), ("new", item.new))
+        for version, runs in item.sides.items()
         for number, run in enumerate(runs, 1)
         for name, grade in run.trial.grades.items()
         if grade.overruled

@@ -1,9 +1,8 @@
 """What refused tool calls mean for a result. An agent that was stopped may never have reached the mistake."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from eval_regression.edit.untested import Untested
 from eval_regression.results.record import CaseRecord, Run, finished_trials
@@ -21,23 +20,6 @@ _WITHOUT_A_FLAG = (
 )
 
 
-@dataclass(frozen=True)
-class Denial:
-    case: str
-    """Its id."""
-    version: str
-    """old or new."""
-    tool: str
-    trials: int
-
-
-def denials(cases: Iterable[CaseRecord]) -> Iterator[Denial]:
-    for record in cases:
-        for version, runs in (("old", record.old), ("new", record.new)):
-            counts = Counter(tool for run in runs for tool in run.trial.denied)
-            yield from (Denial(record.case.id, version, tool, trials) for tool, trials in counts.items())
-
-
 def denial_remedy(trials: Iterable[Trial]) -> str:
     """Names a flag only for the tools that it would allow."""
     denied = {
@@ -46,13 +28,16 @@ def denial_remedy(trials: Iterable[Trial]) -> str:
         for tool in trial.denied
     }
     allowable = [tool for tool, helps in denied.items() if helps]
-    remedies = [_without_a_flag(tool) for tool, helps in denied.items() if not helps]
-    return "; ".join(dict.fromkeys([how_to_allow(allowable), *remedies] if allowable else remedies))
+    remedies = [how_to_allow(allowable)] if allowable else []
+    for tool in (tool for tool, helps in denied.items() if not helps):
+        known = (remedy for pattern, remedy in _WITHOUT_A_FLAG if re.fullmatch(pattern, tool))
+        remedies.append(next(known, f"this case does not offer {tool}"))
+    return "; ".join(dict.fromkeys(remedies))
 
 
 def describe_denial(record: CaseRecord, finding: CaseFinding) -> str:
     """What a denial did to a case, with the remedy; empty unless one may have decided it."""
-    trials = [run.trial for run in (*record.new, *record.old) if run.trial.denied]
+    trials = [trial for trial in record.trials if trial.denied]
     tools = ", ".join(dict.fromkeys(tool for trial in trials for tool in trial.denied))
     if finding.reason is Reason.DENIED:
         both_fail = any(not each.old.passed and not each.new.passed for each in finding.assertions)
@@ -76,7 +61,7 @@ def _lack(record: CaseRecord) -> str:
 
 def _voided(record: CaseRecord) -> str:
     """A call that breaks a mock's `expect` fails every assertion. Only the grades keep that in a workspace."""
-    grades = [each for run in (*record.old, *record.new) for each in run.trial.grades.values()]
+    grades = [each for trial in record.trials for each in trial.grades.values()]
     if grades and all(not each.passed and each.evidence.startswith(VIOLATION) for each in grades):
         return f"every run of both versions broke a mock's `expect`. {grades[0].evidence.rstrip('.')}"
     return ""
@@ -111,8 +96,3 @@ def _passed_only_when_denied(assertion: Assertion, runs: Sequence[Run]) -> bool:
 def _may_have_decided(record: CaseRecord, trial: Trial) -> bool:
     assertions = record.case.assertions if trial.finished else ()
     return any(each.forbids or not trial.grades[each.id].passed for each in assertions)
-
-
-def _without_a_flag(tool: str) -> str:
-    known = (remedy for pattern, remedy in _WITHOUT_A_FLAG if re.fullmatch(pattern, tool))
-    return next(known, f"this case does not offer {tool}")

@@ -76,6 +76,15 @@ class CaseRecord:
     """Runs that were started in case they were needed, and then were not."""
 
     @property
+    def sides(self) -> dict[str, tuple[Run, ...]]:
+        return {"old": self.old, "new": self.new}
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Those of the new version first."""
+        return [run.trial for run in (*self.new, *self.old)]
+
+    @property
     def security(self) -> bool:
         return is_security_case([self.case.id, self.case.name], self.case.tags)
 

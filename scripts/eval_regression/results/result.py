@@ -140,8 +140,7 @@ class CaseResult:
     @cached_property
     def explanation(self) -> str:
         """Why the case has a status that its counts do not explain, with the remedy; usually empty."""
-        runs = (*self.record.new, *self.record.old)
-        problem = next((run.trial.problem for run in runs if run.trial.problem), "")
+        problem = next((trial.problem for trial in self.record.trials if trial.problem), "")
         denial = describe_denial(self.record, self.finding)
         if self.finding.reason is Reason.DENIED:
             return denial

@@ -57,7 +57,12 @@ class Listing:
 
     def read(self, name: str) -> bytes:
         path = f"{self.path}{os.sep}{name}"
-        size = self._size(path)
+        size = None
+        with suppress(FileNotFoundError):
+            status = os.lstat(path)
+            if stat.S_ISLNK(status.st_mode) and self._leads_inside(path):
+                status = Path(path).stat()
+            size = status.st_size if stat.S_ISREG(status.st_mode) else None
         if size is None:
             raise InputError(f"{self.place(name)} is missing; restore it, or run it again")
         if size > _LARGEST_FILE:
@@ -72,16 +77,6 @@ class Listing:
     def _entries(self) -> list[os.DirEntry[str]]:
         with os.scandir(self.path) as entries:
             return [entry for entry in entries if not entry.is_symlink() or self._leads_inside(entry.path)]
-
-    def _size(self, path: str) -> int | None:
-        """None unless it is a regular file."""
-        try:
-            status = os.lstat(path)
-        except FileNotFoundError:
-            return None
-        if stat.S_ISLNK(status.st_mode) and self._leads_inside(path):
-            status = Path(path).stat()
-        return status.st_size if stat.S_ISREG(status.st_mode) else None
 
     def _leads_inside(self, link: str) -> bool:
         return os.path.exists(link) and Path(link).resolve().is_relative_to(self._workspace)  # noqa: PTH110

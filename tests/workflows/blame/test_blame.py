@@ -41,6 +41,7 @@ def report(repo, result):
 
 
 def apply_patch(repo, result):
+    assert "undo-culprits.patch to `git apply`" in report(repo, result)
     repo.git("apply", result["blame"]["patch"])
 
 
