@@ -142,10 +142,11 @@ def test_each_cause_says_how_certain_it_is(show):
 
     assert page.locator(".cause b").all_inner_texts() == [
         "Confirmed cause",
+        "Cause named by the drafter",
         "Possible cause, not narrowed down",
         "A guess at the cause, not tested",
     ]
-    assert page.locator(".cause del").all_inner_texts() == [HUNK.removed.strip()] * 3
+    assert page.locator(".cause del").all_inner_texts() == [HUNK.removed.strip()] * 4
 
 
 def test_cases_without_a_plain_verdict_give_their_reasons(show):

@@ -179,7 +179,7 @@ def test_the_patch_reaches_a_file_behind_a_link_from_any_folder(release, agent, 
     monkeypatch.chdir(release.path / "skills/release")
 
     ran = cli("blame", *agent.flags(RECITE_ALL))
-    subprocess.run(shlex.split(ran.out.partition("what was confirmed: ")[2].splitlines()[0]), check=True)
+    subprocess.run(shlex.split(ran.out.partition("only those lines: ")[2].splitlines()[0]), check=True)
 
     assert release.read("common/rules.md") == "Sign it.\n"
 
