@@ -71,9 +71,9 @@ def test_a_correction_is_kept_for_measuring_judges_until_it_is_taken_back(releas
     [folder], assertion = failed_runs(run().json)
     cli("overrule", folder, assertion, "pass", "--reason", REASON)
 
-    [grade] = corrected_grades(folder.parents[3])
-    question = grade.question.to_json()
-    assert (grade.passed, grade.reason, question["prompt"]) == (True, REASON, "Ship 2.0.")
+    [(asked, right)] = corrected_grades(folder.parents[3])
+    question = asked.to_json()
+    assert (right, question["prompt"]) == ([True], "Ship 2.0.")
     assert question["assertions"][0]["text"] == "says Ask before" and "Push at once" in question["transcript"]
     assert json.loads((folder.parent / "grading.json").read_text())["summary"]["failed"] == 0
 

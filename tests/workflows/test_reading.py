@@ -223,6 +223,38 @@ def test_a_failed_reading_of_one_target_leaves_the_others_to_run(repo, agent, cl
     assert (ran.code, [each["verdict"] for each in ran.json["targets"]]) == (1, ["inconclusive", "regressed"])
 
 
+def test_a_drafter_that_failed_is_asked_again_by_the_same_command(repo, run, tmp_path):
+    repo.write(skill("ALPHA"))
+    (tmp_path / "reader.log").mkdir()
+    assert run("--draft").code == 2
+
+    (tmp_path / "reader.log").rmdir()
+
+    assert changes(run("--draft", "--json")) == {"BETA": ("side_effect", "confirmed")}
+
+
+def test_drafts_are_kept_apart_by_the_effort_of_their_model(repo, claude, cli, agent, monkeypatch):
+    repo.commit(skill("ALPHA"))
+    repo.write(skill("BETA"))
+    claude.rules += [{"system": READING, "steps": [{"tool": "StructuredOutput", "input": {"cases": []}}]}]
+
+    for effort in ("low", "medium", "low"):
+        monkeypatch.setenv("CLAUDE_CODE_EFFORT_LEVEL", effort)
+        assert cli("run", "--draft", *agent.flags()).code == 0
+
+    assert [each["body"]["output_config"]["effort"] for each in claude.requests] == ["low", "medium"]
+
+
+def test_subagents_are_refused_if_any_target_of_a_plan_cannot_use_them(repo, cli):
+    critic = "---\nname: critic\ndescription: Use to review.\n---\nSay {}\n"
+    repo.commit({".claude/agents/critic.md": critic.format("A"), ".agents/skills/ship/SKILL.md": skill("A")[SKILL]})
+    repo.write({".claude/agents/critic.md": critic.format("B"), ".agents/skills/ship/SKILL.md": skill("B")[SKILL]})
+
+    ran = cli("start", "--changed", "--draft", "--runner", "subagents", "--draft-command", "false")
+
+    assert (ran.code, "subagents cannot load" in ran.err) == (2, True)
+
+
 def test_a_new_version_number_needs_no_reading(repo, run):
     repo.replace(SKILL, "name: ship", "name: ship\nversion: 2")
 

@@ -34,9 +34,9 @@ def add_accept(parser: argparse.ArgumentParser) -> None:
 def execute_accept(options: argparse.Namespace) -> int:
     from eval_regression.workflows.afterwards.decisions import accept  # `report` has no use for the trend
 
-    apply_config(options, find_root(Path.cwd()))
+    apply_config(options, top := find_root(Path.cwd()))
     path = options.iteration or (Path(options.workspace) if options.workspace else None)
-    accepted = accept(path, options.case_id, options.assertion, options.reason)
+    accepted = accept(top, path, options.case_id, options.assertion, options.reason)
     if accepted.security:
         (note if options.json else say)(_SECURITY)
     targets = accepted.whole.targets
@@ -63,9 +63,9 @@ def add_overrule(parser: argparse.ArgumentParser) -> None:
 def execute_overrule(options: argparse.Namespace) -> int:
     from eval_regression.workflows.afterwards.decisions import overrule
 
-    apply_config(options, find_root(Path.cwd()))
+    apply_config(options, top := find_root(Path.cwd()))
     gate = read_gate(options)
-    result, notes = overrule(options.run_folder, options.assertion, options.grade == "pass", options.reason)
+    result, notes = overrule(top, options.run_folder, options.assertion, options.grade == "pass", options.reason)
     for each in notes:
         note(each)
     result = result.with_gate(gate)

@@ -7,7 +7,6 @@ import signal
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -26,9 +25,8 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.crew import tools_warning
-from eval_regression.workflows.dry_run import dry_run, expected_usd
+from eval_regression.workflows.dry_run import expected_usd
 from eval_regression.workflows.job import Job, carry_out
-from eval_regression.workflows.run import Plan
 from eval_regression.workflows.score.job import SeveralTargets
 from eval_regression.workflows.tally import allowance, allowance_after_a_yes
 
@@ -83,26 +81,22 @@ def _filled(kind: type[T], given: Mapping[str, Any]) -> T:
     return kind(**{each.name: given[each.name] for each in fields(cast(Any, kind)) if each.name in given})
 
 
-def conduct(
-    job: Job, options: argparse.Namespace, estimate: Callable[[], Answer] | None = None, question: str = ""
-) -> int:
+def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
     """Plan the job, start it in steps or run it through. Only in steps is there a person to put a `question` to."""
-    estimate = estimate or partial(dry_run, job)
-    setups = [each.setup for each in job.running] if isinstance(job, Plan) else [job.setup]
-    if warning := "\n".join(dict.fromkeys(filter(None, map(tools_warning, setups)))):
+    if warning := "\n".join(dict.fromkeys(filter(None, map(tools_warning, job.scope.setups)))):
         note(warning)
         question = question or f"{warning} Run the evals anyway?"
     if options.dry_run:
-        return show(estimate(), options)
+        return show(job.estimate(), options)
     if options.steps:
         from eval_regression.workflows.stepwise.steps import start  # it loads every kind of job
 
         if files := files_wanted(options):
             raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
         with ending_on_signals():
-            return show(start(job, estimate(), question), options)
-    allowed = allowance(job.setup.choices.budget) if is_interactive() and not options.json else math.inf
-    if allowed < math.inf and (usd := expected_usd(plan := estimate())):
+            return show(start(job, job.estimate(), question), options)
+    allowed = allowance(job.scope.budget) if is_interactive() and not options.json else math.inf
+    if allowed < math.inf and (usd := expected_usd(plan := job.estimate())):
         note(plan.text)
         if usd > allowed and not agrees(f"That may cost more than ${allowed:g}. Go on?"):
             note("Nothing was run.")

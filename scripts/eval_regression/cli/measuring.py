@@ -28,8 +28,7 @@ def add_init(parser: argparse.ArgumentParser) -> None:
 def execute_init(options: argparse.Namespace) -> int:
     if options.iteration:
         return show(keep_drafts(options.iteration, options.target, options.evals, write=not options.dry_run), options)
-    job = set_up_init(replace(read_choices(options), draft=True))
-    return conduct(job, options, job.plan)
+    return conduct(set_up_init(replace(read_choices(options), draft=True)), options)
 
 
 def add_score(parser: argparse.ArgumentParser) -> None:
@@ -85,6 +84,4 @@ def execute_mutate(options: argparse.Namespace) -> int:
     if options.revert is not None:
         return conduct(set_up_revert(choices, policy, options.revert), options)
     job = set_up_mutation(choices, policy, options.changed)
-    if not job.removals:
-        return show(job.unchanged(), options)
-    return conduct(job, options, job.plan)
+    return conduct(job, options) if job.removals else show(job.unchanged(), options)

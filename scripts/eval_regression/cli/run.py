@@ -63,7 +63,7 @@ def _compare(options: argparse.Namespace, adapted: Callable[[Stages], Stages] = 
         if answer.document["verdict"] == "unchanged" and not (options.base or answer.document["untested"]):
             answer = replace(answer, text=f"{answer.text}\nTo compare with an earlier commit, pass --base REF.")
         return jobs.show(answer, options)
-    return jobs.conduct(plan, options, plan.dry_run, _question(plan))
+    return jobs.conduct(plan, options, _question(plan))
 
 
 def _question(plan: Plan) -> str:

@@ -1,11 +1,11 @@
 """--dry-run: what a job would pay for, found by running it until it first would."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from eval_regression.codec import encode
 from eval_regression.edit.untested import Untested
-from eval_regression.engine.scheduler import DEFAULT_JOBS, Round
+from eval_regression.engine.scheduler import DEFAULT_JOBS, Engine, Round
 from eval_regression.engine.trials import Crew
 from eval_regression.reports.wording import untested_lines
 from eval_regression.selection.setup import Setup
@@ -13,19 +13,19 @@ from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.crew import choose_in_session, make_crew
-from eval_regression.workflows.job import Measurable, make_engine
+from eval_regression.workflows.crew import Scope, choose_in_session, make_crew
+from eval_regression.workflows.job import make_engine
 from eval_regression.workflows.tally import TYPICAL_RUN_USD, Tally, price
 
 
-def dry_run(job: Measurable) -> Answer:
-    batch = first_paid_round(job)
+def dry_run(setup: Setup, measure: Callable[[Engine], object]) -> Answer:
+    batch = first_paid_round(setup, measure)
     if batch is None:
-        return plan_answer(job.setup, None, 0, "", {"planned_regrades": 0})
-    seconds = _seconds(job.setup, batch.runs, batch.each)
+        return plan_answer(setup, None, 0, "", {"planned_regrades": 0})
+    seconds = _seconds(setup, batch.runs, batch.each)
     time = "" if seconds is None else f", about {seconds:.0f} s"
     text = f"{batch.notice} {batch.label} would take {batch.cost}{time}.\nIt takes more if something looks broken."
-    return plan_answer(job.setup, batch, batch.runs, text, {"planned_regrades": batch.regrades})
+    return plan_answer(setup, batch, batch.runs, text, {"planned_regrades": batch.regrades})
 
 
 def expected_usd(plan: Answer) -> float:
@@ -33,10 +33,10 @@ def expected_usd(plan: Answer) -> float:
     return float(plan.document["planned_runs"] * TYPICAL_RUN_USD if known is None else known)
 
 
-def first_paid_round(job: Measurable) -> Round | None:
+def first_paid_round(setup: Setup, measure: Callable[[Engine], object]) -> Round | None:
     """None if the cache serves the whole job. Nothing is paid or written."""
     try:
-        job.measure(make_engine(job.setup, _crew(job.setup), _Halting(), None))
+        measure(make_engine(Scope.of(setup), _crew(setup), _Halting(), None))
     except _WouldPay as stop:
         return stop.batch
     return None
@@ -68,7 +68,8 @@ def plan_answer(setup: Setup, batch: Round | None, runs: int, text: str, figures
 
 
 def _crew(setup: Setup) -> Crew:
-    return make_crew(setup, choose_in_session(setup)[0] if setup.choices.in_steps else None)
+    scope = Scope.of(setup)
+    return make_crew(scope, choose_in_session(scope)[0] if setup.choices.in_steps else None)
 
 
 def _seconds(setup: Setup, runs: int, each: Usage) -> float | None:

@@ -22,7 +22,7 @@ from eval_regression.reports.sections import Item, Section
 from eval_regression.results.record import Run
 from eval_regression.selection.choices import Choices, resolve_target, starting_folder
 from eval_regression.selection.growing import add_cases, suite_to_grow
-from eval_regression.selection.setup import Setup, set_up_one_version
+from eval_regression.selection.setup import set_up_one_version
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Aim, Assertion, Case, NoCases
@@ -35,7 +35,7 @@ from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.drafting.drafter import Draft, Drafter, NoDrafts, Topic, rules_of
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
-from eval_regression.workflows.job import JobEnd, Session
+from eval_regression.workflows.job import JobEnd, OnOneTarget, Session
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.search import Fate
 from eval_regression.workspace.cache import Slot, saved_drafts
@@ -123,8 +123,7 @@ class Guards:
 
 
 @dataclass(frozen=True)
-class Init:
-    setup: Setup
+class Init(OnOneTarget):
     suite: str
     """The file that takes the cases."""
 
@@ -162,11 +161,10 @@ class Init:
         end = JobEnd.of(setup, session, measured.runs, measured.notes)
         return _answer(end, setup.target, self.suite, entries, list(map(measured.result, self.topics)))
 
-    def plan(self) -> Answer:
-        """The answer to --dry-run, for the whole job."""
-        batch = first_paid_round(self)
+    def estimate(self) -> Answer:
+        batch = first_paid_round(self.setup, self.measure)
         cases = min(self.most, len(self.topics))
-        searching = Mutation(self.setup, Policy()).estimate().likely if self.setup.runnable else 0
+        searching = Mutation(self.setup, Policy()).runs_needed().likely if self.setup.runnable else 0
         runs = searching + cases * len(WITH_THE_RULE) if batch else 0
         cost = batch.each.cost_usd if batch else None
         text = f"Drafting and proving up to {cases} cases takes about {runs} runs"

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from eval_regression.codec import digest, encode
 from eval_regression.credentials import Mask
 from eval_regression.engine.scheduler import DEFAULT_JOBS, Engine, Observer
-from eval_regression.engine.spending import Budget, Meter, StopCause, Throttle
+from eval_regression.engine.spending import Meter, StopCause, Throttle
 from eval_regression.engine.trials import Crew, TrialSource
 from eval_regression.errors import Exit
 from eval_regression.files import json_text, write_atomically
@@ -21,7 +21,7 @@ from eval_regression.selection.setup import Setup
 from eval_regression.text import one_line, shown_path
 from eval_regression.trial import Usage
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.crew import make_crew
+from eval_regression.workflows.crew import Scope, make_crew
 from eval_regression.workflows.tally import Tally
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import Iteration, resumed_or_new
@@ -32,16 +32,16 @@ class Session:
     """The circumstances in which a job's trials were made."""
 
     iteration: Iteration
-    meter: Meter
+    source: TrialSource
     runner: str
     command: str
     """The one that goes on after a stop."""
-    judge: str | None = None
-    """Who graded the assertions that need a judge, if there were any."""
-    moment: str = ""
-    """The time that all targets of one plan are stamped with."""
     fallback: str = ""
     """Why the runner is not the one that the user would expect."""
+
+    @property
+    def meter(self) -> Meter:
+        return self.source.meter
 
     @property
     def stopped(self) -> str:
@@ -69,31 +69,40 @@ class Session:
             yield f"This runner reports no cost, so --max-cost-usd does not limit it{remedy}."
 
 
-class Measurable(Protocol):
+class Job(Protocol):
+    """A frozen dataclass, so that it can be saved between steps."""
+
     @property
-    def setup(self) -> Setup: ...
+    def scope(self) -> Scope: ...
+
+    def estimate(self) -> Answer:
+        """The answer to --dry-run, and the price that the person is asked about."""
 
     def measure(self, engine: Engine) -> Any:
         """Ask for trials, and do nothing else: this is run again from its start after every pause."""
-
-
-class Job(Measurable, Protocol):
-    """A frozen dataclass, so that it can be saved between steps."""
 
     def conclude(self, measured: Any, session: Session) -> Answer:
         """Write the results."""
 
 
+@dataclass(frozen=True)
+class OnOneTarget:
+    setup: Setup
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.of(self.setup)
+
+
 def carry_out(job: Job, tally: Tally, command: str) -> Answer:
     """Run the job to its end or to a stop, going on from where the same job stopped before."""
-    setup = job.setup
-    crew = make_crew(setup)
-    crew.check(setup.runnable)
-    with resumed_or_new(Path(setup.workspace), fingerprint(job)) as iteration:
-        engine = make_engine(setup, crew, tally, iteration)
-        tally.watch(engine, setup.choices.budget)
-        session = Session(iteration, engine.meter, crew.name, command, crew.judge_name(setup.runnable))
-        return finish(job, job.measure(engine), session)
+    scope = job.scope
+    crew = make_crew(scope)
+    crew.check(scope.cases)
+    with resumed_or_new(scope.workspace, fingerprint(job)) as iteration:
+        engine = make_engine(scope, crew, tally, iteration)
+        tally.watch(engine, scope.budget)
+        return finish(job, job.measure(engine), Session(iteration, engine.source, crew.name, command))
 
 
 def finish(job: Job, measured: object, session: Session) -> Answer:
@@ -103,16 +112,13 @@ def finish(job: Job, measured: object, session: Session) -> Answer:
     return answer
 
 
-def make_engine(
-    setup: Setup, crew: Crew, observer: Observer, iteration: Iteration | None, budget: Budget | None = None
-) -> Engine:
+def make_engine(scope: Scope, crew: Crew, observer: Observer, iteration: Iteration | None) -> Engine:
     """Without an iteration, an engine for a dry run."""
-    choices = setup.choices
-    meter = Meter(budget or choices.budget, iteration.state / "spent.jsonl" if iteration else None)
+    meter = Meter(scope.budget, iteration.state / "spent.jsonl" if iteration else None)
     # Subagents' jobs are only files to us, and one thread keeps their order the same in every step.
-    throttle = Throttle(1 if crew.kind.in_session else choices.budget.jobs or DEFAULT_JOBS)
-    source = TrialSource(crew, TrialCache(Path(setup.workspace)), meter, throttle)
-    fresh = (iteration.token if iteration else "dry run") if choices.fresh else ""
+    throttle = Throttle(1 if crew.kind.in_session else scope.budget.jobs or DEFAULT_JOBS)
+    source = TrialSource(crew, TrialCache(scope.workspace), meter, throttle)
+    fresh = (iteration.token if iteration else "dry run") if scope.setups[0].choices.fresh else ""
     return Engine(source, observer, fresh, dry=iteration is None)
 
 

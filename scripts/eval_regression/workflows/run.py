@@ -4,7 +4,7 @@ Each target keeps its own workspace, so its trials serve a later `run` or `blame
 """
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -34,9 +34,10 @@ from eval_regression.trend.from_results import record_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.targets import Target
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.blame.job import Blame, Searched
-from eval_regression.workflows.comparison.job import Comparison, keep_reads
-from eval_regression.workflows.crew import make_crew
+from eval_regression.workflows.blame.job import Searched, search_causes, with_causes
+from eval_regression.workflows.comparison.job import decide_comparison, decide_without_trials, keep_reads
+from eval_regression.workflows.comparison.trials import compare
+from eval_regression.workflows.crew import Scope, make_crew
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
 from eval_regression.workflows.dry_run import dry_run, dry_run_of_several
 from eval_regression.workflows.job import Session
@@ -51,6 +52,7 @@ class Measured:
     reading: Reading
     cases: Sequence[CaseRecord]
     searched: Searched
+    source: TrialSource
 
 
 @dataclass(frozen=True)
@@ -72,17 +74,17 @@ class Stages:
         reading = read_edit(engine, self.setup, alone)
         setup = reading.setup
         policy = replace(self.policy, name_all=True) if self.blames else self.policy
-        cases = self.earlier or Comparison(setup, policy, reading.claims).measure(engine)
-        searched = Blame(setup, self.policy).search(engine, cases, not self.earlier) if self.blames else Searched()
-        return Measured(reading, cases, searched)
+        cases = self.earlier or compare(engine, setup, policy, reading.claims or ())
+        confirmed = policy.confirm and not self.earlier  # another runner has to show the drop for itself
+        searched = search_causes(engine, setup.edit, policy, cases, confirmed) if self.blames else Searched()
+        return Measured(reading, cases, searched, engine.source)
 
-    def conclude(self, measured: Measured, session: Session) -> Result:
-        """Write the iteration's files and the trend's history."""
-        reading, folder = measured.reading, session.iteration.folder
-        setup = reading.setup
-        session = replace(session, runner=SUBAGENTS) if self.earlier else session
-        compared = Comparison(setup, self.policy, reading.claims).result(measured.cases, session)
-        result = self._blamed(compared, measured.searched)
+    def conclude(self, measured: Measured, session: Session, moment: str) -> Result:
+        """Write the iteration's files and the trend's history. All targets of a plan have one `moment`."""
+        reading, setup, folder = measured.reading, measured.reading.setup, session.iteration.folder
+        session = replace(session, source=measured.source, runner=SUBAGENTS if self.earlier else session.runner)
+        result = decide_comparison(setup, self.policy, measured.cases, session, claims=reading.claims, timestamp=moment)
+        result = self._blamed(result, measured.searched)
         keep(reading, result, folder)
         write_snapshot(folder, setup.old)
         write_record(folder, result.record)
@@ -95,7 +97,7 @@ class Stages:
         return result.with_gate(self.gate)
 
     def without_trials(self) -> Result:
-        return self._blamed(Comparison(self.setup, self.policy).without_trials(), Searched()).with_gate(self.gate)
+        return self._blamed(decide_without_trials(self.setup, self.policy), Searched()).with_gate(self.gate)
 
     def save_break(self) -> Result:
         iteration = new_iteration(Path(self.setup.workspace))
@@ -106,7 +108,7 @@ class Stages:
         return result
 
     def _blamed(self, result: Result, searched: Searched) -> Result:
-        return Blame(self.setup, self.policy).added_to(result, searched) if self.blames else result
+        return with_causes(result, self.setup, searched) if self.blames else result
 
     def _recorded(self, result: Result) -> Result:
         """A verdict that was paid for is not withheld because the history cannot be written."""
@@ -193,10 +195,8 @@ class Plan:
         return [each for each in self.targets if each.setup.needs_trials and not is_broken]
 
     @property
-    def setup(self) -> Setup:
-        """The first target chooses the runner for all."""
-        first = self.running[0].setup
-        return replace(first, workspace=self.workspace, choices=replace(first.choices, budget=self.budget))
+    def scope(self) -> Scope:
+        return Scope(tuple(each.setup for each in self.running), Path(self.workspace), self.budget)
 
     def rehearsed(self) -> "Plan":
         """With the breaks that show once the agent is started, which takes no model."""
@@ -207,21 +207,27 @@ class Plan:
 
         return replace(self, targets=tuple(replace(each, setup=tried(each.setup)) for each in self.targets))
 
-    def measure(self, engine: Engine) -> list[tuple[Measured, TrialSource]]:
+    def measure(self, engine: Engine) -> list[Measured]:
         if self.whole.alone:
-            return [(self.targets[0].measure(engine, alone=True), engine.source)]
-        sources = [self._source(engine, number, each.setup) for number, each in enumerate(self.running)]
-        measured = engine.side_by_side(list(zip(sources, (each.measure for each in self.running), strict=True)))
-        for meter in (source.meter for source in sources):
+            return [self.targets[0].measure(engine, alone=True)]
+        parts = [(_own_source(engine, number, each.setup), each.measure) for number, each in enumerate(self.running)]
+        measured = engine.side_by_side(parts)
+        for meter in (each.source.meter for each in measured):
             if meter.stop and meter.resumable:
                 engine.meter.halt(meter.stop.cause, meter.stop.message)
-        return list(zip(measured, sources, strict=True))
+        return measured
 
-    def conclude(self, measured: Sequence[tuple[Measured, TrialSource]], session: Session) -> Answer:
-        whole = self._with(list(self._results(measured, replace(session, moment=timestamp()))))
-        if not whole.alone:
-            whole = replace(whole, spent=session.meter.spent, folder=session.iteration.folder)
-            save_plan(whole, session.iteration.folder)
+    def conclude(self, measured: Sequence[Measured], session: Session) -> Answer:
+        moment, folder, results = timestamp(), session.iteration.folder, []
+        if self.whole.alone:
+            return self._answer(Overall.of(self.targets[0].conclude(measured[0], session, moment)))
+        for target, found in zip(self.running, measured, strict=True):
+            iteration = new_iteration(Path(target.setup.workspace))
+            results.append(target.conclude(found, replace(session, iteration=iteration), moment))
+            link_to_plan(iteration.folder, folder)
+            iteration.finish()
+        whole = replace(self._with(results), spent=session.meter.spent, folder=folder)
+        save_plan(whole, folder)
         return self._answer(whole)
 
     def without_trials(self, *, save: bool) -> Answer:
@@ -240,28 +246,10 @@ class Plan:
             iteration.finish()
         return self._answer(whole)
 
-    def dry_run(self) -> Answer:
-        answers = list(map(dry_run, self.running))
+    def estimate(self) -> Answer:
+        answers = [dry_run(each.setup, each.measure) for each in self.running]
         answer = answers[0] if self.whole.alone else dry_run_of_several(answers, self.whole.outside)
         return replace(answer, document={**answer.document, "targets": [each.document for each in answers]})
-
-    def _source(self, engine: Engine, number: int, setup: Setup) -> TrialSource:
-        cache, crew = TrialCache(Path(setup.workspace)), engine.source.crew
-        if setup.choices.runner != crew.site.options:  # the sandbox may be on for one target alone
-            crew = make_crew(setup, crew.name, crew.site.jobs)
-        crew.check(setup.runnable)
-        cache.create()
-        meter = engine.meter.part(str(number), setup.choices.budget)
-        return TrialSource(crew, cache, meter, engine.source.throttle)
-
-    def _results(self, measured: Sequence[tuple[Measured, TrialSource]], session: Session) -> Iterator[Result]:
-        for target, (found, source) in zip(self.running, measured, strict=True):
-            iteration = session.iteration if self.whole.alone else new_iteration(Path(target.setup.workspace))
-            judge = source.crew.judge_name(found.reading.setup.runnable)
-            yield target.conclude(found, replace(session, iteration=iteration, meter=source.meter, judge=judge))
-            if iteration != session.iteration:
-                link_to_plan(iteration.folder, session.iteration.folder)
-                iteration.finish()
 
     def _with(self, results: Sequence[Result]) -> Overall:
         done = {each.header.path for each in results}
@@ -272,6 +260,16 @@ class Plan:
 
     def _answer(self, whole: Overall) -> Answer:
         return Answer.of(whole, {each.setup.target.path: each.blame_command for each in self.targets})
+
+
+def _own_source(engine: Engine, number: int, setup: Setup) -> TrialSource:
+    """For one target among several."""
+    cache, crew = TrialCache(Path(setup.workspace)), engine.source.crew
+    if setup.choices.runner != crew.site.options:  # the sandbox may be on for one target alone
+        crew = make_crew(Scope.of(setup), crew.name, crew.site.jobs)
+        crew.check(setup.runnable)
+    cache.create()
+    return TrialSource(crew, cache, engine.meter.part(str(number), setup.choices.budget), engine.source.throttle)
 
 
 def plan_change(

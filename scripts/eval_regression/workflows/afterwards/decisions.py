@@ -27,6 +27,7 @@ from eval_regression.workspace.read import read_plan
 
 _RUN_FOLDER = re.compile(rf"(.*)/(eval-[^/]+)(?:/({OLD}|{NEW})(?:/run-([1-9][0-9]*))?)?")
 _Drop = tuple[CaseResult, AssertionResult]
+_Settled = tuple[Result, list[Acceptance]]
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,21 @@ class Accepted:
     """The targets concerned, reported again."""
 
 
-def accept(path: Path | None, case_id: str | None, assertion_id: str | None, reason: str) -> Accepted:
-    """`path` is an iteration or a workspace. Without one, the latest comparison in the repository is meant."""
+def accept(top: Path | None, path: Path | None, case_id: str | None, assertion_id: str | None, reason: str) -> Accepted:
+    """`path` is an iteration or a workspace. Without one, the latest comparison in the repository `top` is meant."""
     reason = _checked_reason(reason)
     if assertion_id is not None and case_id is None:
         raise InputError("--assertion names an assertion of one case; add --case")
     if path and not path.is_dir():
         raise InputError(f"{path} is not a folder; give an iteration, or nothing for the latest comparison")
-    places = {path.resolve()} if path else {each.parent for each in last_iterations(find_root(Path.cwd()))}
+    places = {path.resolve()} if path else {each.parent for each in last_iterations(top)}
     if not places:
         raise InputError("this repository holds no comparison; run `eval-regression run` first, or name an iteration")
     latest = [latest_comparison(each, lambda _: None) for each in places]
     folders = {own for each in latest for own in (read_plan(each)[1] if (each / PLAN_FILE).is_file() else [each])}
     targets = {folder: _unexcused(folder) for folder in sorted(folders or latest)}
     chosen = _chosen(targets, case_id, assertion_id)
-    done = [_accept(folder, targets[folder].header, drops, reason) for folder, drops in chosen.items()]
+    done = [_accept(top, folder, targets[folder].header, drops, reason) for folder, drops in chosen.items()]
     security = any(each.record.security for drops in chosen.values() for each, _ in drops)
     whole = Overall(tuple(result for result, _ in done), alone=len(done) == 1)
     return Accepted(tuple(each for _, entries in done for each in entries), security, whole)
@@ -66,9 +67,9 @@ def _unexcused(folder: Path) -> Result:
     return result
 
 
-def _accept(folder: Path, header: Header, drops: Sequence[_Drop], reason: str) -> tuple[Result, list[Acceptance]]:
+def _accept(top: Path | None, folder: Path, header: Header, drops: Sequence[_Drop], reason: str) -> _Settled:
     entries: list[Acceptance] = []
-    with Iteration(folder).held(), Repository(_repository_of(folder, header)) as repository:
+    with Iteration(folder).held(), Repository(_repository_of(top, folder, header)) as repository:
         known = read_acceptances(repository, header.base, [header.path, *(each.path for each in header.changed_files)])
         for case, each in drops:
             if not reason_for(entries, drop := as_entry(header, case.record, each.assertion, case.finding)):
@@ -88,9 +89,9 @@ def _checked_reason(reason: str) -> str:
     return Mask()(one_line(reason)).encode(errors="replace").decode()
 
 
-def _repository_of(folder: Path, header: Header) -> Path:
+def _repository_of(here: Path | None, folder: Path, header: Header) -> Path:
     """Where the comparison was made. Its workspace may lie outside."""
-    for top in filter(None, map(find_root, (folder, Path.cwd()))):
+    for top in filter(None, (find_root(folder), here)):
         with Repository(top) as repository:
             if header.base and repository.find_commit(header.base):
                 return top
@@ -139,17 +140,7 @@ def _choices(targets: Collection[Result]) -> str:
     return "a drop of the whole suite cannot be accepted" if broad else "it has no regression to accept"
 
 
-@dataclass(frozen=True)
-class CorrectedGrade:
-    """A question that a judge got wrong, with the person's answer."""
-
-    question: GradingRequest
-    """It has one assertion."""
-    passed: bool
-    reason: str
-
-
-def overrule(path: Path, assertion_id: str, passed: bool, reason: str) -> tuple[Result, list[str]]:
+def overrule(top: Path | None, path: Path, assertion_id: str, passed: bool, reason: str) -> tuple[Result, list[str]]:
     """Correct grades in their iteration, the trial cache and the trend. Returns the new result, and notes on it.
 
     `path` is the folder of one run, of a version's runs of a case, or of the whole case.
@@ -187,11 +178,12 @@ def overrule(path: Path, assertion_id: str, passed: bool, reason: str) -> tuple[
         cases = tuple(corrected if each is item else each for each in record.cases)
         result = report_again(replace(record, cases=cases), folder)
     notes = [] if wrong else [f"That grade was already {'pass' if passed else 'fail'}."]
-    return result, notes + [f"warning: {each}" for each in (*dict.fromkeys(warnings), *_correct_trend(result, folder))]
+    warnings += _correct_trend(top, result, folder)
+    return result, notes + [f"warning: {each}" for each in dict.fromkeys(warnings)]
 
 
-def corrected_grades(workspace: Path, cases: Sequence[Case] = ()) -> Iterator[CorrectedGrade]:
-    """Each grade of a judge that was overruled here. No workspace keeps fixtures, so those come from `cases`."""
+def corrected_grades(workspace: Path, cases: Sequence[Case] = ()) -> Iterator[tuple[GradingRequest, list[bool]]]:
+    """Each question that a judge got wrong here, with the right grade. No workspace keeps the fixtures of `cases`."""
     cache, fixtures = TrialCache(workspace), {case.prompt: case.fixtures for case in cases}
     for path in sorted(cache.folder.glob("trials/*/*.json")):
         if not ((slot := Slot.parse(path.stem)) and (entry := cache.get(path.parent.name, slot))):
@@ -199,7 +191,7 @@ def corrected_grades(workspace: Path, cases: Sequence[Case] = ()) -> Iterator[Co
         for each in (each for each in entry.corrections if each.kind == "judge"):
             asked, files = (Assertion("1", each.assertion),), fixtures.get(each.prompt, ())
             case = Case("1", "1", each.prompt, asked, each.expected_output, files, depth=each.depth)
-            yield CorrectedGrade(GradingRequest(case, asked, entry.trial.transcript), each.passed, each.reason)
+            yield GradingRequest(case, asked, entry.trial.transcript), [each.passed]
 
 
 def _correct_cache(cache: TrialCache, run: Run, case: Case, assertion: Assertion, correction: Correction) -> list[str]:
@@ -217,10 +209,10 @@ def _correct_cache(cache: TrialCache, run: Run, case: Case, assertion: Assertion
     return ["The trial cache does not have this run, so the next comparison may be graded as before."]
 
 
-def _correct_trend(result: Result, folder: Path) -> list[str]:
+def _correct_trend(top: Path | None, result: Result, folder: Path) -> list[str]:
     try:
         if not result.header.stopped:
-            record_correction(_repository_of(folder, result.header), result_json(result))
+            record_correction(_repository_of(top, folder, result.header), result_json(result))
     except (InputError, OSError) as error:
         return [f"The trend was not corrected: {error}"]
     return []

@@ -32,6 +32,8 @@ from eval_regression.workflows.comparison.job import excerpt
 from eval_regression.workspace.cache import Slot
 
 PATCH_FILE = "undo-culprits.patch"
+_Cause = tuple[Attribution, Sequence[Part]]
+"""With the parts that the patch undoes for it."""
 _MOST_LEADS = 3
 _WAVE_GROWTH = 4
 _NAMED = "No run tested these lines alone."
@@ -75,8 +77,16 @@ class Inquiry:
         return trial.grades[self.assertion].passed if trial.finished else None
 
 
-def _investigate(engine: Engine, edit: Edit, inquiries: Sequence[Inquiry]) -> list[Run]:
-    """Carry out the searches in shared rounds and on shared trials, and return those trials."""
+@dataclass(frozen=True)
+class Searched:
+    inquiries: Sequence[Inquiry] = ()
+    runs: Sequence[Run] = ()
+
+
+def search_causes(engine: Engine, edit: Edit, policy: Policy, cases: Sequence[CaseRecord], confirmed: bool) -> Searched:
+    """All searches share their rounds and trials. Unless the drops are `confirmed`, each first has to show its own."""
+    if not (inquiries := list(_inquiries(len(edit.parts), policy, cases, confirmed))):
+        return Searched()
 
     @lru_cache(maxsize=64)
     def undoing(undone: Undone) -> Version | None:
@@ -97,7 +107,7 @@ def _investigate(engine: Engine, edit: Edit, inquiries: Sequence[Inquiry]) -> li
         driver.drive(each.batches(undoing, leads, notice) for each in wave)
     answered = {each.case.id for each in inquiries if each.search.finding.outcome.confirmed}
     driver.forget_unfinished(lambda request: request.case.id not in answered)
-    return driver.runs
+    return Searched(inquiries, driver.runs)
 
 
 def _waves(inquiries: Sequence[Inquiry]) -> Iterator[list[Inquiry]]:
@@ -122,65 +132,48 @@ def _is_torn(edit: Edit, version: Version) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class Searched:
-    inquiries: Sequence[Inquiry] = ()
-    runs: Sequence[Run] = ()
+def with_causes(result: Result, setup: Setup, searched: Searched) -> Result:
+    """Also writes the patch, if there is a culprit."""
+    causes, saved, remark = list(_causes(result, setup.edit.parts, searched.inquiries)), None, ""
+    guilty = {part for _, parts in causes for part in parts}
+    try:
+        if guilty and result.folder:
+            write_atomically(result.folder / PATCH_FILE, _undoing_patch(setup, guilty))
+            saved = str(result.folder / PATCH_FILE)
+    except NoPatch as reason:
+        remark = f" Undo it by hand. There is no patch: {one_line(str(reason))}."
+    attributions = tuple(replace(each, note=each.note + remark) if parts else each for each, parts in causes)
+    blamed = Blamed(setup.top, RunCounts.of(searched.runs), saved)
+    return result.with_header(attributions=Mask()(attributions), blamed=blamed)
 
 
-@dataclass(frozen=True)
-class Blame:
-    setup: Setup
-    policy: Policy
+def _inquiries(hunks: int, policy: Policy, cases: Sequence[CaseRecord], confirmed: bool) -> Iterator[Inquiry]:
+    for record, finding in zip(cases, decide([each.evidence() for each in cases], policy).cases, strict=True):
+        if record.case.aim and record.case.aim.part:
+            continue
+        if finding.status is Status.REGRESSION and finding.reason is Reason.STOPPED_FINISHING:
+            count = count_finishing(record.evidence(), policy.runs)
+            yield Inquiry(record.case, "", Search(hunks, count.old.tally, count.new.tally, confirmed))
+            continue
+        for assertion, each in zip(record.case.assertions, finding.assertions, strict=True):
+            if each.status is Status.REGRESSION:
+                yield Inquiry(record.case, assertion.id, Search(hunks, each.old, each.new, confirmed))
 
-    def search(self, engine: Engine, cases: Sequence[CaseRecord], same_runner: bool) -> Searched:
-        """Another runner than the comparison's has to show the drop for itself."""
-        inquiries = list(self._inquiries(cases, self.policy.confirm and same_runner))
-        return Searched(inquiries, _investigate(engine, self.setup.edit, inquiries) if inquiries else ())
 
-    def added_to(self, result: Result, searched: Searched) -> Result:
-        """Also writes the patch, if there is a culprit."""
-        causes, saved, remark = list(self._causes(result, searched)), None, ""
-        guilty = {part for _, parts in causes for part in parts}
-        try:
-            if guilty and result.folder:
-                write_atomically(result.folder / PATCH_FILE, _undoing_patch(self.setup, guilty))
-                saved = str(result.folder / PATCH_FILE)
-        except NoPatch as reason:
-            remark = f" Undo it by hand. There is no patch: {one_line(str(reason))}."
-        attributions = tuple(replace(each, note=each.note + remark) if parts else each for each, parts in causes)
-        blamed = Blamed(self.setup.top, RunCounts.of(searched.runs), saved)
-        return result.with_header(attributions=Mask()(attributions), blamed=blamed)
-
-    def _inquiries(self, cases: Sequence[CaseRecord], confirmed: bool) -> Iterator[Inquiry]:
-        policy, hunks = self.policy, len(self.setup.edit.parts)
-        for record, finding in zip(cases, decide([each.evidence() for each in cases], policy).cases, strict=True):
-            if record.case.aim and record.case.aim.part:
-                continue
-            if finding.status is Status.REGRESSION and finding.reason is Reason.STOPPED_FINISHING:
-                count = count_finishing(record.evidence(), policy.runs)
-                yield Inquiry(record.case, "", Search(hunks, count.old.tally, count.new.tally, confirmed))
-                continue
-            for assertion, each in zip(record.case.assertions, finding.assertions, strict=True):
-                if each.status is Status.REGRESSION:
-                    yield Inquiry(record.case, assertion.id, Search(hunks, each.old, each.new, confirmed))
-
-    def _causes(self, result: Result, searched: Searched) -> Iterator[tuple[Attribution, Sequence[Part]]]:
-        """Each with the parts that are confirmed as its culprits."""
-        parts = self.setup.edit.parts
-        for inquiry in searched.inquiries:
-            finding = inquiry.search.finding
-            named, confirmed = [parts[at] for at in finding.hunks], finding.outcome.confirmed
-            certainty, shown = Certainty.CONFIRMED if confirmed else Certainty.CANDIDATES, tuple(map(excerpt, named))
-            for name in [inquiry.assertion] if inquiry.assertion else [each.id for each in inquiry.case.assertions]:
-                cause = Attribution(inquiry.case.id, name, certainty, shown, _NOTES[finding.outcome])
-                yield cause, named if confirmed else ()
-        alone = len(parts) == 1  # then the comparison's own versions differed in that part only
-        certainty, note = (Certainty.CONFIRMED, _NOTES[Conclusion.ALONE]) if alone else (Certainty.NAMED, _NAMED)
-        for each in result.having(Status.REGRESSION):
-            if named := [part for part in parts if each.case.aim and part.id == each.case.aim.part]:
-                shown = tuple(map(excerpt, named))
-                yield Attribution(each.case.id, each.assertion.id, certainty, shown, note), named
+def _causes(result: Result, parts: Sequence[Part], inquiries: Sequence[Inquiry]) -> Iterator[_Cause]:
+    for inquiry in inquiries:
+        finding = inquiry.search.finding
+        named, confirmed = [parts[at] for at in finding.hunks], finding.outcome.confirmed
+        certainty, shown = Certainty.CONFIRMED if confirmed else Certainty.CANDIDATES, tuple(map(excerpt, named))
+        for name in [inquiry.assertion] if inquiry.assertion else [each.id for each in inquiry.case.assertions]:
+            cause = Attribution(inquiry.case.id, name, certainty, shown, _NOTES[finding.outcome])
+            yield cause, named if confirmed else ()
+    alone = len(parts) == 1  # then the comparison's own versions differed in that part only
+    certainty, note = (Certainty.CONFIRMED, _NOTES[Conclusion.ALONE]) if alone else (Certainty.NAMED, _NAMED)
+    for each in result.having(Status.REGRESSION):
+        if named := [part for part in parts if each.case.aim and part.id == each.case.aim.part]:
+            shown = tuple(map(excerpt, named))
+            yield Attribution(each.case.id, each.assertion.id, certainty, shown, note), named
 
 
 class NoPatch(Exception):

@@ -1,12 +1,13 @@
-"""Comparing two versions of one target: did the edit break anything, and which of its parts did the trials see?"""
+"""What the trials of a comparison show: did the edit break anything, and which of its parts did the trials see?"""
 
 import math
 import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from eval_regression.credentials import Mask
 from eval_regression.edit.changes import as_tree
@@ -17,12 +18,10 @@ from eval_regression.edit.traces import reads_beyond_reach, used_files
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.edit.weight import Weights, weigh
 from eval_regression.engine.identity import case_hash, full_case_hash
-from eval_regression.engine.scheduler import Engine
 from eval_regression.results.record import (
     Attribution,
     CaseRecord,
     Certainty,
-    Claim,
     Excerpt,
     Header,
     Record,
@@ -36,6 +35,7 @@ from eval_regression.runners.kinds import AGENTS, RUNNERS
 from eval_regression.runners.permissions import granted_tools
 from eval_regression.selection.setup import Setup
 from eval_regression.selection.suites import skip_reason
+from eval_regression.suite.model import Case
 from eval_regression.text import timestamp
 from eval_regression.tree import DiskTree, is_within
 from eval_regression.trial import Seen
@@ -43,7 +43,6 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status
 from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.gaming import gaming_warnings
-from eval_regression.workflows.comparison.trials import compare
 from eval_regression.workflows.job import Session
 from eval_regression.workspace.cache import Read, add_reads
 
@@ -56,79 +55,67 @@ _STEM = 5
 _FOR_A_FILE_READ = 2.0
 
 
-@dataclass(frozen=True)
-class Comparison:
-    setup: Setup
-    policy: Policy
-    claims: tuple[Claim, ...] | None = None
+def decide_without_trials(setup: Setup, policy: Policy) -> Result:
+    """When the two versions are the same, or the new one is broken."""
+    return decide_record(Mask()(Record(replace(_header(setup, policy), unchanged=setup.unchanged), ())), None)
 
-    def measure(self, engine: Engine) -> list[CaseRecord]:
-        meant = {(each.case, each.assertion) for each in self.claims or () if each.meant}
-        return compare(engine, self.setup, self.policy, meant)
 
-    def without_trials(self) -> Result:
-        """When the two versions are the same, or the new one is broken."""
-        return decide_record(Mask()(Record(replace(self._header(), unchanged=self.setup.unchanged), ())), None)
+def decide_comparison(
+    setup: Setup, policy: Policy, measured: Sequence[CaseRecord], session: Session, **more: Any
+) -> Result:
+    """`more` sets further fields of the header."""
+    ran = {item.case.id: item for item in measured}
 
-    def result(self, measured: Sequence[CaseRecord], session: Session) -> Result:
-        ran = {item.case.id: item for item in measured}
-        cases = tuple(
-            replace(
-                ran.get(case.id, CaseRecord(case)),
-                skipped=skip_reason(case),
-                content_hash=case_hash(case),
-                full_hash=full_case_hash(case),
-            )
-            for case in self.setup.cases
-        )
-        header, (parts, unseen) = self._header(), _coverage(self.setup, measured, session.runner)
-        header = replace(
-            header,
-            old=replace(header.old, model=model_of(run for item in cases for run in item.old)),
-            new=replace(header.new, model=model_of(run for item in cases for run in item.new)),
-            timestamp=session.moment or header.timestamp,
-            iteration=session.iteration.number,
-            runner=session.runner,
-            judge=session.judge,
-            notes=(*header.notes, *session.notes(self.setup)),
-            parts=parts,
-            untested=(*header.untested, *(() if session.stopped else unseen)),
-            stopped=session.stopped,
-            paused=session.paused,
-            spent=session.meter.spent,
-            other_runs=self.setup.other_runs + RunCounts(executed=sum(each.unused for each in measured)),
-        )
-        result = decide_record(Mask()(Record(header, cases)), session.iteration.folder)
-        old, new, rates = self.setup.old, self.setup.new, (result.findings.old_rate, result.findings.new_rate)
-        # A rise that noise could have made is no sign of gaming.
-        steady = result.counts[Status.IMPROVEMENT] and not result.counts[Status.FLAKY] and not header.stopped
-        written = [case for case in self.setup.runnable if not case.aim]
-        gaming = gaming_warnings(old, new, written, *rates) if steady else ()
-        attributions, notes = Mask()((_guesses(result, self.setup.edit), (*header.notes, *gaming)))
-        return result.with_header(attributions=attributions, notes=notes)
+    def record(case: Case) -> CaseRecord:
+        item = ran.get(case.id, CaseRecord(case))
+        return replace(item, skipped=skip_reason(case), content_hash=case_hash(case), full_hash=full_case_hash(case))
 
-    def _header(self) -> Header:
-        setup = self.setup
-        return Header(
-            setup.target.name,
-            *setup.sides,
-            timestamp=timestamp(),
-            path=setup.target.path,
-            root=setup.target.root,
-            base=setup.base,
-            policy=self.policy,
-            partial=setup.partial,
-            changed_files=setup.changed_files,
-            suite_changes=setup.suite_changes,
-            notes=setup.notes,
-            untested=setup.untested,
-            breaks=setup.breaks,
-            accepted=setup.accepted,
-            claims=self.claims,
-            intent=setup.choices.intent,
-            weight=Weights(weigh(setup.old), weigh(setup.new)),
-            arguments=shlex.join([*filter(None, [setup.choices.target]), *setup.choices.again]),
-        )
+    header, (parts, unseen) = _header(setup, policy), _coverage(setup, measured, session.runner)
+    header = replace(
+        header,
+        old=replace(header.old, model=model_of(run for item in measured for run in item.old)),
+        new=replace(header.new, model=model_of(run for item in measured for run in item.new)),
+        iteration=session.iteration.number,
+        runner=session.runner,
+        judge=session.source.crew.judge_name(setup.runnable),
+        notes=(*header.notes, *session.notes(setup)),
+        parts=parts,
+        untested=(*header.untested, *(() if session.stopped else unseen)),
+        stopped=session.stopped,
+        paused=session.paused,
+        spent=session.meter.spent,
+        other_runs=setup.other_runs + RunCounts(executed=sum(each.unused for each in measured)),
+        **more,
+    )
+    result = decide_record(Mask()(Record(header, tuple(map(record, setup.cases)))), session.iteration.folder)
+    # A rise that noise could have made is no sign of gaming.
+    steady = result.counts[Status.IMPROVEMENT] and not result.counts[Status.FLAKY] and not header.stopped
+    written, found = [case for case in setup.runnable if not case.aim], result.findings
+    gaming = gaming_warnings(setup.old, setup.new, written, found.old_rate, found.new_rate) if steady else ()
+    attributions, notes = Mask()((_guesses(result, setup.edit), (*header.notes, *gaming)))
+    return result.with_header(attributions=attributions, notes=notes)
+
+
+def _header(setup: Setup, policy: Policy) -> Header:
+    return Header(
+        setup.target.name,
+        *setup.sides,
+        timestamp=timestamp(),
+        path=setup.target.path,
+        root=setup.target.root,
+        base=setup.base,
+        policy=policy,
+        partial=setup.partial,
+        changed_files=setup.changed_files,
+        suite_changes=setup.suite_changes,
+        notes=setup.notes,
+        untested=setup.untested,
+        breaks=setup.breaks,
+        accepted=setup.accepted,
+        intent=setup.choices.intent,
+        weight=Weights(weigh(setup.old), weigh(setup.new)),
+        arguments=shlex.join([*filter(None, [setup.choices.target]), *setup.choices.again]),
+    )
 
 
 def _coverage(setup: Setup, cases: Sequence[CaseRecord], runner: str) -> tuple[tuple[SeenPart, ...], list[Untested]]:

@@ -1,6 +1,6 @@
 """Comparing two versions: the trials that the planner wants, carried out by the engine."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count, takewhile
 
@@ -8,7 +8,7 @@ from eval_regression.edit.traces import cannot_have_seen, hidden_changes
 from eval_regression.engine.scheduler import ANY_PURPOSE, Ask, Engine
 from eval_regression.engine.trials import Request, Work
 from eval_regression.results.cost import pairs_to_confirm
-from eval_regression.results.record import CaseRecord, Run
+from eval_regression.results.record import CaseRecord, Claim, Run
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
@@ -23,8 +23,8 @@ _SUSPECTS_SHOWN = 8
 _FRESH: tuple[Stream, ...] = ("fresh_old", "fresh_new")
 
 
-def compare(engine: Engine, setup: Setup, policy: Policy, meant: Collection[tuple[str, str]]) -> list[CaseRecord]:
-    """`meant` has the ids of each case and assertion of the suite that shows a meant change."""
+def compare(engine: Engine, setup: Setup, policy: Policy, claims: Sequence[Claim] = ()) -> list[CaseRecord]:
+    meant = {(each.case, each.assertion) for each in claims if each.meant}
 
     def informed(case: Case, evidence: Evidence) -> Evidence:
         own = tuple((at,) for at, each in enumerate(case.assertions) if (case.id, each.id) in meant)

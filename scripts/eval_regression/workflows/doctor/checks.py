@@ -167,8 +167,7 @@ def _sandbox(cli: ClaudeCli, options: RunnerOptions) -> Check:
 def _judging(judge: Judge, setup: Setup | None) -> Iterator[Check]:
     samples = json.loads(files(__package__).joinpath("known_grades.json").read_bytes())
     yield _check("judge", lambda: _agreement(judge, list(map(_known, samples)), "model-labelled grades"))
-    corrections = corrected_grades(Path(setup.workspace), setup.cases) if setup else ()
-    if known := [(each.question, [each.passed]) for each in corrections]:
+    if setup and (known := list(corrected_grades(Path(setup.workspace), setup.cases))):
         yield _check("corrections", lambda: _agreement(judge, known, "grades that you overruled"))
 
 

@@ -20,17 +20,17 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
 from eval_regression.reports.wording import percent, tally
 from eval_regression.selection.choices import Choices
-from eval_regression.selection.setup import Setup, set_up_comparison, set_up_one_version
+from eval_regression.selection.setup import set_up_comparison, set_up_one_version
 from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
-from eval_regression.trial import Trial, Usage
+from eval_regression.trial import Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.dry_run import first_paid_round, plan_answer
-from eval_regression.workflows.job import JobEnd, Session
+from eval_regression.workflows.job import JobEnd, OnOneTarget, Session
 from eval_regression.workflows.mutation.search import (
     BASELINE_RUNS,
     Baseline,
@@ -224,8 +224,7 @@ class _Wording:
 
 
 @dataclass(frozen=True)
-class Mutation:
-    setup: Setup
+class Mutation(OnOneTarget):
     policy: Policy
     changed_only: bool = False
 
@@ -239,7 +238,7 @@ class Mutation:
     def mutants(self) -> list[Mutant]:
         return [each.mutant for each in self.removals]
 
-    def estimate(self) -> Estimate:
+    def runs_needed(self) -> Estimate:
         baselines = [Baseline(len(case.assertions)) for case in self.setup.runnable]
         return MutantSearch(self.mutants, baselines, self.policy).estimate()
 
@@ -271,10 +270,10 @@ class Mutation:
         return search, driver
 
     def _batches(self, search: MutantSearch) -> Batches:
-        cases, scope = self.setup.runnable, self.scope()
+        cases, notice = self.setup.runnable, self._size()
         while draws := search.next_round():
             label = "Running the intact version" if all(draw.mutant is None for draw in draws) else "Trying mutants"
-            runs = yield Batch([(self._version(draw.mutant), cases[draw.case]) for draw in draws], label, scope)
+            runs = yield Batch([(self._version(draw.mutant), cases[draw.case]) for draw in draws], label, notice)
             for draw, run in zip(draws, runs, strict=True):
                 if run:
                     search.record(draw, run.outcome(cases[draw.case]))
@@ -282,27 +281,26 @@ class Mutation:
     def _version(self, mutant: int | None) -> Version:
         return self.setup.new if mutant is None else self.removals[mutant].version
 
-    def scope(self, each: Usage | None = None) -> str:
+    def _size(self, cost: float | None = None) -> str:
         """What the whole job may take and, given what one trial has cost, its price."""
-        cost = each.cost_usd if each else None
         unguarded, likely, most = (
             counted(runs, "run") + ("" if cost is None else f" (${runs * cost:.2f})")
-            for runs in astuple(self.estimate())
+            for runs in astuple(self.runs_needed())
         )
         return (
             f"Mutating {counted(self.rules, 'rule')} takes about {likely}. The range is {unguarded} to {most}, "
             "and a noisy agent adds about half."
         )
 
-    def plan(self) -> Answer:
-        """The answer to --dry-run. The first round alone, as other jobs give it, would be a small part of the bill."""
-        batch = first_paid_round(self)
-        runs = self.estimate() if batch else Estimate()
+    def estimate(self) -> Answer:
+        """The first round alone, as other jobs give it, would be a small part of the bill."""
+        batch = first_paid_round(self.setup, self.measure)
+        runs = self.runs_needed() if batch else Estimate()
         choices = self.setup.choices
         given = {"--changed": self.changed_only, "--case": choices.cases, "--max-runs": choices.budget.max_runs}
         *others, last = [flag for flag, value in given.items() if not value] or ["a lower --max-runs"]
         cheaper = f"{', '.join(others)} or {last}" if others else last
-        text = f"{self.scope(batch.each)}\nTo spend less, use {cheaper}." if batch else ""
+        text = f"{self._size(batch.each.cost_usd)}\nTo spend less, use {cheaper}." if batch else ""
         figures = {"rules": self.rules, "planned_runs_if_unguarded": runs.unguarded, "planned_runs_at_most": runs.most}
         return plan_answer(self.setup, batch, runs.likely, text, figures)
 

@@ -22,7 +22,7 @@ from eval_regression.reports.result_json import result_json
 from eval_regression.results.record import CaseRecord, Side
 from eval_regression.results.result import Result
 from eval_regression.selection.choices import Choices
-from eval_regression.selection.setup import Setup, set_up_one_version
+from eval_regression.selection.setup import set_up_one_version
 from eval_regression.tree import File, is_within, relative
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status, Verdict
@@ -30,8 +30,10 @@ from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.comparison.job import Comparison
-from eval_regression.workflows.job import Session
+from eval_regression.workflows.comparison.job import decide_comparison
+from eval_regression.workflows.comparison.trials import compare
+from eval_regression.workflows.dry_run import dry_run
+from eval_regression.workflows.job import OnOneTarget, Session
 from eval_regression.workflows.mutation.search import Fate
 from eval_regression.workspace.layout import MUTATION_FILE, MUTATION_REPORT_FILE
 
@@ -63,18 +65,21 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Revert:
-    setup: Setup
-    """Its old version has the fix, and its new version does not."""
+class Revert(OnOneTarget):
+    """The old version has the fix, and the new version does not."""
+
     policy: Policy
     commit: Commit
 
+    def estimate(self) -> Answer:
+        return dry_run(self.setup, self.measure)
+
     def measure(self, engine: Engine) -> list[CaseRecord]:
-        return Comparison(self.setup, self.policy).measure(engine)
+        return compare(engine, self.setup, self.policy)
 
     def conclude(self, measured: Sequence[CaseRecord], session: Session) -> Answer:
         """Nobody wrote the reverted version, so it goes into no history and is no comparison for blame to take up."""
-        result = Comparison(self.setup, self.policy).result(measured, session)
+        result = decide_comparison(self.setup, self.policy, measured, session)
         failing = [each for each in result.assertions if each.old.total and not each.old.passed]
         # A large suite nearly always has a failing assertion. In a case chosen as the guard, it may be the guard.
         hampered = result.header.partial and (failing or result.cases_having(Status.SKIPPED))

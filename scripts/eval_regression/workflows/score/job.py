@@ -35,7 +35,8 @@ from eval_regression.versions.targets import Target, all_targets
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.gaming import Outline, outline, skill_lines
-from eval_regression.workflows.job import JobEnd, Session
+from eval_regression.workflows.dry_run import dry_run
+from eval_regression.workflows.job import JobEnd, OnOneTarget, Session
 from eval_regression.workflows.score.card import CaseScore, Mark, Rates, Repeats, Scorecard, mark_trial
 from eval_regression.workflows.score.history import PastScore, Progress, StoredScore, append_history, read_history
 from eval_regression.workflows.score.report import ScoreResult, trend_json
@@ -65,7 +66,7 @@ def set_up_score(choices: Choices) -> Setup:
     try:
         return set_up_one_version(choices)
     except NoTarget:
-        with Repository(Path.cwd(), plain_top(None)) as repository:
+        with Repository(Path(choices.here), plain_top(choices.here)) as repository:
             top, now = repository.root, repository.working_tree()
             targets = [target for target in all_targets(now, top) if find_suites(now, target.path)]
         if not targets or choices.evals:
@@ -114,12 +115,14 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Score:
-    setup: Setup
+class Score(OnOneTarget):
     keeping: Keeping
     repeats: Repeats = field(default_factory=Repeats)
     discrimination: bool = False
     threshold: float | None = None
+
+    def estimate(self) -> Answer:
+        return dry_run(self.setup, self.measure)
 
     def measure(self, engine: Engine) -> Scored:
         """Every trial is known from the start, so one round asks for all of them."""
@@ -159,7 +162,7 @@ class Score:
         if card.rates and not (setup.partial or result.lacks_fixture):
             result = keeper.keep(result, card.rates, measured.trials)
             if not result.gaming_suspected:
-                keeper.record_trend(result, records, session.judge)
+                keeper.record_trend(result, records, session.source.crew.judge_name(setup.runnable))
         _write_trials(session.iteration.folder, records)
         return result.answer(replace(end, notes=(*end.notes, *keeper.notes), written=tuple(keeper.written)))
 

@@ -57,10 +57,10 @@ def start(job: Job, plan: Answer, question: str = "") -> Step | Answer:
 
     If the same job is unfinished, it goes on in its own iteration, under the budget that is given now.
     """
-    setup = job.setup
-    runner, fallback = choose_in_session(setup)
+    scope = job.scope
+    runner, fallback = choose_in_session(scope)
     name = digest(fingerprint(job), runner)
-    iteration = next(unfinished(Path(setup.workspace), name), None) or new_iteration(Path(setup.workspace))
+    iteration = next(unfinished(scope.workspace, name), None) or new_iteration(scope.workspace)
     save_job(iteration, job, runner)
     iteration.remember("fingerprint", name)
     iteration.remember("fallback", fallback)
@@ -121,7 +121,7 @@ def _take_step(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
     if RUNNERS[runner].in_session:
         with iteration.held():
             return _go_on(iteration, job, runner)
-    seconds = min(job.setup.choices.budget.max_seconds or _SECONDS_PER_STEP, _SECONDS_PER_STEP)
+    seconds = min(job.scope.budget.max_seconds or _SECONDS_PER_STEP, _SECONDS_PER_STEP)
     try:
         return _wait(iteration, time.monotonic() + max(seconds, _SHORTEST_STEP)) or _pause(iteration)
     except (KeyboardInterrupt, SystemExit):  # as in a terminal, that ends the trials in flight
@@ -158,11 +158,10 @@ def _left_by_the_worker(iteration: Iteration) -> Answer | None:
 
 
 def _go_on(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
-    setup = job.setup
-    crew, budget = make_crew(setup, runner, iteration.jobs), setup.choices.budget
-    headless = not RUNNERS[runner].in_session
+    scope, headless = job.scope, not RUNNERS[runner].in_session
+    crew, budget = make_crew(scope, runner, iteration.jobs), scope.budget
     person = _Person(iteration, _allowed_usd(iteration, job, runner), headless)
-    engine = make_engine(setup, crew, person, iteration, replace(budget, max_seconds=None))
+    engine = make_engine(replace(scope, budget=replace(budget, max_seconds=None)), crew, person, iteration)
     person.watch(engine, budget)
     try:
         with _obeying_orders(iteration, engine.meter, headless):
@@ -172,8 +171,7 @@ def _go_on(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
             return _pause(iteration, person.progress)
         return Step(Action.DISPATCH, iteration.folder, person.progress, _hand_out(iteration, waiting, budget.jobs))
     command = f"{program()} next {shlex.quote(str(iteration.folder))}"
-    judge = crew.judge_name(setup.runnable)
-    session = Session(iteration, engine.meter, crew.name, command, judge, fallback=iteration.recall("fallback"))
+    session = Session(iteration, engine.source, crew.name, command, iteration.recall("fallback"))
     if session.paused:
         return _pause(iteration, person.progress)
     answer = replace(finish(job, measured, session), result=None)  # that is bulky, and in the iteration's files
@@ -203,7 +201,7 @@ def _hand_out(iteration: Iteration, waiting: Waiting, size: int | None) -> tuple
 
 
 def _allowed_usd(iteration: Iteration, job: Job, runner: str) -> float:
-    budget = job.setup.choices.budget
+    budget = job.scope.budget
     binding = budget if RUNNERS[runner].reports_cost else replace(budget, max_cost_usd=None)
     return max(allowance(binding), float(iteration.recall("allowed") or 0))
 

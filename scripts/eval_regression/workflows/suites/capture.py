@@ -43,7 +43,7 @@ def capture(
     session: Path | None, named: str | None, expected: Sequence[str], evals: str | None, *, write: bool
 ) -> Captured:
     """Without a `session`, take the repository's latest conversation."""
-    with Repository(starting_folder(named)) as repository:
+    with Repository(start := starting_folder(named)) as repository:
         top, tree = repository.root, repository.working_tree()
         path = session or latest_conversation(top)
         conversation = read_conversation(path)
@@ -52,7 +52,7 @@ def capture(
         if not turns:
             raise InputError(f"{path}: holds nothing but requests to {_OURS}; name another session's .jsonl file")
         used = [*(name for turn in turns for name in _skills_used(turn)), conversation.agent.rpartition(":")[2]]
-        target = resolve_target(tree, top, named) if named else _target_used(tree, top, used)
+        target = resolve_target(tree, top, named) if named else _target_used(tree, top, start, used)
         version = edited_version(tree, target)
     suite, notes = suite_to_grow(top, target, evals), list[str]()
     calls = [call for turn in turns for call in turn.calls]
@@ -86,13 +86,13 @@ def _skills_used(turn: Turn) -> list[str]:
     return [name.rpartition(":")[2] for name in names if name]
 
 
-def _target_used(tree: GitTree, top: Path, used: Sequence[str]) -> Target:
+def _target_used(tree: GitTree, top: Path, here: Path, used: Sequence[str]) -> Target:
     """The last of this repository's targets that the conversation used; or else the project, or the only skill."""
     for name in filter(None, reversed(used)):
         with suppress(InputError):
             return resolve_target(tree, top, name)
     has_project = THE_PROJECT in all_targets(tree, top)
-    if not (has_project and Path.cwd().resolve() == top):
+    if not (has_project and here.resolve() == top):
         with suppress(InputError):
             return resolve_target(tree, top, None)
     if has_project:
