@@ -6,24 +6,16 @@ Each search reads the trials of a version and a case in order. So searches share
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.suite.model import Case
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import Slot
 
-
-@dataclass(frozen=True)
-class Batch:
-    trials: Sequence[tuple[Version, Case]]
-    label: str
-    notice: str = ""
-
-
-Batches = Generator[Batch, Sequence[Run | None], None]
+Batches = Generator[tuple[Sequence[tuple[Version, Case]], Round], Sequence[Run | None], None]
 """It is sent None for each trial that a stop held back, and then nothing more."""
 
 
@@ -44,9 +36,9 @@ class Driver:
         wanted = {search: batch for search in searches if (batch := next(search, None))}
         read: dict[Batches, Counter[tuple[str, str]]] = {search: Counter() for search in wanted}
         while wanted:
-            asked = {each: [self._next(read[each], *trial) for trial in wanted[each].trials] for each in wanted}
-            first = next(iter(wanted.values()))
-            complete = self.run([each for own in asked.values() for each in own], first.label, first.notice)
+            asked = {each: [self._next(read[each], *trial) for trial in trials] for each, (trials, _) in wanted.items()}
+            _, first = next(iter(wanted.values()))
+            complete = self.run([each for own in asked.values() for each in own], first)
             wanted = {}
             for search, requests in asked.items():
                 with suppress(StopIteration):
@@ -55,11 +47,11 @@ class Driver:
             if not complete:
                 return
 
-    def run(self, requests: Iterable[Request], label: str, notice: str = "") -> bool:
+    def run(self, requests: Iterable[Request], batch: Round) -> bool:
         """Whether all of them ran."""
         new = {name: request for request in requests if (name := _name(request)) not in self._trials}
         to_come = max(0, self.expected - len(self._trials) - len(new))
-        runs = self.engine.gather(new, label, notice, to_come)
+        runs = self.engine.gather(new, replace(batch, to_come=to_come))
         for name, run in runs.items():
             self._trials[name] = new[name], run
             self._runs[name[:2]].append(run)

@@ -113,19 +113,19 @@ class _Pool(Generic[K]):
 
 @dataclass(frozen=True)
 class Round:
-    """A batch of trials that is about to be paid for."""
+    """A batch of trials that is about to be paid for. A job names it, and the engine counts and prices it."""
 
     label: str
-    notice: str
+    notice: str = ""
     """What the person should know now, such as the suspects."""
-    runs: int
-    regrades: int
-    each: Usage
-    """What one trial has cost lately."""
-    forecast: bool = False
-    """An estimate, whose runs a later round announces again."""
     to_come: int = 0
     """Roughly how many runs the job will ask for after these."""
+    runs: int = 0
+    regrades: int = 0
+    each: Usage = field(default_factory=Usage)
+    """What one trial has cost lately."""
+    forecast: bool = False
+    """An estimate for cases that are still to be drafted. A later round announces its runs again."""
 
     @property
     def cost(self) -> str:
@@ -141,16 +141,6 @@ class Observer(Protocol):
 
     def finished(self, request: Request, run: Run) -> None:
         """Called after each piece of that work."""
-
-
-@dataclass(frozen=True)
-class Ask(Generic[K]):
-    """Trials that a job wants now, each under the job's own name for it."""
-
-    requests: Mapping[K, Request]
-    label: str
-    notice: str = ""
-    to_come: int = 0
 
 
 @dataclass(frozen=True)
@@ -184,23 +174,27 @@ class Engine:
                 self.source.cache.put_series(experiment, series)
         return series
 
-    def gather(self, wanted: Mapping[K, Request], label: str, notice: str = "", to_come: int = 0) -> dict[K, Run]:
+    def gather(self, wanted: Mapping[K, Request], batch: Round) -> dict[K, Run]:
         """Each trial under its name, in the order asked for. Those that a stop held back are missing.
 
         Requests for the very same trial share it.
         """
         key = self.source.key
         trials = {name: (key(each.version, each.case), each.case.id, each.slot) for name, each in wanted.items()}
-        asks = [Ask({trials[name]: request for name, request in wanted.items()}, label, notice, to_come)]
-        runs = self.pursue(lambda *_: asks.pop() if asks else None)
+        unasked = [{trials[name]: request for name, request in wanted.items()}]
+        runs = self.pursue(lambda *_: (unasked.pop() if unasked else {}, batch))
         return {name: runs[trial] for name, trial in trials.items() if trial in runs}
 
-    def pursue(self, more: Callable[[Mapping[K, Run], int], Ask[K] | None]) -> dict[K, Run]:
-        """For a job that decides as it goes. `more` is given the trials so far, and the number of idle workers."""
+    def pursue(self, more: Callable[[Mapping[K, Run], int], tuple[Mapping[K, Request], Round]]) -> dict[K, Run]:
+        """For a job that decides as it goes. Given the trials so far and the idle workers, `more` names the next."""
 
         def announced(idle: int) -> list[tuple[K, Request, Work]]:
-            ask = more(pool.runs, idle)
-            return self._announced(ask) if ask else []
+            requests, batch = more(pool.runs, idle)
+            tasks = [(name, request, self.source.work_left(request)) for name, request in requests.items()]
+            work = Counter(work for *_, work in tasks)
+            if work[Work.RUN] or work[Work.GRADE]:
+                self.announce(replace(batch, runs=work[Work.RUN], regrades=work[Work.GRADE]))
+            return sorted(tasks, key=lambda task: task[2] is not Work.NONE)
 
         with _threads(self.source.throttle) as threads:
             pool = _Pool[K](self.source, threads, self._finished)
@@ -220,28 +214,16 @@ class Engine:
             raise Waiting([job for wait in waits for job in wait.pending])
         return [future.result() for future in futures]
 
-    def forecast(self, label: str, runs: int) -> None:
-        """Give the price of runs whose cases are still to be drafted. The runs are announced once they are known."""
-        self._announce(Round(label, "", runs, 0, Usage(), forecast=True))
-
-    def _announce(self, batch: Round) -> None:
+    def announce(self, batch: Round) -> None:
         with self._observing:
             if self.meter.may_go_on:
-                each = self.source.cache.typical_usage()
-                self.observer.starting(replace(batch, each=each))
+                self.observer.starting(replace(batch, each=self.source.cache.typical_usage()))
 
     def forget_unfinished(self, trials: Iterable[tuple[Request, Run | None]]) -> None:
         """Give this the trials that settled nothing: the next job then tries their timeouts and crashes again."""
         for request, run in () if self.dry or self.meter.resumable else trials:
             if run and run.trial.ending in (Ending.TIMEOUT, Ending.CRASHED):
                 self.source.cache.forget(self.source.key(request.version, request.case), request.slot)
-
-    def _announced(self, ask: Ask[K]) -> list[tuple[K, Request, Work]]:
-        tasks = [(name, request, self.source.work_left(request)) for name, request in ask.requests.items()]
-        work = Counter(work for *_, work in tasks)
-        if work[Work.RUN] or work[Work.GRADE]:
-            self._announce(Round(ask.label, ask.notice, work[Work.RUN], work[Work.GRADE], Usage(), to_come=ask.to_come))
-        return sorted(tasks, key=lambda task: task[2] is not Work.NONE)
 
     def confirm(self, regressions: Iterable[str]) -> None:
         with self._observing:

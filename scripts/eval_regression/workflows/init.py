@@ -15,8 +15,8 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_regression.edit.rules import without_rule
-from eval_regression.engine.drive import Batch, Batches, Driver
-from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.drive import Batches, Driver
+from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import Item, Section
 from eval_regression.results.record import Run
@@ -75,7 +75,7 @@ class Candidate:
         while self.proof is Proof.OPEN:
             with_it = WITH_THE_RULE[len(self.runs)]
             version = intact if with_it else without_rule(intact, self.draft.topic.rule)
-            runs = yield Batch([(version, self.case)], f"Trying the drafts with{'' if with_it else 'out'} their rules")
+            runs = yield [(version, self.case)], Round(f"Trying the drafts with{'' if with_it else 'out'} their rules")
             self.runs += filter(None, runs)
 
     @property
@@ -196,8 +196,9 @@ class Init(OnOneTarget):
             request["tried"] = [
                 {"rule": each.draft.topic.id, "prompt": each.case.prompt, "problem": each.problem} for each in failed
             ]
+        forecast = Round("Drafting and proving cases", runs=count * len(WITH_THE_RULE), forecast=True)
         try:
-            entries = drafter.draft(engine, request, ("Drafting and proving cases", count * len(WITH_THE_RULE))) or ()
+            entries = drafter.draft(engine, request, forecast) or ()
         except NoDrafts as error:
             if not guards.candidates:
                 raise

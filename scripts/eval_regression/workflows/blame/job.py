@@ -11,8 +11,8 @@ from pathlib import Path
 from eval_regression.credentials import Mask
 from eval_regression.edit.hunks import patch
 from eval_regression.edit.parts import Edit, Part
-from eval_regression.engine.drive import Batch, Batches, Driver
-from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.drive import Batches, Driver
+from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.files import write_atomically
 from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
 from eval_regression.results.result import Result
@@ -64,7 +64,7 @@ class Inquiry:
         with suppress(StopIteration):
             versions = list(map(undoing, next(steps)))
             while True:
-                runs = yield Batch([(each, self.case) for each in versions if each], "Narrowing down", notice)
+                runs = yield [(each, self.case) for each in versions if each], Round("Narrowing down", notice)
                 if None in runs:
                     return
                 marks = (self._passed(run) for run in runs if run)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count, takewhile
 
 from eval_regression.edit.traces import cannot_have_seen, hidden_changes
-from eval_regression.engine.scheduler import ANY_PURPOSE, Ask, Engine
+from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
 from eval_regression.engine.trials import Request, Work
 from eval_regression.results.cost import pairs_to_confirm
 from eval_regression.results.record import CaseRecord, Claim, Run
@@ -62,20 +62,20 @@ class _Trials:
             for side, slots in enumerate(sides)
             for position in range(len(slots))
         ]
-        self._keep(self._engine.gather(self._requests(draws), "Grading cached runs again"))
+        self._keep(self._engine.gather(self._requests(draws), Round("Grading cached runs again")))
         return list(map(self._evidence, range(len(self._cases))))
 
     def follow(self, evidence: Sequence[Evidence]) -> list[Evidence]:
         """Run what the planner wants, until it wants no more or the job is stopped."""
         course = Course(evidence, self._policy)
 
-        def more(runs: Mapping[Draw, Run], idle: int) -> Ask[Draw]:
+        def more(runs: Mapping[Draw, Run], idle: int) -> tuple[dict[Draw, Request], Round]:
             self._keep(runs)
             draws = self._ready(course.next(self._outcomes, idle))
             if any(draw.stream in _FRESH for draw in draws):
                 self._engine.confirm(self._having(Status.REGRESSION, course.evidence(self._outcomes)))
-                return Ask(self._requests(draws), "Confirming", self._suspects(course.so_far))
-            return Ask(self._requests(draws), "Running both versions")
+                return self._requests(draws), Round("Confirming", self._suspects(course.so_far))
+            return self._requests(draws), Round("Running both versions")
 
         self._keep(self._engine.pursue(more))
         found = course.evidence(self._outcomes)
@@ -85,7 +85,7 @@ class _Trials:
     def with_pairs(self, evidence: Sequence[Evidence], pairs: int) -> list[Evidence]:
         """With at least this many fresh runs of each case on each version."""
         draws = [Draw(at, stream, n) for at in range(len(evidence)) for n in range(pairs) for stream in _FRESH]
-        self._keep(self._engine.gather(self._requests(draws), "Confirming the rise in cost"))
+        self._keep(self._engine.gather(self._requests(draws), Round("Confirming the rise in cost")))
 
         def grown(at: int, stream: Stream) -> tuple[Outcome, ...]:
             return self._unbroken(at, stream)[: max(pairs, len(getattr(evidence[at], stream)))]

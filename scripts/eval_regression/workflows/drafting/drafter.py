@@ -12,7 +12,7 @@ from typing import Any
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.edit.rules import Rule, single_rules
-from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.errors import InputError
 from eval_regression.grading.judge import UnusableReply
 from eval_regression.grading.judges import Call, CommandCall, structured_call
@@ -221,7 +221,7 @@ class Drafter:
         return {**about, "count": count, "rules": rules}
 
     def draft(
-        self, engine: Engine, request: Mapping[str, Any], forecast: tuple[str, int] | None, first: Sequence[Entry] = ()
+        self, engine: Engine, request: Mapping[str, Any], forecast: Round | None, first: Sequence[Entry] = ()
     ) -> Sequence[Entry] | None:
         """Cases for the request's parts or, without any, for its rules. None if the job has stopped.
 
@@ -231,7 +231,7 @@ class Drafter:
         if known := cache.get():
             return known.cases
         if forecast:
-            engine.forecast(*forecast)
+            engine.announce(forecast)
         try:
             entries = engine.source.call(lambda: self._ask(request))
         except Fault as fault:

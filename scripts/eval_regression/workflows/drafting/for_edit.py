@@ -10,7 +10,7 @@ from eval_regression.credentials import Mask
 from eval_regression.edit.parts import Part
 from eval_regression.edit.rules import Rule, instruction_files
 from eval_regression.edit.untested import Untested
-from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
+from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.files import decoded, is_binary
 from eval_regression.results.record import Claim, Run, RunCounts
@@ -112,11 +112,10 @@ class _Reader:
 
     def entries(self, engine: Engine) -> Sequence[Entry] | None:
         """None if the job has stopped."""
-        setup, drafter = self.setup, Drafter(self.setup, self.setup.old)
-        forecast = "Drafting cases and running both versions", 2 * (self.most + len(setup.runnable))
-        return drafter.draft(
-            engine, self._request(drafter), forecast if setup.choices.draft else None, [*self._again()]
-        )
+        drafter, runs = Drafter(self.setup, self.setup.old), 2 * (self.most + len(self.setup.runnable))
+        forecast = Round("Drafting cases and running both versions", runs=runs, forecast=True)
+        request, again = self._request(drafter), list(self._again())
+        return drafter.draft(engine, request, forecast if self.setup.choices.draft else None, again)
 
     def drafts(self, entries: Sequence[Entry]) -> list[Draft]:
         """Side effects go first. Without a suite, cases for rules that the edit left alone fill the room."""
@@ -193,7 +192,7 @@ def _tried(engine: Engine, reader: _Reader, drafts: Sequence[Draft]) -> Reading:
         else:
             cases[draft.id] = _case(setup, draft)
     wanted = {name: _first_run(engine, setup, case) for name, case in cases.items() if not case.is_meant}
-    runs = engine.gather(wanted, "Trying the drafted cases on the old version")
+    runs = engine.gather(wanted, Round("Trying the drafted cases on the old version"))
     for name, run in runs.items():
         if passed := _passed(cases[name], run):
             cases[name] = replace(cases[name], assertions=passed)

@@ -13,8 +13,8 @@ from eval_regression.credentials import Mask
 from eval_regression.edit.changes import always_loaded, files_in_reach
 from eval_regression.edit.rules import Rule, changed_rules, find_rules, without_rule
 from eval_regression.edit.traces import cannot_have_seen, hidden_changes
-from eval_regression.engine.drive import Batch, Batches, Driver
-from eval_regression.engine.scheduler import ANY_PURPOSE, Engine
+from eval_regression.engine.drive import Batches, Driver
+from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
@@ -51,32 +51,16 @@ class MutantResult:
     rule: Rule
     finding: MutantFinding
     case: Case | None
-    trials: tuple[Trial, ...]
-    """Those of the finding's case."""
+    assertion: Assertion | None
+    """The one that dropped; None also when the drop is that the agent stopped finishing."""
+    evidence: str
+    """From a run that failed or errored."""
     opened: bool
     """A section whose parts have results of their own."""
     backed_up: bool
     """Its section was killed, yet none of that section's parts was."""
-    always_loaded: bool
-
-    @property
-    def tokens(self) -> int:
-        """What it adds to every conversation, at about four bytes to a token."""
-        return math.ceil(len(self.rule.text.encode(errors="replace")) / 4) if self.always_loaded else 0
-
-    @property
-    def assertion(self) -> Assertion | None:
-        """The one that dropped; None also when the drop is that the agent stopped finishing."""
-        drop = self.finding.drop
-        return next(iter(self.case.assertions[drop.question :]), None) if self.case and drop else None
-
-    @property
-    def evidence(self) -> str:
-        """From a run that failed or errored."""
-        if self.assertion is None:
-            return next((trial.problem for trial in self.trials if trial.problem), "")
-        grades = (trial.grades[self.assertion.id] for trial in self.trials if trial.finished)
-        return next((grade.evidence for grade in grades if not grade.passed), "")
+    tokens: int
+    """What it adds to every conversation."""
 
     @property
     def explanation(self) -> str:
@@ -160,6 +144,7 @@ def mutation_answer(end: JobEnd, mutants: Sequence[MutantResult], changed_only: 
 _ABOUT = 1 / 3
 """An assertion seems to be about a rule that holds this share of its wording."""
 _PROMPT_WEIGHT = 0.5
+_BYTES_TO_A_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -254,7 +239,7 @@ class Mutation(OnOneTarget):
         driver = Driver(engine, slot, intact)
         used = [cases[at] for at in sorted({at for each in self.mutants for at in each.cases})]
         cached = (Request(intact, case, at) for case in used for at in series[case.id].borrowed_slots()[:BASELINE_RUNS])
-        driver.run(cached, "Grading cached runs again")
+        driver.run(cached, Round("Grading cached runs again"))
 
         def unseen(mutant: int, case: int) -> int:
             runs, changes = driver.runs_of(intact, cases[case]), self.removals[mutant].hidden
@@ -273,7 +258,7 @@ class Mutation(OnOneTarget):
         cases, notice = self.setup.runnable, self._size()
         while draws := search.next_round():
             label = "Running the intact version" if all(draw.mutant is None for draw in draws) else "Trying mutants"
-            runs = yield Batch([(self._version(draw.mutant), cases[draw.case]) for draw in draws], label, notice)
+            runs = yield [(self._version(draw.mutant), cases[draw.case]) for draw in draws], Round(label, notice)
             for draw, run in zip(draws, runs, strict=True):
                 if run:
                     search.record(draw, run.outcome(cases[draw.case]))
@@ -330,9 +315,12 @@ class Mutation(OnOneTarget):
             rule, parent = self.removals[index].rule, self.removals[index].mutant.parent
             case = None if finding.case is None else self.setup.runnable[finding.case]
             runs = [*driver.runs_of(self._version(index), case), *driver.runs_of(intact, case)] if case else []
-            file, trials = intact.repository_path(rule.path), tuple(run.trial for run in runs)
+            assertion = next(iter(case.assertions[finding.drop.question :]), None) if case and finding.drop else None
+            evidence = _evidence([run.trial for run in runs], assertion)
             backed_up = parent in killed and fates[parent] == {Fate.SURVIVED}
-            yield MutantResult(file, rule, finding, case, trials, index in fates, backed_up, file in loaded)
+            file = intact.repository_path(rule.path)
+            tokens = math.ceil(len(rule.text.encode(errors="replace")) / _BYTES_TO_A_TOKEN) if file in loaded else 0
+            yield MutantResult(file, rule, finding, case, assertion, evidence, index in fates, backed_up, tokens)
 
     def _notes(self, search: MutantSearch) -> Iterator[str]:
         failing = [
@@ -345,6 +333,13 @@ class Mutation(OnOneTarget):
         yield from (f"{case.name} was skipped: {why}." for case in self.setup.cases if (why := skip_reason(case)))
         if self.setup.partial:
             yield "Only part of the suite ran, so another case may guard a survivor."
+
+
+def _evidence(trials: Sequence[Trial], assertion: Assertion | None) -> str:
+    if assertion is None:
+        return next((trial.problem for trial in trials if trial.problem), "")
+    grades = (trial.grades[assertion.id] for trial in trials if trial.finished)
+    return next((grade.evidence for grade in grades if not grade.passed), "")
 
 
 def set_up_mutation(choices: Choices, policy: Policy, changed_only: bool) -> Mutation:

@@ -13,7 +13,7 @@ from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.edit.freezing import committed_version, edited_version, without
 from eval_regression.engine.identity import case_hash, full_case_hash
-from eval_regression.engine.scheduler import Engine
+from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
 from eval_regression.files import update_file
@@ -134,7 +134,7 @@ class Score(OnOneTarget):
             if side == NEW or self._runs_without_skill(case)
             for number, request in enumerate(self._requests(engine, version, case))
         }
-        runs = engine.gather(wanted, "Scoring")
+        runs = engine.gather(wanted, Round("Scoring"))
         engine.forget_unfinished((wanted[name], run) for name, run in runs.items())
 
         def trials(case: Case, side: int) -> tuple[Run, ...]:
@@ -195,7 +195,7 @@ def _find_gaps(engine: Engine, version: Version, records: Sequence[CaseRecord]) 
         case.id: Request(version, case, engine.series("gap", case, [version]).slot(1), "the skill's text", given=text)
         for case in questions
     }
-    runs = engine.gather(wanted, "Looking for gaps in the skill")
+    runs = engine.gather(wanted, Round("Looking for gaps in the skill"))
     judged = {name: run.trial.grades.values() for name, run in runs.items() if run.trial.finished}
     return frozenset(name for name, grades in judged.items() if not any(grade.passed for grade in grades))
 
