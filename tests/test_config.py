@@ -29,3 +29,12 @@ def test_two_config_files_are_refused(release, cli, trend):
 
     for ran in (cli("run"), trend("show")):
         assert ran.code == 2 and "eval-regression.yaml exists too" in ran.err
+
+
+def test_a_budget_in_a_file_with_its_extension_in_capitals_is_not_passed_over(release, agent, cli):
+    release.commit({".claude/eval-regression.YML": "max-runs: 1\n"})
+    reword_it(release)
+
+    ran = cli("run", "release", *agent.flags())
+
+    assert ran.code == 3 or f"rename it to {YML}" in ran.err  # the first, where names ignore case

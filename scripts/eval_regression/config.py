@@ -53,6 +53,9 @@ def load_config(is_file: Callable[[str], bool], read: Callable[[str], bytes]) ->
             return Config(file, _settings(values, f"{file}: the file"))
         case [file, other]:
             raise InputError(f"{other}: {file} exists too; move its settings there, and delete it")
+    for file in CONFIG_FILES:
+        if is_file(typed := re.sub(r"\w+$", lambda suffix: suffix[0].upper(), file)):  # macOS would have read it
+            raise InputError(f"{typed}: is not read under this name; rename it to {file}")
     return Config(CONFIG_FILES[0], {})
 
 

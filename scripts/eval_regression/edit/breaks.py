@@ -10,7 +10,7 @@ from difflib import get_close_matches
 
 from eval_regression.edit.parts import Edit
 from eval_regression.edit.references import SCRIPTS
-from eval_regression.files import decoded, is_binary, split_frontmatter
+from eval_regression.files import decoded, is_binary, split_frontmatter, texts_in
 from eval_regression.limits import MIB
 from eval_regression.suite.layout import AGENT, PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.frontmatter import read_frontmatter
@@ -172,8 +172,7 @@ def _manifest_fault(content: bytes) -> Fault | None:
     if not isinstance(settings.get("version", ""), str):
         return at("version", "must be in quotes")
     for key in _PATH_SETTINGS:
-        value = settings.get(key)
-        paths = [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+        paths = texts_in(settings.get(key))
         if any(path != "." and not path.startswith("./") for path in paths):
             return at(key, "must hold paths that start with ./")
         if key == "agents" and not all(path.endswith(".md") for path in paths):

@@ -41,10 +41,9 @@ def affected_skills(old: Version, new: Version) -> set[str]:
     """The folders of a plugin's skills that hold a changed file or point at one."""
 
     def held(version: Version, skill: str) -> dict[str, File]:
-        tree, staged = _laid_out(_Same.of(version))
         folder = version.repository_path(version.renamed.get(skill, skill))
-        paths = pointed(tree, folder, version.root, version.also)
-        return {staged[path]: version.files[staged[path]] for path in paths if not path.endswith(PLUGIN_FILE)}
+        keys = (version.keys[path] for path in pointed(as_tree(version), folder, version.root, version.also))
+        return {key: version.files[key] for key in keys if not key.endswith(PLUGIN_FILE)}
 
     return {skill for skill in skills_of(new) if held(old, skill) != held(new, skill)}
 
@@ -59,7 +58,7 @@ def reach_digest(version: Version, case: Case) -> str:
 
 def as_tree(version: Version) -> MemoryTree:
     """The version as it lies in the repository."""
-    return _laid_out(_Same.of(version))[0]
+    return _laid_out(_Same.of(version))
 
 
 def always_loaded(version: Version) -> list[str]:
@@ -97,20 +96,17 @@ class _Same:
 
 
 @lru_cache(maxsize=8)
-def _laid_out(same: _Same) -> tuple[MemoryTree, dict[str, str]]:
-    """The version as it lies in the repository, and the staged path of each file."""
-    staged = {same.version.repository_path(path): path for path in same.version.files}
-    return MemoryTree({path: same.version.files[name] for path, name in staged.items()}), staged
+def _laid_out(same: _Same) -> MemoryTree:
+    return MemoryTree({path: same.version.files[key] for path, key in same.version.keys.items()})
 
 
 @lru_cache(maxsize=256)
 def _files_in_reach(same: _Same, skill: str | None) -> frozenset[str]:
     version = same.version
-    tree, staged = _laid_out(same)
-    folder = "" if skill is None else version.renamed.get(skill, skill)
     if SKILL_FILE in version.files and PLUGIN_FILE not in version.files:
         return frozenset(version.files)  # a lone skill is staged with its reach and nothing else
-    return frozenset(staged[path] for path in reach(tree, version.repository_path(folder), version.root, version.also))
+    folder = version.repository_path("" if skill is None else version.renamed.get(skill, skill))
+    return frozenset(version.keys[path] for path in reach(_laid_out(same), folder, version.root, version.also))
 
 
 @lru_cache(maxsize=4096)
@@ -126,5 +122,5 @@ def _digest(same: _Same, skill: str | None) -> str:
 
 @lru_cache(maxsize=256)
 def _offers(same: _Same) -> dict[str, list[str]]:
-    tree, staged = _laid_out(same)
-    return {staged[path]: listing(tree.text(path)) for path in offered_files(tree, same.version.root)}
+    tree, version = _laid_out(same), same.version
+    return {version.keys[path]: listing(tree.text(path)) for path in offered_files(tree, version.root)}

@@ -14,7 +14,7 @@ from eval_regression.suite.layout import PROJECT, SKILL_FILE, eval_folders
 from eval_regression.tree import File, Tree, inside, is_within, per_tree, relative
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.targets import Moves, Target
+from eval_regression.versions.targets import Target, former_target
 from eval_regression.versions.version import Version
 from eval_regression.versions.withheld import NEVER_STAGED
 
@@ -39,15 +39,14 @@ def edited_version(now: Tree, target: Target) -> Version:
 
 def committed_version(before: GitTree, now: Tree, target: Target) -> Version:
     """The target at the base commit, wherever and whatever it was then, and staged under today's name."""
-    name, moves = _staged_name(target), Moves(before, now)
-    former = moves.former(target)
+    name, former = _staged_name(target), former_target(before, now, target)
     if former is None and target.root == target.path:
         return Version(name, target.root, {}, flat=target.flat)
     former = former or target  # a new skill's plugin may have been there before it
     old = snapshot(before, former.root, name, relative(former.path, former.root), unnamed(now))
     renamed = {}
     for skill in find_skills(now, target.path) if target.is_plugin else [target.path]:
-        was = moves.former(Target("", skill, target.root)) if target.is_plugin else former
+        was = former_target(before, now, Target("", skill, target.root)) if target.is_plugin else former
         if was and is_within(was.path, old.root) and relative(was.path, old.root) != relative(skill, target.root):
             renamed[relative(skill, target.root)] = relative(was.path, old.root)
     return replace(old, renamed=renamed, form=target.form)

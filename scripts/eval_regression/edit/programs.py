@@ -14,14 +14,14 @@ from eval_regression.edit.changes import as_tree
 from eval_regression.edit.reach import named_by
 from eval_regression.edit.references import Source, closure
 from eval_regression.errors import InputError
-from eval_regression.files import parse_yaml
+from eval_regression.files import objects_in, parse_yaml
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import plugin_settings
+from eval_regression.versions.manifests import manifest_of, plugin_settings
 from eval_regression.versions.version import Version
 
-SERVER_FILES = (".mcp.json", ".lsp.json", "../.mcp.json")
-SERVER_SETTINGS = ("mcpServers", "lspServers")
+_SERVER_FILES = (".mcp.json", ".lsp.json", "../.mcp.json")
+_SERVER_SETTINGS = ("mcpServers", "lspServers")
 _HOOK_FILES = ("hooks/hooks.json", "settings.json")
 
 
@@ -58,8 +58,8 @@ def hooks_of(version: Version) -> Iterator[Hook]:
     for path, settings in (*_declarations(version, _HOOK_FILES, "hooks"), *_headers_with_hooks(version)):
         events = settings.get("hooks", settings if path == PLUGIN_FILE else {})
         for event, groups in events.items() if isinstance(events, dict) else ():
-            for group in _mappings(groups):
-                for hook in _mappings(group.get("hooks")):
+            for group in objects_in(groups):
+                for hook in objects_in(group.get("hooks")):
                     matcher = str(group.get("matcher") or "")
                     command = json.dumps(hook, ensure_ascii=False, skipkeys=True, default=str)
                     yield Hook(version.repository_path(path), str(event), matcher, command, "if" in hook)
@@ -90,7 +90,7 @@ def with_loaded_scripts(version: Version, started: Iterable[str]) -> set[str]:
 
 def server_files(version: Version) -> set[str]:
     """The files that declare a server, and all that those may load."""
-    declared = [each for key in SERVER_SETTINGS for each in _declarations(version, SERVER_FILES, key)]
+    declared = [each for key in _SERVER_SETTINGS for each in _declarations(version, _SERVER_FILES, key)]
     files = {version.repository_path(path) for path, _ in declared if path != PLUGIN_FILE}
     return files | _loaded_by(version, json.dumps([each for _, each in declared], ensure_ascii=False))
 
@@ -113,7 +113,7 @@ def _loaded_by(version: Version, settings: str) -> set[str]:
 
 def _declarations(version: Version, usual: Iterable[str], key: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each file with its settings. The manifest may hold them itself, or name further files."""
-    declared = plugin_settings(version.files[PLUGIN_FILE].content).get(key) if PLUGIN_FILE in version.files else None
+    declared = manifest_of(version).get(key)
     for source in (*usual, *(declared if isinstance(declared, list) else [declared])):
         if isinstance(source, dict):
             yield PLUGIN_FILE, source
@@ -127,7 +127,3 @@ def _headers_with_hooks(version: Version) -> Iterator[tuple[str, dict[str, Any]]
         if is_loaded and (hooks := read_frontmatter(file.content).settings.get("hooks")):
             with suppress(InputError):
                 yield path, {"hooks": parse_yaml(hooks.source, path)}
-
-
-def _mappings(value: object) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

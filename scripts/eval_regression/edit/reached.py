@@ -38,28 +38,9 @@ from eval_regression.tree import Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree, changed_paths
 from eval_regression.versions.manifests import MARKETPLACE, is_server_file, working_settings
 from eval_regression.versions.project import is_configuration
-from eval_regression.versions.targets import Moves, Target, all_targets, targets_among
+from eval_regression.versions.targets import Target, all_targets, former_target, targets_among
 from eval_regression.versions.version import Version
 from eval_regression.versions.withheld import is_withheld
-
-
-def dangling(before: Tree, now: Tree, files: Collection[str]) -> Iterator[Untested]:
-    """In these files: a path that led somewhere before the edit, or a new link that never did."""
-    for path in sorted(files):
-        old, new = Source(before, path), Source(now, path)
-        for mention in sorted(new.mentions):
-            if located(new, mention) or now.resolve(posixpath.join(new.folders[0], mention)) is not None:
-                continue
-            if located(old, mention) or (mention not in old.mentions and _promises_a_file(new, mention)):
-                yield Why.DANGLING.of(f"{path}:{new.line_of(mention)}", mention)
-
-
-def _promises_a_file(source: Source, mention: str) -> bool:
-    """Most paths in a skill are the user's files. One that leads into a folder of the skill's own is not."""
-    is_plain = "*" not in mention and posixpath.splitext(mention)[1] and source.path.endswith(".md")
-    if not is_plain or is_for_people(source.path, "") or inside(posixpath.join(source.folders[0], mention)) is None:
-        return False
-    return mention in links_in(source.text) or mention.startswith(("../", "references/"))
 
 
 @dataclass(frozen=True)
@@ -80,7 +61,7 @@ class RepositoryEdit:
         ]
         """The files that differ, less suites and our own results."""
         self._gone = {path for path in self.changed if path not in now.entries or path in before.links}
-        self._moves, self._moved = Moves(before, now), dict[str, Target]()
+        self._moved: dict[str, Target] = {}
         """By either path of a file that moved with its target, that target as it is now."""
         self.served: set[str] = set()
         """The changed files of a plugin's servers, which no trial starts. Like the next, it is filled by `reached`."""
@@ -150,11 +131,17 @@ class RepositoryEdit:
             if is_gone:
                 yield target
 
-    @cached_property
-    def dangling(self) -> list[Untested]:
-        """In the files that the selected targets read."""
+    @property
+    def dangling(self) -> Iterator[Untested]:
+        """In the files that the selected targets read: a path that led somewhere before, or a link that never did."""
         read = {file for each in self.reached for file in self._files(self.now, each.target)}
-        return list(dangling(self.before, self.now, read if self._gone else read.intersection(self.changed)))
+        for path in sorted(read if self._gone else read.intersection(self.changed)):
+            old, new = Source(self.before, path), Source(self.now, path)
+            for mention in sorted(new.mentions):
+                if located(new, mention) or self.now.resolve(posixpath.join(new.folders[0], mention)) is not None:
+                    continue
+                if located(old, mention) or (mention not in old.mentions and _promises_a_file(new, mention)):
+                    yield Why.DANGLING.of(f"{path}:{new.line_of(mention)}", mention)
 
     def _files(self, tree: Tree, target: Target) -> dict[str, Step]:
         if self._wide:
@@ -246,7 +233,7 @@ class RepositoryEdit:
 
     def _reasons(self, target: Target) -> dict[str, str]:
         before, now = self.before, self.now
-        former = (self._moves.former(target) if self._gone else None) or target
+        former = (former_target(before, now, target) if self._gone else None) or target
         has_moved = (former.path, former.root) != (target.path, target.root)
         new, old = self._files(now, target), self._files(before, former) if self._gone else {}
         reasons, kept = dict[str, str](), set[str]()
@@ -273,6 +260,14 @@ class RepositoryEdit:
             old, new = ({path: listing(tree.text(path)) for path in offered} for tree in trees)
             self._offers[root] = [path for path in offered if old[path] != new[path]]
         return self._offers[root]
+
+
+def _promises_a_file(source: Source, mention: str) -> bool:
+    """Most paths in a skill are the user's files. One that leads into a folder of the skill's own is not."""
+    is_plain = "*" not in mention and posixpath.splitext(mention)[1] and source.path.endswith(".md")
+    if not is_plain or is_for_people(source.path, "") or inside(posixpath.join(source.folders[0], mention)) is None:
+        return False
+    return mention in links_in(source.text) or mention.startswith(("../", "references/"))
 
 
 def _called_by(target: Target) -> str | None:

@@ -21,7 +21,7 @@ from eval_regression.suite.checks import as_tool_name
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.suite.model import Case, Depth, MockTool
 from eval_regression.trial import Ending, ToolCall, Transcript, Trial, Turn, Usage
-from eval_regression.versions.manifests import plugin_settings
+from eval_regression.versions.manifests import manifest_of
 from eval_regression.versions.version import Version
 
 # With -I, no file in the trial's folder can shadow a module. The launcher may have added to our path, so pass it on.
@@ -79,7 +79,7 @@ def _real_name(version: Version, server: str) -> str:
     """Claude Code puts a plugin's name before that of each server that the plugin declares."""
     if PLUGIN_FILE not in version.files or server not in map(_in_a_tool_name, declared_servers(version)):
         return server
-    plugin = plugin_settings(version.files[PLUGIN_FILE].content).get("name") or version.name
+    plugin = manifest_of(version).get("name") or version.name
     return _in_a_tool_name(f"plugin_{plugin}_{server}")
 
 

@@ -17,7 +17,7 @@ from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.tree import File
 from eval_regression.trial import GRANTABLE
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import plugin_settings, skills_of
+from eval_regression.versions.manifests import manifest_of, plugin_settings, skills_of
 from eval_regression.versions.version import Version
 
 _TOOLS = ("Read", "Glob", "Grep", "Skill", "Write", "Edit", "Agent", "Bash")
@@ -156,7 +156,7 @@ def _without_command_grants(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_manifest(version: Version, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Version:
-    manifest = plugin_settings(version.files[PLUGIN_FILE].content) if PLUGIN_FILE in version.files else {}
+    manifest = manifest_of(version)
     if (changed := change(manifest)) == manifest:
         return version
     return replace(version, files={**version.files, PLUGIN_FILE: File(json.dumps(changed).encode())})

@@ -102,14 +102,11 @@ def _named(tree: GitTree, top: Path, name: str) -> list[Target]:
 
 
 def _skills_named(tree: Tree, targets: list[Target], name: str) -> list[Target]:
-    searches = [
-        *(
-            [target for target in targets if fnmatchcase(target.path, place.format(escape(name)))]
-            for place in _USUAL_PLACES
-        ),
-        [target for target in targets if name.rstrip("/") in (target.name, target.path)],
-    ]
-    return next(filter(None, searches), None) or [target for target in targets if _declared_name(tree, target) == name]
+    for place in _USUAL_PLACES:
+        if found := [each for each in targets if fnmatchcase(each.path, place.format(escape(name)))]:
+            return found
+    found = [each for each in targets if name.rstrip("/") in (each.name, each.path)]
+    return found or [each for each in targets if _declared_name(tree, each) == name]
 
 
 def _declared_name(tree: Tree, target: Target) -> str | None:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from eval_regression.errors import InputError
 from eval_regression.files import update_file
+from eval_regression.selection.choices import repository_path
 from eval_regression.suite import keys
 from eval_regression.suite.appending import Entry, lacking, new_suite, with_cases
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.fields import read_top
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Format, NoCases
-from eval_regression.tree import DiskTree, tree_path
+from eval_regression.tree import DiskTree
 from eval_regression.versions.targets import Target
 
 _WORDS_IN_A_NAME = 5
@@ -26,11 +27,11 @@ def suite_to_grow(top: Path, target: Target, evals: str | None = None) -> str:
     Only evals.json and its dialects can say all that a new case needs, so other formats get one beside them.
     """
     tree, usual = DiskTree(top), target.usual_suite
-    if evals and not Path(evals).resolve().is_relative_to(top):
-        raise InputError(f"{evals} is outside the repository {top}; name a file inside it")
     beside = posixpath.join(posixpath.dirname(usual), f"more-{posixpath.basename(usual)}")
-    found = [tree_path(Path(evals).resolve(), top)] if evals else find_suites(tree, target.path)
-    candidates = found if evals else [*sorted(found, key=lambda path: path != usual), usual, beside]
+    if evals:
+        candidates = [repository_path(top, Path(evals))]
+    else:
+        candidates = [*sorted(find_suites(tree, target.path), key=lambda path: path != usual), usual, beside]
     if path := next((path for path in candidates if _takes_cases(tree, path)), None):
         return path
     raise InputError(f'{candidates[-1]}: cases cannot be added there; name a file with an "evals" list with --evals')

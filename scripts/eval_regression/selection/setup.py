@@ -1,7 +1,6 @@
 """Everything that a job takes from the repository, frozen at its start."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -33,7 +32,7 @@ from eval_regression.selection.choices import (
     starting_folder,
 )
 from eval_regression.selection.outside import beside_the_target, neighbours
-from eval_regression.selection.suites import OwnedSuite, choose_cases, gather_suites, skip_reason
+from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
 from eval_regression.suite.cases import without_commands
 from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unread_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
@@ -122,10 +121,7 @@ def set_up_alone(choices: Choices, edit: RepositoryEdit) -> Setup:
 
 
 def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Setup:
-    old, new = edit.versions(target)
-    breaks = () if choices.old_model else find_breaks(old, new)
-    setup = _set_up(choices, edit.repository, edit.now, target, old, new, breaks)
-    setup = _in_the_repository(setup, edit)
+    setup = _in_the_repository(_set_up(choices, edit.now, target, *edit.versions(target)), edit)
     scope = [target.path if choices.target else target.root, *setup.suites]
     near = {*scope, *edit.near_suites}
     changes = diff_catalogs(Catalog(edit.before, near), Catalog(edit.now, near), scope)
@@ -152,7 +148,7 @@ def set_up_one_version(choices: Choices) -> Setup:
         now = repository.working_tree()
         recall_reads(now, None, choices.workspace)
         target = resolve_target(now, repository.root, choices.target, has_suite=bool(choices.evals))
-        setup = _set_up(choices, repository, now, target, None, edited_version(now, target))
+        setup = _set_up(choices, now, target, None, edited_version(now, target))
         if target.root != PROJECT:
             return setup
         edit = RepositoryEdit(repository.commit("HEAD"), repository.tree("HEAD"), now)
@@ -168,15 +164,8 @@ def _in_the_repository(setup: Setup, edit: RepositoryEdit) -> Setup:
     return replace(setup, old=old, new=new, changed_files=Edit(old, new).changed_files)
 
 
-def _set_up(
-    choices: Choices,
-    repository: Repository,
-    now: GitTree,
-    target: Target,
-    old: Version | None,
-    new: Version,
-    breaks: tuple[Break, ...] = (),
-) -> Setup:
+def _set_up(choices: Choices, now: GitTree, target: Target, old: Version | None, new: Version) -> Setup:
+    top, breaks = now.repository.root, () if old is None or choices.old_model else find_breaks(old, new)
     if {target.name, target.path, target.root, new.name} & set(map(posixpath.normpath, choices.sandboxed)):
         choices = replace(choices, runner=replace(choices.runner, sandbox=True))
     choices = replace(choices, runner=with_sandbox(choices.runner, new, old or new))
@@ -184,7 +173,7 @@ def _set_up(
         parse_json(new.files[PLUGIN_FILE].content, new.repository_path(PLUGIN_FILE))
     edit = None if old is None or choices.old_model or (choices.wide and target.is_plugin) else (old, new)
     try:
-        suites = gather_suites(repository.root, now, target, choices.evals, edit)
+        suites = gather_suites(top, now, target, choices.evals, edit)
     except NoCases:
         if not (breaks or choices.draft):
             raise
@@ -204,17 +193,20 @@ def _set_up(
     notes = [warning for each in suites for warning in each.suite.warnings]
     unhonoured = [Untested(f"part of case {case.name}", why) for case in cases for why in case.unhonoured]
     unhonoured += [Untested(path, UNREAD) for path in unread_suites(now, target.path)]
-    left_out = [*_cases_left_out(choices, suites, new, cases), *unhonoured]
+    every = choose_cases(suites, new, (), (), None) if suites and (choices.cases or choices.tags) else ()
+    chosen = {case.id for case in cases}
+    left_out = [Why.LEFT_OUT.of(f"case {case.name}", "--case or --tag") for case in every if case.id not in chosen]
+    left_out += unhonoured
     if one_version:  # score and mutate have no list of what is untested
         notes += [f"Not run: {each.subject}: {each.reason}." for each in unhonoured]
     if choices.evals:
         left_out += [Why.LEFT_OUT.of(path, "--evals") for path in sorted(unused)]
     elif unused:
         notes.append(f"Not run: {counted(len(unused), 'suite')} of skills that the edit does not reach.")
-    workspace = Path(choices.workspace).resolve() if choices.workspace else default_workspace(repository.root, target)
+    workspace = Path(choices.workspace).resolve() if choices.workspace else default_workspace(top, target)
     return Setup(
         choices=choices,
-        top=str(repository.root),
+        top=str(top),
         workspace=str(workspace),
         target=target,
         old=old,
@@ -229,15 +221,6 @@ def _set_up(
         breaks=breaks,
         mocks=suites[0].suite.mocks if suites and not target.is_plugin else (),
     )
-
-
-def _cases_left_out(
-    choices: Choices, suites: Sequence[OwnedSuite], version: Version, chosen: Sequence[Case]
-) -> Iterator[Untested]:
-    ids = {case.id for case in chosen}
-    for case in choose_cases(suites, version, (), (), None) if suites and (choices.cases or choices.tags) else ():
-        if case.id not in ids:
-            yield Why.LEFT_OUT.of(f"case {case.name}", "--case or --tag")
 
 
 def _comparing_models(setup: Setup, old_model: str) -> Setup:

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from eval_regression.errors import InputError
 from eval_regression.tree import DiskTree, Tree
-from eval_regression.versions.git import run_git
+from eval_regression.versions.git import git_search, run_git
 
 
 class WorkingFolder(DiskTree):
@@ -24,7 +23,9 @@ class WorkingFolder(DiskTree):
                 unknown[_repository_of(file)].append(file)
         # Outside git, only the listing has read the .gitignore files.
         ignored = set(unknown[None] if self._listed else ())
-        ignored |= {file for top, asked in unknown.items() if top for file in _ignored(top, asked)}
+        for top in filter(None, unknown):
+            asked = "\0".join(map(str, unknown[top]))
+            ignored.update(map(Path, git_search(top, "check-ignore", "-z", "--stdin", given=asked)))
         return [path for path, file in files.items() if file not in ignored]
 
 
@@ -38,10 +39,3 @@ def is_tracked(file: Path) -> bool:
 def _repository_of(file: Path) -> Path | None:
     """The nearest one, which may be a submodule."""
     return next((folder for folder in file.parents if os.path.exists(folder / ".git")), None)  # noqa: PTH110
-
-
-def _ignored(top: Path, files: Iterable[Path]) -> list[Path]:
-    done = run_git(top, "check-ignore", "-z", "--stdin", given="\0".join(map(str, files)))
-    if done.returncode > 1:
-        raise InputError(f"git check-ignore failed in {top}: {os.fsdecode(done.stderr).strip()}")
-    return [Path(name) for name in os.fsdecode(done.stdout).split("\0")[:-1]]

@@ -180,7 +180,7 @@ class Repository:
         index = os.environ.get("GIT_INDEX_FILE")
         variables = {"GIT_INDEX_FILE": str(Path(index).absolute())} if index else {}
         entries = {}
-        for record in self.git("ls-files", "--stage", "-z", **variables).split("\0")[:-1]:
+        for record in self._records("ls-files", "--stage", "-z", **variables):
             details, path = record.split("\t", 1)
             entries[path] = GitEntry(*details.split()[:2])
         return GitTree(self, entries, ["--cached"])
@@ -194,9 +194,7 @@ class Repository:
         """Those that git stores in another form than it checks out, as Git LFS and git-crypt have it do."""
         if not self._has_filters:
             return set()
-        given = "".join(f"{path}\0" for path in paths)
-        answer = run_git(self.root, "check-attr", "-z", "--stdin", "filter", given=given, **self._variables)
-        fields = os.fsdecode(answer.stdout).split("\0")[:-1]
+        fields = self._records("check-attr", "-z", "--stdin", "filter", given="".join(f"{path}\0" for path in paths))
         return {path for path, name in zip(fields[::3], fields[2::3], strict=True) if name not in _NO_FILTER}
 
     def read_filtered(self, blob: str, path: str) -> bytes:
@@ -236,8 +234,8 @@ class Repository:
         if self.git("rev-parse", "--is-shallow-repository").strip() == "true":
             raise InputError(f"{problem}; run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout")
 
-    def _records(self, *arguments: str) -> list[str]:
-        return self.git(*arguments).split("\0")[:-1]
+    def _records(self, *arguments: str, **options: str) -> list[str]:
+        return self.git(*arguments, **options).split("\0")[:-1]
 
     @cached_property
     def _has_filters(self) -> bool:
@@ -310,11 +308,9 @@ class GitTree(ListedTree):
         """The files that hold any of the words, in any case."""
         patterns = (part for word in words for part in ("-e", word))
         options = ("-lzFi", "--text", "--no-color", "--no-recurse-submodules")
-        done = run_git(self.repository.root, "grep", *options, *patterns, *self._source, "--")
-        if done.returncode > 1:
-            raise InputError(f"git grep failed in {self.repository.root}: {os.fsdecode(done.stderr).strip()}")
+        found = git_search(self.repository.root, "grep", *options, *patterns, *self._source, "--")
         prefix = "".join(f"{commit}:" for commit in self._source if commit != "--cached")
-        return [path.removeprefix(prefix) for path in os.fsdecode(done.stdout).split("\0")[:-1]]
+        return [path.removeprefix(prefix) for path in found]
 
     def identity(self, path: str) -> GitEntry | None:
         """The mode and the blob of an entry, without following links."""
@@ -384,6 +380,14 @@ def _ask(requests: IO[bytes], replies: IO[bytes], line: str) -> str:
     requests.write(os.fsencode(line) + b"\n")
     requests.flush()
     return replies.readline().decode().strip()
+
+
+def git_search(folder: Path, *arguments: str, given: str = "") -> list[str]:
+    """The paths that a command finds, if it ends each with a NUL and exits with 1 for none."""
+    done = run_git(folder, *arguments, given=given)
+    if done.returncode > 1:
+        raise InputError(f"git {arguments[0]} failed in {folder}: {os.fsdecode(done.stderr).strip()}")
+    return os.fsdecode(done.stdout).split("\0")[:-1]
 
 
 def run_git(folder: Path, *arguments: str, given: str = "", **variables: str) -> subprocess.CompletedProcess[bytes]:

@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from eval_regression.files import objects_in, texts_in
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.tree import inside
 from eval_regression.versions.frontmatter import read_frontmatter
@@ -22,6 +23,10 @@ def plugin_settings(content: bytes) -> dict[str, Any]:
     return {}
 
 
+def manifest_of(version: Version) -> dict[str, Any]:
+    return plugin_settings(version.files[PLUGIN_FILE].content) if PLUGIN_FILE in version.files else {}
+
+
 def working_settings(content: bytes) -> dict[str, Any]:
     """A plugin's settings without its version and credits, which the agent never sees."""
     return {key: value for key, value in plugin_settings(content).items() if key not in _DESCRIPTIVE}
@@ -29,8 +34,8 @@ def working_settings(content: bytes) -> dict[str, Any]:
 
 def listed_plugins(content: bytes) -> dict[str, dict[str, Any]]:
     """By name, the settings that a marketplace gives its plugins, less those that only describe them."""
-    listed, idle = plugin_settings(content).get("plugins"), {*_DESCRIPTIVE, "category", "tags", "displayName"}
-    plugins = (each for each in (listed if isinstance(listed, list) else ()) if isinstance(each, dict))
+    plugins = objects_in(plugin_settings(content).get("plugins"))
+    idle = {*_DESCRIPTIVE, "category", "tags", "displayName"}
     return {str(each.get("name")): {key: each[key] for key in each if key not in idle} for each in plugins}
 
 
@@ -68,21 +73,19 @@ def skill_name(version: Version, folder: str) -> str:
 
 def is_in_its_plugin(version: Version, folder: str) -> bool:
     """Claude Code loads the skills directly in skills/, and those at or directly in a path of the manifest's."""
-    listed = plugin_settings(version.files[PLUGIN_FILE].content).get("skills")
-    places = {inside(each) for each in (listed if isinstance(listed, list) else [listed]) if isinstance(each, str)}
+    listed = manifest_of(version).get("skills")
+    places = set(map(inside, texts_in(listed)))
     is_the_only_one = not folder and listed is None and not any(path.startswith("skills/") for path in version.files)
     return is_the_only_one or folder in places or bool(folder and posixpath.dirname(folder) in {"skills", *places})
 
 
 def folder_to_load(version: Version) -> str:
     """The whole version, unless the target is a skill that its plugin would leave out."""
-    lists_skills = PLUGIN_FILE in version.files and "skills" in plugin_settings(version.files[PLUGIN_FILE].content)
-    in_plugin = lists_skills or version.target.startswith("skills/") or skill_text(version, version.target) is None
-    return "" if in_plugin else version.target
+    is_listed = "skills" in manifest_of(version) or version.target.startswith("skills/")
+    return "" if is_listed or skill_text(version, version.target) is None else version.target
 
 
-def declared_version(version: Version) -> str | None:
+def declared_version(version: Version) -> str:
     """The version number that the plugin, or else the skill, gives itself."""
-    if PLUGIN_FILE in version.files and (number := plugin_settings(version.files[PLUGIN_FILE].content).get("version")):
-        return str(number)
-    return read_frontmatter(skill_text(version, version.target) or b"").value("version")
+    own = read_frontmatter(skill_text(version, version.target) or b"").value("version")
+    return str(manifest_of(version).get("version") or own)

@@ -1,11 +1,8 @@
 """The targets of a repository, and where each was at the base commit."""
 
 import posixpath
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
-from functools import cached_property
 from pathlib import Path
 
 from eval_regression.suite.discover import find_skills
@@ -18,7 +15,9 @@ from eval_regression.suite.layout import (
     ancestors,
     entries_of,
     entry_at,
+    is_plugin,
     is_real,
+    is_skill,
 )
 from eval_regression.tree import Tree, inside, is_within, per_tree, relative
 from eval_regression.versions import project
@@ -64,7 +63,7 @@ THE_PROJECT = Target(project.NAME, PROJECT, PROJECT, form=project.NAME)
 def target_at(tree: Tree, top: Path, path: str) -> Target | None:
     """The target at exactly this path, if there is one. Where it could be of several kinds, the first decides."""
     name, manifest = posixpath.basename(path) or top.name, posixpath.join(path, PLUGIN_FILE)
-    has_skill = tree.is_file(posixpath.join(path, SKILL_FILE))
+    has_skill = is_skill(tree, path)
     if tree.is_file(manifest) or (not has_skill and path in _in_the_marketplace(tree)):
         return Target(str(plugin_settings(tree.text(manifest)).get("name") or name), path, path, is_plugin=True)
     if has_skill:
@@ -90,9 +89,8 @@ def is_offered(tree: Tree, target: Target) -> bool:
 
 def all_targets(tree: GitTree, top: Path) -> list[Target]:
     """Every target of the repository, in the order of their paths."""
-    files = tree.ending(".md", PLUGIN_FILE)
-    folders = (path.removesuffix(PLUGIN_FILE).removesuffix(SKILL_FILE).rstrip("/") for path in files)
-    return targets_among(tree, top, {PROJECT, *folders, *_in_the_marketplace(tree)})
+    paths = map(_path_of, tree.ending(".md", PLUGIN_FILE))
+    return targets_among(tree, top, {PROJECT, *paths, *_in_the_marketplace(tree)})
 
 
 def targets_among(tree: Tree, top: Path, paths: Iterable[str]) -> list[Target]:
@@ -111,81 +109,59 @@ def _in_the_marketplace(tree: Tree) -> set[str]:
 def _enclosing_plugin(tree: Tree, skill: str) -> str:
     for folder in ancestors(skill):
         # A project's own .claude/skills are no part of a plugin that the project ships.
-        if tree.is_file(posixpath.join(folder, PLUGIN_FILE)) and not relative(skill, folder).startswith(".claude/"):
+        if is_plugin(tree, folder) and not relative(skill, folder).startswith(".claude/"):
             return folder
     return skill
 
 
 _ALIKE = 0.5  # git's own threshold for a rename
-_COMPARED = 10
-"""How many of the files that have gone are compared word by word with one new file."""
-_COMMON = 20
-"""A word that more of them share tells nothing about which it was."""
 
 
-class Moves:
-    def __init__(self, before: GitTree, now: Tree) -> None:
-        self._before, self._now = before, now
-
-    def former(self, target: Target) -> Target | None:
-        """The target as the base commit has it. It may have been a flat skill, or a plugin without its manifest."""
-        before = self._before
-        if target.path == PROJECT:
-            return target
-        file = target.file if before.is_file(target.file) else self._likeliest(target.file)
-        if file is not None:
-            found = target_at(before, Path(target.name), _path_of(file))
-            return found if found and found.form == target.form else None
-        if not target.is_plugin:
+def former_target(before: GitTree, now: Tree, target: Target) -> Target | None:
+    """The target as the base commit has it. It may have been a flat skill, or a plugin without its manifest."""
+    if target.path == PROJECT:
+        return target
+    file = target.file if before.is_file(target.file) else _likeliest(before, now, target.file)
+    if file is not None:
+        found = target_at(before, Path(target.name), _path_of(file))
+        return found if found and found.form == target.form else None
+    if not target.is_plugin:
+        return None
+    if is_skill(before, target.path):
+        return target_at(before, Path(target.name), target.path)
+    skills = (former_target(before, now, Target("", skill, target.root)) for skill in find_skills(now, target.path))
+    match [skill for skill in skills if skill]:
+        case []:
             return None
-        if before.is_file(posixpath.join(target.path, SKILL_FILE)):
-            return target_at(before, Path(target.name), target.path)
-        skills = (self.former(Target("", skill, target.root)) for skill in find_skills(self._now, target.path))
-        match [skill for skill in skills if skill]:
-            case []:
-                return None
-            case [only] if not is_within(only.path, posixpath.join(target.path, "skills")) or only.flat:
-                return only
-            case several:
-                above = posixpath.commonpath([posixpath.dirname(skill.path) for skill in several])
-                root = posixpath.dirname(above) if posixpath.basename(above) == "skills" else above
-                return replace(target, path=root, root=root)
-
-    def _likeliest(self, file: str) -> str | None:
-        """The most similar file that has since gone, if any is similar enough."""
-        is_manifest = file.endswith(PLUGIN_FILE)
-        content = self._now.text(file)
-        words = content.split()
-        shared = Counter(path for clue in _clues(file, content) for path in self._by_clue.get(clue, ()))
-        closest = [path for path, _ in shared.most_common() if path.endswith(PLUGIN_FILE) == is_manifest]
-        best, likeness = None, _ALIKE
-        for path in closest[:_COMPARED]:
-            if self._gone[path] == content:
-                return path
-            matcher = SequenceMatcher(None, self._gone[path].split(), words)
-            if matcher.quick_ratio() >= likeness and matcher.ratio() >= likeness:
-                best, likeness = path, matcher.ratio() + 1e-9
-        return best
-
-    @cached_property
-    def _gone(self) -> dict[str, bytes]:
-        paths = [path for path in self._before.ending(".md", PLUGIN_FILE) if not self._now.is_file(path)]
-        return {path: self._before.text(path) for path in paths}
-
-    @cached_property
-    def _by_clue(self) -> dict[object, list[str]]:
-        found = defaultdict(list)
-        for path, content in self._gone.items():
-            for clue in _clues(path, content):
-                found[clue].append(path)
-        return {
-            clue: paths[:_COMMON] for clue, paths in found.items() if len(paths) <= _COMMON or isinstance(clue, int)
-        }
+        case [only] if not is_within(only.path, posixpath.join(target.path, "skills")) or only.flat:
+            return only
+        case several:
+            above = posixpath.commonpath([posixpath.dirname(skill.path) for skill in several])
+            root = posixpath.dirname(above) if posixpath.basename(above) == "skills" else above
+            return replace(target, path=root, root=root)
 
 
-def _clues(file: str, content: bytes) -> list[object]:
-    """What a file would share with its former self: its target's name, its whole content, its words."""
-    return [posixpath.basename(_path_of(file)).removesuffix(".md"), hash(content), *dict.fromkeys(content.split())]
+def _likeliest(before: GitTree, now: Tree, file: str) -> str | None:
+    """The most similar file that has since gone, if any is similar enough. Of copies, a namesake wins."""
+    gone = _gone(before, now, PLUGIN_FILE if file.endswith(PLUGIN_FILE) else ".md")
+    words = tuple(now.text(file).split())
+    if gone and words not in gone:
+        from rapidfuzz import distance, process
+
+        best = process.extractOne(words, list(gone), scorer=distance.Indel.normalized_similarity, score_cutoff=_ALIKE)
+        words = best[0] if best else words
+    name = posixpath.basename(_path_of(file))
+    return max(gone.get(words, ()), key=lambda path: posixpath.basename(_path_of(path)) == name, default=None)
+
+
+@per_tree
+def _gone(before: GitTree, now: Tree, suffix: str) -> dict[tuple[bytes, ...], list[str]]:
+    """By their words."""
+    gone: dict[tuple[bytes, ...], list[str]] = {}
+    for path in before.ending(suffix):
+        if not now.is_file(path):
+            gone.setdefault(tuple(before.text(path).split()), []).append(path)
+    return gone
 
 
 def _path_of(file: str) -> str:
