@@ -4,10 +4,10 @@ import heapq
 from dataclasses import dataclass
 
 from eval_regression.engine.scheduler import DEFAULT_JOBS, dispatch
-from eval_regression.verdict.course import Course
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Evidence
 from eval_regression.verdict.findings import Findings
+from eval_regression.verdict.planner import Course
 
 
 @dataclass(frozen=True)

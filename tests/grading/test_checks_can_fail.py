@@ -5,8 +5,7 @@ import json
 
 import pytest
 
-from eval_regression.grading.grade import require_offered, rule_changed, run_checks
-from eval_regression.grading.judge import GradingRequest
+from eval_regression.grading.grade import GradingRequest, require_offered, rule_changed, run_checks
 from eval_regression.grading.transcript import once_hidden, render
 from eval_regression.runners.base import Fault
 from eval_regression.suite.checks import CallPattern, NotContains, Regex, ToolUsed

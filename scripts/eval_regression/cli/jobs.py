@@ -24,9 +24,8 @@ from eval_regression.suite.model import Depth, NoCases
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.answer import Action, Answer, Step
-from eval_regression.workflows.crew import tools_warning
 from eval_regression.workflows.dry_run import expected_usd
-from eval_regression.workflows.job import Job, carry_out
+from eval_regression.workflows.job import Job, carry_out, tools_warning
 from eval_regression.workflows.score.job import SeveralTargets
 from eval_regression.workflows.tally import allowance, allowance_after_a_yes
 

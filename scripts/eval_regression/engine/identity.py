@@ -5,7 +5,7 @@ from typing import Any
 
 from eval_regression.codec import digest
 from eval_regression.edit.changes import reach_digest
-from eval_regression.grading.judge import wording
+from eval_regression.grading.grade import wording
 from eval_regression.runners.folder import IN_A_PROJECT, skill_to_use
 from eval_regression.suite.model import CASE_INPUTS, LATER_CASE_INPUTS, Assertion, Case, CaseFolder, hashed, set_fields
 from eval_regression.versions.version import Version

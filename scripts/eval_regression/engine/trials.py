@@ -15,6 +15,9 @@ from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
 from eval_regression.errors import InputError
 from eval_regression.grading.grade import (
+    GradingRequest,
+    Judge,
+    UnusableReply,
     corrected,
     needs_judge,
     require_offered,
@@ -22,7 +25,6 @@ from eval_regression.grading.grade import (
     run_checks,
     without_silent_passes,
 )
-from eval_regression.grading.judge import GradingRequest, Judge, UnusableReply
 from eval_regression.grading.judges import HeadlessJudge, SubagentJudge
 from eval_regression.grading.transcript import once_hidden
 from eval_regression.results.record import Run

@@ -11,7 +11,7 @@ from typing import Any
 from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_json, write_atomically
-from eval_regression.grading.judge import INSTRUCTIONS, JUDGE_TIMEOUT, GradingRequest, UnusableReply
+from eval_regression.grading.grade import INSTRUCTIONS, JUDGE_TIMEOUT, GradingRequest, UnusableReply
 from eval_regression.grading.transcript import Image
 from eval_regression.runners.base import Fault, PassingFault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, Extras, fault_for, model_tuning
@@ -258,7 +258,8 @@ class PlayedPerson(Person):
 
     @property
     def identity(self) -> tuple[str, ...]:
-        return () if self.obstacle else (self._call.model, _RULES, *self._call.identity[2:])
+        _, _, *tuning = self._call.identity
+        return () if self.obstacle else (self._call.model, _RULES, *tuning)
 
     def reply(self, description: str, turns: Sequence[Turn]) -> tuple[str | None, Usage]:
         said = [{"you": turn.message, "agent": turn.answer} for turn in turns]

@@ -8,9 +8,9 @@ from eval_regression.results.record import CULPRITS, CaseRecord, Header, Record,
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
 from eval_regression.trial import Grade
-from eval_regression.verdict.broad import Broad
 from eval_regression.verdict.decide import GRAVITY, decide, overall_verdict
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status
+from eval_regression.verdict.suspects import Broad
 
 DROPS = (Status.REGRESSION, Status.SUSPECT)
 

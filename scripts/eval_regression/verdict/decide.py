@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from eval_regression.verdict.broad import Broad, assess_suite
 from eval_regression.verdict.counts import finished_runs, mean_score
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
 from eval_regression.verdict.meant import Effect, effect, tallies
-from eval_regression.verdict.suspects import Question, Standing, assess, assess_improvements, doubted_baselines
+from eval_regression.verdict.suspects import (
+    Broad,
+    Question,
+    Standing,
+    assess,
+    assess_improvements,
+    assess_suite,
+    doubted_baselines,
+)
 from eval_regression.verdict.thresholds import Tolerance
 
 GRAVITY = list(Status)

@@ -13,8 +13,7 @@ from eval_regression.selection.suites import skip_reason
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Usage
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.crew import Scope, choose_in_session, make_crew
-from eval_regression.workflows.job import make_engine
+from eval_regression.workflows.job import Scope, choose_in_session, make_crew, make_engine
 from eval_regression.workflows.tally import TYPICAL_RUN_USD, Tally, price
 
 

@@ -37,10 +37,9 @@ from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.job import Searched, search_causes, with_causes
 from eval_regression.workflows.comparison.job import decide_comparison, decide_without_trials, keep_reads
 from eval_regression.workflows.comparison.trials import compare
-from eval_regression.workflows.crew import Scope, make_crew
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
 from eval_regression.workflows.dry_run import dry_run, dry_run_of_several
-from eval_regression.workflows.job import Session
+from eval_regression.workflows.job import Scope, Session, make_crew
 from eval_regression.workspace.cache import TrialCache, default_workspace
 from eval_regression.workspace.iteration import iterations, new_iteration
 from eval_regression.workspace.layout import link_to_plan, save_metadata, write_record, write_snapshot

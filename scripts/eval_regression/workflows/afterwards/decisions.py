@@ -8,8 +8,7 @@ from pathlib import Path
 from eval_regression.corpus.ledger import Acceptance, append_acceptances, read_acceptances, reason_for
 from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
-from eval_regression.grading.grade import Correction
-from eval_regression.grading.judge import GradingRequest, wording
+from eval_regression.grading.grade import Correction, GradingRequest, wording
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.wording import can_accept
 from eval_regression.results.decisions import DROPS, as_entry

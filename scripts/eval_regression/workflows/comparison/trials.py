@@ -12,10 +12,10 @@ from eval_regression.results.record import CaseRecord, Claim, Run
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line
-from eval_regression.verdict.course import Course, Draw
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import STREAMS, Evidence, Outcome, Policy, Stream
 from eval_regression.verdict.findings import Status, Verdict
+from eval_regression.verdict.planner import Course, Draw
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import NEW, OLD, Purpose
 

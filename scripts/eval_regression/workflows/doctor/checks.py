@@ -11,8 +11,7 @@ from typing import Any
 
 from eval_regression.edit.breaks import load_faults
 from eval_regression.errors import InputError
-from eval_regression.grading.grade import needs_judge
-from eval_regression.grading.judge import GradingRequest, Judge
+from eval_regression.grading.grade import GradingRequest, Judge, needs_judge
 from eval_regression.grading.judges import HeadlessJudge
 from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_of
@@ -29,7 +28,7 @@ from eval_regression.trial import ToolCall, Transcript, Usage
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
 from eval_regression.workflows.afterwards.decisions import corrected_grades
-from eval_regression.workflows.crew import tools_warning
+from eval_regression.workflows.job import tools_warning
 
 _LEAST_AGREEMENT = 0.9
 _AT_ONCE = 4

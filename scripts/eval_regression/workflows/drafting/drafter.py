@@ -14,7 +14,7 @@ from eval_regression.credentials import Mask
 from eval_regression.edit.rules import Rule, single_rules
 from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.errors import InputError
-from eval_regression.grading.judge import UnusableReply
+from eval_regression.grading.grade import UnusableReply
 from eval_regression.grading.judges import Call, CommandCall, structured_call
 from eval_regression.runners.base import Fault
 from eval_regression.runners.command import UserCommand

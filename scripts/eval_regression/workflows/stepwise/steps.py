@@ -27,9 +27,8 @@ from eval_regression.runners.kinds import RUNNERS
 from eval_regression.runners.subagent import Pending, forget_attempts
 from eval_regression.text import program
 from eval_regression.workflows.answer import Action, Answer, Step
-from eval_regression.workflows.crew import choose_in_session, make_crew
 from eval_regression.workflows.dry_run import expected_usd
-from eval_regression.workflows.job import Job, Session, fingerprint, finish, make_engine
+from eval_regression.workflows.job import Job, Session, choose_in_session, fingerprint, finish, make_crew, make_engine
 from eval_regression.workflows.stepwise.saved_job import load_job, save_job
 from eval_regression.workflows.tally import Tally, allowance, allowance_after_a_yes
 from eval_regression.workspace.iteration import InUse, Iteration, new_iteration, unfinished
