@@ -121,6 +121,12 @@ def test_adding_an_entry_keeps_what_was_written(removed, retire, diff, start):
     assert diff() == [("rolls-back", "retired", "benign")]
 
 
+def test_a_comment_beside_an_empty_list_stays_there(removed, retire):
+    removed.write({LEDGER: "retired:  # ask first\naccepted: []\n"})
+    retire(EVALS, "--case", "rolls-back")
+    assert removed.read(LEDGER).startswith("retired:  # ask first\n  - suite:")
+
+
 @pytest.mark.parametrize(
     ("ledger", "message"),
     [

@@ -1,19 +1,25 @@
-"""A skill's text as rules that can be removed one at a time: files, sections, paragraphs and list items."""
+"""What a version makes the model read: how much it weighs, and the rules that can be removed from it one at a time.
+
+A rule is a file, a section, a paragraph or a list item.
+"""
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from eval_regression.edit.changes import always_loaded, as_tree, files_in_reach
 from eval_regression.edit.hunks import blocks, split_lines
 from eval_regression.edit.parts import Edit
 from eval_regression.edit.pointers import named_in
+from eval_regression.edit.programs import is_invocable
+from eval_regression.edit.reach import listing
 from eval_regression.edit.references import EVERYDAY
 from eval_regression.files import PROSE, decoded, is_binary, split_frontmatter
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import is_within
 from eval_regression.versions import project
+from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.version import Version
 
@@ -160,3 +166,44 @@ def _outermost(rules: Sequence[Rule], wanted: Callable[[Rule], bool]) -> Iterato
             yield replace(rule, parts=tuple(_outermost(rule.parts, wanted)))
         else:
             yield from _outermost(rule.parts, wanted)
+
+
+_BYTES_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class Weight:
+    """In estimated tokens. A file that the text only points to is in neither, since the model may never open it."""
+
+    always: int
+    """In every conversation: descriptions, or a project's memory."""
+    loaded: int
+    """Once the target is used, or a project's rules for some paths apply."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    old: Weight
+    new: Weight
+
+
+def weigh(version: Version) -> Weight:
+    files = {version.repository_path(key): version.files[key].content for key in instruction_files(version)}
+    if version.form == project.NAME:
+        memory = always_loaded(version)
+        always = [_body(files[path]) for path in files if path in memory]
+        loaded = [files[path] for path in files if path not in memory and project.is_configuration(path)]
+    else:
+        own = version.repository_path(version.target)
+        loaded = [files[path] for path in files if path == own or is_invocable(path)]
+        offered = (each for each in loaded if read_frontmatter(each).value("disable-model-invocation") != "true")
+        always = [text for each in offered for text in listing(each)]
+    return Weight(_tokens(always), _tokens(map(_body, loaded)))
+
+
+def _body(content: bytes) -> str:
+    return split_frontmatter(decoded(content))[1]
+
+
+def _tokens(texts: Iterable[str]) -> int:
+    return round(sum(len(text.replace("\r\n", "\n").strip().encode()) for text in texts) / _BYTES_PER_TOKEN)

@@ -15,10 +15,10 @@ from eval_regression.suite.layout import PROJECT
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import CASE_INPUTS, LATER_CASE_INPUTS, Assertion, Case, Depth, Format, NoCases, Suite
 from eval_regression.tree import Tree, relative, tree_path
-from eval_regression.versions.disk import WorkingFolder
 from eval_regression.versions.manifests import skill_name, skills_of
 from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
+from eval_regression.versions.withheld import WorkingFolder
 
 
 class NoneChosen(InputError):

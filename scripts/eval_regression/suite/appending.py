@@ -123,7 +123,8 @@ def longer_yaml(text: str, key: str | None, entries: Sequence[Entry]) -> str:
     cases = next(value for name, value in top.value if name.value == key) if key else top
     start, end = cases.start_mark.index, cases.end_mark.index
     if not isinstance(cases, yaml.SequenceNode) or not cases.value:
-        return f"{text[:start].rstrip()}\n{textwrap.indent(as_yaml(entries), '  ').rstrip()}{text[end:]}"
+        comment, _, rest = text[end:].partition("\n")
+        return f"{text[:start].rstrip()}{comment}\n{textwrap.indent(as_yaml(entries), '  ')}{rest}"
     if cases.flow_style:
         last = cases.value[-1].end_mark.index
         return f"{text[:last]}{''.join(f', {_as_json(entry, None)}' for entry in entries)}{text[last:]}"

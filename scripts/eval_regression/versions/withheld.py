@@ -1,11 +1,16 @@
-"""What no agent is given: suites, wherever they lie, and our own results."""
+"""What no agent is given: suites, wherever they lie, our own results, and the files that git ignores."""
 
+import os
 import posixpath
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
 
 from eval_regression.suite.discover import owners_of
 from eval_regression.suite.layout import PROJECT, ancestors, eval_folders, is_plugin, is_skill
-from eval_regression.tree import Tree, per_tree
+from eval_regression.tree import DiskTree, Tree, per_tree
+from eval_regression.versions.git import git_search, run_git
 
 NEVER_STAGED = re.compile(
     r"\.eval\.ya?ml$|evals/history\.jsonl$|-workspace/iteration-|\.eval-workspace/|^\.claude/eval-regression"
@@ -33,3 +38,35 @@ def _usual_places(tree: Tree, folder: str) -> set[str]:
     """A target's `evals` folder is withheld even with no suite in it, because results give answers away too."""
     is_target = folder == PROJECT or is_skill(tree, folder) or is_plugin(tree, folder)
     return {posixpath.join(folder, "evals.json"), *eval_folders(tree, folder)} if is_target else set()
+
+
+class WorkingFolder(DiskTree):
+    def __init__(self, root: Path, listed: Tree | None = None) -> None:
+        """Git is not asked again about the files that it has `listed`."""
+        super().__init__(root)
+        self._listed = listed
+
+    def unignored(self, paths: Iterable[str]) -> list[str]:
+        files = {path: (self.root / path).resolve() for path in paths}
+        unknown = defaultdict(list)
+        for path, file in files.items():
+            if not (self._listed and self._listed.is_file(path)):
+                unknown[_repository_of(file)].append(file)
+        # Outside git, only the listing has read the .gitignore files.
+        ignored = set(unknown[None] if self._listed else ())
+        for top in filter(None, unknown):
+            asked = "\0".join(map(str, unknown[top]))
+            ignored.update(map(Path, git_search(top, "check-ignore", "-z", "--stdin", given=asked)))
+        return [path for path, file in files.items() if file not in ignored]
+
+
+def is_tracked(file: Path) -> bool:
+    """Whether the file, or the one that it links to, is in the index of the repository that holds it."""
+    file = Path(os.path.realpath(file))
+    top = _repository_of(file)
+    return top is not None and not run_git(top, "ls-files", "--error-unmatch", "--", f":(literal){file}").returncode
+
+
+def _repository_of(file: Path) -> Path | None:
+    """The nearest one, which may be a submodule."""
+    return next((folder for folder in file.parents if os.path.exists(folder / ".git")), None)  # noqa: PTH110

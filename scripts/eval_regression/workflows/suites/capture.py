@@ -21,9 +21,9 @@ from eval_regression.suite.appending import Entry
 from eval_regression.suite.layout import PROJECT
 from eval_regression.text import counted
 from eval_regression.tree import DiskTree, is_within, tree_path
-from eval_regression.versions.disk import is_tracked
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.targets import THE_PROJECT, Target, all_targets
+from eval_regression.versions.withheld import is_tracked
 
 _OURS = "eval-regression"
 _WRITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
