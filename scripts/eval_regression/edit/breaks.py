@@ -5,9 +5,9 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from difflib import get_close_matches
 
+from eval_regression.edit.findings import Break
 from eval_regression.edit.parts import Edit
 from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import decoded, is_binary, split_frontmatter, texts_in
@@ -29,17 +29,6 @@ INLINE_COMMAND = re.compile(r"```!(.*?)```|(?<!\S)!`([^`]+)`", re.DOTALL)
 QUOTING_REMEDY = "to show it as text, put a backslash before the !"
 _NO_PROGRAM = re.compile(r"\s*(\.{2,}|…|<.*>|(some[ _-]|your[ _-]|shell[ _-])?(cmd|command))\s*", re.IGNORECASE)
 _MODEL_NAMES = ("claude", "sonnet", "opus", "haiku", "fable", "inherit")
-
-
-@dataclass(frozen=True)
-class Break:
-    """Damage that the edit did, found without a model."""
-
-    file: str
-    """In the repository."""
-    line: int
-    problem: str
-    """With the remedy."""
 
 
 def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from eval_regression.edit.changes import always_loaded, as_tree, files_in_reach
+from eval_regression.edit.findings import Weight
 from eval_regression.edit.hunks import blocks, split_lines
 from eval_regression.edit.parts import Edit
 from eval_regression.edit.pointers import named_in
@@ -169,22 +170,6 @@ def _outermost(rules: Sequence[Rule], wanted: Callable[[Rule], bool]) -> Iterato
 
 
 _BYTES_PER_TOKEN = 4
-
-
-@dataclass(frozen=True)
-class Weight:
-    """In estimated tokens. A file that the text only points to is in neither, since the model may never open it."""
-
-    always: int
-    """In every conversation: descriptions, or a project's memory."""
-    loaded: int
-    """Once the target is used, or a project's rules for some paths apply."""
-
-
-@dataclass(frozen=True)
-class Weights:
-    old: Weight
-    new: Weight
 
 
 def weigh(version: Version) -> Weight:

@@ -53,9 +53,10 @@ def changes(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[
         if max(len(old) - i, len(new) - j) > _WINDOW:  # a match near the window's end may be a poor one
             matches = [each for each in matches if max(each.a, each.b) < _WINDOW // 2] or matches[:1]
         for match in matches:
-            if (i, j) != (left + match.a, top + match.b):
-                yield i, left + match.a, j, top + match.b
-            i, j = left + match.a + match.size, top + match.b + match.size
+            a, b, size = left + match.a, top + match.b, match.size
+            if i != a or j != b:
+                yield i, a, j, b
+            i, j = a + size, b + size
 
 
 def changed_words(old: str, new: str) -> list[list[tuple[int, int]]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from eval_regression.corpus.changes import Severity
-from eval_regression.edit.breaks import Break
+from eval_regression.edit.findings import Break
 from eval_regression.edit.untested import Untested
 from eval_regression.results.decisions import as_entry, overruled_grades
 from eval_regression.results.record import Attribution, Certainty, Excerpt, RunCounts

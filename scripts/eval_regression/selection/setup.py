@@ -9,8 +9,9 @@ from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.diff import diff_catalogs
 from eval_regression.corpus.ledger import Acceptance, read_acceptances, reason_for
-from eval_regression.edit.breaks import Break, find_breaks
+from eval_regression.edit.breaks import find_breaks
 from eval_regression.edit.changes import same_in_reach
+from eval_regression.edit.findings import Break
 from eval_regression.edit.freezing import content_hash, edited_version, without
 from eval_regression.edit.parts import Edit
 from eval_regression.edit.reached import RepositoryEdit

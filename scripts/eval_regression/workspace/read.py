@@ -151,7 +151,8 @@ def _run(folder: Listing, case: Case, wanted: Sequence[Expectation]) -> Run:
     document = folder.json("trial.json")
     with _as_written(folder.place("trial.json")):
         run = decode(Run, document)
-        places, reasons = (decode(_Texts, document.get(key, {})) for key in ("outputs", "overruled"))
+        places = decode(_Texts, document["outputs"]) if document.get("outputs") else {}
+        reasons = decode(_Texts, document["overruled"]) if "overruled" in document else {}
     trial = run.trial
     if trial.transcript.files and "outputs" in folder.folders:
         tree = DiskTree(Path(folder.path, "outputs"))

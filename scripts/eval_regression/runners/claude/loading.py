@@ -7,7 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from eval_regression.edit.breaks import INLINE_COMMAND, QUOTING_REMEDY, Break
+from eval_regression.edit.breaks import INLINE_COMMAND, QUOTING_REMEDY
+from eval_regression.edit.findings import Break
 from eval_regression.edit.programs import hooks_of, is_invocable
 from eval_regression.files import decoded
 from eval_regression.runners.base import DoesNotLoad, Fault, RunnerOptions

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from eval_regression.edit.breaks import INLINE_COMMAND, Break
+from eval_regression.edit.breaks import INLINE_COMMAND
+from eval_regression.edit.findings import Break
 from eval_regression.edit.parts import Edit, Part
 from eval_regression.edit.programs import hooks_of, is_invocable
 from eval_regression.errors import InputError

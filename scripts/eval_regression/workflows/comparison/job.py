@@ -12,9 +12,10 @@ from typing import Any
 from eval_regression.credentials import Mask
 from eval_regression.edit.changes import as_tree
 from eval_regression.edit.coverage import Coverage
+from eval_regression.edit.findings import Weights
 from eval_regression.edit.parts import Edit, Part
 from eval_regression.edit.pointers import pointed, pointed_by_plugin
-from eval_regression.edit.rules import Weights, weigh
+from eval_regression.edit.rules import weigh
 from eval_regression.edit.traces import reads_beyond_reach, used_files
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.engine.identity import case_hash, full_case_hash
