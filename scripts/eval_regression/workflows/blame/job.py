@@ -36,16 +36,6 @@ _Cause = tuple[Attribution, Sequence[Part]]
 _MOST_LEADS = 3
 _WAVE_GROWTH = 4
 _NAMED = "No run tested these lines alone."
-_NOTES = {
-    Conclusion.ALONE: "Undoing this change mends it.",
-    Conclusion.EACH: "Undoing all of these changes mends it, and none of them can be left in.",
-    Conclusion.TOGETHER: "These changes break it only together, so undoing any one mends it.",
-    Conclusion.IN_PART: "Undoing this change mends it, but it breaks it only along with other parts of the edit.",
-    Conclusion.NOISE: "The results were too noisy to confirm any of these.",
-    Conclusion.ERRORS: "The versions that would single these out do not load, or their trials end in errors.",
-    Conclusion.UNFINISHED: "The search was stopped with these left.",
-    Conclusion.NO_DROP: "Fresh runs did not bear the regression out, so no change was tested.",
-}
 
 
 @dataclass(frozen=True)
@@ -165,10 +155,10 @@ def _causes(result: Result, parts: Sequence[Part], inquiries: Sequence[Inquiry])
         named, confirmed = [parts[at] for at in finding.hunks], finding.outcome.confirmed
         certainty, shown = Certainty.CONFIRMED if confirmed else Certainty.CANDIDATES, tuple(map(excerpt, named))
         for name in [inquiry.assertion] if inquiry.assertion else [each.id for each in inquiry.case.assertions]:
-            cause = Attribution(inquiry.case.id, name, certainty, shown, _NOTES[finding.outcome])
+            cause = Attribution(inquiry.case.id, name, certainty, shown, finding.outcome.value)
             yield cause, named if confirmed else ()
     alone = len(parts) == 1  # then the comparison's own versions differed in that part only
-    certainty, note = (Certainty.CONFIRMED, _NOTES[Conclusion.ALONE]) if alone else (Certainty.NAMED, _NAMED)
+    certainty, note = (Certainty.CONFIRMED, Conclusion.ALONE.value) if alone else (Certainty.NAMED, _NAMED)
     for each in result.having(Status.REGRESSION):
         if named := [part for part in parts if each.case.aim and part.id == each.case.aim.part]:
             shown = tuple(map(excerpt, named))

@@ -43,19 +43,17 @@ def usual_runs(hunks: int, searches: int) -> int:
 
 
 class Conclusion(Enum):
-    ALONE = "alone"
-    """One hunk breaks it."""
-    EACH = "each"
-    """Each of the hunks must be undone. Whether one would break the old version by itself is not tested."""
-    TOGETHER = "together"
-    """They break it only together, so undoing any one is enough."""
-    IN_PART = "in part"
-    """Undoing the hunk mends it, but it needs other parts of the edit to break it."""
-    NOISE = "noise"
-    ERRORS = "errors"
-    UNFINISHED = "unfinished"
-    NO_DROP = "no drop"
-    """Fresh runs did not bear out a regression that came unconfirmed."""
+    """A value is what the person is told."""
+
+    ALONE = "Undoing this change mends it."
+    EACH = "Undoing all of these changes mends it, and none of them can be left in."
+    """Whether one would break the old version by itself is not tested."""
+    TOGETHER = "These changes break it only together, so undoing any one mends it."
+    IN_PART = "Undoing this change mends it, but it breaks it only along with other parts of the edit."
+    NOISE = "The results were too noisy to confirm any of these."
+    ERRORS = "The versions that would single these out do not load, or their trials end in errors."
+    UNFINISHED = "The search was stopped with these left."
+    NO_DROP = "Fresh runs did not bear the regression out, so no change was tested."
 
     @property
     def confirmed(self) -> bool:
