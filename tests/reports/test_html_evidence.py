@@ -14,7 +14,7 @@ from tests.support.browser import opened, scrolls_sideways
 from tests.support.documents import document
 from tests.support.model import prompt_of
 from tests.support.release import ASK_FIRST, CASES, FEW_RUNS, SKILL, SKILL_TEXT, SUITE, break_it
-from tests.workflows.test_reading import DRAFTER, skill
+from tests.support.ship import DRAFTER, skill
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="

@@ -12,7 +12,7 @@ from eval_regression.results.result import Overall, decide_record
 from eval_regression.verdict.evidence import Policy
 from tests.support import records
 from tests.support.release import FEW_RUNS, break_it
-from tests.workflows.test_reading import DRAFTER, SKILL, SUITE, skill, suite
+from tests.support.ship import DRAFTER, SKILL, SUITE, skill, suite
 
 OTHERS = [f"skills/other-{number}" for number in range(14)]
 
