@@ -22,7 +22,8 @@ def measure(folder, skills):
     files = {f"skills/s{n}/SKILL.md": SKILL_TEXT.replace("release", f"s{n}") + f"- Rule {n}.\n" for n in range(skills)}
     repo.commit({**files, **{f"skills/s{n}/evals/evals.json": {"evals": CASES[1:]} for n in range(skills)}})
     repo.git("gc", "--quiet")
-    repo.replace("skills/s4321/SKILL.md", "Rule", "Law")
+    edited = f"s{skills // 2}"
+    repo.replace(f"skills/{edited}/SKILL.md", "Rule", "Law")
     status = fastest(command("git", "status", "--porcelain", cwd=folder))
 
     def ratio(*arguments):
@@ -35,7 +36,7 @@ def measure(folder, skills):
                 old.rename(folder / f"skills/moved{n}")
         return fastest(command("eval-regression", "changed", cwd=folder), 1)
 
-    yield f"{skills} skills, run --dry-run", ratio("run", "s4321", "--dry-run", "--command", "cat"), 3
+    yield f"{skills} skills, run --dry-run", ratio("run", edited, "--dry-run", "--command", "cat"), 3
     yield f"{skills} skills, changed", ratio("changed"), 6
     few, many = moving(200), moving(800)
     yield f"{skills} skills, changed after four times as many moves", many / few, 5
