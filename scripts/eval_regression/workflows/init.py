@@ -15,7 +15,8 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_regression.edit.rules import without_rule
-from eval_regression.engine.scheduler import Batches, Driver, Engine, Round
+from eval_regression.engine.drive import Batches, Driver
+from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import Item, Section
 from eval_regression.results.record import Run

@@ -11,7 +11,8 @@ from pathlib import Path
 from eval_regression.credentials import Mask
 from eval_regression.edit.hunks import patch
 from eval_regression.edit.parts import Edit, Part
-from eval_regression.engine.scheduler import Batches, Driver, Engine, Round
+from eval_regression.engine.drive import Batches, Driver
+from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.files import write_atomically
 from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
 from eval_regression.results.result import Result

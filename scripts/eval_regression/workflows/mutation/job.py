@@ -13,7 +13,8 @@ from eval_regression.credentials import Mask
 from eval_regression.edit.changes import always_loaded, files_in_reach
 from eval_regression.edit.rules import Rule, changed_rules, find_rules, without_rule
 from eval_regression.edit.traces import cannot_have_seen, hidden_changes
-from eval_regression.engine.scheduler import ANY_PURPOSE, Batches, Driver, Engine, Round
+from eval_regression.engine.drive import Batches, Driver
+from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
