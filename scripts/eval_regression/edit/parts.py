@@ -13,7 +13,7 @@ from eval_regression.edit.programs import is_invocable
 from eval_regression.files import PROSE, decoded, is_binary
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
 from eval_regression.tree import File, is_within
-from eval_regression.versions.frontmatter import read_frontmatter
+from eval_regression.versions.frontmatter import Frontmatter, read_frontmatter
 from eval_regression.versions.manifests import is_settings_file, skills_of, working_settings
 from eval_regression.versions.version import ChangedFile, Version
 
@@ -75,7 +75,7 @@ class Edit:
     def changed(self) -> list[str]:
         """The files that differ, by their key in the new version."""
         old, new = self._old_files, self.new.files
-        return sorted(path for path in {*old, *new} if old.get(path) is not new.get(path) != old.get(path))
+        return sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
 
     @cached_property
     def skills(self) -> set[str]:
@@ -147,6 +147,8 @@ class Edit:
         file, (old, new) = self._in_repository(path), self.files(path)
         was, now = (split_lines(each.content if each else b"") for each in (old, new))
         has_header = (is_invocable(path) or ".claude/rules/" in file) and not self.is_reference(path)
+        headers = [read_frontmatter(b"".join(lines)) for lines in (was, now) if has_header and file.endswith(".md")]
+        json_keys = _in_json(file, old, new)
         repeats: Counter[str] = Counter()
         for hunk in file_hunks(path, old, new):
             if hunk.kind is Kind.LINES:
@@ -156,7 +158,7 @@ class Edit:
             written = [at + 1 for at in hunk.new if now[at].strip()] or [min(hunk.new.start + 1, len(now)) or 1]
             repeats[name := digest(file, removed, added, (old, new) if hunk.kind is Kind.FILE else None)] += 1
             id_ = f"p{digest(name, repeats[name])[:9]}"
-            settings = _in_header(hunk, was, now) if has_header and file.endswith(".md") else _in_json(file, old, new)
+            settings = _in_header(hunk, headers, was, now) if headers else json_keys
             yield Part(id_, file, written[0], written[-1], removed, added, hunk, settings)
 
 
@@ -167,8 +169,10 @@ def _in_json(file: str, old: File | None, new: File | None) -> tuple[str, ...] |
     return tuple(key for key in before | after if before.get(key) != after.get(key)) if after else None
 
 
-def _in_header(hunk: Hunk, was: Sequence[bytes], now: Sequence[bytes]) -> tuple[str, ...] | None:
-    old, new = (read_frontmatter(b"".join(lines)) for lines in (was, now))
+def _in_header(
+    hunk: Hunk, headers: Sequence[Frontmatter], was: Sequence[bytes], now: Sequence[bytes]
+) -> tuple[str, ...] | None:
+    old, new = headers
     if hunk.kind is not Kind.LINES or (hunk.old.start >= old.length and hunk.new.start >= new.length):
         return None
     sides = ((old, was, hunk.old), (new, now, hunk.new))
