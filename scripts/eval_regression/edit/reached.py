@@ -63,10 +63,8 @@ class RepositoryEdit:
         self._gone = {path for path in self.changed if path not in now.entries or path in before.links}
         self._moved: dict[str, Target] = {}
         """By either path of a file that moved with its target, that target as it is now."""
-        self.served: set[str] = set()
-        """The changed files of a plugin's servers, which no trial starts. Like the next, it is filled by `reached`."""
-        self.folded: list[Target] = []
-        """The agents and commands without a suite that go with a skill of their plugin."""
+        self._served: set[str] = set()
+        self._folded: list[Target] = []
         self._offers: dict[str, list[str]] = {}
 
     @cached_property
@@ -78,6 +76,18 @@ class RepositoryEdit:
         found = [each for _, group in sorted(by_root.items()) for each in self._chosen(group)]
         others = {path for each in found if each.target.path != PROJECT for path in each.reasons}
         return [own for each in found if (own := self._own_part(each, others)).reasons]
+
+    @property
+    def served(self) -> set[str]:
+        """The changed files of a plugin's servers, which no trial starts."""
+        _ = self.reached  # selecting finds them
+        return self._served
+
+    @property
+    def folded(self) -> list[Target]:
+        """The agents and commands without a suite that go with a skill of their plugin."""
+        _ = self.reached
+        return self._folded
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -163,13 +173,13 @@ class RepositoryEdit:
         """What has no suite in a plugin, such as a hook, is tested once, with one of its skills."""
         root, left = whole.target.root, whole.reasons
         if whole.target.is_plugin and not (self._wide or is_skill(self.now, root)):
-            self.served |= {path for path, why in left.items() if any(map(is_server_file, (path, why.split()[-1])))}
-            left = {path: why for path, why in left.items() if path not in self.served}
+            self._served |= {path for path, why in left.items() if any(map(is_server_file, (path, why.split()[-1])))}
+            left = {path: why for path, why in left.items() if path not in self._served}
             if not (self.drafting or all(each.target.form for each in parts)):
                 bare = [each for each in parts if each.target.form and not find_suites(self.now, each.target.path)]
                 left |= {path: why for each in bare for path, why in each.reasons.items()}
                 parts = [each for each in parts if each not in bare]
-                self.folded += (each.target for each in bare)
+                self._folded += (each.target for each in bare)
             if left and (tester := self._tester(root, parts, left)):
                 parts = [
                     replace(tester, reasons=left | tester.reasons),
