@@ -93,7 +93,8 @@ def test_cache_keys_of_a_command(repo, cli, name):
 @pytest.mark.parametrize("name", ["checks", "triggers", "case folders"])
 def test_cache_keys_of_claude(repo, cli, claude, name):
     searching = {"steps": [{"tool": "Glob", "input": {"pattern": "*"}}, *AGENT["steps"]]}  # so no trial stands for two
-    claude.rules = [JUDGE, searching if name == "triggers" else AGENT]
+    vote = {"user": "PASS or FAIL", "steps": [{"text": "PASS"}]}
+    claude.rules = [vote, JUDGE, searching if name == "triggers" else AGENT]
     edited(repo, SUITES[name])
     cli("run", "release", "--no-confirm", *(["--case", "7"] if name == "checks" else []), "--judge-model", "haiku")
     pinned(f"claude's cache: {name}", cached(repo)["trials"])

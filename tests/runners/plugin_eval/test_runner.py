@@ -235,8 +235,9 @@ def test_an_old_version_under_its_old_name_still_meets_the_scaffold(repo, claude
         ({"steps": [{"status": 429, "headers": {"retry-after": 3600}}]}, PassingFault, "429"),
         ({"steps": [{"text": "OK", "disconnect": True}]}, PassingFault, "Connection"),
         ({"user": "It is polite", "steps": [{"status": 500}]}, PassingFault, "judge call failed"),
+        ({"user": "It is polite", "steps": [{"text": "Banana"}]}, PassingFault, "the judge said 'Banana'"),
     ],
-    ids=["login", "rate limit", "lost connection", "judge outage"],
+    ids=["login", "rate limit", "lost connection", "judge outage", "a vote that is none"],
 )
 def test_api_trouble_is_a_fault_after_few_requests(repo, claude, rule, fault, message):
     claude.rules.append(rule)
@@ -244,6 +245,11 @@ def test_api_trouble_is_a_fault_after_few_requests(repo, claude, rule, fault, me
     with pytest.raises(fault, match=message):
         run(repo, case_files(graders=graders))
     assert len(claude.requests) <= 7
+
+
+def test_a_judge_that_says_fail_gives_a_grade(repo, claude):
+    claude.rules.append({"user": "It is polite", "steps": [{"text": "Fail."}]})
+    assert passed(run(repo, case_files(graders={"polite": JUDGED}))) == {"polite": False}
 
 
 def test_running_out_of_turns_or_time_is_not_graded(repo, claude):

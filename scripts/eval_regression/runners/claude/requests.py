@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 from eval_regression.edit.programs import hooks_of
 from eval_regression.runners.claude.cli import Extras, private_folder
-from eval_regression.runners.claude.stream import Stream, events_in
+from eval_regression.runners.claude.stream import Stream, events_in, text_in
 from eval_regression.runners.folder import entry_name
 from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.suite.layout import AGENT, SKILL_FILE
@@ -41,6 +41,12 @@ def requests_in(log: Path) -> Iterator[Stream]:
             {"type": "assistant" if each["role"] == "assistant" else "user", "message": each} for each in messages
         )
         yield Stream("", tuple(events))
+
+
+def replies_in(log: Path, source: str) -> Iterator[str]:
+    """What the model wrote to one part of Claude Code, which the log's index names."""
+    files = (log / each["response_file"] for each in events_in(log / "index.jsonl") if each["query_source"] == source)
+    return (text_in(body.get("content", "")) for body in events_in(*files))
 
 
 def seen_in(

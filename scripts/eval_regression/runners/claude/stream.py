@@ -98,7 +98,7 @@ class Stream:
         for block in self._blocks("assistant", "tool_use"):
             reply = replies.get(block["id"], {"is_error": True})
             failed = bool(reply.get("is_error"))
-            calls[block["id"]] = ToolCall(block["name"], block["input"], _text(reply.get("content", "")), failed)
+            calls[block["id"]] = ToolCall(block["name"], block["input"], text_in(reply.get("content", "")), failed)
         return calls
 
     def hooks(self) -> set[tuple[str, str]]:
@@ -117,7 +117,7 @@ class Stream:
     def transcript(self) -> Transcript:
         answer = self.result.get("result", "")
         own = [event for event in self._of("assistant") if not event.get("parent_tool_use_id")]
-        said = [text for event in own if (text := _text(event["message"]["content"]))]
+        said = [text for event in own if (text := text_in(event["message"]["content"]))]
         remarks = said[:-1] if said[-1:] == [answer] else said
         if self.refused:  # what it said before it was stopped has reached the user
             answer = "\n\n".join([*remarks[-1:], REFUSAL])
@@ -138,7 +138,7 @@ def events_in(*paths: Path) -> Iterator[Event]:
         yield from Stream.parse(path.read_bytes().decode(errors="replace")).events
 
 
-def _text(content: str | list[Event]) -> str:
+def text_in(content: str | list[Event]) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(block["text"] for block in content if block.get("type") == "text")

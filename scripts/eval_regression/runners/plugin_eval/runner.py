@@ -8,7 +8,7 @@ import posixpath
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from eval_regression.errors import InputError
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions, checked_calls
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli, fault_for
 from eval_regression.runners.claude.loading import Damaged, damage
-from eval_regression.runners.claude.requests import seen_in
+from eval_regression.runners.claude.requests import logging_to, replies_in, request_log, seen_in
 from eval_regression.runners.claude.sandbox import start_failure
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.permissions import enabled, grantable, granted_tools, rules
@@ -132,7 +132,7 @@ def _grader_flaw(assertion: Assertion, prompt: str) -> str | None:
     return None
 
 
-def raise_if_lost(trial: Trial, stream: Stream, case: Case, staged: Path) -> None:
+def raise_if_lost(trial: Trial, stream: Stream, case: Case, staged: Path, votes: Sequence[str] = ()) -> None:
     spent = Usage.total([trial.usage, trial.judge_usage])
     if trial.ending is Ending.TIMEOUT and stream.retrying:
         raise fault_for(f"timed out while the API kept failing ({stream.retrying})", spent)
@@ -143,6 +143,10 @@ def raise_if_lost(trial: Trial, stream: Stream, case: Case, staged: Path) -> Non
         raise fault_for(api_error, spent) if api_error else Fault(trial.problem, spent)
     if trial.ending is Ending.FINISHED and stream.result.get("subagent_stats", {}).get("failed"):
         raise PassingFault("a subagent of the trial failed", spent)
+    unusable = [vote for vote in votes if not re.search("PASS|FAIL", vote, re.IGNORECASE)]
+    if unusable and any(not each.passed and "judge votes" in each.evidence for each in trial.grades.values()):
+        problem = f"the judge said {one_line(unusable[0], 80)!r}, which would count as FAIL"
+        raise PassingFault(f"{problem}; try another --judge-model", spent)
     if reason := next(_flaws_of_the_set_up(stream, case, staged), None):
         raise Fault(reason, spent)
 
@@ -203,7 +207,7 @@ class PluginEvalRunner(Runner):
             for copy in layout.copies:
                 write_files(top / copy, enabled(version).files)
             staged = top / layout.copies[0]
-            finished = self._launch(top, staged, version, case, budget_usd)
+            finished, votes = self._launch(top, staged, version, case, budget_usd)
             result = _only_case(finished, top, bool(layout.plugins))
             stream = Stream.parse(read_output(Path(result.traces[0])))
         # The agent never sees the tools that the case asks for in vain, so the trace shows no refusal.
@@ -221,7 +225,7 @@ class PluginEvalRunner(Runner):
         )
         if broken := damage(version, stream):
             return replace(trial, ending=Ending.CRASHED, grades={}, problem=str(Damaged(broken, stream, trial.usage)))
-        raise_if_lost(trial, stream, case, staged)
+        raise_if_lost(trial, stream, case, staged, votes)
         return trial
 
     def _temporary_folder(self) -> Path:
@@ -253,7 +257,10 @@ class PluginEvalRunner(Runner):
             arguments += ["--allow-tools", *tools]
         return [*arguments, "--scaffold" if folder.scaffold else "--no-scaffold"]
 
-    def _launch(self, top: Path, staged: Path, version: Version, case: Case, budget_usd: float | None) -> Finished:
+    def _launch(
+        self, top: Path, staged: Path, version: Version, case: Case, budget_usd: float | None
+    ) -> tuple[Finished, list[str]]:
+        """With what its judge wrote, which its own output leaves out."""
         command = [
             *(self._cli.path, "plugin", "eval", str(top / SUITE), "--trust-plugin", "--no-publish", "--keep-temp"),
             *("--ablation", "none", "--runs", "1", "--output-dir", str(top / "results")),
@@ -263,7 +270,12 @@ class PluginEvalRunner(Runner):
         ]
         # What --keep-temp keeps then goes with our own folder, even if the program is killed.
         environment = self._cli.environment(staged) | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(top))
-        return run_process(command, cwd=top, env=environment, timeout=self._timeout(case) + _SECONDS_AROUND_THE_AGENT)
+        with request_log() as log:
+            environment |= logging_to(log).variables
+            done = run_process(
+                command, cwd=top, env=environment, timeout=self._timeout(case) + _SECONDS_AROUND_THE_AGENT
+            )
+            return done, list(replies_in(log, "plugin_eval_judge"))
 
 
 def _folder(case: Case) -> CaseFolder:
