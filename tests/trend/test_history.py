@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from eval_regression.cli.trend.main import main
+from tests.support.repo import Repo
 
 
 def record_when_all_are_ready(barrier, number):
@@ -97,6 +98,25 @@ def test_every_worktree_and_subfolder_sees_one_history(repo, trend, record, tmp_
     monkeypatch.chdir(repo.path)
 
     assert "## bot (last 2 runs)" in trend("show").out
+
+
+@pytest.mark.parametrize(("kind", "runs"), [("clone", [0.75, 0.5]), ("shallow", [0.75, 0.5]), ("unrelated", [0.75])])
+def test_a_repository_of_the_same_name_shares_the_history_only_if_it_is_a_clone(
+    repo, trend, record, tmp_path, monkeypatch, kind, runs
+):
+    repo.commit({"a.md": "a"})
+    repo.commit({"a.md": "b"})
+    record({"greet": 0.5})
+    other = tmp_path / "elsewhere" / repo.path.name
+    other.parent.mkdir()
+    if kind == "unrelated":
+        Repo(other).commit({"b.md": "b"})
+    else:
+        repo.git("clone", "--quiet", *["--depth=1"] * (kind == "shallow"), repo.path.as_uri(), str(other))
+    monkeypatch.chdir(other)
+    record({"greet": 0.75})
+
+    assert [run["overall"] for run in trend("show", "--json").json["agents"][0]["runs"]] == runs
 
 
 def test_the_folder_follows_the_flag_then_the_config_then_the_environment(repo, trend, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ def test_a_line_holds_the_scores_the_time_and_the_git_state(repo, trend, history
 
     clean, edited = map(json.loads, (history / "bot.jsonl").read_text().splitlines())
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", clean.pop("ranAt"))
+    assert clean.pop("repository") == edited.pop("repository") == {"path": str(repo.path), "first": sha}
     assert clean == {
         "agent": "bot",
         "git": {"sha": sha, "dirty": False},

@@ -5,6 +5,7 @@ import mmap
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,9 +31,9 @@ def agent_name(target: str) -> str:
 
 
 class History:
-    def __init__(self, folder: Path, warn: Callable[[str], None] = lambda _: None) -> None:
-        self.folder = folder
-        self._warn = warn
+    def __init__(self, folder: Path, warn: Callable[[str], None] = lambda _: None, owner: Path | None = None) -> None:
+        """With an `owner`, the lines of unrelated repositories that have the same name are left out."""
+        self.folder, self._warn, self._owner = folder, warn, owner
 
     def agents(self, only: str | None = None) -> list[str]:
         """Every agent that has a history, or just the one asked for."""
@@ -57,8 +58,10 @@ class History:
 
     def append(self, agent: str, record: Record) -> None:
         """Call it with the folder locked."""
-        line = json.dumps(to_line(agent, record), separators=(",", ":")).encode()
-        _parse(line)  # the history cannot be corrected, so never write what we would not read
+        first = _git(self._owner, "rev-list", "--max-parents=0", "HEAD").split() if self._owner else ()
+        stamp = {"repository": {"path": str(self._owner), "first": first[-1]}} if first else {}
+        line = json.dumps(to_line(agent, record) | stamp, separators=(",", ":")).encode()
+        self._parse(line)  # the history cannot be corrected, so never write what we would not read
         append_line(self.path(agent), line)
 
     def _backwards(self, path: Path) -> Iterator[Record]:
@@ -70,20 +73,26 @@ class History:
             while end > 0:
                 start = data.rfind(b"\n", 0, end) + 1
                 try:
-                    if line := data[start:end].strip():
-                        yield _parse(line)
+                    if (line := data[start:end].strip()) and (record := self._parse(line)):
+                        yield record
                 except InputError as error:
                     number = number or data[:start].count(b"\n") + 1
                     self._warn(f"{path}: skipped line {number}: {error}")
                 end, number = start - 1, max(number - 1, 0)
 
-
-def _parse(line: bytes) -> Record:
-    try:
-        return from_line(json.loads(line))
-    except (ValueError, RecursionError):
-        marker = line.startswith((b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>"))
-        raise InputError("it is a merge-conflict marker" if marker else "it is cut short or not JSON") from None
+    def _parse(self, line: bytes) -> Record | None:
+        try:
+            fields = json.loads(line)
+        except (ValueError, RecursionError):
+            marker = line.startswith((b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>"))
+            raise InputError("it is a merge-conflict marker" if marker else "it is cut short or not JSON") from None
+        match fields:
+            case {"repository": {"path": path, "first": str(first)}} if self._owner and path != str(self._owner):
+                # A clone has the same first commit, unless it is shallow.
+                is_shallow = _git(self._owner, "rev-parse", "--is-shallow-repository") == "true"
+                if not (is_shallow or _git(self._owner, "cat-file", "-t", "--end-of-options", first)):
+                    return None
+        return from_line(fields)
 
 
 class Project(NamedTuple):
@@ -115,7 +124,8 @@ def open_project(
     if folder.is_relative_to(root) and ".." not in folder.parts and not folder.resolve().is_relative_to(root.resolve()):
         raise InputError(f"{folder} is a link out of the repository; remove it, or give history-dir the real path")
     epsilon, threshold = settings.get("epsilon", EPSILON), settings.get("threshold", THRESHOLD)
-    return Project(root, name, History(folder, warn), epsilon, threshold, "threshold" in settings)
+    history = History(folder, warn, None if settings.keys() & {"project", "history-dir"} else root)
+    return Project(root, name, history, epsilon, threshold, "threshold" in settings)
 
 
 def _checked(settings: Mapping[str, Any], prefix: str) -> dict[str, Any]:
@@ -161,11 +171,17 @@ def _repository_name(root: Path) -> str:
     """The name of the main working tree, which all of a repository's worktrees can agree on."""
     if not (root / ".git").is_file():
         return root.name
-    from eval_regression.versions.git import Repository
-
-    with Repository(root) as repository:
-        shared = (root / repository.git("rev-parse", "--git-common-dir").rstrip("\n")).resolve()
+    shared = (root / _git(root, "rev-parse", "--git-common-dir")).resolve()
     return shared.parent.name if shared.name.startswith(".") else shared.name.removesuffix(".git")
+
+
+@cache
+def _git(root: Path, *arguments: str) -> str:
+    """Empty if it fails."""
+    from eval_regression.versions.git import run_git  # `show` rarely needs it
+
+    done = run_git(root, *arguments)
+    return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
 
 def _default_folder(name: str) -> Path:
