@@ -49,7 +49,7 @@ def add_doctor(parser: argparse.ArgumentParser) -> None:
     add_target(parser)
     parser.add_argument("--judge", action="store_true", help="also test the judge on transcripts with known grades")
     add_flags(parser, "model", "judge-model", "allow-tools", "sandbox", "no-sandbox")
-    add_flags(parser, "runner", "claude", "command", "judge-command", "evals", "workspace", "json")
+    add_flags(parser, "runner", "claude", "command", "judge-command", "draft-command", "evals", "workspace", "json")
 
 
 def execute_doctor(options: argparse.Namespace) -> int:

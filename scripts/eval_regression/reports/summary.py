@@ -208,7 +208,12 @@ def _figures(whole: Overall) -> list[str]:
     if (result := whole.single) and result.cases:
         old, new = map(wording.percent, (result.findings.old_rate, result.findings.new_rate))
         compared = one_line(f"{result.header.target} {result.header.old.label} -> {result.header.new.label}")
-        lines.append(f"Regression Test: {compared} | Old pass rate: {old} | New pass rate: {new}")
+        rates = (
+            ""
+            if all(each.case.is_meant for each in result.cases)
+            else f" | Old pass rate: {old} | New pass rate: {new}"
+        )
+        lines.append(f"Regression Test: {compared}{rates}")
     if cases := [case for each in whole.targets for case in each.cases if case.status is not Status.SKIPPED]:
         lines.append(f"Evals run: {len(cases)} | Trials: {wording.trials(whole.run_counts, whole.spent)}")
     return [*lines, f"Full report: {shown_path(whole.folder / 'report.html')}"] if whole.folder else lines
