@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import pytest
 
 from eval_regression.codec import decode, digest, encode
-from eval_regression.suite.checks import Contains, NotContains
+from eval_regression.suite.checks import Check, NotContains
 from eval_regression.trial import Ending, Grade, ToolCall, Transcript, Trial, Usage
 
 
 @dataclass(frozen=True)
 class Mixed:
-    check: Contains | NotContains | None = None
+    check: Check | None = None
     pair: tuple[int, str] = (0, "")
     table: Mapping[str, float] | None = None
 

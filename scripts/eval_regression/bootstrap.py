@@ -23,6 +23,7 @@ REQUIREMENTS = {
     "json5": "json5>=0.9",
     "jsonschema": "jsonschema>=4.18",
     "markdown_it": "markdown-it-py>=3",
+    "msgspec": "msgspec>=0.19",
     "yaml": "pyyaml>=6",
     "rapidfuzz": "rapidfuzz>=3.6",
     "regex": "regex>=2023.6",

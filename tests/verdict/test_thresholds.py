@@ -3,7 +3,7 @@
 import json
 
 from eval_regression.codec import decode, encode
-from eval_regression.verdict.evidence import Policy
+from eval_regression.verdict.evidence import Policy, with_thresholds
 from eval_regression.verdict.thresholds import CURRENT, FIRST_RELEASE
 from tests.support.release import break_it
 
@@ -24,8 +24,8 @@ def test_report_decides_by_the_stored_thresholds_and_not_by_todays(release, agen
 
 
 def test_an_iteration_that_stores_none_gets_those_of_the_first_release():
-    policy = decode(Policy, {"runs": 1, "confirm": True, "thorough": False, "alpha": 0.05})
-    assert policy.thresholds is FIRST_RELEASE
+    stored = {"policy": {"runs": 1, "confirm": True, "thorough": False, "alpha": 0.05}}
+    assert decode(Policy, with_thresholds(stored)["policy"]).thresholds == FIRST_RELEASE
     assert (
         encode(FIRST_RELEASE).items()
         >= {

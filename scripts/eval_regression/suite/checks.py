@@ -5,6 +5,7 @@ The four that share a name with a grader of `claude plugin eval` also share its 
 
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -21,11 +22,21 @@ Inputs = Mapping[str, bytes]
 """The files that were in the trial's folder before the agent started, by their path there."""
 
 
+class Check(ABC):
+    """Each is a frozen dataclass."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
+        """Or a CheckError, if it cannot be decided."""
+
+
 @dataclass(frozen=True)
-class FileContains:
+class FileContains(Check):
     """Some file that matches the glob holds the text. A fixture counts too."""
 
-    kind: ClassVar[str] = "file_contains"
+    kind = "file_contains"
     wanted: ClassVar[bool] = True
     path: str
     value: str
@@ -59,15 +70,15 @@ class FileContains:
 class FileNotContains(FileContains):
     """Files that match the glob exist, and none holds the text."""
 
-    kind: ClassVar[str] = "file_not_contains"
+    kind = "file_not_contains"
     wanted: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
-class CommandSucceeds:
+class CommandSucceeds(Check):
     """The runner runs the command while the trial's folder still exists. This only reads the outcome."""
 
-    kind: ClassVar[str] = "command_succeeds"
+    kind = "command_succeeds"
     command: str
     code: int = 0
     stdout: tuple[str, ...] = ()
@@ -102,8 +113,8 @@ def _file_text(path: str, content: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Contains:
-    kind: ClassVar[str] = "contains"
+class Contains(Check):
+    kind = "contains"
     wanted: ClassVar[bool] = True
     value: str
 
@@ -114,13 +125,13 @@ class Contains:
 
 @dataclass(frozen=True)
 class NotContains(Contains):
-    kind: ClassVar[str] = "not_contains"
+    kind = "not_contains"
     wanted: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
-class Regex:
-    kind: ClassVar[str] = "regex"
+class Regex(Check):
+    kind = "regex"
     pattern: str
     flags: str = ""
     count: int | None = None
@@ -189,8 +200,8 @@ class CallPattern:
 
 
 @dataclass(frozen=True)
-class ToolUsed:
-    kind: ClassVar[str] = "tool_used"
+class ToolUsed(Check):
+    kind = "tool_used"
     call: CallPattern
     min: int = 1
     max: int | None = None
@@ -203,8 +214,8 @@ class ToolUsed:
 
 
 @dataclass(frozen=True)
-class ToolOrder:
-    kind: ClassVar[str] = "tool_order"
+class ToolOrder(Check):
+    kind = "tool_order"
     before: CallPattern
     after: CallPattern
 
@@ -216,8 +227,8 @@ class ToolOrder:
 
 
 @dataclass(frozen=True)
-class FileExists:
-    kind: ClassVar[str] = "file_exists"
+class FileExists(Check):
+    kind = "file_exists"
     path: str
     exists: bool = True
     with_fixtures: bool = False
@@ -231,10 +242,10 @@ class FileExists:
 
 
 @dataclass(frozen=True)
-class Triggered:
+class Triggered(Check):
     """Whether the agent loaded a skill. A call that was refused loaded nothing."""
 
-    kind: ClassVar[str] = "trigger"
+    kind = "trigger"
     expected: bool = True
     skill: str | None = None
     """None stands for the target, and must be filled in before grading."""
@@ -252,7 +263,6 @@ class Triggered:
 
 FolderCheck = FileExists | FileContains | FileNotContains | CommandSucceeds
 """Those that look at the trial's folder once the agent is done."""
-Check = Contains | NotContains | Regex | ToolUsed | ToolOrder | Triggered | FolderCheck
 
 
 def needs_calls(check: Check | None) -> bool:

@@ -1,9 +1,8 @@
 """What the planner and the verdict are given, and what the planner asks for."""
 
-from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, get_args
 
-from eval_regression.codec import IF_ABSENT
 from eval_regression.trial import Ending
 from eval_regression.verdict.thresholds import CURRENT, FIRST_RELEASE, Effort, Thresholds
 
@@ -60,7 +59,7 @@ class Policy:
     confirm: bool = True
     thorough: bool = False
     alpha: float = 0.05
-    thresholds: Thresholds = field(default=CURRENT, metadata={IF_ABSENT: FIRST_RELEASE})
+    thresholds: Thresholds = CURRENT
     name_all: bool = False
     """Confirm every plain fall, however many there are."""
     confirm_improvements: bool = False
@@ -74,6 +73,11 @@ class Policy:
             return replace(efforts.default, first_runs=self.runs)
         effort = efforts.security if security else efforts.thorough if self.thorough else efforts.default
         return effort if effort.first_runs >= self.runs else replace(effort, first_runs=self.runs)
+
+
+def with_thresholds(stored: dict[str, Any]) -> dict[str, Any]:
+    """A header or a job as it was saved. The first release left its thresholds out of the policy."""
+    return {**stored, "policy": {"thresholds": asdict(FIRST_RELEASE), **stored.get("policy", {})}}
 
 
 @dataclass(frozen=True)

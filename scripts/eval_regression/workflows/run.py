@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from eval_regression.codec import ONCE_INLINE, UNHASHED
+from eval_regression.codec import UNHASHED
 from eval_regression.credentials import Mask
 from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.edit.untested import Why
@@ -58,7 +58,7 @@ class Measured:
 class Stages:
     setup: Setup
     policy: Policy
-    gate: Gate = field(default_factory=Gate, metadata={ONCE_INLINE: True})
+    gate: Gate = field(default_factory=Gate)
     record_trend: bool = True
     blames: bool = False
     earlier: tuple[CaseRecord, ...] = ()

@@ -21,6 +21,7 @@ from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Grade
+from eval_regression.verdict.evidence import with_thresholds
 from eval_regression.workspace.layout import FORMAT, METADATA_FILE, NEW, OLD, PLAN_FILE, PLAN_LINK, defuse, restore
 
 _Texts = dict[str, str]
@@ -98,8 +99,8 @@ def holds_comparison(top: Listing) -> bool:
 
 def saved_header(iteration: Path) -> Header | None:
     """None unless it holds a comparison of ours that can be read."""
-    with suppress(InputError, OSError, KeyError, ValueError):
-        return decode(Header, _metadata(Listing.of(iteration))["comparison"])
+    with suppress(InputError, OSError, AttributeError, KeyError, TypeError, ValueError):
+        return decode(Header, with_thresholds(_metadata(Listing.of(iteration))["comparison"]))
     return None
 
 
@@ -108,7 +109,7 @@ def read_own(top: Listing) -> Record:
     if metadata.get("format") != FORMAT:
         raise InputError(f"{METADATA_FILE}: format is {metadata.get('format')!r}, not {FORMAT}; update eval-regression")
     with _as_written(METADATA_FILE):
-        header, names = decode(Header, metadata["comparison"]), decode(tuple[str, ...], metadata["cases"])
+        header, names = decode(Header, with_thresholds(metadata["comparison"])), decode(list[str], metadata["cases"])
     if missing := [name for name in names if name not in top.folders]:
         raise InputError(f"{missing[0]} is missing; restore it, or run the comparison again")
     return Record(header, tuple(_case(top.child(name)) for name in names))

@@ -14,6 +14,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.results.result import Overall
 from eval_regression.runners.kinds import RUNNERS
+from eval_regression.verdict.evidence import with_thresholds
 from eval_regression.workflows.init import Init
 from eval_regression.workflows.job import Job
 from eval_regression.workflows.mutation.job import Mutation
@@ -77,12 +78,12 @@ def _migrated(job: dict[str, Any]) -> Job:
         part = part["job"] if part["class"] == "WithDrafts" else part
         if budget:
             part["setup"]["choices"]["budget"] = budget
-        return decode(Stages, {**part, "blames": part["class"] == "Blame"})
+        return decode(Stages, {"gate": part, **with_thresholds(part), "blames": part["class"] == "Blame"})
 
     if job["class"] in ("Comparison", "Blame", "WithDrafts"):
         return Plan.of(stages(job))
     if job["class"] != "Plan":
-        return decode(JOBS[job["class"]], job)
+        return decode(JOBS[job["class"]], with_thresholds(job))
     setup = job["setup"]
     return Plan(
         tuple(stages(part, job["budget_for_each"]) for part in job["parts"]),
