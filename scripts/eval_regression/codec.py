@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any, TypeVar
 
+from eval_regression.collecting import closure
+
 T = TypeVar("T")
 _CLASS = "class"
 UNHASHED = "unhashed"
@@ -48,11 +50,10 @@ def decode(kind: type[T], data: object) -> T:
 
 def _of_a_subclass(kind: type, data: Any) -> Any:
     """For a field whose type is a base class. The tag says which subclass it holds."""
-    family = [kind]
-    for each in family:  # it grows as we go
-        if isinstance(data, dict) and each.__name__ == data.get(_CLASS) and each is not kind:
+    family: list[type] = closure(kind.__subclasses__(), type.__subclasses__)
+    for each in family:
+        if isinstance(data, dict) and each.__name__ == data.get(_CLASS):
             return decode(each, data)
-        family += each.__subclasses__()
     raise ValueError(f"not a {kind.__name__}")
 
 

@@ -167,6 +167,12 @@ def write_output(path: Path, data: bytes | str) -> None:
         write_atomically(path, data)
 
 
+def write_file(path: Path, data: bytes | str) -> None:
+    """For a folder of our own that nobody reads yet."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(_as_bytes(data))
+
+
 def append_line(path: Path, line: bytes) -> None:
     """Add a line in one write. A last line that a crash tore costs only itself."""
     with path.open("a+b") as file:

@@ -8,7 +8,7 @@ import posixpath
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from pathlib import Path, PureWindowsPath
@@ -99,10 +99,10 @@ class Tree(ABC):
 
 def per_tree(function: Callable[..., T]) -> Callable[..., T]:
     """Keep what a function of a tree and some paths returns, for as long as the tree lives."""
-    known: WeakKeyDictionary[Tree, dict[tuple[str, ...], T]] = WeakKeyDictionary()
+    known: WeakKeyDictionary[Tree, dict[tuple[Hashable, ...], T]] = WeakKeyDictionary()
 
     @wraps(function)
-    def remembered(tree: Tree, *paths: str) -> T:
+    def remembered(tree: Tree, *paths: Hashable) -> T:
         results = known.setdefault(tree, {})
         if paths not in results:
             results[paths] = function(tree, *paths)

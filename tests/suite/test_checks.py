@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from eval_regression.runners.base import needs_calls
 from eval_regression.suite.assertions import parse_check
-from eval_regression.suite.checks import Contains, NotContains, Regex, Triggered, needs_calls
+from eval_regression.suite.checks import Contains, NotContains, Regex, Triggered
 from eval_regression.suite.fields import Fields
+from eval_regression.suite.model import Assertion, Case
 from eval_regression.suite.patterns import CheckError
 from eval_regression.trial import ToolCall, Transcript
 
@@ -105,6 +107,6 @@ def test_a_skill_triggers_by_a_successful_call_anywhere_in_the_trace(call, loade
 
 @pytest.mark.parametrize("check", [Triggered(False, "release"), Regex("secret", count=0, target="trace")])
 def test_what_the_runner_cannot_see_is_never_a_pass(check):
-    assert needs_calls(check)
+    assert needs_calls(Case("1", "1", "Go.", (Assertion("a", "a", check=check),)))
     with pytest.raises(CheckError, match="this runner"):
         check.grade(Transcript(ANSWER), {})

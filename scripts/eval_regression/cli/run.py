@@ -67,7 +67,7 @@ def _compare(options: argparse.Namespace, adapted: Callable[[Stages], Stages] = 
 
 
 def _question(plan: Plan) -> str:
-    files = [file for each in plan.running for file in each.setup.changed_files]
+    files = [file for each in plan.running for file in each.setup.edit.changed_files]
     if not files or any(file.behavioural for file in files):
         return ""
     return f"Only non-behavioral files changed ({', '.join(file.path for file in files)}). Run the evals anyway?"

@@ -4,12 +4,12 @@ Only edits on a short list are harmless. Any other word that differs, however si
 """
 
 import re
-from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
 from itertools import takewhile
 from operator import eq
 from typing import Generic, TypeVar
 
+from eval_regression.collecting import by_key
 from eval_regression.text import one_line
 
 T = TypeVar("T")
@@ -38,13 +38,11 @@ class Matching(Generic[T]):
         return list(self._new.values())
 
     def by_key(self, key: Callable[[T], Hashable], accept: Callable[[T, T], bool] | None = None) -> None:
-        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
-        for position, item in self._new.items():
-            waiting[key(item)].append(position)
+        waiting = by_key((key(item), position) for position, item in reversed(self._new.items()))
         for position, item in list(self._old.items()):
-            queue = waiting[key(item)]
-            if queue and (accept is None or accept(item, self._new[queue[0]])):
-                self._pair(position, queue.popleft())
+            queue = waiting.get(key(item))
+            if queue and (accept is None or accept(item, self._new[queue[-1]])):
+                self._pair(position, queue.pop())
 
     def by_likeness(self, features: Callable[[T], frozenset[str]], threshold: float) -> None:
         if not 0 < len(self._old) * len(self._new) <= MAX_COMPARISONS:

@@ -97,7 +97,7 @@ class _Same:
 
 @lru_cache(maxsize=8)
 def _laid_out(same: _Same) -> MemoryTree:
-    return MemoryTree({path: same.version.files[key] for path, key in same.version.keys.items()})
+    return MemoryTree(same.version.in_the_repository)
 
 
 @lru_cache(maxsize=256)

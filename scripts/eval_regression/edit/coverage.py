@@ -4,11 +4,11 @@ New text needs a trial of the new version, and a deletion one of the old. A scri
 """
 
 import posixpath
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from eval_regression.collecting import by_key
 from eval_regression.edit.changes import as_tree
 from eval_regression.edit.hunks import Kind, split_lines
 from eval_regression.edit.parts import Edit, Part
@@ -49,10 +49,8 @@ class Coverage:
 
     def untested(self, parts: Sequence[Part], instead: Mapping[Why, Why]) -> list[Untested]:
         """`instead` has the better reasons for what this run could not have shown."""
-        lines = defaultdict(list)
-        for part in parts:
-            for need in (need for need in self._needs(part) if not need.trials):
-                lines[need.subject, instead.get(need.why, need.why)].append(part)
+        unmet = ((need, part) for part in parts for need in self._needs(part) if not need.trials)
+        lines = by_key(((need.subject, instead.get(need.why, need.why)), part) for need, part in unmet)
         first = {subject: why.of(subject, _lines(found)) for (subject, why), found in reversed(lines.items())}
         return sorted(first.values(), key=lambda each: each.subject)
 
@@ -103,8 +101,7 @@ class Coverage:
                 yield _Need(f"the {hook.event} hook in {part.file}", Why.HOOK, ran)
 
     def _reason(self, part: Part, usual: Why) -> Why:
-        known = {} if part.file.endswith(PROSE) else self._programs
-        return known.get(part.file, usual)
+        return usual if part.file.endswith(PROSE) else self._programs.get(part.file, usual)
 
     @cached_property
     def _declared(self) -> tuple[list[Hook], list[Hook]]:

@@ -3,11 +3,10 @@
 Ranges hold indexes into `split_lines`, from 0.
 """
 
+import os
 import re
-import subprocess
 import tempfile
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -15,9 +14,10 @@ from enum import Enum
 from itertools import pairwise, zip_longest
 from pathlib import Path
 
-from eval_regression.errors import InputError
+from eval_regression.collecting import by_key
 from eval_regression.files import PROSE, is_binary
 from eval_regression.tree import File, is_within
+from eval_regression.versions.git import git_output
 from eval_regression.versions.version import Version, write_files
 
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
@@ -78,11 +78,8 @@ def blocks(lines: Sequence[bytes]) -> list[range]:
 
 def undo(old: Version, new: Version, hunks: Iterable[Hunk]) -> Version:
     """The new version with these hunks taken back."""
-    by_file = defaultdict(list)
-    for hunk in hunks:
-        by_file[hunk.path].append(hunk)
     files = dict(new.files)
-    for path, undone in by_file.items():
+    for path, undone in by_key((hunk.path, hunk) for hunk in hunks).items():
         file = _undone_file(old.files.get(path), new.files.get(path), undone)
         if file is None:
             files.pop(path, None)
@@ -99,12 +96,8 @@ def patch(current: Version, wanted: Version) -> bytes:
         for side, version, other in (("a", current, wanted), ("b", wanted, current)):
             changed = {path: file for path, file in version.files.items() if other.files.get(path) != file}
             write_files(Path(folder, side), {current.repository_path(path): file for path, file in changed.items()})
-        command = ["git", "-c", "core.autocrlf=false", "diff", "--no-index", "--binary", "--unified=3", "--no-prefix"]
-        plain = ["--no-color", "--no-ext-diff", "--no-textconv", "--no-renames"]
-        done = subprocess.run([*command, *plain, "a", "b"], cwd=folder, capture_output=True, check=False)
-    if done.returncode and not done.stdout:  # 1 also means that the two differ
-        raise InputError(f"git diff failed ({done.stderr.decode(errors='replace').strip()}); check your git settings")
-    return done.stdout
+        options = ("--no-index", "--binary", "--no-prefix", "--no-renames", "--no-color", "--no-ext-diff")
+        return os.fsencode(git_output(Path(folder), "diff", *options, "a", "b", passing=(0, 1), plain=True))
 
 
 def _continues(line: bytes, opening: bytes) -> bool:

@@ -92,7 +92,7 @@ class Edit:
         holders = self.skills.intersection(ancestors(path)) - ({""} if PLUGIN_FILE in self.new.files else set())
         return any(path != posixpath.join(folder, SKILL_FILE) for folder in holders)
 
-    @property
+    @cached_property
     def changed_files(self) -> tuple[ChangedFile, ...]:
         def listed(path: str) -> ChangedFile:
             old, new = self.files(path)

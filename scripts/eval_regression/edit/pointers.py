@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
+from eval_regression.collecting import closure
 from eval_regression.edit import references
 from eval_regression.edit.reach import NAMED, Also, Step, active_files, files_at, named_by, offered_files, unnamed_files
-from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, closure, matches
+from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, matches
 from eval_regression.files import PROSE, decoded
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
@@ -63,7 +64,7 @@ def _followed(tree: Tree, starts: Sequence[str], root: str, step: Step) -> dict[
         if root == PROJECT:
             further = {path: wording for path, (wording, _) in named_by(tree, file, root).items()}
         else:
-            further = dict.fromkeys(pointers(tree, file, "leaving" if file in own else ""), NAMED)
+            further = dict.fromkeys(pointers(tree, file, file in own), NAMED)
         new = {path: Step(wording, file) for path, wording in further.items() if path not in found}
         if new and (file not in own or is_instruction(tree, file, root)):
             found |= new
@@ -103,13 +104,13 @@ def project_of(skill: str) -> str | None:
 
 
 @per_tree
-def pointers(tree: Tree, path: str, only_leaving: str = "") -> list[str]:
+def pointers(tree: Tree, path: str, only_leaving: bool = False) -> list[str]:
     """The files that one file points at. With `only_leaving`, those inside its own skill may be left out."""
     source = Source(tree, path)
     project = None if source.skill is None else project_of(source.skill)
     is_read = path.endswith((*PROSE, *SCRIPTS, *_LISTS)) or is_server_file(path) or is_settings_file(path)
     content = tree.text(path) if is_read or "." not in posixpath.basename(path) else b""
-    is_narrow = bool(only_leaving) and project is None
+    is_narrow = only_leaving and project is None
     text = "\n".join(_lines_with(content, WAYS_OUT)) if is_narrow or not content else source.text
     is_script = path.endswith(SCRIPTS) or content.startswith(b"#!")
     if not (text and (is_read or is_script)):

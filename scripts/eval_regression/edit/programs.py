@@ -9,10 +9,11 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from eval_regression.codec import digest
+from eval_regression.collecting import closure
 from eval_regression.edit import references
 from eval_regression.edit.changes import as_tree
 from eval_regression.edit.reach import named_by
-from eval_regression.edit.references import Source, closure
+from eval_regression.edit.references import Source
 from eval_regression.errors import InputError
 from eval_regression.files import objects_in, parse_yaml
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
@@ -68,7 +69,9 @@ def hooks_of(version: Version) -> Iterator[Hook]:
 def is_invocable(path: str) -> bool:
     """Whether Claude Code knows the Markdown file by a name."""
     *folders, name = path.split("/")
-    return name == SKILL_FILE or not {"commands", "agents", "output-styles"}.isdisjoint(folders)
+    return name == SKILL_FILE or (
+        name.endswith(".md") and not {"commands", "agents", "output-styles"}.isdisjoint(folders)
+    )
 
 
 def hook_programs(version: Version, hooks: Iterable[Hook]) -> set[str]:
@@ -123,7 +126,6 @@ def _declarations(version: Version, usual: Iterable[str], key: str) -> Iterator[
 
 def _headers_with_hooks(version: Version) -> Iterator[tuple[str, dict[str, Any]]]:
     for path, file in version.files.items():
-        is_loaded = path.endswith(".md") and is_invocable(path)
-        if is_loaded and (hooks := read_frontmatter(file.content).settings.get("hooks")):
+        if is_invocable(path) and (hooks := read_frontmatter(file.content).settings.get("hooks")):
             with suppress(InputError):
                 yield path, {"hooks": parse_yaml(hooks.source, path)}

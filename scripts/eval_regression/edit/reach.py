@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from eval_regression.collecting import closure
 from eval_regression.config import load_config
 from eval_regression.edit import references
-from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, closure, located, matches
+from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, located, matches
 from eval_regression.errors import InputError
 from eval_regression.files import PROSE, decoded, split_frontmatter
 from eval_regression.suite.discover import find_skills

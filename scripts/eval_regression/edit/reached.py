@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from eval_regression.collecting import by_key
 from eval_regression.edit.changes import chooses_a_skill
 from eval_regression.edit.freezing import committed_version, edited_version
 from eval_regression.edit.pointers import WAYS_OUT, is_for_people, pointed, pointed_by_plugin, project_of
@@ -56,9 +57,7 @@ class RepositoryEdit:
         self.repository, self.base, self.before, self.now = now.repository, base, before, now
         self._wide, self.drafting = wide, drafting
         self.differing = changed_paths(before, now)
-        self.changed = [
-            path for path in self.differing if not is_withheld(now if path in now.entries else before, path)
-        ]
+        self.changed = [at for at in self.differing if not is_withheld(now if at in now.entries else before, at)]
         """The files that differ, less suites and our own results."""
         self._gone = {path for path in self.changed if path not in now.entries or path in before.links}
         self._moved: dict[str, Target] = {}
@@ -70,9 +69,8 @@ class RepositoryEdit:
     @cached_property
     def reached(self) -> list[Reached]:
         """Each skill by itself, or its plugin instead where that has a suite of its own."""
-        by_root: dict[str, list[Reached]] = {}
-        for target in self._suspects() if self.changed else ():
-            by_root.setdefault(target.root, []).append(Reached(target, self._reasons(target)))
+        suspects = self._suspects() if self.changed else ()
+        by_root = by_key((target.root, Reached(target, self._reasons(target))) for target in suspects)
         found = [each for _, group in sorted(by_root.items()) for each in self._chosen(group)]
         others = {path for each in found if each.target.path != PROJECT for path in each.reasons}
         return [own for each in found if (own := self._own_part(each, others)).reasons]
@@ -181,10 +179,8 @@ class RepositoryEdit:
                 parts = [each for each in parts if each not in bare]
                 self._folded += (each.target for each in bare)
             if left and (tester := self._tester(root, parts, left)):
-                parts = [
-                    replace(tester, reasons=left | tester.reasons),
-                    *(each for each in parts if each is not tester),
-                ]
+                others = [each for each in parts if each is not tester]
+                parts = [replace(tester, reasons=left | tester.reasons), *others]
         yield from sorted(parts, key=lambda each: each.target.path)
         covered = {path for each in parts for path in each.reasons}
         yield replace(whole, reasons={path: why for path, why in left.items() if path not in covered})

@@ -2,13 +2,13 @@
 
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
+from eval_regression.collecting import by_key
 from eval_regression.files import decoded
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors, is_plugin, is_skill
@@ -98,17 +98,6 @@ class Source:
     @property
     def is_script(self) -> bool:
         return self.path.endswith(SCRIPTS) or self.text.startswith("#!")
-
-
-def closure(starts: Iterable[str], further: Callable[[str], Iterable[str]]) -> list[str]:
-    """The files, and those that they lead to in any number of steps, nearest first."""
-    found = list(dict.fromkeys(starts))
-    known = set(found)
-    for path in found:  # it grows as we go
-        new = [each for each in dict.fromkeys(further(path)) if each not in known]
-        known.update(new)
-        found += new
-    return found
 
 
 def mentions_in(text: str) -> set[str]:
@@ -250,7 +239,7 @@ def _by_its_end(source: Source, mention: str) -> Iterator[str]:
     for skill in (folder for folder in named if is_skill(source.tree, folder)):
         yield from (path for path in source.tree.walk(skill) if path.endswith(f"/{end}"))
     if source.plugin is not None and not EVERYDAY.fullmatch(name):
-        yield from (path for path in _shared_files(source.tree, source.plugin)[name] if path.endswith(f"/{end}"))
+        yield from (at for at in _shared_files(source.tree, source.plugin).get(name, ()) if at.endswith(f"/{end}"))
 
 
 @per_tree
@@ -261,11 +250,8 @@ def _names_on(tree: Tree, shelf: str) -> set[str]:
 @per_tree
 def _shared_files(tree: Tree, plugin: str) -> dict[str, list[str]]:
     """The plugin's files outside its skills, by their name."""
-    skills, files = set(find_skills(tree, plugin)) - {plugin}, defaultdict(list)
-    for path in tree.walk(plugin):
-        if skills.isdisjoint(ancestors(path)):
-            files[posixpath.basename(path)].append(path)
-    return files
+    skills = set(find_skills(tree, plugin)) - {plugin}
+    return by_key((posixpath.basename(path), path) for path in tree.walk(plugin) if skills.isdisjoint(ancestors(path)))
 
 
 def may_exist(tree: Tree, path: str) -> bool:

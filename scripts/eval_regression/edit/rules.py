@@ -169,7 +169,7 @@ def _outermost(rules: Sequence[Rule], wanted: Callable[[Rule], bool]) -> Iterato
             yield from _outermost(rule.parts, wanted)
 
 
-_BYTES_PER_TOKEN = 4
+BYTES_PER_TOKEN = 4
 
 
 def weigh(version: Version) -> Weight:
@@ -191,4 +191,4 @@ def _body(content: bytes) -> str:
 
 
 def _tokens(texts: Iterable[str]) -> int:
-    return round(sum(len(text.replace("\r\n", "\n").strip().encode()) for text in texts) / _BYTES_PER_TOKEN)
+    return round(sum(len(text.replace("\r\n", "\n").strip().encode()) for text in texts) / BYTES_PER_TOKEN)

@@ -16,7 +16,6 @@ from eval_regression.engine.spending import Meter, StopCause, Throttle
 from eval_regression.errors import InputError
 from eval_regression.grading.grade import (
     GradingRequest,
-    Judge,
     UnusableReply,
     corrected,
     needs_judge,
@@ -25,7 +24,7 @@ from eval_regression.grading.grade import (
     run_checks,
     without_silent_passes,
 )
-from eval_regression.grading.judges import HeadlessJudge, SubagentJudge
+from eval_regression.grading.judges import HeadlessJudge, Judge, SubagentJudge
 from eval_regression.grading.transcript import once_hidden
 from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Runner

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
+from eval_regression.versions.git import git_output
 
 TARGET = "skills/release"
 
@@ -26,17 +26,8 @@ def make_repository(folder: Path, with_evals: bool = True) -> None:
     write_atomically(folder / TARGET / "SKILL.md", skill)
     if with_evals:
         write_atomically(folder / TARGET / "evals" / "evals.json", (_HERE / "suite.txt").read_bytes())
-    # The user's git settings could ask for a signature, run hooks or point at another repository.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    git = ["git", "-c", "user.name=eval-regression", "-c", "user.email=demo@example.invalid"]
-    try:
-        for arguments in (["init"], ["add", "."], ["commit", "--message", "Add the release skill"]):
-            subprocess.run([*git, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
-    except FileNotFoundError:
-        raise InputError("git is not on PATH; install it") from None
-    except subprocess.CalledProcessError as error:
-        raise InputError(f"git could not make a repository in {folder}: {os.fsdecode(error.stderr).strip()}") from None
+    for arguments in (["init"], ["add", "."], ["commit", "--message", "Add the release skill"]):
+        git_output(folder, *arguments, plain=True)
     for before, after in _EDITS.items():
         skill = skill.replace(before, after)
     write_atomically(folder / TARGET / "SKILL.md", skill)

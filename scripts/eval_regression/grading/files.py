@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eval_regression.collecting import by_key
 from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_json, update_file
 from eval_regression.suite.fields import as_text, shown
@@ -104,9 +105,7 @@ def align(wanted: Sequence[Expectation], found: Sequence[Expectation]) -> list[i
     if len(wanted) == len(found) and not all(each.id for each in (*wanted, *found)):
         identities.append(lambda position, _: position + 1)
     for identity in identities:
-        candidates: dict[object, list[int]] = {}
-        for position in sorted(free, reverse=True):
-            candidates.setdefault(identity(position, found[position]), []).append(position)
+        candidates = by_key((identity(position, found[position]), position) for position in sorted(free, reverse=True))
         for position, each in enumerate(wanted):
             if places[position] is None and (key := identity(position, each)) and candidates.get(key):
                 places[position] = match = candidates[key].pop()

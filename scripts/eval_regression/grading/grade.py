@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 from eval_regression import schemas
 from eval_regression.grading.transcript import Image, cut, hides_work, images, render, require_readable, text_to_judge
@@ -86,19 +86,6 @@ class GradingRequest:
                 f"the judge had no room for all of the agent's work, so {ban.text!r} is undecided; {remedy}", usage
             )
         return {name: grades[name] for name in wanted}
-
-
-class Judge(Protocol):
-    @property
-    def name(self) -> str:
-        """For people."""
-
-    @property
-    def identity(self) -> tuple[str, ...]:
-        """A grade is reused only for the same judge."""
-
-    def grade(self, question: GradingRequest) -> tuple[Mapping[str, Grade], Usage]:
-        """A grade for each assertion's id, and what that cost; or a Fault."""
 
 
 def _fixtures(case: Case) -> Iterator[dict[str, str]]:

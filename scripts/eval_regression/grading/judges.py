@@ -238,6 +238,10 @@ class SubagentJudge:
         return "".join(sections)
 
 
+Judge = HeadlessJudge | SubagentJudge
+"""Each has a `name` for people, and an `identity`: a grade is reused only for the same judge."""
+
+
 class PlayedPerson(Person):
     """The judge's model as the user. It is told who it is and what was said, and never the assertions."""
 

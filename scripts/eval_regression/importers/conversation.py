@@ -9,7 +9,7 @@ from typing import Any
 
 from eval_regression.config import claude_folder
 from eval_regression.errors import InputError
-from eval_regression.files import decoded
+from eval_regression.files import decoded, objects_in
 from eval_regression.suite.fields import as_text
 
 Row = Mapping[str, Any]
@@ -177,8 +177,7 @@ def _blocks(row: Row, kind: str) -> list[Row]:
 
 
 def _of_kind(content: object, kind: str) -> list[Row]:
-    blocks = content if isinstance(content, list) else []
-    return [block for block in blocks if isinstance(block, dict) and block.get("type") == kind]
+    return [block for block in objects_in(content) if block.get("type") == kind]
 
 
 def _text(content: object) -> str:

@@ -3,12 +3,12 @@
 There is a finding of level `error` exactly when the command's exit code is not 0.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from eval_regression.collecting import by_key
 from eval_regression.corpus.changes import Severity
 from eval_regression.errors import Exit
 from eval_regression.files import json_text
@@ -118,11 +118,8 @@ _ROOM_FOR_THE_COUNT = 50
 def annotations(target: str, findings: Sequence[Finding]) -> Iterator[str]:
     """One workflow command for each rule and place, however many findings share them."""
     for level, name in _LEVELS.items():
-        places: dict[object, list[Finding]] = defaultdict(list)
-        for each in findings:
-            if each.severity == level:
-                places[each.rule, each.file, each.line, each.end_line].append(each)
-        groups = list(places.values())
+        own = (each for each in findings if each.severity == level)
+        groups = list(by_key(((each.rule, each.file, each.line, each.end_line), each) for each in own).values())
         shown = groups if len(groups) <= _PER_LEVEL else groups[: _PER_LEVEL - 1]
         for group in shown:
             first = group[0]

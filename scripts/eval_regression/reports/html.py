@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from itertools import product, starmap
 from typing import TYPE_CHECKING, Any
 
+from eval_regression.collecting import by_key
 from eval_regression.grading.transcript import fair_length
 from eval_regression.reports import wording
 from eval_regression.reports.html_files import FILES_BYTES, Files, changed_words, changes
@@ -47,9 +48,6 @@ def report_html(whole: Overall) -> bytes:
     cases.sort(key=lambda each: GRAVITY.index(each[1].status))
     causes = dict.fromkeys(cause for result in targets for cause in result.causes.values())
     page = _Page([case for _, case in cases], causes)
-    untested: dict[str, list[str]] = {}
-    for each in whole.untested:
-        untested.setdefault(each.reason, []).append(each.subject)
     return render_page(
         "report",
         ("words", "files", "trials"),
@@ -61,7 +59,7 @@ def report_html(whole: Overall) -> bytes:
         causes=list(map(_cause_json, causes)),
         changes=[(result.header.target, change) for result in targets for change in result.changes],
         cut_text=cut,
-        untested=untested,
+        untested=by_key((each.reason, each.subject) for each in whole.untested),
         undo_commands=list(_undo_commands(targets)),
         statuses=Counter(case.status.value for _, case in cases),
         troubles=Counter(trouble for _, case in cases for trouble in _troubles(case)),

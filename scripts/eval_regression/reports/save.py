@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from eval_regression.collecting import by_key
 from eval_regression.files import write_atomically
 from eval_regression.reports.ci import comment
 from eval_regression.reports.html import report_html
@@ -73,10 +74,7 @@ def _summary(runs: Sequence[dict[str, Any]]) -> dict[str, dict[str, float]]:
     """A measure that no run knows is left out."""
     summary = {}
     for key in _DELTA_FORMATS:
-        by_case: dict[object, list[float]] = {}
-        for run in runs:
-            if run["result"][key] is not None:
-                by_case.setdefault(run["eval_id"], []).append(run["result"][key])
+        by_case = by_key((run["eval_id"], run["result"][key]) for run in runs if run["result"][key] is not None)
         if means := list(map(fmean, by_case.values())):
             deviation = stdev(means) if means[1:] else 0.0
             figures = {"mean": fmean(means), "stddev": deviation, "min": min(means), "max": max(means)}

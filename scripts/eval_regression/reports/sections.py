@@ -1,6 +1,5 @@
 """The report of a job that has no verdict: the same sections as a terminal summary and as Markdown."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 
@@ -53,18 +52,15 @@ def _rest(hidden: Sized) -> list[str]:
 
 
 def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    from rich.cells import cell_len
+
     rows = [
         [printable(one_line(cell, _CELL_WIDTH if column else _NAME_WIDTH)) for column, cell in enumerate(row)]
         for row in table
     ]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = [
-        "   ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        "   ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
         for row in rows
     ]
     return [lines[0], "─" * 60, *lines[1:]] if lines else []
-
-
-def _width(text: str) -> int:
-    """Columns on a terminal, where a Chinese sign takes two."""
-    return sum(2 if unicodedata.east_asian_width(sign) in "WF" else not unicodedata.combining(sign) for sign in text)

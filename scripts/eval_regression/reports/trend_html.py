@@ -9,6 +9,7 @@ from pathlib import Path
 from posixpath import dirname
 from urllib.parse import quote
 
+from eval_regression.collecting import by_key
 from eval_regression.reports.rendering import render_page
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Record, decimal, difference, mean, signed
@@ -141,10 +142,7 @@ def _case(key: str, name: str, runs: Sequence[Point], failing: set[tuple[int, st
 
 def _shared_axes(cases: Sequence[_Case]) -> list[_Series]:
     """The mean of each of the commonest axes. One that a single case has is charted with that case alone."""
-    rows = defaultdict(list)
-    for case in cases:
-        for axis in case.axes:
-            rows[axis.name].append(axis.scores)
+    rows = by_key((axis.name, axis.scores) for case in cases for axis in case.axes)
     shared = sorted((name for name in rows if len(rows[name]) > 1), key=lambda name: -len(rows[name]))
     return [_Series(name, list(map(_mean, zip(*rows[name], strict=True)))) for name in shared[:_SHARED_AXES]]
 

@@ -1,10 +1,10 @@
 """The phrases and figures that several reports share. They are plain text: each report escapes them its own way."""
 
 import shlex
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from eval_regression.collecting import by_key
 from eval_regression.corpus.changes import Severity
 from eval_regression.edit.findings import Break
 from eval_regression.edit.untested import Untested
@@ -133,9 +133,7 @@ def weight_line(result: Result) -> str:
 
 def grouped(remarks: Iterable[tuple[str, str]]) -> list[str]:
     """One line for each remark, however many subjects share it."""
-    subjects: dict[str, list[str]] = {}
-    for subject, remark in remarks:
-        subjects.setdefault(one_line(remark, 600), []).append(one_line(subject, 120))
+    subjects = by_key((one_line(remark, 600), one_line(subject, 120)) for subject, remark in remarks)
     return [f"{some(names)}: {remark}" for remark, names in subjects.items()]
 
 
@@ -188,10 +186,8 @@ def broad_finding(result: Result) -> str:
 
 def causes(result: Result) -> dict[Attribution, list[str]]:
     """The confirmed ones first, each with its regressions as `case / assertion`."""
-    found: dict[Attribution, list[str]] = {}
-    for each in result.assertions:
-        if cause := result.causes.get(each.ids):
-            found.setdefault(cause, []).append(f"{each.case.name} / {each.assertion.label}")
+    explained = (each for each in result.assertions if each.ids in result.causes)
+    found = by_key((result.causes[each.ids], f"{each.case.name} / {each.assertion.label}") for each in explained)
     return dict(sorted(found.items(), key=lambda item: list(Certainty).index(item[0].certainty)))
 
 
@@ -313,9 +309,8 @@ def _lapsed(result: Result) -> Iterator[str]:
 
 
 def _overruled(result: Result, most: int) -> Iterator[str]:
-    runs: dict[tuple[str, str, bool, str], list[str]] = defaultdict(list)
-    for each in overruled_grades(result.record):
-        runs[each.case, each.assertion, each.passed, each.reason].append(f"{each.version} run {each.run}")
+    grades = overruled_grades(result.record)
+    runs = by_key(((it.case, it.assertion, it.passed, it.reason), f"{it.version} run {it.run}") for it in grades)
     subjects = {each.ids: each for case in result.cases for each in case.assertions} if runs else {}
     for (case, assertion, passed, reason), names in runs.items():
         grade = "pass" if passed else "fail"

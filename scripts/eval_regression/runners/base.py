@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from eval_regression.suite import checks
-from eval_regression.suite.checks import CallPattern, ToolOrder, ToolUsed
+from eval_regression.suite.checks import CallPattern, Regex, ToolOrder, ToolUsed, Triggered
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Trial, Usage
 from eval_regression.versions.version import Version
@@ -89,7 +88,9 @@ class Runner(Protocol):
 
 def needs_calls(case: Case) -> bool:
     """Whether grading the case takes a real trace of tool calls."""
-    return any(checks.needs_calls(assertion.check) for assertion in case.assertions)
+    checks = [assertion.check for assertion in case.assertions]
+    searches_them = any(isinstance(each, Regex) and each.target in ("trace", "mock_calls") for each in checks)
+    return searches_them or any(isinstance(each, ToolUsed | ToolOrder | Triggered) for each in checks)
 
 
 def timeout_problem(seconds: float) -> str:

@@ -7,13 +7,13 @@ import glob
 import json
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from eval_regression import limits
 from eval_regression.codec import digest
@@ -22,33 +22,20 @@ from eval_regression.edit.freezing import including
 from eval_regression.errors import InputError
 from eval_regression.runners.dependencies import Loan, installed
 from eval_regression.suite.layout import ancestors
-from eval_regression.text import one_line
 from eval_regression.tree import File, is_within, tree_path
-from eval_regression.versions.git import GitTree, changed_paths, without_repository
+from eval_regression.versions.git import GitTree, changed_paths, git_output
 from eval_regression.versions.version import Checkout, Version, write_files
 from eval_regression.versions.withheld import is_withheld
-
-_DEVELOPER = {"NAME": "Developer", "EMAIL": "developer@example.invalid", "DATE": "2025-01-01T00:00:00Z"}
-# The user's git settings could run hooks or filters, or ask for a signature.
-_PLAIN_GIT = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    **{f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _DEVELOPER.items()},
-}
 
 
 def with_code(
     old: Version, new: Version, before: GitTree, now: GitTree, suites: Collection[str]
 ) -> tuple[Version, Version]:
     """Both get the working tree's code. A file that either reaches belongs to both, as each of the trees has it."""
-    own = {version.repository_path(path) for version in (old, new) for path in version.files}
+    own = {*old.keys, *new.keys}
     old, new = including(old, before, own), including(new, now, own)
-    checkout = replace(_frozen(now, own, suites), own=in_the_repository(new))
+    checkout = replace(_frozen(now, own, suites), own=new.in_the_repository)
     return replace(old, checkout=checkout), replace(new, checkout=checkout)
-
-
-def in_the_repository(version: Version) -> dict[str, File]:
-    return {version.repository_path(path): file for path, file in version.files.items()}
 
 
 def _frozen(now: GitTree, own: Collection[str], suites: Collection[str]) -> Checkout:
@@ -104,17 +91,17 @@ def _listed(now: GitTree) -> tuple[list[str], tuple[str, ...]]:
 
 def make_copy(checkout: Checkout, files: Mapping[str, File], folder: Path) -> None:
     """The files are part of its one commit, so that `git status` gives no version away."""
-    real, users = Path(checkout.repository), without_repository(os.environ)
-    about = _git(real, "rev-parse", "--git-path", "objects", "--show-object-format", env=users)
-    objects, hashing = about.rsplit("\n", 1)
-    borrowing = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(real / objects), ensure_ascii=False)}
-    git = partial(_git, folder, env=_plain() | borrowing)
+    real = Path(checkout.repository)
+    objects, hashing = git_output(real, "rev-parse", "--git-path", "objects", "--show-object-format")[:-1].rsplit(
+        "\n", 1
+    )
+    git = partial(_git, folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=json.dumps(str(real / objects), ensure_ascii=False))
     folder.mkdir(parents=True)
     git("init", "--quiet", "--template=", "--initial-branch=main", f"--object-format={hashing}")
     git("read-tree", checkout.commit)
     if checkout.filtered:  # only the user's repository knows these filters, so the copy holds what they give
         write = ("checkout-index", f"--prefix={folder}/", "-z", "--stdin")
-        _git(real, *write, paths=checkout.filtered, env=users | {"GIT_INDEX_FILE": str(folder / ".git/index")})
+        _git(real, *write, paths=checkout.filtered, plain=False, GIT_INDEX_FILE=str(folder / ".git/index"))
     write_files(folder, {**checkout.edited, **files})
     for path, target in checkout.links.items():
         if not any(is_within(each, path) for each in files):
@@ -153,7 +140,7 @@ def ignored_among(folder: Path, paths: Collection[str]) -> set[str]:
     with tempfile.TemporaryDirectory() as empty:
         _git(Path(empty), "init", "--quiet", "--bare", "--template=")
         ask = (f"--git-dir={empty}", "--work-tree=.", "check-ignore", "-z", "--stdin")
-        found = _git(folder, *ask, paths=[f"./{path}" for path in paths])
+        found = _git(folder, *ask, paths=[f"./{path}" for path in paths], passing=(0, 1))
     return {path.removeprefix("./") for path in found.split("\0")}
 
 
@@ -165,16 +152,6 @@ def _commit(git: Callable[..., str], removed: Iterable[str], added: Iterable[str
     return commit
 
 
-def _plain() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | _PLAIN_GIT
-
-
-def _git(
-    at: Path, *arguments: str, paths: Iterable[str] = (), given: str = "", env: Mapping[str, str] | None = None
-) -> str:
-    stdin = os.fsencode(given + "".join(f"{path}\0" for path in paths))
-    done = subprocess.run(["git", *arguments], cwd=at, env=env or _plain(), input=stdin, capture_output=True)
-    if done.returncode and not (done.returncode == 1 and "check-ignore" in arguments):  # nothing is ignored
-        problem = one_line(os.fsdecode(done.stderr), 300)
-        raise InputError(f"could not copy the repository for a trial ({problem}); run `git fsck` in it")
-    return os.fsdecode(done.stdout).rstrip("\n")
+def _git(at: Path, *arguments: str, paths: Iterable[str] = (), plain: bool = True, **how: Any) -> str:
+    how.setdefault("given", "".join(f"{path}\0" for path in paths))
+    return git_output(at, *arguments, plain=plain, **how).rstrip("\n")

@@ -17,7 +17,7 @@ from eval_regression import limits
 from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.runners.base import Fault, RunnerOptions
-from eval_regression.runners.checkout import git_state, ignored_among, in_the_repository, make_copy, swap_files
+from eval_regression.runners.checkout import git_state, ignored_among, make_copy, swap_files
 from eval_regression.runners.dependencies import Loan, Mirror, installed, missing, search_paths
 from eval_regression.runners.permissions import harmless, is_confined
 from eval_regression.runners.process import Finished, run_process
@@ -226,7 +226,7 @@ def trial_folder(version: Version, case: Case, shell: Shell, options: RunnerOpti
 def _lay_out_project(
     version: Version, checkout: Checkout, case: Case, work: Path, shell: Shell, options: RunnerOptions
 ) -> Start:
-    files = harmless(in_the_repository(version) | fixtures_of(case), options)
+    files = harmless(version.in_the_repository | fixtures_of(case), options)
     if case.setup:
         working = harmless({**checkout.own, **fixtures_of(case)}, options)
         if shell.template(case, checkout, working).has_history:  # that history would give the other version away
@@ -246,7 +246,7 @@ def _lay_out_project(
 
 def _lay_out_beside_a_skill(version: Version, case: Case, work: Path, shell: Shell) -> Start:
     """In real use, a project's skill lies below the working folder, and its text may say so."""
-    files = in_the_repository(version) if IN_A_PROJECT.search(version.root) else {}
+    files = version.in_the_repository if IN_A_PROJECT.search(version.root) else {}
     if not case.setup:
         write_files(work, files | fixtures_of(case))
         return Start.of(work, files | fixtures_of(case))

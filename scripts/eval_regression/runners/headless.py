@@ -1,7 +1,6 @@
 """What the runners that start a program share: the mock MCP servers, the conversation and the time limit."""
 
 import json
-import re
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_regression.codec import encode
+from eval_regression.collecting import by_key
 from eval_regression.edit.programs import declared_servers
 from eval_regression.runners.base import SHORTEST, Fault, PassingFault, Runner, RunnerOptions
 from eval_regression.runners.claude.sandbox import case_shell
@@ -19,7 +19,7 @@ from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must
 from eval_regression.runners.folder import STOP_AT_THE_DECISION, TrialFolder, trial_folder
 from eval_regression.suite.checks import as_tool_name
 from eval_regression.suite.layout import PLUGIN_FILE
-from eval_regression.suite.model import Case, Depth, MockTool
+from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, ToolCall, Transcript, Trial, Turn, Usage
 from eval_regression.versions.manifests import manifest_of
 from eval_regression.versions.version import Version
@@ -40,9 +40,7 @@ class MockServers:
         """`folder` is new, and outside the agent's own."""
         self.config = folder / "mcp.json"
         self._log = folder / "calls.jsonl"
-        self._servers: dict[str, list[MockTool]] = {}
-        for mock in case.mocks:
-            self._servers.setdefault(_real_name(version, mock.server), []).append(mock)
+        self._servers = by_key((_real_name(version, mock.server), mock) for mock in case.mocks)
         self.tools = [f"mcp__{name}__{as_tool_name(each.name)}" for name, own in self._servers.items() for each in own]
         """As the agent calls them."""
         self.commands = {name: self._entry(name) for name in self._servers}
@@ -77,14 +75,10 @@ class MockServers:
 
 def _real_name(version: Version, server: str) -> str:
     """Claude Code puts a plugin's name before that of each server that the plugin declares."""
-    if PLUGIN_FILE not in version.files or server not in map(_in_a_tool_name, declared_servers(version)):
+    if PLUGIN_FILE not in version.files or server not in map(as_tool_name, declared_servers(version)):
         return server
     plugin = manifest_of(version).get("name") or version.name
-    return _in_a_tool_name(f"plugin_{plugin}_{server}")
-
-
-def _in_a_tool_name(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return as_tool_name(f"plugin_{plugin}_{server}")
 
 
 class Person:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from eval_regression import limits
+from eval_regression.collecting import closure
 from eval_regression.runners.base import Fault
 from eval_regression.versions.git import without_repository
 
@@ -194,7 +195,5 @@ def _descendant_groups(pid: int) -> set[int]:
     except FileNotFoundError:  # slim containers
         return set()
     table = [[int(field) for field in line.split()] for line in listing.splitlines()]
-    family = {pid}
-    while children := {child for child, parent, _ in table if parent in family} - family:
-        family |= children
+    family = closure([pid], lambda each: (child for child, parent, _ in table if parent == each))
     return {group for member, _, group in table if member in family}

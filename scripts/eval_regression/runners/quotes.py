@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 
+from eval_regression.collecting import by_key
 from eval_regression.files import decoded, is_binary, split_frontmatter
 
 TELLING = 20
@@ -51,11 +52,7 @@ class Quotable:
     @cached_property
     def places(self) -> dict[str, list[int]]:
         """The numbers of each line that is not blank."""
-        places: dict[str, list[int]] = {}
-        for number, line in enumerate(self.lines, 1):
-            places.setdefault(plain_line(line), []).append(number)
-        places.pop("", None)
-        return places
+        return by_key((line, number) for number, line in enumerate(map(plain_line, self.lines), 1) if line)
 
     def is_in(self, text: str) -> bool:
         """Whether a plain text holds all of the body."""

@@ -215,7 +215,7 @@ class Witness:
     def _find_descriptions(self) -> None:
         """Agents list what they can load as `name: description`, on one line."""
         listing = " ".join(self._listings).translate(_AS_LISTED)
-        for key in self._invocable() if listing else ():
+        for key in filter(is_invocable, self._paths) if listing else ():
             header = read_frontmatter(self._version.files[key].content)
             description, when = (header.value(each).translate(_AS_LISTED) for each in ("description", "when_to_use"))
             entries = [f"{mark}{name}: {description}" for name in self._names(key) for mark in " :"]
@@ -237,12 +237,9 @@ class Witness:
             matching = [hook for hook in hooks if hook.answers(event, subject)]
             yield from (hook for hook in matching if not hook.conditional or len(matching) == 1)
 
-    def _invocable(self) -> list[str]:
-        return [key for key in self._paths if key.endswith(".md") and is_invocable(key)]
-
     def _named(self, name: str) -> list[str]:
         """The one file that goes by this name, if just one does."""
-        keys = [key for key in self._invocable() if bare_name(name) in map(as_listed, self._names(key))]
+        keys = [key for key in filter(is_invocable, self._paths) if bare_name(name) in map(as_listed, self._names(key))]
         return [] if keys[1:] else keys
 
     def _names(self, key: str) -> set[str]:

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.codec import UNHASHED
+from eval_regression.collecting import by_key
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.diff import orphaned_suites
 from eval_regression.edit.reach import reach
@@ -125,11 +125,9 @@ def recall_reads(now: GitTree, before: GitTree | None, workspace: str | None) ->
     beside = {folder for manifest in now.ending(PLUGIN_FILE) for folder in ancestors(manifest)} | {""}
     workspaces = [Path(workspace)] if workspace else list(top.glob(".eval-workspace/*"))
     workspaces += [each for folder in beside for each in (top / folder).glob("*-workspace")]
-    seen = defaultdict(list)
-    for read in sorted({read for each in workspaces for read in saved_reads(each)}):
-        if not read.staged or (before and before.identity(read.file) != now.identity(read.file)):
-            seen[read.skill].append(read.file)
-    now.read_in_trials = {skill: tuple(files) for skill, files in seen.items()}
+    reads = sorted({read for each in workspaces for read in saved_reads(each)})
+    due = (it for it in reads if not it.staged or (before and before.identity(it.file) != now.identity(it.file)))
+    now.read_in_trials = by_key((read.skill, read.file) for read in due)
 
 
 def edit_since(repository: Repository, base: str, workspace: str | None = None, **how: bool) -> RepositoryEdit:

@@ -43,7 +43,7 @@ from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.manifests import declared_version, skills_of
 from eval_regression.versions.targets import Target
-from eval_regression.versions.version import ChangedFile, Version
+from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import default_workspace
 
 _ONLY_FOR_PLUGINS = "`claude plugin eval` runs a case folder only on a skill or a plugin; write it in evals.json"
@@ -63,7 +63,6 @@ class Setup:
     """The chosen ones, with those that must be skipped."""
     suites: tuple[str, ...]
     base: str | None = None
-    changed_files: tuple[ChangedFile, ...] = ()
     suite_changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
     partial: bool = False
@@ -126,7 +125,7 @@ def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Set
     scope = [target.path if choices.target else target.root, *setup.suites]
     near = {*scope, *edit.near_suites}
     changes = diff_catalogs(Catalog(edit.before, near), Catalog(edit.now, near), scope)
-    paths = [target.path, *(each.path for each in setup.changed_files)]
+    paths = [target.path, *(each.path for each in setup.edit.changed_files)]
     files = {target.usual_suite, *(case.file for case in setup.cases)}
     accepted = tuple(each for each in read_acceptances(edit.repository, edit.base, paths) if each.suite in files)
     setup = replace(setup, base=edit.base, suite_changes=tuple(changes), accepted=accepted)
@@ -162,7 +161,7 @@ def _in_the_repository(setup: Setup, edit: RepositoryEdit) -> Setup:
     if setup.target.root != PROJECT:
         return setup
     old, new = with_code(setup.old, setup.new, edit.before, edit.now, setup.suites)
-    return replace(setup, old=old, new=new, changed_files=Edit(old, new).changed_files)
+    return replace(setup, old=old, new=new)
 
 
 def _set_up(choices: Choices, now: GitTree, target: Target, old: Version | None, new: Version) -> Setup:
@@ -215,7 +214,6 @@ def _set_up(choices: Choices, now: GitTree, target: Target, old: Version | None,
         sides=sides,
         cases=cases,
         suites=paths,
-        changed_files=Edit(old, new).changed_files,
         notes=tuple(notes),
         partial=bool(choices.cases or choices.tags or (choices.evals and unused)),
         untested=tuple(left_out),
@@ -236,13 +234,14 @@ def _comparing_models(setup: Setup, old_model: str) -> Setup:
             file = setup.new.repository_path(posixpath.join(folder, SKILL_FILE))
             raise InputError(f"{file}: `model: {pinned}` overrides both models; remove that line to compare them")
     content = setup.sides[1].content_hash
-    edited = ("Both models ran the working tree's version, uncommitted edits included.",) if setup.changed_files else ()
+    edited = (
+        ("Both models ran the working tree's version, uncommitted edits included.",) if setup.edit.changed_files else ()
+    )
     return replace(
         setup,
         old=replace(setup.new, model=old_model),
         new=replace(setup.new, model=new_model),
         sides=(Side(old_model, content), Side(new_model, content)),
-        changed_files=(),
         notes=setup.notes + edited,
     )
 

@@ -265,12 +265,6 @@ FolderCheck = FileExists | FileContains | FileNotContains | CommandSucceeds
 """Those that look at the trial's folder once the agent is done."""
 
 
-def needs_calls(check: Check | None) -> bool:
-    """Whether only a runner that sees tool calls can decide it."""
-    searches_them = isinstance(check, Regex) and check.target in ("trace", "mock_calls")
-    return searches_them or isinstance(check, ToolUsed | ToolOrder | Triggered)
-
-
 def _compact(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 

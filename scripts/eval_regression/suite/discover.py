@@ -5,12 +5,12 @@ What is learnt about a tree is kept for as long as the tree lives, so make a new
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
+from eval_regression.collecting import by_key
 from eval_regression.errors import InputError
 from eval_regression.files import decoded, objects_in
 from eval_regression.suite import keys, layout
@@ -164,19 +164,13 @@ def unowned_cases(tree: Tree, path: str) -> list[str]:
 
 @per_tree
 def _scattered_by_owner(tree: Tree) -> dict[str | None, list[str]]:
-    suites: dict[str | None, list[str]] = defaultdict(list)
-    for path in _suites(tree, layout.scattered(tree)):
-        for owner in _found(tree, path).owners or [None]:
-            suites[owner].append(path)
-    return suites
+    paths = _suites(tree, layout.scattered(tree))
+    return by_key((owner, path) for path in paths for owner in _found(tree, path).owners or [None])
 
 
 @per_tree
 def _scattered_by_folder(tree: Tree) -> dict[str, list[str]]:
-    suites = defaultdict(list)
-    for path in _suites(tree, layout.scattered(tree)):
-        suites[posixpath.dirname(path)].append(path)
-    return suites
+    return by_key((posixpath.dirname(path), path) for path in _suites(tree, layout.scattered(tree)))
 
 
 @per_tree

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -10,6 +9,7 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple
 
+from eval_regression.collecting import by_key
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text, parse_yaml, split_frontmatter
 from eval_regression.suite.keys import LABEL, TEXT
@@ -191,9 +191,7 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 def by_case(path: str, sentences: Iterable[tuple[str, str]]) -> list[str]:
     """One line for each sentence, however many cases it is about."""
-    cases: dict[str, list[str]] = defaultdict(list)
-    for case, sentence in dict.fromkeys(sentences):
-        cases[sentence].append(one_line(case, 40))
+    cases = by_key((sentence, one_line(case, 40)) for case, sentence in dict.fromkeys(sentences))
     return [f"{path}: {'cases' if ids[1:] else 'case'} {some(ids, 3)}: {sentence}" for sentence, ids in cases.items()]
 
 

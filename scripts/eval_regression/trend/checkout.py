@@ -5,6 +5,7 @@ from functools import cache
 from itertools import groupby
 from pathlib import Path
 
+from eval_regression.collecting import closure
 from eval_regression.edit.changes import affected_skills, files_in_reach, same_in_reach
 from eval_regression.edit.freezing import committed_version, content_hash, edited_version, snapshot
 from eval_regression.suite.layout import PROJECT
@@ -116,11 +117,7 @@ class Lineage:
                     return
 
     def ancestors(self, commit: Commit) -> set[str]:
-        found, parents = set(), {*self._parents[commit.sha]}
-        while parents:
-            found |= parents
-            parents = {each for sha in parents for each in self._parents[sha]} - found
-        return found
+        return set(closure(self._parents[commit.sha], self._parents.__getitem__))
 
     def between(self, start: Commit, end: Commit) -> list[Commit]:
         """The commits after `start` and up to `end` that changed what the target's agent is given, oldest first."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from eval_regression.collecting import by_key
 from eval_regression.corpus.ledger import Acceptance, read_acceptances, reason_for
 from eval_regression.errors import InputError
 from eval_regression.text import one_line
@@ -287,9 +288,7 @@ def _outside(name: str, records: Sequence[Record], base: Base, checkout: Checkou
 
 def _nearest(records: Sequence[Record], checkout: Checkout, commit: str) -> tuple[str | None, list[Record]]:
     """The commit or else its nearest ancestor that has records, and those records."""
-    by_prefix: dict[str, list[Record]] = {}
-    for record in records:
-        by_prefix.setdefault((record.sha or "")[:_SHORTEST_SHA], []).append(record)
+    by_prefix = by_key(((record.sha or "")[:_SHORTEST_SHA], record) for record in records)
     for ancestor in checkout.ancestry(commit):
         if found := [record for record in by_prefix.get(ancestor[:_SHORTEST_SHA], ()) if _is_at(record, ancestor)]:
             return ancestor, found

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
+from eval_regression.collecting import by_key
 from eval_regression.errors import InputError
 from eval_regression.text import one_line
 from eval_regression.verdict.security import is_security_case
@@ -225,11 +226,8 @@ class Fall(NamedTuple):
 
 def by_subject(agent: str, records: Iterable[Record]) -> dict[str, list[Record]]:
     """Keep apart what only shares a name: each target, and the scores from outside. The keys are for people."""
-    series: dict[str, list[Record]] = {}
-    for record in records:
-        subject = (record.origin.path or ".") if record.origin else "from outside"
-        series.setdefault(f"{agent} ({subject})", []).append(record)
-    return {name if len(series) > 1 else agent: each for name, each in series.items()}
+    series = by_key(((each.origin.path or ".") if each.origin else "from outside", each) for each in records)
+    return {f"{agent} ({subject})" if len(series) > 1 else agent: each for subject, each in series.items()}
 
 
 def to_line(agent: str, record: Record) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """An agent's history as `show` presents it: a point for each version of a target, or for each run from outside."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from eval_regression.collecting import by_key
 from eval_regression.text import counted, markdown, one_line
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Commit, Fall, Record, by_subject, decimal, difference, signed, to_line
@@ -71,11 +71,8 @@ class Timeline(NamedTuple):
             yield f"Not shown: {counted(self.elsewhere, 'measured version')} that no commit of this branch holds."
 
     def decays(self, epsilon: float) -> Iterator[Decay]:
-        series = defaultdict(list)
-        for run in reversed(self.runs):
-            for name, case in run.record.cases.items():
-                for axis, score in case.axes.items():
-                    series[name, case.label(axis)].append(score)
+        cases = (each for run in reversed(self.runs) for each in run.record.cases.items())
+        series = by_key(((name, case.label(axis)), score) for name, case in cases for axis, score in case.axes.items())
         for (name, axis), scores in series.items():
             latest, slid = self.runs[0].record, difference(scores[0], scores[-1]) < -epsilon
             if slid and name in latest.suite and all(difference(old, new) >= -epsilon for old, new in pairwise(scores)):
@@ -174,9 +171,7 @@ def _table(runs: Sequence[Point]) -> Iterator[str]:
 
 
 def _failing(run: Point) -> str:
-    scores = defaultdict(list)
-    for failure in run.failures:
-        scores[failure.axis].append(failure.score)
+    scores = by_key((failure.axis, failure.score) for failure in run.failures)
     axes = [(markdown(one_line(axis, 40)), each) for axis, each in scores.items()][:_AXES_SHOWN]
     more = f" and {len(scores) - len(axes)} more" if len(scores) > len(axes) else ""
     if len(axes) > 1 and len({len(each) for _, each in axes}) == 1:

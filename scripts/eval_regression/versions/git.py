@@ -5,11 +5,11 @@ import os
 import posixpath
 import re
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from eval_regression.errors import InputError
 from eval_regression.text import counted, one_line
@@ -25,6 +25,9 @@ _REPORT = re.compile(
 """How the files of --markdown, --junit and --sarif begin."""
 _MAX_LINKS = 40
 _NO_FILTER = ("unspecified", "unset", "set")
+_DEVELOPER = {"NAME": "Developer", "EMAIL": "developer@example.invalid", "DATE": "2025-01-01T00:00:00Z"}
+_PLAIN = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _DEVELOPER.items()}
+_PLAIN |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def without_repository(environment: Mapping[str, str]) -> dict[str, str]:
@@ -39,9 +42,7 @@ def find_root(start: Path) -> Path | None:
 
 def _locate(start: Path) -> tuple[Path | None, Path, str | None]:
     """The top, the folder of the objects and the commit of HEAD, from one process."""
-    done = run_git(
-        start, "rev-parse", "--git-path", "objects", "--show-toplevel", "--verify", "--quiet", "HEAD^{commit}"
-    )
+    done = run_git(start, "rev-parse", "--git-path", "objects", "--show-toplevel", "--verify", "-q", "HEAD^{commit}")
     if b"safe.directory" in done.stderr:  # the rest of this refusal is translated
         raise InputError(os.fsdecode(done.stderr).strip())
     folder, _, rest = os.fsdecode(done.stdout).partition("objects\n")  # a path may hold a line break
@@ -63,7 +64,7 @@ class Repository:
     def __init__(self, start: Path, plain: Path | None = None) -> None:
         """Outside git, a `plain` folder is read as if it were a repository with no commit. Nothing is written to it."""
         root, self._objects, head = _locate(start)
-        self._cleanup, self._variables = ExitStack(), {}
+        self._cleanup, self._variables = ExitStack(), dict[str, Any]()
         self._blobs: dict[str, bytes] = {}
         self._commits = {"HEAD": head, head or "HEAD": head}
         if root is None and plain:
@@ -83,12 +84,9 @@ class Repository:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def git(self, *arguments: str, **variables: str) -> str:
+    def git(self, *arguments: str, **variables: Any) -> str:
         """The output of a read-only git command."""
-        done = run_git(self.root, *arguments, **self._variables, **variables)
-        if done.returncode:
-            raise InputError(f"git {arguments[0]} failed in {self.root}: {os.fsdecode(done.stderr).strip()}")
-        return os.fsdecode(done.stdout)
+        return git_output(self.root, *arguments, **self._variables, **variables)
 
     def find_commit(self, ref: str) -> str | None:
         """A ref is looked up once, so a commit that is made meanwhile does not split a job between two."""
@@ -287,7 +285,7 @@ class GitTree(ListedTree):
         self.entries = {path: entry for path, entry in entries.items() if entry.mode not in (_SUBMODULE, _DELETED)}
         self.submodules = {path: entry.blob for path, entry in entries.items() if entry.mode == _SUBMODULE}
         """The commit of each; None where the checkout has moved on or holds edits."""
-        self.read_in_trials: Mapping[str, tuple[str, ...]] = {}
+        self.read_in_trials: Mapping[str, Sequence[str]] = {}
         """By skill, the files that its trials were seen to read although nothing names them."""
         super().__init__(self.entries, {path for path, entry in self.entries.items() if entry.mode == _LINK})
 
@@ -382,19 +380,25 @@ def _ask(requests: IO[bytes], replies: IO[bytes], line: str) -> str:
     return replies.readline().decode().strip()
 
 
-def git_search(folder: Path, *arguments: str, given: str = "") -> list[str]:
-    """The paths that a command finds, if it ends each with a NUL and exits with 1 for none."""
-    done = run_git(folder, *arguments, given=given)
-    if done.returncode > 1:
+def git_output(folder: Path, *arguments: str, passing: Container[int] = (0,), **how: Any) -> str:
+    """A search passes with the exit code 1 too, which means that it found nothing."""
+    if (done := run_git(folder, *arguments, **how)).returncode not in passing:
         raise InputError(f"git {arguments[0]} failed in {folder}: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).split("\0")[:-1]
+    return os.fsdecode(done.stdout)
 
 
-def run_git(folder: Path, *arguments: str, given: str = "", **variables: str) -> subprocess.CompletedProcess[bytes]:
+def git_search(folder: Path, *arguments: str, **how: Any) -> list[str]:
+    return git_output(folder, *arguments, passing=(0, 1), **how).split("\0")[:-1]
+
+
+def run_git(
+    folder: Path, *arguments: str, given: str = "", plain: bool = False, **variables: str
+) -> subprocess.CompletedProcess[bytes]:
+    """A `plain` git has none of the user's settings, which could run hooks or filters, or ask for a signature."""
+    own = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment = (own | _PLAIN if plain else without_repository(os.environ)) | variables
+    command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
-        command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
-        return subprocess.run(
-            command, env=without_repository(os.environ) | variables, input=os.fsencode(given), capture_output=True
-        )
+        return subprocess.run(command, env=environment, input=os.fsencode(given), capture_output=True)
     except FileNotFoundError:
         raise InputError("git is not on PATH; install it") from None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from eval_regression.collecting import by_key
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import (
     AGENT,
@@ -157,11 +158,7 @@ def _likeliest(before: GitTree, now: Tree, file: str) -> str | None:
 @per_tree
 def _gone(before: GitTree, now: Tree, suffix: str) -> dict[tuple[bytes, ...], list[str]]:
     """By their words."""
-    gone: dict[tuple[bytes, ...], list[str]] = {}
-    for path in before.ending(suffix):
-        if not now.is_file(path):
-            gone.setdefault(tuple(before.text(path).split()), []).append(path)
-    return gone
+    return by_key((tuple(before.text(path).split()), path) for path in before.ending(suffix) if not now.is_file(path))
 
 
 def _path_of(file: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from eval_regression.files import write_file
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import File
 
@@ -80,6 +81,10 @@ class Version:
         return {self.repository_path(path): path for path in self.files}
 
     @cached_property
+    def in_the_repository(self) -> dict[str, File]:
+        return {path: self.files[key] for path, key in self.keys.items()}
+
+    @cached_property
     def place(self) -> str:
         """Where to stage it. With files outside its folder, it lies as deep as it does in the repository."""
         if not any(path.startswith("../") for path in self.files):
@@ -115,8 +120,6 @@ def spellings(content: str | None) -> set[str | None]:
 def write_files(folder: Path, files: Mapping[str, File]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, file in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(file.content)
+        write_file(folder / name, file.content)
         if file.executable:
-            path.chmod(0o755)
+            (folder / name).chmod(0o755)

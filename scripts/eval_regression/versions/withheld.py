@@ -3,10 +3,10 @@
 import os
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from eval_regression.collecting import by_key
 from eval_regression.suite.discover import owners_of
 from eval_regression.suite.layout import PROJECT, ancestors, eval_folders, is_plugin, is_skill
 from eval_regression.tree import DiskTree, Tree, per_tree
@@ -20,11 +20,8 @@ NEVER_STAGED = re.compile(
 
 def is_withheld(tree: Tree, path: str) -> bool:
     """A link must not smuggle a suite in, so the real path counts too."""
-    return any(NEVER_STAGED.search(each) or _in_a_suite(tree, each) for each in {path, tree.resolve(path) or path})
-
-
-def _in_a_suite(tree: Tree, path: str) -> bool:
-    return _is_usual(tree, path) or owners_of(tree, path) is not None
+    paths = {path, tree.resolve(path) or path}
+    return any(NEVER_STAGED.search(at) or _is_usual(tree, at) or owners_of(tree, at) is not None for at in paths)
 
 
 @per_tree
@@ -48,12 +45,10 @@ class WorkingFolder(DiskTree):
 
     def unignored(self, paths: Iterable[str]) -> list[str]:
         files = {path: (self.root / path).resolve() for path in paths}
-        unknown = defaultdict(list)
-        for path, file in files.items():
-            if not (self._listed and self._listed.is_file(path)):
-                unknown[_repository_of(file)].append(file)
+        unlisted = (file for path, file in files.items() if not (self._listed and self._listed.is_file(path)))
+        unknown = by_key((_repository_of(file), file) for file in unlisted)
         # Outside git, only the listing has read the .gitignore files.
-        ignored = set(unknown[None] if self._listed else ())
+        ignored = set(unknown.get(None, ()) if self._listed else ())
         for top in filter(None, unknown):
             asked = "\0".join(map(str, unknown[top]))
             ignored.update(map(Path, git_search(top, "check-ignore", "-z", "--stdin", given=asked)))

@@ -6,7 +6,7 @@ import posixpath
 import re
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
@@ -247,12 +247,8 @@ def _newest_first(paths: Iterator[Path]) -> list[Path]:
 
 
 @dataclass(frozen=True)
-class Drafted:
-    asked: tuple[str, ...] = ()
-    """The ids of the rules that the drafter was told to aim at."""
+class _Drafted:
     cases: tuple[Mapping[str, Any], ...] = ()
-    count: int = 0
-    """The most cases that it was asked for."""
 
 
 class DraftCache:
@@ -261,11 +257,11 @@ class DraftCache:
     def __init__(self, workspace: Path, key: str) -> None:
         self._path = TrialCache(workspace).folder / "drafts" / f"{key}.json"
 
-    def get(self) -> Drafted | None:
-        return _load(Drafted, self._path)
+    def get(self) -> Sequence[Mapping[str, Any]] | None:
+        return None if (drafted := _load(_Drafted, self._path)) is None else drafted.cases
 
-    def put(self, drafted: Drafted) -> None:
-        _store(self._path, drafted)
+    def put(self, cases: Iterable[Mapping[str, Any]]) -> None:
+        _store(self._path, _Drafted(tuple(cases)))
 
 
 def save_drafts(iteration: Path, target: str, entries: Sequence[Mapping[str, Any]]) -> None:

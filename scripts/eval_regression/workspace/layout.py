@@ -12,7 +12,7 @@ from typing import Any
 
 from eval_regression.codec import digest, encode
 from eval_regression.credentials import Mask
-from eval_regression.files import is_binary, json_text, write_atomically
+from eval_regression.files import is_binary, json_text, write_atomically, write_file
 from eval_regression.grading.files import summary_json
 from eval_regression.grading.transcript import render
 from eval_regression.results.record import CaseRecord, Record, Run, finished_trials
@@ -112,7 +112,7 @@ def write_record(folder: Path, record: Record) -> None:
     for stale in folder.glob("eval-*"):
         shutil.rmtree(stale)
     for item, eval_id in zip(record.cases, eval_ids(record), strict=True):
-        _save(folder / case_folder(item.case) / "eval_metadata.json", json_text(_case_json(item, eval_id)))
+        write_file(folder / case_folder(item.case) / "eval_metadata.json", json_text(_case_json(item, eval_id)))
         if item.old or item.new:
             write_runs(folder / case_folder(item.case) / OLD, item.case, item.old)
             write_runs(folder / case_folder(item.case) / NEW, item.case, item.new)
@@ -157,7 +157,7 @@ def write_snapshot(folder: Path, version: Version) -> None:
     mask = Mask()
     paths = (re.sub(r"(?i)(?<![^/])outputs(?=/)", r"\g<0>_", version.repository_path(path)) for path in version.files)
     for place, file in zip(safe_places(paths), version.files.values(), strict=True):
-        _save(folder / "skill-snapshot" / place, mask(file.content))
+        write_file(folder / "skill-snapshot" / place, mask(file.content))
 
 
 def write_runs(folder: Path, case: Case, runs: Sequence[Run]) -> None:
@@ -167,12 +167,12 @@ def write_runs(folder: Path, case: Case, runs: Sequence[Run]) -> None:
     for number, (run, copy) in enumerate(zip(runs, copies, strict=True), 1):
         _write_run(folder / f"run-{number}", case, run)
         heading = f"# {folder.name}, run {number}\n\n"  # the viewer itself does not say which version it shows
-        _save(folder / "outputs" / copy, defuse(heading + _transcript(case, run.trial)))
+        write_file(folder / "outputs" / copy, defuse(heading + _transcript(case, run.trial)))
     if runs:
         first = next(iter(finished_trials(runs)), runs[0].trial)
         _write_shown_files(folder / "outputs", first.transcript.files, ["transcript.md", *copies])
-        _save(folder / "outputs" / "transcript.md", defuse(_transcript(case, first)))
-        _save(folder / "timing.json", _timing(first.usage))
+        write_file(folder / "outputs" / "transcript.md", defuse(_transcript(case, first)))
+        write_file(folder / "timing.json", _timing(first.usage))
     _write_majority(folder, case, runs)
 
 
@@ -185,7 +185,7 @@ def rewrite_run(folder: Path, case: Case, runs: Sequence[Run], position: int) ->
 def _write_majority(folder: Path, case: Case, runs: Sequence[Run]) -> None:
     if finished := finished_trials(runs):
         grades = {item.id: _majority([trial.grades[item.id] for trial in finished]) for item in case.assertions}
-        _save(folder / "grading.json", json_text(grading_json(case, grades)))
+        write_file(folder / "grading.json", json_text(grading_json(case, grades)))
 
 
 def _write_shown_files(folder: Path, files: Mapping[str, bytes], reserved: Sequence[str]) -> None:
@@ -193,19 +193,19 @@ def _write_shown_files(folder: Path, files: Mapping[str, bytes], reserved: Seque
     shown = {path: content for path, content in files.items() if "/" not in path}
     for place, content in zip(safe_places(shown, reserved), shown.values(), strict=True):
         if place.lower().endswith(_ENCODED_BY_THE_VIEWER):
-            _save(folder / place, content)
+            write_file(folder / place, content)
         elif not is_binary(content):
-            _save(folder / place, defuse(content.decode(errors="replace")))
+            write_file(folder / place, defuse(content.decode(errors="replace")))
 
 
 def _write_run(folder: Path, case: Case, run: Run) -> None:
     trial, transcript = run.trial, run.trial.transcript
     for path, place in _places(trial).items():
-        _save(folder / "outputs" / place, transcript.files[path])
-    _save(folder / "outputs" / "transcript.md", _transcript(case, trial))
-    _save(folder / "timing.json", _timing(trial.usage))
+        write_file(folder / "outputs" / place, transcript.files[path])
+    write_file(folder / "outputs" / "transcript.md", _transcript(case, trial))
+    write_file(folder / "timing.json", _timing(trial.usage))
     if transcript.trace:
-        _save(folder / "trace.jsonl", transcript.trace)
+        write_file(folder / "trace.jsonl", transcript.trace)
     _write_grades(folder, case, run)
 
 
@@ -217,12 +217,12 @@ def _places(trial: Trial) -> dict[str, str]:
 def _write_grades(folder: Path, case: Case, run: Run) -> None:
     trial, transcript = run.trial, run.trial.transcript
     if trial.finished:  # a grading file has no way to say "no verdict"
-        _save(folder / "grading.json", json_text(grading_json(case, trial.grades)))
+        write_file(folder / "grading.json", json_text(grading_json(case, trial.grades)))
     bare = replace(transcript, trace="", files=dict.fromkeys(transcript.files, b""))
     rest = replace(trial, grades={}, transcript=bare)
     reasons = {name: grade.overruled for name, grade in trial.grades.items() if grade.overruled}
     document = {**encode(replace(run, trial=rest)), "outputs": _places(trial)}
-    _save(folder / "trial.json", json.dumps(document | ({"overruled": reasons} if reasons else {})))
+    write_file(folder / "trial.json", json.dumps(document | ({"overruled": reasons} if reasons else {})))
 
 
 def _case_json(item: CaseRecord, eval_id: int | str) -> dict[str, Any]:
@@ -269,8 +269,3 @@ def _majority(grades: Sequence[Grade]) -> Grade:
     typical = next(grade for grade in grades if grade.passed == (passes * 2 > len(grades)))
     count = f"Passed {passes} of {len(grades)}. " if len(grades) > 1 else ""
     return Grade(typical.passed, count + typical.evidence)
-
-
-def _save(path: Path, content: str | bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)

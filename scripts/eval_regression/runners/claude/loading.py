@@ -178,9 +178,8 @@ def _blocking_hook(version: Version, stream: Stream) -> Iterator[Break]:
     answer = stream.result.get("result", "")
     if stream.reached_model or not _STOPPED_BY_A_HOOK.search(answer):
         return
-    keys = {version.repository_path(key): key for key in version.files}
     for hook in (each for each in hooks_of(version) if each.event in AT_A_PROMPT):
-        text = decoded(version.files[keys[hook.file]].content)
+        text = decoded(version.in_the_repository[hook.file].content)
         said = one_line(answer.partition("Original prompt:")[0], 200)
         problem = f"a hook keeps the prompt from the model ({said}); have it exit 0 for prompts that may pass"
         yield Break(hook.file, text.count("\n", 0, text.find(hook.event)) + 1, problem)
@@ -189,4 +188,4 @@ def _blocking_hook(version: Version, stream: Stream) -> Iterator[Break]:
 def _loadable(version: Version) -> list[tuple[str, bytes]]:
     """The target's own come first."""
     keys = sorted(filter(is_invocable, version.files), key=lambda key: not key.startswith(version.target))
-    return [(version.repository_path(key), version.files[key].content) for key in keys if key.endswith(".md")]
+    return [(version.repository_path(key), version.files[key].content) for key in keys]

@@ -54,7 +54,7 @@ def _scenes(edit: Edit, cases: Sequence[Case]) -> Iterator[list[str]]:
         yield ["Please look at this project.", *(case.prompt for case in cases[:2])]
     for path in dict.fromkeys(part.hunk.path for part in edit.own):
         file = edit.new.files.get(path)
-        if file and path.endswith(".md") and is_invocable(path) and INLINE_COMMAND.search(decoded(file.content)):
+        if file and is_invocable(path) and INLINE_COMMAND.search(decoded(file.content)):
             folder, name = posixpath.split(path)
             command = path.removeprefix("commands/").removesuffix(".md").replace("/", ":")
             yield [f"/{skill_name(edit.new, folder) if name == SKILL_FILE else command}"]

@@ -12,7 +12,6 @@ from typing import Any
 from eval_regression.codec import digest
 from eval_regression.edit.programs import hooks_of
 from eval_regression.runners.base import FatalFault, Fault, RunnerOptions
-from eval_regression.runners.checkout import in_the_repository
 from eval_regression.runners.claude.cli import (
     DEFAULT_MODEL,
     ClaudeCli,
@@ -146,7 +145,7 @@ class ClaudeRunner(HeadlessRunner):
         return self._peculiar[version.digest]
 
     def _launch(self, version: Version, options: RunnerOptions) -> set[str]:
-        files = harmless(in_the_repository(version), options) if version.checkout else {}
+        files = harmless(version.in_the_repository, options) if version.checkout else {}
         arguments = self._arguments(version, Case("", "", "", ()), Path("/a/b").joinpath(version.place), options)
         return {digest(arguments, permission_settings(options)), *map(digest, files.items())}
 

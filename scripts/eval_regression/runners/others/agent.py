@@ -17,6 +17,7 @@ from typing import Any, ClassVar
 
 from eval_regression.codec import digest
 from eval_regression.errors import InputError
+from eval_regression.files import write_file
 from eval_regression.runners.base import (
     FatalFault,
     Fault,
@@ -210,7 +211,7 @@ class Agent(ABC):
     ) -> Finished:
         home, temporary = launch.home, launch.work.with_name("tmp")
         temporary.mkdir(exist_ok=True)
-        write(home / self.instructions, launch.brief)
+        write_file(home / self.instructions, launch.brief)
         for place, real in {**{name: Path.home() / name for name in _CLOUD_LOGINS}, **self.logins()}.items():
             _link(home / place, real)
         withheld = re.compile(rf"(?!(?:{self.login_variables})$)({self.name.upper()}_|XDG_\w+_HOME|PWD$)")
@@ -278,11 +279,6 @@ def read_settings(path: Path, take: Callable[[str], dict[str, Any]]) -> dict[str
         return take(path.read_text("utf-8-sig").strip() if path.is_file() else "")
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: {one_line(str(error), 200)}; mend it, since trials take its endpoint") from None
-
-
-def write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode(errors="replace"))
 
 
 def _link(place: Path, real: Path) -> None:

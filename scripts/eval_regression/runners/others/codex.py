@@ -10,19 +10,11 @@ from typing import Any
 
 from eval_regression.credentials import credential_names
 from eval_regression.errors import InputError
+from eval_regression.files import write_file
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.claude.sandbox import denied_and_shown
 from eval_regression.runners.claude.stream import Event, Stream, events_in
-from eval_regression.runners.others.agent import (
-    INSTALLED,
-    Agent,
-    Launch,
-    Session,
-    read_settings,
-    scratch,
-    user_folder,
-    write,
-)
+from eval_regression.runners.others.agent import INSTALLED, Agent, Launch, Session, read_settings, scratch, user_folder
 from eval_regression.runners.process import Finished
 from eval_regression.text import one_line
 from eval_regression.trial import ToolCall
@@ -76,7 +68,7 @@ class Codex(Agent):
         with scratch() as work:
             launch = Launch(work, None)
             while True:
-                write(launch.home / ".codex/probe.config.toml", _toml(_confined(dict.fromkeys(readable, "read"))))
+                write_file(launch.home / ".codex/probe.config.toml", _toml(_confined(dict.fromkeys(readable, "read"))))
                 probe = self.run(["sandbox", "-p", "probe", "-P", "trial", "--", "true"], launch)
                 if readable or not (program := re.search(r"execvp (.+): No such file", probe.stderr)):
                     break
@@ -112,7 +104,7 @@ class Codex(Agent):
             },
             **({"sandbox_mode": "danger-full-access"} if launch.allows("Bash") else _confined(paths)),
         }
-        write(launch.home / ".codex/config.toml", _toml(settings))
+        write_file(launch.home / ".codex/config.toml", _toml(settings))
         return {"CODEX_HOME": str(launch.home / ".codex"), "CODEX_ROLLOUT_TRACE_ROOT": str(launch.log)}
 
     def _access(self, launch: Launch) -> dict[str, str]:

@@ -9,8 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from eval_regression.files import write_file
 from eval_regression.runners.claude.stream import Event, Stream
-from eval_regression.runners.others.agent import INSTALLED, Agent, Launch, Session, read_settings, user_folder, write
+from eval_regression.runners.others.agent import INSTALLED, Agent, Launch, Session, read_settings, user_folder
 from eval_regression.runners.process import Finished
 from eval_regression.trial import ToolCall
 
@@ -65,8 +66,8 @@ class Gemini(Agent):
             "advanced": {"ignoreLocalEnv": True},
             "mcpServers": {name: {**server, "trust": True} for name, server in launch.servers.items()},
         }
-        write(launch.home / ".gemini/settings.json", json.dumps(settings))
-        write(launch.home / ".gemini/policies/trial.toml", tomlkit.dumps({"rule": list(self._policy(launch))}))
+        write_file(launch.home / ".gemini/settings.json", json.dumps(settings))
+        write_file(launch.home / ".gemini/policies/trial.toml", tomlkit.dumps({"rule": list(self._policy(launch))}))
         return {"GEMINI_CLI_HOME": str(launch.home), "GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_SYSTEM_MD": "false"}
 
     def _policy(self, launch: Launch) -> Iterator[dict[str, Any]]:

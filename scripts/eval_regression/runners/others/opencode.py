@@ -3,29 +3,20 @@
 import json
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from eval_regression.errors import InputError
+from eval_regression.files import write_file
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.claude.stream import Event, Stream, events_in
-from eval_regression.runners.others.agent import (
-    INSTALLED,
-    Agent,
-    Launch,
-    Session,
-    read_settings,
-    scratch,
-    user_folder,
-    write,
-)
+from eval_regression.runners.others.agent import INSTALLED, Agent, Launch, Session, read_settings, scratch, user_folder
 from eval_regression.runners.process import Finished
 from eval_regression.text import one_line
 from eval_regression.trial import ToolCall
-from eval_regression.versions.git import without_repository
+from eval_regression.versions.git import run_git
 
 _CARRIED = ("model", "enabled_providers", "disabled_providers")
 _OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD")
@@ -106,12 +97,11 @@ class OpenCode(Agent):
                 for name, server in launch.servers.items()
             },
         }
-        write(folder / "opencode.json", json.dumps(settings))
-        write(folder / "package-lock.json", _NOTHING_TO_INSTALL)
+        write_file(folder / "opencode.json", json.dumps(settings))
+        write_file(folder / "package-lock.json", _NOTHING_TO_INSTALL)
         (folder / "node_modules").mkdir(exist_ok=True)
         if not (launch.work / ".git").exists():  # outside a repository, it loads from every folder above
-            environment = without_repository(os.environ)
-            subprocess.run(["git", "init", "--template="], cwd=launch.work, env=environment, capture_output=True)
+            run_git(launch.work, "init", "--template=")
         return {"EVAL_OPENCODE_LOG": str(launch.log), **{f"OPENCODE_DISABLE_{name}": "1" for name in _OFF}}
 
     def _permissions(self, launch: Launch) -> dict[str, Any]:

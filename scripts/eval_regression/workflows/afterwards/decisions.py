@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from eval_regression.collecting import by_key
 from eval_regression.corpus.ledger import Acceptance, append_acceptances, read_acceptances, reason_for
 from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
@@ -119,12 +120,8 @@ def _chosen(targets: Mapping[Path, Result], name: str | None, assertion: str | N
         ids = ", ".join(id_ for _, id_, _ in fallen)
         raise InputError(f"case {name} dropped in several targets or cases; name one of {ids}")
     named = _find_assertion(fallen[0][2].case, assertion) if fallen and assertion is not None else None
-    chosen: dict[Path, list[_Drop]] = {}
-    for folder, _, case in fallen:
-        for each in case.assertions:
-            if each.status in DROPS and named in (None, each.assertion):
-                chosen.setdefault(folder, []).append((case, each))
-    if chosen:
+    drops = ((at, case, each) for at, _, case in fallen for each in case.assertions if each.status in DROPS)
+    if chosen := by_key((at, (case, each)) for at, case, each in drops if named in (None, each.assertion)):
         return chosen
     subject = f"case {name}, assertion {assertion}," if assertion else f"case {name}"
     problem = f"{subject} did not regress" if cases else f"it has no case {name!r}"

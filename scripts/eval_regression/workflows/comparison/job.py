@@ -107,7 +107,7 @@ def _header(setup: Setup, policy: Policy) -> Header:
         base=setup.base,
         policy=policy,
         partial=setup.partial,
-        changed_files=setup.changed_files,
+        changed_files=setup.edit.changed_files,
         suite_changes=setup.suite_changes,
         notes=setup.notes,
         untested=setup.untested,

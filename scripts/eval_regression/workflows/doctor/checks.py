@@ -11,8 +11,8 @@ from typing import Any
 
 from eval_regression.edit.breaks import load_faults
 from eval_regression.errors import InputError
-from eval_regression.grading.grade import GradingRequest, Judge, needs_judge
-from eval_regression.grading.judges import HeadlessJudge
+from eval_regression.grading.grade import GradingRequest, needs_judge
+from eval_regression.grading.judges import HeadlessJudge, Judge
 from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_of
 from eval_regression.runners.claude.loading import load_plugin, prompt_for

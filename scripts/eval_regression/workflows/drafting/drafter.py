@@ -38,7 +38,7 @@ from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
 from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.version import Checkout, Version
-from eval_regression.workspace.cache import DraftCache, Drafted
+from eval_regression.workspace.cache import DraftCache
 
 _DESCRIPTION = "description"
 _TAKEN_AS_GIVEN = ("name", "prompt", "follow_ups", "mocks", *keys.TRIGGER)
@@ -228,8 +228,8 @@ class Drafter:
         Only a request that is not cached gives the `forecast`, and gets the `first` cases ahead of its own.
         """
         cache = DraftCache(self._workspace, digest(self._call.identity, request))
-        if known := cache.get():
-            return known.cases
+        if (known := cache.get()) is not None:
+            return known
         if forecast:
             engine.announce(forecast)
         try:
@@ -241,7 +241,7 @@ class Drafter:
             return None
         asked = {(each["kind"], each["prompt"]) for each in first}
         cases = (*first, *(each for each in entries if (each.get("kind"), each.get("prompt")) not in asked))
-        cache.put(Drafted(cases=cases))
+        cache.put(cases)
         return cases
 
     def _ask(self, request: Mapping[str, Any]) -> tuple[list[Entry], Usage]:

@@ -25,7 +25,7 @@ from eval_regression.text import one_line, some
 from eval_regression.trial import Ending
 from eval_regression.versions.git import Repository
 from eval_regression.workflows.drafting.drafter import Draft, Drafter, NoDrafts, Topic, descriptions_of, rules_of
-from eval_regression.workspace.cache import DraftCache, Drafted, save_drafts
+from eval_regression.workspace.cache import DraftCache, save_drafts
 
 DEFAULT_CASES = 5
 _LISTED = 8
@@ -47,7 +47,7 @@ class Reading:
 
 def with_intent(setup: Setup) -> Setup:
     """The author's words: --intent, or else the messages of the commits that made this target's edit."""
-    choices, paths = setup.choices, [each.path for each in setup.changed_files if each.behavioural]
+    choices, paths = setup.choices, [each.path for each in setup.edit.changed_files if each.behavioural]
     intent = (choices.intent or "").strip()
     if choices.base and setup.base and paths and not intent:
         with Repository(Path(setup.top)) as repository:
@@ -90,8 +90,7 @@ def keep(reading: Reading, result: Result, folder: Path) -> None:
         save_drafts(folder, setup.target.path, [each.keeping(cases[each.id].assertions) for each in wanted])
     fell = [each for each in wanted if fates[each.id] in (Fate.CONFIRMED, Fate.SUSPECT) and "part" in each.entry]
     if not result.header.stopped:
-        places = ({**each.entry, "file": each.topic.aim.file, "start": each.topic.aim.line} for each in fell)
-        _fallen(setup).put(Drafted(cases=tuple(places)))
+        _fallen(setup).put({**each.entry, "file": each.topic.aim.file, "start": each.topic.aim.line} for each in fell)
 
 
 def _fallen(setup: Setup) -> DraftCache:
@@ -150,7 +149,7 @@ class _Reader:
 
     def _again(self) -> Iterator[Entry]:
         """The cases that the last try at this edit failed, each at the nearest part. A mend must pass the same ones."""
-        for entry in (_fallen(self.setup).get() or Drafted()).cases:
+        for entry in _fallen(self.setup).get() or ():
             if beside := [part for part in self.parts.values() if part.file == entry["file"]]:
                 near = min(beside, key=lambda part: (part.id != entry["part"], abs(part.start - entry["start"])))
                 yield {**{key: value for key, value in entry.items() if key not in ("file", "start")}, "part": near.id}

@@ -1,17 +1,18 @@
 """Which rules does no eval guard? Remove each in turn, and see whether a case notices."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from eval_regression.codec import digest
+from eval_regression.collecting import by_key
 from eval_regression.corpus.matching import vocabulary
 from eval_regression.credentials import Mask
 from eval_regression.edit.changes import always_loaded, files_in_reach
-from eval_regression.edit.rules import Rule, changed_rules, find_rules, without_rule
+from eval_regression.edit.rules import BYTES_PER_TOKEN, Rule, changed_rules, find_rules, without_rule
 from eval_regression.edit.traces import cannot_have_seen, hidden_changes
 from eval_regression.engine.drive import Batches, Driver
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
@@ -144,7 +145,6 @@ def mutation_answer(end: JobEnd, mutants: Sequence[MutantResult], changed_only: 
 _ABOUT = 1 / 3
 """An assertion seems to be about a rule that holds this share of its wording."""
 _PROMPT_WEIGHT = 0.5
-_BYTES_TO_A_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -307,9 +307,7 @@ class Mutation(OnOneTarget):
 
     def _mutants(self, findings: dict[int, MutantFinding], driver: Driver) -> Iterator[MutantResult]:
         intact, loaded = self.setup.new, always_loaded(self.setup.new)
-        fates: dict[int | None, set[Fate]] = defaultdict(set)
-        for index, finding in findings.items():
-            fates[self.removals[index].mutant.parent].add(finding.fate)
+        fates = by_key((self.removals[index].mutant.parent, finding.fate) for index, finding in findings.items())
         killed = {index for index, finding in findings.items() if finding.fate is Fate.KILLED}
         for index, finding in findings.items():
             rule, parent = self.removals[index].rule, self.removals[index].mutant.parent
@@ -317,9 +315,9 @@ class Mutation(OnOneTarget):
             runs = [*driver.runs_of(self._version(index), case), *driver.runs_of(intact, case)] if case else []
             assertion = next(iter(case.assertions[finding.drop.question :]), None) if case and finding.drop else None
             evidence = _evidence([run.trial for run in runs], assertion)
-            backed_up = parent in killed and fates[parent] == {Fate.SURVIVED}
+            backed_up = parent in killed and set(fates[parent]) == {Fate.SURVIVED}
             file = intact.repository_path(rule.path)
-            tokens = math.ceil(len(rule.text.encode(errors="replace")) / _BYTES_TO_A_TOKEN) if file in loaded else 0
+            tokens = math.ceil(len(rule.text.encode(errors="replace")) / BYTES_PER_TOKEN) if file in loaded else 0
             yield MutantResult(file, rule, finding, case, assertion, evidence, index in fates, backed_up, tokens)
 
     def _notes(self, search: MutantSearch) -> Iterator[str]:

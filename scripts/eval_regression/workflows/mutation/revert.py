@@ -129,7 +129,6 @@ def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
         old=current,
         new=reverted,
         sides=(setup.sides[1], Side(f"{commit.short} undone", reverted.digest)),
-        changed_files=Edit(current, reverted).changed_files,
         notes=(*setup.notes, *(f"{file} was left as it is, because it has changed since." for file in left)),
     )
     return Revert(setup, policy, commit)

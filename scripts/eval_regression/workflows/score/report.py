@@ -7,6 +7,7 @@ from itertools import compress
 from typing import Any
 
 from eval_regression.codec import encode
+from eval_regression.collecting import by_key
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.errors import Exit
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
@@ -148,11 +149,8 @@ def trend_json(result: ScoreResult, records: Sequence[CaseRecord], judge: str | 
 
 def _no_score(card: Scorecard) -> list[str]:
     """One line for each reason, however many cases share it."""
-    names: dict[str, list[str]] = {}
-    for scores, suffix in ((card.cases, ""), (card.without_skill, " (no skill)")):
-        for score in scores:
-            if score.problem:
-                names.setdefault(score.problem, []).append(score.case.name + suffix)
+    sides = ((card.cases, ""), (card.without_skill, " (no skill)"))
+    names = by_key((each.problem, each.case.name + end) for scores, end in sides for each in scores if each.problem)
     if not names:
         return ["INCONCLUSIVE: no case could run, so there is no score."]
     return [
