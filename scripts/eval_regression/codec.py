@@ -38,6 +38,11 @@ def encode(value: object, tagged: bool = False, of_bytes: Callable[[bytes], obje
     return value
 
 
+def picked(value: object, *names: str) -> dict[str, Any]:
+    """Some of its attributes, encoded under their own names."""
+    return {name: encode(getattr(value, name)) for name in names}
+
+
 def decode(kind: type[T], data: object) -> T:
     """Raises ValueError if the data is not of that shape."""
     import msgspec

@@ -4,7 +4,7 @@ import re
 import sys
 import time
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -74,10 +74,5 @@ def counted(number: int, noun: str) -> str:
 
 def program() -> str:
     """The launcher of a clone or plugin, in the form that the skills pre-approve; or else the installed command."""
-    return _spelled(sys.argv[0])
-
-
-@cache  # a report asks once for each case
-def _spelled(started: str) -> str:
     launcher = Path(__file__).parents[1] / "eval-regression"
-    return f'python3 "{launcher}"' if Path(started).resolve() == launcher.resolve() else "eval-regression"
+    return f'python3 "{launcher}"' if Path(sys.argv[0]).resolve() == launcher.resolve() else "eval-regression"

@@ -11,10 +11,11 @@ from eval_regression.edit.breaks import find_breaks
 from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.wording import located
+from eval_regression.suite.layout import ancestors
+from eval_regression.suite.load import load_suite
 from eval_regression.text import one_line
-from eval_regression.tree import is_within
 from eval_regression.versions.git import GitTree, Repository
-from eval_regression.workflows.suites.validation import guard, understand_in
+from eval_regression.workflows.suites.validation import guard, understand_suite
 
 
 def main(files: Sequence[str]) -> int:
@@ -29,10 +30,11 @@ def _check(files: Sequence[str]) -> Exit:
         breaks = (each for target in edit.targets for each in find_breaks(*edit.versions(target)))
         errors = [*(message for _, message in faults), *dict.fromkeys(map(located, breaks))]
         warnings = [f"{each.subject}: {each.reason}" for each in edit.dangling]
-        suites = {path for path in now.paths if _concerns(files, path, now.subject(path))}
+        above = {place for file in files for place in (file, *ancestors(file))}
+        suites = {path for path in now.paths if above & {path, now.subject(path)}}
         for suite in sorted(suites - {path for path, _ in faults}):
             try:
-                warnings += understand_in(edit.now, suite).warnings
+                warnings += understand_suite(edit.now, load_suite(edit.now, suite)).warnings
             except InputError as error:
                 errors.append(str(error))
     for warning in warnings:
@@ -46,10 +48,6 @@ def _before(repository: Repository) -> GitTree:
     if repository.find_commit("HEAD") is None:
         return GitTree(repository, {}, ())
     return repository.tree(repository.merge_base(os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"))
-
-
-def _concerns(files: Sequence[str], *places: str | None) -> bool:
-    return any(is_within(file, place) for place in places if place is not None for file in files)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from eval_regression.cli.console import agrees, note, safe
+from eval_regression.codec import picked
 from eval_regression.engine.scheduler import Round
 from eval_regression.engine.spending import StopCause
 from eval_regression.engine.trials import Request
@@ -71,16 +72,11 @@ def step_json(step: Step) -> dict[str, Any]:
     return {
         "step": step.action.value,
         "iteration_dir": str(step.iteration) if step.iteration else None,
-        "message": step.message,
-        "options": list(step.options),
+        **picked(step, "message", "options"),
         "jobs": [
-            {
-                "subagent_type": f"{_PLUGIN}:{each.job.agent}",
-                "model": each.job.model,
-                "prompt": str(each.job.file),
-                "sent_back": each.sent_back or None,
-            }
-            for each in step.jobs
+            {"subagent_type": f"{_PLUGIN}:{it.job.agent}", "model": it.job.model, "prompt": str(it.job.file)}
+            | {"sent_back": it.sent_back or None}
+            for it in step.jobs
         ],
     }
 

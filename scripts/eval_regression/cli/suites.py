@@ -8,8 +8,10 @@ from typing import Any
 
 from eval_regression.cli.console import reply
 from eval_regression.cli.flags import add_flags
+from eval_regression.codec import picked
 from eval_regression.errors import Exit, InputError
-from eval_regression.grading.files import check_grading, is_grading_file, repair_grading, summary_json
+from eval_regression.files import json_text, update_file
+from eval_regression.grading.files import check_grading, is_grading_file, summary_json
 from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line, program
@@ -79,7 +81,7 @@ def _validate_grading(path: Path, options: argparse.Namespace) -> int:
     checked = check_grading(path)
     fixed = checked.drift if options.fix else []
     if fixed:
-        repair_grading(path)
+        update_file(path.resolve(), lambda _: json_text(check_grading(path).repaired).encode(errors="backslashreplace"))
     problems = [] if fixed else list(checked.drift)
     remedy = ["Add --fix to rewrite the file."] if problems else []
     problems += [f'"{one_line(each.text, 80)}" has no verdict; give it true or false' for each in checked.ungraded]
@@ -92,13 +94,8 @@ def _validate_grading(path: Path, options: argparse.Namespace) -> int:
 
 
 def _case_json(case: Case) -> dict[str, Any]:
-    return {
-        "id": case.id,
-        "name": case.name,
-        "prompt": case.prompt,
-        "assertions": [{"id": each.id, "text": each.text, "kind": each.kind} for each in case.assertions],
-        "tags": case.tags,
-        "depth": case.depth.value,
+    return picked(case, "id", "name", "prompt", "tags", "depth") | {
+        "assertions": [picked(each, "id", "text", "kind") for each in case.assertions],
         "fixtures": [fixture.path for fixture in case.fixtures],
         "skipped": skip_reason(case) or None,
     }

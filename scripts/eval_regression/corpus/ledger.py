@@ -138,13 +138,11 @@ class Acceptance:
         same_case = self.content == drop.content if self.content and drop.content else longer.endswith(shorter)
         return same_case and (self.suite, self.assertion) == (one_line(drop.suite), one_line(drop.assertion))
 
-    def holds_for(self, base: str) -> bool:
-        return bool(self.base) and self.base in spellings(base)
-
 
 def reason_for(accepted: Sequence[Acceptance], drop: Acceptance) -> str:
     """The latest reason given for it; empty if it is not accepted."""
-    return next((each.reason for each in reversed(accepted) if each.holds_for(drop.base) and each.is_about(drop)), "")
+    holding = (each for each in reversed(accepted) if each.base and each.base in spellings(drop.base))
+    return next((each.reason for each in holding if each.is_about(drop)), "")
 
 
 def read_acceptances(repository: Repository, base: str | None, paths: Iterable[str]) -> tuple[Acceptance, ...]:

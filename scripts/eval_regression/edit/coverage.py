@@ -12,7 +12,7 @@ from eval_regression.collecting import by_key
 from eval_regression.edit.changes import as_tree
 from eval_regression.edit.hunks import Kind, split_lines
 from eval_regression.edit.parts import Edit, Part
-from eval_regression.edit.programs import Hook, hook_programs, hooks_of, server_files
+from eval_regression.edit.programs import Hook, hooks_of, loaded_by, server_files
 from eval_regression.edit.references import Source
 from eval_regression.edit.untested import Untested, Why
 from eval_regression.files import PROSE, is_binary
@@ -111,7 +111,7 @@ class Coverage:
     def _programs(self) -> dict[str, Why]:
         old, new = self.edit.old, self.edit.new
         servers = dict.fromkeys(server_files(old) | server_files(new), Why.SERVER)
-        return servers | dict.fromkeys(hook_programs(new, self._declared[1]), Why.HOOK)
+        return servers | dict.fromkeys(loaded_by(new, " ".join(hook.command for hook in self._declared[1])), Why.HOOK)
 
 
 def _count(trials: Trials, has_used: Callable[[Seen], bool]) -> int:

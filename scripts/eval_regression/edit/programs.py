@@ -41,11 +41,6 @@ class Hook(NamedTuple):
         """The same wherever its file lies."""
         return digest(self.event, self.matcher, self.command)
 
-    @property
-    def in_frontmatter(self) -> bool:
-        """Then it holds only while its skill, command or agent is in use."""
-        return self.file.endswith(".md")
-
     def answers(self, event: str, subject: str) -> bool:
         """A matcher of plain names means just those, and any other is a pattern to search for."""
         is_plain = re.fullmatch(r"[\w|]+", self.matcher)
@@ -74,11 +69,6 @@ def is_invocable(path: str) -> bool:
     )
 
 
-def hook_programs(version: Version, hooks: Iterable[Hook]) -> set[str]:
-    """All that these hooks may load, by path in the repository."""
-    return _loaded_by(version, " ".join(hook.command for hook in hooks))
-
-
 def with_loaded_scripts(version: Version, started: Iterable[str]) -> set[str]:
     """The scripts among these files of the version, and those that they import or name outside their comments."""
     keys, tree, found = version.keys, as_tree(version), [version.repository_path(key) for key in started]
@@ -95,7 +85,7 @@ def server_files(version: Version) -> set[str]:
     """The files that declare a server, and all that those may load."""
     declared = [each for key in _SERVER_SETTINGS for each in _declarations(version, _SERVER_FILES, key)]
     files = {version.repository_path(path) for path, _ in declared if path != PLUGIN_FILE}
-    return files | _loaded_by(version, json.dumps([each for _, each in declared], ensure_ascii=False))
+    return files | loaded_by(version, json.dumps([each for _, each in declared], ensure_ascii=False))
 
 
 def declared_servers(version: Version) -> Iterator[str]:
@@ -105,7 +95,7 @@ def declared_servers(version: Version) -> Iterator[str]:
             yield from servers
 
 
-def _loaded_by(version: Version, settings: str) -> set[str]:
+def loaded_by(version: Version, settings: str) -> set[str]:
     """The programs that the settings name, and what those name through any number of steps."""
     tree, root = as_tree(version), PROJECT if version.root == PROJECT else ""
     spelled = {path: path if root else key for path, key in version.keys.items()}

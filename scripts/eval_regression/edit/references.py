@@ -235,16 +235,11 @@ def _by_its_end(source: Source, mention: str) -> Iterator[str]:
     end = mention.removeprefix("*/").removeprefix("./")
     lines = " ".join(line for line in source.text.split("\n") if end in line)
     words = set(re.findall(r"[\w-]+", lines))
-    named = (posixpath.join(shelf, each) for shelf in source.shelves for each in words & _names_on(source.tree, shelf))
+    named = (posixpath.join(shelf, each) for shelf in source.shelves for each in words if may_exist(source.tree, each))
     for skill in (folder for folder in named if is_skill(source.tree, folder)):
         yield from (path for path in source.tree.walk(skill) if path.endswith(f"/{end}"))
     if source.plugin is not None and not EVERYDAY.fullmatch(name):
         yield from (at for at in _shared_files(source.tree, source.plugin).get(name, ()) if at.endswith(f"/{end}"))
-
-
-@per_tree
-def _names_on(tree: Tree, shelf: str) -> set[str]:
-    return set(map(posixpath.basename, tree.children(shelf)))
 
 
 @per_tree

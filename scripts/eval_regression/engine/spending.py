@@ -103,14 +103,14 @@ class Meter:
         self._budget = budget
         self._journal = journal
         self._whole = whole
-        self._paid: set[str] = set()
+        self.paid: set[str] = set()
         self._started = time.monotonic()
         self._lock = threading.RLock()
         self._has_worked = False
         for line in journal.read_bytes().splitlines() if journal and journal.exists() else ():
             with suppress(ValueError):  # a crash may have torn the last line
                 self._count(decode(_Event, json.loads(line)))
-        self._admitted = set(self._paid)
+        self._admitted = set(self.paid)
 
     def part(self, name: str, budget: Budget) -> "Meter":
         """For one target among several. It is stopped only if it still wants a trial that a budget refuses."""
@@ -132,13 +132,6 @@ class Meter:
     def resumable(self) -> bool:
         """The job has stopped but is not over: the same command goes on in the same iteration."""
         return self.stop is not None and self.stop.cause in (StopCause.TIME, StopCause.FAULT)
-
-    @property
-    def runs(self) -> int:
-        return len(self._paid)
-
-    def has_paid_for(self, trial: str) -> bool:
-        return trial in self._paid
 
     def halt(self, cause: StopCause, message: str) -> None:
         """The first reason stands, except that a fault matters more than a pause."""
@@ -196,7 +189,7 @@ class Meter:
     def _count(self, event: _Event) -> None:
         self.spent = Usage.total([self.spent, event.usage])
         if event.paid:
-            self._paid.add(event.paid)
+            self.paid.add(event.paid)
         if event.lost:
             self.losses[event.lost] = event.problem
         elif event.problem:  # whoever goes on after a fault has mended it

@@ -130,7 +130,7 @@ class TrialSource:
         return Work.RUN if entry is None else Work.GRADE if self._ungraded(request.case, entry) else Work.NONE
 
     def is_reused(self, request: Request) -> bool:
-        return not self.meter.has_paid_for(_name(self.key(request.version, request.case), request))
+        return _name(self.key(request.version, request.case), request) not in self.meter.paid
 
     def get(self, request: Request) -> Run | None:
         """The trial, which may be a lost one; None if the job has stopped and the cache cannot serve it."""

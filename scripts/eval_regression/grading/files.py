@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from eval_regression.collecting import by_key
 from eval_regression.errors import InputError
-from eval_regression.files import json_text, parse_json, update_file
+from eval_regression.files import parse_json
 from eval_regression.suite.fields import as_text, shown
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
@@ -169,10 +169,6 @@ def check_grading(path: Path) -> Checked:
         _repair_entry(entry, expectation, edits)
     _repair_summary(document, expectations, edits)
     return Checked(expectations, list(dict.fromkeys(edits.made)), document)
-
-
-def repair_grading(path: Path) -> None:
-    update_file(path.resolve(), lambda _: json_text(check_grading(path).repaired).encode(errors="backslashreplace"))
 
 
 class _Edits:

@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from itertools import product, starmap
 from typing import TYPE_CHECKING, Any
 
+from eval_regression.codec import picked
 from eval_regression.collecting import by_key
 from eval_regression.grading.transcript import fair_length
 from eval_regression.reports import wording
@@ -109,8 +110,7 @@ class _Page:
                 "text": cut(each.assertion.label.removeprefix(f"Turn {each.assertion.turn}: "), length),
                 "turn": each.assertion.turn,
                 "argument": shlex.quote(each.assertion.id),
-                "status": each.status.value,
-                "confirmed": each.confirmed,
+                **picked(each, "status", "confirmed"),
                 "evidence": "" if each.status is Status.STABLE_PASS else cut(each.evidence, length),
                 "old": wording.tally(each.old),
                 "new": wording.tally(each.new),
@@ -159,18 +159,14 @@ def cut(text: str, length: int = _TEXT_CHARACTERS) -> str:
     return text if len(text) <= length else f"{text[:length]}… [{len(text) - length:,} more characters]"
 
 
+@lru_cache(maxsize=256)
 def _prose(text: str) -> dict[str, str]:
     """The source and, if it seems to hold Markdown, its rendering."""
     text = printable(text)
     own = text.partition("… [")[0]
     has_markup = any(sign in own for sign in _SIGNS) or any(map(_LIST_ITEM.match, own.split("\n")))
     is_markdown = has_markup and len(text) <= _LONGEST_RENDERED
-    return {"source": text, "html": _rendered(text)} if is_markdown else {"source": text}
-
-
-@lru_cache(maxsize=256)
-def _rendered(text: str) -> str:
-    return str(_renderer().render(text))
+    return {"source": text, "html": _renderer().render(text)} if is_markdown else {"source": text}
 
 
 @cache
@@ -245,12 +241,10 @@ def _trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: F
     for path, position in originals.items():
         files.compare(position, positions[path])
     fields = {
-        "ending": trial.ending.value,
-        "paired": run.paired,
-        "reused": run.reused,
+        **picked(run, "paired", "reused"),
+        **picked(trial, "ending", "denied"),
         "usage": _usage(run),
         "problem": cut(trial.problem, length),
-        "denied": trial.denied,
         "grades": [(grade.passed, cut(grade.evidence, length), grade.overruled) for grade in grades],
         "messages": [cut(turn.message, length) for turn in transcript.turns],
         "answers": list(map(_prose, said)),

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from eval_regression.codec import encode
+from eval_regression.codec import encode, picked
 from eval_regression.results.decisions import overruled_grades
-from eval_regression.results.record import CULPRITS, Certainty, RunCounts, SeenPart
+from eval_regression.results.record import CULPRITS, Certainty, RunCounts
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 
 FORMAT = 1
+_PLACE = ("file", "start", "end")
 
 
 def overall_json(whole: Overall) -> dict[str, Any]:
@@ -44,14 +45,11 @@ def _joined(whole: Overall, targets: Sequence[dict[str, Any]]) -> dict[str, Any]
         "pass_rate": {side: fmean(rates[side] for rates in rated) if rated else None for side in ("old", "new")},
         **{name: any(each[name] for each in targets) for name in ("broad_drop", "broad_suspect", "partial", "paused")},
         "iteration_dir": str(whole.folder) if whole.folder else None,
-        "base": whole.base,
         "stopped": next(filter(None, (each["stopped"] for each in targets)), None),
         "runs": encode(whole.run_counts),
         "usage": {**joined.get("usage", {}), "spent": encode(whole.spent)},
         "changed_files": list({each["path"]: each for each in joined["changed_files"]}.values()),
-        "untested": encode(whole.untested),
-        "unreached": list(whole.unreached),
-        "notes": list(whole.notes),
+        **picked(whole, "base", "untested", "unreached", "notes"),
     }
 
 
@@ -69,43 +67,26 @@ def result_json(result: Result) -> dict[str, Any]:
         "target": header.target,
         "verdict": result.verdict.value,
         "pass_rate": {"old": findings.old_rate, "new": findings.new_rate},
-        "broad_drop": findings.broad_drop,
-        "broad_suspect": findings.broad_suspect,
-        "sensitivity": findings.sensitivity,
+        **picked(findings, "broad_drop", "broad_suspect", "sensitivity"),
         "iteration_dir": str(result.folder) if result.folder else None,
-        "timestamp": header.timestamp,
-        "path": header.path,
-        "root": header.root,
-        "base": header.base,
-        "runner": header.runner,
+        **picked(header, "timestamp", "path", "root", "base", "runner", "judge", "partial", "paused"),
         "version": {"old": header.old.label, "new": header.new.label},
         "model": {"old": header.old.model, "new": header.new.model},
-        "judge": header.judge,
         "content": {"old": header.old.content_hash or None, "new": header.new.content_hash or None},
-        "partial": header.partial,
-        "paused": header.paused,
         "stopped": header.stopped or None,
         "runs": encode(result.run_counts),
         "usage": {"old": encode(old_usage), "new": encode(new_usage), "spent": encode(header.spent)},
-        "cost_rise": encode(result.cost_rise),
-        "cost_fall": encode(result.cost_fall),
-        "weight": encode(header.weight),
-        "intent": header.intent,
-        "arguments": header.arguments,
-        "changes": encode(result.changes),
-        "parts": list(map(_part, header.parts)),
-        "changed_files": encode(header.changed_files),
+        **picked(header, "weight", "intent", "arguments", "changed_files", "breaks", "notes"),
+        **picked(result, "cost_rise", "cost_fall", "changes", "untested"),
+        "parts": [{"id": it.id, **picked(it.excerpt, *_PLACE), "seen_by": it.trials} for it in header.parts],
         "suite_changes": [change.to_json() for change in header.suite_changes],
-        "untested": encode(result.untested),
         "denied": [
             {"case": item.case.id, "version": version, "tool": tool, "trials": trials}
             for item in result.record.cases
             for version, runs in item.sides.items()
             for tool, trials in Counter(tool for run in runs for tool in run.trial.denied).items()
         ],
-        "breaks": encode(header.breaks),
         "overruled": encode(overruled_grades(result.record)),
-        "notes": list(header.notes),
         "cases": [_case(case) for case in result.cases],
         **_attributions(result),
     }
@@ -113,31 +94,21 @@ def result_json(result: Result) -> dict[str, Any]:
 
 def _attributions(result: Result) -> dict[str, Any]:
     def having(*certainties: Certainty) -> list[dict[str, Any]]:
-        return [
-            {"case": each.case, "assertion": each.assertion, "hunks": encode(each.hunks), "note": each.note}
-            for each in result.header.attributions
-            if each.certainty in certainties
-        ]
+        own = (each for each in result.header.attributions if each.certainty in certainties)
+        return [picked(each, "case", "assertion", "hunks", "note") for each in own]
 
     keys: dict[str, Any] = {"guesses": having(Certainty.GUESS)}
     if blamed := result.header.blamed:
         keys |= {"culprits": having(*CULPRITS), "candidates": having(Certainty.CANDIDATES)}
-        keys["blame"] = {"runs": encode(blamed.runs), "patch": blamed.patch}
+        keys["blame"] = picked(blamed, "runs", "patch")
     return keys
-
-
-def _part(part: SeenPart) -> dict[str, Any]:
-    place = part.excerpt
-    return {"id": part.id, "file": place.file, "start": place.start, "end": place.end, "seen_by": part.trials}
 
 
 def _case(result: CaseResult) -> dict[str, Any]:
     return {
-        "id": result.case.id,
-        "name": result.case.name,
+        **picked(result.case, "id", "name", "file"),
         "status": result.status.value,
         "explanation": result.explanation or None,
-        "file": result.case.file,
         "content_hash": result.record.content_hash or None,
         "full_hash": result.record.full_hash or None,
         "security": result.record.security,
@@ -149,13 +120,8 @@ def _case(result: CaseResult) -> dict[str, Any]:
 
 def _assertion(result: AssertionResult) -> dict[str, Any]:
     return {
-        "id": result.assertion.id,
-        "text": result.assertion.text,
+        **picked(result.assertion, "id", "text"),
         **({"turn": result.assertion.turn} if result.assertion.turn else {}),
-        "status": result.status.value,
-        "confirmed": result.confirmed,
-        "evidence": result.evidence,
+        **picked(result, "status", "confirmed", "evidence", "old", "new"),
         **({"accepted": result.accepted} if result.accepted else {}),
-        "old": {"passed": result.old.passed, "total": result.old.total},
-        "new": {"passed": result.new.passed, "total": result.new.total},
     }

@@ -232,7 +232,8 @@ class Witness:
     def _hooks(self, in_use: set[str]) -> Iterator[Hook]:
         """Only the event is known. So a hook with an `if` counts only when no other hook can explain that."""
         declared = hooks_of(self._version) if self._events else ()
-        hooks = [hook for hook in declared if not hook.in_frontmatter or hook.file in in_use]
+        # One in a frontmatter holds only while its skill, command or agent is in use.
+        hooks = [hook for hook in declared if not hook.file.endswith(".md") or hook.file in in_use]
         for event, subject in self._events:
             matching = [hook for hook in hooks if hook.answers(event, subject)]
             yield from (hook for hook in matching if not hook.conditional or len(matching) == 1)

@@ -50,12 +50,6 @@ class SubagentJob:
         raise Pending(self, render, problem if self.attempts else "")
 
 
-def forget_attempts(jobs: Path) -> None:
-    """When a job is started again, what was handed out before may never have reached a subagent."""
-    for attempt in list(jobs.glob("*/attempt-*")):
-        attempt.unlink()
-
-
 @dataclass(eq=False)
 class Pending(Exception):
     """The trial cannot go on until a subagent has done this job."""

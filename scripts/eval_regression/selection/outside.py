@@ -17,7 +17,7 @@ from eval_regression.versions.version import Version
 
 def beyond_any_target(edit: RepositoryEdit, version: Version | None = None) -> Iterator[Untested]:
     """What no version holds. Given one, the servers and submodules are only those that it may use."""
-    yield from (Why.REMOVED.of(_called(each.path)) for each in edit.removed)
+    yield from (Why.REMOVED.of(called(each.path)) for each in edit.removed)
     yield from edit.dangling
     yield from _in_the_marketplace(edit)
     submodules = (path for path in edit.differing if path in edit.before.submodules or path in edit.now.submodules)
@@ -26,11 +26,7 @@ def beyond_any_target(edit: RepositoryEdit, version: Version | None = None) -> I
     servers = (path for path in edit.changed if is_server_file(path) and posixpath.dirname(path) in above)
     yield from map(Why.SERVER.of, sorted({*servers, *edit.served}))
     yield from _named_among_the_evals(edit)
-    yield from (without_evals(each.path) for each in edit.folded if each.form == COMMAND)
-
-
-def without_evals(path: str) -> Untested:
-    return Why.NO_EVALS.of(_called(path))
+    yield from (Why.NO_EVALS.of(each.path) for each in edit.folded if each.form == COMMAND)
 
 
 def beside_the_target(
@@ -48,10 +44,8 @@ def beside_the_target(
 
     answered = {file.path for file in own.changed_files if file.behavioural}
     others = [each.target.path for each in edit.reached if each.target != chosen and not is_covered(each)]
-    found = [
-        Why.NOT_THE_TARGET.of(_called(path)) if edit.drafting or find_suites(edit.now, path) else without_evals(path)
-        for path in others
-    ]
+    whys = {at: Why.NOT_THE_TARGET if edit.drafting or find_suites(edit.now, at) else Why.NO_EVALS for at in others}
+    found = [why.of(called(path)) for path, why in whys.items()]
     if chosen.path != chosen.root:  # where the plugin has a suite, it is selected in place of its skills
         edited = {each for path in own.changed for each in ancestors(path)} & set(skills_of(own.new))
         paths = map(own.new.repository_path, sorted(edited - {own.new.target, ""}))
@@ -92,5 +86,5 @@ def _has_own_edits(other: Reached) -> bool:
     return other.target.path != other.target.root and any(is_within(path, other.target.path) for path in other.reasons)
 
 
-def _called(path: str) -> str:
+def called(path: str) -> str:
     return "project (CLAUDE.md and what it loads)" if path == PROJECT else path or "."

@@ -125,7 +125,9 @@ def choose_cases(
     suites = _without_repeats(suites)
     seen: Counter[str] = Counter()
     for owned in suites:
-        prefixes = [owned.prefix + each for each in ("", f"{_short_name(owned.suite)}/", f"{owned.suite.path}/")]
+        path = owned.suite.path
+        short = "cases" if owned.suite.format is Format.CASE_FOLDERS else posixpath.basename(path).partition(".")[0]
+        prefixes = [owned.prefix + each for each in ("", f"{short}/", f"{path}/")]
         free = (each for each in prefixes if not any(seen[each + case.id] for case in owned.suite.cases))
         prefix = next(free, f"{owned.skill}/{prefixes[-1]}")
         for case in owned.suite.cases:
@@ -135,9 +137,7 @@ def choose_cases(
                 cases.append(bound(prefixed, owned.skill, version, depth))
     if not cases:
         flags = [*(f"--case {glob}" for glob in globs), *(f"--tag {tag}" for tag in tags)]
-        raise NoneChosen(
-            f"{suites[0].suite.path}: no case matches {' '.join(flags)}; `eval-regression validate` lists them"
-        )
+        raise NoneChosen(f"{suites[0].suite.path}: no case matches {' '.join(flags)}; `validate` lists them")
     return tuple(cases)
 
 
@@ -176,10 +176,6 @@ def skip_reason(case: Case) -> str:
     if case.missing_fixtures:
         return f"its fixture {', '.join(case.missing_fixtures)} is not in the repository"
     return "" if case.assertions else "it has no assertion and no expected output"
-
-
-def _short_name(suite: Suite) -> str:
-    return "cases" if suite.format is Format.CASE_FOLDERS else posixpath.basename(suite.path).partition(".")[0]
 
 
 def bound(case: Case, skill: str | None, version: Version, depth: Depth | None) -> Case:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from posixpath import join
 from typing import Any
 
+from eval_regression.codec import picked
 from eval_regression.errors import InputError
 from eval_regression.results.sarif import Finding, Rule
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
@@ -122,8 +123,7 @@ def _agent_json(diff: Diff) -> dict[str, Any]:
 
 
 def _change_json(change: Change) -> dict[str, Any]:
-    fields = {name: getattr(change, name) for name in ("case", "axis", "old", "new", "delta", "security")}
-    return fields | ({"reason": change.reason} if change.reason else {})
+    return picked(change, "case", "axis", "old", "new", "delta", "security", *["reason"] * bool(change.reason))
 
 
 def gate_markdown(checked: Sequence[Diff], findings: Sequence[Finding]) -> str:

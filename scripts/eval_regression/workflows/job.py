@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from eval_regression.codec import digest, encode
+from eval_regression.codec import digest, encode, picked
 from eval_regression.credentials import Mask
 from eval_regression.engine.scheduler import DEFAULT_JOBS, Engine, Observer
 from eval_regression.engine.spending import Budget, Meter, StopCause, Throttle
@@ -245,14 +245,11 @@ class JobEnd:
         notes = Section("Notes:", items=list(map(Item, self.notes)))
         common = {
             "format": 1,
-            "target": self.target,
+            **picked(self, "target", "runs", "paused", "notes"),
             "iteration_dir": self.folder and str(self.folder),
-            "runs": encode(self.runs),
             "cost_usd": self.spent.cost_usd,
             "usage": {"spent": encode(self.spent)},
             "stopped": self.stopped or None,
-            "paused": self.paused,
-            "notes": list(self.notes),
         }
         title, sections, document = Mask()((title, tuple(filter(None, [*body, notes])), {**common, **fields}))
         paths = [f"Updated:      {shown_path(path)}" for path in self.written]

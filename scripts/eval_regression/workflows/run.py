@@ -25,7 +25,7 @@ from eval_regression.results.result import Gate, Overall, Result
 from eval_regression.runners.claude.rehearsal import rehearse
 from eval_regression.runners.kinds import AGENTS, CLAUDE, SUBAGENTS
 from eval_regression.selection.choices import Choices, refuse_orphans
-from eval_regression.selection.outside import beyond_any_target, without_evals
+from eval_regression.selection.outside import beyond_any_target, called
 from eval_regression.selection.setup import Setup, set_up_comparison, set_up_target
 from eval_regression.selection.suites import NoneChosen
 from eval_regression.suite.model import NoCases
@@ -289,7 +289,7 @@ def plan_change(
         try:
             setups.append(set_up_target(replace(each, target=shown_path(top / target.path)), edit, target))
         except NoCases:
-            outside.append(without_evals(target.path))
+            outside.append(Why.NO_EVALS.of(called(target.path)))
         except NoneChosen:
             outside.append(Why.LEFT_OUT.of(target.path or ".", "--case or --tag"))
     if choices.in_steps and edit.targets and not setups:

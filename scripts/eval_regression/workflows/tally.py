@@ -41,7 +41,7 @@ class Tally:
 
     def watch(self, engine: Engine, budget: Budget) -> None:
         self._engine, self._jobs = engine, budget.jobs or DEFAULT_JOBS
-        self.earlier = self._asked = engine.meter.runs
+        self.earlier = self._asked = len(engine.meter.paid)
 
     def starting(self, batch: Round) -> None:
         runs = self.total = self._asked + batch.runs + batch.to_come
@@ -70,7 +70,7 @@ class Tally:
     @property
     def progress(self) -> str:
         engine = self._engine
-        done, spent = engine.meter.runs, engine.meter.spent.cost_usd
+        done, spent = len(engine.meter.paid), engine.meter.spent.cost_usd
         seconds = math.ceil((self.total - done) / self._jobs) * (self._each.seconds or TYPICAL_RUN_SECONDS)
         figures = [
             f"{done} of {counted(self.total, 'trial')} done",

@@ -17,7 +17,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.workspace.cache import FOLDER, TrialCache, make_ignored
 
-_SNAPSHOT = "skill-snapshot"
+LOCK, _SNAPSHOT = ".lock", "skill-snapshot"
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,6 @@ class Iteration:
     def token(self) -> str:
         """Tells this iteration from every other, in any copy of the workspace."""
         return self.recall("token")
-
-    @property
-    def was_held(self) -> bool:
-        return (self.folder / ".lock").exists()
 
     def recall(self, name: str) -> str:
         with suppress(FileNotFoundError):
@@ -97,7 +93,7 @@ class Iteration:
         from filelock import FileLock, Timeout
 
         try:
-            held = FileLock(self.folder / ".lock").acquire(timeout=max(wait_seconds, 0))
+            held = FileLock(self.folder / LOCK).acquire(timeout=max(wait_seconds, 0))
         except Timeout:
             raise InUse(f"{self.folder} is in use by another run; wait for that one to end") from None
         with held:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from eval_regression.codec import digest, encode
+from eval_regression.codec import digest, encode, picked
 from eval_regression.credentials import Mask
 from eval_regression.files import is_binary, json_text, write_atomically, write_file
 from eval_regression.grading.files import summary_json
@@ -123,10 +123,9 @@ def save_metadata(result: Result, folder: Path) -> None:
     record, header, counts = result.record, result.header, result.counts
     document = {
         "format": FORMAT,
-        "iteration": header.iteration,
+        **picked(header, "iteration", "timestamp"),
         "old_version": header.old.label,
         "new_version": header.new.label,
-        "timestamp": header.timestamp,
         "changed_files": [file.path for file in header.changed_files],
         "evals_count": len(record.cases),
         "regression_summary": {
@@ -144,7 +143,7 @@ def save_metadata(result: Result, folder: Path) -> None:
 def write_plan(folder: Path, whole: Overall) -> None:
     """The iteration of several targets names theirs, and holds what none of them does."""
     iterations = [Path(os.path.relpath(each.folder, folder)).as_posix() for each in whole.targets if each.folder]
-    kept = {name: encode(getattr(whole, name)) for name in ("base", "outside", "unreached", "notes", "spent")}
+    kept = picked(whole, "base", "outside", "unreached", "notes", "spent")
     write_atomically(folder / PLAN_FILE, json_text({"format": FORMAT, "iterations": iterations, **kept}))
 
 
@@ -236,14 +235,8 @@ def _case_json(item: CaseRecord, eval_id: int | str) -> dict[str, Any]:
             | ({"turn": each.turn} if each.turn else {})
             for each in case.assertions
         ],
-        "expected_output": case.expected_output,
-        "depth": case.depth.value,
-        "category": case.category,
-        "tags": case.tags,
-        "file": case.file,
-        "skipped": item.skipped,
-        "content_hash": item.content_hash,
-        "full_hash": item.full_hash,
+        **picked(case, "expected_output", "depth", "category", "tags", "file"),
+        **picked(item, "skipped", "content_hash", "full_hash"),
         "runs": [len(item.old), len(item.new)],
         **({"drafted": True, "aim": encode(case.aim)} if case.drafted else {}),
     }

@@ -93,10 +93,6 @@ def is_own(top: Listing) -> bool:
     return ".state" in top.folders or "score.json" in top.files or "format" in _metadata(top)
 
 
-def holds_comparison(top: Listing) -> bool:
-    return "comparison" in _metadata(top)
-
-
 def saved_header(iteration: Path) -> Header | None:
     """None unless it holds a comparison of ours that can be read."""
     with suppress(InputError, OSError, AttributeError, KeyError, TypeError, ValueError):
@@ -105,7 +101,8 @@ def saved_header(iteration: Path) -> Header | None:
 
 
 def read_own(top: Listing) -> Record:
-    metadata = _metadata(top)
+    if "comparison" not in (metadata := _metadata(top)):
+        raise InputError("it holds no finished comparison; `eval-regression run` makes one, or goes on with it")
     if metadata.get("format") != FORMAT:
         raise InputError(f"{METADATA_FILE}: format is {metadata.get('format')!r}, not {FORMAT}; update eval-regression")
     with _as_written(METADATA_FILE):

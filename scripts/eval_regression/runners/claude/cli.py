@@ -47,12 +47,6 @@ _TUNES_THE_MODEL = re.compile(
     | MAX_THINKING_TOKENS | ANTHROPIC_(BETAS|DEFAULT_\w+_MODEL(_SUPPORTED_CAPABILITIES)?|SMALL_FAST_MODEL)""",
     re.VERBOSE,
 )
-_HIDES_INSTRUCTIONS = (
-    "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
-    "CLAUDE_CODE_DISABLE_ATTACHMENTS",
-    "CLAUDE_CODE_SIMPLE",
-    "CLAUDE_CODE_SAFE_MODE",
-)
 LOGIN_REMEDY = "run `claude auth login`, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
 _KINDS: FaultKinds = (
     # After these two openings come the server's own words, which may sound like any of the others.
@@ -85,10 +79,6 @@ _SETTINGS = {
 def _is_inherited(name: str) -> bool:
     """Any other of Claude Code's own variables could change a trial without changing its key."""
     return not _OWN.fullmatch(name) or bool(_CONNECTS.fullmatch(name) or _TUNES_THE_MODEL.fullmatch(name))
-
-
-def hide_instructions(variables: Mapping[str, str]) -> bool:
-    return any(variables.get(name, "0").lower() not in ("", "0", "false") for name in _HIDES_INSTRUCTIONS)
 
 
 def fault_for(error: str, usage: Usage | None = None) -> Fault:

@@ -12,14 +12,7 @@ from typing import Any
 from eval_regression.codec import digest
 from eval_regression.edit.programs import hooks_of
 from eval_regression.runners.base import FatalFault, Fault, RunnerOptions
-from eval_regression.runners.claude.cli import (
-    DEFAULT_MODEL,
-    ClaudeCli,
-    Extras,
-    ending_of,
-    hide_instructions,
-    user_message,
-)
+from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, Extras, ending_of, user_message
 from eval_regression.runners.claude.loading import (
     Damaged,
     Plugin,
@@ -62,6 +55,8 @@ _MAX_TURNS = 100
 _TURNS_TO_CHOOSE = 4
 """Enough to look around and then load a skill. What follows is the task, which a trigger case does not grade."""
 _OUR_HOOKS = {("PostToolUse", "Skill"), ("PreToolUse", _ASK)}
+
+_HIDES_INSTRUCTIONS = ("DISABLE_CLAUDE_MDS", "DISABLE_ATTACHMENTS", "SIMPLE", "SAFE_MODE")
 
 
 class LiveSession:
@@ -207,7 +202,8 @@ class ClaudeRunner(HeadlessRunner):
         """The releases left --scaffold and all variables out of the key."""
         if version.checkout:
             had_hooks = not self._options.scaffold and Stream.parse(trial.transcript.trace).hooks() - _OUR_HOOKS
-            if had_hooks or hide_instructions(os.environ):
+            switches = {os.environ.get(f"CLAUDE_CODE_{name}", "").lower() for name in _HIDES_INSTRUCTIONS}
+            if had_hooks or switches - {"", "0", "false"}:
                 return True
         # The first one denied even `ls`, and let a skill widen a rule such as `Bash(git *)`.
         if trial.grantable is not None or "Bash" in self._options.allow_tools:

@@ -22,16 +22,7 @@ from eval_regression.workspace.layout import (
     PLAN_FILE,
     save_metadata,
 )
-from eval_regression.workspace.read import (
-    Listing,
-    holds_comparison,
-    is_own,
-    natural,
-    plan_of,
-    read_own,
-    read_plan,
-    saved_header,
-)
+from eval_regression.workspace.read import Listing, is_own, natural, plan_of, read_own, read_plan, saved_header
 
 Tell = Callable[[str], None]
 _OTHER_JOBS = frozenset({"score.json", MUTATION_FILE, "init.json"})
@@ -55,7 +46,9 @@ def report_folder(path: Path, old: str | None, new: str | None, out: Path | None
         if MUTATION_FILE in top.files:
             return _saved_mutation(top)
         own = is_own(top)
-        record = Mask()(_own_record(top, named=bool(old or new)) if own else ForeignIteration(top, old, new).read())
+        record = Mask()(read_own(top) if own else ForeignIteration(top, old, new).read())
+        if own and (old or new):
+            raise InputError("it records which version is which; drop --old and --new")
     if not own or (out and out.resolve() != folder):
         return _saved(record, out)
     return Overall.of(report_again(record, folder))
@@ -86,7 +79,7 @@ def last_iterations(top: Path | None, workspace: str | None = None) -> list[Path
 def read_iteration(folder: Path) -> Record:
     """The comparison in an iteration of our own."""
     with _naming(folder):
-        return _own_record(Listing.of(folder))
+        return read_own(Listing.of(folder))
 
 
 def report_again(record: Record, folder: Path) -> Result:
@@ -121,14 +114,6 @@ def _saved_mutation(top: Listing) -> Answer:
         case _:
             raise InputError(f"{MUTATION_FILE} is not as we wrote it; run `mutate` again")
     return Answer(parse_text(top.read(MUTATION_REPORT_FILE), MUTATION_REPORT_FILE), document, code)
-
-
-def _own_record(top: Listing, named: bool = False) -> Record:
-    if not holds_comparison(top):
-        raise InputError("it holds no finished comparison; `eval-regression run` makes one, or goes on with it")
-    if named:
-        raise InputError("it records which version is which; drop --old and --new")
-    return read_own(top)
 
 
 def latest_comparison(path: Path, tell: Tell) -> Path:

@@ -54,6 +54,7 @@ _LONGEST_TEXT = 2000
 _STEM = 5
 """Words count as the same when they share this many first letters."""
 _FOR_A_FILE_READ = 2.0
+_AS_SET_UP = ("base", "partial", "suite_changes", "notes", "untested", "breaks", "accepted")
 
 
 def decide_without_trials(setup: Setup, policy: Policy) -> Result:
@@ -98,24 +99,19 @@ def decide_comparison(
 
 
 def _header(setup: Setup, policy: Policy) -> Header:
+    target, choices = setup.target, setup.choices
     return Header(
-        setup.target.name,
+        target.name,
         *setup.sides,
-        timestamp=timestamp(),
-        path=setup.target.path,
-        root=setup.target.root,
-        base=setup.base,
+        timestamp(),
+        path=target.path,
+        root=target.root,
+        **{name: getattr(setup, name) for name in _AS_SET_UP},
         policy=policy,
-        partial=setup.partial,
         changed_files=setup.edit.changed_files,
-        suite_changes=setup.suite_changes,
-        notes=setup.notes,
-        untested=setup.untested,
-        breaks=setup.breaks,
-        accepted=setup.accepted,
-        intent=setup.choices.intent,
+        intent=choices.intent,
         weight=Weights(weigh(setup.old), weigh(setup.new)),
-        arguments=shlex.join([*filter(None, [setup.choices.target]), *setup.choices.again]),
+        arguments=shlex.join([*filter(None, [choices.target]), *choices.again]),
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from eval_regression.codec import digest
+from eval_regression.codec import digest, picked
 from eval_regression.credentials import Mask
 from eval_regression.edit.parts import Part
 from eval_regression.edit.rules import Rule, instruction_files
@@ -127,24 +127,17 @@ class _Reader:
         setup, new, rules = self.setup, self.setup.new, list(self._rules.values())
         paths = dict.fromkeys([*instruction_files(new)[:1], *setup.edit.changed, *instruction_files(new)])
         edited = {part.hunk.path for part in self.parts.values()} | set(instruction_files(new))
-        texts = {
-            new.repository_path(path): decoded(new.files[path].content)
-            for path in paths
-            if path in edited and path in new.files and not is_binary(new.files[path].content)
-        }
+        contents = {path: new.files[path].content for path in paths if path in edited and path in new.files}
+        texts = {new.repository_path(path): decoded(each) for path, each in contents.items() if not is_binary(each)}
         return {
             **drafter.request(rules, [each for each in rules if each.aim.part], max(self.most, _LISTED)),
             "files": [{"file": path, "text": texts[path]} for path in _fitting({k: len(v) for k, v in texts.items()})],
-            "parts": [
-                {name: getattr(part, name) for name in ("id", "file", "start", "removed", "added")}
-                for part in self.parts.values()
-            ],
+            "parts": [picked(part, "id", "file", "start", "removed", "added") for part in self.parts.values()],
             "assertions": [
                 {"id": name, "case": case.name, "prompt": one_line(case.prompt, 300), "text": each.text}
                 for name, (case, each) in self.assertions.items()
             ],
-            "intent": setup.choices.intent,
-            "refactor": setup.choices.refactor,
+            **picked(setup.choices, "intent", "refactor"),
         }
 
     def _again(self) -> Iterator[Entry]:
@@ -203,12 +196,8 @@ def _tried(engine: Engine, reader: _Reader, drafts: Sequence[Draft]) -> Reading:
     if not (drafts or setup.cases) and reader.parts:
         files = some(sorted({part.file for part in reader.parts.values()}))
         unread.append(Untested(files, "the drafter found no change in behaviour, so no case was run"))
-    setup = replace(
-        setup,
-        cases=(*setup.cases, *kept),
-        other_runs=RunCounts.of(run for name, run in runs.items() if name not in cases),
-        untested=(*setup.untested, *unread),
-    )
+    dropped = RunCounts.of(run for name, run in runs.items() if name not in cases)
+    setup = replace(setup, cases=(*setup.cases, *kept), other_runs=dropped, untested=(*setup.untested, *unread))
     claims = tuple(_claim(reader, each, untested.get(each.id, "")) for each in drafts)
     return Reading(setup, claims, tuple(each for each in drafts if each.id in cases))
 

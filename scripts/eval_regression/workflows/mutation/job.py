@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from eval_regression.codec import digest
+from eval_regression.codec import digest, picked
 from eval_regression.collecting import by_key
 from eval_regression.corpus.matching import vocabulary
 from eval_regression.credentials import Mask
@@ -89,18 +89,14 @@ class MutantResult:
     def to_json(self) -> dict[str, Any]:
         killer, obstacle = self.case if self.finding.fate is Fate.KILLED else None, self.finding.obstacle
         return {
-            "file": self.file,
-            "start": self.rule.start,
-            "end": self.rule.end,
+            **picked(self, "file", "tokens", "opened"),
+            **picked(self.rule, "start", "end", "text"),
             "status": self.finding.fate.value,
             "killed_by": killer.id if killer else None,
             "assertion": self.assertion.id if killer and self.assertion else None,
             "obstacle": obstacle.value if obstacle else None,
             "explanation": self.explanation or None,
             "rules": len(self.rule.leaves),
-            "tokens": self.tokens,
-            "opened": self.opened,
-            "text": self.rule.text,
         }
 
 
@@ -132,14 +128,9 @@ def mutation_answer(end: JobEnd, mutants: Sequence[MutantResult], changed_only: 
         title = f"No eval notices the loss of {survived} of {rules}."
         advice = "Each survivor needs an eval that fails without it, or else the agent does not need that rule."
         sections.append(Section(lines=[advice, "`init` drafts cases for such rules."]))
-    fields = {
-        "guarded": guarded,
-        "rules": counts,
-        "unguarded_tokens": tokens,
-        "changed_only": changed_only,
-        "mutants": [each.to_json() for each in mutants],
-    }
-    return end.answer("mutation", title, sections, fields, Exit.INCONCLUSIVE if untested else Exit.OK)
+    fields = {"guarded": guarded, "rules": counts, "unguarded_tokens": tokens, "changed_only": changed_only}
+    document = {**fields, "mutants": [each.to_json() for each in mutants]}
+    return end.answer("mutation", title, sections, document, Exit.INCONCLUSIVE if untested else Exit.OK)
 
 
 _ABOUT = 1 / 3

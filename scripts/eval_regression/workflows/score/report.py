@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import compress
 from typing import Any
 
-from eval_regression.codec import encode
+from eval_regression.codec import encode, picked
 from eval_regression.collecting import by_key
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.errors import Exit
@@ -30,6 +30,7 @@ from eval_regression.workflows.score.history import Label, Progress
 _HEALTHY_DISCRIMINATION = 0.3
 _FIGURES = ("pass_rate", "passed", "stars", "run_rates", "sigma", "pass_at_k", "pass_all_k")
 _CASE_FIGURES = ("pass_rate", "pass_at_k", "pass_all_k")
+_OF_A_VOTE = ("run", "marks", "for_pass", "final", "confidence")
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,7 @@ class ScoreResult:
         card, repeats = self.card, self.repeats
         without = {score.case.id: score.rates.pass_rate for score in card.without_skill if not score.problem}
         return {
-            "version": self.version,
-            "model": self.model,
+            **picked(self, "version", "model", "threshold", "gaming_suspected"),
             "timestamp": self.date,
             "complete": card.rates is not None,
             "partial": self.setup.partial,
@@ -127,9 +127,7 @@ class ScoreResult:
             **{name: card.rates and getattr(card.rates, name) for name in _FIGURES},
             "discrimination": card.discrimination,
             "repeats": {"runs": repeats.runs, "passes": repeats.passes, "pass_k": repeats.tries},
-            "threshold": self.threshold,
             "change": self.progress and _change(self.progress),
-            "gaming_suspected": self.gaming_suspected,
             "cases": [{**case, "without_skill": without.get(case["id"])} for case in self.cases],
             "written": [str(path) for path in end.written],
         }
@@ -224,22 +222,11 @@ def _case(score: CaseScore) -> dict[str, Any]:
         return _unscored(case, Status.INCONCLUSIVE, score.problem)
     is_gap = all(mark is Mark.GAP for vote in score.votes for mark in vote.marks)
     return {
-        "id": case.id,
-        "name": case.name,
+        **picked(case, "id", "name"),
         "status": score.mark.value,
         "note": _note(score, is_gap) if score.misses else "",
-        **{name: getattr(score.rates, name) for name in _CASE_FIGURES},
-        "votes": [
-            {
-                "run": vote.run,
-                "try": vote.attempt,
-                "marks": encode(vote.marks),
-                "for_pass": vote.for_pass,
-                "final": vote.final.value,
-                "confidence": vote.confidence,
-            }
-            for vote in score.votes
-        ],
+        **picked(score.rates, *_CASE_FIGURES),
+        "votes": [picked(vote, *_OF_A_VOTE) | {"try": vote.attempt} for vote in score.votes],
         "assertions": [
             {"id": each.id, "text": each.text, **encode(score.tally(each)), "evidence": score.misses.get(each)}
             for each in case.assertions

@@ -24,14 +24,14 @@ from eval_regression.engine.spending import Meter, StopCause
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
 from eval_regression.runners.kinds import RUNNERS
-from eval_regression.runners.subagent import Pending, forget_attempts
+from eval_regression.runners.subagent import Pending
 from eval_regression.text import program
 from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.dry_run import expected_usd
 from eval_regression.workflows.job import Job, Session, choose_in_session, fingerprint, finish, make_crew, make_engine
 from eval_regression.workflows.stepwise.saved_job import load_job, save_job
 from eval_regression.workflows.tally import Tally, allowance, allowance_after_a_yes
-from eval_regression.workspace.iteration import InUse, Iteration, new_iteration, unfinished
+from eval_regression.workspace.iteration import LOCK, InUse, Iteration, new_iteration, unfinished
 
 _BATCH = 24
 # The person sees nothing during a step. One that overruns the Bash tool's 120 s also ends the skill's permissions.
@@ -64,7 +64,8 @@ def start(job: Job, plan: Answer, question: str = "") -> Step | Answer:
     iteration.remember("fingerprint", name)
     iteration.remember("fallback", fallback)
     iteration.forget("outcome", "errors", "question", "progress", _STOP)
-    forget_attempts(iteration.jobs)
+    for attempt in list(iteration.jobs.glob("*/attempt-*")):  # it may never have reached a subagent
+        attempt.unlink()
     iteration.remember(_PAUSE, "yes")  # a worker that is running has the earlier budget
     usd, allowed = expected_usd(plan), _allowed_usd(iteration, job, runner)
     news = [plan.text] if plan.document["planned_runs"] else []
@@ -88,7 +89,7 @@ def advance(folder: Path, approve: bool = False, stop: bool = False) -> Step | A
     try:
         job, runner = load_job(iteration)
     except InputError:
-        is_over = iteration.was_held and has_left(iteration, _SECONDS_PER_STEP)
+        is_over = (iteration.folder / LOCK).exists() and has_left(iteration, _SECONDS_PER_STEP)
         if is_over and (answer := _final_answer(iteration)):
             return answer  # the worker was just clearing up
         raise

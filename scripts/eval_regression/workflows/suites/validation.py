@@ -16,7 +16,6 @@ from eval_regression.suite.discover import UNREAD, subject_of, unowned_cases, un
 from eval_regression.suite.fields import by_case
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import lint
-from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, tree_path
 from eval_regression.versions.git import Repository, find_root
@@ -73,18 +72,13 @@ def understand(argument: str | None) -> Understood:
             if top is None:
                 return _of_target(disk.root, disk, target)
         else:
-            return _of_suite(disk, load_suite_at(disk.root, path), in_git=top is not None)
+            return understand_suite(disk, load_suite_at(disk.root, path), in_git=top is not None)
     with Repository(start) as repository:
         now = repository.working_tree()
         return _of_target(repository.root, now, resolve_target(now, repository.root, argument))
 
 
-def understand_in(tree: Tree, path: str) -> Understood:
-    """One suite, as this tree has it."""
-    return _of_suite(tree, load_suite(tree, path), in_git=True)
-
-
-def _of_suite(tree: Tree, suite: Suite, in_git: bool) -> Understood:
+def understand_suite(tree: Tree, suite: Suite, in_git: bool = True) -> Understood:
     subject = subject_of(tree, suite.path)
     version = Version("", "", {}) if subject is None else snapshot(tree, subject, "")
     strays = [_no_owner(suite.path)] if in_git and subject is None and suite.path in unowned_suites(tree) else []
