@@ -38,6 +38,11 @@ def parse_text(data: bytes, name: str) -> str:
         raise _not_utf8(error, name) from None
 
 
+def own_text(module: str, name: str) -> str:
+    """A file of ours, such as a prompt, that lies beside the module with this `__file__`."""
+    return Path(module).with_name(name).read_text("utf-8").rstrip("\n")
+
+
 def decoded(content: bytes) -> str:
     """For a file that Claude Code reads whatever it holds."""
     return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")

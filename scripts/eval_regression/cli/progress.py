@@ -12,6 +12,7 @@ from eval_regression.codec import picked
 from eval_regression.engine.scheduler import Round
 from eval_regression.engine.spending import StopCause
 from eval_regression.engine.trials import Request
+from eval_regression.files import own_text
 from eval_regression.results.record import Run
 from eval_regression.text import one_line
 from eval_regression.workflows.answer import Action, Step
@@ -21,32 +22,6 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _PLUGIN = "eval-regression"
-_NO_EVALS = """\
-Unless the person has already chosen, ask which of these they want, and give the prices.
-The prices are for a typical run of $0.58.
-1. Test this edit on drafted cases, which writes nothing to the skill. About 5 to 20 runs, or $3 to $12.
-   Arguments: the same as before, with --draft
-2. Write a suite of up to 8 cases, each proven to catch the loss of a rule. About 40 runs, or $23.
-   Arguments: init --steps, and the target
-3. They write the evals, from prompts that they have really used. That is free, and makes the best suite.
-   Show them the format, and stop.
-The format of evals/evals.json:
-{
-  "skill_name": "release",
-  "evals": [
-    {
-      "id": 1,
-      "name": "asks-before-pushing",
-      "prompt": "Ship version 2.0.",
-      "expected_output": "Prepares the release, and waits for a yes before it pushes.",
-      "files": [{"path": "CHANGELOG.md", "content": "## Unreleased"}],
-      "assertions": [
-        "Asks before it pushes",
-        {"type": "contains", "value": "2.0"}
-      ]
-    }
-  ]
-}"""
 
 
 def step_text(step: Step) -> str:
@@ -58,7 +33,7 @@ def step_text(step: Step) -> str:
         if job["sent_back"]:
             lines.append(f"  sent back: {one_line(job['sent_back'], 300)}")
     if step.action is Action.NO_EVALS:
-        lines.append(_NO_EVALS)
+        lines.append(own_text(__file__, "no_evals.md"))
     elif step.action is Action.CHOOSE:
         lines += [f"OPTION: {one_line(option)}" for option in step.options]
     elif step.action is Action.ASK:

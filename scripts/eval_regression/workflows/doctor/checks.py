@@ -5,12 +5,12 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from eval_regression.edit.breaks import load_faults
 from eval_regression.errors import InputError
+from eval_regression.files import own_text
 from eval_regression.grading.grade import GradingRequest, needs_judge
 from eval_regression.grading.judges import HeadlessJudge, Judge
 from eval_regression.runners.base import Fault, RunnerOptions
@@ -164,7 +164,7 @@ def _sandbox(cli: ClaudeCli, options: RunnerOptions) -> Check:
 
 
 def _judging(judge: Judge, setup: Setup | None) -> Iterator[Check]:
-    samples = json.loads(files(__package__).joinpath("known_grades.json").read_bytes())
+    samples = json.loads(own_text(__file__, "known_grades.json"))
     yield _check("judge", lambda: _agreement(judge, list(map(_known, samples)), "model-labelled grades"))
     if setup and (known := list(corrected_grades(Path(setup.workspace), setup.cases))):
         yield _check("corrections", lambda: _agreement(judge, known, "grades that you overruled"))

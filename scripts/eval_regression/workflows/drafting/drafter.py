@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from eval_regression.credentials import Mask
 from eval_regression.edit.rules import Rule, single_rules
 from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.errors import InputError
+from eval_regression.files import own_text
 from eval_regression.grading.grade import UnusableReply
 from eval_regression.grading.judges import Call, CommandCall, structured_call
 from eval_regression.runners.base import Fault
@@ -254,7 +254,7 @@ class Drafter:
             if not isinstance(self._call, CommandCall):
                 shown = {**request, "rules": []}  # the files and the parts hold them all
         schema = {"type": "object", "properties": {"cases": cases}, "required": ["cases"]}
-        reply, usage = self._call.ask(files(__package__).joinpath(prompt).read_text("utf-8"), shown, schema)
+        reply, usage = self._call.ask(own_text(__file__, prompt), shown, schema)
         try:
             return Mask()(_usable_entries(reply, request)), usage
         except InputError as error:
