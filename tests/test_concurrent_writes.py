@@ -19,7 +19,7 @@ from eval_regression.corpus.ledger import (
     parse_ledger,
 )
 from eval_regression.selection.choices import resolve_target
-from eval_regression.selection.growing import add_cases
+from eval_regression.selection.suites import add_cases
 from eval_regression.tree import DiskTree
 from tests.support.release import SUITE
 

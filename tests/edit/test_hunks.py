@@ -4,8 +4,7 @@ import subprocess
 import pytest
 
 from eval_regression.edit.freezing import snapshot
-from eval_regression.edit.hunks import Kind, blocks, patch, split_lines, undo
-from eval_regression.edit.parts import Edit
+from eval_regression.edit.parts import Edit, Kind, blocks, patch, split_lines, undo
 from eval_regression.tree import DiskTree, File
 from eval_regression.versions.version import Version, write_files
 

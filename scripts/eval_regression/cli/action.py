@@ -12,8 +12,8 @@ from typing import Any
 
 from eval_regression.cli.console import run_command, say, tell_github
 from eval_regression.cli.flags import apply_config, number
+from eval_regression.cli.jobs import add_run, execute_run
 from eval_regression.cli.outputs import add_to_job_summary, report_files
-from eval_regression.cli.run import add_run, execute_run
 from eval_regression.codec import digest
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.changes import render_changes

@@ -8,29 +8,29 @@ from eval_regression.cli.parsing import describe, parse_command
 
 COMMANDS = {
     "test an edit": {
-        "run": ("run", "compare the edited version with the committed one", "skills/release --draft --blame"),
+        "run": ("jobs", "compare the edited version with the committed one", "skills/release --draft --blame"),
         "demo": ("tryout", "try it on a bundled example, offline", ""),
         "doctor": ("tryout", "check that a run can work here, for a few cents", "skills/release --judge"),
     },
     "act on a result": {
-        "blame": ("run", "find the lines that caused a regression", "skills/release"),
+        "blame": ("jobs", "find the lines that caused a regression", "skills/release"),
         "accept": ("afterwards", "record that a regression is meant", '--reason "Pushing at once is the new policy"'),
         "overrule": ("afterwards", "correct one grade", 'ITERATION/eval-3/new_version asks pass --reason "It asks"'),
         "report": ("afterwards", "report from saved files, with no model call", ".eval-workspace/release"),
     },
     "write and check evals": {
-        "init": ("measuring", "write a suite whose cases are proven to catch something", "skills/release --dry-run"),
+        "init": ("jobs", "write a suite whose cases are proven to catch something", "skills/release --dry-run"),
         "capture": ("suites", "turn a conversation that went wrong into a case", '--last --expect "Asks first"'),
         "validate": ("suites", "check a target, a suite file or a grading file", "skills/release"),
-        "score": ("measuring", "measure one version's quality", "skills/release --threshold 80"),
-        "mutate": ("measuring", "find the lines that no eval guards", "skills/release --changed"),
+        "score": ("jobs", "measure one version's quality", "skills/release --threshold 80"),
+        "mutate": ("jobs", "find the lines that no eval guards", "skills/release --changed"),
     },
     "automate": {
         "changed": ("upkeep", "list the targets that a change touches", "--base main"),
         "corpus": ("corpus", "guard the evals themselves", ""),
         "cache": ("upkeep", "show or prune the trial cache", "skills/release --prune"),
-        "start": ("run", "set up a job for the slash commands, and print the first step", "skills/release"),
-        "next": ("run", "go on with such a job, and print the next step", ""),
+        "start": ("jobs", "set up a job for the slash commands, and print the first step", "skills/release"),
+        "next": ("jobs", "go on with such a job, and print the next step", ""),
     },
 }
 

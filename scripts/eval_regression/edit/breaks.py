@@ -14,8 +14,7 @@ from eval_regression.files import decoded, is_binary, split_frontmatter, texts_i
 from eval_regression.limits import MIB
 from eval_regression.suite.layout import AGENT, PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import is_in_its_plugin, skill_text
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, is_in_its_plugin, skill_text
 
 Fault = tuple[int, str]
 """A line, and what is wrong there."""

@@ -10,11 +10,10 @@ from functools import cached_property
 
 from eval_regression.collecting import by_key
 from eval_regression.edit.changes import as_tree
-from eval_regression.edit.hunks import Kind, split_lines
-from eval_regression.edit.parts import Edit, Part
+from eval_regression.edit.findings import Untested, Why
+from eval_regression.edit.parts import Edit, Kind, Part, split_lines
 from eval_regression.edit.programs import Hook, hooks_of, loaded_by, server_files
 from eval_regression.edit.references import Source
-from eval_regression.edit.untested import Untested, Why
 from eval_regression.files import PROSE, is_binary
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.layout import AGENT

@@ -16,7 +16,7 @@ from eval_regression.files import PROSE, decoded
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.tree import Tree, is_within, per_tree, relative
-from eval_regression.versions.manifests import is_server_file, is_settings_file
+from eval_regression.versions.version import is_server_file, is_settings_file
 
 _PLUGIN_ROOT = re.compile(r"(?:\$|<|\{|%)[\w{ -]{0,20}plugin[ _-]?(?:root|dir)[^/\\\s]{0,20}", re.IGNORECASE)
 _OWN_PLACE = ("__file__", "__dirname", "import.meta", "bash_source", "psscriptroot", "$0", "${0")

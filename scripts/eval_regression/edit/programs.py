@@ -18,8 +18,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import objects_in, parse_yaml
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import manifest_of, plugin_settings
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, manifest_of, plugin_settings
 
 _SERVER_FILES = (".mcp.json", ".lsp.json", "../.mcp.json")
 _SERVER_SETTINGS = ("mcpServers", "lspServers")

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from eval_regression.collecting import by_key
 from eval_regression.edit.changes import chooses_a_skill
+from eval_regression.edit.findings import Untested, Why
 from eval_regression.edit.freezing import committed_version, edited_version
 from eval_regression.edit.pointers import WAYS_OUT, is_for_people, pointed, pointed_by_plugin, project_of
 from eval_regression.edit.reach import (
@@ -20,7 +21,6 @@ from eval_regression.edit.reach import (
     unnamed,
 )
 from eval_regression.edit.references import EVERYDAY, Source, links_in, located
-from eval_regression.edit.untested import Untested, Why
 from eval_regression.errors import InputError
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.layout import (
@@ -37,10 +37,9 @@ from eval_regression.suite.load import load_suite
 from eval_regression.text import some
 from eval_regression.tree import Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree, changed_paths
-from eval_regression.versions.manifests import MARKETPLACE, is_server_file, working_settings
 from eval_regression.versions.project import is_configuration
 from eval_regression.versions.targets import Target, all_targets, former_target, targets_among
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import MARKETPLACE, Version, is_server_file, working_settings
 from eval_regression.versions.withheld import is_withheld
 
 

@@ -14,7 +14,7 @@ from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors, is_plugin, is_skill
 from eval_regression.tree import ListedTree, Tree, inside, is_within, per_tree
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import plugin_settings, working_settings
+from eval_regression.versions.version import plugin_settings, working_settings
 
 SCRIPTS = (".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".rb", ".pl", ".ps1", ".php")
 EVERYDAY = re.compile(

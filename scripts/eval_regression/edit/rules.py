@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 
 from eval_regression.edit.changes import always_loaded, as_tree, files_in_reach
 from eval_regression.edit.findings import Weight
-from eval_regression.edit.hunks import blocks, split_lines
-from eval_regression.edit.parts import Edit
+from eval_regression.edit.parts import Edit, blocks, split_lines
 from eval_regression.edit.pointers import named_in
 from eval_regression.edit.programs import is_invocable
 from eval_regression.edit.reach import listing
@@ -21,8 +20,7 @@ from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import is_within
 from eval_regression.versions import project
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, skills_of
 
 _LOADED_BY_A_PLUGIN = ("agents/", "commands/")
 _HEADING = re.compile(r" {0,3}(?P<marks>#{1,6})\s.*|[^\n]+\n(?P<line>=|-)(?P=line){2,}", re.DOTALL)

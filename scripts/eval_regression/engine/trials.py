@@ -9,8 +9,7 @@ from typing import TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import files_in_reach
-from eval_regression.edit.traces import held_at, reads_beyond_reach
+from eval_regression.edit.changes import files_in_reach, held_at, reads_beyond_reach
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
 from eval_regression.errors import InputError

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from eval_regression.collecting import by_key
 from eval_regression.corpus.changes import Severity
-from eval_regression.edit.findings import Break
-from eval_regression.edit.untested import Untested
+from eval_regression.edit.findings import Break, Untested
 from eval_regression.results.decisions import as_entry, overruled_grades
 from eval_regression.results.record import Attribution, Certainty, Excerpt, RunCounts
 from eval_regression.results.result import AssertionResult, ChangeResult, Fate, Overall, Result

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from eval_regression.edit.untested import Untested
+from eval_regression.edit.findings import Untested
 from eval_regression.results.record import CaseRecord, Run, finished_trials
 from eval_regression.suite.mocks import VIOLATION
 from eval_regression.suite.model import Assertion

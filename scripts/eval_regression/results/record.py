@@ -6,8 +6,7 @@ from enum import Enum
 
 from eval_regression.corpus.changes import Change
 from eval_regression.corpus.ledger import Acceptance
-from eval_regression.edit.findings import Break, Weights
-from eval_regression.edit.untested import Untested
+from eval_regression.edit.findings import Break, Untested, Weights
 from eval_regression.suite.model import Case
 from eval_regression.trial import Trial, Usage
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy

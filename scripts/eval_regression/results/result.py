@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.corpus.changes import Kind
-from eval_regression.edit.untested import Untested, Why
+from eval_regression.edit.findings import Untested, Why
 from eval_regression.errors import Exit
 from eval_regression.results.cost import CostChange, cost_fall, cost_rise, known_unit, unpriced
 from eval_regression.results.decisions import DROPS, with_decisions, without_stale_causes

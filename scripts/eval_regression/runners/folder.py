@@ -29,8 +29,7 @@ from eval_regression.tree import DiskTree, File, Tree
 from eval_regression.trial import CommandOutcome, Transcript
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
-from eval_regression.versions.manifests import skill_text
-from eval_regression.versions.version import Checkout, Version, write_files
+from eval_regression.versions.version import Checkout, Version, skill_text, write_files
 
 STOP_AT_THE_DECISION = (
     "Stop at your first routing decision or significant choice of action, and do not carry the task out. "

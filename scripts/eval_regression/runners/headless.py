@@ -21,8 +21,7 @@ from eval_regression.suite.checks import as_tool_name
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, ToolCall, Transcript, Trial, Turn, Usage
-from eval_regression.versions.manifests import manifest_of
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, manifest_of
 
 # With -I, no file in the trial's folder can shadow a module. The launcher may have added to our path, so pass it on.
 _START = (

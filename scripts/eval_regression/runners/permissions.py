@@ -17,8 +17,7 @@ from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.tree import File
 from eval_regression.trial import GRANTABLE
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import manifest_of, plugin_settings, skills_of
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, manifest_of, plugin_settings, skills_of
 
 _TOOLS = ("Read", "Glob", "Grep", "Skill", "Write", "Edit", "Agent", "Bash")
 """With no rule for it, Bash runs only commands that read, and only in the trial's folders."""

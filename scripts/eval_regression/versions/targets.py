@@ -23,7 +23,7 @@ from eval_regression.suite.layout import (
 from eval_regression.tree import Tree, inside, is_within, per_tree, relative
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
-from eval_regression.versions.manifests import MARKETPLACE, listed_plugins, plugin_settings
+from eval_regression.versions.version import MARKETPLACE, listed_plugins, plugin_settings
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,13 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_regression.edit.rules import without_rule
-from eval_regression.engine.drive import Batches, Driver
-from eval_regression.engine.scheduler import Engine, Round
+from eval_regression.engine.scheduler import Batches, Driver, Engine, Round
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import Item, Section
 from eval_regression.results.record import Run
 from eval_regression.selection.choices import Choices, resolve_target, starting_folder
-from eval_regression.selection.growing import add_cases, suite_to_grow
 from eval_regression.selection.setup import set_up_one_version
+from eval_regression.selection.suites import add_cases, suite_to_grow
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Aim, Assertion, Case, NoCases
@@ -34,8 +33,7 @@ from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.drafting.drafter import Draft, Drafter, NoDrafts, Topic, rules_of
-from eval_regression.workflows.dry_run import first_paid_round, plan_answer
-from eval_regression.workflows.job import JobEnd, OnOneTarget, Session
+from eval_regression.workflows.job import JobEnd, OnOneTarget, Session, first_paid_round, plan_answer
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.search import Fate
 from eval_regression.workspace.cache import Slot, saved_drafts

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from eval_regression.codec import UNHASHED
 from eval_regression.credentials import Mask
+from eval_regression.edit.findings import Why
 from eval_regression.edit.reached import RepositoryEdit
-from eval_regression.edit.untested import Why
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.spending import Budget
@@ -22,11 +22,10 @@ from eval_regression.reports.result_json import result_json
 from eval_regression.reports.save import save_plan, save_reports
 from eval_regression.results.record import CaseRecord, Header, Run
 from eval_regression.results.result import Gate, Overall, Result
-from eval_regression.runners.claude.rehearsal import rehearse
+from eval_regression.runners.claude.runner import rehearse
 from eval_regression.runners.kinds import AGENTS, CLAUDE, SUBAGENTS
 from eval_regression.selection.choices import Choices, refuse_orphans
-from eval_regression.selection.outside import beyond_any_target, called
-from eval_regression.selection.setup import Setup, set_up_comparison, set_up_target
+from eval_regression.selection.setup import Setup, beyond_any_target, called, set_up_comparison, set_up_target
 from eval_regression.selection.suites import NoneChosen
 from eval_regression.suite.model import NoCases
 from eval_regression.text import program, shown_path, timestamp
@@ -35,11 +34,9 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.targets import Target
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.job import Searched, search_causes, with_causes
-from eval_regression.workflows.comparison.job import decide_comparison, decide_without_trials, keep_reads
-from eval_regression.workflows.comparison.trials import compare
+from eval_regression.workflows.comparison.job import compare, decide_comparison, decide_without_trials, keep_reads
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
-from eval_regression.workflows.dry_run import dry_run, dry_run_of_several
-from eval_regression.workflows.job import Scope, Session, make_crew
+from eval_regression.workflows.job import Scope, Session, dry_run, dry_run_of_several, make_crew
 from eval_regression.workspace.cache import TrialCache, default_workspace
 from eval_regression.workspace.iteration import iterations, new_iteration
 from eval_regression.workspace.layout import link_to_plan, save_metadata, write_record, write_snapshot

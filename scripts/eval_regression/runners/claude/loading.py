@@ -22,9 +22,8 @@ from eval_regression.suite.model import Case
 from eval_regression.text import one_line
 from eval_regression.trial import Usage, how_to_allow
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import folder_to_load, skill_name, skill_text, skills_of
 from eval_regression.versions.project import MEMORY_FILES
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, folder_to_load, skill_name, skill_text, skills_of
 
 _TRUE = ("true", "yes", "on", "1")
 """Claude Code reads any other value of a switch as false."""

@@ -2,18 +2,27 @@
 
 import json
 import os
+import posixpath
+import re
+import socket
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from eval_regression.codec import digest
-from eval_regression.edit.programs import hooks_of
-from eval_regression.runners.base import FatalFault, Fault, RunnerOptions
+from eval_regression.edit.breaks import INLINE_COMMAND
+from eval_regression.edit.findings import Break
+from eval_regression.edit.parts import Edit, Part
+from eval_regression.edit.programs import hooks_of, is_invocable
+from eval_regression.errors import InputError
+from eval_regression.files import decoded
+from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, Extras, ending_of, user_message
 from eval_regression.runners.claude.loading import (
+    AT_A_PROMPT,
     Damaged,
     Plugin,
     agent_arguments,
@@ -34,6 +43,7 @@ from eval_regression.runners.permissions import (
     enabled,
     grantable,
     harmless,
+    is_claude,
     permission_arguments,
     permission_settings,
     unforked,
@@ -41,10 +51,10 @@ from eval_regression.runners.permissions import (
 )
 from eval_regression.runners.process import Finished, Reply
 from eval_regression.suite.checks import as_listed
-from eval_regression.suite.layout import COMMAND
+from eval_regression.suite.layout import COMMAND, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Seen, Trial
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, is_settings_file, skill_name
 
 _ASK = "AskUserQuestion"
 _SOMEONE_TO_ASK = ("--permission-prompt-tool", "stdio")
@@ -241,3 +251,54 @@ def _stopped_at(case: Case, stream: Stream) -> str:
     if reason == "max_turns" and must_not_load(case):
         return UNUSED
     return deciding_skill(case) if reason == "hook_stopped" else ""
+
+
+_ROUTES = re.compile(r"CLAUDE_CODE_USE_\w+|ANTHROPIC_UNIX_SOCKET|(?i:\w+_proxy)")
+
+
+class _Offline(ClaudeCli):
+    def _start(self, command: list[str], environment: dict[str, str], **options: Any) -> Finished:
+        with socket.socket() as nowhere:  # ours, and never listening
+            nowhere.bind(("127.0.0.1", 0))
+            offline = {name: value for name, value in environment.items() if not _ROUTES.fullmatch(name)}
+            offline["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{nowhere.getsockname()[1]}"
+            offline |= {"ANTHROPIC_API_KEY": "none", "CLAUDE_CODE_MAX_RETRIES": "0"}
+            # A wrapper or a managed setting may still lead it to a model.
+            return super()._start([*command, "--max-turns", "1"], offline, **options)
+
+
+def rehearse(edit: Edit, cases: Sequence[Case], options: RunnerOptions) -> tuple[Break, ...]:
+    """What starts on the old version and not on the new. It runs the version's hooks, as a trial would."""
+    for first, *others in _scenes(edit, cases) if is_claude(options) and edit.old.files else ():
+        broken = _damage(edit.new, first, options, edit)
+        always = broken and all(_damage(edit.new, each, options, edit) for each in others)
+        if broken and always and not _damage(edit.old, first, options, edit):
+            return (broken,)
+    return ()
+
+
+def _scenes(edit: Edit, cases: Sequence[Case]) -> Iterator[list[str]]:
+    """Prompts that must all fail. A hook may be meant to turn one of them away."""
+    if _settings(edit) or any(hook.event in AT_A_PROMPT for hook in hooks_of(edit.new)):
+        yield ["Please look at this project.", *(case.prompt for case in cases[:2])]
+    for path in dict.fromkeys(part.hunk.path for part in edit.own):
+        file = edit.new.files.get(path)
+        if file and is_invocable(path) and INLINE_COMMAND.search(decoded(file.content)):
+            folder, name = posixpath.split(path)
+            command = path.removeprefix("commands/").removesuffix(".md").replace("/", ":")
+            yield [f"/{skill_name(edit.new, folder) if name == SKILL_FILE else command}"]
+
+
+def _settings(edit: Edit) -> list[Part]:
+    return [] if edit.new.checkout else [part for part in edit.own if is_settings_file(part.file)]
+
+
+def _damage(version: Version, prompt: str, options: RunnerOptions, edit: Edit) -> Break | None:
+    with suppress(Fault, InputError):  # the trials will meet these too, and say what to do
+        try:
+            ClaudeRunner(_Offline(options.claude), options).attempt(version, Case("", "", prompt, ()))
+        except Damaged as fault:
+            return damage(version, fault.stream, certain=True)
+        except DoesNotLoad as fault:
+            return next((Break(part.file, part.start, str(fault)) for part in _settings(edit)), None)
+    return None

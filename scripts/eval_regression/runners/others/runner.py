@@ -23,8 +23,7 @@ from eval_regression.suite.model import Case
 from eval_regression.text import some
 from eval_regression.trial import GRANTABLE, Ending, Seen, ToolCall, Transcript, Trial
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.manifests import skill_name, skills_of
-from eval_regression.versions.version import Version, write_files
+from eval_regression.versions.version import Version, skill_name, skills_of, write_files
 
 _CALLS_TO_CHOOSE = 8
 _LISTED = re.compile(r"<name>(.*?)</name>\s*<description>(.*?)</description>", re.DOTALL)

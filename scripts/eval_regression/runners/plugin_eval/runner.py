@@ -29,8 +29,7 @@ from eval_regression.suite.patterns import CheckError, compile_pattern
 from eval_regression.text import one_line
 from eval_regression.tree import File, is_within, relative
 from eval_regression.trial import GRANTABLE, Ending, Trial, Usage
-from eval_regression.versions.manifests import folder_to_load
-from eval_regression.versions.version import Version, write_files
+from eval_regression.versions.version import Version, folder_to_load, write_files
 
 SUITE = "suite"
 _EVALS = f"{SUITE}/evals"

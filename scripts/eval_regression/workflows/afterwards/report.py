@@ -8,7 +8,7 @@ from pathlib import Path
 from eval_regression.credentials import Mask
 from eval_regression.errors import Exit, InputError
 from eval_regression.files import parse_text
-from eval_regression.importers.plugin_eval import read_plugin_evals
+from eval_regression.importers.cases import read_plugin_evals
 from eval_regression.importers.skill_creator import ForeignIteration
 from eval_regression.reports.save import save_plan, save_reports
 from eval_regression.results.record import Record

@@ -9,10 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from eval_regression.credentials import Mask
-from eval_regression.edit.hunks import patch
-from eval_regression.edit.parts import Edit, Part
-from eval_regression.engine.drive import Batches, Driver
-from eval_regression.engine.scheduler import Engine, Round
+from eval_regression.edit.parts import Edit, Part, patch
+from eval_regression.engine.scheduler import Batches, Driver, Engine, Round
 from eval_regression.files import write_atomically
 from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
 from eval_regression.results.result import Result
@@ -25,8 +23,7 @@ from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.versions.git import Repository
-from eval_regression.versions.manifests import plugin_settings, skills_of
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, plugin_settings, skills_of
 from eval_regression.workflows.blame.search import Conclusion, Passed, Search, Undone, usual_runs
 from eval_regression.workflows.comparison.job import excerpt
 from eval_regression.workspace.cache import Slot

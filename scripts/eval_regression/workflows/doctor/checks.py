@@ -26,7 +26,7 @@ from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.text import counted, one_line, some
 from eval_regression.trial import ToolCall, Transcript, Usage
 from eval_regression.versions.git import Repository
-from eval_regression.versions.manifests import skills_of
+from eval_regression.versions.version import skills_of
 from eval_regression.workflows.afterwards.decisions import corrected_grades
 from eval_regression.workflows.job import tools_warning
 

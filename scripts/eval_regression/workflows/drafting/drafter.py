@@ -19,9 +19,8 @@ from eval_regression.grading.judges import Call, CommandCall, structured_call
 from eval_regression.runners.base import Fault
 from eval_regression.runners.command import UserCommand
 from eval_regression.runners.kinds import Site
-from eval_regression.selection.growing import name_for
 from eval_regression.selection.setup import Setup
-from eval_regression.selection.suites import bound
+from eval_regression.selection.suites import bound, name_for
 from eval_regression.suite import keys
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.assertions import read_assertions
@@ -36,8 +35,7 @@ from eval_regression.tree import MemoryTree, inside, is_within
 from eval_regression.trial import Usage
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
-from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.version import Checkout, Version
+from eval_regression.versions.version import Checkout, Version, skills_of
 from eval_regression.workspace.cache import DraftCache
 
 _DESCRIPTION = "description"

@@ -7,9 +7,9 @@ from typing import Any
 
 from eval_regression.codec import digest, picked
 from eval_regression.credentials import Mask
+from eval_regression.edit.findings import Untested
 from eval_regression.edit.parts import Part
 from eval_regression.edit.rules import Rule, instruction_files
-from eval_regression.edit.untested import Untested
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.files import decoded, is_binary

@@ -11,11 +11,9 @@ from eval_regression.codec import digest, picked
 from eval_regression.collecting import by_key
 from eval_regression.corpus.matching import vocabulary
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import always_loaded, files_in_reach
+from eval_regression.edit.changes import always_loaded, cannot_have_seen, files_in_reach, hidden_changes
 from eval_regression.edit.rules import BYTES_PER_TOKEN, Rule, changed_rules, find_rules, without_rule
-from eval_regression.edit.traces import cannot_have_seen, hidden_changes
-from eval_regression.engine.drive import Batches, Driver
-from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
+from eval_regression.engine.scheduler import ANY_PURPOSE, Batches, Driver, Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
@@ -30,8 +28,7 @@ from eval_regression.trial import Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.version import Version
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.dry_run import first_paid_round, plan_answer
-from eval_regression.workflows.job import JobEnd, OnOneTarget, Session
+from eval_regression.workflows.job import JobEnd, OnOneTarget, Session, first_paid_round, plan_answer
 from eval_regression.workflows.mutation.search import (
     BASELINE_RUNS,
     Baseline,

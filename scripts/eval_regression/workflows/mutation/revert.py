@@ -11,8 +11,7 @@ from typing import Any
 from eval_regression.credentials import Mask
 from eval_regression.edit.changes import files_in_reach
 from eval_regression.edit.freezing import committed_version, without
-from eval_regression.edit.hunks import patch
-from eval_regression.edit.parts import Edit
+from eval_regression.edit.parts import Edit, patch
 from eval_regression.edit.rules import instruction_files
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import Exit, InputError
@@ -27,13 +26,10 @@ from eval_regression.tree import File, is_within, relative
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.versions.git import Repository
-from eval_regression.versions.manifests import skills_of
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, skills_of
 from eval_regression.workflows.answer import Answer
-from eval_regression.workflows.comparison.job import decide_comparison
-from eval_regression.workflows.comparison.trials import compare
-from eval_regression.workflows.dry_run import dry_run
-from eval_regression.workflows.job import OnOneTarget, Session
+from eval_regression.workflows.comparison.job import compare, decide_comparison
+from eval_regression.workflows.job import OnOneTarget, Session, dry_run
 from eval_regression.workflows.mutation.search import Fate
 from eval_regression.workspace.layout import MUTATION_FILE, MUTATION_REPORT_FILE
 

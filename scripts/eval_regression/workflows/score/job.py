@@ -30,13 +30,11 @@ from eval_regression.trend.diff import SuiteCase, SuiteCases
 from eval_regression.trend.from_results import record_score
 from eval_regression.trial import Transcript
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.versions.manifests import declared_version
 from eval_regression.versions.targets import Target, all_targets
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, declared_version
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.gaming import Outline, outline, skill_lines
-from eval_regression.workflows.dry_run import dry_run
-from eval_regression.workflows.job import JobEnd, OnOneTarget, Session
+from eval_regression.workflows.job import JobEnd, OnOneTarget, Session, dry_run
 from eval_regression.workflows.score.card import CaseScore, Mark, Rates, Repeats, Scorecard, mark_trial
 from eval_regression.workflows.score.history import PastScore, Progress, StoredScore, append_history, read_history
 from eval_regression.workflows.score.report import ScoreResult, trend_json

@@ -16,7 +16,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import is_binary, parse_text
 from eval_regression.importers.conversation import Call, Conversation, Turn, latest_conversation, read_conversation
 from eval_regression.selection.choices import resolve_target, starting_folder
-from eval_regression.selection.growing import add_cases, name_for, suite_to_grow
+from eval_regression.selection.suites import add_cases, name_for, suite_to_grow
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.layout import PROJECT
 from eval_regression.text import counted

@@ -19,9 +19,8 @@ from eval_regression.suite.lint import lint
 from eval_regression.suite.model import Case, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, tree_path
 from eval_regression.versions.git import Repository, find_root
-from eval_regression.versions.manifests import skills_of
 from eval_regression.versions.targets import Target, target_at
-from eval_regression.versions.version import Version
+from eval_regression.versions.version import Version, skills_of
 
 _EVERYTHING = [""]
 

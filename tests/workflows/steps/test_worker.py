@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.workflows.stepwise.steps import PATIENCE_SECONDS, has_left
+from eval_regression.workflows.steps import PATIENCE_SECONDS, has_left
 from eval_regression.workspace.iteration import Iteration
 from tests.support.agent import RECITE
 from tests.support.model import follow_steps

@@ -1,1 +1,0 @@
-"""Conducting any job in steps, inside Claude Code."""
