@@ -22,17 +22,9 @@ from eval_regression.edit.reach import (
 )
 from eval_regression.edit.references import EVERYDAY, Source, links_in, located
 from eval_regression.errors import InputError
+from eval_regression.suite import layout
 from eval_regression.suite.discover import find_skills, find_suites
-from eval_regression.suite.layout import (
-    COMMAND,
-    PLUGIN_FILE,
-    PROJECT,
-    SKILL_FILE,
-    ancestors,
-    entries_of,
-    is_plugin,
-    is_skill,
-)
+from eval_regression.suite.layout import COMMAND, PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.load import load_suite
 from eval_regression.text import some
 from eval_regression.tree import Tree, inside, is_within, relative
@@ -153,7 +145,7 @@ class RepositoryEdit:
     def _files(self, tree: Tree, target: Target) -> dict[str, Step]:
         if self._wide:
             return reach(tree, target.path, target.root, unnamed(self.now))
-        if target.is_plugin and not (is_skill(self.now, target.path) or find_suites(self.now, target.path)):
+        if target.is_plugin and not (layout.is_skill(self.now, target.path) or find_suites(self.now, target.path)):
             return pointed_by_plugin(tree, target.root)  # its skills answer for themselves
         return pointed(tree, target.path, target.root, unnamed(self.now))
 
@@ -169,7 +161,7 @@ class RepositoryEdit:
     def _sharing_out(self, whole: Reached, parts: list[Reached]) -> Iterator[Reached]:
         """What has no suite in a plugin, such as a hook, is tested once, with one of its skills."""
         root, left = whole.target.root, whole.reasons
-        if whole.target.is_plugin and not (self._wide or is_skill(self.now, root)):
+        if whole.target.is_plugin and not (self._wide or layout.is_skill(self.now, root)):
             self._served |= {path for path, why in left.items() if any(map(is_server_file, (path, why.split()[-1])))}
             left = {path: why for path, why in left.items() if path not in self._served}
             if not (self.drafting or all(each.target.form for each in parts)):
@@ -223,11 +215,13 @@ class RepositoryEdit:
             in_projects = (path for path in now.ending(SKILL_FILE) if project_of(posixpath.dirname(path)) is not None)
             places = {PROJECT, *now.read_in_trials, *_around([*self.changed, *now.unseen, *now.links, *in_projects])}
             leaving = _around(now.mentioning(WAYS_OUT))
-            if idle := {place for place in leaving - places if is_plugin(now, place)}:  # only `..` leads out of these
+            if idle := {
+                place for place in leaving - places if layout.is_plugin(now, place)
+            }:  # only `..` leads out of these
                 idle -= _around(now.mentioning(["../..", "..\\..", "}/..", "ROOT/.."]))
-            places |= {place for place in leaving if idle.isdisjoint((place, *ancestors(place)))}
-            for root in [PROJECT, *(place for place in places if is_plugin(now, place))]:
-                places |= {*entries_of(now, root), *(find_skills(now, root) if self._new_offers(root) else ())}
+            places |= {place for place in leaving if idle.isdisjoint((place, *layout.ancestors(place)))}
+            for root in [PROJECT, *(place for place in places if layout.is_plugin(now, place))]:
+                places |= {*layout.entries_of(now, root), *(find_skills(now, root) if self._new_offers(root) else ())}
             targets = targets_among(now, top, places)
         return [each for each in targets if each.marker or self._may_count(each)]
 
@@ -282,7 +276,7 @@ def _called_by(target: Target) -> str | None:
 
 
 def _around(paths: Iterable[str]) -> set[str]:
-    return {place for path in paths for place in (path, *ancestors(path))}
+    return {place for path in paths for place in (path, *layout.ancestors(path))}
 
 
 def _moved_with(path: str, target: Target, former: Target) -> str:

@@ -4,19 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from eval_regression.verdict import suspects
 from eval_regression.verdict.counts import finished_runs, mean_score
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
 from eval_regression.verdict.meant import Effect, effect, tallies
-from eval_regression.verdict.suspects import (
-    Broad,
-    Question,
-    Standing,
-    assess,
-    assess_improvements,
-    assess_suite,
-    doubted_baselines,
-)
+from eval_regression.verdict.suspects import Broad, Question, Standing
 from eval_regression.verdict.thresholds import Tolerance
 
 GRAVITY = list(Status)
@@ -30,14 +23,14 @@ _EFFECTS = {
 
 def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
     """The status of every assertion and case, and the verdict on the edit."""
-    standings = assess(cases, policy)
-    broad = assess_suite(standings, policy) if policy.confirm else Broad()
+    standings = suspects.assess(cases, policy)
+    broad = suspects.assess_suite(standings, policy) if policy.confirm else Broad()
     found = tuple(
         _case(case, policy, complete=case.screened and not (policy.confirm and doubted))
-        for case, doubted in zip(standings, doubted_baselines(standings), strict=True)
+        for case, doubted in zip(standings, suspects.doubted_baselines(standings), strict=True)
     )
     if policy.confirm and policy.confirm_improvements:
-        found = tuple(map(_with_improvements, found, assess_improvements(cases, policy)))
+        found = tuple(map(_with_improvements, found, suspects.assess_improvements(cases, policy)))
     rates = [
         (case.old_rate, case.new_rate) for case in found if case.old_rate is not None and case.new_rate is not None
     ]

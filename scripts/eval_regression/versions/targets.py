@@ -6,20 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.collecting import by_key
+from eval_regression.suite import layout
 from eval_regression.suite.discover import find_skills
-from eval_regression.suite.layout import (
-    AGENT,
-    COMMAND,
-    PLUGIN_FILE,
-    PROJECT,
-    SKILL_FILE,
-    ancestors,
-    entries_of,
-    entry_at,
-    is_plugin,
-    is_real,
-    is_skill,
-)
+from eval_regression.suite.layout import AGENT, COMMAND, PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.tree import Tree, inside, is_within, per_tree, relative
 from eval_regression.versions import project
 from eval_regression.versions.git import GitTree
@@ -64,12 +53,12 @@ THE_PROJECT = Target(project.NAME, PROJECT, PROJECT, form=project.NAME)
 def target_at(tree: Tree, top: Path, path: str) -> Target | None:
     """The target at exactly this path, if there is one. Where it could be of several kinds, the first decides."""
     name, manifest = posixpath.basename(path) or top.name, posixpath.join(path, PLUGIN_FILE)
-    has_skill = is_skill(tree, path)
+    has_skill = layout.is_skill(tree, path)
     if tree.is_file(manifest) or (not has_skill and path in _in_the_marketplace(tree)):
         return Target(str(plugin_settings(tree.text(manifest)).get("name") or name), path, path, is_plugin=True)
     if has_skill:
         return Target(name, path, _enclosing_plugin(tree, path))
-    if entry := entry_at(tree, path):
+    if entry := layout.entry_at(tree, path):
         return Target(entry.name, path, entry.home, form=entry.form)
     if path == PROJECT or (project.is_configuration(path) and tree.is_file(path)):
         return THE_PROJECT
@@ -80,11 +69,11 @@ def is_offered(tree: Tree, target: Target) -> bool:
     """Whether a repository offers it without being asked for it, as it does not a fixture or a copy."""
     path = target.path
     if target == THE_PROJECT:
-        return bool(project.configuration_files(tree) or entries_of(tree, path) or tree.is_dir(f"{path}/evals"))
+        return bool(project.configuration_files(tree) or layout.entries_of(tree, path) or tree.is_dir(f"{path}/evals"))
     if target.flat:
         return posixpath.basename(posixpath.dirname(path)) == "skills" and not target.name.isupper()
     if target.marker == SKILL_FILE:
-        return tree.resolve(path) == path and is_real(tree, path)
+        return tree.resolve(path) == path and layout.is_real(tree, path)
     return {"evals", "skill-snapshot"}.isdisjoint(path.split("/"))
 
 
@@ -108,9 +97,9 @@ def _in_the_marketplace(tree: Tree) -> set[str]:
 
 
 def _enclosing_plugin(tree: Tree, skill: str) -> str:
-    for folder in ancestors(skill):
+    for folder in layout.ancestors(skill):
         # A project's own .claude/skills are no part of a plugin that the project ships.
-        if is_plugin(tree, folder) and not relative(skill, folder).startswith(".claude/"):
+        if layout.is_plugin(tree, folder) and not relative(skill, folder).startswith(".claude/"):
             return folder
     return skill
 
@@ -128,7 +117,7 @@ def former_target(before: GitTree, now: Tree, target: Target) -> Target | None:
         return found if found and found.form == target.form else None
     if not target.is_plugin:
         return None
-    if is_skill(before, target.path):
+    if layout.is_skill(before, target.path):
         return target_at(before, Path(target.name), target.path)
     skills = (former_target(before, now, Target("", skill, target.root)) for skill in find_skills(now, target.path))
     match [skill for skill in skills if skill]:

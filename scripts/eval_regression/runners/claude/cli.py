@@ -16,15 +16,8 @@ from urllib.parse import urlsplit
 
 from eval_regression.config import endpoint_settings, endpoint_variables
 from eval_regression.errors import InputError
-from eval_regression.runners.base import (
-    FatalFault,
-    Fault,
-    FaultKinds,
-    PassingFault,
-    RateLimited,
-    classified,
-    timeout_problem,
-)
+from eval_regression.runners import base
+from eval_regression.runners.base import FatalFault, Fault, FaultKinds, PassingFault, RateLimited
 from eval_regression.runners.claude.stream import Event, Stream
 from eval_regression.runners.process import Finished, Listener, run_process
 from eval_regression.text import one_line
@@ -83,7 +76,7 @@ def _is_inherited(name: str) -> bool:
 
 def fault_for(error: str, usage: Usage | None = None) -> Fault:
     """The kind of Fault that one of Claude Code's error messages describes."""
-    return classified(_KINDS, error, one_line(error, 300), usage)
+    return base.classified(_KINDS, error, one_line(error, 300), usage)
 
 
 def ending_of(stream: Stream, finished: Finished, timeout: float) -> tuple[Ending, str]:
@@ -92,7 +85,7 @@ def ending_of(stream: Stream, finished: Finished, timeout: float) -> tuple[Endin
     if finished.timed_out and stream.retrying:
         raise fault_for(f"timed out while the API kept failing ({stream.retrying})", usage)
     if finished.timed_out:
-        return Ending.TIMEOUT, timeout_problem(timeout)
+        return Ending.TIMEOUT, base.timeout_problem(timeout)
     if not stream.result:
         return Ending.CRASHED, f"claude exited with {finished.code}: {one_line(finished.stderr, 300) or 'no message'}"
     if _GAVE_UP.match(stream.error):

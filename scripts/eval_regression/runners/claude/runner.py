@@ -19,36 +19,17 @@ from eval_regression.edit.parts import Edit, Part
 from eval_regression.edit.programs import hooks_of, is_invocable
 from eval_regression.errors import InputError
 from eval_regression.files import decoded
+from eval_regression.runners import permissions
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, RunnerOptions
+from eval_regression.runners.claude import loading
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, Extras, ending_of, user_message
-from eval_regression.runners.claude.loading import (
-    AT_A_PROMPT,
-    Damaged,
-    Plugin,
-    agent_arguments,
-    damage,
-    load_plugin,
-    plugin_arguments,
-    project_settings,
-    prompt_for,
-    why_unused,
-)
+from eval_regression.runners.claude.loading import AT_A_PROMPT, Damaged, Plugin
 from eval_regression.runners.claude.requests import logging_to, request_log, seen_in
 from eval_regression.runners.claude.sandbox import REMEDY, sandboxed, start_failure
 from eval_regression.runners.claude.stream import Event, Stream
 from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load, stopping_hook
 from eval_regression.runners.folder import TrialFolder, as_a_command, entry_name, skill_to_use
 from eval_regression.runners.headless import Conversation, HeadlessRunner, MockServers, Person, brief_for
-from eval_regression.runners.permissions import (
-    enabled,
-    grantable,
-    harmless,
-    is_claude,
-    permission_arguments,
-    permission_settings,
-    unforked,
-    without_own_grants,
-)
 from eval_regression.runners.process import Finished, Reply
 from eval_regression.suite.checks import as_listed
 from eval_regression.suite.layout import COMMAND, SKILL_FILE
@@ -150,9 +131,9 @@ class ClaudeRunner(HeadlessRunner):
         return self._peculiar[version.digest]
 
     def _launch(self, version: Version, options: RunnerOptions) -> set[str]:
-        files = harmless(version.in_the_repository, options) if version.checkout else {}
+        files = permissions.harmless(version.in_the_repository, options) if version.checkout else {}
         arguments = self._arguments(version, Case("", "", "", ()), Path("/a/b").joinpath(version.place), options)
-        return {digest(arguments, permission_settings(options)), *map(digest, files.items())}
+        return {digest(arguments, permissions.permission_settings(options)), *map(digest, files.items())}
 
     def recall(self, version: Version, case: Case, trial: Trial) -> bool:
         stands, is_of_a_release = super().recall(version, case, trial), trial.seen == Seen()
@@ -167,17 +148,19 @@ class ClaudeRunner(HeadlessRunner):
     def attempt(self, version: Version, case: Case, budget_usd: float | None = None) -> Trial:
         skill, stop_at, timeout = skill_to_use(version, case), deciding_skill(case), self._timeout(case)
         with self._probing:
-            plugin = self._plugins.get(version.digest) or load_plugin(self._cli, version)
+            plugin = self._plugins.get(version.digest) or loading.load_plugin(self._cli, version)
             self._plugins[version.digest] = plugin
-        prompt = prompt_for(version, plugin, skill, as_a_command(version, case))
-        loaded = without_own_grants(enabled(unforked(version) if stop_at else version))
+        prompt = loading.prompt_for(version, plugin, skill, as_a_command(version, case))
+        loaded = permissions.without_own_grants(
+            permissions.enabled(permissions.unforked(version) if stop_at else version)
+        )
         conversation = Conversation(case, self._person)
         with self._laid_out(loaded, case) as (folder, mocks), request_log() as log:
-            arguments = agent_arguments(version, plugin)
+            arguments = loading.agent_arguments(version, plugin)
             arguments += self._arguments(version, case, folder.staged, self._options, mocks)
             stream, finished = self._converse(prompt, arguments, folder, conversation, timeout, log)
             usage, denied = stream.usage(finished.seconds), stream.denied()
-            if broken := damage(version, stream):
+            if broken := loading.damage(version, stream):
                 raise Damaged(broken, stream, usage)
             stopped_at = _stopped_at(case, stream)
             ending, problem = (Ending.FINISHED, "") if stopped_at == UNUSED else ending_of(stream, finished, timeout)
@@ -189,10 +172,10 @@ class ClaudeRunner(HeadlessRunner):
         if self._options.sandbox and (failure := start_failure(stream)):
             raise FatalFault(f"the sandbox did not start ({failure}); {REMEDY}", usage)
         told_to_use = skill is not None or bool(entry_name(version, COMMAND))
-        if ending is Ending.FINISHED and (reason := why_unused(stream, prompt, told_to_use, self._options)):
+        if ending is Ending.FINISHED and (reason := loading.why_unused(stream, prompt, told_to_use, self._options)):
             raise Fault(f"the skill did not load: {reason}", usage)
         trial = Trial(ending, transcript, usage, stream.model, problem, denied, judge_usage=conversation.usage)
-        return replace(trial, grantable=grantable(denied, self._options), stopped_at=stopped_at, seen=seen)
+        return replace(trial, grantable=permissions.grantable(denied, self._options), stopped_at=stopped_at, seen=seen)
 
     def _converse(
         self, prompt: str, arguments: list[str], folder: TrialFolder, talk: Conversation, timeout: float, log: Path
@@ -202,9 +185,11 @@ class ClaudeRunner(HeadlessRunner):
         sandbox = sandboxed(folder.work.parent, self._hidden, loan.paths)
         with sandbox if options.sandbox else nullcontext(Extras()) as confinement:
             extras = logging_to(log) | confinement | _stopping(deciding_skill(case))
-            extras |= Extras(permission_settings(options, loan.linked), folder.variables(self._cli.environment()))
+            extras |= Extras(
+                permissions.permission_settings(options, loan.linked), folder.variables(self._cli.environment())
+            )
             staged = None if folder.staged == folder.work else folder.staged  # a project's bin/ is no plugin's
-            extras |= Extras() if staged else project_settings(folder.work)
+            extras |= Extras() if staged else loading.project_settings(folder.work)
             opening = session.opening if session else ""
             return self._cli.prompt(prompt, arguments, folder.work, timeout, staged, extras, session, opening)
 
@@ -218,7 +203,10 @@ class ClaudeRunner(HeadlessRunner):
         # The first one denied even `ls`, and let a skill widen a rule such as `Bash(git *)`.
         if trial.grantable is not None or "Bash" in self._options.allow_tools:
             return False
-        widened = any("(" in rule for rule in self._options.allow_tools) and without_own_grants(version) != version
+        widened = (
+            any("(" in rule for rule in self._options.allow_tools)
+            and permissions.without_own_grants(version) != version
+        )
         return widened or "Bash" in trial.denied
 
     def _arguments(
@@ -227,8 +215,8 @@ class ClaudeRunner(HeadlessRunner):
         readable = None if version.checkout else version.readable(staged)
         asking = [_ASK] if case.is_conversation else []
         return [
-            *plugin_arguments(version, staged),
-            *permission_arguments(options, readable, [*asking, *(mocks.tools if mocks else ())]),
+            *loading.plugin_arguments(version, staged),
+            *permissions.permission_arguments(options, readable, [*asking, *(mocks.tools if mocks else ())]),
             *(_SOMEONE_TO_ASK if asking else ()),
             *(["--mcp-config", str(mocks.config)] if mocks and case.mocks else ()),
             *("--model", self._model(version), "--replay-user-messages"),
@@ -269,7 +257,7 @@ class _Offline(ClaudeCli):
 
 def rehearse(edit: Edit, cases: Sequence[Case], options: RunnerOptions) -> tuple[Break, ...]:
     """What starts on the old version and not on the new. It runs the version's hooks, as a trial would."""
-    for first, *others in _scenes(edit, cases) if is_claude(options) and edit.old.files else ():
+    for first, *others in _scenes(edit, cases) if permissions.is_claude(options) and edit.old.files else ():
         broken = _damage(edit.new, first, options, edit)
         always = broken and all(_damage(edit.new, each, options, edit) for each in others)
         if broken and always and not _damage(edit.old, first, options, edit):
@@ -298,7 +286,7 @@ def _damage(version: Version, prompt: str, options: RunnerOptions, edit: Edit) -
         try:
             ClaudeRunner(_Offline(options.claude), options).attempt(version, Case("", "", prompt, ()))
         except Damaged as fault:
-            return damage(version, fault.stream, certain=True)
+            return loading.damage(version, fault.stream, certain=True)
         except DoesNotLoad as fault:
             return next((Break(part.file, part.start, str(fault)) for part in _settings(edit)), None)
     return None

@@ -18,16 +18,8 @@ from typing import Any, ClassVar
 from eval_regression.codec import digest
 from eval_regression.errors import InputError
 from eval_regression.files import write_file
-from eval_regression.runners.base import (
-    FatalFault,
-    Fault,
-    FaultKinds,
-    PassingFault,
-    RateLimited,
-    RunnerOptions,
-    classified,
-    timeout_problem,
-)
+from eval_regression.runners import base
+from eval_regression.runners.base import FatalFault, Fault, FaultKinds, PassingFault, RateLimited, RunnerOptions
 from eval_regression.runners.claude.stream import Event
 from eval_regression.runners.process import Finished, Listener, run_process
 from eval_regression.text import one_line
@@ -233,7 +225,7 @@ class Agent(ABC):
         if not session.tokens and finished.code:
             raise FatalFault(f"{crash}; see `eval-regression doctor --runner {self.name}`", usage)
         if finished.timed_out:
-            return Ending.TIMEOUT, timeout_problem(timeout)
+            return Ending.TIMEOUT, base.timeout_problem(timeout)
         if not (finished.code or session.given):
             raise FatalFault(f"{self.title} {self.version} left no log that we can read; install {self.package}", usage)
         return (Ending.CRASHED, crash) if finished.code else (Ending.FINISHED, "")
@@ -258,7 +250,9 @@ class Agent(ABC):
 
     def _fault(self, error: str, usage: Usage) -> Fault:
         kinds = ((pattern, kind, remedy.format(login=self.login_remedy)) for pattern, kind, remedy in _KINDS)
-        return classified(kinds, re.sub(r"https?://\S+", "", error), f"{self.title}: {one_line(error, 300)}", usage)
+        return base.classified(
+            kinds, re.sub(r"https?://\S+", "", error), f"{self.title}: {one_line(error, 300)}", usage
+        )
 
 
 @contextmanager

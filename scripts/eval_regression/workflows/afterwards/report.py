@@ -15,13 +15,8 @@ from eval_regression.results.record import Record
 from eval_regression.results.result import Overall, Result, decide_record
 from eval_regression.versions.git import Repository
 from eval_regression.workflows.answer import Answer
-from eval_regression.workspace.layout import (
-    METADATA_FILE,
-    MUTATION_FILE,
-    MUTATION_REPORT_FILE,
-    PLAN_FILE,
-    save_metadata,
-)
+from eval_regression.workspace import layout
+from eval_regression.workspace.layout import METADATA_FILE, MUTATION_FILE, MUTATION_REPORT_FILE, PLAN_FILE
 from eval_regression.workspace.read import Listing, is_own, natural, plan_of, read_own, read_plan, saved_header
 
 Tell = Callable[[str], None]
@@ -84,7 +79,7 @@ def read_iteration(folder: Path) -> Record:
 
 def report_again(record: Record, folder: Path) -> Result:
     result = decide_record(record, folder)
-    save_metadata(replace(result, record=record), folder)  # with every cause, in case a correction is taken back
+    layout.save_metadata(replace(result, record=record), folder)  # with every cause, in case a correction is taken back
     save_reports(result, folder)
     if plan := plan_of(folder):
         _report_plan(plan, None)
