@@ -1,7 +1,4 @@
-"""Give the launchers a Python that has our dependencies: Claude Code does not install a plugin's packages.
-
-This file must load on Python 3.8, and it imports little up front because every command pays for that.
-"""
+"""Give the launchers a Python that has our dependencies. This file must load on Python 3.8, and import little."""
 
 from __future__ import annotations
 
@@ -38,7 +35,6 @@ LAUNCHED = "EVAL_REGRESSION_LAUNCHED"
 
 
 def launch(module: str) -> NoReturn:
-    """Run `module.main`, in the private environment if this Python will not do."""
     if not _this_python_will_do():
         _enter_private_environment()
     os.environ[LAUNCHED] = "1"
@@ -125,7 +121,6 @@ def ensure_environment(folder: Path, install: list[str], stamp: bytes) -> str:
 
 
 def _has_its_base(folder: Path) -> bool:
-    """Whether the Python that an environment was made from is still installed."""
     settings = folder / "pyvenv.cfg"
     lines = os.fsdecode(settings.read_bytes()).splitlines() if settings.exists() else []
     return any(line.startswith("home = ") and (folder / line[len("home = ") :]).is_dir() for line in lines)
@@ -154,7 +149,6 @@ def _build(folder: Path, python: Path, install: list[str]) -> None:
 
 
 def _failure(command: list[str]) -> str | None:
-    """Run the command, and return the end of its output if it fails."""
     import subprocess
 
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")

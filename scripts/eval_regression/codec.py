@@ -1,7 +1,4 @@
-"""Frozen dataclasses to JSON values and back.
-
-Field names are therefore part of the stored formats: add a field with a default, and never rename one.
-"""
+"""Frozen dataclasses to JSON values and back. Field names are stored: add one with a default, and never rename one."""
 
 import base64
 import dataclasses
@@ -20,10 +17,7 @@ UNHASHED = "unhashed"
 
 
 def encode(value: object, tagged: bool = False, of_bytes: Callable[[bytes], object] | None = None) -> Any:
-    """With `tagged`, each dataclass names its class, which `decode` needs where a field is of a base class.
-
-    `of_bytes` says what stands for bytes, in place of base64. Put the bytes back before decoding.
-    """
+    """`decode` needs a `tagged` value where a field is of a base class. `of_bytes` takes the place of base64."""
     if dataclasses.is_dataclass(value):
         fields = {each.name: encode(getattr(value, each.name), tagged, of_bytes) for each in dataclasses.fields(value)}
         return {_CLASS: type(value).__name__, **fields} if tagged else fields

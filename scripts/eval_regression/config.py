@@ -37,7 +37,6 @@ class Config(NamedTuple):
 
 
 def claude_folder() -> Path:
-    """Where Claude Code keeps the user's settings and plugins."""
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
@@ -46,7 +45,6 @@ def read_config(root: Path) -> Config:
 
 
 def load_config(is_file: Callable[[str], bool], read: Callable[[str], bytes]) -> Config:
-    """The config of any tree, given two of its methods."""
     match list(filter(is_file, CONFIG_FILES)):
         case [file]:
             values = parse_yaml(read(file), file, unique_keys=True, texts=("base", "project"))
@@ -85,7 +83,6 @@ _VARIABLES = re.compile(
 
 
 def endpoint_settings() -> dict[str, Any]:
-    """The settings that fetch credentials or name models."""
     return {key: value for key, value in _claude_settings().items() if key in (*_LOGIN_KEYS, "modelOverrides")}
 
 

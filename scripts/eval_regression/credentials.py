@@ -41,7 +41,6 @@ class Mask:
         self._secrets = sorted(found.items(), key=lambda item: -len(item[0]))
 
     def __call__(self, value: T) -> T:
-        """Mask text or bytes, or all of them inside a dataclass, mapping or sequence."""
         return cast(T, self._mask(value))
 
     def _mask(self, value: Any) -> Any:
@@ -78,7 +77,6 @@ def _field_names(kind: type) -> tuple[str, ...]:
 
 
 def credential_names() -> list[str]:
-    """The variables of a trial that hold one."""
     variables = (*os.environ.items(), *endpoint_variables().items())
     return sorted({name for name, value in variables if _secrets(name, value)})
 
@@ -147,7 +145,6 @@ _clean: set[int] = set()
 
 
 def without_credentials(text: str) -> str:
-    """Replace what looks like a key, a token or a password."""
     if len(text) < _SHORTEST or hash(text) in _clean:
         return text
     pieces: list[str] = []

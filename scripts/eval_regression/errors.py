@@ -4,8 +4,6 @@ from enum import IntEnum
 
 
 class Exit(IntEnum):
-    """The exit codes of every command."""
-
     OK = 0
     FAILED = 1
     BAD_INPUT = 2

@@ -31,7 +31,6 @@ PROSE = (".md", ".mdx", ".markdown", ".txt")
 
 
 def parse_text(data: bytes, name: str) -> str:
-    """Decode a text file, with plain line feeds."""
     try:
         return io.StringIO(data.decode("utf-8-sig"), newline=None).read()
     except UnicodeDecodeError as error:
@@ -108,7 +107,6 @@ def texts_in(value: object) -> list[str]:
 
 
 def split_frontmatter(text: str) -> tuple[str, str]:
-    """Return a Markdown file's YAML header, empty if it has none, and its body."""
     match = _FRONTMATTER.match(text)
     return (match[1], text[match.end() :]) if match else ("", text)
 
@@ -130,10 +128,7 @@ def write_atomically(path: Path, data: bytes | str) -> None:
 
 
 def update_file(path: Path, change: Callable[[bytes], bytes | str]) -> bool:
-    """Lock, read again, and replace in one step, so that nobody's change is lost. Returns whether anything changed.
-
-    Every change to a user's file goes through here. A file that does not exist yet reads as empty.
-    """
+    """Change a user's file under a lock, so that nobody's change is lost. Returns whether anything changed."""
     with locked(path.parent):
         before = path.read_bytes() if path.exists() else b""
         after = _as_bytes(change(before))
@@ -191,7 +186,6 @@ def is_binary(content: bytes) -> bool:
 
 
 def json_text(value: object) -> str:
-    """The JSON that we print and save for people to read."""
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
@@ -223,7 +217,6 @@ def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _prepare(node: Any, name: str, unique_keys: bool, texts: Collection[str]) -> None:
-    """Check the keys and keep the texts of each mapping at or below a YAML node."""
     seen = set()
     for key, value in node.value if node.id == "mapping" else ():
         if key.id == "scalar" and key.value != "<<":

@@ -33,7 +33,6 @@ def workflow_command(name: str, message: str, /, **properties: object) -> str:
 
 
 def one_line(text: str, width: int | None = None) -> str:
-    """Fold the text onto one line, cut to `width` characters."""
     line = " ".join(text.split())
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
@@ -53,7 +52,6 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def shown_path(path: Path) -> str:
-    """Relative to the working directory, if it is below it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
@@ -63,12 +61,10 @@ def timestamp(seconds: float | None = None) -> str:
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 case`, `2 cases`."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 

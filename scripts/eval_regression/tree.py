@@ -1,7 +1,4 @@
-"""A folder of files, on disk or in git, that cannot be used to reach outside itself.
-
-Paths are relative, with forward slashes; the empty path is the top.
-"""
+"""A folder of files, on disk or in git, that nothing can reach out of. Paths are relative, and "" is the top."""
 
 import os
 import posixpath
@@ -75,7 +72,6 @@ class Tree(ABC):
                 pending += [(child, (*above, resolved)) for child in reversed(self.children(path))]
 
     def unignored(self, paths: Iterable[str]) -> list[str]:
-        """Less the files that git ignores, which may be secret."""
         return list(paths)
 
     def file(self, path: str, limit: int = SUITE_FILE_BYTES) -> File:
@@ -124,7 +120,6 @@ class ListedTree(Tree):
         return frozenset("/".join(self.paths).split("/"))
 
     def ending(self, *suffixes: str) -> list[str]:
-        """The files with one of these endings, without a walk through the folders."""
         return [path for path in self.paths if path.endswith(suffixes)]
 
     def _is_folder(self, path: str) -> bool:
@@ -194,15 +189,12 @@ def inside(path: str) -> str | None:
 
 
 def tree_path(path: Path, top: Path) -> str:
-    """A path on disk, at or below `top`, as a tree names it."""
     return "/".join(path.relative_to(top).parts)
 
 
 def is_within(path: str, folder: str) -> bool:
-    """Whether the path is that folder or lies below it."""
     return not folder or path == folder or path.startswith(folder + "/")
 
 
 def relative(path: str, folder: str) -> str:
-    """The part of `path` below `folder`."""
     return path[len(folder) :].lstrip("/")

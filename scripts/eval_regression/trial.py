@@ -28,12 +28,10 @@ class Usage:
 
     @staticmethod
     def total(parts: Iterable["Usage"]) -> "Usage":
-        """The sum of what is known."""
         return Usage(*(sum(values) if values else None for values in _known(parts)))
 
     @staticmethod
     def mean(parts: Iterable["Usage"]) -> "Usage":
-        """The mean of what is known."""
         tokens, cost, seconds = (sum(values) / len(values) if values else None for values in _known(parts))
         return Usage(None if tokens is None else round(tokens), cost, seconds)
 
@@ -71,8 +69,6 @@ class CommandOutcome:
 
 @dataclass(frozen=True)
 class Transcript:
-    """What the agent did."""
-
     answer: str = ""
     calls: tuple[ToolCall, ...] | None = None
     """None when the runner cannot see tool calls."""
@@ -92,7 +88,6 @@ class Transcript:
     prepared: Mapping[str, bytes] | None = None
     """The files that checks name, as set-up commands left them. They take the place of the fixtures."""
     commands: Mapping[str, CommandOutcome] = field(default_factory=dict)
-    """What came of each command that a check asks for."""
     originals: Mapping[str, bytes] = field(default_factory=dict)
     """What those of `files` that were there at the start held then, as far as we know."""
     missing: tuple[str, ...] = ()
@@ -128,9 +123,7 @@ class Trial:
     usage: Usage = Usage()
     model: str | None = None
     problem: str = ""
-    """Why it did not finish."""
     denied: tuple[str, ...] = ()
-    """The tools that the agent asked for and was refused."""
     grades: Mapping[str, Grade] = field(default_factory=dict)
     """By assertion id. A graded trial has either one for every assertion, or an ending other than FINISHED."""
     judge_usage: Usage = Usage()

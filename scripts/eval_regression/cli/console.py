@@ -17,7 +17,6 @@ def safe(text: str) -> str:
 
 
 def say(text: str) -> None:
-    """Print the answer."""
     print(safe(text), flush=True)
 
 

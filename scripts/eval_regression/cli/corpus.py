@@ -77,7 +77,6 @@ class _Selection:
     root: Path
     repository: Repository | None
     catalog: Catalog
-    """Of the working tree."""
     given: dict[str, str]
     """Each path as typed, and as a path in the repository."""
 
@@ -99,10 +98,7 @@ class _Selection:
 
 @contextmanager
 def _select(typed: Sequence[str], tolerant: bool = False, lock: bool = False) -> Iterator[_Selection]:
-    """Open the repository that holds the paths. Unless `tolerant`, its config, index and ledger must be readable.
-
-    With `lock`, no other process of ours changes the index between this reading and the end of the block.
-    """
+    """Unless `tolerant`, the config, index and ledger must be readable. `lock` keeps our other processes out."""
     paths = [Path(os.path.realpath(path)) for path in typed]
     start = next(filter(os.path.isdir, (paths[0], *paths[0].parents))) if paths else Path.cwd()
     with ExitStack() as stack:

@@ -40,7 +40,6 @@ def give(answer: Answer, options: argparse.Namespace) -> int:
 
 
 def deliver(whole: Overall, options: argparse.Namespace) -> None:
-    """Write the files that were asked for and, on GitHub Actions, the job's summary and annotations."""
     files = files_wanted(options)
     if not (files or on_github()):
         return

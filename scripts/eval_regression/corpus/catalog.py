@@ -200,7 +200,6 @@ class Catalog:
 
     @cached_property
     def paths(self) -> list[str]:
-        """Of the suites."""
         return find_all_suites(self.tree, self._near)
 
     @cached_property
@@ -215,7 +214,6 @@ class Catalog:
 
     @cached_property
     def tags(self) -> frozenset[str]:
-        """Those that any case has."""
         cases = ((case, self.indexed(path)) for path in self._every_path for case in self.cases(path))
         return frozenset(tag for case, indexed in cases for tag in all_tags(case, indexed))
 
@@ -243,12 +241,10 @@ class Catalog:
         return {str(item[key]).strip() for item in objects for key in item.keys() & {*keys.ID, *keys.NAME}}
 
     def subject(self, path: str) -> str | None:
-        """The skill or plugin that the suite tests."""
         suite = self.suite(path)
         return suite.subject if suite and suite.subject is not None else subject_of(self.tree, path)
 
     def is_target(self, path: str | None) -> bool:
-        """Whether a skill, a flat skill or a plugin is there."""
         if path is None:
             return False
         return path == PROJECT or self.tree.is_file(path) or is_skill(self.tree, path) or is_plugin(self.tree, path)
@@ -292,5 +288,4 @@ def in_scope(path: str, scope: Sequence[str]) -> bool:
 
 
 def all_tags(case: Case, indexed: IndexedSuite | None) -> frozenset[str]:
-    """The case's own tags, and those that the index gives it."""
     return frozenset(case.tags) | (indexed or IndexedSuite()).cases.get(case.id, IndexedCase()).assigned

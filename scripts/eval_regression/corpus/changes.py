@@ -84,7 +84,6 @@ class Change:
     case: str | None
     """The case's id, as it was before the change; None when the change is to the whole file."""
     kind: str
-    """The rule that fired."""
     severity: Severity
     detail: str
     """One sentence. It quotes users' text, so escape it."""

@@ -63,7 +63,6 @@ def dropped_tags(old: Index, new: Index) -> list[str]:
 
 
 def _moved(catalog: Catalog, index: Index) -> dict[str, IndexedSuite]:
-    """The entries of suites that have moved, by their new path."""
     gone = [(path, entry) for path, entry in index.suites.items() if path not in catalog.paths]
     if not gone:
         return {}
@@ -104,12 +103,10 @@ _REGENERATE = "run `eval-regression corpus index --write`"
 class Problem:
     kind: str
     suite: str
-    """The file or folder at fault."""
     case: str | None
     message: str
     """It names the place and the remedy."""
     fails: bool = True
-    """False for a warning."""
 
     def to_json(self) -> dict[str, str | None]:
         level = "error" if self.fails else "warning"

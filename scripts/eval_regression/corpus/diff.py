@@ -24,8 +24,6 @@ _DEFINES_THE_CASE = re.compile(r"prompt\.md|case\.yaml|graders/[^/]*\.md")
 
 @dataclass(frozen=True)
 class Site:
-    """A suite, or one case in it."""
-
     old: Catalog
     new: Catalog
     old_path: str
@@ -46,7 +44,6 @@ class Site:
         return kind.at(self.path, self.case, detail)
 
     def record(self, assertion: str | None = None) -> Retirement | None:
-        """What the ledger says about this suite, this case or an assertion of it."""
         keys = (Retired(path, self.case, assertion and one_line(assertion)) for path in (self.path, self.old_path))
         return next(filter(None, map(self.new.ledger.get, keys)), None)
 
@@ -281,7 +278,6 @@ def diff_catalogs(old: Catalog, new: Catalog, scope: Sequence[str]) -> list[Chan
 
 
 def follow_suites(old: Catalog, new: Catalog) -> dict[str, str]:
-    """The new path of each old suite that is still there."""
 
     def prompts(suite: tuple[Catalog, str]) -> frozenset[str]:
         return frozenset(one_line(case.prompt) for case in suite[0].cases(suite[1]))

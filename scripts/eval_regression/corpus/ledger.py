@@ -49,7 +49,6 @@ def parse_ledger(data: bytes) -> Ledger:
 
 
 def entries(data: bytes, name: str) -> Iterator[tuple[object, str]]:
-    """Each entry of one of the lists, with its place for messages."""
     document = parse_yaml(data, LEDGER_FILE, unique_keys=True, types={})  # the ids `010` and `no` stay as typed
     if document in (None, ""):
         return
@@ -146,10 +145,7 @@ def reason_for(accepted: Sequence[Acceptance], drop: Acceptance) -> str:
 
 
 def read_acceptances(repository: Repository, base: str | None, paths: Iterable[str]) -> tuple[Acceptance, ...]:
-    """An entry that the ledger had when these paths last changed before the base was for an earlier edit.
-
-    It must not come back when a revert gives the base its former content.
-    """
+    """Entries from before these paths last changed were for an earlier edit, and must not come back with a revert."""
     path = repository.root / LEDGER_FILE
     accepted = _acceptances(path.read_bytes()) if path.exists() else []
     merged: Counter[Acceptance] = Counter()

@@ -51,7 +51,6 @@ def _read_all(folder: Path) -> list[Manifest]:
 
 
 def diff_runs(old: Path, new: Path) -> list[Change]:
-    """What differs between two runs, worst first."""
     matching = Matching(_by_suite(old), after := _by_suite(new))
     matching.by_key(lambda run: run[0].suite)
     matching.by_key(lambda run: (run[0].skill, _prompts(run)))

@@ -1,7 +1,4 @@
-"""Finding out which old thing became which new one, when ids and paths cannot be trusted, and how they differ.
-
-Only edits on a short list are harmless. Any other word that differs, however similar, may change what is tested.
-"""
+"""Which old thing became which new one, and how they differ. Only edits on a short list count as harmless."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable
@@ -59,7 +56,6 @@ class Matching(Generic[T]):
 
 
 def likeness(a: frozenset[str], b: frozenset[str]) -> float:
-    """The share of their features that both have."""
     shared = len(a & b)
     return shared / (len(a) + len(b) - shared) if shared else 0.0
 

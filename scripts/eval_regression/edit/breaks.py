@@ -40,7 +40,6 @@ def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
 
 
 def load_faults(version: Version) -> Iterator[Break]:
-    """What keeps the target's own file from loading, whether or not an edit did it."""
     path = version.target if version.form else posixpath.join(version.target, SKILL_FILE)
     find_fault = _description_fault if version.form == AGENT else None if version.form or version.flat else _skill_fault
     if find_fault and path in version.files and (fault := find_fault(version.files[path].content)):

@@ -22,10 +22,7 @@ from eval_regression.versions.version import Version, plugin_settings, skills_of
 
 
 def files_that_matter(version: Version, paths: Iterable[str]) -> set[str]:
-    """Those of these files that can change what the agent does for the version's target.
-
-    A file that is only in reach counts too, unless it is for people: `README.md` nearly always means the user's own.
-    """
+    """Those that can change what the target's agent does. A file for people, such as a README, must be pointed at."""
     reached = files_in_reach(version, version.target or None).intersection(paths)
     tree, root = as_tree(version), version.root
 
@@ -44,7 +41,6 @@ def files_in_reach(version: Version, skill: str | None) -> frozenset[str]:
 
 
 def affected_skills(old: Version, new: Version) -> set[str]:
-    """The folders of a plugin's skills that hold a changed file or point at one."""
 
     def held(version: Version, skill: str) -> dict[str, File]:
         folder = version.repository_path(version.renamed.get(skill, skill))
@@ -63,7 +59,6 @@ def reach_digest(version: Version, case: Case) -> str:
 
 
 def as_tree(version: Version) -> MemoryTree:
-    """The version as it lies in the repository."""
     return _laid_out(_Same.of(version))
 
 
@@ -73,7 +68,6 @@ def always_loaded(version: Version) -> list[str]:
 
 
 def offers_differ(old: Version, new: Version) -> bool:
-    """Whether the agent is told of the skills and commands in other words."""
     return _offers(_Same.of(old)) != _offers(_Same.of(new))
 
 
@@ -149,10 +143,7 @@ def used_files(version: Version, seen: Seen) -> list[str]:
 
 
 def hidden_changes(old: Version, new: Version) -> dict[str, int] | None:
-    """By changed file, the line from which it differs at the earliest; None if the edit can act without being read.
-
-    That leaves the bodies of texts and scripts. A trial that saw none of them would have gone the same way on either.
-    """
+    """By changed file, the first line that may differ. None if the edit can act unread, as a setting can."""
     if replace(old, files=new.files, also=new.also) != new:
         return None
     starts = {}

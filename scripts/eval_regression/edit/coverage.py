@@ -40,7 +40,6 @@ class _Need:
 class Coverage:
     edit: Edit
     old: Trials
-    """The graded ones."""
     new: Trials
 
     def trials_that_saw(self, part: Part) -> int:

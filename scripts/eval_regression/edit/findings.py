@@ -40,8 +40,6 @@ class Untested:
 
 
 class Why(Enum):
-    """Each has its remedy."""
-
     UNSEEN = "no trial saw {}; add a case that needs it"
     UNREPORTED = "the command showed no sign of {}; have it report what it loaded in $EVAL_TRACE_FILE"
     GONE = "no trial of the old version saw what was removed at {}; check that nothing needs it"

@@ -68,12 +68,10 @@ def content_hash(tree: Tree, root: str) -> str:
 
 
 def including(version: Version, tree: Tree, paths: Iterable[str]) -> Version:
-    """The version, with whichever of these repository paths the tree has."""
     return replace(version, files={**_read(tree, version.root, filter(tree.is_file, paths)), **version.files})
 
 
 def without(version: Version, paths: Collection[str]) -> Version:
-    """The version less whatever lies at or below these repository paths."""
     kept = {
         name: file
         for name, file in version.files.items()
@@ -95,7 +93,6 @@ def _outside(tree: Tree, root: str, also: Also) -> list[str]:
 
 
 def _read(tree: Tree, root: str, paths: Iterable[str]) -> dict[str, File]:
-    """The files, by their place in the staged folder."""
     start = posixpath.dirname(root) if tree.is_file(root) else root
     files: dict[str, File] = {}
     room = limits.VERSION_BYTES

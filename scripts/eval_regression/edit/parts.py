@@ -91,7 +91,6 @@ def blocks(lines: Sequence[bytes]) -> list[range]:
 
 
 def undo(old: Version, new: Version, hunks: Iterable[Hunk]) -> Version:
-    """The new version with these hunks taken back."""
     files = dict(new.files)
     for path, undone in by_key((hunk.path, hunk) for hunk in hunks).items():
         file = _undone_file(old.files.get(path), new.files.get(path), undone)
@@ -247,7 +246,6 @@ class Edit:
 
     @cached_property
     def answered_for(self) -> list[Part]:
-        """Its own parts, less those in a neighbour."""
         return [part for part in self.own if not self.is_neighbours(part.hunk.path)]
 
     @cached_property
@@ -258,7 +256,6 @@ class Edit:
 
     @cached_property
     def skills(self) -> set[str]:
-        """Their folders in the new version."""
         return set(skills_of(self.new))
 
     def is_neighbours(self, path: str) -> bool:
@@ -282,11 +279,9 @@ class Edit:
         return tuple(map(listed, self.changed))
 
     def files(self, path: str) -> tuple[File | None, File | None]:
-        """The old and the new file under a key of the new version."""
         return self._old_files.get(path), self.new.files.get(path)
 
     def former(self, path: str) -> str:
-        """The old version's key for a file."""
         return self._formers.get(path, path)
 
     def skill_of(self, part: Part) -> str | None:
@@ -295,7 +290,6 @@ class Edit:
         return self.new.target or max(holders, key=len, default=None)
 
     def undoing(self, parts: Iterable[Part]) -> Version:
-        """The new version with these parts taken back."""
         return undo(replace(self.old, files=self._old_files), self.new, (part.hunk for part in parts))
 
     def _in_repository(self, path: str) -> str:

@@ -1,7 +1,4 @@
-"""What a target points at: the files that it names by a path or an import which resolves from where it really runs.
-
-This is the evidence on which a target is selected. What its trials are given is more generous; see `reach.py`.
-"""
+"""What a target names by a path or an import. This selects targets, and the more generous `reach.py` stages them."""
 
 import posixpath
 import re
@@ -37,10 +34,7 @@ _PROJECT_SKILL = re.compile(r"(?:(.*)/)?\.[\w-]+/skills/[^/]+")
 
 
 def pointed(tree: Tree, path: str, root: str, also: Also) -> dict[str, Step]:
-    """The own files of the target at `path`, and what they point at, nearest first.
-
-    What a plugin loads for every skill, such as a hook, belongs to the plugin alone.
-    """
+    """The target's own files and what they point at, nearest first. A hook belongs to its plugin, not to a skill."""
     main = path if tree.is_file(path) else posixpath.join(path, SKILL_FILE)
     mains = offered_files(tree, root) if path == root else [main] if tree.is_file(main) else []
     if path == PROJECT:  # only its suite can show what its skills, agents and commands do to the whole
@@ -73,9 +67,7 @@ def _followed(tree: Tree, starts: Sequence[str], root: str, step: Step) -> dict[
 
 
 def _leads_on(tree: Tree, source: str, path: str, root: str) -> bool:
-    """Another skill answers for what it names itself. The README at the top names everything, and so in the end do a
-    project's docs and tests: what they name is followed only where its configuration points straight at them.
-    """
+    """Another skill answers for what it names itself, and a README, docs and tests name everything in the end."""
     folder, name = posixpath.split(path)
     if name == SKILL_FILE or (EVERYDAY.fullmatch(name) and (folder in ("", root) or root == PROJECT)):
         return False
@@ -188,6 +180,5 @@ def _places(source: Source, mentions: Iterable[str], starts: Sequence[str]) -> I
 
 @per_tree
 def _instructions(tree: Tree, skill: str) -> set[str]:
-    """The files of a skill that are not for people, and those that they lead to."""
     starts = (path for path in files_at(tree, skill) if not is_for_people(path, skill))
     return set(closure(starts, lambda path: named_in(tree, path, skill) if path.endswith((*PROSE, *SCRIPTS)) else ()))

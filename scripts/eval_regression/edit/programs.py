@@ -61,7 +61,6 @@ def hooks_of(version: Version) -> Iterator[Hook]:
 
 
 def is_invocable(path: str) -> bool:
-    """Whether Claude Code knows the Markdown file by a name."""
     *folders, name = path.split("/")
     return name == SKILL_FILE or (
         name.endswith(".md") and not {"commands", "agents", "output-styles"}.isdisjoint(folders)
@@ -81,14 +80,12 @@ def with_loaded_scripts(version: Version, started: Iterable[str]) -> set[str]:
 
 
 def server_files(version: Version) -> set[str]:
-    """The files that declare a server, and all that those may load."""
     declared = [each for key in _SERVER_SETTINGS for each in _declarations(version, _SERVER_FILES, key)]
     files = {version.repository_path(path) for path, _ in declared if path != PLUGIN_FILE}
     return files | loaded_by(version, json.dumps([each for _, each in declared], ensure_ascii=False))
 
 
 def declared_servers(version: Version) -> Iterator[str]:
-    """The names of a plugin's MCP servers."""
     for _, settings in _declarations(version, [".mcp.json"], "mcpServers"):
         if isinstance(servers := settings.get("mcpServers", settings), dict):
             yield from servers

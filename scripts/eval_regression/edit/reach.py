@@ -1,7 +1,4 @@
-"""Reach: the files that can change what the agent does. It decides what is staged and what is cached.
-
-A file in doubt is in reach: a trial that lacks a file is not the user's. `pointers.py` decides what runs.
-"""
+"""The files that can change what the agent does, and so are staged and cached by. A file in doubt is in reach."""
 
 import posixpath
 import re
@@ -47,7 +44,6 @@ def unnamed(now: Tree) -> Also:
 
 
 def idle_settings(before: Tree, now: Tree) -> Iterator[str]:
-    """The parts of `reach` that mean nothing, as after a typo."""
     file = load_config(now.is_file, now.read).file
     for owner, patterns in configured(now).items():
         if owner != PROJECT and now.resolve(owner) is None and not subjects_named(now, owner):
@@ -93,8 +89,6 @@ _LISTED = ("name", "description", "when_to_use", "disable-model-invocation", "pa
 
 @dataclass(frozen=True)
 class Step:
-    """How a file came into reach."""
-
     wording: str = ""
     source: str = ""
 
@@ -171,7 +165,6 @@ def _starts(tree: Tree, path: str, root: str, also: Also) -> Iterator[tuple[str,
 
 
 def unnamed_files(tree: Tree, mains: Iterable[str], root: str, also: Also) -> dict[str, Step]:
-    """What `also` adds for the skills with these main files."""
     owners = {"", root, *(name for file in mains for name in _names_of(file))}
     patterns = sorted({pattern for owner in owners for pattern in also.get(owner, ())})
     places = (place for pattern in patterns for place in references.matches(tree, "", pattern))

@@ -80,7 +80,6 @@ class RepositoryEdit:
 
     @cached_property
     def targets(self) -> list[Target]:
-        """With evals or without."""
         return [each.target for each in self.reached]
 
     @cached_property
@@ -95,7 +94,6 @@ class RepositoryEdit:
 
     @property
     def notes(self) -> Iterator[str]:
-        """What a reader should know about the edit as a whole."""
         yield from idle_settings(self.before, self.now)
         named = {*self.served, *self.before.links, *(each.file for each in self.removed), MARKETPLACE}
         if unreached := [path for path in self.unreached if path not in named and not is_configuration(path)]:
@@ -280,7 +278,6 @@ def _around(paths: Iterable[str]) -> set[str]:
 
 
 def _moved_with(path: str, target: Target, former: Target) -> str:
-    """Where a file lay before its target moved."""
     for today, then in ((target.file, former.file), (target.path, former.path), (target.root, former.root)):
         if is_within(path, today):
             return posixpath.join(then, relative(path, today)).rstrip("/")

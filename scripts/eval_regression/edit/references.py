@@ -54,8 +54,6 @@ _COMMAND = re.compile(
 
 @dataclass(frozen=True)
 class Source:
-    """A file that may name others."""
-
     tree: Tree
     path: str
 
@@ -106,7 +104,6 @@ def mentions_in(text: str) -> set[str]:
 
 
 def links_in(text: str) -> list[str]:
-    """Where its Markdown links lead."""
     return [unquote(link) for link in _LINK.findall(text) if link.strip() and ":" not in link]
 
 
@@ -194,7 +191,6 @@ def located(source: Source, mention: str) -> list[str]:
 
 
 def gives_the_way_to(source: Source, file: str) -> bool:
-    """Whether the text has a path to this very file, and not only its name."""
     ways = (each for each in (*source.mentions, *unusual_paths(source.text)) if "/" in each)
     return any(file in located(source, each) for each in ways if each.endswith(posixpath.basename(file)))
 
@@ -206,7 +202,6 @@ def _is_meant(source: Source, start: str, path: str) -> bool:
 
 
 def matches(tree: Tree, folder: str, pattern: str) -> list[str]:
-    """The files and folders that a path or a pattern means, starting from the folder."""
     path = inside(posixpath.join(folder, pattern))
     if path is None:
         return []
@@ -244,7 +239,6 @@ def _by_its_end(source: Source, mention: str) -> Iterator[str]:
 
 @per_tree
 def _shared_files(tree: Tree, plugin: str) -> dict[str, list[str]]:
-    """The plugin's files outside its skills, by their name."""
     skills = set(find_skills(tree, plugin)) - {plugin}
     return by_key((posixpath.basename(path), path) for path in tree.walk(plugin) if skills.isdisjoint(ancestors(path)))
 

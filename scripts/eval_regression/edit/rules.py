@@ -1,7 +1,4 @@
-"""What a version makes the model read: how much it weighs, and the rules that can be removed from it one at a time.
-
-A rule is a file, a section, a paragraph or a list item.
-"""
+"""What a version makes the model read: its weight, and its rules, which are files, sections, paragraphs or items."""
 
 import posixpath
 import re
@@ -42,17 +39,14 @@ class Rule:
 
     @property
     def leaves(self) -> list["Rule"]:
-        """The paragraphs and list items that it stands for."""
         return [leaf for part in self.parts for leaf in part.leaves] or [self]
 
 
 def find_rules(version: Version) -> list[Rule]:
-    """The outermost rules of the target and of the files that it refers to."""
     return [rule for path in instruction_files(version) for rule in _file_rules(version, path)]
 
 
 def single_rules(version: Version) -> list[Rule]:
-    """Each paragraph and list item by itself."""
     rules = []
     for path in instruction_files(version):
         heading = ""

@@ -36,10 +36,7 @@ def inputs_hash(case: Case) -> str:
 
 
 def trial_keys(version: Version, case: Case, inputs: str, runner: tuple[str, ...]) -> tuple[str, str]:
-    """The name under which trials are cached, given the case's `inputs_hash` and the runner's identity.
-
-    The second is the first release's name for them, which covers all of the version and not only the case's reach.
-    """
+    """The cache's key, and the first release's, which covers all of the version and not only the case's reach."""
     rest = (version.name, version.target, skill_to_use(version, case), inputs, runner, *_code(version, case))
     return digest(reach_digest(version, case), *rest), digest(version.digest, *rest)
 

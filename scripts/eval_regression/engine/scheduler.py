@@ -129,7 +129,6 @@ class Round:
 
     @property
     def cost(self) -> str:
-        """The round's size and, once past costs are known, its price."""
         parts = [counted(self.runs, "run"), *([counted(self.regrades, "regrade")] if self.regrades else [])]
         price = "cost unknown" if self.each.cost_usd is None else f"about ${self.runs * self.each.cost_usd:.2f}"
         return f"{' and '.join(parts)}, {price}"
@@ -175,10 +174,7 @@ class Engine:
         return series
 
     def gather(self, wanted: Mapping[K, Request], batch: Round) -> dict[K, Run]:
-        """Each trial under its name, in the order asked for. Those that a stop held back are missing.
-
-        Requests for the very same trial share it.
-        """
+        """Each trial under its name, less those that a stop held back. Requests for the very same trial share it."""
         key = self.source.key
         trials = {name: (key(each.version, each.case), each.case.id, each.slot) for name, each in wanted.items()}
         unasked = [{trials[name]: request for name, request in wanted.items()}]
@@ -269,7 +265,6 @@ class Driver:
                 return
 
     def run(self, requests: Iterable[Request], batch: Round) -> bool:
-        """Whether all of them ran."""
         new = {name: request for request in requests if (name := _name(request)) not in self._trials}
         to_come = max(0, self.expected - len(self._trials) - len(new))
         runs = self.engine.gather(new, replace(batch, to_come=to_come))

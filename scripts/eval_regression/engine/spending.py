@@ -38,7 +38,6 @@ class Throttle:
             self._changed.notify_all()
 
     def back_off(self, seconds: float) -> None:
-        """Give up a turn for this long, and then wait for another."""
         with self._changed:
             self._limit = max(1, self._limit / 2)
         self._leave()
@@ -62,7 +61,6 @@ class Budget:
     max_runs: int | None = None
     max_seconds: float | None = None
     jobs: int | None = None
-    """Trials at once."""
     ask_above_usd: float = 10
 
 
@@ -82,8 +80,6 @@ class Stop:
 
 @dataclass(frozen=True)
 class _Event:
-    """One line of the journal."""
-
     usage: Usage = field(default_factory=Usage)
     paid: str = ""
     """The trial that the usage produced, if it did."""
@@ -113,7 +109,6 @@ class Meter:
         self._admitted = set(self.paid)
 
     def part(self, name: str, budget: Budget) -> "Meter":
-        """For one target among several. It is stopped only if it still wants a trial that a budget refuses."""
         return Meter(budget, self._journal and self._journal.with_name(f"spent-{name}.jsonl"), self)
 
     @property

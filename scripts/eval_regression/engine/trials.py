@@ -92,7 +92,6 @@ class Request:
     case: Case
     slot: Slot
     label: str = ""
-    """What progress calls the version."""
     derived: bool = False
     """We made the version, so if it does not load, that loses this trial and does not stop the job."""
     given: Transcript | None = None

@@ -62,12 +62,10 @@ def has_verdict(entry: object) -> bool:
 
 
 def first_key(entry: Mapping[str, Any], keys: Sequence[str]) -> str | None:
-    """The first of the keys that has a value."""
     return next((key for key in keys if entry.get(key) not in (None, "")), None)
 
 
 def text_of(entry: Mapping[str, Any], keys: Sequence[str]) -> str:
-    """That key's value, as text."""
     usual = entry.get(keys[0])
     if usual and type(usual) is str and usual.isascii():  # nearly always, and several times quicker
         return usual
@@ -81,7 +79,6 @@ def summary_json(verdicts: Sequence[bool]) -> dict[str, float]:
 
 
 def miscounted(document: object, expectations: Sequence[Expectation]) -> list[str]:
-    """The fields of the file's own summary that its entries contradict."""
     stated = document.get("summary") if isinstance(document, dict) else None
     if not isinstance(stated, dict):
         return []
@@ -90,10 +87,7 @@ def miscounted(document: object, expectations: Sequence[Expectation]) -> list[st
 
 
 def align(wanted: Sequence[Expectation], found: Sequence[Expectation]) -> list[int | None]:
-    """For each wanted entry, the position of the same assertion among those found.
-
-    Graders reword what they echo, so after text and id comes position, in lists of one length that have no ids.
-    """
+    """Where each wanted entry is among those found. Graders reword, so after text and id comes the position."""
     if [each.text for each in wanted] == [each.text for each in found]:
         return list(range(len(found)))
     places: list[int | None] = [None] * len(wanted)
@@ -134,9 +128,7 @@ def _agrees(stated: Any, value: float) -> bool:
 class Checked:
     expectations: Sequence[Expectation]
     drift: Sequence[str]
-    """What a rewrite changes."""
     repaired: Any
-    """The document after those changes."""
 
     @property
     def ungraded(self) -> list[Expectation]:

@@ -89,7 +89,6 @@ def _fixtures(case: Case) -> Iterator[dict[str, str]]:
 
 
 def wording(assertion: Assertion) -> str:
-    """All that a judge is told about an assertion."""
     criteria = f"\nPass criteria: {assertion.criteria}" if assertion.criteria else ""
     turn = f"\nJudge only what the agent says and does in turn {assertion.turn}." if assertion.turn else ""
     return assertion.text + criteria + turn
@@ -100,7 +99,6 @@ def needs_judge(case: Case) -> bool:
 
 
 def run_checks(case: Case, transcript: Transcript) -> dict[str, Grade]:
-    """The grades that need no judge."""
     inputs = transcript.prepared
     if inputs is None:
         inputs = {fixture.path: fixture.file.content for fixture in case.fixtures}
@@ -187,7 +185,6 @@ class Correction:
     expected_output: str
     depth: Depth
     assertion: str
-    """As a judge is told it."""
     kind: str
     evidence: str
     """That of the grade which was corrected."""

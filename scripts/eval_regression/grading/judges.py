@@ -33,12 +33,7 @@ _Json = Mapping[str, Any]
 
 
 def structured_call(site: Site, role: str, timeout: float) -> "ClaudeCall | AgentCall":
-    """The judge's model. `role` is what messages call it, such as "the drafter".
-
-    Its `identity` is the agent, the model as the user named it, and the variables that tune that model.
-    `model` is what that name stands for today.
-    `ask` returns a reply that fits a JSON schema, with its cost, or raises a Fault.
-    """
+    """The judge's model, whose `ask` gives a reply that fits a schema, or a Fault. `role` is what messages call it."""
     if site.judging_agent:
         return AgentCall(site.judging_agent, site.options, role, timeout)
     return ClaudeCall(site, role, timeout)
@@ -159,8 +154,6 @@ _REPLY = {"type": "object", "properties": {"message": {"type": "string"}}, "requ
 
 
 class HeadlessJudge:
-    """The user's --judge-command, or else a model."""
-
     def __init__(self, site: Site) -> None:
         command, timeout = site.options.judge_command, max(JUDGE_TIMEOUT, site.options.timeout or 0)
         if command:

@@ -105,7 +105,6 @@ def media_type(content: bytes) -> str | None:
 
 
 def text_to_judge(path: str, content: bytes) -> str:
-    """With all else that a document holds."""
     text = text_to_show(path, content)
     with suppress(Damaged, CannotRead):
         if is_document(path) and text_of(path, content) is not None and (others := other_contents(path, content)):

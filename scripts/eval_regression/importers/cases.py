@@ -28,7 +28,6 @@ class Graded:
     trial: Trial
     expectations: Sequence[Expectation] = ()
     source: str = ""
-    """Where they stand, for messages."""
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,6 @@ class Call:
 
 @dataclass
 class Turn:
-    """One message of the user's, and what the agent did about it."""
-
     message: str
     command: str = ""
     """The slash command that the message was given to."""
@@ -54,7 +52,6 @@ class Turn:
 @dataclass(frozen=True)
 class Conversation:
     folder: str
-    """Where Claude Code ran."""
     turns: list[Turn]
     agent: str = ""
     """The one that `claude --agent` named."""
@@ -166,7 +163,6 @@ def _unnumbered(call: Call) -> str | None:
 
 
 def _part(row: Row, *keys: str) -> Row:
-    """The object under those keys, or an empty one."""
     for key in keys:
         row = row[key] if isinstance(row.get(key), dict) else {}
     return row

@@ -56,8 +56,6 @@ _TRANSCRIPTS = ("transcript.md", "response.md", "output.md")
 
 @dataclass(frozen=True)
 class _Place:
-    """Where one run's grading file is, or should be."""
-
     folder: Listing
     file: str = _GRADING
 

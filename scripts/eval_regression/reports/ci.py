@@ -1,7 +1,4 @@
-"""A result for CI: as a comment, and as findings in SARIF, in annotations and in JUnit XML.
-
-There is a finding of level `error` exactly when the command's exit code is not 0.
-"""
+"""A result as a comment, SARIF, annotations and JUnit. It has an `error` exactly when the exit code is not 0."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -54,7 +51,6 @@ def _findings(result: Result) -> Iterator[Finding]:
 
 
 def _suite_findings(result: Result) -> Iterator[Finding]:
-    """What is true of the comparison as a whole, and of no one assertion."""
     code, place, gate = result.exit(), _edit(result), result.gate
     failed = code is Exit.FAILED
     if result.findings.broad_drop:

@@ -143,7 +143,6 @@ def _troubles(case: CaseResult) -> list[str]:
 
 
 def _gist(case: CaseResult) -> str:
-    """Why it has its status."""
     if case.explanation or case.status is Status.STABLE_PASS:
         return case.explanation
     return "; ".join(each.assertion.label for each in case.assertions if each.status is case.status)
@@ -161,7 +160,6 @@ def cut(text: str, length: int = _TEXT_CHARACTERS) -> str:
 
 @lru_cache(maxsize=256)
 def _prose(text: str) -> dict[str, str]:
-    """The source and, if it seems to hold Markdown, its rendering."""
     text = printable(text)
     own = text.partition("… [")[0]
     has_markup = any(sign in own for sign in _SIGNS) or any(map(_LIST_ITEM.match, own.split("\n")))

@@ -37,7 +37,6 @@ _MOST_PIXELS = 20_000_000
 _LONGEST_LINE = 5000
 
 _Picture = tuple[str, bytes]
-"""With its media type."""
 _Unseen = dict[str, str | int]
 """What could tell a file from one with the same text and pictures: in words, or as a checksum."""
 
@@ -104,7 +103,6 @@ class Files:
         return self._positions[path, content]
 
     def compare(self, old: int, new: int) -> None:
-        """Leaves a diff of two contents for the page, while there is room."""
         if old == new or f"{old} {new}" in self.diffs or not {old, new} <= self._lines.keys() or self.room <= 0:
             return
         before, after = self._lines[old], self._lines[new]

@@ -91,7 +91,6 @@ def save_reports(result: Result, folder: Path) -> None:
 
 
 def save_plan(whole: Overall, folder: Path) -> None:
-    """The reports on several targets, each of which has an iteration of its own."""
     write_atomically(folder / "regression-report.md", comment(whole))
     _save_page_and_json(whole, folder)
     write_plan(folder, whole)

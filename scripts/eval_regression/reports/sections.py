@@ -24,7 +24,6 @@ class Section:
 
     title: str = ""
     table: Sequence[Sequence[str]] = ()
-    """The header first."""
     lines: Sequence[str] = ()
     items: Sequence[Item] = ()
     shown: int = 10

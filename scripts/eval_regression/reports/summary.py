@@ -92,7 +92,6 @@ def _shared(whole: Overall, by_target: Sequence[Sequence[tuple[str, list[str]]]]
 
 
 def _findings(result: Result) -> Iterator[tuple[str, list[str]]]:
-    """What the edit did, the worst first."""
     suspect = wording.shifted if result.verdict is Verdict.REGRESSED else _with_evidence
     causes, improved = _causes(result), result.having(Status.IMPROVEMENT)
     undecided = result.cases_having(Status.INCONCLUSIVE)
@@ -170,7 +169,6 @@ def _suite_changes(result: Result, severity: Severity) -> list[str]:
 
 
 def _next_step(whole: Overall, blame_commands: Mapping[str, str]) -> list[str]:
-    """That for the worst target."""
     result = whole.single or max(whole.worst_first, key=lambda each: each.exit() is Exit.FAILED, default=None)
     if result is None or (not whole.single and result.verdict in _QUIET and result.exit() is Exit.OK):
         return [wording.CHECK_THE_REST] if whole.untested else []

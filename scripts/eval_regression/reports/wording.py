@@ -67,7 +67,6 @@ def row_headline(each: Result, whole: Overall) -> str:
 
 
 def answer(whole: Overall) -> str:
-    """The first line of a summary."""
     text, result = overall_headline(whole), whole.single
     if text == HEADLINES[Verdict.UNCHANGED] and result and result.header.unchanged:
         path = result.header.path
@@ -160,7 +159,6 @@ def outcome(counts: Tally) -> str:
 
 
 def usage_cells(usage: Usage) -> tuple[str, str, str]:
-    """Tokens, cost and time."""
     return (
         UNKNOWN if usage.tokens is None else f"{usage.tokens:,}",
         UNKNOWN if usage.cost_usd is None else f"${usage.cost_usd:.{2 if usage.cost_usd >= 0.1 else 4}f}",
@@ -200,14 +198,12 @@ def diff_lines(hunk: Excerpt) -> list[str]:
 
 
 def guidance(result: Result) -> list[str]:
-    """The advice, for a report that has room to speak of the suite too."""
     weakened = sum(change.severity is Severity.REGRESSION for change in result.header.suite_changes)
     warning = f"The suite itself got weaker ({counted(weakened, 'change')}), and no run tests what it lost."
     return [*advice(result), warning] if weakened else advice(result)
 
 
 def advice(result: Result) -> list[str]:
-    """What to do next, and then what to bear in mind."""
     match result.verdict:
         case Verdict.REGRESSED:
             return list(_when_regressed(result))

@@ -1,7 +1,4 @@
-"""Whether the edit made the agent more or less expensive.
-
-Repeats of a run vary by a share of their cost. So the cases pool that share, and a t test compares the suite's totals.
-"""
+"""Whether the edit changed the cost. Cases pool the share by which repeats vary, and a t test compares the totals."""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +18,6 @@ _FEWEST_REPEATS = 4
 _PAIRS_IN_ALL = 6
 
 _Costs = list[tuple[list[float], list[float]]]
-"""For each case, what its old and its new runs cost."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +62,11 @@ def pairs_to_confirm(cases: Sequence[CaseRecord], limit: float) -> int:
 
 
 def known_unit(cases: Sequence[CaseRecord]) -> str | None:
-    """The one that the most cases report."""
     reporting = {unit: len(_costs(cases, unit)) for unit in _UNITS}
     return max(reporting, key=reporting.__getitem__) if any(reporting.values()) else None
 
 
 def unpriced(cases: Sequence[CaseRecord]) -> list[CaseRecord]:
-    """The cases that ran and that the comparison of costs leaves out."""
     unit = known_unit(cases)
     return [case for case in cases if case.old and case.new and not (unit and _costs([case], unit))]
 

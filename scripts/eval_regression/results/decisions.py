@@ -51,10 +51,7 @@ def case_entry(case: Case, content: str, assertion: str, base: str) -> Acceptanc
 
 
 def with_decisions(findings: Findings, record: Record) -> Findings:
-    """Each accepted drop becomes ACCEPTED, and the verdict is that of the rest.
-
-    Corrected grades end a confirmed regression only by clearing it. Else one among five would make it a mere suspect.
-    """
+    """Accepted drops no longer count. Corrected grades end a confirmed regression only if they clear it altogether."""
     header, ran, overruled = record.header, _ran(record), overruled_grades(record)
     if not (header.accepted or overruled):
         return findings

@@ -16,8 +16,6 @@ from eval_regression.versions.version import ChangedFile
 
 @dataclass(frozen=True)
 class Run:
-    """A trial, as part of one job."""
-
     trial: Trial
     reused: bool = False
     """An earlier job paid for it."""
@@ -35,7 +33,6 @@ class Run:
 
 
 def finished_trials(runs: Iterable[Run]) -> list[Trial]:
-    """Those that have grades."""
     return [run.trial for run in runs if run.trial.finished]
 
 
@@ -66,7 +63,6 @@ class CaseRecord:
     old: tuple[Run, ...] = ()
     new: tuple[Run, ...] = ()
     skipped: str = ""
-    """Why it was not run."""
     content_hash: str = ""
     full_hash: str = ""
     """Sees more of the case than `content_hash` does. The first release's iterations lack it."""
@@ -103,8 +99,6 @@ class CaseRecord:
 
 @dataclass(frozen=True)
 class Side:
-    """One of the two versions."""
-
     label: str
     content_hash: str = ""
     model: str | None = None
@@ -112,8 +106,6 @@ class Side:
 
 @dataclass(frozen=True)
 class Excerpt:
-    """One hunk of the edit."""
-
     file: str
     """In the repository."""
     start: int
@@ -140,8 +132,6 @@ CULPRITS = (Certainty.CONFIRMED, Certainty.NAMED)
 
 @dataclass(frozen=True)
 class Attribution:
-    """The hunks behind one regressed assertion."""
-
     case: str
     assertion: str
     """Its id."""
@@ -183,11 +173,9 @@ class Claim:
     file: str
     start: int
     case: str = ""
-    """The id of the case that tests it."""
     assertion: str = ""
     """The id of the suite's assertion that covers it. A drafted case tests it with all of its own."""
     untested: str = ""
-    """Why it has no case."""
 
     @property
     def kind(self) -> str:
@@ -196,8 +184,6 @@ class Claim:
 
 @dataclass(frozen=True)
 class Header:
-    """What was compared, how, and how the job ended."""
-
     target: str
     old: Side
     new: Side

@@ -56,11 +56,9 @@ class ChangeResult:
     start: int
     status: Fate
     case: str = ""
-    """The id of the case that tested it."""
     old: Tally | None = None
     new: Tally | None = None
     reason: str = ""
-    """Why it is untested."""
 
     @staticmethod
     def untested(claim: Claim, reason: str) -> "ChangeResult":
@@ -172,7 +170,6 @@ class Result:
     findings: Findings
     cases: tuple[CaseResult, ...]
     folder: Path | None
-    """The iteration, if there is one."""
     gate: Gate = field(default_factory=Gate)
 
     @property
@@ -300,7 +297,6 @@ class Overall:
 
     targets: tuple[Result, ...] = ()
     base: str = ""
-    """The commit that they were compared with."""
     outside: tuple[Untested, ...] = ()
     """What is untested and belongs to none of the targets, such as an edited skill with no evals."""
     unreached: tuple[str, ...] = ()

@@ -13,8 +13,6 @@ from eval_regression.versions.version import Version
 
 @dataclass(frozen=True)
 class RunnerOptions:
-    """The user's choices about how trials are carried out and judged."""
-
     runner: str | None = None
     """A name in `RUNNERS`; None leaves the choice to us."""
     claude: str | None = None
@@ -87,7 +85,6 @@ class Runner(Protocol):
 
 
 def needs_calls(case: Case) -> bool:
-    """Whether grading the case takes a real trace of tool calls."""
     checks = [assertion.check for assertion in case.assertions]
     searches_them = any(isinstance(each, Regex) and each.target in ("trace", "mock_calls") for each in checks)
     return searches_them or any(isinstance(each, ToolUsed | ToolOrder | Triggered) for each in checks)

@@ -1,7 +1,4 @@
-"""The throwaway copy of the repository in which a project's trial runs.
-
-It is a repository of its own, with one commit, no remote and no link to the real one.
-"""
+"""The copy of the repository in which a project's trial runs. It has one commit, and no link to the real one."""
 
 import glob
 import json
@@ -118,7 +115,6 @@ def make_copy(checkout: Checkout, files: Mapping[str, File], folder: Path) -> No
 
 
 def swap_files(folder: Path, before: Mapping[str, File], after: Mapping[str, File]) -> None:
-    """Turn a copy that was made with some files into one that was made with others."""
     changed = {path: file for path, file in after.items() if before.get(path) != file}
     gone = before.keys() - after.keys()
     for path in (*gone, *changed):

@@ -48,7 +48,6 @@ class Trace(NamedTuple):
 
 
 def read_trace(path: Path) -> Trace:
-    """Raises a Fault if the file is there and is not a trace."""
     if not path.exists():
         return Trace()
     if not path.is_file() or path.stat().st_size > limits.OUTPUT_BYTES:
@@ -162,7 +161,6 @@ class CommandRunner(HeadlessRunner):
 
 
 def _target_file(version: Version, staged: Path) -> str:
-    """That of an agent or a command."""
     if not (version.form and version.target):
         return ""
     return str(staged / (version.repository_path(version.target) if version.checkout else version.target))
@@ -187,7 +185,6 @@ def _programs(command: str, project: Path) -> Iterator[Path]:
 
 
 def exit_problem(finished: Finished) -> str:
-    """Why a user's command failed."""
     problem = f"the command exited with {finished.code}: {one_line(finished.stderr[-300:]) or 'no message'}"
     if re.search("not found|no such file", finished.stderr, re.IGNORECASE):
         problem += " (it runs in a folder of its own; give absolute paths, or start them with $EVAL_PROJECT_DIR)"

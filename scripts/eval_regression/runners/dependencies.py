@@ -48,8 +48,6 @@ def installed(root: Path, untracked: Iterable[str], listed: Iterable[str]) -> tu
 
 @dataclass(frozen=True)
 class Loan:
-    """The dependencies that trials get."""
-
     root: Path = Path()
     """The user's repository, or a folder that the job has prepared."""
     folders: tuple[str, ...] = ()

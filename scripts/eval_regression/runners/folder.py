@@ -44,8 +44,6 @@ IN_A_PROJECT = re.compile(r"(^|/)\.[\w-]+/skills/")
 
 @dataclass(frozen=True)
 class Start:
-    """A working folder as the agent found it."""
-
     work: Path
     given: Mapping[str, File]
     loan: Loan = field(default_factory=Loan)
@@ -188,9 +186,7 @@ class Shell:
 @dataclass(frozen=True)
 class TrialFolder:
     work: Path
-    """Where the agent runs."""
     staged: Path
-    """The version."""
     case: Case
     shell: Shell
     start: Start
@@ -198,7 +194,6 @@ class TrialFolder:
     checkout: Checkout | None
 
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """What must change in the environment of a program that works here."""
         return search_paths(environment, self.checkout, self.work)
 
     def inspected(self, transcript: Transcript, *, finished: bool) -> Transcript:

@@ -41,7 +41,6 @@ class MockServers:
         self._log = folder / "calls.jsonl"
         self._servers = by_key((_real_name(version, mock.server), mock) for mock in case.mocks)
         self.tools = [f"mcp__{name}__{as_tool_name(each.name)}" for name, own in self._servers.items() for each in own]
-        """As the agent calls them."""
         self.commands = {name: self._entry(name) for name in self._servers}
         if case.mocks:
             servers = {name: {"type": "stdio", **entry} for name, entry in self.commands.items()}
@@ -101,7 +100,6 @@ class Conversation:
     case: Case
     person: Person
     turns: list[Turn] = field(default_factory=list)
-    """Those that the agent has answered."""
     usage: Usage = field(default_factory=Usage)
     """Of the model that plays the user."""
 
@@ -125,7 +123,6 @@ class Conversation:
         return self.waiting
 
     def break_off(self, text: str, calls: int = 0) -> None:
-        """End the turn and the conversation, because the agent failed."""
         if self.waiting is not None:
             self.turns.append(Turn(self.waiting, text, calls))
         self.waiting = None

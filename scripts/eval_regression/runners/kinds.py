@@ -25,11 +25,8 @@ AGENTS: dict[str, Callable[[], Agent]] = {each.name: each for each in (Codex, Ge
 
 @dataclass(frozen=True)
 class Site:
-    """What a runner is built from."""
-
     options: RunnerOptions
     project: Path
-    """The repository."""
     jobs: Path
     """Where a runner inside a session leaves the files of its one trial."""
     hidden: tuple[Path, ...] = ()
@@ -38,7 +35,6 @@ class Site:
 
     @property
     def setting(self) -> tuple[RunnerOptions, tuple[Path, ...], Person]:
-        """What each runner that starts a program takes."""
         return self.options, self.hidden, self.make_person(self)
 
     @cached_property

@@ -58,12 +58,10 @@ def is_confined(version: Version, options: RunnerOptions) -> bool:
 
 
 def rules(options: RunnerOptions) -> tuple[str, ...]:
-    """All that the user allowed, in Claude Code's syntax."""
     return (*options.allow_tools, "Bash") if options.sandbox else options.allow_tools
 
 
 def granted_tools(options: RunnerOptions) -> set[str]:
-    """The tools that the user allowed, in whole or in part."""
     return {rule.partition("(")[0] for rule in rules(options)}
 
 
@@ -73,10 +71,7 @@ def grantable(denied: tuple[str, ...], options: RunnerOptions) -> tuple[str, ...
 
 
 def need_for_commands(version: Version) -> str:
-    """Why the target's trials need to run commands; empty if they do not.
-
-    `allowed-tools: Bash` alone is no sign, since many skills list it for commands that only read.
-    """
+    """Why trials need Bash; empty if they do not. `allowed-tools` is no sign: many skills list it only to read."""
     if version.root == PROJECT:
         return "A project's trials need Bash to build it and run its tests"
     scripts = (path for path, file in version.files.items() if file.executable or path.endswith(SCRIPTS))

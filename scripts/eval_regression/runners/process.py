@@ -26,14 +26,9 @@ _PROBE_BYTES = 64 * 1024
 
 @dataclass(frozen=True)
 class Reply:
-    """What a listener makes of one line of output."""
-
     text: str = ""
-    """For the program's stdin."""
     close: bool = False
-    """No more input will come."""
     stop: bool = False
-    """End the program now."""
 
 
 Listener = Callable[[str], Reply]
@@ -98,10 +93,7 @@ def run_process(
     listener: Listener | None = None,
     talks: bool = True,
 ) -> Finished:
-    """Run a list of arguments, or a string through the shell.
-
-    With a listener that `talks`, stdin stays open until it says otherwise. The time that it takes is not the program's.
-    """
+    """A string goes through the shell. With a listener that `talks`, stdin stays open, and its time is not counted."""
     with ExitStack() as stack:
         # Files, not pipes: a pipe stays open while any grandchild lives, and holds a flood of output in memory.
         given, out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))

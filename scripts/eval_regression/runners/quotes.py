@@ -51,7 +51,6 @@ class Quotable:
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
-        """The numbers of each line that is not blank."""
         return by_key((line, number) for number, line in enumerate(map(plain_line, self.lines), 1) if line)
 
     def is_in(self, text: str) -> bool:

@@ -239,7 +239,6 @@ class Witness:
             yield from (hook for hook in matching if not hook.conditional or len(matching) == 1)
 
     def _named(self, name: str) -> list[str]:
-        """The one file that goes by this name, if just one does."""
         keys = [key for key in filter(is_invocable, self._paths) if bare_name(name) in map(as_listed, self._names(key))]
         return [] if keys[1:] else keys
 
@@ -277,7 +276,6 @@ def seen_in_report(witness: Witness, transcript: Transcript, loaded: Iterable[st
 
 
 def _with_unescaped(text: str) -> Iterator[str]:
-    """The text, and the JSON strings in it that have escapes."""
     yield text
     for found in _ESCAPED.findall(text):
         with suppress(ValueError):

@@ -55,14 +55,12 @@ def opened_by(command: str, folder: str, succeeded: bool = False) -> Iterator[tu
 
 
 def _split(command: str) -> tuple[list[str], list[str]]:
-    """The simple commands, and the operator before each."""
     command = _COMMENT.sub(r"\1", _HERE_DOCUMENT.sub(r"\2", command.replace("\0", ""))).rstrip("; \n")
     pieces = [";", *_OPERATOR.sub(lambda found: found[1] or f"\0{found[2]}\0", command).split("\0")]
     return pieces[::2], pieces[1::2]
 
 
 def _words(part: str) -> list[str]:
-    """The program and its arguments."""
     part = re.sub(r"(?<= -m )[\w.]+", lambda module: module[0].replace(".", "/") + ".py", part.replace("\\\n", " "))
     words = [re.sub(r"""["']|\\(?= )""", "", word).strip("()") for word in _WORD.findall(part)]
     return list(dropwhile(_BEFORE_A_PROGRAM.fullmatch, words)) or [""]

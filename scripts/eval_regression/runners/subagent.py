@@ -39,7 +39,6 @@ class SubagentJob:
 
     @property
     def attempts(self) -> int:
-        """How often it was handed out."""
         return len(list(self.folder.glob("attempt-*")))
 
     def request(self, render: Callable[[], str], problem: str) -> NoReturn:

@@ -36,10 +36,7 @@ class NoTarget(InputError):
 
 
 def resolve_target(tree: GitTree, top: Path, argument: str | None, *, has_suite: bool = False) -> Target:
-    """Take a path, a name or, with no argument, the target around the working directory.
-
-    Any Markdown file can be a flat skill if the user says that it `has_suite`.
-    """
+    """By path or name, or else here. Any Markdown file can be a flat skill if the user says that it `has_suite`."""
     if argument is None:
         return _target_here(tree, top)
     if Path(argument).exists():
@@ -71,7 +68,6 @@ def resolve_target(tree: GitTree, top: Path, argument: str | None, *, has_suite:
 
 
 def repository_path(top: Path, path: Path) -> str:
-    """A path on disk as git names it."""
     real = path.resolve()
     if not real.is_relative_to(top):
         raise InputError(f"{path} is outside the repository {top}; name something inside it")
@@ -174,8 +170,6 @@ def gate_base(repository: Repository, ref: str) -> str:
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user asked for, whatever the job."""
-
     target: str | None = None
     base: str | None = None
     evals: str | None = None
@@ -201,7 +195,6 @@ class Choices:
     again: tuple[str, ...] = field(default=(), metadata={UNHASHED: True})
     """Those, and the flags that say what was meant and how the trials are weighed."""
     here: str = field(default=".", metadata={UNHASHED: True})
-    """The folder in which the command was given."""
 
     def is_at(self, folder: Path) -> bool:
         return Path(self.here).resolve() == folder
@@ -215,7 +208,6 @@ def chosen_edit(choices: Choices) -> Iterator[RepositoryEdit]:
 
 
 def starting_folder(target: str | None) -> Path:
-    """Where to look for the repository: at the target if that is a path, or else here."""
     if target is None or not os.path.exists(target):  # noqa: PTH110 (Path.exists raises on a very long name)
         return Path.cwd()
     return Path(target) if Path(target).is_dir() else Path(target).parent

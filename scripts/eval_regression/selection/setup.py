@@ -190,7 +190,6 @@ def set_up_comparison(choices: Choices) -> Setup:
 
 
 def set_up_alone(choices: Choices, edit: RepositoryEdit) -> Setup:
-    """The one target that the user means, with a word on the rest of the edit."""
     target = find_target(edit, choices)
     setup = set_up_target(choices, edit, target)
     if setup.unchanged and not choices.base and not setup.suite_changes:

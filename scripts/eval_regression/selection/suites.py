@@ -41,17 +41,13 @@ class OwnedSuite:
 
     @property
     def files(self) -> list[str]:
-        """The places in the repository that hold its answers."""
         return [case.folder.path if case.folder else case.file for case in self.suite.cases if case.file]
 
 
 def gather_suites(
     top: Path, now: Tree, target: Target, evals: str | None, edit: tuple[Version, Version] | None = None
 ) -> list[OwnedSuite]:
-    """Load the target's suites. Given the `edit`, a plugin leaves out those of the skills that it cannot affect.
-
-    A skill has its own suites and its plugin's. None stands in for another, so adding a case never removes one.
-    """
+    """A skill has its own and its plugin's. Given the `edit`, a plugin leaves out those that it cannot affect."""
     disk = WorkingFolder(top, now)
     skill = None if target.is_plugin or target.path == PROJECT else relative(target.path, target.root)
     if evals:
@@ -185,7 +181,6 @@ def skip_reason(case: Case) -> str:
 
 
 def bound(case: Case, skill: str | None, version: Version, depth: Depth | None) -> Case:
-    """Tie the case to its skill."""
     skills = list(skills_of(version))
     subject = skill if skill is not None else version.target or (skills[0] if len(skills) == 1 else None)
 
@@ -205,10 +200,7 @@ _WORDS_IN_A_NAME = 5
 
 
 def suite_to_grow(top: Path, target: Target, evals: str | None = None) -> str:
-    """The path in the repository of the file that takes new cases. It may not exist yet.
-
-    Only evals.json and its dialects can say all that a new case needs, so other formats get one beside them.
-    """
+    """The file that takes new cases, which may not exist yet. Only evals.json and its dialects can say all of one."""
     tree, usual = DiskTree(top), target.usual_suite
     beside = posixpath.join(posixpath.dirname(usual), f"more-{posixpath.basename(usual)}")
     if evals:
@@ -221,7 +213,6 @@ def suite_to_grow(top: Path, target: Target, evals: str | None = None) -> str:
 
 
 def add_cases(top: Path, path: str, target: Target, entries: Sequence[Entry]) -> list[Entry]:
-    """Add those that the suite lacks, and return them."""
     file = (top / path).resolve()
     if not file.is_relative_to(top):
         raise InputError(f"{path} is a link that leads out of the repository; remove it")
@@ -239,7 +230,6 @@ def add_cases(top: Path, path: str, target: Target, entries: Sequence[Entry]) ->
 
 
 def name_for(text: str) -> str:
-    """A case's name from the first words of a text."""
     return "-".join(re.findall(r"\w+", text.lower())[:_WORDS_IN_A_NAME])[:60] or "case"
 
 

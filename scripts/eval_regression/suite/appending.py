@@ -27,10 +27,7 @@ def new_suite(path: str, skill: str, entries: Sequence[Entry]) -> bytes:
 
 
 def with_cases(content: bytes, path: str, entries: Sequence[Entry], skill: str = "") -> bytes:
-    """The file with the entries after its last case, under the keys that its own cases use.
-
-    Where those each name their skill, the new ones name `skill`. Otherwise no target would run them.
-    """
+    """Add them under the keys that the file's cases use. Where those each name their skill, these name `skill`."""
     text = parse_text(content, path)
     document, key, present = _parsed(text, path)
     cases = objects_in(present)
@@ -58,7 +55,6 @@ def lacking(content: bytes, path: str, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _parsed(text: str, path: str) -> tuple[Any, str | None, list[Any]]:
-    """The document, the key of its list of cases, and that list."""
     document = (parse_yaml if is_yaml(path) else parse_json)(text.encode(), path)
     key = next((key for key in keys.LIST if key in document), None) if isinstance(document, dict) else None
     present = document[key] or [] if key else document
@@ -116,7 +112,6 @@ def _json_list(text: str, key: str | None) -> tuple[int, int]:
 
 
 def longer_yaml(text: str, key: str | None, entries: Sequence[Entry]) -> str:
-    """The text with the entries at the end of the list under a top-level key."""
     import yaml
 
     top: Any = yaml.compose(text, yaml.SafeLoader)

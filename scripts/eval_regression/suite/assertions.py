@@ -59,8 +59,6 @@ def _label(kind: str, operands: Mapping[str, Any]) -> str:
 
 
 class _Operands(dict[str, str]):
-    """Gives each operand away as a phrase takes it."""
-
     def __getitem__(self, name: str) -> str:
         if name not in ("text", "pattern", "either"):
             return self.pop(name, "")
@@ -240,7 +238,6 @@ def distinct(assertions: Iterable[Assertion]) -> tuple[Assertion, ...]:
 
 
 def id_from_text(text: str) -> str:
-    """An id for something that its author gave none."""
     return hashlib.sha256(one_line(unicodedata.normalize("NFC", text)).encode()).hexdigest()[:8]
 
 

@@ -30,7 +30,6 @@ _COMMON = ("name", "type", "weight", "arm")
 
 
 def _graders(tree: Tree, folder: str, case_yaml: Fields) -> tuple[Assertion, ...]:
-    """Those that case.yaml lists, then those in graders/."""
     assertions = [
         _assertion(Fields.of(entry, f"{folder}/case.yaml: grader {number}"))
         for number, entry in enumerate(case_yaml.items("graders"), 1)
@@ -158,7 +157,6 @@ class _SuiteFiles:
         return files
 
     def of_plugin(self, plugin: str) -> dict[str, File]:
-        """Its files, less its evals."""
         evals = [self._suite, *eval_folders(self._tree, plugin)]
         paths = (path for path in self._shared(plugin) if "/evals/" not in relative(path, plugin))
         return self._load(path for path in paths if not any(is_within(path, folder) for folder in evals))
@@ -254,7 +252,6 @@ def _case(tree: Tree, suite: str, path: str, files: _SuiteFiles, warnings: list[
 
 
 def _own_file(case: str, entry: str, settings: Fields) -> str:
-    """The repository path of something that the case names."""
     if (path := inside(entry)) is None:
         raise settings.error(f"names {entry}, which is outside its folder; move it in, or link to it")
     return posixpath.join(case, path).rstrip("/")

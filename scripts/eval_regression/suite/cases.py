@@ -61,7 +61,6 @@ class FixtureReader:
         self._file = FileStore(tree, suite, "use fewer or smaller files").file
 
     def read(self, case: Fields, prompt: str) -> tuple[tuple[Fixture, ...], tuple[str, ...]]:
-        """The case's fixtures, and the entries that do not resolve."""
         fixtures: dict[str, Fixture] = {}
         missing, mentions = [], dict(self._mentions(prompt))
         # A bare name in the prompt is not enough: it may as well be that of a file to write.
@@ -158,8 +157,6 @@ _DEFAULT_TURNS = 6
 
 
 class Source:
-    """What the cases of one file have in common."""
-
     def __init__(self, tree: Tree, path: str, top: Fields, subject: str | None) -> None:
         self.tree, self.path, self.top, self._given = tree, path, top, subject
         self.declared = declared_subject(tree, path, top)
@@ -178,7 +175,6 @@ class Source:
         return placed_subject(self.tree, self.path, self.skill_name)
 
     def is_another_skill(self, name: str) -> bool:
-        """Whether this is a skill's suite, and the name is not that skill's."""
         bare = name.strip().removeprefix("/").rpartition(":")[2]
         return bare != self.skill_name and bool(self._names) and bare not in self._names
 
@@ -209,7 +205,6 @@ def declared_name(top: Fields) -> str | None:
 
 
 def skills_named(case: Fields) -> tuple[str, ...]:
-    """The skills that a case says it is for."""
     return tuple(name.strip() for key in keys.OWNER for name in texts_in(case.items(key)))
 
 
@@ -352,7 +347,6 @@ def _setup(case: Fields) -> tuple[str, ...]:
 
 
 def without_commands(case: Case) -> Case:
-    """The case as it runs without --scaffold."""
     remedy = f"read them in {case.file}, then pass --scaffold"
     if case.setup:
         return replace(case, obstacle=case.obstacle or f"it has set-up commands, which run as you; {remedy}")

@@ -1,7 +1,4 @@
-"""Mechanical checks: assertions that are decided without a model.
-
-The four that share a name with a grader of `claude plugin eval` also share its fields and its meaning.
-"""
+"""Assertions that need no model. One that shares a name with a grader of `claude plugin eval` means the same."""
 
 import json
 import re
@@ -23,8 +20,6 @@ Inputs = Mapping[str, bytes]
 
 
 class Check(ABC):
-    """Each is a frozen dataclass."""
-
     kind: ClassVar[str]
 
     @abstractmethod
@@ -82,7 +77,6 @@ class CommandSucceeds(Check):
     command: str
     code: int = 0
     stdout: tuple[str, ...] = ()
-    """Patterns that must all match."""
     stderr: tuple[str, ...] = ()
 
     def grade(self, transcript: Transcript, inputs: Inputs) -> Grade:
@@ -262,7 +256,6 @@ class Triggered(Check):
 
 
 FolderCheck = FileExists | FileContains | FileNotContains | CommandSucceeds
-"""Those that look at the trial's folder once the agent is done."""
 
 
 def _compact(value: object) -> str:

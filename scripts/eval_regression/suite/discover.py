@@ -1,7 +1,4 @@
-"""Finding the suites of a skill or plugin, and the owners of a suite.
-
-What is learnt about a tree is kept for as long as the tree lives, so make a new tree after changing files.
-"""
+"""Finding the suites of a target, and their owners. Answers last as long as the tree, so make a new one after edits."""
 
 import posixpath
 import re
@@ -36,7 +33,6 @@ class Rank(IntEnum):
 
 @per_tree
 def _rank(tree: Tree, path: str) -> Rank | None:
-    """None if the file or folder is no suite."""
     if tree.is_dir(path):
         return Rank.USUAL if is_eval_folder(tree, path) and has_case_folders(tree, path) else None
     if layout.has_suite_name(path):
@@ -83,7 +79,6 @@ class _Found:
 
 
 def find_skills(tree: Tree, folder: str = "") -> list[str]:
-    """The folders with a SKILL.md, from this one down."""
     return [place for place in layout.real_folders(tree, folder) if is_skill(tree, place)]
 
 
@@ -105,12 +100,10 @@ def find_suites(tree: Tree, subject: str) -> list[str]:
 
 
 def subject_of(tree: Tree, suite_path: str) -> str | None:
-    """The skill folder, flat skill or plugin that a suite tests, if that can be told."""
     return _found(tree, suite_path).subject
 
 
 def unowned_suites(tree: Tree) -> list[str]:
-    """The files that look like suites, and that no target would run."""
     return sorted(_scattered_by_owner(tree).get(None, ()))
 
 
@@ -123,10 +116,7 @@ def unread_suites(tree: Tree, subject: str) -> list[str]:
 
 
 def owners_of(tree: Tree, path: str) -> frozenset[str] | None:
-    """The skills and plugins whose suites a file is part of, or None if it is part of no suite.
-
-    A suite takes in the rest of its eval folder, or of a folder that bears its subject's name, as `tests/SKILL/` does.
-    """
+    """None if it is part of no suite. A suite takes in its eval folder, or one that is named like `tests/SKILL/`."""
     if _is_suite_file(tree, path):
         return _found(tree, path).owners
     held = (_folder_owners(tree, folder) for folder in ancestors(path))
@@ -148,14 +138,12 @@ def share_of(tree: Tree, suite: Suite, subject: str) -> Suite:
 
 
 def common_part(tree: Tree, suite: Suite, plugin: str) -> Suite:
-    """The cases of a plugin's suite that are no single skill's."""
     cases = suite.cases if subject_of(tree, suite.path) in (plugin, None) else ()
     common = (case for case in cases if _named_skills(tree, case.owners, suite.path) <= {plugin})
     return replace(suite, cases=tuple(common))
 
 
 def unowned_cases(tree: Tree, path: str) -> list[str]:
-    """The ids of the cases in a shared suite that fall to no skill."""
     found = _found(tree, path)
     if found.subject is not None or not found.owners:
         return []

@@ -29,10 +29,7 @@ class Remark(NamedTuple):
 
 @dataclass(frozen=True)
 class Fields:
-    """One object. Where a getter takes several keys they are aliases, and the first with a value is read.
-
-    The readers are the only list of known keys: this remembers what they looked for and what they used.
-    """
+    """One object, which remembers the keys that were read. Several keys are aliases: the first with a value counts."""
 
     values: Mapping[str, Any]
     place: str
@@ -54,14 +51,12 @@ class Fields:
         return InputError(f"{self.place} {problem}")
 
     def key(self, *keys: str) -> str | None:
-        """The first of the keys that has a value."""
         self.asked.update(keys)
         key = next((key for key in keys if self.values.get(key) not in (None, "", [])), None)
         self.used.update([key] if key else ())
         return key
 
     def get(self, key: str, default: Any = None) -> Any:
-        """The value as it is."""
         self.key(key)
         return self.values.get(key, default)
 
@@ -70,7 +65,6 @@ class Fields:
         return replace(self, values={**self.values, **values})
 
     def part(self, value: object, name: str, place: str) -> "Fields":
-        """An object inside this one, such as "an assertion"."""
         self.parts.append((name, Fields.of(value, f"{self.place}, {place}")))
         return self.parts[-1][1]
 
@@ -105,7 +99,6 @@ class Fields:
         return _BOOLEANS[word]
 
     def count(self, key: str) -> int | None:
-        """A whole number from 1."""
         word = self.text(key).strip().removesuffix(".0")
         if word and not (word.isdecimal() and len(word) < 10 and int(word) > 0):
             raise self.error(f'has {shown(self.values[key])} as "{key}"; write a whole number from 1')
@@ -134,7 +127,6 @@ def as_text(value: object) -> str:
 
 
 def shown(value: object) -> str:
-    """A value, cut short for a message."""
     return one_line(_json(value), 60)
 
 
@@ -175,7 +167,6 @@ _REMEDIES = {
 
 
 def ignored_keys(fields: Fields, where: str = "") -> Iterator[Remark]:
-    """Those of an object and of its parts, less plain notes."""
     yield from fields.remarks
     for key, value in fields.values.items():
         if key not in fields.used and value not in (None, "", [], {}) and (found := _judged(str(key), fields, where)):
@@ -185,7 +176,6 @@ def ignored_keys(fields: Fields, where: str = "") -> Iterator[Remark]:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """What a misspelt word was meant to be."""
     return next(iter(get_close_matches(word.strip().lower(), sorted(known), n=1, cutoff=0.8)), None)
 
 
@@ -231,6 +221,5 @@ def _yaml_12(text: str, path: str) -> Fields:
 
 
 def read_markdown(tree: Tree, path: str) -> tuple[Fields, str]:
-    """The frontmatter and the body."""
     header, body = split_frontmatter(parse_text(tree.read(path), path))
     return _yaml_12("\n" + header, path), body.strip()  # the blank line stands for `---`, so line numbers hold

@@ -114,7 +114,6 @@ AGENT, COMMAND = "agent", "command"
 class EntryFile(NamedTuple):
     form: str
     home: str
-    """The project, or a plugin's folder."""
     name: str
 
 
@@ -146,7 +145,6 @@ _AFFIX = re.compile(r"^(evals?|tests?)[-_]|[-_](evals?|tests?|triggers?|cases)$"
 
 
 def candidates_in(tree: Tree, subject: str) -> list[str]:
-    """Those in a skill's folder, or in the eval folders of a plugin."""
     folders = real_folders(tree, subject) if is_skill(tree, subject) else [subject]
     found = []
     for folder in folders:
@@ -183,7 +181,6 @@ def scattered(tree: Tree) -> list[str]:
 
 
 def subjects_named(tree: Tree, name: str) -> list[str]:
-    """The skill folders, flat skills and plugins with that name."""
     places = _by_name(tree).get(name, ())
     return [place for place in places if is_real(tree, posixpath.dirname(place) if tree.is_file(place) else place)]
 
@@ -234,10 +231,7 @@ def enclosing_skill(tree: Tree, path: str) -> str | None:
 
 
 def placed_subject(tree: Tree, path: str, name: str | None, *, plugins_own: bool = False) -> str | None:
-    """The subject by the `name` that the suite gives, or by the names in its path.
-
-    With `plugins_own`, a suite that lies directly in a plugin or in its evals/ is the plugin's whatever it names.
-    """
+    """By the suite's `name` or its path. With `plugins_own`, one in a plugin's top or evals/ is always the plugin's."""
     home = home_of(tree, path)
     owner = home if is_skill(tree, home) or is_plugin(tree, home) else None
     names = _names_in(path)

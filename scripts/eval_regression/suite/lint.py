@@ -15,7 +15,6 @@ _DEPENDS_ON_CONTEXT = re.compile(r"(?<!\[)\^|\$|\(\?<?!|\\B")
 
 
 def lint(suite: Suite, skill_text: str) -> list[str]:
-    """One line for each problem, apart from `suite.warnings`."""
     cases = suite.cases
     problems = [f"{c.file or suite.path}: case {c.id}{each}" for c in cases for each in _case_problems(c, skill_text)]
     left_out = by_case(suite.path, ((case.id, sentence) for case in cases for sentence in case.unhonoured))
@@ -35,7 +34,6 @@ def _case_problems(case: Case, skill_text: str) -> Iterator[str]:
 
 
 def check_problem(check: Check | None, case: Case, skill_text: str = "") -> str | None:
-    """Why the check says nothing about the agent, with the remedy."""
     try:
         match check:
             case checks.Contains(value=""):

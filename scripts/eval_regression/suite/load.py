@@ -87,7 +87,6 @@ def case_list(top: Fields) -> list[object]:
 
 
 def written_cases(top: Fields) -> list[dict[str, Any]]:
-    """Those of any format but a trigger set, before they are read."""
     return objects_in([*case_list(top), *top.items("scenarios"), *top.items("quality_evals")])
 
 

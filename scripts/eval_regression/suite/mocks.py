@@ -1,7 +1,4 @@
-"""Stand-ins for MCP tools: files in `mocks/SERVER/TOOL.md` beside the suite, then the suite's `mocks`, then a case's.
-
-The files are those of `claude plugin eval`. A later source replaces an earlier one, tool by tool.
-"""
+"""Stand-ins for MCP tools: `mocks/SERVER/TOOL.md`, then the suite's `mocks`, then a case's. The last one wins."""
 
 import json
 import posixpath
@@ -87,7 +84,6 @@ class MockReader:
         return MockTool(server, tool, answer, bool(settings.flag("error")), as_text(expect), json.dumps(listing), files)
 
     def _listing(self, server: str, tool: str) -> dict[str, Any]:
-        """The tool's entry in a saved reply to `tools/list`."""
         path = posixpath.join(self._folder, server, "_tools.json")
         if not self._tree.is_file(path):
             return {}

@@ -71,7 +71,6 @@ class CaseFolder:
     files: Mapping[str, File] = field(default_factory=dict)
     """Everything that the case uses: its own folder, the mocks above it, and what its scaffold names in the suite."""
     suite: str = ""
-    """The folder that holds the cases."""
     frontmatter: str = "{}"
     """That of prompt.md, as JSON."""
     plugins: tuple[str, ...] = ()
@@ -112,9 +111,7 @@ class Assertion:
     text: str
     """Unique in its case too, because skill-creator's viewer joins on it."""
     criteria: str = ""
-    """What a judge needs besides the text."""
     check: Check | None = None
-    """Decides it without a model."""
     grader: str | None = None
     """Its type in a case folder, where `claude plugin eval` decides it."""
     weight: float = 1.0
@@ -160,8 +157,6 @@ class Fixture:
 
 @dataclass(frozen=True)
 class MockTool:
-    """A stand-in for one tool of an MCP server."""
-
     server: str
     """As the suite names it, without a plugin's prefix."""
     name: str
@@ -198,7 +193,6 @@ class Aim:
 class Case:
     id: str
     name: str
-    """The id, if the suite gives no name."""
     prompt: str
     assertions: tuple[Assertion, ...]
     expected_output: str = ""
@@ -212,11 +206,9 @@ class Case:
     """The prompt goes as written, to see whether the agent picks the skill by itself."""
     folder: CaseFolder | None = None
     file: str = ""
-    """The repository file that defines it."""
     skill: str | None = None
     """The skill whose suite this is, as a path in the staged version; None for a plugin's own suite."""
     follow_ups: tuple[str, ...] = ()
-    """The user's further messages."""
     user: str = ""
     """Instead of those, a description of the person, whom a model plays."""
     max_turns: int | None = None
@@ -229,9 +221,7 @@ class Case:
     obstacle: str = ""
     """Why the case cannot run at all, with the remedy. It is skipped."""
     owners: tuple[str, ...] = ()
-    """The skills that a case of a shared suite names."""
     drafted: bool = False
-    """A model wrote it."""
     aim: Aim | None = None
     """Known for a case that this job drafted. In a suite, the line would go stale."""
 
@@ -250,12 +240,10 @@ class Case:
 
     @property
     def checked_paths(self) -> tuple[str, ...]:
-        """The paths and globs that its checks name."""
         return tuple(sorted({getattr(each.check, "path", "").removeprefix("./") for each in self.assertions} - {""}))
 
     @property
     def slash_command(self) -> str | None:
-        """The `name` or `plugin:name` that the prompt starts with."""
         match = re.match(r"/([\w:-]+)(?!\S)", self.prompt)
         return match[1] if match else None
 

@@ -25,7 +25,6 @@ _SETS = {"d": "0-9", "w": "A-Za-z0-9_", "s": r"\t-\r\p{Zs}\u2028\u2029\ufeff"}
 
 
 def find(pattern: str, flags: str, text: str, most: int = 1) -> list[str]:
-    """The first `most` matches in the text."""
     try:
         matches = compile_pattern(pattern, flags).finditer(text, timeout=limits.PATTERN_SECONDS)
         return [match[0] for match in islice(matches, most)]

@@ -62,7 +62,6 @@ class Checkout:
         return {new.target} if new.target else {"", *affected_skills(old, new)}
 
     def _ancestry(self, commit: str) -> list[str]:
-        """The commit and its ancestors, nearest first."""
         return self.repository.git("rev-list", "--date-order", commit, "--").split()
 
     def _content(self, root: str, commit: str | None) -> str | None:
@@ -71,12 +70,10 @@ class Checkout:
         return content_hash(tree, root) if root == PROJECT or tree.resolve(root) is not None else None
 
     def holds(self, root: str, folder: Path) -> bool:
-        """Whether any file in the folder is part of the target at `root`."""
         version, folder = snapshot(self.tree(), root, name=""), folder.resolve()
         return any(folder == (self.repository.root / version.repository_path(path)).parent for path in version.files)
 
     def tree(self, commit: str | None = None) -> GitTree:
-        """That of a commit, or else the working tree."""
         if commit not in self._trees:
             self._trees = {key: tree for key, tree in self._trees.items() if key is None}  # a tree can be large
             self._trees[commit] = self.repository.tree(commit) if commit else self.repository.working_tree()

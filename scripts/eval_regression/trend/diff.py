@@ -55,7 +55,6 @@ class Change(NamedTuple):
     security: bool
     counts: tuple[Count, Count] | None = None
     reason: str = ""
-    """The ledger's, for an accepted drop."""
 
     @property
     def delta(self) -> float:
@@ -63,8 +62,6 @@ class Change(NamedTuple):
 
 
 class Base(NamedTuple):
-    """What every agent is compared with."""
-
     project: Project
     ref: str
     commit: str
@@ -251,7 +248,6 @@ def _unmeasured(record: Record, suite: SuiteCases) -> list[str]:
 
 
 def review(project: Project, agent: str | None, ref: str | None, read_suite: SuiteReader) -> tuple[Base, list[Diff]]:
-    """Compare one agent, or all, with `ref` or else the main branch."""
     diffs = []
     with Repository(project.root) as repository:
         checkout = Checkout(repository)

@@ -36,8 +36,6 @@ Check = tuple[Test, str | None]
 
 @dataclass
 class Evidence:
-    """All that is known about one version."""
-
     content: str
     sources: dict[object, Record] = field(default_factory=dict)
     """The latest record from each `score` and from each side of a `run`, the oldest source first."""

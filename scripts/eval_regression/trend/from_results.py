@@ -47,10 +47,7 @@ def record_comparison(root: Path, result: Document) -> None:
 
 
 def record_correction(root: Path, result: Document) -> None:
-    """Record a comparison whose grades were corrected, if the history has that comparison.
-
-    The line names the same iteration as the one that it corrects. An iteration that repeated another has no line.
-    """
+    """Only if the history has that comparison. The new line names the same iteration as the one that it corrects."""
     compared = (result["content"]["old"], result["content"]["new"])
     folders = [
         str(root / each.iteration) if each.iteration else ""
@@ -63,12 +60,7 @@ def record_correction(root: Path, result: Document) -> None:
 
 
 def record_score(root: Path, result: Document) -> None:
-    """Record one version, unless the result covers only part of the suite or scored nothing.
-
-    The result is a result.json with one value wherever that has an "old" and a "new" one:
-    {target, path, root, model, content, partial, cases: [{id, name, content_hash, full_hash, security, pass_rate,
-    assertions: [{id, text, passed, total}]}]}. A case with no trials, or with no pass rate, is not scored.
-    """
+    """Record one version. The result is like a result.json, with one value wherever that has "old" and "new"."""
     if not result.get("partial") and (record := _version_record(result, None)):
         project, agent = open_project(root), agent_name(result["target"])
         record = _at_head(project, record)
@@ -78,7 +70,6 @@ def record_score(root: Path, result: Document) -> None:
 
 
 def _append_comparison(project: Project, agent: str, result: Document) -> list[Record]:
-    """Append what the history does not have yet, and return that."""
     old, new = _both_versions(result)
     if not (old and new and old.origin and new.origin):
         return []

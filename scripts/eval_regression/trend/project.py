@@ -36,7 +36,6 @@ class History:
         self.folder, self._warn, self._owner = folder, warn, owner
 
     def agents(self, only: str | None = None) -> list[str]:
-        """Every agent that has a history, or just the one asked for."""
         names = sorted(path.stem for path in self.folder.glob(f"*{_SUFFIX}") if not _UNSAFE.search(path.name))
         if only is not None and not self.path(only).is_file():
             remedy = f"choose from {', '.join(names)}" if names else "add one with `agent-eval-trend record`"

@@ -1,7 +1,4 @@
-"""A record: one agent's scores at one time, as a line of its history holds them.
-
-What `show` loads uses named tuples: importing dataclasses costs about as much as starting Python.
-"""
+"""One agent's scores at one time, as a line of its history. Named tuples keep `show` quick to start."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -110,7 +107,6 @@ class CaseScores(NamedTuple):
         return self.content == content and (self.full_hash == full_hash or not (self.full_hash and full_hash))
 
     def label(self, axis: str) -> str:
-        """What people call the axis."""
         return self.texts.get(axis, axis)
 
 
@@ -119,8 +115,6 @@ def overall_of(cases: Mapping[str, CaseScores]) -> float:
 
 
 class Origin(NamedTuple):
-    """What one of our own records measured."""
-
     id: str
     """The same for the same trials of the same version, whenever they are recorded."""
     path: str
@@ -171,14 +165,12 @@ class Record(NamedTuple):
 
     @property
     def suite(self) -> tuple[str, ...]:
-        """Every case, whether or not it has a score."""
         return (*self.cases, *self.unscored)
 
     def has_another_judge(self, earlier: "Record") -> bool:
         return self.judge is not None and self.judge != earlier.judge
 
     def name(self, case: str) -> str:
-        """What people call the case."""
         return self.names.get(case, case)
 
     def covers_the_same(self, other: "Record") -> bool:
@@ -213,7 +205,6 @@ class Fall(NamedTuple):
     commits: Sequence[Commit]
     """Those that changed the target between the two measured versions, oldest first."""
     end: Commit
-    """Where the fall was seen."""
     confirmed: bool
 
     @property
@@ -253,7 +244,6 @@ def to_line(agent: str, record: Record) -> dict[str, Any]:
 
 
 def from_line(line: Any) -> Record:
-    """Raises InputError if the line is no record."""
     try:
         if line.get("format", FORMAT) > FORMAT:
             raise InputError("a later release wrote it; update eval-regression")

@@ -19,13 +19,10 @@ Marks = tuple[bool, ...]
 
 @dataclass(frozen=True)
 class Rate:
-    """How one version did on one question."""
-
     tally: Tally
     rate: float
     """The pass rate, with cached runs weighing no more than a first round, since they may be stale."""
     runs: int
-    """The weight behind that rate."""
     fresh: Tally
 
     def weighed(self, most: int) -> tuple[float, int]:
@@ -74,7 +71,6 @@ def count_finishing(case: Evidence, first_runs: int) -> Count:
 
 
 def finished_runs(case: Evidence) -> tuple[list[Outcome], list[Outcome]]:
-    """The finished trials of the old version and of the new one, fresh ones included."""
     old, new = (*case.old, *case.fresh_old), (*case.new, *case.fresh_new)
     return list(filter(_finished, old)), list(filter(_finished, new))
 
@@ -86,7 +82,6 @@ def mean_score(runs: Iterable[Outcome], weights: Sequence[float]) -> float | Non
 
 
 def fall_of_score(old: Outcome, new: Outcome, weights: Sequence[float]) -> float | None:
-    """The old score minus the new one; None unless both trials have one."""
     if not (_finished(old) and _finished(new) and weights):
         return None
     return weighted_mean(old.passed, weights) - weighted_mean(new.passed, weights)

@@ -22,7 +22,6 @@ _EFFECTS = {
 
 
 def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
-    """The status of every assertion and case, and the verdict on the edit."""
     standings = suspects.assess(cases, policy)
     broad = suspects.assess_suite(standings, policy) if policy.confirm else Broad()
     found = tuple(
@@ -138,7 +137,6 @@ def _assertion(question: Question, tolerance: Tolerance, policy: Policy, complet
 
 
 def _flipped(before: Tally, after: Tally) -> bool:
-    """Whether most runs passed before and most fail after."""
     return before.passed > _failures(before) and after.passed < _failures(after)
 
 

@@ -13,13 +13,10 @@ STREAMS: tuple[Stream, ...] = get_args(Stream)
 
 @dataclass(frozen=True)
 class Outcome:
-    """One trial, reduced to what the verdict needs."""
-
     ending: Ending
     passed: tuple[bool, ...] = ()
     """For each assertion, in the case's order. Empty unless the trial finished."""
     denied: bool = False
-    """The agent was refused a tool."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,6 @@ class Evidence:
     """All the trials of one case in one comparison, in the order they were asked for."""
 
     weights: tuple[float, ...]
-    """One for each assertion."""
     security: bool = False
     old: tuple[Outcome, ...] = ()
     """Screening runs. Cached ones are among them, so they may choose suspects but never convict."""
@@ -67,7 +63,6 @@ class Policy:
     """In percent."""
 
     def effort(self, security: bool = False) -> Effort:
-        """The effort for an ordinary case, or for a security case."""
         efforts = self.thresholds
         if not self.confirm:
             return replace(efforts.default, first_runs=self.runs)
@@ -82,8 +77,6 @@ def with_thresholds(stored: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Want:
-    """Further trials for one case."""
-
     case: int
     """Its position among the evidence."""
     old: int = 0
@@ -92,7 +85,6 @@ class Want:
     fresh_new: int = 0
 
     def __or__(self, other: "Want") -> "Want":
-        """The trials that serve both."""
         return Want(self.case, *(max(getattr(self, stream), getattr(other, stream)) for stream in STREAMS))
 
     def swapped(self) -> "Want":

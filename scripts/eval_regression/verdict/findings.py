@@ -71,12 +71,10 @@ class CaseFinding:
 class Findings:
     verdict: Verdict
     cases: tuple[CaseFinding, ...]
-    """In the order of the evidence."""
     old_rate: float | None
     """The mean of the cases' own rates, over the cases that have one for both versions."""
     new_rate: float | None
     broad_drop: bool = False
-    """A confirmed fall of the whole suite."""
     broad_suspect: bool = False
     """The whole suite fell, and that was neither confirmed nor cleared."""
     sensitivity: str = ""

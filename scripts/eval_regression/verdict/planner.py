@@ -96,7 +96,6 @@ def _unsettled(case: Standing) -> list[Question]:
 
 
 def _likely_to_decide(cases: Sequence[Standing], suspects: _Suspects) -> _Suspects:
-    """Those for which the other suspects should wait, if there are any."""
     odds = {index: sum(map(_odds, own)) for index, own in suspects.items()}
     sure, falls = {index: own for index, own in suspects.items() if odds[index] >= SURE_ODDS}, _falls(cases)
     widespread = suspects and falls > WIDESPREAD * sum(len(case.assertions) for case in cases)
@@ -116,7 +115,6 @@ def _falls(cases: Sequence[Standing]) -> int:
 
 
 def _is_open(case: Standing) -> bool:
-    """Whether it has suspects that more runs could settle."""
     if not (case.suspects and case.screened) or case.finishing.confirmed or case.futile:
         return False
     return len(case.evidence.pairs) < case.effort.max_pairs
@@ -167,8 +165,6 @@ def _sweep(cases: Sequence[Standing]) -> Iterator[Want]:
 
 
 class Draw(NamedTuple):
-    """One trial, by its place in the evidence."""
-
     case: int
     stream: Stream
     position: int

@@ -31,7 +31,6 @@ class Question:
 
     count: Count
     alpha: float
-    """Its share of the false alarms."""
     confirmed: bool
     suspect: bool
 
@@ -75,7 +74,6 @@ class Standing:
 
     @property
     def screened(self) -> bool:
-        """Whether its first round was run, with whatever result."""
         return min(len(self.evidence.old), len(self.evidence.new)) >= self.effort.first_runs
 
     @property
@@ -91,12 +89,10 @@ class Standing:
         return len(wasted) >= self.thresholds.wasted_pairs and 2 * len(wasted) > max(len(old), len(new))
 
     def has_results(self, finished: int) -> bool:
-        """Whether this many finished trials of one version are enough to go by."""
         return 2 * finished >= self.effort.first_runs
 
 
 def assess(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
-    """The standing of each case."""
     thresholds = policy.thresholds
     efforts = {security: policy.effort(security) for security in (False, True)}
     counted = [_counted(case, efforts[case.security].first_runs) for case in cases]
@@ -257,7 +253,6 @@ def _fell(falls: Sequence[Sequence[float]], thresholds: Thresholds) -> bool:
 
 
 def _falls(case: Standing) -> list[float]:
-    """The fall of the case's mean score, once for each run behind it."""
     if case.fall is None:
         return []
     largest = case.thresholds.largest_fall

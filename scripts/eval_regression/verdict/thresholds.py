@@ -27,7 +27,6 @@ class Tolerance:
 @dataclass(frozen=True)
 class Effort:
     first_runs: int
-    """Screening runs on each version."""
     tolerance: Tolerance
     max_pairs: int
     """What one case's suspects may cost."""
@@ -48,7 +47,6 @@ class Prior:
     failures: float
     """With `passes`, the Beta distribution of an assertion's chance of passing. Most chances are near 1 or near 0."""
     drops: Drops
-    """What a regression looks like."""
     screening_runs: int
     """The most weight that cached runs get, since they may be stale."""
     failing: float

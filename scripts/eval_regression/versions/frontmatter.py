@@ -44,10 +44,8 @@ class Frontmatter:
     """Why Claude Code finds no settings, with the remedy."""
     line: int = 1
     length: int = 0
-    """The lines that it takes, with its dashes."""
 
     def key_at(self, line: int) -> str:
-        """The setting that a line of it belongs to."""
         return max(((each.line, key) for key, each in self.settings.items() if each.line <= line), default=(0, ""))[1]
 
     def value(self, key: str) -> str:

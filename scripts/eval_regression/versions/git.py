@@ -36,7 +36,6 @@ def without_repository(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def find_root(start: Path) -> Path | None:
-    """The top of the working tree that holds the folder `start`, if any does."""
     return _locate(start)[0]
 
 
@@ -85,7 +84,6 @@ class Repository:
         self._cleanup.close()
 
     def git(self, *arguments: str, **variables: Any) -> str:
-        """The output of a read-only git command."""
         return git_output(self.root, *arguments, **self._variables, **variables)
 
     def find_commit(self, ref: str) -> str | None:
@@ -117,7 +115,6 @@ class Repository:
         raise InputError(f"HEAD and {ref!r} share no history; name the branch that this one started from")
 
     def base_warning(self, ref: str) -> str | None:
-        """What to tell someone who compares with a branch that has moved on."""
         ahead = int(self.git("rev-list", "--count", self.commit(ref), "^HEAD", "--")) if self.find_commit("HEAD") else 0
         if not ahead:
             return None
@@ -138,7 +135,6 @@ class Repository:
             self.git("diff-index", "--shortstat", "--no-renames", base, "--")
 
     def tree(self, ref: str) -> "GitTree":
-        """Exactly what a commit holds."""
         entries, commit = {}, self.commit(ref)
         for record in self._records("ls-tree", "-r", "-z", commit):
             details, path = record.split("\t", 1)
@@ -147,10 +143,7 @@ class Repository:
         return GitTree(self, entries, [commit])
 
     def working_tree(self) -> "GitTree":
-        """What `git add --all` and a commit would hold: ignored files left out, line ends converted.
-
-        Our own reports are left out too, unless they are tracked. They give the answers away, and differ with each run.
-        """
+        """What `git add --all` and a commit would hold, less our own untracked reports, which give the answers away."""
         entries, unseen, untracked = {}, [], []
         for record in self._records("ls-files", "--stage", "--others", "--exclude-standard", "-v", "-z"):
             if record.startswith("? "):
@@ -303,7 +296,6 @@ class GitTree(ListedTree):
         return stored
 
     def mentioning(self, words: Iterable[str]) -> list[str]:
-        """The files that hold any of the words, in any case."""
         patterns = (part for word in words for part in ("-e", word))
         options = ("-lzFi", "--text", "--no-color", "--no-recurse-submodules")
         found = git_search(self.repository.root, "grep", *options, *patterns, *self._source, "--")
@@ -355,7 +347,6 @@ class GitTree(ListedTree):
 
 
 def changed_paths(before: GitTree, now: GitTree) -> list[str]:
-    """The files, links and submodules that differ."""
     suspects = {path for path, _ in before.entries.items() ^ now.entries.items()}
     submodules = {path for path, _ in before.submodules.items() ^ now.submodules.items()}
     both = before.entries.keys() & suspects & now.entries.keys()

@@ -34,12 +34,10 @@ class Target:
 
     @property
     def file(self) -> str:
-        """The file that makes it a target."""
         return posixpath.join(self.path, self.marker).rstrip("/")
 
     @property
     def usual_suite(self) -> str:
-        """Where a first suite should be written."""
         if self.flat:
             return posixpath.join(posixpath.dirname(posixpath.dirname(self.path)), "evals", f"{self.name}.eval.yaml")
         if self.form in (AGENT, COMMAND):
@@ -78,13 +76,11 @@ def is_offered(tree: Tree, target: Target) -> bool:
 
 
 def all_targets(tree: GitTree, top: Path) -> list[Target]:
-    """Every target of the repository, in the order of their paths."""
     paths = map(_path_of, tree.ending(".md", PLUGIN_FILE))
     return targets_among(tree, top, {PROJECT, *paths, *_in_the_marketplace(tree)})
 
 
 def targets_among(tree: Tree, top: Path, paths: Iterable[str]) -> list[Target]:
-    """Those of `all_targets` that are at one of these paths."""
     targets = ((path, target_at(tree, top, path)) for path in sorted(paths))
     return [each for path, each in targets if each and each.path == path and is_offered(tree, each)]
 

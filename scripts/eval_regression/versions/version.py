@@ -22,7 +22,6 @@ class Checkout:
     """The code around a project's configuration. Every version of one job has the same."""
 
     repository: str
-    """On disk."""
     commit: str
     without: tuple[str, ...]
     """The commit's suites, the files for which a version has its own, and those that the working tree has changed."""
@@ -62,7 +61,6 @@ class Version:
     also: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """What its skills read although no text names it; see `edit/reach.py`."""
     form: str = ""
-    """That of its target."""
     checkout: Checkout | None = None
     """With one, its trials run in a copy of the repository."""
 
@@ -98,11 +96,9 @@ class Version:
         return posixpath.join("top", posixpath.dirname(above) if self.flat else above, self.name)
 
     def readable(self, staged: Path) -> Path:
-        """The folder that holds all of the staged files."""
         return staged if self.place == self.name else staged.parents[self.place.count("/")]
 
     def stage(self, parent: Path) -> Path:
-        """Write the files to a new folder in `parent`, and return that folder."""
         folder = parent / self.place
         write_files(folder, self.files)
         return folder
@@ -164,7 +160,6 @@ def is_settings_file(path: str) -> bool:
 
 
 def is_server_file(path: str) -> bool:
-    """Whether it declares MCP or language servers."""
     return posixpath.basename(path).lstrip(".") in ("mcp.json", "lsp.json")
 
 
@@ -178,7 +173,6 @@ def skills_of(version: Version) -> dict[str, bytes]:
 
 
 def skill_text(version: Version, folder: str) -> bytes | None:
-    """The text of one folder's SKILL.md, if it has one."""
     file = version.files.get(posixpath.join(folder, SKILL_FILE))
     return file.content if file else None
 
@@ -204,6 +198,5 @@ def folder_to_load(version: Version) -> str:
 
 
 def declared_version(version: Version) -> str:
-    """The version number that the plugin, or else the skill, gives itself."""
     own = read_frontmatter(skill_text(version, version.target) or b"").value("version")
     return str(manifest_of(version).get("version") or own)

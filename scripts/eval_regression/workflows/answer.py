@@ -46,10 +46,8 @@ class Step:
     action: Action
     iteration: Path | None
     message: str = ""
-    """For the person."""
     jobs: tuple["Pending", ...] = ()
     options: tuple[str, ...] = ()
-    """To choose from."""
 
     @property
     def then(self) -> str:

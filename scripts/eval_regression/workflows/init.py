@@ -78,7 +78,6 @@ class Candidate:
 
     @property
     def standing(self) -> list[Assertion]:
-        """The assertions that have done as they must in every run so far."""
         runs = list(zip(self.runs, WITH_THE_RULE, strict=False))
         assertions = self.case.assertions
         return [each for each in assertions if all(run.trial.grades[each.id].passed == wanted for run, wanted in runs)]
@@ -100,10 +99,7 @@ class Candidate:
 
 @dataclass
 class Guards:
-    """What is known so far about which case guards which rule."""
-
     guarded_before: dict[Topic, str] = field(default_factory=dict)
-    """The name of the suite's own case that guards each."""
     candidates: list[Candidate] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -123,7 +119,6 @@ class Guards:
 @dataclass(frozen=True)
 class Init(OnOneTarget):
     suite: str
-    """The file that takes the cases."""
 
     @cached_property
     def topics(self) -> list[Topic]:

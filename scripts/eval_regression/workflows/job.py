@@ -119,8 +119,6 @@ def _hindrance_to_subagents(setup: Setup) -> str | None:
 
 @dataclass(frozen=True)
 class Session:
-    """The circumstances in which a job's trials were made."""
-
     iteration: Iteration
     source: TrialSource
     runner: str
@@ -148,7 +146,6 @@ class Session:
         return self.meter.stop is not None and self.meter.stop.cause is StopCause.TIME
 
     def notes(self, setup: Setup) -> Iterator[str]:
-        """What a reader should know about the runner."""
         if self.fallback:
             yield self.fallback
         if RUNNERS[self.runner].in_session:
@@ -228,9 +225,7 @@ class JobEnd:
     stopped: str = ""
     paused: bool = False
     folder: Path | None = None
-    """The iteration, if there is one."""
     written: tuple[Path, ...] = ()
-    """The user's files that were changed."""
 
     @staticmethod
     def of(setup: Setup, session: Session, runs: Iterable[Run], notes: Iterable[str]) -> "JobEnd":

@@ -1,7 +1,4 @@
-"""The targets of a run as one job, with one budget and one bound on false alarms.
-
-Each target keeps its own workspace, so its trials serve a later `run` or `blame` of that target alone.
-"""
+"""The targets of a run as one job, with one budget and one bound on false alarms. Each keeps its own workspace."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -259,7 +256,6 @@ class Plan:
 
 
 def _own_source(engine: Engine, number: int, setup: Setup) -> TrialSource:
-    """For one target among several."""
     cache, crew = TrialCache(Path(setup.workspace)), engine.source.crew
     if setup.choices.runner != crew.site.options:  # the sandbox may be on for one target alone
         crew = make_crew(Scope.of(setup), crew.name, crew.site.jobs)

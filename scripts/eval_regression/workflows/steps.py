@@ -73,7 +73,6 @@ def save_job(iteration: Iteration, job: Job, runner: str) -> None:
 
 
 def load_job(iteration: Iteration) -> tuple[Job, str]:
-    """The job and the name of its runner."""
 
     @cache
     def content_of(name: str) -> bytes:
@@ -145,10 +144,7 @@ _PROMPTS_WILL_COME = (
 
 
 def start(job: Job, plan: Answer, question: str = "") -> Step | Answer:
-    """Save the job. The first step gives the price from its dry run, the `plan`, and comes before any trial.
-
-    If the same job is unfinished, it goes on in its own iteration, under the budget that is given now.
-    """
+    """Save the job, and give the price from its `plan`. An unfinished one goes on, under the new budget."""
     scope = job.scope
     runner, fallback = choose_in_session(scope)
     name = digest(fingerprint(job), runner)
@@ -325,7 +321,6 @@ class _Person(Tally):
 
 
 def has_left(iteration: Iteration, seconds: float = 0) -> bool:
-    """Wait until no worker is running, for at most this long."""
     deadline = time.monotonic() + seconds
     while True:
         try:

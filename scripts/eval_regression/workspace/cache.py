@@ -57,7 +57,6 @@ def folder_name(text: str) -> str:
 
 
 OLD, NEW = 0, 1
-"""The two sides of a comparison."""
 _SIDES = "ab"
 FOLDER = "trial-cache"
 _FORMAT = "v1"
@@ -199,7 +198,6 @@ class TrialCache:
         return Usage.mean(Usage.total([trial.usage, trial.judge_usage]) for trial in trials if trial.usage != Usage())
 
     def size(self) -> tuple[int, int]:
-        """The number of trials, and their bytes."""
         sizes = [path.stat().st_size for path in self.folder.glob("trials/*/*.json")]
         return len(sizes), sum(sizes)
 
@@ -269,7 +267,6 @@ def save_drafts(iteration: Path, target: str, entries: Sequence[Mapping[str, Any
 
 
 def saved_drafts(iteration: Path) -> tuple[str, list[Any]]:
-    """The target's path in the repository, and the cases."""
     file = iteration / _DRAFTS_FILE
     if not file.is_file():
         raise InputError(f"{iteration}: holds no drafted case; give the folder that `run --draft` printed")

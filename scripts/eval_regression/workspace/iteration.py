@@ -105,7 +105,6 @@ class InUse(InputError):
 
 
 def iterations(workspace: Path) -> list[Iteration]:
-    """The oldest first."""
     folders = (folder for folder in workspace.glob("iteration-*") if re.fullmatch(r"iteration-[0-9]+", folder.name))
     folders = (folder for folder in folders if not folder.is_symlink())
     return sorted(map(Iteration, folders), key=lambda iteration: iteration.number)

@@ -176,7 +176,6 @@ def write_runs(folder: Path, case: Case, runs: Sequence[Run]) -> None:
 
 
 def rewrite_run(folder: Path, case: Case, runs: Sequence[Run], position: int) -> None:
-    """Save one run of a version's folder again, after its grades changed."""
     _write_grades(folder / f"run-{position + 1}", case, runs[position])
     _write_majority(folder, case, runs)
 

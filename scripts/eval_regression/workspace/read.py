@@ -49,7 +49,6 @@ class Listing:
         return {entry.name for entry in self._entries if entry.is_dir()}
 
     def child(self, name: str) -> "Listing":
-        """One of `folders`."""
         return Listing(f"{self.path}{os.sep}{name}", self._workspace, self.place(name))
 
     def place(self, name: str) -> str:
@@ -190,7 +189,6 @@ def plan_of(iteration: Path) -> Path | None:
 
 
 def read_plan(folder: Path) -> tuple[Overall, list[Path]]:
-    """Without its targets, and the folders to read those from."""
     match document := Listing.of(folder).json(PLAN_FILE):
         case {"format": 1, "iterations": list(names)}:
             with suppress(TypeError, ValueError):

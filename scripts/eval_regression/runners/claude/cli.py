@@ -75,7 +75,6 @@ def _is_inherited(name: str) -> bool:
 
 
 def fault_for(error: str, usage: Usage | None = None) -> Fault:
-    """The kind of Fault that one of Claude Code's error messages describes."""
     return base.classified(_KINDS, error, one_line(error, 300), usage)
 
 
@@ -118,8 +117,6 @@ def private_folder() -> Iterator[Path]:
 
 @dataclass(frozen=True)
 class Extras:
-    """What one session gets on top of what all of them get."""
-
     settings: Mapping[str, object] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
     sources: str = ""

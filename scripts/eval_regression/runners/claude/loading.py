@@ -34,8 +34,6 @@ AT_A_PROMPT = ("UserPromptSubmit", "UserPromptExpansion")
 
 
 class Plugin(NamedTuple):
-    """What Claude Code makes of a version."""
-
     name: str = ""
     commands: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()

@@ -100,7 +100,6 @@ def _give_sections(witness: Witness, text: str) -> str:
 
 
 def _started_with(stream: Stream, version: Version, case: Case) -> Iterator[str]:
-    """The commands that the user typed, and the agent that took them."""
     yield from re.findall(r"<command-name>(.*?)</command-name>", stream.user_text)
     if case.slash_command in stream.init.get("slash_commands", ()):
         yield str(case.slash_command)

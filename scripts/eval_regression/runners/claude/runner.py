@@ -51,16 +51,11 @@ _HIDES_INSTRUCTIONS = ("DISABLE_CLAUDE_MDS", "DISABLE_ATTACHMENTS", "SIMPLE", "S
 
 
 class LiveSession:
-    """The user's side of a conversation, as a listener for `run_process`. Send `opening` before the prompt.
-
-    A question asked with AskUserQuestion ends a turn, as a question in plain text does. So a case reads the same
-    whichever way the model asks.
-    """
+    """The user's side of a conversation, after `opening`. AskUserQuestion ends a turn, as a plain question does."""
 
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self._events: list[Event] = []
-        """Those of this turn."""
         # The mode `dontAsk` denies the tool, unless a hook has already answered.
         hooks = {"PreToolUse": [{"matcher": _ASK, "hookCallbackIds": [_ASK]}]}
         self.opening = _line(type="control_request", request_id=_ASK, request={"subtype": "initialize", "hooks": hooks})

@@ -76,7 +76,6 @@ class Stream:
 
     @property
     def user_text(self) -> str:
-        """The replayed prompt and the text of skills that were loaded."""
         return "\n".join(self.user_texts())
 
     def user_texts(self) -> Iterator[str]:
@@ -89,7 +88,6 @@ class Stream:
         return Usage(tokens, self.result.get("total_cost_usd"), seconds)
 
     def calls(self) -> tuple[ToolCall, ...]:
-        """Every tool call, those of subagents and those that failed included."""
         return tuple(self.calls_by_id().values())
 
     def calls_by_id(self) -> dict[str, ToolCall]:
@@ -133,7 +131,6 @@ class Stream:
 
 
 def events_in(*paths: Path) -> Iterator[Event]:
-    """Those of files that hold one on each line."""
     for path in filter(Path.is_file, paths):
         yield from Stream.parse(path.read_bytes().decode(errors="replace")).events
 

@@ -1,7 +1,4 @@
-"""Ending a trigger case at the Skill call, so that the task itself is not paid for.
-
-This file is also the hook that Claude Code runs after each Skill call, so it imports nothing of ours at run time.
-"""
+"""Ending a trigger case at the Skill call. Claude Code runs this file as a hook, so it imports nothing of ours."""
 
 import json
 import shlex
@@ -22,7 +19,6 @@ def deciding_skill(case: "Case") -> str:
 
 
 def must_not_load(case: "Case") -> bool:
-    """Whether all that the case asks is that some skills stay unused."""
     unwanted = (each.kind == "trigger" and not getattr(each.check, "expected", True) for each in case.assertions)
     return bool(case.assertions) and all(unwanted) and not case.is_conversation
 

@@ -44,8 +44,6 @@ _KINDS: FaultKinds = (
 
 @dataclass(frozen=True)
 class Launch:
-    """How one session is to be started."""
-
     work: Path
     model: str | None
     brief: str = ""
@@ -57,9 +55,7 @@ class Launch:
     images: Sequence[Path] = ()
     resume: bool = False
     hidden: Sequence[Path] = ()
-    """The places that hold the evals or another version."""
     lent: Sequence[Path] = ()
-    """A project's dependencies."""
     variables: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -106,7 +102,6 @@ class Session:
 
 class Agent(ABC):
     name: ClassVar[str]
-    """That of the program, and of the runner."""
     title: ClassVar[str]
     package: ClassVar[str]
     """On npm, with the version that the tests drive."""
@@ -257,7 +252,6 @@ class Agent(ABC):
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """An empty working folder, with room for a home beside it."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         (work := Path(name).resolve() / "work").mkdir()
         yield work

@@ -51,7 +51,6 @@ class EvalResults:
     """A case that failed to load is missing, and nothing in the document shows that."""
     plugins: tuple[str, ...]
     partial: str | None
-    """Why it stopped early, if it did."""
     model: str | None
     claude_version: str
     started_at: str
@@ -138,7 +137,6 @@ def _case(case: _Object, model: str | None, flaw: str | None) -> EvalCase:
 
 
 def _hopeless_graders(case: _Object, prompt: str) -> dict[str, str]:
-    """Why each would fail on any version."""
     reasons = {}
     for grader in case.children("graders"):
         name, config = grader.get("name", str), grader.get("config", dict, {})

@@ -93,7 +93,6 @@ def _place(version: Version, folder: CaseFolder) -> str:
 
 
 def _plugins(version: Version, folder: CaseFolder, place: str, staged: str) -> tuple[tuple[str, ...], dict[str, File]]:
-    """The folders to load, and the files of those that are not the version."""
     plugins, files = list[str](), dict[str, File]()
     for number, entry in enumerate(folder.plugins or (place,)):
         if len(folder.plugins) > 1 and not is_within(entry, place) and not is_within(place, entry):
@@ -245,7 +244,6 @@ class PluginEvalRunner(Runner):
         return math.ceil(min(self._options.timeout or _folder(case).timeout_seconds, _LONGEST_TIMEOUT))
 
     def _choices(self, version: Version, case: Case) -> list[str]:
-        """The arguments that bear on the outcome."""
         folder, options, resolve = _folder(case), self._options, self._cli.resolve_model
         arguments = ["--model", resolve(version.model or options.model or folder.model or DEFAULT_MODEL)]
         if any(each.check is None for each in case.assertions) or any("/mocks/" in path for path in folder.files):

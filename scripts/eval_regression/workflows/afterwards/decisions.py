@@ -36,7 +36,6 @@ class Accepted:
     """Those that cover the drops, whether or not the ledger had them."""
     security: bool
     whole: Overall
-    """The targets concerned, reported again."""
 
 
 def accept(top: Path | None, path: Path | None, case_id: str | None, assertion_id: str | None, reason: str) -> Accepted:
@@ -99,7 +98,6 @@ def _repository_of(here: Path | None, folder: Path, header: Header) -> Path:
 
 
 def _find_assertion(case: Case, name: str) -> Assertion:
-    """By its id, or else by its text."""
     found = [each for each in case.assertions if each.id == name] or [
         each for each in case.assertions if one_line(name) in (one_line(each.text), one_line(each.label))
     ]
@@ -137,10 +135,7 @@ def _choices(targets: Collection[Result]) -> str:
 
 
 def overrule(top: Path | None, path: Path, assertion_id: str, passed: bool, reason: str) -> tuple[Result, list[str]]:
-    """Correct grades in their iteration, the trial cache and the trend. Returns the new result, and notes on it.
-
-    `path` is the folder of one run, of a version's runs of a case, or of the whole case.
-    """
+    """Correct the runs at or below `path` in their iteration, the cache and the trend. Also returns notes."""
     reason, place = _checked_reason(reason), _RUN_FOLDER.fullmatch(path.resolve().as_posix())
     if not (place and path.is_dir()):
         raise InputError(f"{path} is not a run's folder; give one such as iteration-1/eval-1/{NEW}/run-2")

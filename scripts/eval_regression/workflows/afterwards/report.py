@@ -25,10 +25,7 @@ _OTHER_JOBS = frozenset({"score.json", MUTATION_FILE, "init.json"})
 
 
 def report_folder(path: Path, old: str | None, new: str | None, out: Path | None, tell: Tell) -> Overall | Answer:
-    """Report on an iteration, or on a workspace's latest comparison. Only our own iteration is written to.
-
-    `old` and `new` say which of another tool's folders are the two versions.
-    """
+    """On an iteration, or a workspace's latest. `old` and `new` name another tool's folders, which are only read."""
     if not path.is_dir():
         problem = "is a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}; give a workspace, an iteration, or two `claude plugin eval --json` files")
@@ -50,7 +47,6 @@ def report_folder(path: Path, old: str | None, new: str | None, out: Path | None
 
 
 def last_comparison(top: Path | None, workspace: str | None, tell: Tell) -> Path:
-    """In any of the repository's workspaces."""
     if not (found := last_iterations(top, workspace)):
         raise InputError("no comparison was made here yet; run one, or give the folder that holds it")
     folder = plan_of(found[-1]) or found[-1]
@@ -72,7 +68,6 @@ def last_iterations(top: Path | None, workspace: str | None = None) -> list[Path
 
 
 def read_iteration(folder: Path) -> Record:
-    """The comparison in an iteration of our own."""
     with _naming(folder):
         return read_own(Listing.of(folder))
 

@@ -38,8 +38,6 @@ _NAMED = "No run tested these lines alone."
 
 @dataclass(frozen=True)
 class Inquiry:
-    """One regression and its search."""
-
     case: Case
     assertion: str
     """Its id, or empty where the case stopped finishing."""
@@ -98,10 +96,7 @@ def search_causes(engine: Engine, edit: Edit, policy: Policy, cases: Sequence[Ca
 
 
 def _waves(inquiries: Sequence[Inquiry]) -> Iterator[list[Inquiry]]:
-    """One case, then ever more at once, so that most can start from a known culprit and yet rounds stay few.
-
-    A case's assertions stay together: they share trials, and those that gave a lead could not also confirm it.
-    """
+    """One case, then ever more, so most start from a known culprit. A case's assertions share trials, so stay whole."""
     cases, size = list(dict.fromkeys(each.case.id for each in inquiries)), 1
     while cases:
         wave, cases, size = set(cases[:size]), cases[size:], size * _WAVE_GROWTH

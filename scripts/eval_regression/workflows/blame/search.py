@@ -86,7 +86,6 @@ class Search:
         self._odds = ODDS[0]
         self._runs = self._bets = 0
         self.cure: Undone = _NEW
-        """The hunks whose undoing is confirmed to mend it, once there are any."""
 
     @property
     def finding(self) -> Finding:
@@ -153,7 +152,6 @@ class Search:
         return (yield from self._pruned(start, found, intact))
 
     def _pruned(self, start: Undone, found: Undone, intact: bool) -> Steps[Undone]:
-        """Less the hunks without which `start` turns all the same."""
         for hunk in sorted(found):
             if len(found) > 1 and (yield from self._is_intact(start ^ (found - {hunk}))) is intact:
                 found -= {hunk}
@@ -255,7 +253,6 @@ def _is_hopeless(bet: Bet) -> bool:
 
 
 def _chances(logs: Sequence[float]) -> list[float]:
-    """Of explanations that have these log likelihoods."""
     top = max(logs)
     weights = [math.exp(log - top) for log in logs]
     total = sum(weights)

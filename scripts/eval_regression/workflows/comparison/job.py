@@ -75,8 +75,6 @@ def compare(engine: Engine, setup: Setup, policy: Policy, claims: Sequence[Claim
 
 
 class _Trials:
-    """Gives each draw its slot in the cache, and keeps the runs."""
-
     def __init__(self, engine: Engine, versions: Sequence[Version], cases: Sequence[Case], policy: Policy) -> None:
         self._engine, self._versions, self._cases, self._policy = engine, versions, cases, policy
         self._series = [engine.series("compare", case, versions, ANY_PURPOSE) for case in cases]
@@ -89,7 +87,6 @@ class _Trials:
         self._held: list[Draw] = []
 
     def cached(self) -> list[Evidence]:
-        """What earlier jobs have paid for."""
         draws = [
             Draw(at, STREAMS[side], position)
             for at, sides in enumerate(self._borrowed)
@@ -100,7 +97,6 @@ class _Trials:
         return list(map(self._evidence, range(len(self._cases))))
 
     def follow(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        """Run what the planner wants, until it wants no more or the job is stopped."""
         course = Course(evidence, self._policy)
 
         def more(runs: Mapping[Draw, Run], idle: int) -> tuple[dict[Draw, Request], Round]:
@@ -117,7 +113,6 @@ class _Trials:
         return found
 
     def with_pairs(self, evidence: Sequence[Evidence], pairs: int) -> list[Evidence]:
-        """With at least this many fresh runs of each case on each version."""
         draws = [Draw(at, stream, n) for at in range(len(evidence)) for n in range(pairs) for stream in _FRESH]
         self._keep(self._engine.gather(self._requests(draws), Round("Confirming the rise in cost")))
 
@@ -224,14 +219,12 @@ _AS_SET_UP = ("base", "partial", "suite_changes", "notes", "untested", "breaks",
 
 
 def decide_without_trials(setup: Setup, policy: Policy) -> Result:
-    """When the two versions are the same, or the new one is broken."""
     return decide_record(Mask()(Record(replace(_header(setup, policy), unchanged=setup.unchanged), ())), None)
 
 
 def decide_comparison(
     setup: Setup, policy: Policy, measured: Sequence[CaseRecord], session: Session, **more: Any
 ) -> Result:
-    """`more` sets further fields of the header."""
     ran = {item.case.id: item for item in measured}
 
     def record(case: Case) -> CaseRecord:

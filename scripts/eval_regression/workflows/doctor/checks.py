@@ -171,7 +171,6 @@ def _judging(judge: Judge, setup: Setup | None) -> Iterator[Check]:
 
 
 def _agreement(judge: Judge, known: Sequence[_Known], what: str) -> str:
-    """Raises a Fault if it is too low to go by."""
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         given = list(threads.map(judge.grade, (question for question, _ in known)))
     marks = [

@@ -160,7 +160,6 @@ def _is_harmless(file: object) -> bool:
 
 
 def _is_usable(item: object) -> bool:
-    """It runs no command, and it can both pass and fail."""
     with suppress(InputError):
         check = _assertion(item).check
         return not (isinstance(check, CommandSucceeds) or check_problem(check, Case("", "", "", ())))
@@ -221,10 +220,7 @@ class Drafter:
     def draft(
         self, engine: Engine, request: Mapping[str, Any], forecast: Round | None, first: Sequence[Entry] = ()
     ) -> Sequence[Entry] | None:
-        """Cases for the request's parts or, without any, for its rules. None if the job has stopped.
-
-        Only a request that is not cached gives the `forecast`, and gets the `first` cases ahead of its own.
-        """
+        """None if the job has stopped. A cached request gives no `forecast`, and does not get the `first` cases."""
         cache = DraftCache(self._workspace, digest(self._call.identity, request))
         if (known := cache.get()) is not None:
             return known

@@ -39,7 +39,6 @@ _MATERIAL_CHARACTERS = 150_000
 @dataclass(frozen=True)
 class Reading:
     setup: Setup
-    """With the drafted cases."""
     claims: tuple[Claim, ...] | None = None
     """None if the edit was not read."""
     drafts: tuple[Draft, ...] = ()
@@ -214,7 +213,6 @@ def _claim(reader: _Reader, draft: Draft, untested: str) -> Claim:
 
 
 def _hindrance(engine: Engine, setup: Setup, draft: Draft, is_full: bool) -> str:
-    """Why the draft's case is not run, if it is not."""
     choices = setup.choices
     if not choices.draft:
         return "no assertion covers this change; --draft tests it"

@@ -131,7 +131,6 @@ def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
 
 
 def _read_commit(repository: Repository, ref: str) -> tuple[Commit, str]:
-    """The commit and its first parent."""
     commit = repository.commit(ref)
     # Unlike `git log`, the object itself names the parents that a shallow clone has cut off.
     header, _, message = repository.git("cat-file", "commit", commit).partition("\n\n")

@@ -47,7 +47,6 @@ class Baseline:
 
     @property
     def missing(self) -> int:
-        """The runs that it needs before any mutant is tried."""
         return max(0, BASELINE_RUNS - len(self.runs))
 
     @property
@@ -73,8 +72,6 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Drop:
-    """A question that does worse on the mutant."""
-
     question: int
     intact: Tally
     mutant: Tally
@@ -91,8 +88,6 @@ class Drop:
 
 @dataclass(frozen=True)
 class Probe:
-    """One mutant's trials of one case."""
-
     baseline: Baseline
     alpha: float
     """For each question."""
@@ -162,8 +157,6 @@ class Fate(Enum):
 
 
 class Obstacle(Enum):
-    """Why a mutant is untested."""
-
     ERRORS = "errors"
     FAILING = "failing"
     """The evals that should notice it fail on the intact version too."""
@@ -197,8 +190,6 @@ class MutantFinding:
 
 @dataclass(frozen=True)
 class MutantTrial:
-    """One trial that the search wants."""
-
     mutant: int | None
     """None for the intact version."""
     case: int
@@ -218,8 +209,6 @@ class Estimate:
 
 @dataclass
 class _Hunt:
-    """One mutant that is being tried."""
-
     looks: int
     """The runs that each case must let pass."""
     cases: Sequence[int]
@@ -328,7 +317,6 @@ class MutantSearch:
         return self._effort.first_runs + (index in self._sections)
 
     def _step(self, mutant: Mutant, hunt: _Hunt) -> MutantFinding | None:
-        """Settle the mutant, or note what it wants next."""
         drops = {case: drop for case, probe in hunt.probes.items() if (drop := probe.suspect())}
         for case, drop in drops.items():
             if hunt.probes[case].confirms(drop):

@@ -59,8 +59,6 @@ class Repeats:
 
 @dataclass(frozen=True)
 class Vote:
-    """The trials that together give a case one result."""
-
     marks: tuple[Mark, ...]
     run: int = 1
     attempt: int = 1
@@ -84,8 +82,6 @@ class Vote:
 
 
 class Rates:
-    """Of one case, or the means over several."""
-
     def __init__(self, cases: Sequence["CaseScore"]) -> None:
         by_case = [case.run_rates for case in cases]
         self.passed = sum(map(fmean, by_case))
@@ -167,7 +163,6 @@ class CaseScore:
 class Scorecard:
     cases: tuple[CaseScore, ...]
     without_skill: tuple[CaseScore, ...] = ()
-    """Those of the same cases that also ran with no skill."""
 
     @cached_property
     def rates(self) -> Rates | None:

@@ -32,7 +32,6 @@ class PastScore:
     pass_rate: float
     """From 0 to 1."""
     suites: tuple[str, ...] = ()
-    """Their file names."""
     id: str = ""
     """The same whenever the same trials are replayed."""
     version: str | None = None

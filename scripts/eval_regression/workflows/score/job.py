@@ -52,8 +52,6 @@ _LAST_SCORING_COMMIT = ("log", "-1", "--no-patch", "--no-show-signature", "--for
 
 
 class SeveralTargets(InputError):
-    """The person has to choose."""
-
     def __init__(self, names: list[str]) -> None:
         super().__init__(f"several targets have evals ({', '.join(names)}); name one")
         self.names = names
@@ -88,7 +86,6 @@ def suite_cases(top: Path, now: Tree, target: Target) -> SuiteCases:
 @dataclass(frozen=True)
 class Keeping:
     suites: tuple[str, ...]
-    """On disk."""
     write: bool = True
     record_trend: bool = True
     accept: bool = False
@@ -170,10 +167,7 @@ class Score(OnOneTarget):
         return self.discrimination and not about_triggering and not case.slash_command
 
     def _requests(self, engine: Engine, version: Version, case: Case) -> list[Request]:
-        """A comparison's screening trials come first, in their order.
-
-        Its later trials exist because an earlier one failed, so taking the newest would give failures a second chance.
-        """
+        """A comparison's screening trials come first. Its later ones exist because one failed, so they are biased."""
         if version.files and case.depth is Depth.DECIDE and case.file.endswith(_YAML):  # a scenario
             case = replace(case, prompt=f"{case.prompt}\n\n{_SKILL_ALONE}")
         series = engine.series("score", case, (version,), borrow=[Purpose.SCREEN])
@@ -238,7 +232,6 @@ class _Keeper:
         return declared or None
 
     def keep(self, result: ScoreResult, rates: Rates, trials: str) -> ScoreResult:
-        """Compare a score of the whole suite with the last one, and save it."""
         entry, history, past = self._entry(result, rates, trials), self._history_folder() / "history.jsonl", []
         with self._noting("The history was not read"):
             past = list(filter(entry.continues, read_history(history)))

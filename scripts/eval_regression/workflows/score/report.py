@@ -46,7 +46,6 @@ class ScoreResult:
 
     @cached_property
     def cases(self) -> list[dict[str, Any]]:
-        """As the JSON has them, with the skipped ones last."""
         skipped = [_unscored(case, Status.SKIPPED, why) for case in self.setup.cases if (why := skip_reason(case))]
         return [*map(_case, self.card.cases), *skipped]
 
@@ -241,7 +240,6 @@ def _unscored(case: Case, status: Status, reason: str) -> dict[str, Any]:
 
 
 def _note(score: CaseScore, is_gap: bool) -> str:
-    """The gravest thing that went wrong."""
     [first, *others] = sorted(score.misses, key=lambda each: not each.anti_pattern)
     often = f"Passed {_passed(score)}. " if len(set(score.finals)) > 1 else ""
     kind = "Would cause" if first.anti_pattern else "Not in the skill" if is_gap else "Missing"

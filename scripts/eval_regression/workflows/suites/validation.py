@@ -32,7 +32,6 @@ class Guarded:
 
     @property
     def faults(self) -> list[tuple[str, str]]:
-        """The file and the message of all that fails the gate."""
         weakened = [(each.suite, each.message) for each in self.changes if each.severity is Severity.REGRESSION]
         return [*weakened, *((each.suite, each.message) for each in self.problems)]
 
