@@ -18,6 +18,7 @@ from eval_regression.text import one_line
 
 _FRONTMATTER = re.compile(r"\A\s*?---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _CHARACTERS_PER_NODE = 32
+_Forms = Mapping[str, str]
 _READS_BACK = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.0|\.[0-9]*[1-9])?")
 _YAML_REMEDIES = {
     "escape": "put text that holds a backslash in single quotes",
@@ -61,12 +62,7 @@ def parse_json(data: bytes, name: str, *, unique_keys: bool = False) -> Any:
 
 
 def parse_yaml(
-    data: bytes | str,
-    name: str,
-    *,
-    unique_keys: bool = False,
-    texts: Collection[str] = (),
-    types: Mapping[str, str] | None = None,
+    data: bytes | str, name: str, *, unique_keys: bool = False, texts: Collection[str] = (), types: _Forms | None = None
 ) -> Any:
     """Under the keys in `texts`, a value such as `3.10`, `12:30` or `yes` stays as it was typed.
 

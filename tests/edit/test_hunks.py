@@ -4,9 +4,9 @@ import subprocess
 import pytest
 
 from eval_regression.edit.freezing import snapshot
-from eval_regression.edit.parts import Edit, Kind, blocks, patch, split_lines, undo
+from eval_regression.edit.parts import Edit, Kind, blocks, split_lines, undo
 from eval_regression.tree import DiskTree, File
-from eval_regression.versions.version import Version, write_files
+from eval_regression.versions.version import Version, patch, write_files
 
 ROOT = "skills/my skill"
 NAMES = ["SKILL.md", "notes/é x.md", "run.sh", "logo.png", "data", "more/inner.md"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from eval_regression.edit.reach import configured, idle_settings, memory_files, reach
+from eval_regression.edit.reach import configured, idle_reach, memory_files, reach
 from eval_regression.tree import File, MemoryTree
 
 
@@ -75,7 +75,7 @@ def test_the_reach_setting_is_read_as_typed_or_its_slip_is_named():
     files = tree({".claude/eval-regression.yaml": setting, "skills/a/SKILL.md": "", "data/x.txt": ""})
 
     assert configured(files)["skills/a"] == ("data/x.txt",)
-    assert [note.split(": ")[2].partition(";")[0] for note in idle_settings(files, files)] == [
+    assert [note.split(": ")[2].partition(";")[0] for note in idle_reach(files, files)] == [
         "no skill is called A",
         "no file matches dta",
     ]

@@ -10,9 +10,16 @@ from pathlib import Path
 from eval_regression.cli.console import note, reply
 from eval_regression.cli.parsing import describe
 from eval_regression.config import CONFIG_FILES
-from eval_regression.corpus.catalog import INDEX_FILE, Catalog, Index, render_matrix
+from eval_regression.corpus.catalog import INDEX_FILE, Catalog, Index
 from eval_regression.corpus.changes import Change, Severity, render_changes
-from eval_regression.corpus.check import check_corpus, check_ratchet, dropped_tags, regenerate, write_index
+from eval_regression.corpus.check import (
+    check_corpus,
+    check_ratchet,
+    dropped_tags,
+    regenerate,
+    render_matrix,
+    write_index,
+)
 from eval_regression.corpus.diff import diff_catalogs, locate
 from eval_regression.corpus.ledger import LEDGER_FILE, append_entry, parse_entry
 from eval_regression.corpus.manifests import diff_runs, run_corpus

@@ -28,13 +28,13 @@ from eval_regression.versions.git import find_root
 from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.drafting.for_edit import with_intent
 from eval_regression.workflows.init import keep_drafts, set_up_init
-from eval_regression.workflows.job import Job, carry_out, expected_usd, tools_warning
+from eval_regression.workflows.job import Job, carry_out, tools_warning
 from eval_regression.workflows.mutation.job import set_up_mutation
 from eval_regression.workflows.mutation.revert import set_up_revert
 from eval_regression.workflows.run import Plan, Stages, after_latest, plan_change
 from eval_regression.workflows.score.card import Repeats
 from eval_regression.workflows.score.job import Keeping, Score, SeveralTargets, set_up_score, suites_on_disk
-from eval_regression.workflows.tally import allowance, allowance_after_a_yes
+from eval_regression.workflows.tally import allowance, allowance_after_a_yes, expected_usd
 
 T = TypeVar("T")
 
@@ -187,10 +187,8 @@ def execute_score(options: argparse.Namespace) -> int:
     choices = read_choices(options)
     repeats = Repeats(options.runs or 1, options.passes, options.pass_k)
     if repeats.trials > _MOST_TRIALS_OF_A_CASE:
-        raise InputError(
-            f"--runs, --passes and --pass-k multiply to {repeats.trials:,} trials of each case; "
-            f"stay within {_MOST_TRIALS_OF_A_CASE:,}"
-        )
+        asked = f"--runs, --passes and --pass-k multiply to {repeats.trials:,} trials of each case"
+        raise InputError(f"{asked}; stay within {_MOST_TRIALS_OF_A_CASE:,}")
     setup = set_up_score(choices)
     keeping = Keeping(suites_on_disk(setup), not options.no_write, not options.no_record, options.accept)
     return conduct(Score(setup, keeping, repeats, options.discrimination, options.threshold), options)

@@ -10,6 +10,7 @@ from importlib import import_module
 from eval_regression import __version__
 
 COMMON = "common flags"
+_Adder = Callable[[argparse.ArgumentParser], None]
 
 Commands = Mapping[str, Mapping[str, tuple[str, str, str]]]
 """Under the headings of the help, each command's module, summary and example."""
@@ -53,10 +54,7 @@ def describe(parser: argparse.ArgumentParser, summary: str, example: str) -> Non
 
 
 def parse_command(
-    parser: argparse.ArgumentParser,
-    groups: Commands,
-    arguments: Sequence[str],
-    add_shared: Callable[[argparse.ArgumentParser], None] | None = None,
+    parser: argparse.ArgumentParser, groups: Commands, arguments: Sequence[str], add_shared: _Adder | None = None
 ) -> tuple[Callable[..., int], argparse.Namespace]:
     """The chosen command and its options. Only that command is imported and set up, which keeps start-up short."""
     commands = {name: command for group in groups.values() for name, command in group.items()}
@@ -100,14 +98,11 @@ def _refuse(parser: argparse.ArgumentParser, unknown: Sequence[str]) -> None:
     from difflib import get_close_matches
 
     meant = get_close_matches(unknown[0], re.findall(r"--[\w-]+", _whole_help(parser)), n=1)
-    parser.error(
-        f"unrecognized arguments: {' '.join(unknown)}; " + (f"did you mean {meant[0]}?" if meant else "see --help")
-    )
+    remedy = f"did you mean {meant[0]}?" if meant else "see --help"
+    parser.error(f"unrecognized arguments: {' '.join(unknown)}; {remedy}")
 
 
-def _command_first(
-    program: str, arguments: Sequence[str], add_shared: Callable[[argparse.ArgumentParser], None]
-) -> list[str]:
+def _command_first(program: str, arguments: Sequence[str], add_shared: _Adder) -> list[str]:
     """Shared flags may stand before the command, and a flag's value may be spelled like one."""
     parser = argparse.ArgumentParser(program, add_help=False)
     add_shared(parser)

@@ -30,11 +30,9 @@ def add_demo(parser: argparse.ArgumentParser) -> None:
 def execute_demo(options: argparse.Namespace) -> int:
     folder = Path(tempfile.mkdtemp(prefix="eval-regression-demo-"))
     make_repository(folder, with_evals=not options.draft)
-    say(
-        f"{folder} now holds a skill, {'no' if options.draft else 'four'} evals and an uncommitted edit.\n"
-        f'The edit is meant to "{_INTENT}". Does it work, and what else does it change?\n'
-        "The drafter and the agent are simulated. No model is called."
-    )
+    say(f"{folder} now holds a skill, {'no' if options.draft else 'four'} evals and an uncommitted edit.")
+    say(f'The edit is meant to "{_INTENT}". Does it work, and what else does it change?')
+    say("The drafter and the agent are simulated. No model is called.")
     runner = RunnerOptions(command=agent_command(), draft_command=agent_command("drafter.py"))
     setup = set_up_comparison(Choices(str(folder / TARGET), runner=runner, draft=True, intent=_INTENT))
     job = Stages(setup, Policy(), record_trend=False, blames=True)

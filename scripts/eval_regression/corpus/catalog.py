@@ -1,7 +1,6 @@
 """The evals of a repository at one moment: its suites, index, ledger and settings, each read at most once."""
 
 import posixpath
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +16,6 @@ from eval_regression.suite.fields import Fields, read_top
 from eval_regression.suite.layout import PROJECT, ancestors, files_ending, is_plugin, is_real, is_skill
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Case, NoCases, Suite
-from eval_regression.text import markdown
 from eval_regression.tree import Tree, inside, is_within
 
 INDEX_FILE = "coverage-index.json"
@@ -88,10 +86,8 @@ def parse_index(data: bytes, name: str) -> Index:
         raise InputError(f'{name}: this release reads only "schema_version": 1; update eval-regression')
     top, suites = Fields(document, f"{name}: the index"), {}
     for path, entry in _keyed(top, "manifests", "manifest").items():
-        cases = {
-            case_id: IndexedCase(*_tags(case), tuple(case.texts(_FROM_CASE)), case.values)
-            for case_id, case in _keyed(entry, "cases", "case_id").items()
-        }
+        listed = _keyed(entry, "cases", "case_id").items()
+        cases = {id_: IndexedCase(*_tags(case), tuple(case.texts(_FROM_CASE)), case.values) for id_, case in listed}
         suites[path] = IndexedSuite(entry.text("skill"), cases, entry.values)
     return Index(*_tags(top), suites, tuple("" if path == "." else path for path in top.texts("scope")), document)
 
@@ -110,39 +106,6 @@ def _keyed(parent: Fields, name: str, key: str) -> dict[str, Fields]:
 
 def _tags(fields: Fields) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(fields.texts(_CATEGORIES)), tuple(fields.texts(_SCENARIOS))
-
-
-MATRIX_FILE = "coverage-matrix.md"
-_INTRODUCTION = (
-    "# Coverage matrix\n\n`eval-regression corpus index --write` rewrites the tables and keeps all other text.\n"
-)
-
-
-def render_matrix(index: Index, existing: str = "") -> str:
-    """Put the two tables into the page, in place of their earlier selves."""
-    cases = [(suite.skill, case_id, case) for suite in index.suites.values() for case_id, case in suite.cases.items()]
-    by_case = [("Skill", "Case ID", "Behavioral categories", "Integrated scenarios")]
-    for skill, case_id, case in cases:
-        code = f"`{case_id}`" if re.fullmatch(r"[\w./-]+", case_id) else markdown(case_id)
-        by_case.append((markdown(skill), code, _listed(case.categories), _listed(case.scenarios)))
-    by_tag = [("Requirement", "Covered by")]
-    for tag in (*index.categories, *index.scenarios):
-        covering = [f"{skill}/{case_id}" for skill, case_id, case in cases if tag in case.tags]
-        by_tag.append((f"**{markdown(tag)}**", _listed(covering)))
-    return _with_table(_with_table(existing or _INTRODUCTION, "Cases", by_case), "Coverage summary", by_tag)
-
-
-def _with_table(page: str, heading: str, rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the header, and the cells are already escaped."""
-    first, *others = (f"| {' | '.join(row)} |\n" for row in rows)
-    table = f"{first}{'|---' * len(rows[0])}|\n{''.join(others)}"
-    if earlier := re.search(r"^\| *" + r" *\| *".join(rows[0]) + r" *\|.*\n?(?:\|.*\n?)*", page, re.MULTILINE):
-        return page[: earlier.start()] + table + page[earlier.end() :]
-    return f"{page.rstrip()}\n\n## {heading}\n\n{table}"
-
-
-def _listed(items: Sequence[str]) -> str:
-    return markdown(", ".join(items)) or "—"
 
 
 def _are_texts(value: object) -> bool:

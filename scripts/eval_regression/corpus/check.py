@@ -6,16 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eval_regression.corpus.catalog import (
-    MATRIX_FILE,
-    Catalog,
-    Index,
-    IndexedCase,
-    IndexedSuite,
-    all_tags,
-    in_scope,
-    render_matrix,
-)
+from eval_regression.corpus.catalog import Catalog, Index, IndexedCase, IndexedSuite, all_tags, in_scope
 from eval_regression.corpus.ledger import LEDGER_FILE, Retired
 from eval_regression.corpus.matching import Matching
 from eval_regression.errors import InputError
@@ -23,18 +14,17 @@ from eval_regression.files import json_text, parse_text, write_atomically
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import ancestors
 from eval_regression.suite.model import Case, DuplicateId
+from eval_regression.text import markdown
 from eval_regression.versions.git import GitTree, changed_paths
 
 
 def regenerate(catalog: Catalog, add: Sequence[str] = ()) -> Index:
     """The index as it should be, with the suites under `add` too. A first index takes in the whole repository."""
     old = catalog.index or Index(scope=() if add else ("",))
-    index = replace(
-        old,
-        categories=_joined(old.categories, catalog.settings.categories),
-        scenarios=_joined(old.scenarios, catalog.settings.scenarios),
-        scope=_joined(old.scope, [path for path in add if not in_scope(path, old.scope)]),
-    )
+    categories = _joined(old.categories, catalog.settings.categories)
+    scenarios = _joined(old.scenarios, catalog.settings.scenarios)
+    scope = _joined(old.scope, [path for path in add if not in_scope(path, old.scope)])
+    index = replace(old, categories=categories, scenarios=scenarios, scope=scope)
     entries = {path: old.suites[path] for path in catalog.paths if path in old.suites} | _moved(catalog, old)
     paths = sorted({*entries, *catalog.within(index.scope)})
     return replace(index, suites={path: _suite(catalog, path, entries.get(path), index) for path in paths})
@@ -51,15 +41,45 @@ def write_index(index: Index, root: Path, path: str) -> tuple[str, str]:
     return path, matrix
 
 
+MATRIX_FILE = "coverage-matrix.md"
+
+
+_INTRODUCTION = "# Coverage matrix\n\n`eval-regression corpus index --write` rewrites the tables, and nothing else.\n"
+
+
+def render_matrix(index: Index, existing: str = "") -> str:
+    """Put the two tables into the page, in place of their earlier selves."""
+    cases = [(suite.skill, case_id, case) for suite in index.suites.values() for case_id, case in suite.cases.items()]
+    by_case = [("Skill", "Case ID", "Behavioral categories", "Integrated scenarios")]
+    for skill, case_id, case in cases:
+        code = f"`{case_id}`" if re.fullmatch(r"[\w./-]+", case_id) else markdown(case_id)
+        by_case.append((markdown(skill), code, _listed(case.categories), _listed(case.scenarios)))
+    by_tag = [("Requirement", "Covered by")]
+    for tag in (*index.categories, *index.scenarios):
+        covering = [f"{skill}/{case_id}" for skill, case_id, case in cases if tag in case.tags]
+        by_tag.append((f"**{markdown(tag)}**", _listed(covering)))
+    return _with_table(_with_table(existing or _INTRODUCTION, "Cases", by_case), "Coverage summary", by_tag)
+
+
+def _with_table(page: str, heading: str, rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header, and the cells are already escaped."""
+    first, *others = (f"| {' | '.join(row)} |\n" for row in rows)
+    table = f"{first}{'|---' * len(rows[0])}|\n{''.join(others)}"
+    if earlier := re.search(r"^\| *" + r" *\| *".join(rows[0]) + r" *\|.*\n?(?:\|.*\n?)*", page, re.MULTILINE):
+        return page[: earlier.start()] + table + page[earlier.end() :]
+    return f"{page.rstrip()}\n\n## {heading}\n\n{table}"
+
+
+def _listed(items: Sequence[str]) -> str:
+    return markdown(", ".join(items)) or "—"
+
+
 def dropped_tags(old: Index, new: Index) -> list[str]:
     """A sentence for each case whose tags, held only by the index, go because the case did."""
     kept = {id(case.source) for suite in new.suites.values() for case in suite.cases.values()}
-    return [
-        f"{path}: case {case_id} is gone, and with it the tags {', '.join(sorted(case.assigned))}"
-        for path, suite in old.suites.items()
-        for case_id, case in suite.cases.items()
-        if case.assigned and id(case.source) not in kept
-    ]
+    cases = ((path, id_, case) for path, suite in old.suites.items() for id_, case in suite.cases.items())
+    lost = ((path, id_, sorted(case.assigned)) for path, id_, case in cases if id(case.source) not in kept)
+    return [f"{path}: case {id_} is gone, and with it the tags {', '.join(tags)}" for path, id_, tags in lost if tags]
 
 
 def _moved(catalog: Catalog, index: Index) -> dict[str, IndexedSuite]:

@@ -390,12 +390,8 @@ def _ledger_edits(old: Catalog, new: Catalog, now_at: Mapping[str, str], concern
 
 def _coverage(old: Catalog, new: Catalog, now_at: Mapping[str, str], concerns: _Concerns) -> Iterator[Change]:
     home = old.home
-    covered_by = {
-        tag: (path, case.id)
-        for path in sorted(old.paths, key=concerns)
-        for case in old.cases(path)
-        for tag in all_tags(case, old.indexed(path))
-    }
+    cases = ((path, case) for path in sorted(old.paths, key=concerns) for case in old.cases(path))
+    covered_by = {tag: (path, case.id) for path, case in cases for tag in all_tags(case, old.indexed(path))}
     was_at = {after: before for before, after in now_at.items()}
     indexed = {path: Site(old, new, was_at.get(path, path), path).new_index for path in new.paths}
     covered = {tag for path in new.paths for case in new.cases(path) for tag in all_tags(case, indexed[path])}

@@ -1,23 +1,16 @@
-"""What a change to a version can affect: by the reach of a skill or a case, and by the files that a trial used."""
+"""What of a version is in the reach of a skill or a case, and so what a change to it can affect."""
 
-import posixpath
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from eval_regression.codec import digest
 from eval_regression.edit.pointers import is_instruction, pointed, pointed_by_plugin
-from eval_regression.edit.programs import is_invocable
 from eval_regression.edit.reach import listing, memory_files, offered_files, reach
-from eval_regression.edit.references import SCRIPTS
-from eval_regression.files import PROSE
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.tree import File, MemoryTree
-from eval_regression.trial import Ending, Seen, ToolCall, Trial
-from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version, plugin_settings, skills_of, working_settings
 
 
@@ -124,57 +117,3 @@ def _digest(same: _Same, skill: str | None) -> str:
 def _offers(same: _Same) -> dict[str, list[str]]:
     tree, version = _laid_out(same), same.version
     return {version.keys[path]: listing(tree.text(path)) for path in offered_files(tree, version.root)}
-
-
-_UNSENT = re.compile(rb"\A---.*?\n---|<!--.*?-->", re.DOTALL)
-
-
-def reads_beyond_reach(version: Version, skill: str | None, trial: Trial) -> dict[str, str]:
-    """By path in the staged folder, what `held_at` gives. A file that is not there may be one that we did not stage."""
-    calls = trial.transcript.calls if version.files and not version.checkout else ()
-    paths = {*used_files(version, trial.seen), *(path for call in calls or () for path in _paths(call, version, skill))}
-    return {path: held_at(version, path) for path in sorted(paths and paths - files_in_reach(version, skill))}
-
-
-def used_files(version: Version, seen: Seen) -> list[str]:
-    """Those that a trial ran, or of which it saw more than the description."""
-    last = {path: max(lines, default=0) for path, lines in seen.lines.items() if path in version.files}
-    return [*seen.ran, *(path for path in last if last[path] > read_frontmatter(version.files[path].content).length)]
-
-
-def hidden_changes(old: Version, new: Version) -> dict[str, int] | None:
-    """By changed file, the first line that may differ. None if the edit can act unread, as a setting can."""
-    if replace(old, files=new.files, also=new.also) != new:
-        return None
-    starts = {}
-    for path in {*old.files, *new.files}:
-        if (before := old.files.get(path)) == (after := new.files.get(path)):
-            continue
-        was, now = (read_frontmatter(each.content if each else b"") for each in (before, after))
-        is_blank = before is None or after is None or not re.sub(_UNSENT, b"", before.content).strip()
-        loads_by_itself = is_blank and bool(new.checkout)
-        is_listed_anew = is_invocable(path) and (is_blank or not now.value("description"))
-        if was != now or loads_by_itself or is_listed_anew or not path.endswith((*PROSE, *SCRIPTS)):
-            return None
-        starts[path] = was.length + 1
-    return starts
-
-
-def cannot_have_seen(trial: Trial, changes: Mapping[str, int]) -> bool:
-    """Given the old version's trial, and `hidden_changes`."""
-    unread = all(max(trial.seen.lines.get(path, ()), default=0) < start for path, start in changes.items())
-    return trial.ending is Ending.FINISHED and trial.seen.complete and unread
-
-
-def held_at(version: Version, path: str) -> str:
-    return digest(version.files[path]) if path in version.files else ""
-
-
-def _paths(call: ToolCall, version: Version, skill: str | None) -> Iterator[str]:
-    texts = [*map(str, call.input.values()), call.result if call.name == "Grep" else ""]
-    staged = re.escape(f"/skill/{version.place}/")
-    for text in (text.replace("\\", "/") for text in texts):
-        whole = re.findall(rf"^[^\n]*{staged}([^\n]+)$", text)  # a path by itself may hold spaces
-        yield from map(posixpath.normpath, [*whole, *re.findall(rf"{staged}([^\s\"'`:;|)]+)", text)])
-        if (path := posixpath.normpath(posixpath.join(skill or "", text))) in version.files and text.startswith("../"):
-            yield path

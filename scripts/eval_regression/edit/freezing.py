@@ -72,11 +72,8 @@ def including(version: Version, tree: Tree, paths: Iterable[str]) -> Version:
 
 
 def without(version: Version, paths: Collection[str]) -> Version:
-    kept = {
-        name: file
-        for name, file in version.files.items()
-        if not any(is_within(version.repository_path(name), path) for path in paths)
-    }
+    gone = {key for path, key in version.keys.items() if any(is_within(path, each) for each in paths)}
+    kept = {key: file for key, file in version.files.items() if key not in gone}
     return replace(version, files=kept)
 
 
@@ -102,9 +99,7 @@ def _read(tree: Tree, root: str, paths: Iterable[str]) -> dict[str, File]:
         room -= len(file.content)
         if room < 0:
             size = limits.VERSION_BYTES // limits.MIB
-            raise InputError(
-                f"{root or '.'}: holds more than {size} MiB; add what the skill does not need to .gitignore"
-            )
+            raise InputError(f"{root or '.'}: holds more than {size} MiB; add what is not needed to .gitignore")
     return files
 
 

@@ -1,9 +1,7 @@
 """The edit: the parts in which two versions differ. Selection, drafting, blame and the reports all read this list."""
 
-import os
 import posixpath
 import re
-import tempfile
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +10,6 @@ from difflib import SequenceMatcher
 from enum import Enum
 from functools import cached_property
 from itertools import pairwise, zip_longest
-from pathlib import Path
 
 from eval_regression.codec import digest
 from eval_regression.collecting import by_key
@@ -20,17 +17,9 @@ from eval_regression.edit.changes import files_that_matter
 from eval_regression.edit.programs import is_invocable
 from eval_regression.files import PROSE, decoded, is_binary
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
-from eval_regression.tree import File, is_within
+from eval_regression.tree import File, is_within, relative
 from eval_regression.versions.frontmatter import Frontmatter, read_frontmatter
-from eval_regression.versions.git import git_output
-from eval_regression.versions.version import (
-    ChangedFile,
-    Version,
-    is_settings_file,
-    skills_of,
-    working_settings,
-    write_files,
-)
+from eval_regression.versions.version import ChangedFile, Version, is_settings_file, skills_of, working_settings
 
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _FRONTMATTER = re.compile(rb"(\xef\xbb\xbf)?---\s*")
@@ -101,16 +90,6 @@ def undo(old: Version, new: Version, hunks: Iterable[Hunk]) -> Version:
             files = {name: kept for name, kept in files.items() if not (is_within(name, path) or is_within(path, name))}
         files[path] = file
     return replace(new, files=files)
-
-
-def patch(current: Version, wanted: Version) -> bytes:
-    """What `git apply`, at the top of the repository, needs to turn the one version into the other."""
-    with tempfile.TemporaryDirectory() as folder:
-        for side, version, other in (("a", current, wanted), ("b", wanted, current)):
-            changed = {path: file for path, file in version.files.items() if other.files.get(path) != file}
-            write_files(Path(folder, side), {current.repository_path(path): file for path, file in changed.items()})
-        options = ("--no-index", "--binary", "--no-prefix", "--no-renames", "--no-color", "--no-ext-diff")
-        return os.fsencode(git_output(Path(folder), "diff", *options, "a", "b", passing=(0, 1), plain=True))
 
 
 def _continues(line: bytes, opening: bytes) -> bool:
@@ -304,12 +283,9 @@ class Edit:
     def _formers(self) -> dict[str, str]:
         pairs = {**self.old.renamed, self.new.target: self.old.target}.items()
         moves = {before: after for after, before in pairs if before != after}
-        return {
-            posixpath.join(after, path[len(before) :].lstrip("/")).rstrip("/"): path
-            for before, after in moves.items()
-            for path in self.old.files
-            if is_within(path, before) and not path.startswith("../")
-        }
+        own = [path for path in self.old.files if not path.startswith("../")]
+        moved = ((path, before) for before in moves for path in own if is_within(path, before))
+        return {posixpath.join(moves[before], relative(path, before)).rstrip("/"): path for path, before in moved}
 
     @cached_property
     def _old_files(self) -> Mapping[str, File]:
@@ -342,9 +318,7 @@ def _in_json(file: str, old: File | None, new: File | None) -> tuple[str, ...] |
     return tuple(key for key in before | after if before.get(key) != after.get(key)) if after else None
 
 
-def _in_header(
-    hunk: Hunk, headers: Sequence[Frontmatter], was: Sequence[bytes], now: Sequence[bytes]
-) -> tuple[str, ...] | None:
+def _in_header(hunk: Hunk, headers: list[Frontmatter], was: list[bytes], now: list[bytes]) -> tuple[str, ...] | None:
     old, new = headers
     if hunk.kind is not Kind.LINES or (hunk.old.start >= old.length and hunk.new.start >= new.length):
         return None

@@ -26,9 +26,8 @@ _MOST_NAMES = 12
 _ASSIGNED = re.compile(r"\s*(?:(?:const|let|var|local|export|readonly) )?\$?(\w+)(?:: *\w+)? ?=")
 
 _FOR_PEOPLE = re.compile(
-    r"(^|/)(readme|changelog|changes|licen[cs]e|notice|contributing|code_of_conduct)((\.[a-z-]+)?\.(mdx?|txt|rst))?$"
-    r"|(^|/)\.(gitignore|gitattributes|editorconfig)$|^(docs?|tests?|\.github)(/|$)",
-    re.IGNORECASE,
+    r"(?i)(^|/)(readme|changelog|changes|licen[cs]e|notice|contributing|code_of_conduct)"
+    r"((\.[a-z-]+)?\.(mdx?|txt|rst))?$|(^|/)\.(gitignore|gitattributes|editorconfig)$|^(docs?|tests?|\.github)(/|$)"
 )
 _PROJECT_SKILL = re.compile(r"(?:(.*)/)?\.[\w-]+/skills/[^/]+")
 

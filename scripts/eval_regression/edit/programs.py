@@ -62,9 +62,8 @@ def hooks_of(version: Version) -> Iterator[Hook]:
 
 def is_invocable(path: str) -> bool:
     *folders, name = path.split("/")
-    return name == SKILL_FILE or (
-        name.endswith(".md") and not {"commands", "agents", "output-styles"}.isdisjoint(folders)
-    )
+    is_entry = name.endswith(".md") and not {"commands", "agents", "output-styles"}.isdisjoint(folders)
+    return is_entry or name == SKILL_FILE
 
 
 def with_loaded_scripts(version: Version, started: Iterable[str]) -> set[str]:

@@ -32,10 +32,8 @@ def configured(tree: Tree) -> Also:
     file, values = load_config(tree.is_file, tree.read)
     value, path = values.get("reach") or {}, partial(_path, file)
     by_skill = value if isinstance(value, dict) else {"": value}
-    return {
-        _owner(tree, path(str(name).strip("/"))): tuple(map(path, paths if isinstance(paths, list) else [paths]))
-        for name, paths in by_skill.items()
-    }
+    listed = {str(name).strip("/"): each if isinstance(each, list) else [each] for name, each in by_skill.items()}
+    return {_owner(tree, path(name)): tuple(map(path, paths)) for name, paths in listed.items()}
 
 
 def unnamed(now: Tree) -> Also:
@@ -43,7 +41,7 @@ def unnamed(now: Tree) -> Also:
     return {owner: (*settings.get(owner, ()), *seen.get(owner, ())) for owner in (*settings, *seen)}
 
 
-def idle_settings(before: Tree, now: Tree) -> Iterator[str]:
+def idle_reach(before: Tree, now: Tree) -> Iterator[str]:
     file = load_config(now.is_file, now.read).file
     for owner, patterns in configured(now).items():
         if owner != PROJECT and now.resolve(owner) is None and not subjects_named(now, owner):
@@ -72,17 +70,8 @@ _REFERENCES = {
     "beside the script": references.beside_a_script,
 }
 """How a file can refer to others. The words stand between the two in a reason: "tone.md, named by guide.md"."""
-ACTIVE_PARTS = (
-    PLUGIN_FILE,
-    "hooks",
-    "agents",
-    "bin",
-    "monitors",
-    "output-styles",
-    "settings.json",
-    ".mcp.json",
-    ".lsp.json",
-)
+_ACTIVE_FOLDERS = ("hooks", "agents", "bin", "monitors", "output-styles")
+ACTIVE_PARTS = (PLUGIN_FILE, *_ACTIVE_FOLDERS, "settings.json", ".mcp.json", ".lsp.json")
 """Claude Code loads these with a plugin, whichever skill is in use."""
 _LISTED = ("name", "description", "when_to_use", "disable-model-invocation", "paths")
 
@@ -222,7 +211,5 @@ def memory_files(tree: Tree) -> list[str]:
     ours, theirs = ([name, f"{PROJECT}/{name}"] for name in MEMORY_FILES)
     rules = (path for path in tree.walk(f"{PROJECT}/rules") if not read_frontmatter(tree.text(path)).value("paths"))
     starts = (*(ours if any(map(tree.is_file, ours)) else theirs), *rules)
-    return closure(
-        (path for path in starts if path.endswith(".md") and tree.is_file(path)),
-        lambda path: sorted(memory_imports(Source(tree, path))),
-    )
+    present = (path for path in starts if path.endswith(".md") and tree.is_file(path))
+    return closure(present, lambda path: sorted(memory_imports(Source(tree, path))))

@@ -10,16 +10,7 @@ from eval_regression.edit.changes import chooses_a_skill
 from eval_regression.edit.findings import Untested, Why
 from eval_regression.edit.freezing import committed_version, edited_version
 from eval_regression.edit.pointers import WAYS_OUT, is_for_people, pointed, pointed_by_plugin, project_of
-from eval_regression.edit.reach import (
-    OWN_FOLDER,
-    Step,
-    configured,
-    idle_settings,
-    listing,
-    offered_files,
-    reach,
-    unnamed,
-)
+from eval_regression.edit.reach import OWN_FOLDER, Step, configured, idle_reach, listing, offered_files, reach, unnamed
 from eval_regression.edit.references import EVERYDAY, Source, links_in, located
 from eval_regression.errors import InputError
 from eval_regression.suite import layout
@@ -31,7 +22,7 @@ from eval_regression.tree import Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree, changed_paths
 from eval_regression.versions.project import is_configuration
 from eval_regression.versions.targets import Target, all_targets, former_target, targets_among
-from eval_regression.versions.version import MARKETPLACE, Version, is_server_file, working_settings
+from eval_regression.versions.version import MARKETPLACE, Versions, is_server_file, listed_plugins, working_settings
 from eval_regression.versions.withheld import is_withheld
 
 
@@ -94,12 +85,12 @@ class RepositoryEdit:
 
     @property
     def notes(self) -> Iterator[str]:
-        yield from idle_settings(self.before, self.now)
+        yield from idle_reach(self.before, self.now)
         named = {*self.served, *self.before.links, *(each.file for each in self.removed), MARKETPLACE}
         if unreached := [path for path in self.unreached if path not in named and not is_configuration(path)]:
             yield f"No instructions point at {some(unreached)}."
 
-    def versions(self, target: Target) -> tuple[Version, Version]:
+    def versions(self, target: Target) -> Versions:
         return committed_version(self.before, self.now, target), edited_version(self.now, target)
 
     @cached_property
@@ -139,6 +130,12 @@ class RepositoryEdit:
                     continue
                 if located(old, mention) or (mention not in old.mentions and _promises_a_file(new, mention)):
                     yield Why.DANGLING.of(f"{path}:{new.line_of(mention)}", mention)
+
+    @property
+    def relisted(self) -> Iterator[Untested]:
+        """A marketplace's entry can choose a plugin's skills and hooks, and trials load a plugin from its folder."""
+        old, new = (listed_plugins(tree.text(MARKETPLACE)) for tree in (self.before, self.now))
+        return (Why.SETTING.of(f"{name} in {MARKETPLACE}") for name in old if old[name] != new.get(name))
 
     def _files(self, tree: Tree, target: Target) -> dict[str, Step]:
         if self._wide:
@@ -213,9 +210,7 @@ class RepositoryEdit:
             in_projects = (path for path in now.ending(SKILL_FILE) if project_of(posixpath.dirname(path)) is not None)
             places = {PROJECT, *now.read_in_trials, *_around([*self.changed, *now.unseen, *now.links, *in_projects])}
             leaving = _around(now.mentioning(WAYS_OUT))
-            if idle := {
-                place for place in leaving - places if layout.is_plugin(now, place)
-            }:  # only `..` leads out of these
+            if idle := {at for at in leaving - places if layout.is_plugin(now, at)}:  # only `..` leads out of these
                 idle -= _around(now.mentioning(["../..", "..\\..", "}/..", "ROOT/.."]))
             places |= {place for place in leaving if idle.isdisjoint((place, *layout.ancestors(place)))}
             for root in [PROJECT, *(place for place in places if layout.is_plugin(now, place))]:

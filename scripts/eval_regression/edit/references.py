@@ -17,10 +17,8 @@ from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import plugin_settings, working_settings
 
 SCRIPTS = (".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".rb", ".pl", ".ps1", ".php")
-EVERYDAY = re.compile(
-    r"(readme|changelog|licen[cs]e|contributing|claude|agents|skill)(\.[a-z.-]+)?|package\.json|pyproject\.toml",
-    re.IGNORECASE,
-)
+_OF_EVERY_PROJECT = "readme|changelog|licen[cs]e|contributing|claude|agents|skill"
+EVERYDAY = re.compile(rf"(?i)({_OF_EVERY_PROJECT})(\.[a-z.-]+)?|package\.json|pyproject\.toml")
 """Names that every project has. Said bare, they usually mean a file of the user's own."""
 
 _URL = re.compile(r"\b[a-z]{3,9}://[^\s)>\"'`]+")
@@ -39,9 +37,7 @@ INSTALLED = re.compile(r"(?:^|/)\.[\w-]+/skills/(.+)")
 _QUOTED = re.compile(r"[\"']([\w.-]{2,80})[\"']")
 _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+\(?([\w., \t]+)", re.MULTILINE)
 _PYTHON_MODULE = re.compile(r"\s-m\s+([\w.]+)")
-_ABOUT_A_SITE = re.compile(
-    r"""["']/\w|(?i:\b(pages?|paths?|urls?|sites?|routes?|slugs?|endpoints?)\b)|\b(GET|POST|PUT)\b"""
-)
+_ABOUT_A_SITE = re.compile(r"""["']/\w|(?i:\b(page|path|url|site|route|slug|endpoint)s?\b)|\b(GET|POST|PUT)\b""")
 _PAGE = re.compile(r"(?i)(?<!\brun )(?<!\brun `)(?<!\buse )(?<!\buse `)/[\w-]+(?![\w:-])")
 _COMMAND = re.compile(
     r"(?<![\w./~*}>:-])/(?:[\w-]+:)?([\w-]+)(?![\w/-])"

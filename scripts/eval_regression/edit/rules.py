@@ -63,9 +63,7 @@ def changed_rules(edit: Edit) -> list[Rule]:
     written = [part.hunk for part in edit.parts if part.hunk.new]
 
     def is_changed(leaf: Rule) -> bool:
-        return any(
-            each.path == leaf.path and each.new.start < leaf.end and leaf.start <= each.new.stop for each in written
-        )
+        return any(it.path == leaf.path and it.new.start < leaf.end and leaf.start <= it.new.stop for it in written)
 
     return list(_outermost(find_rules(edit.new), lambda rule: all(map(is_changed, rule.leaves))))
 

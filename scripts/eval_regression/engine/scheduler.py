@@ -6,7 +6,7 @@ crash or a batch of subagents, we run the job again from its start: what is done
 
 import threading
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -22,7 +22,7 @@ from eval_regression.suite.model import Case
 from eval_regression.text import counted
 from eval_regression.trial import Ending, Usage
 from eval_regression.versions.version import Version
-from eval_regression.workspace.cache import Purpose, Series, Slot
+from eval_regression.workspace.cache import Purpose, Purposes, Series, Slot
 
 DEFAULT_JOBS = 8
 MOST_BORROWED = 8
@@ -158,9 +158,7 @@ class Engine:
     def meter(self) -> Meter:
         return self.source.meter
 
-    def series(
-        self, purpose: str, case: Case, versions: Sequence[Version], borrow: Collection[Purpose | None] = ()
-    ) -> Series:
+    def series(self, purpose: str, case: Case, versions: Sequence[Version], borrow: Purposes = ()) -> Series:
         """Name an experiment's trials. It also gets the cached trials that were made for a purpose in `borrow`."""
         keys = [self.source.key(version, case) for version in versions]
         experiment = digest(purpose, case.id, keys)

@@ -115,9 +115,8 @@ class Meter:
     def cost_left(self) -> float | None:
         ceiling = self._budget.max_cost_usd
         own = None if ceiling is None else ceiling - (self.spent.cost_usd or 0)
-        return min(
-            (left for left in (own, self._whole.cost_left if self._whole else None) if left is not None), default=None
-        )
+        shared = self._whole.cost_left if self._whole else None
+        return min((left for left in (own, shared) if left is not None), default=None)
 
     @property
     def may_go_on(self) -> bool:

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from eval_regression.codec import digest
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import files_in_reach, held_at, reads_beyond_reach
+from eval_regression.edit.changes import files_in_reach
+from eval_regression.edit.traces import held_at, reads_beyond_reach
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
 from eval_regression.errors import InputError
@@ -29,7 +30,7 @@ from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Runner
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL
 from eval_regression.runners.claude.requests import seen_in_stored
-from eval_regression.runners.claude.sandbox import require_sandbox
+from eval_regression.runners.claude.sandbox import sandbox_problem
 from eval_regression.runners.kinds import RUNNERS, Site
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Ending, Grade, Seen, Transcript, Trial, Usage
@@ -63,8 +64,9 @@ class Crew:
                 raise InputError(problem)
         if self.kind.needs_login or (not options.judge_command and any(map(needs_judge, cases))):
             site.require_judge()
-        if options.sandbox and (self.kind.needs_login or any(case.check_commands for case in cases)):
-            require_sandbox(site.cli)
+        is_used = options.sandbox and (self.kind.needs_login or any(case.check_commands for case in cases))
+        if is_used and (problem := sandbox_problem(site.cli.path)):
+            raise InputError(problem)
 
     def runner(self, case: Case, trial: str = "") -> Runner:
         """`trial` is a name that only this trial has."""
@@ -191,9 +193,8 @@ class TrialSource:
             raise Fault(trial.problem)
         safe = replace(self._mask(trial), grades=self._masked(trial.grades))
         also_read = reads_beyond_reach(request.version, request.case.skill, safe)
-        entry = CachedTrial(
-            safe, self._timeout, masked=safe.transcript != trial.transcript, also_read=also_read, observed=True
-        )
+        masked = safe.transcript != trial.transcript
+        entry = CachedTrial(safe, self._timeout, masked=masked, also_read=also_read, observed=True)
         self.cache.put(key, request.slot, entry)
         return entry, trial.transcript
 
@@ -271,9 +272,7 @@ def _seen(entry: CachedTrial, request: Request) -> Seen:
     if not (entry.observed or request.given):
         return seen_in_stored(entry.trial.transcript, request.version, request.case)
     reach = files_in_reach(request.version, request.case.skill)
-    return replace(
-        seen, lines={path: lines for path, lines in seen.lines.items() if path in reach or path in entry.also_read}
-    )
+    return replace(seen, lines={at: lines for at, lines in seen.lines.items() if at in reach or at in entry.also_read})
 
 
 def _name(key: str, request: Request) -> str:

@@ -14,10 +14,8 @@ if __name__ == "__main__":
     guards = {each["text"]: {"covered_by": each["id"]} for each in request.get("assertions", ())}
     cases: list[dict[str, Any]] = []
     for side, words, kind, what, prompt, text in CHANGES:
-        case = guards.get(text) or {
-            "prompt": prompt,
-            "assertions": [{"type": "contains", "value": words, "text": text}],
-        }
+        check = {"type": "contains", "value": words, "text": text}
+        case = guards.get(text) or {"prompt": prompt, "assertions": [check]}
         if "parts" in request:
             parts = (part["id"] for part in request["parts"] if words in part[side])
             cases += [{"part": part, "kind": kind, "what": what, **case} for part in parts]

@@ -19,11 +19,10 @@ TEXT_KEYS = ("text", "expectation", "assertion", "name", "check", "description")
 VERDICT_KEYS = ("passed", "pass", "met", "status", "result", "verdict")
 EVIDENCE_KEYS = ("evidence", "reason", "details", "reasoning", "explanation")
 
-_VERDICTS = {
-    **dict.fromkeys(("true", "yes", "1", "pass", "passed", "met"), True),
-    **dict.fromkeys(("false", "no", "0", "fail", "failed", "not met"), False),
-}
+_VERDICTS = dict.fromkeys(("true", "yes", "1", "pass", "passed", "met"), True)
+_VERDICTS |= dict.fromkeys(("false", "no", "0", "fail", "failed", "not met"), False)
 _RATE_ROUNDING = 0.01
+_Identity = Callable[[int, "Expectation"], object]
 
 
 class Expectation(NamedTuple):
@@ -92,10 +91,7 @@ def align(wanted: Sequence[Expectation], found: Sequence[Expectation]) -> list[i
         return list(range(len(found)))
     places: list[int | None] = [None] * len(wanted)
     free = set(range(len(found)))
-    identities: list[Callable[[int, Expectation], object]] = [
-        lambda _, each: one_line(each.text).casefold(),
-        lambda _, each: each.id,
-    ]
+    identities: list[_Identity] = [lambda _, each: one_line(each.text).casefold(), lambda _, each: each.id]
     if len(wanted) == len(found) and not all(each.id for each in (*wanted, *found)):
         identities.append(lambda position, _: position + 1)
     for identity in identities:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from eval_regression import schemas
+from eval_regression.codec import picked
 from eval_regression.files import own_text
 from eval_regression.grading.transcript import Image, cut, hides_work, images, render, require_readable, text_to_judge
 from eval_regression.runners.base import Fault, PassingFault, checked_calls
@@ -51,10 +52,7 @@ class GradingRequest:
 
     def to_json(self) -> dict[str, Any]:
         require_readable(self.case, self.transcript)
-        return {
-            "prompt": self.case.prompt,
-            "expected_output": self.case.expected_output,
-            "depth": self.case.depth.value,
+        return picked(self.case, "prompt", "expected_output", "depth") | {
             "fixtures": list(_fixtures(self.case)),
             "transcript": render(self.transcript),
             "assertions": [{"id": assertion.id, "text": wording(assertion)} for assertion in self.assertions],
@@ -72,9 +70,7 @@ class GradingRequest:
         ban = next((each for each in self.assertions if each.forbids and grades[each.id].passed), None)
         if ban and hides_work(self.transcript):
             remedy = "check it with file_not_contains or tool_used, or give the agent a smaller task"
-            raise Fault(
-                f"the judge had no room for all of the agent's work, so {ban.text!r} is undecided; {remedy}", usage
-            )
+            raise Fault(f"the judge had no room for all the work, so {ban.text!r} is undecided; {remedy}", usage)
         return {name: grades[name] for name in wanted}
 
 

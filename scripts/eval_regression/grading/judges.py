@@ -23,7 +23,6 @@ from eval_regression.runners.subagent import SubagentJob
 from eval_regression.text import fenced, one_line
 from eval_regression.trial import Grade, Turn, Usage
 
-_RULES_FILE = "rules.md"
 _NO_CACHE = Extras(variables={"DISABLE_PROMPT_CACHING": "1"})
 """Writing a prompt to the cache costs extra, and no later question starts with it."""
 _WRONG_FORM = "gave no answer in the form asked for; try another --judge-model"
@@ -54,14 +53,11 @@ class ClaudeCall:
         return self.site.cli.resolve_model(self.identity[1])
 
     def ask(self, rules: str, material: _Json, schema: _Json, images: Sequence[Image] = ()) -> tuple[Any, Usage]:
-        arguments = [
-            *("--json-schema", json.dumps(schema), "--system-prompt-file", _RULES_FILE),
-            *("--tools", "", "--disable-slash-commands", "--model", self.model),
-        ]
+        arguments = ["--json-schema", json.dumps(schema), "--system-prompt", rules, "--model", self.model]
+        arguments += ["--tools", "", "--disable-slash-commands"]
         blocks = [block for image in images for block in _blocks(image)]
         text = [*blocks, {"type": "text", "text": _inert(material)}] if blocks else _inert(material)
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, _RULES_FILE).write_text(rules, encoding="utf-8")
             stream, finished = self.site.cli.prompt(text, arguments, Path(folder), self.timeout, extras=_NO_CACHE)
         usage = stream.usage(finished.seconds)
         if not stream.result:
@@ -129,9 +125,7 @@ class CommandCall:
         self._command, self._flag, self._timeout = command, flag, timeout
         self.identity = command.identity
 
-    def ask(
-        self, rules: str, material: _Json, schema: _Json, images: Sequence[Image] | None = None
-    ) -> tuple[Any, Usage]:
+    def ask(self, rules: str, material: _Json, schema: _Json, images: list[Image] | None = None) -> tuple[Any, Usage]:
         request = material if images is None else {**material, "images": [image.to_json() for image in images]}
         with tempfile.TemporaryDirectory() as folder:
             finished = self._command.run(Path(folder), json.dumps(request), self._timeout)
@@ -205,9 +199,8 @@ class SubagentJudge:
         material = question.to_json()
         transcript = material.pop("transcript")
         # The Read tool takes a file line by line, so no long text may stand on one line of JSON.
-        fixtures = "".join(
-            f"## Fixture {one_line(each['path'])}\n\n{fenced(each['content'])}\n\n" for each in material.pop("fixtures")
-        )
+        inputs = material.pop("fixtures")
+        fixtures = "".join(f"## Fixture {one_line(each['path'])}\n\n{fenced(each['content'])}\n\n" for each in inputs)
         return (
             f"# Job\n\n{question.instructions}\n\n## Prompt and assertions\n\n{fenced(json_text(material), 'json')}\n\n"
             f"{fixtures}{self._images(question)}## Transcript\n\n{fenced(transcript)}\n\n"

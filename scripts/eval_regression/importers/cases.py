@@ -109,8 +109,7 @@ class _Table:
             return list(expectations)
         spare = {_words(each.text): each.text for each in self._columns if each.text not in texts}
         return [
-            each if each.text in known else each._replace(text=spare.pop(_words(each.text), each.text))
-            for each in expectations
+            it if it.text in known else it._replace(text=spare.pop(_words(it.text), it.text)) for it in expectations
         ]
 
     def _distinct_assertions(self) -> Iterator[Assertion]:

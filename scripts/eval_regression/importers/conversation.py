@@ -14,10 +14,8 @@ from eval_regression.suite.fields import as_text
 
 Row = Mapping[str, Any]
 
-_NOT_TYPED = re.compile(
-    r"<(system-reminder|ide_\w+|task-notification|local-command-\w+|bash-\w+)>.*?</\1>|^\[Request interrupted[^]]*\]$",
-    re.DOTALL,
-)
+_ITS_TAGS = r"system-reminder|ide_\w+|task-notification|local-command-\w+|bash-\w+"
+_NOT_TYPED = re.compile(rf"<({_ITS_TAGS})>.*?</\1>|^\[Request interrupted[^]]*\]$", re.DOTALL)
 _COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>(?:.*<command-args>(.*)</command-args>)?", re.DOTALL)
 _SAVED_APART = re.compile(r"(?:<persisted-output>\n|Error: result ).*saved to.*[/\\]tool-results[/\\]([\w.-]*\w)")
 _NUMBERED = re.compile(r"^ *(\d+)[\t\u2192](.*)$", re.MULTILINE)

@@ -47,7 +47,7 @@ def _role(name: str) -> str:
     return re.sub("skills?|version|plugin|[-_ ]", "", name.lower())
 
 
-_GRADING = "grading.json"
+_GRADING, _TIMING = "grading.json", "timing.json"
 _NAMED_GRADING = re.compile(r"(.+)[-_.]grading\.json")
 _RUN = re.compile("run[-_]?[0-9]+")
 _SECONDS = ("total_duration_seconds", "duration_seconds", "elapsed_seconds", "executor_duration_seconds")
@@ -96,13 +96,9 @@ class ForeignIteration:
             cases = {name: replace(case, id=as_text(name)) for name, case in cases.items()}
         found = [FoundCase(case, self._runs(name, old), self._runs(name, new)) for name, case in cases.items()]
         workspace = self._folder.parent if self._folder.name.startswith("iteration") else self._folder
-        header = Header(
-            as_text(workspace.name.removesuffix("-workspace")),
-            _side(old, [case.old for case in found]),
-            _side(new, [case.new for case in found]),
-            timestamp(self._folder.stat().st_mtime),
-            notes=tuple(self._notes(sorted(self.versions - {old, new}))),
-        )
+        name, moment = as_text(workspace.name.removesuffix("-workspace")), timestamp(self._folder.stat().st_mtime)
+        sides = _side(old, [case.old for case in found]), _side(new, [case.new for case in found])
+        header = Header(name, *sides, moment, notes=tuple(self._notes(sorted(self.versions - {old, new}))))
         return join(header, found)
 
     def _notes(self, other_versions: Sequence[str]) -> Iterator[str]:
@@ -126,7 +122,7 @@ class ForeignIteration:
     def _run(self, place: _Place) -> Graded:
         folder, source = place.folder, place.folder.place(place.file)
         alone = place.file == _GRADING  # otherwise the folder's other files may be another run's
-        timing = self._optional(folder, "timing.json") if alone else {}
+        timing = self._optional(folder, _TIMING) if alone else {}
         try:
             document = folder.json(place.file, unique_keys=True)
             expectations = parse_grading(document, source)
@@ -159,9 +155,7 @@ def _groups(outer: Listing) -> Iterator[tuple[str, list[_Place]]]:
         runs = [_Place.of(folder.child(name)) for name in sorted(filter(_RUN.fullmatch, folder.folders), key=natural)]
         if any(run.graded for run in runs):  # then a grading file above them is only their roll-up
             yield inner, runs
-        elif (
-            (single := _Place.of(folder)).graded or runs or "outputs" in folder.folders or "timing.json" in folder.files
-        ):
+        elif (single := _Place.of(folder)).graded or runs or "outputs" in folder.folders or _TIMING in folder.files:
             yield inner, [single] if single.graded else runs or [single]
 
 

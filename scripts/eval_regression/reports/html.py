@@ -1,7 +1,6 @@
 """`report.html`. The template lists the cases; report.js builds a case's detail from its JSON when it is opened."""
 
 import html
-import json
 import re
 import shlex
 from collections import Counter
@@ -20,6 +19,7 @@ from eval_regression.reports.rendering import render_page
 from eval_regression.results.decisions import DROPS
 from eval_regression.results.record import Attribution, CaseRecord, Run
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
+from eval_regression.suite.fields import as_text
 from eval_regression.text import one_line, printable, program
 from eval_regression.verdict.decide import GRAVITY
 from eval_regression.verdict.findings import Reason, Status
@@ -41,6 +41,7 @@ _LIST_ITEM = re.compile(r"[ \t]*([-+=]|\d+[.)])")
 _LONGEST_RENDERED = 50_000
 _SHORTEST_CUT = 200
 _FEWEST_ITEMS = 5
+_Json = dict[str, Any]
 
 
 def report_html(whole: Overall) -> bytes:
@@ -78,7 +79,7 @@ class _Page:
         self._room = FILES_BYTES
         """What is left for the files that trials wrote. The gravest cases come first."""
 
-    def row(self, result: Result, item: CaseResult) -> dict[str, Any]:
+    def row(self, result: Result, item: CaseResult) -> _Json:
         case, dropped = item.case, item.status in DROPS
         is_bare = case.name == case.id and re.fullmatch(r"(.*/)?(eval-|case-)?[0-9]+", case.id)
         characters = min(_TRIAL_CHARACTERS, _GROUP_CHARACTERS // max(self._trials[dropped], 1))
@@ -97,14 +98,12 @@ class _Page:
             "detail": self._case_json(result, item, assertions, min(characters, _TEXT_CHARACTERS)) | trials,
         }
 
-    def _case_json(
-        self, result: Result, item: CaseResult, assertions: Sequence[AssertionResult], length: int
-    ) -> dict[str, Any]:
+    def _case_json(self, result: Result, item: CaseResult, assertions: list[AssertionResult], length: int) -> _Json:
         # In full, because we cannot know in which folder a command will be pasted.
         case, iteration = item.case, str(wording.iteration(result) or "")
         folders = {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"}
 
-        def assertion_json(each: AssertionResult) -> dict[str, Any]:
+        def assertion_json(each: AssertionResult) -> _Json:
             acceptable = each.status in DROPS and wording.can_accept(result)
             return {
                 "text": cut(each.assertion.label.removeprefix(f"Turn {each.assertion.turn}: "), length),
@@ -148,7 +147,7 @@ def _gist(case: CaseResult) -> str:
     return "; ".join(each.assertion.label for each in case.assertions if each.status is case.status)
 
 
-def _cause_json(cause: Attribution) -> dict[str, Any]:
+def _cause_json(cause: Attribution) -> _Json:
     hunks = [asdict(hunk) | {"removed": cut(hunk.removed), "added": cut(hunk.added)} for hunk in cause.hunks]
     title = wording.CERTAINTIES[cause.certainty]
     return {"certainty": cause.certainty.value, "title": title, "basis": cause.note, "hunks": hunks}
@@ -186,9 +185,9 @@ def _fit_the_page(state: "StateCore") -> None:
             token.tag = "h5" if token.tag in ("h1", "h2") else "h6"
 
 
-def _trials_json(record: CaseRecord, ids: Sequence[str], characters: int, most: int, files: Files) -> dict[str, Any]:
+def _trials_json(record: CaseRecord, ids: Sequence[str], characters: int, most: int, files: Files) -> _Json:
     """The trials, and the differences of each old one from each new one. Of too many pairs, the `most` telling."""
-    sides: dict[str, list[dict[str, Any]]] = {"old": [], "new": []}
+    sides: dict[str, list[_Json]] = {"old": [], "new": []}
     for number in range(max(len(record.old), len(record.new))):  # so that both sides get a share of the room
         for side, runs in record.sides.items():
             sides[side] += [_trial_json(run, ids, characters, files) for run in runs[number : number + 1]]
@@ -199,7 +198,7 @@ def _trials_json(record: CaseRecord, ids: Sequence[str], characters: int, most: 
     return {**sides, "pairs": pairs, "contents": files.contents, "pictures": files.pictures, "diffs": files.diffs}
 
 
-def _pair_json(old: Mapping[str, Any], new: Mapping[str, Any], files: Files) -> dict[str, Any]:
+def _pair_json(old: Mapping[str, Any], new: Mapping[str, Any], files: Files) -> _Json:
     for path, position in old.get("files", {}).items():
         files.compare(position, new.get("files", {}).get(path, position))
     calls = ([(call["turn"], call["name"], call["input"]) for call in each.get("calls", ())] for each in (old, new))
@@ -215,7 +214,7 @@ def _as_read(answer: Mapping[str, str]) -> str:
     return html.unescape(re.sub("<[^>]*>", "", answer["html"])) if "html" in answer else answer["source"]
 
 
-def _trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: Files) -> dict[str, Any]:
+def _trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: Files) -> _Json:
     """About `allowance` characters of it. What is empty is left out."""
     trial, transcript = run.trial, run.trial.transcript
     most = max(_FEWEST_ITEMS, allowance // (2 * _SHORTEST_CUT))
@@ -267,7 +266,5 @@ def _usage(run: Run) -> list[str]:
 
 def _input_text(arguments: Mapping[str, Any]) -> str:
     """Texts come first, because the first line stands for the call."""
-    return "\n".join(
-        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in sorted(arguments.items(), key=lambda item: not isinstance(item[1], str))
-    )
+    texts = {name: value for name, value in arguments.items() if isinstance(value, str)}
+    return "\n".join(f"{name}: {as_text(value)}" for name, value in {**texts, **arguments}.items())

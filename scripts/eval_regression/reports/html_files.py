@@ -64,10 +64,9 @@ def changed_words(old: str, new: str) -> list[list[tuple[int, int]]]:
         return [[], []]
     (old_words, old_ends), (new_words, new_ends) = _words(old), _words(new)
     found = list(changes(old_words, new_words))
-    return [
-        [(old_ends[2 * start], old_ends[2 * end - 1]) for start, end, _, _ in found if start < end],
-        [(new_ends[2 * start], new_ends[2 * end - 1]) for _, _, start, end in found if start < end],
-    ]
+    gone = [(old_ends[2 * start], old_ends[2 * end - 1]) for start, end, _, _ in found if start < end]
+    came = [(new_ends[2 * start], new_ends[2 * end - 1]) for _, _, start, end in found if start < end]
+    return [gone, came]
 
 
 @lru_cache(maxsize=64)

@@ -30,10 +30,8 @@ def render_page(name: str, scripts: Sequence[str] = (), /, **values: object) -> 
     """NAME.html.j2 as one file, with its styles and scripts inside and a policy that allows nothing else."""
     style, style_hash = _asset(["page", name], "css")
     script, script_hash = _asset(["page", *(f"{name}-{each}" for each in scripts), name], "js")
-    policy = (
-        f"default-src 'none'; style-src 'sha256-{style_hash}'; script-src 'sha256-{script_hash}'; "
-        "img-src data:; base-uri 'none'; form-action 'none'"
-    )
+    own = f"style-src 'sha256-{style_hash}'; script-src 'sha256-{script_hash}'"
+    policy = f"default-src 'none'; {own}; img-src data:; base-uri 'none'; form-action 'none'"
     template = _environment(html=True).get_template(f"{name}.html.j2")
     page = io.BytesIO()  # joining the pieces as text would take several times the page's size
     template.stream(values, style=style, script=script, policy=policy).dump(page, "utf-8")

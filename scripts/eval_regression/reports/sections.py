@@ -51,15 +51,10 @@ def _rest(hidden: Sized) -> list[str]:
 
 
 def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
-    from rich.cells import cell_len
+    from rich.cells import cell_len, set_cell_size
 
-    rows = [
-        [printable(one_line(cell, _CELL_WIDTH if column else _NAME_WIDTH)) for column, cell in enumerate(row)]
-        for row in table
-    ]
+    limits = [_NAME_WIDTH, *[_CELL_WIDTH] * max(map(len, table), default=0)]
+    rows = [list(map(printable, map(one_line, row, limits))) for row in table]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "   ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in rows
-    ]
+    lines = ["   ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
     return [lines[0], "─" * 60, *lines[1:]] if lines else []

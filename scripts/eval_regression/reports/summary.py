@@ -151,20 +151,15 @@ def _cause(cause: Attribution, regressions: Sequence[str]) -> str:
 
 def _strays(result: Result) -> list[str]:
     """Errors in cases that got a verdict from their other trials."""
-    return [
-        f"{one_line(each.case.name, 50)}: {one_line(problem, 160)}"
-        for each in result.cases
-        if not each.explanation
-        for problem in dict.fromkeys(trial.problem for trial in each.record.trials)
-        if problem
-    ]
+    settled = (each for each in result.cases if not each.explanation)
+    errors = dict.fromkeys((each.case.name, trial.problem) for each in settled for trial in each.record.trials)
+    return [f"{one_line(name, 50)}: {one_line(problem, 160)}" for name, problem in errors if problem]
 
 
 def _suite_changes(result: Result, severity: Severity) -> list[str]:
+    own = (each for each in result.header.suite_changes if each.severity is severity)
     return [
-        one_line(f"[{severity.value}] {f'case {each.case}' if each.case else each.suite}: {each.detail}", 200)
-        for each in result.header.suite_changes
-        if each.severity is severity
+        one_line(f"[{severity.value}] {f'case {it.case}' if it.case else it.suite}: {it.detail}", 200) for it in own
     ]
 
 
@@ -206,11 +201,8 @@ def _figures(whole: Overall) -> list[str]:
     if (result := whole.single) and result.cases:
         old, new = map(wording.percent, (result.findings.old_rate, result.findings.new_rate))
         compared = one_line(f"{result.header.target} {result.header.old.label} -> {result.header.new.label}")
-        rates = (
-            ""
-            if all(each.case.is_meant for each in result.cases)
-            else f" | Old pass rate: {old} | New pass rate: {new}"
-        )
+        has_rates = not all(each.case.is_meant for each in result.cases)
+        rates = f" | Old pass rate: {old} | New pass rate: {new}" if has_rates else ""
         lines.append(f"Regression Test: {compared}{rates}")
     if cases := [case for each in whole.targets for case in each.cases if case.status is not Status.SKIPPED]:
         lines.append(f"Evals run: {len(cases)} | Trials: {wording.trials(whole.run_counts, whole.spent)}")

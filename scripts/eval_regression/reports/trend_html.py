@@ -5,6 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from posixpath import dirname
 from urllib.parse import quote
@@ -80,23 +81,16 @@ def trend_html(project: Project, timelines: Sequence[Timeline], page: Path) -> b
         lowest = min([project.threshold, *(score for row in rows for score in row if score is not None)])
         return _Scale(max(0, math.ceil(lowest * 10 - 1) / 10), max(map(len, rows), default=0))
 
-    return render_page(
-        "trend",
-        project=project,
-        agents=[_agent(timeline, project.epsilon) for timeline in timelines],
-        scale=scale,
-        decimal=decimal,
-        signed=signed,
-        commit=_commit,
-        report=lambda record: _report(project, record, page),
-    )
+    agents = [_agent(timeline, project.epsilon) for timeline in timelines]
+    helpers = {"scale": scale, "decimal": decimal, "signed": signed, "commit": _commit}
+    return render_page("trend", project=project, agents=agents, report=partial(_report, project, page), **helpers)
 
 
 def _commit(run: Point) -> str:
     return run.commit.name if run.commit else (run.record.sha or "")[:8] + (" with edits" if run.record.dirty else "")
 
 
-def _report(project: Project, record: Record, page: Path) -> str:
+def _report(project: Project, page: Path, record: Record) -> str:
     """The address of the comparison's own page, while that exists."""
     if not record.iteration or not (file := project.root / record.iteration / "report.html").is_file():
         return ""
@@ -111,9 +105,9 @@ def _agent(timeline: Timeline, epsilon: float) -> dict[str, object]:
         for failure in run.failures:
             failing[keys[failure.case]].add((position, failure.axis))
     names = {case: run.record.name(case) for run in runs for case in run.record.suite}
+    order = dict.fromkeys(case for run in timeline.runs for case in run.record.suite)
     cases = [
-        _case(case, names[case], runs, failing[case], [each for each in decays if each.case == names[case]])
-        for case in dict.fromkeys(case for run in timeline.runs for case in run.record.suite)
+        _case(key, names[key], runs, failing[key], [it for it in decays if it.case == names[key]]) for key in order
     ]
     cases.sort(key=lambda case: _STANDINGS.index(case.standing))
     charts = {"overall": _Series(timeline.agent, [run.record.overall for run in runs]), "axes": _shared_axes(cases)}

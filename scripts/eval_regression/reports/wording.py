@@ -102,11 +102,9 @@ def located(each: Break) -> str:
 def cost_finding(result: Result) -> str:
     if (rise := result.cost_rise or result.cost_fall) is None:
         return ""
-    old, new = (
-        usage_cells(Usage(cost_usd=each))[1] if rise.unit == "usd" else f"{each:,.0f} tokens"
-        for each in (rise.old, rise.new)
-    )
-    share = f" ({rise.new / rise.old - 1:+.0%})" if rise.old else ""
+    costs = (rise.old, rise.new)
+    old, new = (usage_cells(Usage(cost_usd=it))[1] if rise.unit == "usd" else f"{it:,.0f} tokens" for it in costs)
+    share = _share(rise.old, rise.new)
     if rise.new < rise.old:
         return f"Cheaper: a run costs {new}, down from {old}{share}."
     sentence = f"More expensive: a run costs {new}, up from {old}{share}."
@@ -121,12 +119,13 @@ def weight_line(result: Result) -> str:
     if (weight := result.header.weight) is None:
         return ""
     sizes = {"always": (weight.old.always, weight.new.always), "when used": (weight.old.loaded, weight.new.loaded)}
-    moved = [
-        f"{old:,} → {new:,} tokens {when}" + (f" ({new / old - 1:+.0%})" if old else "")
-        for when, (old, new) in sizes.items()
-        if new != old and 10 * abs(new - old) >= old
-    ]
+    notable = {when: (old, new) for when, (old, new) in sizes.items() if new != old and 10 * abs(new - old) >= old}
+    moved = [f"{old:,} → {new:,} tokens {when}{_share(old, new)}" for when, (old, new) in notable.items()]
     return f"Weight: {', '.join(moved)}." if moved else ""
+
+
+def _share(old: float, new: float) -> str:
+    return f" ({new / old - 1:+.0%})" if old else ""
 
 
 def grouped(remarks: Iterable[tuple[str, str]]) -> list[str]:

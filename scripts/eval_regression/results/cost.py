@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
-from eval_regression.results.record import CaseRecord, Run, finished_trials
+from eval_regression.results.record import CaseRecord, Run, graded_trials
 from eval_regression.verdict.evidence import Policy
 
 _UNITS = {"usd": "cost_usd", "tokens": "tokens"}
@@ -75,7 +75,7 @@ def _costs(cases: Sequence[CaseRecord], unit: str, fresh: int | None = None) -> 
     """With `fresh`, only so many of the runs that were made to confirm count."""
 
     def side(runs: Sequence[Run]) -> list[float]:
-        trials = finished_trials([run for run in runs if run.paired][:fresh] if fresh else runs)
+        trials = graded_trials([run for run in runs if run.paired][:fresh] if fresh else runs)
         return [cost for trial in trials if (cost := getattr(trial.usage, _UNITS[unit])) is not None]
 
     sides = ((side(case.old), side(case.new)) for case in cases)
@@ -95,9 +95,8 @@ def _exceeds(costs: _Costs, factor: float, alpha: float) -> bool:
     repeats = sum(len(group) - 1 for group in groups)
     spread, quantile = _USUAL_SPREAD, -NormalDist().inv_cdf(alpha)
     if repeats >= _FEWEST_REPEATS:
-        spread = math.sqrt(
-            sum((cost / fmean(group) - 1) ** 2 for group in groups if any(group) for cost in group) / repeats
-        )
+        squares = sum((cost / fmean(group) - 1) ** 2 for group in groups if any(group) for cost in group)
+        spread = math.sqrt(squares / repeats)
         square = quantile**2  # Student's quantile, by its Cornish-Fisher series
         quantile *= 1 + (square + 1) / (4 * repeats) + (5 * square**2 + 16 * square + 3) / (96 * repeats**2)
     error = spread * math.sqrt(sum(fmean(group) ** 2 / len(group) for group in groups))

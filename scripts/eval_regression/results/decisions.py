@@ -70,12 +70,9 @@ def without_stale_causes(record: Record, findings: Findings) -> Record:
     header = record.header
     if not header.attributions:
         return record
-    dropped = {
-        (item.case.id, assertion.id)
-        for item, finding in zip(_ran(record), findings.cases, strict=True)
-        for assertion, each in zip(item.case.assertions, finding.assertions, strict=True)
-        if each.status is Status.REGRESSION
-    }
+    found = zip(_ran(record), findings.cases, strict=True)
+    fallen = ((item.case, finding.having(Status.REGRESSION, item.case.assertions)) for item, finding in found)
+    dropped = {(case.id, each.id) for case, assertions in fallen for each in assertions}
     kept = tuple(each for each in header.attributions if (each.case, each.assertion) in dropped)
     blamed = header.blamed
     if blamed and not _patched_hunks(header) <= _patched_hunks(replace(header, attributions=kept)):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from eval_regression.edit.findings import Untested
-from eval_regression.results.record import CaseRecord, Run, finished_trials
+from eval_regression.results.record import CaseRecord, Run, graded_trials
 from eval_regression.suite.mocks import VIOLATION
 from eval_regression.suite.model import Assertion
 from eval_regression.trial import GRANTABLE, Trial, how_to_allow
@@ -22,11 +22,8 @@ _WITHOUT_A_FLAG = (
 
 def denial_remedy(trials: Iterable[Trial]) -> str:
     """Names a flag only for the tools that it would allow."""
-    denied = {
-        tool: tool in (GRANTABLE if trial.grantable is None else trial.grantable)
-        for trial in trials
-        for tool in trial.denied
-    }
+    helping = [(trial.denied, GRANTABLE if trial.grantable is None else trial.grantable) for trial in trials]
+    denied = {tool: tool in grantable for tools, grantable in helping for tool in tools}
     allowable = [tool for tool, helps in denied.items() if helps]
     remedies = [how_to_allow(allowable)] if allowable else []
     for tool in (tool for tool, helps in denied.items() if not helps):
@@ -77,19 +74,16 @@ def doubting_denials(findings: Findings, records: Sequence[CaseRecord]) -> Findi
 def _doubted(record: CaseRecord, finding: CaseFinding) -> CaseFinding:
     if finding.status not in _MILD or not any(run.trial.denied for run in record.new):
         return finding
-    assertions = tuple(
-        replace(found, status=Status.INCONCLUSIVE, confirmed=False)
-        if assertion.forbids and _passed_only_when_denied(assertion, record.new)
-        else found
-        for assertion, found in zip(record.case.assertions, finding.assertions, strict=True)
-    )
+    doubts = (each.forbids and _passed_only_when_denied(each, record.new) for each in record.case.assertions)
+    pairs = zip(doubts, finding.assertions, strict=True)
+    assertions = tuple(replace(it, status=Status.INCONCLUSIVE, confirmed=False) if doubt else it for doubt, it in pairs)
     if assertions == finding.assertions:
         return finding
     return replace(finding, status=Status.INCONCLUSIVE, assertions=assertions, reason=Reason.DENIED)
 
 
 def _passed_only_when_denied(assertion: Assertion, runs: Sequence[Run]) -> bool:
-    passed = [trial for trial in finished_trials(runs) if trial.grades[assertion.id].passed]
+    passed = [trial for trial in graded_trials(runs) if trial.grades[assertion.id].passed]
     return bool(passed) and all(trial.denied for trial in passed)
 
 

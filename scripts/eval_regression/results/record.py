@@ -32,7 +32,7 @@ class Run:
         return Outcome(trial.ending, tuple(trial.grades[item.id].passed for item in graded), bool(trial.denied))
 
 
-def finished_trials(runs: Iterable[Run]) -> list[Trial]:
+def graded_trials(runs: Iterable[Run]) -> list[Trial]:
     return [run.trial for run in runs if run.trial.finished]
 
 

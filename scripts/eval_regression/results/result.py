@@ -13,16 +13,7 @@ from eval_regression.errors import Exit
 from eval_regression.results.cost import CostChange, cost_fall, cost_rise, known_unit, unpriced
 from eval_regression.results.decisions import DROPS, with_decisions, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
-from eval_regression.results.record import (
-    Attribution,
-    CaseRecord,
-    Claim,
-    Header,
-    Record,
-    Run,
-    RunCounts,
-    finished_trials,
-)
+from eval_regression.results.record import Attribution, CaseRecord, Claim, Header, Record, Run, RunCounts, graded_trials
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import one_line
 from eval_regression.trial import Usage
@@ -61,25 +52,24 @@ class ChangeResult:
     reason: str = ""
 
     @staticmethod
-    def untested(claim: Claim, reason: str) -> "ChangeResult":
-        return ChangeResult(claim.kind, claim.what, claim.file, claim.start, Fate.UNTESTED, claim.case, reason=reason)
-
-    @staticmethod
-    def of(claim: Claim, record: CaseRecord, finding: CaseFinding, confirm: bool) -> "ChangeResult":
-        own = [at for at, each in enumerate(record.case.assertions) if claim.assertion in ("", each.id)]
-        statuses = {finding.assertions[at].status for at in own}
-        old, new = tallies(record.evidence(), own)
+    def of(claim: Claim, case: "CaseResult | None", confirm: bool) -> "ChangeResult":
+        change = ChangeResult(claim.kind, claim.what, claim.file, claim.start, Fate.UNTESTED, claim.case)
+        if case is None:
+            return replace(change, reason=claim.untested)
+        own = [at for at, each in enumerate(case.case.assertions) if claim.assertion in ("", each.id)]
+        statuses = {case.finding.assertions[at].status for at in own}
+        old, new = tallies(case.record.evidence(), own)
         fall = next((fate for status, fate in _FALLS.items() if status in statuses), None)
         if not fall and statuses & {Status.INCONCLUSIVE, Status.SKIPPED}:
-            return ChangeResult.untested(claim, "its case has no verdict")
+            return replace(change, reason="its case has no verdict")
         if not claim.meant:
             status = fall or (Fate.CLEARED if old.passed else None)
         else:
             status = None if fall or not (found := effect(old, new, confirm)) else Fate(found.value)
         if status is None:
             counts = f"{old.passed}/{old.total} on the old version and {new.passed}/{new.total} on the new"
-            return ChangeResult.untested(claim, f"its case passed {counts}, which does not settle it")
-        return ChangeResult(claim.kind, claim.what, claim.file, claim.start, status, claim.case, old, new)
+            return replace(change, reason=f"its case passed {counts}, which does not settle it")
+        return replace(change, status=status, old=old, new=new)
 
 
 @dataclass(frozen=True)
@@ -151,15 +141,15 @@ class CaseResult:
     @property
     def lost_behaviour(self) -> str:
         """Nobody has read a drafted case, so its regression is told in plain words, with the rule behind it."""
-        pairs = zip(self.case.assertions, self.finding.assertions, strict=True)
-        lost = " and ".join(_quoted(each.label) for each, found in pairs if found.status is Status.REGRESSION)
+        labels = (each.label for each in self.finding.having(Status.REGRESSION, self.case.assertions))
+        lost = " and ".join(f"[{text}]" if '"' in text else f'"{text}"' for text in labels)
         if not (lost and (aim := self.case.aim)):
             return ""
         rule = "" if aim.part else f"; the rule was at {aim.place}: {one_line(aim.text, 100)}"
         return f"the old version did {lost} and the new one does not{rule}"
 
     def _evidence(self, assertion: Assertion, finding: AssertionFinding) -> str:
-        grades = (trial.grades[assertion.id] for trial in finished_trials(self.record.new))
+        grades = (trial.grades[assertion.id] for trial in graded_trials(self.record.new))
         wanted = finding.status in (Status.IMPROVEMENT, Status.STABLE_PASS)
         return next((each.overruled or each.evidence for each in grades if each.passed == wanted), self.explanation)
 
@@ -190,12 +180,7 @@ class Result:
     def changes(self) -> list[ChangeResult]:
         """What the edit changes, the gravest first."""
         cases, confirm = {each.case.id: each for each in self.cases}, self.header.policy.confirm
-        changes = (
-            ChangeResult.of(claim, case.record, case.finding, confirm)
-            if (case := cases.get(claim.case))
-            else ChangeResult.untested(claim, claim.untested)
-            for claim in self.header.claims or ()
-        )
+        changes = (ChangeResult.of(claim, cases.get(claim.case), confirm) for claim in self.header.claims or ())
         return sorted(changes, key=lambda each: list(Fate).index(each.status))
 
     @property
@@ -252,10 +237,9 @@ class Result:
     def mean_usage(self) -> tuple[Usage, Usage]:
         """What one run of the agent took on the old and on the new version, with each case counting the same."""
         ran = [case for case in self.record.cases if case.old and case.new]
-        return (
-            Usage.mean([Usage.mean([run.trial.usage for run in case.old]) for case in ran]),
-            Usage.mean([Usage.mean([run.trial.usage for run in case.new]) for case in ran]),
-        )
+        old = Usage.mean(Usage.mean(run.trial.usage for run in case.old) for case in ran)
+        new = Usage.mean(Usage.mean(run.trial.usage for run in case.new) for case in ran)
+        return old, new
 
     @cached_property
     def causes(self) -> dict[tuple[str, str], Attribution]:
@@ -312,9 +296,8 @@ class Overall:
     @staticmethod
     def of(result: Result) -> "Overall":
         header = result.header
-        return Overall(
-            (result,), header.base or "", spent=header.spent, folder=result.folder, gate=result.gate, alone=True
-        )
+        base, spent = header.base or "", header.spent
+        return Overall((result,), base, spent=spent, folder=result.folder, gate=result.gate, alone=True)
 
     @property
     def single(self) -> Result | None:
@@ -329,8 +312,7 @@ class Overall:
         """For people, so targets that share a name go by their paths."""
         uses = Counter(each.header.target for each in self.targets)
         named = (
-            each.with_header(target=each.header.path or ".") if uses[each.header.target] > 1 else each
-            for each in self.targets
+            it.with_header(target=it.header.path or ".") if uses[it.header.target] > 1 else it for it in self.targets
         )
         return sorted(named, key=lambda each: _WORST_FIRST.index(each.verdict))
 
@@ -370,10 +352,6 @@ def decide_record(record: Record, folder: Path | None) -> Result:
     decided = iter(findings.cases)
     cases = tuple(CaseResult(case, _skipped(case) if case.skipped else next(decided)) for case in record.cases)
     return Result(record, findings, cases, folder)
-
-
-def _quoted(text: str) -> str:
-    return f"[{text}]" if '"' in text else f'"{text}"'
 
 
 def _skipped(record: CaseRecord) -> CaseFinding:

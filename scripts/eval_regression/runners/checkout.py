@@ -21,13 +21,11 @@ from eval_regression.runners.dependencies import Loan, installed
 from eval_regression.suite.layout import ancestors
 from eval_regression.tree import File, is_within, tree_path
 from eval_regression.versions.git import GitTree, changed_paths, git_output
-from eval_regression.versions.version import Checkout, Version, write_files
+from eval_regression.versions.version import Checkout, Version, Versions, write_files
 from eval_regression.versions.withheld import is_withheld
 
 
-def with_code(
-    old: Version, new: Version, before: GitTree, now: GitTree, suites: Collection[str]
-) -> tuple[Version, Version]:
+def with_code(old: Version, new: Version, before: GitTree, now: GitTree, suites: Collection[str]) -> Versions:
     """Both get the working tree's code. A file that either reaches belongs to both, as each of the trees has it."""
     own = {*old.keys, *new.keys}
     old, new = including(old, before, own), including(new, now, own)
@@ -89,9 +87,8 @@ def _listed(now: GitTree) -> tuple[list[str], tuple[str, ...]]:
 def make_copy(checkout: Checkout, files: Mapping[str, File], folder: Path) -> None:
     """The files are part of its one commit, so that `git status` gives no version away."""
     real = Path(checkout.repository)
-    objects, hashing = git_output(real, "rev-parse", "--git-path", "objects", "--show-object-format")[:-1].rsplit(
-        "\n", 1
-    )
+    about = git_output(real, "rev-parse", "--git-path", "objects", "--show-object-format")
+    objects, hashing = about.removesuffix("\n").rsplit("\n", 1)
     git = partial(_git, folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=json.dumps(str(real / objects), ensure_ascii=False))
     folder.mkdir(parents=True)
     git("init", "--quiet", "--template=", "--initial-branch=main", f"--object-format={hashing}")

@@ -120,12 +120,12 @@ class CommandRunner(HeadlessRunner):
                 trial, paths = self._take_turn(trial, conversation, folder.work, variables, mocks)
                 loaded += (str(Path(variables["EVAL_SKILL_DIR"], path)) for path in paths)
             transcript = replace(trial.transcript, turns=conversation.recorded)
-            transcript = folder.inspected(transcript, finished=trial.ending is Ending.FINISHED)
+            transcript = folder.inspected(transcript, finished=trial.finished)
         if _lacks_calls(case, trial):
             remedy = 'have the command write "tool_calls" to $EVAL_TRACE_FILE'
             raise Fault(f"its checks read tool calls; {remedy}", trial.usage)
         witness = Witness(version, case, folder.work, folder.staged)
-        witness.ran(self._command.spelled_out(variables), succeeded=trial.ending is Ending.FINISHED)
+        witness.ran(self._command.spelled_out(variables), succeeded=trial.finished)
         seen = seen_in_report(witness, transcript, loaded)
         return replace(trial, transcript=transcript, judge_usage=conversation.usage, seen=seen)
 
@@ -168,7 +168,7 @@ def _target_file(version: Version, staged: Path) -> str:
 
 def _lacks_calls(case: Case, trial: Trial) -> bool:
     unseen = trial.transcript.calls is None and trial.transcript.mock_calls is None
-    return trial.ending is Ending.FINISHED and unseen and needs_calls(case)
+    return trial.finished and unseen and needs_calls(case)
 
 
 def _programs(command: str, project: Path) -> Iterator[Path]:

@@ -151,9 +151,8 @@ def editable_installs(environment: Mapping[str, str], checkout: Checkout) -> Ite
     homes |= {Path(environment[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if environment.get(name)}
     outside = (home for home in homes if not home.resolve().is_relative_to(checkout.repository))
     for file in sorted(file for home in outside for glob in _EDITABLE_FILES for file in home.glob(glob)):
-        for module, named, bare in _EDITABLE.findall(
-            file.read_text(errors="replace") if os.access(file, os.R_OK) else ""
-        ):
+        text = file.read_text(errors="replace") if os.access(file, os.R_OK) else ""
+        for module, named, bare in _EDITABLE.findall(text):
             code = Path((named or bare).removesuffix("__init__.py")).resolve()
             if code.is_relative_to(checkout.repository):
                 path, whole = tree_path(code, Path(checkout.repository)), code.as_posix()

@@ -277,9 +277,8 @@ def entry_name(version: Version, form: str) -> str | None:
     stem = version.target.removesuffix(".md")
     if form == AGENT:
         return read_frontmatter(version.files[version.target].content).value("name") or posixpath.basename(stem)
-    return (
-        stem.removeprefix("commands/").replace("/", ":") if stem.startswith("commands/") else posixpath.basename(stem)
-    )
+    folder, _, below = stem.partition("/")
+    return below.replace("/", ":") if folder == "commands" and below else posixpath.basename(stem)
 
 
 def as_a_command(version: Version, case: Case) -> Case:

@@ -176,7 +176,7 @@ class HeadlessRunner(Runner):
 
     def _learn(self, version: Version, case: Case, trial: Trial) -> None:
         """A run with no skill says little about how long the skill takes."""
-        if version.files and trial.ending is Ending.FINISHED and trial.usage.seconds is not None:
+        if version.files and trial.finished and trial.usage.seconds is not None:
             self._times.setdefault((case.file, case.id), set()).add(trial.usage.seconds)
 
 

@@ -62,7 +62,11 @@ def rules(options: RunnerOptions) -> tuple[str, ...]:
 
 
 def granted_tools(options: RunnerOptions) -> set[str]:
-    return {rule.partition("(")[0] for rule in rules(options)}
+    return {tool_of(rule) for rule in rules(options)}
+
+
+def tool_of(rule: str) -> str:
+    return rule.partition("(")[0]
 
 
 def grantable(denied: tuple[str, ...], options: RunnerOptions) -> tuple[str, ...]:

@@ -35,10 +35,8 @@ class Witness:
     def __init__(self, version: Version, case: Case, work: PurePath, staged: PurePath) -> None:
         """The agent ran in `work`, and the version lay in `staged`. For a project, they are the same."""
         self._version, self._work, self._staged = version, work.as_posix(), staged.as_posix()
-        self._keys = {
-            seen_from(self._staged, version.repository_path(key) if version.checkout else key): key
-            for key in version.files
-        }
+        places = version.keys if version.checkout else {key: key for key in version.files}
+        self._keys = {seen_from(self._staged, place): key for place, key in places.items()}
         covered = {seen_from(self._work, fixture.path) for fixture in case.fixtures}
         self._paths = {key: path for path, key in self._keys.items() if path not in covered}
         if IN_A_PROJECT.search(version.root):  # the working folder holds a second copy
@@ -120,11 +118,9 @@ class Witness:
     def ran(self, command: str, succeeded: bool = False) -> list[str]:
         """A shell command ran. Returns the version's files that it names."""
         command = re.sub(r"\$\{?(CLAUDE_PLUGIN_ROOT|CLAUDE_PROJECT_DIR)\b\}?", self._variable, command)
-        opened = [
-            (key, is_run)
-            for path, is_run in opened_by(command, self._work, succeeded)
-            if (key := self._key(path if "/" in path else f"{self._staged}/bin/{path}"))
-        ]
+        words = opened_by(command, self._work, succeeded)
+        paths = ((path if "/" in path else f"{self._staged}/bin/{path}", is_run) for path, is_run in words)
+        opened = [(key, is_run) for path, is_run in paths if (key := self._key(path))]
         self._ran |= {key for key, is_run in opened if is_run}
         return [key for key, _ in opened]
 
@@ -141,12 +137,9 @@ class Witness:
         for settings in (json.loads(hook.command) for hook in hooks):
             self.ran(" ".join(map(str, [settings.get("command", ""), *(settings.get("args") or ())])))
         ran = with_loaded_scripts(self._version, self._ran)
-        return Seen(
-            {key: tuple(sorted(lines)) for key, lines in sorted(self._lines.items()) if lines},
-            tuple(sorted(ran)),
-            tuple(sorted({hook.name for hook in hooks})),
-            complete and not (self._in_doubt or self._events) and in_use >= self._touched | self._invoked,
-        )
+        is_complete = complete and not (self._in_doubt or self._events) and in_use >= self._touched | self._invoked
+        lines = {key: tuple(sorted(lines)) for key, lines in sorted(self._lines.items()) if lines}
+        return Seen(lines, tuple(sorted(ran)), tuple(sorted({hook.name for hook in hooks})), is_complete)
 
     def _read(self, call: ToolCall) -> None:
         path = str(call.input.get("file_path"))

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from itertools import dropwhile
 
 _BEFORE_A_PROGRAM = re.compile(r"\w+=.*|-.*|[\d.]+[sm]?|[!{]|env|exec|if|npx|poetry|run|time(out)?|uv|")
-_INTERPRETER = re.compile(
-    r"\.|source|(ba|da|z)?sh|python[\d.]*|py|node|bun|deno|tsx|ts-node|ruby|perl|php|pwsh|Rscript"
-)
+_INTERPRETER = re.compile(r"\.|source|(ba|da|z)?sh|python[\d.]*|py|(ts-)?node|bun|deno|tsx|ruby|perl|php|pwsh|Rscript")
 _ONLY_CHECKS = {"-n", "-c", "--check", "check"}
 _HERE_DOCUMENT = re.compile(r"""<<-? *["']?(\w+)["']?(.*)\n(?s:.*?)^\s*\1$""", re.MULTILINE)
 _WORD = re.compile(r"""(?:\\.|"[^"]*"|'[^']*'|\S)+""")

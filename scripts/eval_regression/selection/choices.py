@@ -55,15 +55,11 @@ def resolve_target(tree: GitTree, top: Path, argument: str | None, *, has_suite:
     if matches:
         return matches[0]
     if Path(argument).is_file():
-        raise InputError(
-            f"{argument} is no skill, agent or command, and no part of the project's configuration that git sees; "
-            "name one of those, or use `run --changed` to test whatever reads this file"
-        )
+        problem = "is no skill, agent or command, and no part of the project's configuration that git sees"
+        raise InputError(f"{argument} {problem}; name one of those, or use `run --changed` to test whatever reads it")
     if Path(argument).exists():
-        raise InputError(
-            f"{argument}: git sees no {SKILL_FILE} or {PLUGIN_FILE} there; "
-            "name a skill's or plugin's folder, and check that .gitignore does not hide it"
-        )
+        remedy = "name a skill's or plugin's folder, and check that .gitignore does not hide it"
+        raise InputError(f"{argument}: git sees no {SKILL_FILE} or {PLUGIN_FILE} there; {remedy}")
     raise InputError(f"no target is called {argument!r} in {top}; give a path or a name{_choices(tree, top)}")
 
 
@@ -91,10 +87,8 @@ def _named(tree: GitTree, top: Path, name: str) -> list[Target]:
     if len(named := targets_among(tree, top, subjects_named(tree, name))) == 1 and named[0].name == name:
         return named  # by far the commonest, and quick in a large repository
     every = all_targets(tree, top)
-    others = [each for each in every if each.form]
-    return _skills_named(tree, [each for each in every if not each.form], name) or [
-        each for each in others if name.removeprefix("/") in (each.name, _declared_name(tree, each))
-    ]
+    others = [each for each in every if each.form and name.removeprefix("/") in (each.name, _declared_name(tree, each))]
+    return _skills_named(tree, [each for each in every if not each.form], name) or others
 
 
 def _skills_named(tree: Tree, targets: list[Target], name: str) -> list[Target]:
@@ -161,10 +155,8 @@ def gate_base(repository: Repository, ref: str) -> str:
     """The merge base, unless it leaves the action nothing to compare."""
     base = repository.merge_base(ref)
     if base == repository.commit("HEAD") and not repository.git("status", "--porcelain"):
-        raise InputError(
-            f"{ref!r} already holds the commit that is checked out, so this could never fail; "
-            "run on `pull_request`, or set the `base` input to an earlier commit"
-        )
+        remedy = "run on `pull_request`, or set the `base` input to an earlier commit"
+        raise InputError(f"{ref!r} already holds the commit that is checked out, so this could never fail; {remedy}")
     return base
 
 
@@ -205,6 +197,14 @@ def chosen_edit(choices: Choices) -> Iterator[RepositoryEdit]:
     with Repository(starting_folder(choices.target)) as repository:
         base = repository.commit(choices.base or "HEAD")
         yield edit_since(repository, base, choices.workspace, wide=choices.wide, drafting=choices.draft)
+
+
+@contextmanager
+def chosen_tree(choices: Choices) -> Iterator[GitTree]:
+    """The working tree, or outside git the folder that stands for one."""
+    with Repository(starting_folder(choices.target), plain_top(choices.target)) as repository:
+        recall_reads(now := repository.working_tree(), None, choices.workspace)
+        yield now
 
 
 def starting_folder(target: str | None) -> Path:
@@ -249,9 +249,8 @@ def find_target(edit: RepositoryEdit, choices: Choices) -> Target:
             case [only]:
                 return only
             case several:
-                raise InputError(
-                    f"several targets changed ({', '.join(t.name for t in several)}); name one, or add --changed"
-                ) from None
+                names = ", ".join(each.name for each in several)
+                raise InputError(f"several targets changed ({names}); name one, or add --changed") from None
     if choices.target or choices.old_model or choices.cases or choices.tags:
         return target
     match edit.targets:

@@ -24,15 +24,7 @@ from eval_regression.results.decisions import case_entry
 from eval_regression.results.record import RunCounts, Side
 from eval_regression.runners.checkout import with_code
 from eval_regression.runners.claude.sandbox import with_sandbox
-from eval_regression.selection.choices import (
-    Choices,
-    chosen_edit,
-    find_target,
-    plain_top,
-    recall_reads,
-    resolve_target,
-    starting_folder,
-)
+from eval_regression.selection.choices import Choices, chosen_edit, chosen_tree, find_target, resolve_target
 from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
 from eval_regression.suite.cases import without_commands
 from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unread_suites
@@ -41,16 +33,9 @@ from eval_regression.suite.model import Case, MockTool, NoCases
 from eval_regression.text import counted
 from eval_regression.tree import is_within, relative
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.git import GitTree, Repository
+from eval_regression.versions.git import GitTree
 from eval_regression.versions.targets import Target
-from eval_regression.versions.version import (
-    MARKETPLACE,
-    Version,
-    declared_version,
-    is_server_file,
-    listed_plugins,
-    skills_of,
-)
+from eval_regression.versions.version import Version, declared_version, is_server_file, skills_of
 from eval_regression.workspace.cache import default_workspace
 
 
@@ -58,7 +43,7 @@ def beyond_any_target(edit: RepositoryEdit, version: Version | None = None) -> I
     """What no version holds. Given one, the servers and submodules are only those that it may use."""
     yield from (Why.REMOVED.of(called(each.path)) for each in edit.removed)
     yield from edit.dangling
-    yield from _in_the_marketplace(edit)
+    yield from edit.relisted
     submodules = (path for path in edit.differing if path in edit.before.submodules or path in edit.now.submodules)
     yield from (Why.SUBMODULE.of(path) for path in submodules if version is None or _may_use(version, path))
     above = {"", *ancestors(version.root if version else "")}
@@ -105,12 +90,6 @@ def neighbours(edit: RepositoryEdit, chosen: Target, own: Edit) -> Iterator[Unte
 def _may_use(version: Version, path: str) -> bool:
     name = posixpath.basename(path).encode(errors="replace")
     return is_within(path, version.root) or any(name in file.content for file in version.files.values())
-
-
-def _in_the_marketplace(edit: RepositoryEdit) -> Iterator[Untested]:
-    """An entry can choose a plugin's skills and hooks, and trials load a plugin from its folder alone."""
-    old, new = (listed_plugins(tree.text(MARKETPLACE)) for tree in (edit.before, edit.now))
-    yield from (Why.SETTING.of(f"{name} in {MARKETPLACE}") for name in old if old[name] != new.get(name))
 
 
 def _named_among_the_evals(edit: RepositoryEdit) -> Iterator[Untested]:
@@ -214,21 +193,17 @@ def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Set
     if choices.old_model:
         return setup
     old, commit = setup.old, edit.base[:7]
-    notes = () if old.files else (f"{commit} has no version of {target.name}, so it is compared with no skill.",)
+    absent = "" if old.files else f"{commit} has no version of {target.name}, so it is compared with no skill."
     side = Side(_label(old, commit), content_hash(edit.before, old.root)) if old.files else setup.sides[0]
-    return replace(
-        setup,
-        sides=(side, setup.sides[1]),
-        notes=(*setup.notes, *notes, *filter(None, [choices.base and edit.repository.base_warning(choices.base)])),
-        untested=(*neighbours(edit, target, setup.edit), *setup.untested) if setup.needs_trials else (),
-    )
+    notes = (*setup.notes, *filter(None, [absent, choices.base and edit.repository.base_warning(choices.base)]))
+    untested = (*neighbours(edit, target, setup.edit), *setup.untested) if setup.needs_trials else ()
+    return replace(setup, sides=(side, setup.sides[1]), notes=notes, untested=untested)
 
 
 def set_up_one_version(choices: Choices) -> Setup:
     """The working tree with all of its suites. The old version is no skill at all."""
-    with Repository(starting_folder(choices.target), plain_top(choices.target)) as repository:
-        now = repository.working_tree()
-        recall_reads(now, None, choices.workspace)
+    with chosen_tree(choices) as now:
+        repository = now.repository
         target = resolve_target(now, repository.root, choices.target, has_suite=bool(choices.evals))
         setup = _set_up(choices, now, target, None, edited_version(now, target))
         if target.root != PROJECT:
@@ -316,16 +291,10 @@ def _comparing_models(setup: Setup, old_model: str) -> Setup:
             file = setup.new.repository_path(posixpath.join(folder, SKILL_FILE))
             raise InputError(f"{file}: `model: {pinned}` overrides both models; remove that line to compare them")
     content = setup.sides[1].content_hash
-    edited = (
-        ("Both models ran the working tree's version, uncommitted edits included.",) if setup.edit.changed_files else ()
-    )
-    return replace(
-        setup,
-        old=replace(setup.new, model=old_model),
-        new=replace(setup.new, model=new_model),
-        sides=(Side(old_model, content), Side(new_model, content)),
-        notes=setup.notes + edited,
-    )
+    edited = ["Both models ran the working tree's version, uncommitted edits included."] * bool(setup.edit.changed)
+    old, new = replace(setup.new, model=old_model), replace(setup.new, model=new_model)
+    sides = Side(old_model, content), Side(new_model, content)
+    return replace(setup, old=old, new=new, sides=sides, notes=(*setup.notes, *edited))
 
 
 def _label(version: Version, place: str) -> str:

@@ -23,7 +23,7 @@ from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import CASE_INPUTS, LATER_CASE_INPUTS, Assertion, Case, Depth, Format, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, relative, tree_path
 from eval_regression.versions.targets import Target
-from eval_regression.versions.version import Version, skill_name, skills_of
+from eval_regression.versions.version import Version, Versions, skill_name, skills_of
 from eval_regression.versions.withheld import WorkingFolder
 
 
@@ -43,10 +43,14 @@ class OwnedSuite:
     def files(self) -> list[str]:
         return [case.folder.path if case.folder else case.file for case in self.suite.cases if case.file]
 
+    def having(self, cases: Iterable[Case]) -> "OwnedSuite":
+        return replace(self, suite=replace(self.suite, cases=tuple(cases)))
 
-def gather_suites(
-    top: Path, now: Tree, target: Target, evals: str | None, edit: tuple[Version, Version] | None = None
-) -> list[OwnedSuite]:
+
+_Suites = list[OwnedSuite]
+
+
+def gather_suites(top: Path, now: Tree, target: Target, evals: str | None, edit: Versions | None = None) -> _Suites:
     """A skill has its own and its plugin's. Given the `edit`, a plugin leaves out those that it cannot affect."""
     disk = WorkingFolder(top, now)
     skill = None if target.is_plugin or target.path == PROJECT else relative(target.path, target.root)
@@ -88,12 +92,9 @@ def gather_suites(
     return suites
 
 
-def _only_triggers(suites: Iterable[OwnedSuite]) -> list[OwnedSuite]:
+def _only_triggers(suites: Iterable[OwnedSuite]) -> _Suites:
     """What another skill's new description can change: it may steal these cases."""
-    narrowed = (
-        replace(each, suite=replace(each.suite, cases=tuple(filter(chooses_a_skill, each.suite.cases))))
-        for each in suites
-    )
+    narrowed = (each.having(filter(chooses_a_skill, each.suite.cases)) for each in suites)
     return [each for each in narrowed if each.suite.cases]
 
 
@@ -143,7 +144,7 @@ def choose_cases(
     return tuple(cases)
 
 
-def _without_repeats(suites: Sequence[OwnedSuite]) -> list[OwnedSuite]:
+def _without_repeats(suites: Sequence[OwnedSuite]) -> _Suites:
     """A case that a later file repeats, with its id and its inputs, runs once and has the assertions of both."""
     kept: list[dict[str, Case]] = []
     for owned in suites:
@@ -156,15 +157,13 @@ def _without_repeats(suites: Sequence[OwnedSuite]) -> list[OwnedSuite]:
                 home[case.id] = replace(first, assertions=tuple(assertions.values()), tags=(*first.tags, *case.tags))
             else:
                 kept[-1][case.id] = case
-    narrowed = (replace(each.suite, cases=tuple(cases.values())) for each, cases in zip(suites, kept, strict=True))
-    return [replace(owned, suite=suite) for owned, suite in zip(suites, narrowed, strict=True)]
+    return [owned.having(cases.values()) for owned, cases in zip(suites, kept, strict=True)]
 
 
 def _repeats(first: Case, case: Case) -> bool:
     inputs = (*CASE_INPUTS, *LATER_CASE_INPUTS, "folder", "missing_fixtures")
-    return case.expected_output in ("", first.expected_output) and all(
-        getattr(first, each) == getattr(case, each) for each in inputs
-    )
+    has_same_inputs = all(getattr(first, each) == getattr(case, each) for each in inputs)
+    return has_same_inputs and case.expected_output in ("", first.expected_output)
 
 
 def is_chosen(case: Case, globs: Sequence[str], tags: Sequence[str]) -> bool:

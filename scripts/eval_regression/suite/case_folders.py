@@ -30,10 +30,8 @@ _COMMON = ("name", "type", "weight", "arm")
 
 
 def _graders(tree: Tree, folder: str, case_yaml: Fields) -> tuple[Assertion, ...]:
-    assertions = [
-        _assertion(Fields.of(entry, f"{folder}/case.yaml: grader {number}"))
-        for number, entry in enumerate(case_yaml.items("graders"), 1)
-    ]
+    listed = enumerate(case_yaml.items("graders"), 1)
+    assertions = [_assertion(Fields.of(entry, f"{folder}/case.yaml: grader {number}")) for number, entry in listed]
     for path in tree.children(f"{folder}/graders"):
         if path.endswith(".md") and tree.is_file(path):
             header, body = read_markdown(tree, path)
@@ -55,10 +53,8 @@ def _assertion(grader: Fields, body: str = "") -> Assertion:
     settings = _settings(grader, kind, body)
     check = parse_check(kind, Fields(settings, grader.place))
     if check is None and kind not in ("llm", "baseline"):
-        raise grader.error(
-            f"has a value that a {kind} grader does not take, in {one_line(as_text(settings), 200)}; "
-            "put text in quotes, and see references/case-folders.md"
-        )
+        problem = f"has a value that a {kind} grader does not take, in {one_line(as_text(settings), 200)}"
+        raise grader.error(f"{problem}; put text in quotes, and see references/case-folders.md")
     criteria = json.dumps(json.loads(as_text(settings)), sort_keys=True, ensure_ascii=False)
     return Assertion(name, f"{name}: {_describe(kind, settings)}", criteria, check, kind, grader.weight())
 
@@ -150,9 +146,7 @@ class _SuiteFiles:
             for entry in sorted({f"{group}/{name}" for group in groups for name in names} - seen):
                 seen.add(entry)
                 added = self._load(self._shared(entry) if self._tree.is_dir(entry) else [entry])
-                scripts += [
-                    path for path in added if path.endswith((".sh", ".bash")) or added[path].content[:2] == b"#!"
-                ]
+                scripts += [at for at in added if at.endswith((".sh", ".bash")) or added[at].content[:2] == b"#!"]
                 files.update(added)
         return files
 
@@ -177,10 +171,8 @@ _GRANTS_ITSELF_TOOLS = re.compile(rb"^allowed-tools:", re.MULTILINE)
 
 def has_case_folders(tree: Tree, folder: str) -> bool:
     """Whether the folder holds a case with graders. Other tools use the names prompt.md and case.yaml too."""
-    return any(
-        tree.is_dir(f"{case}/graders") or (tree.is_file(file := f"{case}/case.yaml") and b"graders" in tree.read(file))
-        for case in _case_paths(tree, folder)
-    )
+    cases = _case_paths(tree, folder)
+    return any(tree.is_dir(f"{case}/graders") or b"graders" in tree.text(f"{case}/case.yaml") for case in cases)
 
 
 def read_case_folders(tree: Tree, folder: str) -> Suite:
@@ -270,10 +262,10 @@ def _case_warnings(tree: Tree, file: str, frontmatter: Fields, history: str) -> 
         if key not in _FRONTMATTER_KEYS:  # only a warning, since a later Claude Code may know the key
             yield f'{file}: `claude plugin eval` may refuse the unknown key "{key}"; check its spelling'
     if tree.is_file(history) and _RECORDED_SKILL.search(tree.file(history, limits.FIXTURE_BYTES).content):
-        yield (
-            f"{history}: replays a skill's text as it was recorded, so both versions see that text and an edit may "
-            "go unnoticed; delete those lines, or end the history before the skill loads"
+        problem = (
+            "replays a skill's text as it was recorded, so both versions see that text and an edit may go unnoticed"
         )
+        yield f"{history}: {problem}; delete those lines, or end the history before the skill loads"
 
 
 def _check_settings(settings: Fields) -> None:
@@ -297,8 +289,6 @@ def _refused_skill_warnings(tree: Tree, subject: str, cases: list[CaseFolder]) -
     for file in (posixpath.join(skill, SKILL_FILE) for skill in skills if lacking and is_skill(tree, skill)):
         if _GRANTS_ITSELF_TOOLS.search(tree.read(file)):
             others = f" and {counted(len(lacking) - 1, 'other case')}" if lacking[1:] else ""
-            yield (
-                f"{lacking[0]}{others}: the agent will be refused {file}, which declares allowed-tools; "
-                "add allowed_tools: [Skill, Read] to the case"
-            )
+            remedy = "add allowed_tools: [Skill, Read] to the case"
+            yield f"{lacking[0]}{others}: the agent will be refused {file}, which declares allowed-tools; {remedy}"
             return

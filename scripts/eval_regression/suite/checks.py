@@ -181,9 +181,7 @@ class CallPattern:
         if calls is None and self.tool.startswith("mcp__"):  # the mocks see these, even if the runner does not
             calls = transcript.mock_calls
         named = [(number, call.input) for number, call in enumerate(_seen(calls), 1) if self.names(call.name)]
-        return [
-            number for number, given in named if not self.input_match or find(self.input_match, "", _compact(given))
-        ]
+        return [at for at, given in named if not self.input_match or find(self.input_match, "", _compact(given))]
 
     def names(self, tool: str) -> bool:
         """Claude Code puts its plugin's name before a server's, has `_` for a dot, and knows Agent as Task too."""

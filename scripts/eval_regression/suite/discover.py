@@ -61,11 +61,9 @@ def _holds_cases(top: Fields, expected_here: bool) -> bool:
     """Inputs with expected values may as well be a script's test data, so they count only where evals are expected."""
     graded = (*keys.WANTED, *keys.TRIGGER, *(keys.OUTPUT if expected_here else ()))
     items = written_cases(top)
-    return not any(item.keys() & keys.RESULT for item in items) and any(
-        {"prompt", "expected_output"} <= item.keys()
-        or (item.keys() & {*keys.PROMPT, *keys.SCRIPT, "context"} and item.keys() & graded)
-        for item in items
-    )
+    asking = (item for item in items if item.keys() & {*keys.PROMPT, *keys.SCRIPT, "context"})
+    has_a_case = any({"prompt", "expected_output"} <= item.keys() or item.keys() & graded for item in asking)
+    return has_a_case and not any(item.keys() & keys.RESULT for item in items)
 
 
 UNREAD = "JSON Lines is not read; put its cases in a JSON list"

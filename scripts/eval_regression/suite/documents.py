@@ -127,9 +127,8 @@ def _sheets(file: io.BytesIO) -> Iterator[str]:
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions that it would not save
-    written, computed = (
-        openpyxl.load_workbook(_package(file), read_only=True, data_only=values) for values in (False, True)
-    )
+    written = openpyxl.load_workbook(_package(file), read_only=True)
+    computed = openpyxl.load_workbook(file, read_only=True, data_only=True)
     for sheets in zip(written.worksheets, computed.worksheets, strict=True):
         yield f"# Sheet {sheets[0].title}"
         for sheet in sheets:

@@ -70,10 +70,8 @@ def _regex_problem(check: Regex, skill_text: str) -> str | None:
         return f"{outcome}: /{check.pattern}/ matches any text; make it require something"
     as_traced = json.dumps(skill_text, ensure_ascii=False)[1:-1]
     if check.target == "trace" and not matches_nothing and find(check.pattern, check.flags, as_traced):
-        return (
-            f"{outcome} once the skill loads: /{check.pattern}/ matches the skill's own text, which is in the trace; "
-            "search last_message, or use tool_used"
-        )
+        problem = f"/{check.pattern}/ matches the skill's own text, which is in the trace"
+        return f"{outcome} once the skill loads: {problem}; search last_message, or use tool_used"
     return None
 
 

@@ -113,10 +113,11 @@ def _evals(source: Source) -> Iterator[Case]:
 def _only_decides(case: Case, entry: Fields) -> bool:
     """`check` with `pass_criteria` marks a case about a decision, unless another check needs the work done."""
     items = objects_in(entry.items("assertions", "expectations"))
-    return any({"check", "pass_criteria"} <= item.keys() for item in items) and all(
-        isinstance(check, Contains) or (isinstance(check, Regex) and check.target == "last_message")
-        for check in filter(None, (assertion.check for assertion in case.assertions))
+    checks = (assertion.check for assertion in case.assertions if assertion.check)
+    on_the_answer = (
+        isinstance(it, Contains) or (isinstance(it, Regex) and it.target == "last_message") for it in checks
     )
+    return any({"check", "pass_criteria"} <= item.keys() for item in items) and all(on_the_answer)
 
 
 # Trigger sets: prompts on which a skill should, or should not, be picked.
@@ -173,11 +174,9 @@ def _scenarios(source: Source) -> list[Case]:
     path, top = source.path, source.top
     scenarios = identify(top.items("scenarios"), path)
     read = _task if _are_tasks([entry for _, entry in scenarios], path) else _decision
-    cases = [
-        *(read(id_, entry, source) for id_, entry in scenarios),
-        *_queries(top.items("trigger_evals"), source),
-        *(read_case(id_, entry, source) for id_, entry in identify(top.items("quality_evals"), path, "quality-")),
-    ]
+    cases = [read(id_, entry, source) for id_, entry in scenarios]
+    cases += _queries(top.items("trigger_evals"), source)
+    cases += (read_case(id_, entry, source) for id_, entry in identify(top.items("quality_evals"), path, "quality-"))
     return [replace(case, tags=tuple(dict.fromkeys([*case.tags, *top.texts("tags")]))) for case in cases]
 
 

@@ -34,11 +34,8 @@ FIRST_FIELDS = {
 
 def set_fields(value: Any, always: tuple[str, ...] = ()) -> dict[str, Any]:
     """The fields of a dataclass that are not at their default, and those that `always` count."""
-    return {
-        each.name: getattr(value, each.name)
-        for each in fields(value)
-        if each.name in always or getattr(value, each.name) != each.default
-    }
+    defaults = {each.name: each.default for each in fields(value)}
+    return {name: getattr(value, name) for name in defaults if name in always or getattr(value, name) != defaults[name]}
 
 
 def hashed(value: Any) -> Any:

@@ -98,10 +98,7 @@ def _character_class(body: str, flags: str) -> str:
     members = _MEMBER.findall(body.removeprefix("^"))
     if not members:
         return "(?s:.)" if negated else "(?!)"
-    parts = [
-        r"\x08" if member == r"\b" else _escape(member[1:], flags) if member[0] == "\\" else re.escape(member)
-        for member in members
-    ]
+    parts = [r"\x08" if it == r"\b" else _escape(it[1:], flags) if it[0] == "\\" else re.escape(it) for it in members]
     source = ""
     while parts:
         is_range = len(parts) > 2 and members[-len(parts) + 1] == "-"

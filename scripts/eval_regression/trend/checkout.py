@@ -45,9 +45,10 @@ class Checkout:
         """Whether the histories in this folder are all that HEAD changed since the commit."""
         names = self.repository.git("diff", "--name-only", "--no-renames", "-z", commit, "HEAD", "--").split("\0")[:-1]
         paths = [self.repository.root / name for name in names]
-        return bool(paths) and all(
+        inside = (
             path.parent.resolve() == folder.resolve() and path.name.endswith((".jsonl", ".lock")) for path in paths
         )
+        return bool(paths) and all(inside)
 
     def version(self, target: Target, commit: str | None = None) -> Version:
         """The target in a commit, wherever it was then, or else in the working tree."""
@@ -124,9 +125,7 @@ class Lineage:
             return edits
         # In a plugin, most commits change only its README or another of its skills.
         versions = (self._checkout.version(self._target, each.sha) for each in (start, end))
-        reached = {
-            each.repository_path(path) for each in versions for path in files_in_reach(each, each.target or None)
-        }
+        reached = {it.repository_path(path) for it in versions for path in files_in_reach(it, it.target or None)}
 
         @cache
         def files(sha: str | None) -> list[object]:
@@ -182,7 +181,5 @@ def _falls(lineage: Lineage, history: Sequence[tuple[Commit, Evidence]]) -> list
     for drop in sorted(found, key=lambda drop: (not drop.confirmed, len(found[drop]))):
         if not any(other.case == drop.case and {*kept[other]} & {*found[drop]} for other in kept):
             kept[drop] = found[drop]
-    return [
-        Fall(names.get(drop.case, drop.case), kept[drop], commits[drop.end], drop.confirmed)
-        for drop in sorted(kept, key=lambda drop: -drop.end)
-    ]
+    newest_first = sorted(kept, key=lambda drop: -drop.end)
+    return [Fall(names.get(it.case, it.case), kept[it], commits[it.end], it.confirmed) for it in newest_first]

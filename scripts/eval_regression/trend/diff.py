@@ -129,12 +129,10 @@ class Diff:
     @property
     def cases(self) -> set[tuple[str, str | None, str | None]]:
         """The root, skill and content of the cases that a `run` compared, or else of those that need one."""
-        root, scored = self.new.origin.root if self.new.origin else "", self.new.cases
-        return {
-            (root, case.skill, scored[id_].content if self.met else case.content)
-            for id_, case in (self.suite or {}).items()
-            if (id_ in scored if self.met else (case.skill or "") in self.due)
-        }
+        root, scored, suite = self.new.origin.root if self.new.origin else "", self.new.cases, self.suite or {}
+        if self.met:
+            return {(root, case.skill, scored[id_].content) for id_, case in suite.items() if id_ in scored}
+        return {(root, case.skill, case.content) for case in suite.values() if (case.skill or "") in self.due}
 
     def of_kind(self, kind: Kind) -> list[Change]:
         return [change for change in self.changes if change.kind is kind]
@@ -239,12 +237,9 @@ def _unmeasured(record: Record, suite: SuiteCases) -> list[str]:
     """The names of the cases edited or added since. A plugin's record may leave out whole skills."""
     seen = set(record.suite)
     skills = {case.skill for id_, case in suite.items() if id_ in seen} or {case.skill for case in suite.values()}
-    return [
-        case.name
-        for id_, case in suite.items()
-        if (not record.cases[id_].is_of(case.content, case.full_hash) if id_ in record.cases else id_ not in seen)
-        and case.skill in skills
-    ]
+    scored = {id_: case for id_, case in suite.items() if id_ in record.cases}
+    edited = {id_ for id_, case in scored.items() if not record.cases[id_].is_of(case.content, case.full_hash)}
+    return [case.name for id_, case in suite.items() if (id_ in edited or id_ not in seen) and case.skill in skills]
 
 
 def review(project: Project, agent: str | None, ref: str | None, read_suite: SuiteReader) -> tuple[Base, list[Diff]]:
@@ -304,10 +299,8 @@ def _own(
     ranked = sorted(records, key=lambda record: _doubts(record, suite or {}))
     todays, content = _of(ranked, checkout.content(origin.root, None)), checkout.content(origin.root, base.commit)
     if not todays and checkout.holds(origin.root, folder):
-        raise InputError(
-            f"{folder} is part of {name}, so each record changes what it measured; "
-            "move the history to .claude/eval-regression-history"
-        )
+        remedy = "move the history to .claude/eval-regression-history"
+        raise InputError(f"{folder} is part of {name}, so each record changes what it measured; {remedy}")
     accepted = read_acceptances(checkout.repository, base.commit, [origin.path])
     diff = Diff(name, base, (todays or records)[0], None, None, bool(todays), suite=suite, accepted=accepted)
     by_origin = {each.origin: each for each in records}

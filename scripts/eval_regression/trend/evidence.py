@@ -63,15 +63,9 @@ class Evidence:
         tests = {id_: Test.of(record, id_) for record in records for id_ in record.cases}
         cases = {id_: _pooled(self.results[tests[id_]]) for id_ in names if id_ in tests}
         run = next((each for each in reversed(records) if each.comparison), records[-1])
-        return records[-1]._replace(
-            overall=overall_of(cases),
-            cases=cases,
-            unscored=tuple(id_ for id_ in names if id_ not in cases),
-            names=names,
-            ran_at=records[0].ran_at,
-            comparison=run.comparison,
-            iteration=run.iteration,
-        )
+        unscored = tuple(id_ for id_ in names if id_ not in cases)
+        pooled = records[-1]._replace(overall=overall_of(cases), cases=cases, unscored=unscored, names=names)
+        return pooled._replace(ran_at=records[0].ran_at, comparison=run.comparison, iteration=run.iteration)
 
     def counts(self) -> dict[Check, Count]:
         counts: dict[Check, Count] = {}
@@ -99,11 +93,9 @@ def pool(records: Sequence[Record]) -> dict[str, Evidence]:
                 about(run.old.content).add((*source, "old"), old._replace(comparison=None))
             about(origin.content).add((*source, "new"), record)
             if run.old.content != origin.content:  # otherwise it compared two models
-                about(origin.content).regressions[run.old.content] = {
-                    (Test.of(record, mark.case, finishing=mark.axis is None), mark.axis)
-                    for mark in run.marks
-                    if mark.status == Status.REGRESSION.value
-                }
+                fallen = (mark for mark in run.marks if mark.status == Status.REGRESSION.value)
+                checks = {(Test.of(record, mark.case, finishing=mark.axis is None), mark.axis) for mark in fallen}
+                about(origin.content).regressions[run.old.content] = checks
         elif origin and origin not in old_sides:
             about(origin.content).add((origin, record.ran_at), record)
     return versions
@@ -168,10 +160,8 @@ def _chance_of_drop(old: Count, new: Count) -> float:
 
 def _chance_of_passes(seen: Count, usual: Count) -> float:
     """How often a version with the usual rate would pass so much."""
-    ways = sum(
-        comb(seen.total, passed) * usual.passed**passed * usual.failed ** (seen.total - passed)
-        for passed in range(seen.passed, seen.total + 1)
-    )
+    passes = range(seen.passed, seen.total + 1)
+    ways = sum(comb(seen.total, n) * usual.passed**n * usual.failed ** (seen.total - n) for n in passes)
     return float(ways / usual.total**seen.total)
 
 
@@ -202,9 +192,6 @@ def _pooled(recorded: Sequence[CaseScores]) -> CaseScores:
     results = list(_independent(recorded))
     texts = {axis: text for case in results for axis, text in case.texts.items()}
     counts = {axis: _sum(case.counts[axis] for case in results if axis in case.counts) for axis in texts}
-    return results[-1]._replace(
-        axes={axis: count.rate for axis, count in counts.items()},
-        score=mean(case.score for case in results for _ in range(_trials(case))),
-        counts=counts,
-        texts=texts,
-    )
+    axes = {axis: count.rate for axis, count in counts.items()}
+    score = mean(case.score for case in results for _ in range(_trials(case)))
+    return results[-1]._replace(axes=axes, score=score, counts=counts, texts=texts)

@@ -184,9 +184,7 @@ def _is_latest(record: Record, recent: Sequence[Record]) -> bool:
 
 
 def _same_cases(one: Record, other: Record) -> bool:
-    return all(
-        id_ in one.cases and one.cases[id_].is_of(case.content, case.full_hash) for id_, case in other.cases.items()
-    )
+    return all(id_ in one.cases and one.cases[id_].is_of(it.content, it.full_hash) for id_, it in other.cases.items())
 
 
 def record_document(project: Project, agent: str, document: Any, name: str) -> list[Record]:
@@ -201,10 +199,8 @@ def record_document(project: Project, agent: str, document: Any, name: str) -> l
             case {"verdict": _, "target": _, "cases": _}:
                 return _record_own(project, agent, document, name)
             case {"repeats": _, "target": _, "cases": _}:
-                raise InputError(
-                    "is a result of `eval-regression score`, which records itself; "
-                    "to record it, score again without --no-record, which repeats no finished trial"
-                )
+                remedy = "to record it, score again without --no-record, which repeats no finished trial"
+                raise InputError(f"is a result of `eval-regression score`, which records itself; {remedy}")
             case _:
                 record = _from_plain(document if isinstance(document, dict) else {"perCase": document})
     except InputError as error:

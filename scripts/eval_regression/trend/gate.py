@@ -26,30 +26,21 @@ _WIDEST_COLUMN = 40
 def gate(base: Base, diffs: Sequence[Diff]) -> list[Finding]:
     """What the agents with a current record fail on. With no finding, a missing or incomplete record is an error."""
     checked, (project, ref, _) = [diff for diff in diffs if diff.is_current], base
-    findings = [
-        Finding(rule, message, _file(diff, case))
-        for diff in checked
-        for rule, case, message in (*_regressions(diff), *_low_scores(diff, project))
-    ]
-    missing = {
-        diff.agent: _command(diff) for diff in diffs if not diff.is_current and (diff.needs_record or not checked)
-    }
+    found = ((diff, *each) for diff in checked for each in (*_regressions(diff), *_low_scores(diff, project)))
+    findings = [Finding(rule, message, _file(diff, case)) for diff, rule, case, message in found]
+    missing = {it.agent: _command(it) for it in diffs if not it.is_current and (it.needs_record or not checked)}
     if missing and not findings:
         commands = "` and `".join(dict.fromkeys(missing.values()))
         rule = f". Only a comparison of {ref} with what is checked out counts; cached trials are reused"
-        raise InputError(
-            f"{project.history.folder}: no current record for {', '.join(missing)}; add one with `{commands}`"
-            + (rule if "--base" in commands else "")
-        )
+        remedy = f"add one with `{commands}`{rule if '--base' in commands else ''}"
+        raise InputError(f"{project.history.folder}: no current record for {', '.join(missing)}; {remedy}")
     for diff in () if findings else checked:
         again = f"`{_command(diff)}`" if diff.new.origin else "the evaluation again"
         if diff.lost:
             raise InputError(f"{diff.agent} has no result for {listed(diff.lost)}; mend the cause and run {again}")
         if diff.unmeasured and project.threshold_is_set:
-            raise InputError(
-                f"the record of {diff.agent} measured another suite, so the threshold cannot be checked for "
-                f"{listed(diff.unmeasured)}; run {again}"
-            )
+            problem = f"the threshold cannot be checked for {listed(diff.unmeasured)}"
+            raise InputError(f"the record of {diff.agent} measured another suite, so {problem}; run {again}")
     return findings
 
 

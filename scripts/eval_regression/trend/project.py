@@ -21,6 +21,7 @@ _UNSAFE = re.compile(r"^\.|[/\\\x00-\x1f\ud800-\udfff" + ('<>:"|?*]' if os.name 
 SETTINGS = ("project", "threshold", "epsilon", "history-dir", "env")
 THRESHOLD = 0.85
 EPSILON = 0.02
+_Warn = Callable[[str], None]
 _SF_PROJECT = ".claude/sf-project.json"
 _SF_KEYS = {"project": ("project", "name"), "threshold": ("quality", "agentEvalThreshold")}
 
@@ -31,7 +32,7 @@ def agent_name(target: str) -> str:
 
 
 class History:
-    def __init__(self, folder: Path, warn: Callable[[str], None] = lambda _: None, owner: Path | None = None) -> None:
+    def __init__(self, folder: Path, warn: _Warn = lambda _: None, owner: Path | None = None) -> None:
         """With an `owner`, the lines of unrelated repositories that have the same name are left out."""
         self.folder, self._warn, self._owner = folder, warn, owner
 
@@ -108,9 +109,7 @@ def project_root(start: Path) -> Path:
     return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
 
 
-def open_project(
-    root: Path, flags: Mapping[str, Any] | None = None, warn: Callable[[str], None] = lambda _: None
-) -> Project:
+def open_project(root: Path, flags: Mapping[str, Any] | None = None, warn: _Warn = lambda _: None) -> Project:
     """The project whose working tree is `root`. Flags are named as in SETTINGS."""
     found = read_config(root)
     config = found.section("trend")
@@ -139,7 +138,7 @@ def _setting(key: str, value: object, place: str) -> str | float:
     return value
 
 
-def _sf_project(root: Path, env: str | None, warn: Callable[[str], None]) -> dict[str, Any]:
+def _sf_project(root: Path, env: str | None, warn: _Warn) -> dict[str, Any]:
     # ENV also names a POSIX shell's start-up file, so it counts only when there is an override of that name.
     override = f".claude/sf-project.{env or os.environ.get('ENV', '')}.json"
     if not (root / _SF_PROJECT).is_file():

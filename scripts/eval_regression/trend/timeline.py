@@ -33,6 +33,10 @@ class Point(NamedTuple):
     commit: Commit | None = None
     """The one that brought this version. None for scores from outside."""
 
+    @property
+    def name(self) -> str:
+        return self.commit.name if self.commit else self.record.ran_at
+
 
 class Decay(NamedTuple):
     """A fall of more than epsilon, in steps that were each too small for the gate."""
@@ -63,10 +67,8 @@ class Timeline(NamedTuple):
     def notes(self) -> Iterator[str]:
         for new, old in pairwise(self.runs):
             if new.record.has_another_judge(old.record):
-                yield (
-                    f"The judge changed from {old.record.judge or 'unknown'} to {new.record.judge} at "
-                    f"{new.commit.name if new.commit else new.record.ran_at}. That alone can move the scores."
-                )
+                judges = f"from {old.record.judge or 'unknown'} to {new.record.judge}"
+                yield f"The judge changed {judges} at {new.name}. That alone can move the scores."
         if self.elsewhere:
             yield f"Not shown: {counted(self.elsewhere, 'measured version')} that no commit of this branch holds."
 
@@ -165,7 +167,7 @@ def _table(runs: Sequence[Point]) -> Iterator[str]:
     for run in runs:
         change = "-" if run.change is None else signed(run.change)
         unscored = f"; {counted(len(run.record.unscored), 'case')} not scored" if run.record.unscored else ""
-        name = markdown(run.commit.name if run.commit else run.record.ran_at)
+        name = markdown(run.name)
         yield f"| {name:<20} | {decimal(run.record.overall):<7} | {change:<6} | {_failing(run)}{unscored} |"
     yield f"\nOverall, oldest to newest: {_sparkline(runs)}"
 

@@ -61,28 +61,23 @@ class Count:
         return _odds_of_a_drop(*self.old.weighed(prior.screening_runs), passed + more_passes, runs + more_passes, prior)
 
 
-def count_assertions(case: Evidence, first_runs: int) -> list[Count]:
+def count_passes(case: Evidence, first_runs: int) -> list[Count]:
     questions = len(case.weights)
-    return _count(case, first_runs, questions, lambda run: run.passed[:questions] if _finished(run) else ())
+    return _count(case, first_runs, questions, lambda run: run.passed[:questions] if run.finished else ())
 
 
-def count_finishing(case: Evidence, first_runs: int) -> Count:
-    return _count(case, first_runs, 1, lambda run: () if run.ending is Ending.LOST else (_finished(run),))[0]
-
-
-def finished_runs(case: Evidence) -> tuple[list[Outcome], list[Outcome]]:
-    old, new = (*case.old, *case.fresh_old), (*case.new, *case.fresh_new)
-    return list(filter(_finished, old)), list(filter(_finished, new))
+def count_finishes(case: Evidence, first_runs: int) -> Count:
+    return _count(case, first_runs, 1, lambda run: () if run.ending is Ending.LOST else (run.finished,))[0]
 
 
 def mean_score(runs: Iterable[Outcome], weights: Sequence[float]) -> float | None:
     """The weighted share of assertions passed, over the finished trials; None without any."""
-    scores = [weighted_mean(run.passed, weights) for run in runs if _finished(run) and weights]
+    scores = [weighted_mean(run.passed, weights) for run in runs if run.finished and weights]
     return sum(scores) / len(scores) if scores else None
 
 
 def fall_of_score(old: Outcome, new: Outcome, weights: Sequence[float]) -> float | None:
-    if not (_finished(old) and _finished(new) and weights):
+    if not (old.finished and new.finished and weights):
         return None
     return weighted_mean(old.passed, weights) - weighted_mean(new.passed, weights)
 
@@ -93,29 +88,19 @@ def weighted_mean(values: Sequence[float], weights: Sequence[float]) -> float:
     return sum(weight * value for weight, value in zip(weights, values, strict=True)) / sum(weights)
 
 
-def _finished(run: Outcome) -> bool:
-    return run.ending is Ending.FINISHED
-
-
 def _count(case: Evidence, first_runs: int, questions: int, marks: Callable[[Outcome], Marks]) -> list[Count]:
     def tallies(runs: Iterable[Outcome]) -> list[tuple[int, int]]:
         rows = [row for row in map(marks, runs) if row]
         return [(sum(column), len(rows)) for column in zip(*rows, strict=True)] or [(0, 0)] * questions
 
     def sides(screening: Sequence[Outcome], fresh: Iterable[Outcome]) -> list[Rate]:
-        return [
-            _side(*early, *late, first_runs) for early, late in zip(tallies(screening), tallies(fresh), strict=True)
-        ]
+        return [_side(*early, *late, first_runs) for early, late in zip(*map(tallies, (screening, fresh)), strict=True)]
 
     whole = [(old, new) for old, new in case.pairs if marks(old) and marks(new)]
-    bets = [
-        Bet(pairs, old, new)
-        for (old, pairs), (new, _) in zip(tallies(o for o, _ in whole), tallies(n for _, n in whole), strict=True)
-    ]
-    first_gaps = [
-        old / olds - new / news if olds and news else 0.0
-        for (old, olds), (new, news) in zip(tallies(case.old[:first_runs]), tallies(case.new[:first_runs]), strict=True)
-    ]
+    paired = zip(tallies(old for old, _ in whole), tallies(new for _, new in whole), strict=True)
+    bets = [Bet(pairs, old, new) for (old, pairs), (new, _) in paired]
+    first = zip(tallies(case.old[:first_runs]), tallies(case.new[:first_runs]), strict=True)
+    first_gaps = [old / olds - new / news if olds and news else 0.0 for (old, olds), (new, news) in first]
     return list(map(Count, sides(case.old, case.fresh_old), sides(case.new, case.fresh_new), bets, first_gaps))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from eval_regression.verdict import suspects
-from eval_regression.verdict.counts import finished_runs, mean_score
+from eval_regression.verdict.counts import mean_score
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict
 from eval_regression.verdict.meant import Effect, effect, tallies
@@ -24,24 +24,14 @@ _EFFECTS = {
 def decide(cases: Sequence[Evidence], policy: Policy) -> Findings:
     standings = suspects.assess(cases, policy)
     broad = suspects.assess_suite(standings, policy) if policy.confirm else Broad()
-    found = tuple(
-        _case(case, policy, complete=case.screened and not (policy.confirm and doubted))
-        for case, doubted in zip(standings, suspects.doubted_baselines(standings), strict=True)
-    )
+    doubts = zip(standings, suspects.doubted_baselines(standings), strict=True)
+    found = tuple(_case(case, policy, case.screened and not (policy.confirm and doubted)) for case, doubted in doubts)
     if policy.confirm and policy.confirm_improvements:
-        found = tuple(map(_with_improvements, found, suspects.assess_improvements(cases, policy)))
-    rates = [
-        (case.old_rate, case.new_rate) for case in found if case.old_rate is not None and case.new_rate is not None
-    ]
-    return Findings(
-        overall_verdict(found, broad),
-        found,
-        old_rate=fmean(old for old, _ in rates) if rates else None,
-        new_rate=fmean(new for _, new in rates) if rates else None,
-        broad_drop=broad.confirmed,
-        broad_suspect=broad.suspect,
-        sensitivity=_sensitivity(standings, policy),
-    )
+        found = tuple(map(_with_improvements, found, suspects.assess_rises(cases, policy)))
+    rates = [(it.old_rate, it.new_rate) for it in found if it.old_rate is not None and it.new_rate is not None]
+    old, new = map(fmean, zip(*rates, strict=True)) if rates else (None, None)
+    verdict, sensitivity = overall_verdict(found, broad), _sensitivity(standings, policy)
+    return Findings(verdict, found, old, new, broad.confirmed, broad.suspect, sensitivity)
 
 
 def overall_verdict(cases: Sequence[CaseFinding], broad: Broad) -> Verdict:
@@ -56,7 +46,7 @@ def overall_verdict(cases: Sequence[CaseFinding], broad: Broad) -> Verdict:
 
 
 def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
-    old, new = finished_runs(case.evidence)
+    old, new = case.evidence.finished_runs
     complete = complete and case.has_results(len(old)) and case.has_results(len(new))
     assertions = [_assertion(question, case.effort.tolerance, policy, complete) for question in case.assertions]
     if meant := bool(case.evidence.meant and not assertions):
@@ -73,10 +63,8 @@ def _case(case: Standing, policy: Policy, complete: bool) -> CaseFinding:
     status = min([*reasons, *(found.status for found in assertions)], key=GRAVITY.index, default=Status.SKIPPED)
     if reasons.get(status) is Reason.STOPPED_FINISHING:  # so every list of regressed assertions shows the case
         assertions = [replace(found, status=status, confirmed=status is Status.REGRESSION) for found in assertions]
-    weights = case.evidence.weights
-    return CaseFinding(
-        status, tuple(assertions), mean_score(old, weights), mean_score(new, weights), reasons.get(status), meant
-    )
+    rates = mean_score(old, case.evidence.weights), mean_score(new, case.evidence.weights)
+    return CaseFinding(status, tuple(assertions), *rates, reasons.get(status), meant)
 
 
 def _with_improvements(case: CaseFinding, swapped: Standing) -> CaseFinding:
@@ -159,10 +147,8 @@ def _sensitivity(cases: Sequence[Standing], policy: Policy) -> str:
     # Below the first rate, most such assertions fail in none of the runs; below the second, the drop is let pass.
     tolerance = weakest.effort.tolerance
     missed = max(1 - 0.5 ** (1 / runs), tolerance.gap - tolerance.doubt / runs)
-    return (
-        f"{basis}, an assertion that used to pass and now always fails would show, "
-        f"but one that fails less than {missed:.0%} of the time would probably be missed."
-    )
+    limit = f"one that fails less than {missed:.0%} of the time would probably be missed"
+    return f"{basis}, an assertion that used to pass and now always fails would show, but {limit}."
 
 
 def _new_runs(case: Standing) -> int:

@@ -18,6 +18,10 @@ class Outcome:
     """For each assertion, in the case's order. Empty unless the trial finished."""
     denied: bool = False
 
+    @property
+    def finished(self) -> bool:
+        return self.ending is Ending.FINISHED
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -42,6 +46,11 @@ class Evidence:
     def pairs(self) -> tuple[tuple[Outcome, Outcome], ...]:
         """The n-th fresh run of each version. Only these can convict."""
         return tuple(zip(self.fresh_old, self.fresh_new, strict=False))
+
+    @property
+    def finished_runs(self) -> tuple[list[Outcome], list[Outcome]]:
+        old, new = (*self.old, *self.fresh_old), (*self.new, *self.fresh_new)
+        return [run for run in old if run.finished], [run for run in new if run.finished]
 
     def swapped(self) -> "Evidence":
         """As if the edit were undone. Zero tolerance is for drops alone."""

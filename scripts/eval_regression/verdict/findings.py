@@ -1,7 +1,11 @@
 """What a comparison concludes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Status(Enum):
@@ -65,6 +69,9 @@ class CaseFinding:
     reason: Reason | None = None
     meant: bool = False
     """It only shows a meant change, so it has no rates."""
+
+    def having(self, status: Status, assertions: Sequence[T]) -> list[T]:
+        return [each for each, found in zip(assertions, self.assertions, strict=True) if found.status is status]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ the time, whatever the chance of passing.
 from collections.abc import Sequence
 from enum import Enum
 
-from eval_regression.verdict.counts import finished_runs
 from eval_regression.verdict.evidence import Evidence, Want
 from eval_regression.verdict.findings import Tally
 
@@ -23,7 +22,7 @@ class Effect(Enum):
 
 def tallies(case: Evidence, assertions: Sequence[int]) -> tuple[Tally, Tally]:
     """For the old and the new version, the runs that passed all of the assertions at these positions."""
-    old, new = ([all(run.passed[at] for at in assertions) for run in runs] for runs in finished_runs(case))
+    old, new = ([all(run.passed[at] for at in assertions) for run in runs] for runs in case.finished_runs)
     return Tally(sum(old), len(old)), Tally(sum(new), len(new))
 
 

@@ -8,15 +8,7 @@ from typing import NamedTuple
 
 from eval_regression.verdict.evidence import STREAMS, Evidence, Outcome, Policy, Stream, Want
 from eval_regression.verdict.meant import runs_to_settle
-from eval_regression.verdict.suspects import (
-    Question,
-    Standing,
-    assess,
-    assess_improvements,
-    assess_suite,
-    doubted_baselines,
-    is_swept,
-)
+from eval_regression.verdict.suspects import Question, Standing, assess, assess_rises, assess_suite, doubted_baselines
 from eval_regression.verdict.thresholds import PRIOR
 
 PLAINLY_BROKEN = 0.8
@@ -54,7 +46,7 @@ def plan(cases: Sequence[Evidence], policy: Policy) -> list[Want]:
     wants += [Want(index, old=1) for index, doubted in enumerate(doubted_baselines(standings)) if doubted]
     wants += [runs_to_settle(index, case, each) for index, case in enumerate(cases) for each in case.meant]
     if policy.confirm_improvements:
-        rises = enumerate(assess_improvements(cases, policy))
+        rises = enumerate(assess_rises(cases, policy))
         wants += [_follow_up(index, case, case.suspects).swapped() for index, case in rises if _is_open(case)]
     merged: dict[int, Want] = {}
     for want in [*first, *(want for want in wants if standings[want.case].screened)]:
@@ -75,11 +67,8 @@ def _for_regressions(cases: Sequence[Standing], policy: Policy) -> Iterator[Want
     confirmed = ((case, each) for case in cases if case.confirmed for each in case.questions if each.confirmed)
     certain = broad.confirmed or not all(case.is_accepted(each) for case, each in confirmed)
     least_gap = PLAINLY_BROKEN if certain else 0.0
-    suspects: _Suspects = {
-        index: followed
-        for index, case in enumerate(cases)
-        if _is_open(case) and (followed := [each for each in _unsettled(case) if each.count.gap >= least_gap])
-    }
+    unsettled = {index: _unsettled(case, least_gap) for index, case in enumerate(cases) if _is_open(case)}
+    suspects: _Suspects = {index: own for index, own in unsettled.items() if own}
     if certain:
         chosen = suspects if policy.name_all or policy.thorough or _falls(cases) <= FEW_FALLS else {}
     else:
@@ -90,9 +79,10 @@ def _for_regressions(cases: Sequence[Standing], policy: Policy) -> Iterator[Want
     yield from (_follow_up(index, cases[index], own) for index, own in chosen.items())
 
 
-def _unsettled(case: Standing) -> list[Question]:
+def _unsettled(case: Standing, least_gap: float) -> list[Question]:
     """An accepted drop needs no confirming. But a single crash is an error, and no drop yet."""
-    return [each for each in case.suspects if each is case.finishing or not case.is_accepted(each)]
+    wide = (each for each in case.suspects if each.count.gap >= least_gap)
+    return [each for each in wide if each is case.finishing or not case.is_accepted(each)]
 
 
 def _likely_to_decide(cases: Sequence[Standing], suspects: _Suspects) -> _Suspects:
@@ -153,7 +143,7 @@ def _totals(suspect: Question, case: Standing, olds: int, news: int) -> tuple[in
 
 def _sweep(cases: Sequence[Standing]) -> Iterator[Want]:
     """Every case gets the same number of fresh runs, again on the new version first."""
-    swept = {index: case for index, case in enumerate(cases) if is_swept(case)}
+    swept = {index: case for index, case in enumerate(cases) if case.is_swept}
     if not swept:
         return
     most = max(min(case.effort.sweep_pairs for case in swept.values()), SUITE_PAIRS // max(SWEEP_RUNS, len(swept)))
@@ -215,9 +205,7 @@ class Course:
 
     def _close_rounds(self, outcomes: Outcomes) -> None:
         while self._round and all(draw in outcomes for draws in self._round.values() for draw in draws):
-            self._begin_round(
-                [_extended(case, self._round.get(at, ()), outcomes) for at, case in enumerate(self._sure)]
-            )
+            self._begin_round([_extended(it, self._round.get(at, ()), outcomes) for at, it in enumerate(self._sure)])
 
     def _planned_ahead(self, outcomes: Outcomes) -> _Batches:
         while complete := [at for at, draws in self._batches.items() if all(draw in outcomes for draw in draws)]:
@@ -225,9 +213,8 @@ class Course:
                 self._likely[at] = _extended(self._likely[at], self._batches.pop(at), outcomes)
             wanted = self._plan(self._likely)
             begun = {at: [draw for draw in draws if draw in self._named] for at, draws in self._batches.items()}
-            self._batches = wanted | {
-                at: self._batches[at] if at in wanted else draws for at, draws in begun.items() if draws
-            }
+            kept = {at: self._batches[at] if at in wanted else draws for at, draws in begun.items() if draws}
+            self._batches = wanted | kept
         return self._batches
 
     def _unnamed(self, batches: _Batches) -> list[Draw]:
@@ -245,12 +232,8 @@ class Course:
 def _draws(want: Want, case: Evidence) -> list[Draw]:
     """The versions take turns, so that a budget leaves whole pairs and a drifting model meets both alike."""
     turns = range(max(getattr(want, stream) for stream in STREAMS))
-    return [
-        Draw(want.case, stream, len(getattr(case, stream)) + turn)
-        for turn in turns
-        for stream in STREAMS
-        if turn < getattr(want, stream)
-    ]
+    due = ((stream, turn) for turn in turns for stream in STREAMS if turn < getattr(want, stream))
+    return [Draw(want.case, stream, len(getattr(case, stream)) + turn) for stream, turn in due]
 
 
 def _extended(case: Evidence, draws: Sequence[Draw], outcomes: Outcomes) -> Evidence:

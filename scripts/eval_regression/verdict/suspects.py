@@ -8,15 +8,7 @@ from itertools import compress
 
 from eval_regression.trial import Ending
 from eval_regression.verdict.betting import log_sum, mean_fell
-from eval_regression.verdict.counts import (
-    Count,
-    count_assertions,
-    count_finishing,
-    fall_of_score,
-    finished_runs,
-    mean_score,
-    weighted_mean,
-)
+from eval_regression.verdict.counts import Count, count_finishes, count_passes, fall_of_score, mean_score, weighted_mean
 from eval_regression.verdict.evidence import Evidence, Policy
 from eval_regression.verdict.thresholds import ROUNDING, Effort, Thresholds
 
@@ -68,9 +60,7 @@ class Standing:
     def fall(self) -> float | None:
         """Of its mean score; None unless both versions have one."""
         counts = [question.count for question in self.assertions]
-        return (
-            weighted_mean([each.gap for each in counts], self.evidence.weights) if counts and counts[0].runs else None
-        )
+        return weighted_mean([it.gap for it in counts], self.evidence.weights) if counts and counts[0].runs else None
 
     @property
     def screened(self) -> bool:
@@ -78,15 +68,22 @@ class Standing:
 
     @property
     def denied(self) -> bool:
-        return any(run.denied for runs in finished_runs(self.evidence) for run in runs)
+        return any(run.denied for runs in self.evidence.finished_runs for run in runs)
 
     @property
     def futile(self) -> bool:
         """Whether fresh runs keep saying nothing, because a trial is lost or the old version does not finish either."""
         old, new = self.evidence.fresh_old, self.evidence.fresh_new
-        wasted = {at for at, run in enumerate(old) if run.ending is not Ending.FINISHED}
+        wasted = {at for at, run in enumerate(old) if not run.finished}
         wasted |= {at for at, run in enumerate(new) if run.ending is Ending.LOST}
         return len(wasted) >= self.thresholds.wasted_pairs and 2 * len(wasted) > max(len(old), len(new))
+
+    @property
+    def is_swept(self) -> bool:
+        """Whether it takes part in the test of the suite. One whose trials end in errors would hold that up."""
+        pairs = self.evidence.pairs
+        wasted = sum(fall_of_score(*pair, self.evidence.weights) is None for pair in pairs)
+        return self.fall is not None and (wasted < self.thresholds.wasted_pairs or 2 * wasted <= len(pairs))
 
     def has_results(self, finished: int) -> bool:
         return 2 * finished >= self.effort.first_runs
@@ -104,13 +101,10 @@ def assess(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
             security: _Purse.of([each for each in counted if each.evidence.security == security], share)
             for security, share in ((False, alpha), (True, policy.alpha))
         }
-    return [
-        _standing(each, efforts[case.security], purses[case.security], thresholds)
-        for case, each in zip(cases, counted, strict=True)
-    ]
+    return [_standing(it, efforts[it.evidence.security], purses[it.evidence.security], thresholds) for it in counted]
 
 
-def assess_improvements(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
+def assess_rises(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
     """An improvement is a regression with the versions swapped. These have an alpha of their own."""
     return assess([case.swapped() for case in cases], policy)
 
@@ -125,7 +119,7 @@ class _Counted:
 
 @lru_cache(maxsize=8192)  # the planner looks again whenever a trial ends, and only one case has changed by then
 def _counted(case: Evidence, first_runs: int) -> _Counted:
-    counts = (*count_assertions(case, first_runs), count_finishing(case, first_runs))
+    counts = (*count_passes(case, first_runs), count_finishes(case, first_runs))
     return _Counted(case, counts, sum(map(_claim, counts)))
 
 
@@ -231,20 +225,10 @@ def assess_suite(cases: Sequence[Standing], policy: Policy) -> Broad:
     return Broad(confirmed, not confirmed, unexplained)
 
 
-def is_swept(case: Standing) -> bool:
-    """Whether the case takes part in the test of the suite. One whose trials end in errors would hold it up."""
-    pairs, weights = case.evidence.pairs, case.evidence.weights
-    wasted = sum(fall_of_score(*pair, weights) is None for pair in pairs)
-    return case.fall is not None and (wasted < case.thresholds.wasted_pairs or 2 * wasted <= len(pairs))
-
-
 def _suite_fell(cases: Sequence[Standing], alpha: float, thresholds: Thresholds) -> bool:
     """Only whole sweeps count, the n-th pair of every case: a suspect's further pairs depend on how it began."""
-    falls = [
-        [fall_of_score(*pair, case.evidence.weights) or 0.0 for pair in case.evidence.pairs]
-        for case in cases
-        if is_swept(case)
-    ]
+    swept = (case.evidence for case in cases if case.is_swept)
+    falls = [[fall_of_score(*pair, each.weights) or 0.0 for pair in each.pairs] for each in swept]
     return mean_fell(zip(*falls, strict=False), alpha, thresholds.stakes)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import IO, Any, NamedTuple
 
 from eval_regression.errors import InputError
@@ -118,10 +119,8 @@ class Repository:
         ahead = int(self.git("rev-list", "--count", self.commit(ref), "^HEAD", "--")) if self.find_commit("HEAD") else 0
         if not ahead:
             return None
-        return (
-            f"{ref} is not an ancestor of HEAD, so its {counted(ahead, 'newer commit')} "
-            f"{'counts' if ahead == 1 else 'count'} as part of the edit. To leave that out, pass --base {ref}..."
-        )
+        newer = f"its {counted(ahead, 'newer commit')} {'counts' if ahead == 1 else 'count'} as part of the edit"
+        return f"{ref} is not an ancestor of HEAD, so {newer}. To leave that out, pass --base {ref}..."
 
     def refuse_idle_gate(self) -> None:
         """For a gate that was given no base: in CI, with nothing uncommitted, it would always be green."""
@@ -244,20 +243,14 @@ class Repository:
     def _temporary_store(self) -> dict[str, str]:
         import tempfile
 
-        return {
-            "GIT_OBJECT_DIRECTORY": self._cleanup.enter_context(tempfile.TemporaryDirectory()),
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(self._objects), ensure_ascii=False),
-        }
+        own = self._cleanup.enter_context(tempfile.TemporaryDirectory())
+        real = json.dumps(str(self._objects), ensure_ascii=False)
+        return {"GIT_OBJECT_DIRECTORY": own, "GIT_ALTERNATE_OBJECT_DIRECTORIES": real}
 
     def _converse(self, *arguments: str) -> tuple[IO[bytes], IO[bytes]]:
-        process = subprocess.Popen(
-            ["git", "-c", "core.safecrlf=false", *arguments],
-            cwd=self.root,
-            env={**without_repository(os.environ), **self._variables, **self._temporary_store, "GIT_FLUSH": "1"},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
+        command = ["git", "-c", "core.safecrlf=false", *arguments]
+        environment = {**without_repository(os.environ), **self._variables, **self._temporary_store, "GIT_FLUSH": "1"}
+        process = subprocess.Popen(command, cwd=self.root, env=environment, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         self._cleanup.enter_context(process)
         assert process.stdin and process.stdout
         return process.stdin, process.stdout

@@ -26,10 +26,7 @@ def is_configuration(path: str) -> bool:
 @per_tree
 def configuration_files(tree: Tree) -> list[str]:
     listed = tree.paths if isinstance(tree, ListedTree) else tree.walk()
-    paths = {
-        *(path for path in listed if ".claude/" in path or path.endswith(INSTRUCTIONS)),
-        *tree.walk(PROJECT),
-        ".mcp.json",
-    }
+    named = (path for path in listed if ".claude/" in path or path.endswith(INSTRUCTIONS))
+    paths = {*named, *tree.walk(PROJECT), ".mcp.json"}
     found = (path for path in sorted(paths) if is_configuration(path) and tree.is_file(path))
     return [path for path in found if is_real(tree, posixpath.dirname(path)) and not is_withheld(tree, path)]

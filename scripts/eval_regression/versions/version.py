@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import posixpath
 import re
+import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,6 +17,7 @@ from eval_regression.files import objects_in, texts_in, write_file
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
 from eval_regression.tree import File, inside
 from eval_regression.versions.frontmatter import read_frontmatter
+from eval_regression.versions.git import git_output
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,9 @@ class Version:
         return folder
 
 
+Versions = tuple[Version, Version]
+
+
 @dataclass(frozen=True)
 class ChangedFile:
     path: str
@@ -124,6 +130,16 @@ def write_files(folder: Path, files: Mapping[str, File]) -> None:
         write_file(folder / name, file.content)
         if file.executable:
             (folder / name).chmod(0o755)
+
+
+def patch(current: Version, wanted: Version) -> bytes:
+    """What `git apply`, at the top of the repository, needs to turn the one version into the other."""
+    with tempfile.TemporaryDirectory() as folder:
+        for side, version, other in (("a", current, wanted), ("b", wanted, current)):
+            changed = {path: file for path, file in version.files.items() if other.files.get(path) != file}
+            write_files(Path(folder, side), {current.repository_path(path): file for path, file in changed.items()})
+        options = ("--no-index", "--binary", "--no-prefix", "--no-renames", "--no-color", "--no-ext-diff")
+        return os.fsencode(git_output(Path(folder), "diff", *options, "a", "b", passing=(0, 1), plain=True))
 
 
 MARKETPLACE = ".claude-plugin/marketplace.json"
@@ -165,11 +181,8 @@ def is_server_file(path: str) -> bool:
 
 def skills_of(version: Version) -> dict[str, bytes]:
     """The text of each SKILL.md, by its folder in the staged version."""
-    return {
-        posixpath.dirname(path): file.content
-        for path, file in version.files.items()
-        if posixpath.basename(path) == SKILL_FILE and not path.startswith("../")
-    }
+    mains = (path for path in version.files if posixpath.basename(path) == SKILL_FILE and not path.startswith("../"))
+    return {posixpath.dirname(path): version.files[path].content for path in mains}
 
 
 def skill_text(version: Version, folder: str) -> bytes | None:

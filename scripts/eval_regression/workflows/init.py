@@ -168,12 +168,9 @@ class Init(OnOneTarget):
     def _guarded_by_the_suite(self, engine: Engine) -> Guards:
         mutation = Mutation(self.setup, Policy())
         search, driver = mutation.measure(engine)
-        killers = {
-            (rule.path, rule.end): self.setup.runnable[finding.case].name
-            for index, finding in search.findings().items()
-            if finding.fate is Fate.KILLED and finding.case is not None
-            if not (rule := mutation.removals[index].rule).parts
-        }
+        killed = {index: each.case for index, each in search.findings().items() if each.fate is Fate.KILLED}
+        rules = ((mutation.removals[index].rule, case) for index, case in killed.items() if case is not None)
+        killers = {(rule.path, rule.end): self.setup.runnable[case].name for rule, case in rules if not rule.parts}
         guarded = {each: killers[end] for each in self.topics if (end := (each.rule.path, each.rule.end)) in killers}
         return Guards(guarded, runs=driver.runs)
 
@@ -187,7 +184,7 @@ class Init(OnOneTarget):
         failed = [each for each in guards.candidates if each.draft.topic in unguarded]
         if failed:
             request["tried"] = [
-                {"rule": each.draft.topic.id, "prompt": each.case.prompt, "problem": each.problem} for each in failed
+                {"rule": it.draft.topic.id, "prompt": it.case.prompt, "problem": it.problem} for it in failed
             ]
         forecast = Round("Drafting and proving cases", runs=count * len(WITH_THE_RULE), forecast=True)
         try:
@@ -233,9 +230,7 @@ def keep_drafts(iteration: Path, named: str | None, evals: str | None, *, write:
     return answer if write else replace(answer, text=f"Would add {len(fresh)} of its cases to {suite}.")
 
 
-def _answer(
-    end: JobEnd, target: Target, suite: str, added: Sequence[Entry], rules: Sequence[_RuleResult] = ()
-) -> Answer:
+def _answer(end: JobEnd, target: Target, suite: str, added: list[Entry], rules: Sequence[_RuleResult] = ()) -> Answer:
     def status(proof: Proof | None) -> str:
         return "guarded" if proof is Proof.GUARDS else "obeyed" if proof is Proof.OBEYED else "unguarded"
 

@@ -106,9 +106,7 @@ def choose_in_session(scope: Scope) -> tuple[str, str]:
 def _hindrance_to_subagents(setup: Setup) -> str | None:
     options = setup.choices.runner
     if setup.target.form:
-        return (
-            f"subagents cannot load a {setup.target.form} as Claude Code does; use `eval-regression run` in a terminal"
-        )
+        return f"subagents cannot load a {setup.target.form}; use `eval-regression run` in a terminal"
     for model in (options.model, setup.old.model, None if options.judge_command else options.judge_model):
         if model and not model.isalpha():
             return f"the Agent tool takes an alias such as sonnet, not {model}; give one"
@@ -270,11 +268,6 @@ def dry_run(setup: Setup, measure: Callable[[Engine], object]) -> Answer:
     return plan_answer(setup, batch, batch.runs, text, {"planned_regrades": batch.regrades})
 
 
-def expected_usd(plan: Answer) -> float:
-    known = plan.document["estimated_cost_usd"]
-    return float(plan.document["planned_runs"] * TYPICAL_RUN_USD if known is None else known)
-
-
 def first_paid_round(setup: Setup, measure: Callable[[Engine], object]) -> Round | None:
     """None if the cache serves the whole job. Nothing is paid or written."""
     try:
@@ -352,9 +345,7 @@ def dry_run_of_several(answers: Sequence[Answer], untested: Sequence[Untested]) 
         "targets": targets,
     }
     size = f"{counted(len(targets), 'target')} would take {counted(runs, 'run')}"
-    lines = [
-        f"{size}, {price(runs, cost)}, and more if any looks broken.",
-        *(f"  {each.text.splitlines()[0]}" for each in answers),
-        *(f"Not tested: {line}" for line in untested_lines(untested)),
-    ]
+    lines = [f"{size}, {price(runs, cost)}, and more if any looks broken."]
+    lines += (f"  {each.text.splitlines()[0]}" for each in answers)
+    lines += (f"Not tested: {line}" for line in untested_lines(untested))
     return Answer("\n".join(lines), document)

@@ -112,6 +112,9 @@ class Stages:
         return result
 
 
+_Staging = Callable[[Setup, Policy], Stages]
+
+
 def after_latest(job: Stages, *, own_policy: bool) -> Stages:
     """Take over the latest comparison's runner and intent and, unless the user has an `own_policy`, its policy."""
     setup = job.setup
@@ -265,12 +268,7 @@ def _own_source(engine: Engine, number: int, setup: Setup) -> TrialSource:
 
 
 def plan_change(
-    edit: RepositoryEdit,
-    choices: Choices,
-    stages: Callable[[Setup, Policy], Stages],
-    policy: Policy,
-    gate: Gate,
-    total: Budget | None = None,
+    edit: RepositoryEdit, choices: Choices, stages: _Staging, policy: Policy, gate: Gate, total: Budget | None = None
 ) -> Plan:
     """Every target that the edit reaches. The user's budget is for all together, unless there is a `total` besides."""
     refuse_orphans(edit)
@@ -288,9 +286,7 @@ def plan_change(
     if choices.in_steps and edit.targets and not setups:
         raise NoCases("none of the edited skills has evals")
     share = replace(policy, alpha=policy.alpha / max(1, sum(setup.needs_trials for setup in setups)))
-    return Plan(
-        tuple(stages(setup, share) for setup in setups),
-        Overall((), edit.base, tuple(outside), tuple(edit.unreached), tuple(edit.notes), gate=gate),
-        str(Path(choices.workspace).resolve() if choices.workspace else default_workspace(top, _ALL)),
-        replace(total, jobs=choices.budget.jobs) if total else choices.budget,
-    )
+    whole = Overall((), edit.base, tuple(outside), tuple(edit.unreached), tuple(edit.notes), gate=gate)
+    workspace = Path(choices.workspace).resolve() if choices.workspace else default_workspace(top, _ALL)
+    budget = replace(total, jobs=choices.budget.jobs) if total else choices.budget
+    return Plan(tuple(stages(setup, share) for setup in setups), whole, str(workspace), budget)

@@ -35,21 +35,12 @@ from eval_regression.text import program
 from eval_regression.verdict.evidence import with_thresholds
 from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.init import Init
-from eval_regression.workflows.job import (
-    Job,
-    Session,
-    choose_in_session,
-    expected_usd,
-    fingerprint,
-    finish,
-    make_crew,
-    make_engine,
-)
+from eval_regression.workflows.job import Job, Session, choose_in_session, fingerprint, finish, make_crew, make_engine
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.revert import Revert
 from eval_regression.workflows.run import Plan, Stages
 from eval_regression.workflows.score.job import Score
-from eval_regression.workflows.tally import Tally, allowance, allowance_after_a_yes
+from eval_regression.workflows.tally import Tally, allowance, allowance_after_a_yes, expected_usd
 from eval_regression.workspace.iteration import LOCK, InUse, Iteration, new_iteration, unfinished
 
 JOBS: dict[str, type[Job]] = {kind.__name__: kind for kind in (Plan, Score, Mutation, Revert, Init)}
@@ -95,10 +86,8 @@ def load_job(iteration: Iteration) -> tuple[Job, str]:
         job = plan["job"]
         return _migrated(job) if plan["format"] < _FORMAT else decode(JOBS[job["class"]], job), plan["runner"]
     except (FileNotFoundError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{_plan(iteration)}: the saved job is damaged; repeat the command that started it, "
-            "which reuses the finished trials"
-        ) from None
+        remedy = "repeat the command that started it, which reuses the finished trials"
+        raise InputError(f"{_plan(iteration)}: the saved job is damaged; {remedy}") from None
 
 
 def _migrated(job: dict[str, Any]) -> Job:
@@ -113,12 +102,9 @@ def _migrated(job: dict[str, Any]) -> Job:
     if job["class"] != "Plan":
         return decode(JOBS[job["class"]], with_thresholds(job))
     setup = job["setup"]
-    return Plan(
-        tuple(stages(part, job["budget_for_each"]) for part in job["parts"]),
-        decode(Overall, {**job, "base": setup["base"], "outside": setup["untested"], "notes": setup["notes"]}),
-        setup["workspace"],
-        decode(Budget, setup["choices"]["budget"]),
-    )
+    targets = tuple(stages(part, job["budget_for_each"]) for part in job["parts"])
+    whole = decode(Overall, {**job, "base": setup["base"], "outside": setup["untested"], "notes": setup["notes"]})
+    return Plan(targets, whole, setup["workspace"], decode(Budget, setup["choices"]["budget"]))
 
 
 def _plan(iteration: Iteration) -> Path:
@@ -337,10 +323,8 @@ def _start_worker(iteration: Iteration) -> None:
     deaths = len(iteration.recall("workers"))
     if deaths >= _MOST_DEATHS:  # or else a long trial would be paid for again in every step
         iteration.forget("workers")
-        raise InputError(
-            "the background process that runs the trials keeps being killed, as happens inside a sandbox; "
-            "use `eval-regression run` in a terminal"
-        )
+        problem = "the background process that runs the trials keeps being killed, as happens inside a sandbox"
+        raise InputError(f"{problem}; use `eval-regression run` in a terminal")
     iteration.remember("workers", "|" * (deaths + 1))
     iteration.forget(_PAUSE, _KILL)
     _show_interest(iteration)

@@ -8,6 +8,7 @@ from eval_regression.engine.trials import Request
 from eval_regression.results.record import Run
 from eval_regression.text import counted, some
 from eval_regression.trial import Usage
+from eval_regression.workflows.answer import Answer
 
 TYPICAL_RUN_USD, TYPICAL_RUN_SECONDS = 0.58, 107
 """The means of recorded runs of real models."""
@@ -18,6 +19,11 @@ def price(runs: int, cost_usd: float | None) -> str:
     if cost_usd is None:
         return f"about ${runs * TYPICAL_RUN_USD:.2f} at a typical ${TYPICAL_RUN_USD} a run"
     return f"about ${cost_usd:.2f}"
+
+
+def expected_usd(plan: Answer) -> float:
+    known = plan.document["estimated_cost_usd"]
+    return float(plan.document["planned_runs"] * TYPICAL_RUN_USD if known is None else known)
 
 
 def allowance(budget: Budget) -> float:

@@ -72,6 +72,7 @@ class Purpose(Enum):
     SCORE = "score"
 
 
+Purposes = Collection[Purpose | None]
 _SPELLING = re.compile(rf"([0-9a-f]+)-(?:({'|'.join(each.value for each in Purpose)})-)?([{_SIDES}])?([0-9]+)")
 
 
@@ -160,9 +161,7 @@ class TrialCache:
         """Hold a slot, so that another run waits for its trial instead of paying too. False if we gave up."""
         from filelock import FileLock, Timeout
 
-        path = self._path(key, slot).with_suffix(".lock")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path)
+        lock = FileLock(self._path(key, slot).with_suffix(".lock"))  # which makes the folder
         try:
             while True:
                 with suppress(Timeout):
@@ -173,7 +172,7 @@ class TrialCache:
         finally:
             lock.release()
 
-    def lendable(self, key: str, purposes: Collection[Purpose | None], most: int) -> list[Slot]:
+    def lendable(self, key: str, purposes: Purposes, most: int) -> list[Slot]:
         """The newest trials under a key that were made for one of the purposes, and that another experiment can grade.
 
         A series in which any timed out or crashed lends none: those that finished would be only the lucky ones.

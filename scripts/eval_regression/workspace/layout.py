@@ -15,7 +15,7 @@ from eval_regression.credentials import Mask
 from eval_regression.files import is_binary, json_text, write_atomically, write_file
 from eval_regression.grading.files import summary_json
 from eval_regression.grading.transcript import render
-from eval_regression.results.record import CaseRecord, Record, Run, finished_trials
+from eval_regression.results.record import CaseRecord, Record, Run, graded_trials
 from eval_regression.results.result import Overall, Result
 from eval_regression.suite.model import Case
 from eval_regression.trial import Grade, Trial, Usage
@@ -24,9 +24,8 @@ from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import folder_name
 
 _LONGEST_PATH = 160
-_UNPORTABLE = re.compile(
-    r'[\x00-\x1f<>:"\\|?*\ud800-\udfff]|[. ](/|$)|(^|/)($|/|(\.git|con|prn|aux|nul|com\d|lpt\d)(/|$))', re.IGNORECASE
-)
+_RESERVED = r"\.git|con|prn|aux|nul|com\d|lpt\d"
+_UNPORTABLE = re.compile(rf'(?i)[\x00-\x1f<>:"\\|?*\ud800-\udfff]|[. ](/|$)|(^|/)($|/|({_RESERVED})(/|$))')
 
 
 def safe_places(paths: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
@@ -168,7 +167,7 @@ def write_runs(folder: Path, case: Case, runs: Sequence[Run]) -> None:
         heading = f"# {folder.name}, run {number}\n\n"  # the viewer itself does not say which version it shows
         write_file(folder / "outputs" / copy, defuse(heading + _transcript(case, run.trial)))
     if runs:
-        first = next(iter(finished_trials(runs)), runs[0].trial)
+        first = next(iter(graded_trials(runs)), runs[0].trial)
         _write_shown_files(folder / "outputs", first.transcript.files, ["transcript.md", *copies])
         write_file(folder / "outputs" / "transcript.md", defuse(_transcript(case, first)))
         write_file(folder / "timing.json", _timing(first.usage))
@@ -181,7 +180,7 @@ def rewrite_run(folder: Path, case: Case, runs: Sequence[Run], position: int) ->
 
 
 def _write_majority(folder: Path, case: Case, runs: Sequence[Run]) -> None:
-    if finished := finished_trials(runs):
+    if finished := graded_trials(runs):
         grades = {item.id: _majority([trial.grades[item.id] for trial in finished]) for item in case.assertions}
         write_file(folder / "grading.json", json_text(grading_json(case, grades)))
 

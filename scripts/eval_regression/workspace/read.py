@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -32,9 +31,7 @@ class Listing:
     """A link that leaves the workspace is as good as absent."""
 
     def __init__(self, path: str, workspace: Path, name: str = "") -> None:
-        self.path = path
-        self._workspace = workspace
-        self._name = name
+        self.path, self._workspace, self._name = path, workspace, name
 
     @staticmethod
     def of(iteration: Path) -> "Listing":
@@ -56,19 +53,12 @@ class Listing:
         return f"{self._name}/{name}" if self._name else name
 
     def read(self, name: str) -> bytes:
-        path = f"{self.path}{os.sep}{name}"
-        size = None
-        with suppress(FileNotFoundError):
-            status = os.lstat(path)
-            if stat.S_ISLNK(status.st_mode) and self._leads_inside(path):
-                status = Path(path).stat()
-            size = status.st_size if stat.S_ISREG(status.st_mode) else None
-        if size is None:
+        if name not in self.files:
             raise InputError(f"{self.place(name)} is missing; restore it, or run it again")
-        if size > _LARGEST_FILE:
-            raise InputError(f"{self.place(name)}: goes over the size limit ({_LARGEST_FILE // MIB} MiB); cut it")
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return file.read(size)
+        with open(f"{self.path}{os.sep}{name}", "rb", buffering=0) as file:  # noqa: PTH123
+            if os.fstat(file.fileno()).st_size > _LARGEST_FILE:
+                raise InputError(f"{self.place(name)}: goes over the size limit ({_LARGEST_FILE // MIB} MiB); cut it")
+            return file.read()
 
     def json(self, name: str, *, unique_keys: bool = False) -> Any:
         return parse_json(self.read(name), self.place(name), unique_keys=unique_keys)
@@ -120,14 +110,9 @@ def _case(folder: Listing) -> CaseRecord:
     stored = folder.json("eval_metadata.json")
     with _as_written(folder.place("eval_metadata.json")):
         # The file holds the fields of a case and of its record side by side, some under skill-creator's names.
-        renamed = {
-            "id": restore(str(stored["eval_id"])),
-            "name": stored["eval_name"],
-            "prompt": restore(stored["prompt"]),
-            "assertions": [
-                each | {"criteria": each["pass_criteria"], "grader": each["kind"]} for each in stored["assertions"]
-            ],
-        }
+        assertions = [it | {"criteria": it["pass_criteria"], "grader": it["kind"]} for it in stored["assertions"]]
+        renamed = {"id": restore(str(stored["eval_id"])), "name": stored["eval_name"], "assertions": assertions}
+        renamed["prompt"] = restore(stored["prompt"])
         item = decode(CaseRecord, stored | {"case": stored | renamed})
         old, new = decode(tuple[int, int], stored["runs"])  # so that a deleted run is missed
     wanted = [Expectation(defuse(each.id), defuse(each.text), None, "") for each in item.case.assertions]

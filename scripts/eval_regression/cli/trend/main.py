@@ -52,9 +52,8 @@ def _project(options: Namespace) -> Project:
 def add_show(parser: ArgumentParser) -> None:
     parser.add_argument("agent", nargs="?", help="default: every agent")
     parser.add_argument("--last", type=int, metavar="N", help="how many points to show (default: 10; all in charts)")
-    parser.add_argument(
-        "--html", nargs="?", const="", metavar="FILE", help="also write charts (default: trend.html beside the history)"
-    )
+    charts = "also write charts (default: trend.html beside the history)"
+    parser.add_argument("--html", nargs="?", const="", metavar="FILE", help=charts)
 
 
 def execute_show(project: Project, options: Namespace) -> Exit:

@@ -8,7 +8,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -58,10 +58,8 @@ _PROBE_SECONDS = 60
 _UPDATE = "update it with `claude update`"
 _NEWEST_FLAG = "--restricted"
 _TAKE_A_FILE_TOO = ("--system-prompt", "--append-system-prompt")
-_ISOLATED = (
-    *("-p", "--output-format", "stream-json", "--verbose", "--input-format", "stream-json"),
-    *("--strict-mcp-config", "--no-session-persistence"),
-)
+_STREAMING = ("-p", "--output-format", "stream-json", "--verbose", "--input-format", "stream-json")
+_ISOLATED = (*_STREAMING, "--strict-mcp-config", "--no-session-persistence")
 _SETTINGS = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
@@ -121,20 +119,20 @@ class Extras:
     variables: Mapping[str, str] = field(default_factory=dict)
     sources: str = ""
     """Whose settings and memory files it loads."""
+    user: Listener | None = None
+    opening: str = ""
 
     def __or__(self, other: "Extras") -> "Extras":
         settings, variables = {**self.settings, **other.settings}, {**self.variables, **other.variables}
-        return Extras(settings, variables, self.sources or other.sources)
+        return replace(self, settings=settings, variables=variables, sources=self.sources or other.sources)
 
 
 class ClaudeCli:
     def __init__(self, path: str | None = None) -> None:
         found = shutil.which(path or os.environ.get("CLAUDE_CODE_EXECPATH") or "claude")
         if found is None:
-            raise InputError(
-                f"{path or 'claude'} was not found; install Claude Code, name it with --claude PATH, "
-                "or run another agent with --command"
-            )
+            remedy = "install Claude Code, name it with --claude PATH, or run another agent with --command"
+            raise InputError(f"{path or 'claude'} was not found; {remedy}")
         self.path = str(Path(found).absolute())
         self._models: dict[str, str] = {}
 
@@ -187,26 +185,17 @@ class ClaudeCli:
         return stream.init
 
     def prompt(
-        self,
-        text: str | list[dict[str, object]],
-        arguments: Sequence[str],
-        cwd: Path,
-        timeout: float,
-        staged: Path | None = None,
-        extras: Extras | None = None,
-        listener: Listener | None = None,
-        opening: str = "",
+        self, text: str | list[Event], arguments: Sequence[str], cwd: Path, timeout: float, extras: Extras | None = None
     ) -> tuple[Stream, Finished]:
         """Send one message to a session that sees none of the user's settings, skills or memory."""
-        message = opening + user_message(text)
         extras = extras or Extras()
-        environment = {**self.environment(staged), **extras.variables}
+        message, environment = extras.opening + user_message(text), {**self.environment(), **extras.variables}
         with private_folder() as private, tempfile.TemporaryDirectory(dir=private) as folder:
             settings = Path(folder, "settings.json")  # it may hold a secret, which `ps` would show in an argument
             settings.write_text(json.dumps({**endpoint_settings(), **extras.settings}))
             own = ("--setting-sources", extras.sources, "--settings", str(settings))
             command = [self.path, *_ISOLATED, *own, *on_one_line(arguments, Path(folder))]
-            finished = self._start(command, environment, cwd=cwd, stdin=message, timeout=timeout, listener=listener)
+            finished = self._start(command, environment, cwd=cwd, stdin=message, timeout=timeout, listener=extras.user)
         return Stream.parse(finished.stdout), finished
 
     def _start(self, command: list[str], environment: dict[str, str], **options: Any) -> Finished:

@@ -16,9 +16,8 @@ from eval_regression.suite.model import Case
 from eval_regression.trial import Seen, ToolCall, Transcript
 from eval_regression.versions.version import Version
 
-_HEADING = re.compile(
-    r"^(?:Contents of ((?:\w:)?[/\\].+?)(?: \([^/\\\n]*\))?:|Base directory for this skill: (.+))$", re.MULTILINE
-)
+_FILE = r"Contents of ((?:\w:)?[/\\].+?)(?: \([^/\\\n]*\))?:"
+_HEADING = re.compile(rf"^(?:{_FILE}|Base directory for this skill: (.+))$", re.MULTILINE)
 _CANNOT_SEARCH = ("Read", "Write", "Edit", "Skill", "Agent", "AskUserQuestion")
 
 
@@ -37,9 +36,7 @@ def requests_in(log: Path) -> Iterator[Stream]:
     """Each as the events that it repeats, with its system prompt as a message of the user's."""
     for body in events_in(*log.glob("*.request.json")):
         messages = [{"role": "system", "content": body.get("system", "")}, *body.get("messages", ())]
-        events = (
-            {"type": "assistant" if each["role"] == "assistant" else "user", "message": each} for each in messages
-        )
+        events = ({"type": "assistant" if it["role"] == "assistant" else "user", "message": it} for it in messages)
         yield Stream("", tuple(events))
 
 

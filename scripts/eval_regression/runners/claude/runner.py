@@ -146,9 +146,8 @@ class ClaudeRunner(HeadlessRunner):
             plugin = self._plugins.get(version.digest) or loading.load_plugin(self._cli, version)
             self._plugins[version.digest] = plugin
         prompt = loading.prompt_for(version, plugin, skill, as_a_command(version, case))
-        loaded = permissions.without_own_grants(
-            permissions.enabled(permissions.unforked(version) if stop_at else version)
-        )
+        loaded = permissions.enabled(permissions.unforked(version) if stop_at else version)
+        loaded = permissions.without_own_grants(loaded)
         conversation = Conversation(case, self._person)
         with self._laid_out(loaded, case) as (folder, mocks), request_log() as log:
             arguments = loading.agent_arguments(version, plugin)
@@ -180,13 +179,13 @@ class ClaudeRunner(HeadlessRunner):
         sandbox = sandboxed(folder.work.parent, self._hidden, loan.paths)
         with sandbox if options.sandbox else nullcontext(Extras()) as confinement:
             extras = logging_to(log) | confinement | _stopping(deciding_skill(case))
-            extras |= Extras(
-                permissions.permission_settings(options, loan.linked), folder.variables(self._cli.environment())
-            )
+            settings = permissions.permission_settings(options, loan.linked)
+            extras |= Extras(settings, folder.variables(self._cli.environment()))
             staged = None if folder.staged == folder.work else folder.staged  # a project's bin/ is no plugin's
-            extras |= Extras() if staged else loading.project_settings(folder.work)
-            opening = session.opening if session else ""
-            return self._cli.prompt(prompt, arguments, folder.work, timeout, staged, extras, session, opening)
+            path = {"PATH": self._cli.environment(staged)["PATH"]}
+            extras |= Extras(variables=path) if staged else loading.project_settings(folder.work)
+            extras = replace(extras, user=session, opening=session.opening) if session else extras
+            return self._cli.prompt(prompt, arguments, folder.work, timeout, extras)
 
     def _was_launched_otherwise(self, version: Version, trial: Trial) -> bool:
         """The releases left --scaffold and all variables out of the key."""
@@ -198,10 +197,8 @@ class ClaudeRunner(HeadlessRunner):
         # The first one denied even `ls`, and let a skill widen a rule such as `Bash(git *)`.
         if trial.grantable is not None or "Bash" in self._options.allow_tools:
             return False
-        widened = (
-            any("(" in rule for rule in self._options.allow_tools)
-            and permissions.without_own_grants(version) != version
-        )
+        in_part = any("(" in rule for rule in self._options.allow_tools)
+        widened = in_part and permissions.without_own_grants(version) != version
         return widened or "Bash" in trial.denied
 
     def _arguments(

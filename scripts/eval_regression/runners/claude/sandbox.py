@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -49,6 +49,7 @@ _GIT_SETTINGS = "[user]\nname = Developer\nemail = developer@example.invalid\n[c
 """They stand in for the user's, which are hidden with the home folder."""
 _OFFLINE = {"npm_config_update_notifier": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 _SECONDS_TO_START = 30
+_Paths = Sequence[Path]
 
 
 def with_sandbox(options: RunnerOptions, *versions: Version) -> RunnerOptions:
@@ -66,35 +67,30 @@ def missing_tools(version: Version, options: RunnerOptions) -> str:
     if "Bash" in granted_tools(options) or not (need := need_for_commands(version)):
         return ""
     cause = "the sandbox is off" if options.no_sandbox else _obstacle(options)
-    return (
-        f"{need}, but trials may only run commands that read, because {cause}. "
-        "To let them run any command as you, pass --allow-tools Bash."
-    )
+    remedy = "To let them run any command as you, pass --allow-tools Bash."
+    return f"{need}, but trials may only run commands that read, because {cause}. {remedy}"
 
 
 def _obstacle(options: RunnerOptions) -> str:
     try:
         (cli := ClaudeCli(options.claude)).require_login()
-        require_sandbox(cli)
     except InputError as error:
         return str(error)
-    return ""
+    return sandbox_problem(cli.path)
 
 
-def case_shell(options: RunnerOptions, hidden: Sequence[Path]) -> Shell:
+def case_shell(options: RunnerOptions, hidden: _Paths) -> Shell:
     timeout = options.timeout or SHORTEST
 
     def confined(command: str, folder: TrialFolder) -> Finished:
         cli, variables = ClaudeCli(options.claude), folder.variables(ClaudeCli.environment())
-        return run_in_sandbox(cli, command, folder.work, timeout, hidden, folder.loan.paths, variables)
+        return run_in_sandbox(cli, command, folder.work, timeout, hidden, folder.loan.paths, **variables)
 
     return Shell(timeout, confined if options.sandbox else None)
 
 
 @contextmanager
-def sandboxed(
-    trial: Path, hidden: Sequence[Path], lent: Sequence[Path] = (), writable: Sequence[Path] = ()
-) -> Iterator[Extras]:
+def sandboxed(trial: Path, hidden: _Paths, lent: _Paths = (), writable: _Paths = ()) -> Iterator[Extras]:
     """What confines a session's Bash to its working folder. Where rules overlap, the one for the deeper path holds."""
     # Otherwise all sessions share one writable temporary folder. It holds sockets, whose paths must be short.
     short = None if os.name == "nt" else "/tmp"
@@ -119,9 +115,7 @@ def sandboxed(
         yield Extras({"sandbox": sandbox}, variables | _OFFLINE)
 
 
-def denied_and_shown(
-    hidden: Sequence[Path], lent: Sequence[Path], private: Sequence[Path] = ()
-) -> tuple[list[Path], list[Path]]:
+def denied_and_shown(hidden: _Paths, lent: _Paths, private: _Paths = ()) -> tuple[list[Path], list[Path]]:
     """What a trial's commands must not read, and the programs and dependencies that they need in spite of that."""
     named = (value for name, value in ClaudeCli.environment().items() if _NAMES_A_LOGIN_FILE.fullmatch(name))
     logins = (claude_folder(), *(Path.home() / name for name in _LOGINS_IN_HOME))
@@ -135,7 +129,7 @@ def denied_and_shown(
     return denied, sorted(set(shown))
 
 
-def _toolchains(personal: Sequence[Path], lent: Sequence[Path]) -> Iterator[Path]:
+def _toolchains(personal: _Paths, lent: _Paths) -> Iterator[Path]:
     """The programs that are installed in the hidden folders, such as by nvm or pyenv, and what they need to run."""
     on_path = {Path(each).resolve() for each in os.get_exec_path() if Path(each).is_absolute()}
     folders = {each for each in on_path if _is_below(each, personal)} | {path / "bin" for path in lent}
@@ -154,13 +148,7 @@ def _is_below(path: Path, folders: Iterable[Path]) -> bool:
 
 
 def run_in_sandbox(
-    cli: ClaudeCli,
-    command: str,
-    cwd: Path,
-    timeout: float,
-    hidden: Sequence[Path] = (),
-    lent: Sequence[Path] = (),
-    variables: Mapping[str, str] | None = None,
+    cli: ClaudeCli, command: str, cwd: Path, timeout: float, hidden: _Paths = (), lent: _Paths = (), **variables: str
 ) -> Finished:
     """Run one shell command as a trial's Bash would. Raises a FatalFault if the sandbox does not work.
 
@@ -175,13 +163,11 @@ def run_in_sandbox(
         (files / "command").write_bytes(command.encode(errors="replace"))
         (skill / "run").write_bytes(f"sh {script} </dev/null >{out} 2>{err}; echo $? >{code}; exit 1".encode())
         (skill / "SKILL.md").write_text('!`sh "${CLAUDE_SKILL_DIR}/run"`\n')
-        arguments = [
-            *("--plugin-dir", str(skill), "--restricted", "--permission-mode", "dontAsk", "--max-turns", "1"),
-            *("--tools", "Bash", "--allowedTools", "Bash"),
-        ]
+        arguments = ["--plugin-dir", str(skill), "--restricted", "--permission-mode", "dontAsk", "--max-turns", "1"]
+        arguments += ["--tools", "Bash", "--allowedTools", "Bash"]
         limit = dict.fromkeys(("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"), str(round(timeout * 1000)))
         with sandboxed(cwd, hidden, [*lent, skill], writable=[files]) as extras:
-            extras |= Extras(variables={**limit, **(variables or {})})
+            extras |= Extras(variables=limit | variables)
             stream, finished = cli.prompt("/once:once", arguments, cwd, timeout + _SECONDS_TO_START, extras=extras)
         if not (files / "out").exists():
             reason = one_line((stream.result.get("result") or finished.stderr).rpartition("[stderr]")[2], 200)
@@ -191,14 +177,9 @@ def run_in_sandbox(
         return replace(ended, code=int(status) if status.isdecimal() else -1, timed_out=not status)
 
 
-def require_sandbox(cli: ClaudeCli) -> None:
-    """Run a command in it, since its programs may be installed and still not be allowed to work. This is free."""
-    if problem := _tried(cli.path):
-        raise InputError(problem)
-
-
 @cache
-def _tried(claude: str) -> str:
+def sandbox_problem(claude: str) -> str:
+    """Run a command in it, since its programs may be installed and still not be allowed to work. This is free."""
     with tempfile.TemporaryDirectory() as folder:
         try:
             run_in_sandbox(ClaudeCli(claude), "true", Path(folder), _SECONDS_TO_START)

@@ -54,9 +54,7 @@ class Stream:
     @property
     def retrying(self) -> str:
         """The API error that Claude Code was waiting out when the stream ended, if any."""
-        replies = (
-            each for each in self.events if each.get("type") == "assistant" or each.get("subtype") == "api_retry"
-        )
+        replies = (it for it in self.events if it.get("type") == "assistant" or it.get("subtype") == "api_retry")
         last: Event = next(reversed(list(replies)), {})
         return str(last.get("error")) if last.get("subtype") == "api_retry" else ""
 

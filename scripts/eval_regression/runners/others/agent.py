@@ -185,16 +185,11 @@ class Agent(ABC):
         self, message: str, launch: Launch, timeout: float, watch: Listener | None = None
     ) -> tuple[Session, Finished]:
         with self._settings_set_aside(launch.work):
-            finished = self.run(self.arguments(launch), launch, message, timeout, watch)
+            finished = self.run(self.arguments(launch), launch, message, timeout, listener=watch, talks=False)
         return self.read(finished, launch), finished
 
     def run(
-        self,
-        arguments: Sequence[str],
-        launch: Launch,
-        message: str = "",
-        timeout: float = _PROBE_SECONDS,
-        watch: Listener | None = None,
+        self, arguments: list[str], launch: Launch, message: str = "", timeout: float = _PROBE_SECONDS, **how: Any
     ) -> Finished:
         home, temporary = launch.home, launch.work.with_name("tmp")
         temporary.mkdir(exist_ok=True)
@@ -206,9 +201,7 @@ class Agent(ABC):
         environment |= dict.fromkeys(("HOME", "USERPROFILE"), str(home))
         environment |= {**launch.variables, "TMPDIR": str(temporary), **self.configure(launch)}
         command = [self.path, *arguments]
-        return run_process(
-            command, cwd=launch.work, env=environment, stdin=message, timeout=timeout, listener=watch, talks=False
-        )
+        return run_process(command, cwd=launch.work, env=environment, stdin=message, timeout=timeout, **how)
 
     def ending(self, session: Session, finished: Finished, timeout: float, usage: Usage) -> tuple[Ending, str]:
         """How a turn ended; raises a Fault where the version is not to blame."""
@@ -245,9 +238,8 @@ class Agent(ABC):
 
     def _fault(self, error: str, usage: Usage) -> Fault:
         kinds = ((pattern, kind, remedy.format(login=self.login_remedy)) for pattern, kind, remedy in _KINDS)
-        return base.classified(
-            kinds, re.sub(r"https?://\S+", "", error), f"{self.title}: {one_line(error, 300)}", usage
-        )
+        summary = f"{self.title}: {one_line(error, 300)}"
+        return base.classified(kinds, re.sub(r"https?://\S+", "", error), summary, usage)
 
 
 @contextmanager

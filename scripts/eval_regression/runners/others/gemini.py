@@ -127,10 +127,8 @@ class Gemini(Agent):
                 parts += (part for part in content.get("parts", ()) if content["role"] == "user" or "text" not in part)
         # Each request repeats those before it.
         session.given = list(dict.fromkeys([*session.given, *(part["text"] for part in parts if "text" in part)]))
-        asked, answers = (
-            {part[kind].get("id"): part[kind] for part in parts if kind in part}
-            for kind in ("functionCall", "functionResponse")
-        )
+        asked = {part["functionCall"].get("id"): part["functionCall"] for part in parts if "functionCall" in part}
+        answers = {it["functionResponse"].get("id"): it["functionResponse"] for it in parts if "functionResponse" in it}
         for key, call in asked.items():
             response, name = answers.get(key, {}).get("response", {}), self.tools.get(call["name"], call["name"])
             arguments = {"skill": call["args"].get("name")} if name == "Skill" else call.get("args", {})

@@ -55,10 +55,8 @@ class OpenCode(Agent):
 
     def logins(self) -> Mapping[str, Path]:
         """Its cache holds the list of models, the providers' packages and ripgrep."""
-        return {
-            ".local/share/opencode/auth.json": user_folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json",
-            ".cache/opencode": user_folder("XDG_CACHE_HOME", ".cache") / "opencode",
-        }
+        data, cache = user_folder("XDG_DATA_HOME", ".local/share"), user_folder("XDG_CACHE_HOME", ".cache")
+        return {".local/share/opencode/auth.json": data / "opencode/auth.json", ".cache/opencode": cache / "opencode"}
 
     def check(self, options: RunnerOptions) -> None:
         super().check(options)

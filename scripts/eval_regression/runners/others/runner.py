@@ -95,9 +95,9 @@ class AgentRunner(HeadlessRunner):
             trial, session = self._converse(version, conversation, launch)
             calls = tuple(_as_mocked(call, mocks.tools) for call in session.calls)
             transcript = mocks.add_calls(replace(trial.transcript, calls=calls), trial.usage)
-            if case.mocks and transcript.mock_calls is None and trial.ending is Ending.FINISHED:
+            if case.mocks and transcript.mock_calls is None and trial.finished:
                 raise PassingFault(f"{self._agent.title} did not start the mocks; check its policy on MCP", trial.usage)
-            transcript = folder.inspected(transcript, finished=trial.ending is Ending.FINISHED)
+            transcript = folder.inspected(transcript, finished=trial.finished)
         # The settings that were set aside look new, as does all that was merely touched.
         changed = {path: each for path, each in transcript.files.items() if each != transcript.originals.get(path)}
         transcript = replace(transcript, files=changed)

@@ -151,11 +151,8 @@ def _hopeless_graders(case: _Object, prompt: str) -> dict[str, str]:
 def _trial(run: _Object, graders: tuple[Grader, ...], hopeless: Mapping[str, str], flaw: str | None) -> Trial:
     cost, judge_cost = run.get("costUsd", float, None), run.get("judgeCostUsd", float, None)
     agent_cost = None if cost is None else max(cost - (judge_cost or 0), 0)
-    lost = Trial(
-        Ending.LOST,
-        usage=Usage(None, agent_cost, run.get("durationSeconds", float, None)),
-        judge_usage=Usage(cost_usd=judge_cost),
-    )
+    usage = Usage(None, agent_cost, run.get("durationSeconds", float, None))
+    lost = Trial(Ending.LOST, usage=usage, judge_usage=Usage(cost_usd=judge_cost))
     if flaw:
         return replace(lost, problem=flaw)
     if error := run.get("error", str, None):  # it grades what there is even so

@@ -19,7 +19,7 @@ from eval_regression.runners.claude.loading import Damaged, damage
 from eval_regression.runners.claude.requests import logging_to, replies_in, request_log, seen_in
 from eval_regression.runners.claude.sandbox import start_failure
 from eval_regression.runners.claude.stream import Stream
-from eval_regression.runners.permissions import enabled, grantable, granted_tools, rules
+from eval_regression.runners.permissions import enabled, grantable, granted_tools, rules, tool_of
 from eval_regression.runners.plugin_eval.results import EvalCase, awaits_own_slash_command, parse_plugin_eval
 from eval_regression.runners.process import Finished, read_output, run_process
 from eval_regression.suite.checks import Regex, ToolUsed
@@ -139,7 +139,7 @@ def raise_if_lost(trial: Trial, stream: Stream, case: Case, staged: Path, votes:
         _, judge, complaint = trial.problem.partition("judge call failed")
         api_error = stream.error if stream.result.get("terminal_reason") == "api_error" else judge + complaint
         raise fault_for(api_error, spent) if api_error else Fault(trial.problem, spent)
-    if trial.ending is Ending.FINISHED and stream.result.get("subagent_stats", {}).get("failed"):
+    if trial.finished and stream.result.get("subagent_stats", {}).get("failed"):
         raise PassingFault("a subagent of the trial failed", spent)
     unusable = [vote for vote in votes if not re.search("PASS|FAIL", vote, re.IGNORECASE)]
     if unusable and any(not each.passed and "judge votes" in each.evidence for each in trial.grades.values()):
@@ -209,18 +209,13 @@ class PluginEvalRunner(Runner):
             result = _only_case(finished, top, bool(layout.plugins))
             stream = Stream.parse(read_output(Path(result.traces[0])))
         # The agent never sees the tools that the case asks for in vain, so the trace shows no refusal.
-        wanted = (tool for tool in map(_tool, _folder(case).allowed_tools) if tool in GRANTABLE)
+        wanted = (tool for tool in map(tool_of, _folder(case).allowed_tools) if tool in GRANTABLE)
         withheld = (tool for tool in wanted if tool not in granted_tools(self._options))
         trial, denied = result.trials[0], tuple(dict.fromkeys([*stream.denied(), *withheld]))
-        trial = replace(
-            trial,
-            transcript=stream.transcript(),
-            usage=replace(trial.usage, tokens=stream.usage().tokens, seconds=finished.seconds),
-            model=stream.model or trial.model,
-            denied=denied,
-            grantable=grantable(denied, self._options),
-            seen=seen_in(stream, version, case, staged),
-        )
+        usage = replace(trial.usage, tokens=stream.usage().tokens, seconds=finished.seconds)
+        trial = replace(trial, transcript=stream.transcript(), usage=usage, model=stream.model or trial.model)
+        seen = seen_in(stream, version, case, staged)
+        trial = replace(trial, denied=denied, grantable=grantable(denied, self._options), seen=seen)
         if broken := damage(version, stream):
             return replace(trial, ending=Ending.CRASHED, grades={}, problem=str(Damaged(broken, stream, trial.usage)))
         raise_if_lost(trial, stream, case, staged, votes)
@@ -249,7 +244,7 @@ class PluginEvalRunner(Runner):
         if any(each.check is None for each in case.assertions) or any("/mocks/" in path for path in folder.files):
             # Left alone, it may judge with the agent's model.
             arguments += ["--judge-model", resolve(options.judge_model or DEFAULT_JUDGE_MODEL)]
-        writes = [rule for rule in folder.allowed_tools if _tool(rule) in _CONFINED_TO_THE_TRIAL]
+        writes = [rule for rule in folder.allowed_tools if tool_of(rule) in _CONFINED_TO_THE_TRIAL]
         if tools := sorted({*rules(options), *writes}):
             arguments += ["--allow-tools", *tools]
         return [*arguments, "--scaffold" if folder.scaffold else "--no-scaffold"]
@@ -269,19 +264,14 @@ class PluginEvalRunner(Runner):
         environment = self._cli.environment(staged) | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(top))
         with request_log() as log:
             environment |= logging_to(log).variables
-            done = run_process(
-                command, cwd=top, env=environment, timeout=self._timeout(case) + _SECONDS_AROUND_THE_AGENT
-            )
+            timeout = self._timeout(case) + _SECONDS_AROUND_THE_AGENT
+            done = run_process(command, cwd=top, env=environment, timeout=timeout)
             return done, list(replies_in(log, "plugin_eval_judge"))
 
 
 def _folder(case: Case) -> CaseFolder:
     assert case.folder, "only case folders are routed here"
     return case.folder
-
-
-def _tool(rule: str) -> str:
-    return rule.partition("(")[0]
 
 
 def _only_case(finished: Finished, top: Path, needs_plugin: bool) -> EvalCase:

@@ -98,9 +98,8 @@ def _repository_of(here: Path | None, folder: Path, header: Header) -> Path:
 
 
 def _find_assertion(case: Case, name: str) -> Assertion:
-    found = [each for each in case.assertions if each.id == name] or [
-        each for each in case.assertions if one_line(name) in (one_line(each.text), one_line(each.label))
-    ]
+    found = [each for each in case.assertions if each.id == name]
+    found += (each for each in case.assertions if one_line(name) in (one_line(each.text), one_line(each.label)))
     if not found:
         known = some([f"{each.id} ({one_line(each.label, 40)})" for each in case.assertions], 10)
         raise InputError(f"case {case.id} has no assertion {name!r}; choose from {known}")
@@ -143,11 +142,9 @@ def overrule(top: Path | None, path: Path, assertion_id: str, passed: bool, reas
     record = read_iteration(folder)
     item = next((each for each in record.cases if case_folder(each.case) == place[2]), None)
     sides = {OLD: list(item.old), NEW: list(item.new)} if item else {}
+    every = {(side, at): run for side, runs in sides.items() for at, run in enumerate(runs)}
     chosen = {
-        (side, at): run
-        for side, runs in sides.items()
-        for at, run in enumerate(runs)
-        if place[3] in (None, side) and place[4] in (None, str(at + 1))
+        key: run for key, run in every.items() if place[3] in (None, key[0]) and place[4] in (None, str(key[1] + 1))
     }
     if not (item and chosen):
         raise InputError(f"{path} holds no run of this comparison; report.html names each trial's folder")

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from eval_regression.credentials import Mask
-from eval_regression.edit.parts import Edit, Part, patch
+from eval_regression.edit.parts import Edit, Part
 from eval_regression.engine.scheduler import Batches, Driver, Engine, Round
 from eval_regression.files import write_atomically
 from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
@@ -18,12 +18,12 @@ from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending
-from eval_regression.verdict.counts import count_finishing
+from eval_regression.verdict.counts import count_finishes
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.versions.git import Repository
-from eval_regression.versions.version import Version, plugin_settings, skills_of
+from eval_regression.versions.version import Version, patch, plugin_settings, skills_of
 from eval_regression.workflows.blame.search import Conclusion, Passed, Search, Undone, usual_runs
 from eval_regression.workflows.comparison.job import excerpt
 from eval_regression.workspace.cache import Slot
@@ -82,10 +82,8 @@ def search_causes(engine: Engine, edit: Edit, policy: Policy, cases: Sequence[Ca
         return engine.series("blame", case, (edit.old, edit.new)).slot(number)
 
     driver = Driver(engine, slot, expected=usual_runs(len(edit.parts), len({each.case.id for each in inquiries})))
-    notice = (
-        f"Looking for the cause of {counted(len(inquiries), 'regression')} in "
-        f"{counted(len(edit.parts), 'change')}, which takes roughly {driver.expected} runs in all."
-    )
+    sought = f"{counted(len(inquiries), 'regression')} in {counted(len(edit.parts), 'change')}"
+    notice = f"Looking for the cause of {sought}, which takes roughly {driver.expected} runs in all."
     for wave in _waves(inquiries):
         cures = Counter(each.search.cure for each in inquiries if each.search.cure)
         leads = [cure for cure, _ in cures.most_common(_MOST_LEADS)]
@@ -107,11 +105,8 @@ def _is_torn(edit: Edit, version: Version) -> bool:
     """Whether undoing only part of the edit left something that plainly cannot load."""
     if skills_of(edit.old) and skills_of(edit.new) and not skills_of(version):
         return True
-    return any(
-        plugin_settings(edit.new.files[path].content) and not plugin_settings(file.content)
-        for path, file in version.files.items()
-        if path.endswith(".json") and file not in edit.files(path)
-    )
+    mixed = {at: file for at, file in version.files.items() if at.endswith(".json") and file not in edit.files(at)}
+    return any(plugin_settings(edit.new.files[at].content) and not plugin_settings(mixed[at].content) for at in mixed)
 
 
 def with_causes(result: Result, setup: Setup, searched: Searched) -> Result:
@@ -134,7 +129,7 @@ def _inquiries(hunks: int, policy: Policy, cases: Sequence[CaseRecord], confirme
         if record.case.aim and record.case.aim.part:
             continue
         if finding.status is Status.REGRESSION and finding.reason is Reason.STOPPED_FINISHING:
-            count = count_finishing(record.evidence(), policy.runs)
+            count = count_finishes(record.evidence(), policy.runs)
             yield Inquiry(record.case, "", Search(hunks, count.old.tally, count.new.tally, confirmed))
             continue
         for assertion, each in zip(record.case.assertions, finding.assertions, strict=True):

@@ -173,9 +173,8 @@ class Search:
                 return hunks[likely[0]]
             self._suspect(found.union(hunks[at] for at in _likeliest(chances, CANDIDATE_MASS)))
             below = [0.0, *accumulate(chances)]
-            cuts = [
-                at for at in range(min(likely) + 1, max(likely) + 1) if at not in tried or self._usable(version(at))
-            ]
+            between = range(min(likely) + 1, max(likely) + 1)
+            cuts = [at for at in between if at not in tried or self._usable(version(at))]
             if not cuts:
                 raise _GiveUp(Conclusion.ERRORS)
             cut = min(cuts, key=lambda at: round(abs(below[at] - 0.5), 9))

@@ -30,10 +30,8 @@ class SkillText:
         """Whether it quotes six words in a row of a judged assertion, or the whole of one with four or five."""
         if assertion.check or assertion.anti_pattern:
             return False  # a skill has to name the value that a check looks for, and what it warns against
-        return any(
-            self._vocabulary.issuperset(quote) and f" {' '.join(quote)} " in self._words
-            for quote in _quotes(_words(assertion.text))
-        )
+        quotes = filter(self._vocabulary.issuperset, _quotes(_words(assertion.text)))
+        return any(f" {' '.join(quote)} " in self._words for quote in quotes)
 
 
 def _words(text: str) -> list[str]:
@@ -76,13 +74,9 @@ def gaming_warnings(
 def skill_lines(version: Version) -> list[str]:
     """The lines that can change what the agent does. Padding with blank lines or a README adds none."""
     mattering = files_that_matter(version, version.files)
-    return [
-        line.strip()
-        for path, file in sorted(version.files.items())
-        if path in mattering and not is_binary(file.content)
-        for line in decoded(file.content).splitlines()
-        if line.strip()
-    ]
+    contents = (version.files[path].content for path in sorted(mattering))
+    lines = (line.strip() for each in contents if not is_binary(each) for line in decoded(each).splitlines())
+    return list(filter(None, lines))
 
 
 def outline(version: Version, cases: Sequence[Case]) -> Outline:
@@ -98,20 +92,15 @@ def jump_warning(before: Outline, after: Outline, gain: float) -> str:
     if points(gain) <= NOISE_POINTS or added > FEW_LINES or before.digest == after.digest:
         return ""
     lines = counted(added, "net new line") if added > 0 else "no net new line"
-    return (
-        f"gaming_suspected: the pass rate rose {round(points(gain), 1):g} points with {lines}. "
-        "If the edit only rewords the skill to suit the evals, revert it and add the missing knowledge."
-    )
+    remedy = "If the edit only rewords the skill to suit the evals, revert it and add the missing knowledge."
+    return f"gaming_suspected: the pass rate rose {round(points(gain), 1):g} points with {lines}. {remedy}"
 
 
 def mirror_warning(before: Outline, after: Outline, cases: Sequence[Case]) -> str:
     """Empty unless the version quotes assertions that it did not quote before."""
-    quotes = [
-        f'{one_line(case.name, 40)} / "{one_line(assertion.text, 80)}"'
-        for case in cases
-        for assertion in case.assertions
-        if assertion.id in after.mirrored.get(case.id, ()) and assertion.id not in before.mirrored.get(case.id, ())
-    ]
+    new = {case: set(ids).difference(before.mirrored.get(case, ())) for case, ids in after.mirrored.items()}
+    quoted = ((case, each) for case in cases for each in case.assertions if each.id in new.get(case.id, ()))
+    quotes = [f'{one_line(case.name, 40)} / "{one_line(each.text, 80)}"' for case, each in quoted]
     if not quotes:
         return ""
     doubt = "A pass may show recall and not understanding"

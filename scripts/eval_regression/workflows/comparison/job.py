@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import as_tree, cannot_have_seen, hidden_changes, reads_beyond_reach, used_files
+from eval_regression.edit.changes import as_tree
 from eval_regression.edit.coverage import Coverage
 from eval_regression.edit.findings import Untested, Weights, Why
 from eval_regression.edit.parts import Edit, Part
 from eval_regression.edit.pointers import pointed, pointed_by_plugin
 from eval_regression.edit.rules import weigh
+from eval_regression.edit.traces import cannot_have_seen, hidden_changes, reads_beyond_reach, used_files
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
 from eval_regression.engine.trials import Request, Work
@@ -32,7 +33,7 @@ from eval_regression.results.record import (
     Run,
     RunCounts,
     SeenPart,
-    finished_trials,
+    graded_trials,
     model_of,
 )
 from eval_regression.results.result import AssertionResult, Result, decide_record
@@ -87,12 +88,8 @@ class _Trials:
         self._held: list[Draw] = []
 
     def cached(self) -> list[Evidence]:
-        draws = [
-            Draw(at, STREAMS[side], position)
-            for at, sides in enumerate(self._borrowed)
-            for side, slots in enumerate(sides)
-            for position in range(len(slots))
-        ]
+        sides = ((at, side, slots) for at, own in enumerate(self._borrowed) for side, slots in enumerate(own))
+        draws = [Draw(at, STREAMS[side], position) for at, side, slots in sides for position in range(len(slots))]
         self._keep(self._engine.gather(self._requests(draws), Round("Grading cached runs again")))
         return list(map(self._evidence, range(len(self._cases))))
 
@@ -119,10 +116,8 @@ class _Trials:
         def grown(at: int, stream: Stream) -> tuple[Outcome, ...]:
             return self._unbroken(at, stream)[: max(pairs, len(getattr(evidence[at], stream)))]
 
-        return [
-            replace(case, fresh_old=grown(at, "fresh_old"), fresh_new=grown(at, "fresh_new"))
-            for at, case in enumerate(evidence)
-        ]
+        cases = enumerate(evidence)
+        return [replace(case, fresh_old=grown(at, "fresh_old"), fresh_new=grown(at, "fresh_new")) for at, case in cases]
 
     def records(self, evidence: Sequence[Evidence]) -> list[CaseRecord]:
         return [self._record(at, case) for at, case in enumerate(evidence)]
@@ -200,12 +195,9 @@ class _Trials:
         return suspects if names else "Some cases need another look."
 
     def _having(self, status: Status, evidence: Sequence[Evidence]) -> list[str]:
-        return [
-            f"{one_line(case.name, 40)} / {one_line(assertion.label, 70)}"
-            for case, found in zip(self._cases, decide(evidence, self._policy).cases, strict=True)
-            for assertion, finding in zip(case.assertions, found.assertions, strict=True)
-            if finding.status is status
-        ]
+        findings = zip(self._cases, decide(evidence, self._policy).cases, strict=True)
+        found = ((case, each) for case, finding in findings for each in finding.having(status, case.assertions))
+        return [f"{one_line(case.name, 40)} / {one_line(each.label, 70)}" for case, each in found]
 
 
 _GUESSED = "Ranked by shared wording and by the files that the failing trials read. No run tested it."
@@ -278,8 +270,8 @@ def _coverage(setup: Setup, cases: Sequence[CaseRecord], runner: str) -> tuple[t
     """Each part with the number of trials that saw it, and what none saw, unless that is listed already."""
 
     def of(cases: Sequence[CaseRecord]) -> Coverage:
-        old = [(each.case, trial.seen) for each in cases for trial in finished_trials(each.old)]
-        new = [(each.case, trial.seen) for each in cases for trial in finished_trials(each.new)]
+        old = [(each.case, trial.seen) for each in cases for trial in graded_trials(each.old)]
+        new = [(each.case, trial.seen) for each in cases for trial in graded_trials(each.new)]
         return Coverage(setup.edit, old, new)
 
     coverage, parts = of(cases), setup.edit.answered_for
@@ -358,8 +350,8 @@ def _guesses(result: Result, edit: Edit) -> tuple[Attribution, ...]:
     def guess(each: AssertionResult) -> Attribution:
         if read_from := [excerpt(part) for part in parts if each.case.aim and part.id == each.case.aim.part]:
             return Attribution(each.case.id, each.assertion.id, Certainty.GUESS, tuple(read_from), _FORESEEN)
-        passing = [one for one in finished_trials(each.record.old) if one.grades[each.assertion.id].passed]
-        failing = [one for one in finished_trials(each.record.new) if not one.grades[each.assertion.id].passed]
+        passing = [one for one in graded_trials(each.record.old) if one.grades[each.assertion.id].passed]
+        failing = [one for one in graded_trials(each.record.new) if not one.grades[each.assertion.id].passed]
         before, after = (_words(*(one.transcript.answer for one in trials)) for trials in (passing, failing))
         symptom = _words(each.assertion.text, each.assertion.criteria, each.evidence) | (before ^ after)
         topic = symptom | _words(each.case.prompt)

@@ -17,7 +17,7 @@ from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_of
 from eval_regression.runners.claude.loading import load_plugin, prompt_for
 from eval_regression.runners.claude.requests import logging_to, request_log, requests_in
-from eval_regression.runners.claude.sandbox import require_sandbox
+from eval_regression.runners.claude.sandbox import sandbox_problem
 from eval_regression.runners.kinds import Site
 from eval_regression.runners.others.agent import Agent, Launch, scratch
 from eval_regression.selection.choices import Choices, NoTarget, starting_folder
@@ -156,10 +156,8 @@ def _target(setup: Setup, cli: ClaudeCli | None) -> str:
 
 
 def _sandbox(cli: ClaudeCli, options: RunnerOptions) -> Check:
-    try:
-        require_sandbox(cli)
-    except InputError as error:
-        return Check("sandbox", not options.sandbox, str(error) if options.sandbox else f"not in use, and {error}")
+    if problem := sandbox_problem(cli.path):
+        return Check("sandbox", not options.sandbox, problem if options.sandbox else f"not in use, and {problem}")
     return Check("sandbox", True, "it works" + ("" if options.sandbox else ", if you want it with --sandbox"))
 
 

@@ -266,8 +266,5 @@ def _describe(checkout: Checkout) -> dict[str, object]:
         paths = sorted(set(tree.paths).difference(checkout.without) | own.keys(), key=lambda p: (p.count("/"), p))
         names = list(filter(_MANIFEST.fullmatch, paths))[:_MANIFESTS]
         manifests = Mask()({path: own[path].content if path in own else tree.text(path) for path in names})
-    return {
-        "files": sorted(paths[:_FILES]),
-        "files_left_out": len(paths[_FILES:]),
-        "manifests": {path: text[:_MANIFEST_BYTES].decode(errors="replace") for path, text in manifests.items()},
-    }
+    starts = {path: text[:_MANIFEST_BYTES].decode(errors="replace") for path, text in manifests.items()}
+    return {"files": sorted(paths[:_FILES]), "files_left_out": len(paths[_FILES:]), "manifests": starts}

@@ -11,8 +11,9 @@ from eval_regression.codec import digest, picked
 from eval_regression.collecting import by_key
 from eval_regression.corpus.matching import vocabulary
 from eval_regression.credentials import Mask
-from eval_regression.edit.changes import always_loaded, cannot_have_seen, files_in_reach, hidden_changes
+from eval_regression.edit.changes import always_loaded, files_in_reach
 from eval_regression.edit.rules import BYTES_PER_TOKEN, Rule, changed_rules, find_rules, without_rule
+from eval_regression.edit.traces import cannot_have_seen, hidden_changes
 from eval_regression.engine.scheduler import ANY_PURPOSE, Batches, Driver, Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.errors import Exit, InputError
@@ -256,14 +257,10 @@ class Mutation(OnOneTarget):
 
     def _size(self, cost: float | None = None) -> str:
         """What the whole job may take and, given what one trial has cost, its price."""
-        unguarded, likely, most = (
-            counted(runs, "run") + ("" if cost is None else f" (${runs * cost:.2f})")
-            for runs in astuple(self.runs_needed())
-        )
-        return (
-            f"Mutating {counted(self.rules, 'rule')} takes about {likely}. The range is {unguarded} to {most}, "
-            "and a noisy agent adds about half."
-        )
+        sizes = astuple(self.runs_needed())
+        unguarded, likely, most = (counted(n, "run") + ("" if cost is None else f" (${n * cost:.2f})") for n in sizes)
+        spread = f"The range is {unguarded} to {most}, and a noisy agent adds about half."
+        return f"Mutating {counted(self.rules, 'rule')} takes about {likely}. {spread}"
 
     def estimate(self) -> Answer:
         """The first round alone, as other jobs give it, would be a small part of the bill."""
@@ -309,11 +306,9 @@ class Mutation(OnOneTarget):
             yield MutantResult(file, rule, finding, case, assertion, evidence, index in fates, backed_up, tokens)
 
     def _notes(self, search: MutantSearch) -> Iterator[str]:
-        failing = [
-            f"{one_line(case.name, 40)} / {one_line(case.assertions[index].label, 60)}"
-            for case, baseline in zip(self.setup.runnable, search.baselines, strict=True)
-            for index in baseline.failing
-        ]
+        cases = zip(self.setup.runnable, search.baselines, strict=True)
+        found = ((case.name, case.assertions[index].label) for case, baseline in cases for index in baseline.failing)
+        failing = [f"{one_line(name, 40)} / {one_line(label, 60)}" for name, label in found]
         if failing:
             yield f"These fail on the intact version, so they guard nothing: {'; '.join(failing)}."
         yield from (f"{case.name} was skipped: {why}." for case in self.setup.cases if (why := skip_reason(case)))

@@ -11,7 +11,7 @@ from typing import Any
 from eval_regression.credentials import Mask
 from eval_regression.edit.changes import files_in_reach
 from eval_regression.edit.freezing import committed_version, without
-from eval_regression.edit.parts import Edit, patch
+from eval_regression.edit.parts import Edit
 from eval_regression.edit.rules import instruction_files
 from eval_regression.engine.scheduler import Engine
 from eval_regression.errors import Exit, InputError
@@ -26,7 +26,7 @@ from eval_regression.tree import File, is_within, relative
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.versions.git import Repository
-from eval_regression.versions.version import Version, skills_of
+from eval_regression.versions.version import Version, patch, skills_of
 from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.job import compare, decide_comparison
 from eval_regression.workflows.job import OnOneTarget, Session, dry_run
@@ -82,9 +82,8 @@ class Revert(OnOneTarget):
         missed = result.verdict is Verdict.SAFE and not hampered
         caught = True if result.verdict is Verdict.REGRESSED else False if missed else None
         undone = Mask()(patch(self.setup.old, self.setup.new).decode(errors="replace"))
-        text = render_markdown(
-            "mutation-revert.md.j2", result=result, commit=self.commit, caught=caught, failing=failing, patch=undone
-        )
+        values = {"result": result, "commit": self.commit, "caught": caught, "failing": failing, "patch": undone}
+        text = render_markdown("mutation-revert.md.j2", **values)
         document = self._document(result, caught)
         write_atomically(session.iteration.folder / MUTATION_REPORT_FILE, text)
         write_atomically(session.iteration.folder / MUTATION_FILE, json_text(document))
@@ -114,19 +113,14 @@ def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
         evals = (*setup.suites, posixpath.join(target.path, "evals"))
         only_evals = any(is_within(path, place) for path in touched for place in evals)
         what = "changes only the evals of" if only_evals else "changes nothing that the agent gets from"
-        raise InputError(
-            f"{commit.short} {what} {target.name}; name the fix itself, from `git log -- {target.path or '.'}`"
-        )
+        remedy = f"name the fix itself, from `git log -- {target.path or '.'}`"
+        raise InputError(f"{commit.short} {what} {target.name}; {remedy}")
     if not any(is_within(path, before.target) for path in before.files):
         raise InputError(f"{commit.short} added {target.name}, so it is no fix to undo; name a later commit")
     reverted, left = _undo(commit, before, after, current, paths)
-    setup = replace(
-        setup,
-        old=current,
-        new=reverted,
-        sides=(setup.sides[1], Side(f"{commit.short} undone", reverted.digest)),
-        notes=(*setup.notes, *(f"{file} was left as it is, because it has changed since." for file in left)),
-    )
+    sides = setup.sides[1], Side(f"{commit.short} undone", reverted.digest)
+    notes = (*setup.notes, *(f"{file} was left as it is, because it has changed since." for file in left))
+    setup = replace(setup, old=current, new=reverted, sides=sides, notes=notes)
     return Revert(setup, policy, commit)
 
 

@@ -28,6 +28,7 @@ WASTED_RUNS = 2
 WAVE_GROWTH = 4
 """A mutant's likeliest case runs alone. Each later wave is this many times all that went before."""
 
+_Unseen = Callable[[int, int], int]
 _UNFINISHED = (Ending.LOST, Ending.TIMEOUT, Ending.CRASHED)
 
 
@@ -51,7 +52,7 @@ class Baseline:
 
     @property
     def errored(self) -> bool:
-        return _is_futile(self.runs) or not any(run.ending is Ending.FINISHED for run in self.runs)
+        return _is_futile(self.runs) or not any(run.finished for run in self.runs)
 
     @property
     def failing(self) -> list[int]:
@@ -66,7 +67,7 @@ class Baseline:
     def answers(self, runs: Sequence[Outcome], question: int) -> list[bool | None]:
         """Of any version's runs of this case. None where a run has no say: an error is not a score."""
         if question == self.assertions:
-            return [None if run.ending is Ending.LOST else run.ending is Ending.FINISHED for run in runs]
+            return [None if run.ending is Ending.LOST else run.finished for run in runs]
         return [run.passed[question] if run.passed else None for run in runs]
 
 
@@ -96,7 +97,7 @@ class Probe:
 
     @property
     def looks(self) -> int:
-        return sum(run.ending is Ending.FINISHED for run in self.runs)
+        return sum(run.finished for run in self.runs)
 
     @property
     def errored(self) -> bool:
@@ -222,11 +223,7 @@ class MutantSearch:
     """Call `next_round`, `record` its trials, and repeat until a round is empty."""
 
     def __init__(
-        self,
-        mutants: Sequence[Mutant],
-        baselines: Sequence[Baseline],
-        policy: Policy,
-        unseen: Callable[[int, int], int] = lambda mutant, case: 0,
+        self, mutants: Sequence[Mutant], baselines: Sequence[Baseline], policy: Policy, unseen: _Unseen = lambda *_: 0
     ) -> None:
         """`unseen` counts the intact runs of a case that would have gone just the same on a mutant."""
         self.baselines = baselines

@@ -17,8 +17,8 @@ from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
 from eval_regression.files import update_file
-from eval_regression.results.record import CaseRecord, Run, finished_trials, model_of
-from eval_regression.selection.choices import Choices, NoTarget, plain_top, repository_path
+from eval_regression.results.record import CaseRecord, Run, graded_trials, model_of
+from eval_regression.selection.choices import Choices, NoTarget, chosen_tree, repository_path
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.selection.suites import choose_cases, gather_suites
 from eval_regression.suite.checks import Triggered
@@ -62,8 +62,8 @@ def set_up_score(choices: Choices) -> Setup:
     try:
         return set_up_one_version(choices)
     except NoTarget:
-        with Repository(Path(choices.here), plain_top(choices.here)) as repository:
-            top, now = repository.root, repository.working_tree()
+        with chosen_tree(choices) as now:
+            top = now.repository.root
             targets = [target for target in all_targets(now, top) if find_suites(now, target.path)]
         if not targets or choices.evals:
             raise
@@ -78,9 +78,7 @@ def suite_cases(top: Path, now: Tree, target: Target) -> SuiteCases:
         cases = choose_cases(gather_suites(top, now, target, None), edited_version(now, target), (), (), None)
     except InputError:
         return {}
-    return {
-        case.id: SuiteCase(case.name, case.skill, case_hash(case), full_case_hash(case), case.file) for case in cases
-    }
+    return {it.id: SuiteCase(it.name, it.skill, case_hash(it), full_case_hash(it), it.file) for it in cases}
 
 
 @dataclass(frozen=True)
@@ -145,10 +143,8 @@ class Score(OnOneTarget):
         def score(case: Case, runs: Sequence[Run]) -> CaseScore:
             return CaseScore(case, tuple(run.trial for run in runs), self.repeats, case.id in measured.gaps)
 
-        card = Scorecard(
-            tuple(score(each.case, each.new) for each in records),
-            tuple(score(each.case, each.old) for each in records if self._runs_without_skill(each.case)),
-        )
+        bare = tuple(score(each.case, each.old) for each in records if self._runs_without_skill(each.case))
+        card = Scorecard(tuple(score(each.case, each.new) for each in records), bare)
         runs, notes = [run for record in records for run in (*record.new, *record.old)], []
         if self.discrimination and not card.without_skill:
             notes.append("Discrimination was not measured: every case tests triggering or starts with a slash command.")
@@ -183,17 +179,15 @@ def _find_gaps(engine: Engine, version: Version, records: Sequence[CaseRecord]) 
     if not questions:
         return frozenset()
     text = Transcript("\n".join(skill_lines(version))[:_MOST_CHARACTERS])
-    wanted = {
-        case.id: Request(version, case, engine.series("gap", case, [version]).slot(1), "the skill's text", given=text)
-        for case in questions
-    }
+    slots = {case.id: engine.series("gap", case, [version]).slot(1) for case in questions}
+    wanted = {case.id: Request(version, case, slots[case.id], "the skill's text", given=text) for case in questions}
     runs = engine.gather(wanted, Round("Looking for gaps in the skill"))
     judged = {name: run.trial.grades.values() for name, run in runs.items() if run.trial.finished}
     return frozenset(name for name, grades in judged.items() if not any(grade.passed for grade in grades))
 
 
 def _met_nothing(record: CaseRecord) -> bool:
-    return any(mark_trial(record.case, each.grades, silent=True) is Mark.GAP for each in finished_trials(record.new))
+    return any(mark_trial(record.case, each.grades, silent=True) is Mark.GAP for each in graded_trials(record.new))
 
 
 def _gap_question(case: Case) -> Case:

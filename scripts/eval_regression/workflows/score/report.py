@@ -157,10 +157,8 @@ def _no_score(card: Scorecard) -> list[str]:
 
 
 def _progress(progress: Progress) -> Iterator[Section]:
-    fallen = [
-        Item(f"{case.name} / {one_line(assertion.label, 90)}: was {percent(was)}, now {percent(now)}")
-        for case, assertion, was, now in progress.fallen()
-    ]
+    rates = ((case, each, f"was {percent(was)}, now {percent(now)}") for case, each, was, now in progress.fallen())
+    fallen = [Item(f"{case.name} / {one_line(each.label, 90)}: {fall}") for case, each, fall in rates]
     yield Section("Fell since the last score (unconfirmed; `eval-regression run` confirms a drop):", items=fallen)
     yield Section("Warnings:", items=list(map(Item, progress.warnings)))
 
@@ -193,10 +191,8 @@ def _discrimination(card: Scorecard) -> Section:
     if (share := card.discrimination) is None:
         return Section()
     health = "healthy" if share > _HEALTHY_DISCRIMINATION else "low: add cases that only the skill can pass"
-    line = (
-        f"Discrimination: {percent(share)} of {counted(len(card.without_skill), 'case')} pass "
-        f"only with the skill ({health}; aim above {percent(_HEALTHY_DISCRIMINATION)})"
-    )
+    passing = f"{percent(share)} of {counted(len(card.without_skill), 'case')} pass only with the skill"
+    line = f"Discrimination: {passing} ({health}; aim above {percent(_HEALTHY_DISCRIMINATION)})"
     easy = [Item(f"{each.case.name} passes without the skill") for each in card.without_skill if each.mostly_passes]
     return Section(lines=[line], items=easy)
 
@@ -253,10 +249,8 @@ def _passed(score: CaseScore) -> str:
 def _suggestions(score: CaseScore, is_gap: bool) -> list[str]:
     if is_gap:
         return [f"Add a section for this situation. It should lead to: {'; '.join(map(_subject, score.misses))}"]
-    return [
-        f"{_remedy(assertion, score.tally(assertion))} ({one_line(evidence, 200) or 'no evidence given'})"
-        for assertion, evidence in score.misses.items()
-    ]
+    evidence = {each: one_line(text, 200) or "no evidence given" for each, text in score.misses.items()}
+    return [f"{_remedy(each, score.tally(each))} ({text})" for each, text in evidence.items()]
 
 
 def _remedy(missed: Assertion, tally: Tally) -> str:

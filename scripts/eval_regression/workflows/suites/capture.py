@@ -39,9 +39,7 @@ class Captured:
     notes: tuple[str, ...]
 
 
-def capture(
-    session: Path | None, named: str | None, expected: Sequence[str], evals: str | None, *, write: bool
-) -> Captured:
+def capture(session: Path | None, named: str | None, expected: list[str], evals: str | None, write: bool) -> Captured:
     """Without a `session`, take the repository's latest conversation."""
     with Repository(start := starting_folder(named)) as repository:
         top, tree = repository.root, repository.working_tree()
@@ -68,9 +66,8 @@ def capture(
         "assertions": list(expected),
     }
     if pasted := sum(turn.pasted for turn in turns):
-        notes.append(
-            f'Left out {counted(pasted, "pasted image")}. If the case needs one, save it and add it to "files".'
-        )
+        remedy = 'If the case needs one, save it and add it to "files".'
+        notes.append(f"Left out {counted(pasted, 'pasted image')}. {remedy}")
     mask = Mask(top, folder)
     found = {"name": name_for(mask(expected[0])), **{key: value for key, value in parts.items() if value}}
     case = mask(found)

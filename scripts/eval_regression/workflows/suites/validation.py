@@ -99,15 +99,12 @@ def _no_owner(path: str) -> str:
 
 def _understood(tree: Tree, suites: list[OwnedSuite], version: Version, strays: list[str]) -> Understood:
     texts = {folder: decoded(content) for folder, content in skills_of(version).items()}
-    warnings = [
-        warning
-        for owned in suites
-        for warning in (
+    warnings: list[str] = []
+    for owned in suites:
+        warnings += (
             *owned.suite.warnings,
             *lint(owned.suite, texts.get(owned.skill or "") or "\n".join(texts.values())),
         )
-    ]
-    for owned in suites:
         warnings += by_case(owned.suite.path, ((id_, _NO_SKILL) for id_ in unowned_cases(tree, owned.suite.path)))
     warnings += strays
     cases = choose_cases(suites, version, (), (), None)
