@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.runners.base import needs_calls
 from eval_regression.suite.assertions import parse_check
 from eval_regression.suite.checks import Contains, NotContains, Regex, Triggered
 from eval_regression.suite.fields import Fields
@@ -107,6 +106,6 @@ def test_a_skill_triggers_by_a_successful_call_anywhere_in_the_trace(call, loade
 
 @pytest.mark.parametrize("check", [Triggered(False, "release"), Regex("secret", count=0, target="trace")])
 def test_what_the_runner_cannot_see_is_never_a_pass(check):
-    assert needs_calls(Case("1", "1", "Go.", (Assertion("a", "a", check=check),)))
+    assert Case("1", "1", "Go.", (Assertion("a", "a", check=check),)).needs_calls
     with pytest.raises(CheckError, match="this runner"):
         check.grade(Transcript(ANSWER), {})

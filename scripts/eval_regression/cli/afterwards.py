@@ -11,13 +11,12 @@ from eval_regression.codec import encode
 from eval_regression.corpus.ledger import LEDGER_FILE
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.result_json import overall_json, result_json
-from eval_regression.reports.summary import summary
+from eval_regression.reports.summary import Answer, summary
 from eval_regression.reports.wording import headline
 from eval_regression.results.result import Overall
 from eval_regression.text import one_line
 from eval_regression.versions.git import find_root
 from eval_regression.workflows.afterwards.report import last_comparison, report_files, report_folder
-from eval_regression.workflows.answer import Answer
 
 _SECURITY = "WARNING: THIS IS A SECURITY CASE. Its failure no longer stops a merge. Have someone else review it."
 

@@ -18,6 +18,7 @@ from eval_regression.cli.parsing import COMMON, flag_group, shorten_help
 from eval_regression.cli.progress import showing_progress, step_json, step_text
 from eval_regression.engine.spending import Budget
 from eval_regression.errors import Exit, InputError
+from eval_regression.reports.summary import Answer
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import CLAUDE, RUNNERS
 from eval_regression.selection.choices import Choices, chosen_edit, edits_several, plain_top, starting_folder
@@ -25,15 +26,15 @@ from eval_regression.selection.setup import Setup, set_up_alone
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.git import find_root
-from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.drafting.for_edit import with_intent
 from eval_regression.workflows.init import keep_drafts, set_up_init
-from eval_regression.workflows.job import Job, carry_out, tools_warning
+from eval_regression.workflows.job import Action, Job, Step, carry_out, tools_warning
 from eval_regression.workflows.mutation.job import set_up_mutation
 from eval_regression.workflows.mutation.revert import set_up_revert
 from eval_regression.workflows.run import Plan, Stages, after_latest, plan_change
 from eval_regression.workflows.score.card import Repeats
 from eval_regression.workflows.score.job import Keeping, Score, SeveralTargets, set_up_score, suites_on_disk
+from eval_regression.workflows.steps import advance, start, work
 from eval_regression.workflows.tally import allowance, allowance_after_a_yes, expected_usd
 
 T = TypeVar("T")
@@ -95,8 +96,6 @@ def conduct(job: Job, options: argparse.Namespace, question: str = "") -> int:
     if options.dry_run:
         return show(job.estimate(), options)
     if options.steps:
-        from eval_regression.workflows.steps import start  # it loads every kind of job
-
         if files := files_wanted(options):
             raise InputError(f"--{min(files)} does not work in steps; give it to `eval-regression report` afterwards")
         with ending_on_signals():
@@ -307,8 +306,6 @@ def add_next(parser: argparse.ArgumentParser) -> None:
 
 
 def execute_next(options: argparse.Namespace) -> int:
-    from eval_regression.workflows.steps import advance, work  # it loads every kind of job
-
     with ending_on_signals():
         if options.work:
             work(options.iteration)

@@ -9,8 +9,8 @@ from eval_regression.credentials import Mask
 from eval_regression.files import write_output
 from eval_regression.limits import MIB
 from eval_regression.reports.ci import TOOL, annotations, ci_findings, comment, junit_xml, sarif_json
+from eval_regression.reports.summary import Answer
 from eval_regression.results.result import Gate, Overall
-from eval_regression.workflows.answer import Answer
 from eval_regression.workspace.cache import folder_name
 
 _SUMMARY_BYTES = MIB  # GitHub shows none of a larger one

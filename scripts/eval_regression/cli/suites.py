@@ -12,7 +12,6 @@ from eval_regression.codec import picked
 from eval_regression.errors import Exit, InputError
 from eval_regression.files import json_text, update_file
 from eval_regression.grading.files import check_grading, is_grading_file, summary_json
-from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.model import Case
 from eval_regression.text import counted, one_line, program
 from eval_regression.workflows.suites.validation import Understood, understand
@@ -97,7 +96,7 @@ def _case_json(case: Case) -> dict[str, Any]:
     return picked(case, "id", "name", "prompt", "tags", "depth") | {
         "assertions": [picked(each, "id", "text", "kind") for each in case.assertions],
         "fixtures": [fixture.path for fixture in case.fixtures],
-        "skipped": skip_reason(case) or None,
+        "skipped": case.skip_reason or None,
     }
 
 

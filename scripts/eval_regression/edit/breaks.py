@@ -14,7 +14,7 @@ from eval_regression.files import decoded, is_binary, split_frontmatter, texts_i
 from eval_regression.limits import MIB
 from eval_regression.suite.layout import AGENT, PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.version import Version, is_in_its_plugin, skill_text
+from eval_regression.versions.version import Version
 
 Fault = tuple[int, str]
 """A line, and what is wrong there."""
@@ -35,7 +35,7 @@ def find_breaks(old: Version, new: Version) -> tuple[Break, ...]:
     edit = Edit(old, new)
     faults = ((path, _new_fault(edit, path)) for path in edit.changed if not edit.is_neighbours(path))
     in_files = tuple(Break(new.repository_path(path), *fault) for path, fault in faults if fault)
-    skills = {each for each in edit.skills if PLUGIN_FILE in edit.changed or not edit.is_neighbours(each)}
+    skills = {each for each in new.skills if PLUGIN_FILE in edit.changed or not edit.is_neighbours(each)}
     return in_files or tuple(_dropped_skills(old, new, skills))
 
 
@@ -50,7 +50,7 @@ def _dropped_skills(old: Version, new: Version, skills: set[str]) -> Iterator[Br
     """Those that are still there, but where their plugin no longer looks."""
     for folder in sorted(skills) if PLUGIN_FILE in old.files and PLUGIN_FILE in new.files else ():
         was = old.renamed.get(folder, folder)
-        if skill_text(old, was) and is_in_its_plugin(old, was) and not is_in_its_plugin(new, folder):
+        if old.skill_text(was) and old.is_in_its_plugin(was) and not new.is_in_its_plugin(folder):
             problem = f'Claude Code would no longer offer this skill: add "./{folder}" to "skills" in {PLUGIN_FILE}'
             yield Break(new.repository_path(posixpath.join(folder, SKILL_FILE)), 1, problem)
 

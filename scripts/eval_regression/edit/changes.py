@@ -7,11 +7,10 @@ from functools import lru_cache
 from eval_regression.codec import digest
 from eval_regression.edit.pointers import is_instruction, pointed, pointed_by_plugin
 from eval_regression.edit.reach import listing, memory_files, offered_files, reach
-from eval_regression.suite.checks import Triggered
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.tree import File, MemoryTree
-from eval_regression.versions.version import Version, plugin_settings, skills_of, working_settings
+from eval_regression.versions.version import Version, plugin_settings, working_settings
 
 
 def files_that_matter(version: Version, paths: Iterable[str]) -> set[str]:
@@ -40,13 +39,13 @@ def affected_skills(old: Version, new: Version) -> set[str]:
         keys = (version.keys[path] for path in pointed(as_tree(version), folder, version.root, version.also))
         return {key: version.files[key] for key in keys if not key.endswith(PLUGIN_FILE)}
 
-    return {skill for skill in skills_of(new) if held(old, skill) != held(new, skill)}
+    return {skill for skill in new.skills if held(old, skill) != held(new, skill)}
 
 
 def reach_digest(version: Version, case: Case) -> str:
     """Stands for all of a version that can change what the agent does in the case."""
     same = _Same.of(version)
-    if chooses_a_skill(case) and case.skill is not None and len(offers := _offers(same)) > 1:
+    if case.chooses_a_skill and case.skill is not None and len(offers := _offers(same)) > 1:
         return digest(_digest(same, case.skill), offers)
     return _digest(same, case.skill)
 
@@ -62,11 +61,6 @@ def always_loaded(version: Version) -> list[str]:
 
 def offers_differ(old: Version, new: Version) -> bool:
     return _offers(_Same.of(old)) != _offers(_Same.of(new))
-
-
-def chooses_a_skill(case: Case) -> bool:
-    """Whether the case is about which skill the agent picks, so that every description matters to it."""
-    return case.tests_triggering or any(isinstance(each.check, Triggered) for each in case.assertions)
 
 
 def same_in_reach(old: Version, new: Version, cases: Sequence[Case]) -> bool:

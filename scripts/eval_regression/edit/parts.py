@@ -19,7 +19,7 @@ from eval_regression.files import PROSE, decoded, is_binary
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
 from eval_regression.tree import File, is_within, relative
 from eval_regression.versions.frontmatter import Frontmatter, read_frontmatter
-from eval_regression.versions.version import ChangedFile, Version, is_settings_file, skills_of, working_settings
+from eval_regression.versions.version import ChangedFile, Version, is_settings_file, working_settings
 
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _FRONTMATTER = re.compile(rb"(\xef\xbb\xbf)?---\s*")
@@ -233,18 +233,14 @@ class Edit:
         old, new = self._old_files, self.new.files
         return sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
 
-    @cached_property
-    def skills(self) -> set[str]:
-        return set(skills_of(self.new))
-
     def is_neighbours(self, path: str) -> bool:
         """Whether the path lies in another skill of the target's plugin, which is a target itself."""
-        target, holders = self.new.target, self.skills.intersection((path, *ancestors(path)))
+        target, holders = self.new.target, self.new.skills.keys() & (path, *ancestors(path))
         return any(not (is_within(each, target) or is_within(target, each)) for each in holders)
 
     def is_reference(self, path: str) -> bool:
         """Claude Code loads nothing by itself from a skill's folder but its SKILL.md, whatever the rest is called."""
-        holders = self.skills.intersection(ancestors(path)) - ({""} if PLUGIN_FILE in self.new.files else set())
+        holders = (self.new.skills.keys() & ancestors(path)) - ({""} if PLUGIN_FILE in self.new.files else set())
         return any(path != posixpath.join(folder, SKILL_FILE) for folder in holders)
 
     @cached_property
@@ -265,7 +261,7 @@ class Edit:
 
     def skill_of(self, part: Part) -> str | None:
         """The folder of the skill in whose cases the part would show; None if that is the whole plugin."""
-        holders = (folder for folder in self.skills if is_within(part.hunk.path, folder))
+        holders = (folder for folder in self.new.skills if is_within(part.hunk.path, folder))
         return self.new.target or max(holders, key=len, default=None)
 
     def undoing(self, parts: Iterable[Part]) -> Version:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from eval_regression.collecting import closure
 from eval_regression.edit import references
-from eval_regression.edit.reach import NAMED, Also, Step, active_files, files_at, named_by, offered_files, unnamed_files
+from eval_regression.edit.reach import NAMED, Also, Way, active_files, files_at, named_by, offered_files, unnamed_files
 from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, matches
 from eval_regression.files import PROSE, decoded
 from eval_regression.suite.discover import find_suites
@@ -32,23 +32,23 @@ _FOR_PEOPLE = re.compile(
 _PROJECT_SKILL = re.compile(r"(?:(.*)/)?\.[\w-]+/skills/[^/]+")
 
 
-def pointed(tree: Tree, path: str, root: str, also: Also) -> dict[str, Step]:
+def pointed(tree: Tree, path: str, root: str, also: Also) -> dict[str, Way]:
     """The target's own files and what they point at, nearest first. A hook belongs to its plugin, not to a skill."""
     main = path if tree.is_file(path) else posixpath.join(path, SKILL_FILE)
     mains = offered_files(tree, root) if path == root else [main] if tree.is_file(main) else []
     if path == PROJECT:  # only its suite can show what its skills, agents and commands do to the whole
         mains = [*mains, *files_at(tree, f"{root}/agents")] if find_suites(tree, path) else []
     shared = pointed_by_plugin(tree, root) if root in (path, PROJECT) else {}
-    return shared | unnamed_files(tree, mains, root, also) | _followed(tree, mains, root, Step())
+    return shared | unnamed_files(tree, mains, root, also) | _followed(tree, mains, root, Way())
 
 
 @per_tree
-def pointed_by_plugin(tree: Tree, root: str) -> dict[str, Step]:
+def pointed_by_plugin(tree: Tree, root: str) -> dict[str, Way]:
     """What a plugin or the project loads whichever skill is in use, and what that points at."""
-    return _followed(tree, active_files(tree, root), root, Step("" if root == PROJECT else "loaded with the plugin"))
+    return _followed(tree, active_files(tree, root), root, Way("" if root == PROJECT else "loaded with the plugin"))
 
 
-def _followed(tree: Tree, starts: Sequence[str], root: str, step: Step) -> dict[str, Step]:
+def _followed(tree: Tree, starts: Sequence[str], root: str, step: Way) -> dict[str, Way]:
     skills = [posixpath.dirname(each) for each in starts if posixpath.basename(each) == SKILL_FILE]
     own = dict.fromkeys(file for skill in skills for file in files_at(tree, skill))
     found = dict.fromkeys([*starts, *own], step)
@@ -58,7 +58,7 @@ def _followed(tree: Tree, starts: Sequence[str], root: str, step: Step) -> dict[
             further = {path: wording for path, (wording, _) in named_by(tree, file, root).items()}
         else:
             further = dict.fromkeys(pointers(tree, file, file in own), NAMED)
-        new = {path: Step(wording, file) for path, wording in further.items() if path not in found}
+        new = {path: Way(wording, file) for path, wording in further.items() if path not in found}
         if new and (file not in own or is_instruction(tree, file, root)):
             found |= new
             pending += (path for path, how in new.items() if how.wording != NAMED or _leads_on(tree, file, path, root))

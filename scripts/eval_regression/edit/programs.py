@@ -18,7 +18,7 @@ from eval_regression.errors import InputError
 from eval_regression.files import objects_in, parse_yaml
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.version import Version, manifest_of, plugin_settings
+from eval_regression.versions.version import Version, plugin_settings
 
 _SERVER_FILES = (".mcp.json", ".lsp.json", "../.mcp.json")
 _SERVER_SETTINGS = ("mcpServers", "lspServers")
@@ -101,7 +101,7 @@ def loaded_by(version: Version, settings: str) -> set[str]:
 
 def _declarations(version: Version, usual: Iterable[str], key: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each file with its settings. The manifest may hold them itself, or name further files."""
-    declared = manifest_of(version).get(key)
+    declared = version.manifest.get(key)
     for source in (*usual, *(declared if isinstance(declared, list) else [declared])):
         if isinstance(source, dict):
             yield PLUGIN_FILE, source

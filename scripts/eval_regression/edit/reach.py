@@ -77,15 +77,15 @@ _LISTED = ("name", "description", "when_to_use", "disable-model-invocation", "pa
 
 
 @dataclass(frozen=True)
-class Step:
+class Way:
     wording: str = ""
     source: str = ""
 
 
-def reach(tree: Tree, path: str, root: str, also: Also) -> dict[str, Step]:
+def reach(tree: Tree, path: str, root: str, also: Also) -> dict[str, Way]:
     """All that the target at `path` reaches when `root` is loaded, nearest first."""
     pending = deque((file, step, True) for file, step in _starts(tree, path, root, also))
-    reached: dict[str, Step] = {}
+    reached: dict[str, Way] = {}
     followed = set()
     while pending:
         file, step, follow = pending.popleft()
@@ -94,7 +94,7 @@ def reach(tree: Tree, path: str, root: str, also: Also) -> dict[str, Step]:
             followed.add(file)
             for each, (wording, onward) in named_by(tree, file, PROJECT if root == PROJECT else "").items():
                 if each not in followed:
-                    pending.append((each, Step(wording, file), onward))
+                    pending.append((each, Way(wording, file), onward))
     return reached
 
 
@@ -142,22 +142,22 @@ def listing(content: bytes) -> list[str]:
     return [first, *map(header.value, _LISTED)]
 
 
-def _starts(tree: Tree, path: str, root: str, also: Also) -> Iterator[tuple[str, Step]]:
+def _starts(tree: Tree, path: str, root: str, also: Also) -> Iterator[tuple[str, Way]]:
     main = path if tree.is_file(path) else posixpath.join(path, SKILL_FILE)
     own = offered_files(tree, root) if path == root else [main] if tree.is_file(main) else []
-    yield from ((file, Step()) for file in own)
-    loaded = Step() if path == PROJECT else Step(f"loaded with the {project.NAME if root == PROJECT else 'plugin'}")
+    yield from ((file, Way()) for file in own)
+    loaded = Way() if path == PROJECT else Way(f"loaded with the {project.NAME if root == PROJECT else 'plugin'}")
     yield from ((file, loaded) for file in active_files(tree, root))
     if root == PROJECT:  # any of them may be handed a part of the work
         yield from ((file, loaded) for file in (*files_at(tree, f"{root}/agents"), *offered_files(tree, root)))
     yield from unnamed_files(tree, own, root, also).items()
 
 
-def unnamed_files(tree: Tree, mains: Iterable[str], root: str, also: Also) -> dict[str, Step]:
+def unnamed_files(tree: Tree, mains: Iterable[str], root: str, also: Also) -> dict[str, Way]:
     owners = {"", root, *(name for file in mains for name in _names_of(file))}
     patterns = sorted({pattern for owner in owners for pattern in also.get(owner, ())})
     places = (place for pattern in patterns for place in references.matches(tree, "", pattern))
-    return {file: Step("read though nothing names it") for place in places for file in files_at(tree, place)}
+    return {file: Way("read though nothing names it") for place in places for file in files_at(tree, place)}
 
 
 def _names_of(main: str) -> tuple[str, str]:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from eval_regression.collecting import by_key
-from eval_regression.edit.changes import chooses_a_skill
 from eval_regression.edit.findings import Untested, Why
 from eval_regression.edit.freezing import committed_version, edited_version
 from eval_regression.edit.pointers import WAYS_OUT, is_for_people, pointed, pointed_by_plugin, project_of
-from eval_regression.edit.reach import OWN_FOLDER, Step, configured, idle_reach, listing, offered_files, reach, unnamed
+from eval_regression.edit.reach import OWN_FOLDER, Way, configured, idle_reach, listing, offered_files, reach, unnamed
 from eval_regression.edit.references import EVERYDAY, Source, links_in, located
 from eval_regression.errors import InputError
 from eval_regression.suite import layout
@@ -137,7 +136,7 @@ class RepositoryEdit:
         old, new = (listed_plugins(tree.text(MARKETPLACE)) for tree in (self.before, self.now))
         return (Why.SETTING.of(f"{name} in {MARKETPLACE}") for name in old if old[name] != new.get(name))
 
-    def _files(self, tree: Tree, target: Target) -> dict[str, Step]:
+    def _files(self, tree: Tree, target: Target) -> dict[str, Way]:
         if self._wide:
             return reach(tree, target.path, target.root, unnamed(self.now))
         if target.is_plugin and not (layout.is_skill(self.now, target.path) or find_suites(self.now, target.path)):
@@ -285,7 +284,7 @@ def _same(before: GitTree, was: str, now: GitTree, path: str) -> bool:
     return path.endswith(PLUGIN_FILE) and {} != working_settings(before.text(was)) == working_settings(now.text(path))
 
 
-def _reason(tree: Tree, target: Target, path: str, step: Step) -> dict[str, str]:
+def _reason(tree: Tree, target: Target, path: str, step: Way) -> dict[str, str]:
     def short(file: str) -> str:
         return relative(file, target.path) if is_within(file, target.path) and target.marker else file
 
@@ -298,6 +297,6 @@ def _reason(tree: Tree, target: Target, path: str, step: Step) -> dict[str, str]
 
 def tests_choosing(tree: Tree, skill: str) -> bool:
     try:
-        return any(chooses_a_skill(case) for path in find_suites(tree, skill) for case in load_suite(tree, path).cases)
+        return any(case.chooses_a_skill for path in find_suites(tree, skill) for case in load_suite(tree, path).cases)
     except InputError:
         return True  # running it will say what is wrong

@@ -17,7 +17,7 @@ from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.tree import is_within
 from eval_regression.versions import project
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.version import Version, skills_of
+from eval_regression.versions.version import Version
 
 _LOADED_BY_A_PLUGIN = ("agents/", "commands/")
 _HEADING = re.compile(r" {0,3}(?P<marks>#{1,6})\s.*|[^\n]+\n(?P<line>=|-)(?P=line){2,}", re.DOTALL)
@@ -85,7 +85,7 @@ def instruction_files(version: Version) -> list[str]:
         found = [*loaded, *(path for path in named if not EVERYDAY.fullmatch(posixpath.basename(path)))]
         found = [path for path in found if not keys[path].startswith(("skills/", *_LOADED_BY_A_PLUGIN))]
     else:
-        skills = [posixpath.join(folder, SKILL_FILE) for folder in skills_of(version)]
+        skills = [posixpath.join(folder, SKILL_FILE) for folder in version.skills]
         mains = [path for path in ([version.target] if version.form else skills) if is_within(path, version.target)]
         if not version.target and SKILL_FILE not in version.files:
             mains += [path for path in version.files if path.startswith(_LOADED_BY_A_PLUGIN)]

@@ -6,7 +6,7 @@ from typing import Any
 from eval_regression.codec import digest
 from eval_regression.edit.changes import reach_digest
 from eval_regression.grading.grade import wording
-from eval_regression.runners.folder import IN_A_PROJECT, skill_to_use
+from eval_regression.runners.folder import IN_A_PROJECT
 from eval_regression.suite.model import CASE_INPUTS, LATER_CASE_INPUTS, Assertion, Case, CaseFolder, hashed, set_fields
 from eval_regression.versions.version import Version
 
@@ -37,7 +37,7 @@ def inputs_hash(case: Case) -> str:
 
 def trial_keys(version: Version, case: Case, inputs: str, runner: tuple[str, ...]) -> tuple[str, str]:
     """The cache's key, and the first release's, which covers all of the version and not only the case's reach."""
-    rest = (version.name, version.target, skill_to_use(version, case), inputs, runner, *_code(version, case))
+    rest = (version.name, version.target, version.skill_to_use(case), inputs, runner, *_code(version, case))
     return digest(reach_digest(version, case), *rest), digest(version.digest, *rest)
 
 

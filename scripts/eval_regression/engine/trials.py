@@ -18,7 +18,6 @@ from eval_regression.grading.grade import (
     GradingRequest,
     UnusableReply,
     corrected,
-    needs_judge,
     require_offered,
     rule_changed,
     run_checks,
@@ -62,7 +61,7 @@ class Crew:
             site.agent.check(options)
             if self._in_dollars and (problem := site.agent.budget_problem(options.model)):
                 raise InputError(problem)
-        if self.kind.needs_login or (not options.judge_command and any(map(needs_judge, cases))):
+        if self.kind.needs_login or (not options.judge_command and any(case.needs_judge for case in cases)):
             site.require_judge()
         is_used = options.sandbox and (self.kind.needs_login or any(case.check_commands for case in cases))
         if is_used and (problem := sandbox_problem(site.cli.path)):
@@ -82,7 +81,7 @@ class Crew:
 
     def judge_name(self, cases: Sequence[Case]) -> str | None:
         """For the trend, where scores from two judges do not compare. None if no case needs one."""
-        if any(map(needs_judge, cases)):
+        if any(case.needs_judge for case in cases):
             return self.judge().name
         judged_in_folders = any(each.kind in ("llm", "baseline") for case in cases for each in case.assertions)
         return (self.site.options.judge_model or DEFAULT_JUDGE_MODEL) if judged_in_folders else None
@@ -226,7 +225,7 @@ class TrialSource:
 
     def _grade_keys(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
         transcript = entry.trial.transcript
-        judge = (*self.crew.judge().identity, *once_hidden(case, transcript)) if needs_judge(case) else ()
+        judge = (*self.crew.judge().identity, *once_hidden(case, transcript)) if case.needs_judge else ()
         keys = grade_keys(case, judge, with_checks=entry.masked) if entry.trial.finished else {}
         return {each: digest(key, "rule 2") if rule_changed(each, transcript) else key for each, key in keys.items()}
 

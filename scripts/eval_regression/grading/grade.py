@@ -90,10 +90,6 @@ def wording(assertion: Assertion) -> str:
     return assertion.text + criteria + turn
 
 
-def needs_judge(case: Case) -> bool:
-    return any(assertion.kind == "judge" for assertion in case.assertions)
-
-
 def run_checks(case: Case, transcript: Transcript) -> dict[str, Grade]:
     inputs = transcript.prepared
     if inputs is None:

@@ -104,7 +104,7 @@ class _Page:
         folders = {"old": f"{case_folder(case)}/{OLD}", "new": f"{case_folder(case)}/{NEW}"}
 
         def assertion_json(each: AssertionResult) -> _Json:
-            acceptable = each.status in DROPS and wording.can_accept(result)
+            acceptable = each.status in DROPS and result.can_accept
             return {
                 "text": cut(each.assertion.label.removeprefix(f"Turn {each.assertion.turn}: "), length),
                 "turn": each.assertion.turn,

@@ -4,11 +4,13 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
 from eval_regression.errors import Exit
 from eval_regression.reports import wording
+from eval_regression.reports.result_json import overall_json
 from eval_regression.results.record import Attribution, Certainty
 from eval_regression.results.result import AssertionResult, ChangeResult, Fate, Overall, Result
 from eval_regression.text import counted, one_line, program, shown_path, some
@@ -38,6 +40,21 @@ class _List:
         lines[0] += "".join(self.entries[0].partition("\n")[1:])
         joint = ("\n  " if self.shown else " ") if self.title else "\n"
         return joint.join(filter(None, [self.title, *lines])).split("\n")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """As text and for --json, with the exit code."""
+
+    text: str
+    document: Any
+    exit: Exit = Exit.OK
+    result: Overall | None = None
+    """For the outputs to CI, if the job has a verdict."""
+
+    @staticmethod
+    def of(whole: Overall, blame_commands: Mapping[str, str]) -> "Answer":
+        return Answer(summary(whole, blame_commands), overall_json(whole), whole.exit(), whole)
 
 
 def summary(whole: Overall, blame_commands: Mapping[str, str]) -> str:
@@ -191,7 +208,7 @@ def _undoing(top: Path, patch: Path) -> str:
 
 
 def _accepting(whole: Overall) -> list[str]:
-    own = (each for each in whole.targets if wording.can_accept(each) and wording.iteration(each))
+    own = (each for each in whole.targets if each.can_accept and wording.iteration(each))
     fails = any(each.fails_gate(whole.gate.fail_on_suspect) for result in own for each in result.assertions)
     return [f"If it is meant: {wording.accept_command(shown_path(whole.folder))}"] if fails and whole.folder else []
 

@@ -264,11 +264,6 @@ def iteration(result: Result) -> Path | None:
     return result.folder if result.folder and (result.folder / METADATA_FILE).exists() else None
 
 
-def can_accept(result: Result) -> bool:
-    """Another tool's result names no version to accept a regression from."""
-    return bool(result.header.old.content_hash) and not result.header.compares_models
-
-
 def accept_command(folder: str, *ids: str) -> str:
     """With the ids of a case and an assertion, it accepts that drop alone."""
     words = [folder]

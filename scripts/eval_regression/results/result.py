@@ -219,6 +219,11 @@ class Result:
     def is_too_expensive(self) -> bool:
         return bool(self.cost_rise and self.cost_rise.confirmed)
 
+    @property
+    def can_accept(self) -> bool:
+        """Another tool's result names no version to accept a regression from."""
+        return bool(self.header.old.content_hash) and not self.header.compares_models
+
     @cached_property
     def counts(self) -> Counter[Status]:
         return Counter(each.status for each in self.assertions)

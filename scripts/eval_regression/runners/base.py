@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from eval_regression.suite.checks import CallPattern, Regex, ToolOrder, ToolUsed, Triggered
+from eval_regression.suite.checks import CallPattern, ToolOrder, ToolUsed
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.trial import Trial, Usage
 from eval_regression.versions.version import Version
@@ -28,6 +28,19 @@ class RunnerOptions:
     draft_command: str | None = None
     no_sandbox: bool = False
     """Keeps the sandbox off where it would be the default."""
+
+    @property
+    def is_claude(self) -> bool:
+        """Whether headless Claude Code is the agent. Its sandbox confines no other."""
+        return not self.command and self.runner in (None, "claude")
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        return (*self.allow_tools, "Bash") if self.sandbox else self.allow_tools
+
+    @property
+    def granted_tools(self) -> set[str]:
+        return {tool_of(rule) for rule in self.rules}
 
 
 SHORTEST = 600.0
@@ -84,14 +97,12 @@ class Runner(Protocol):
         return True
 
 
-def needs_calls(case: Case) -> bool:
-    checks = [assertion.check for assertion in case.assertions]
-    searches_them = any(isinstance(each, Regex) and each.target in ("trace", "mock_calls") for each in checks)
-    return searches_them or any(isinstance(each, ToolUsed | ToolOrder | Triggered) for each in checks)
-
-
 def timeout_problem(seconds: float) -> str:
     return f"no answer within {seconds:g} s; raise --timeout if the case needs longer"
+
+
+def tool_of(rule: str) -> str:
+    return rule.partition("(")[0]
 
 
 def checked_calls(assertions: Iterable[Assertion]) -> Iterator[CallPattern]:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from eval_regression import limits
 from eval_regression.errors import InputError
 from eval_regression.files import parse_json
-from eval_regression.runners.base import Fault, RunnerOptions, needs_calls, timeout_problem
+from eval_regression.runners.base import Fault, RunnerOptions, timeout_problem
 from eval_regression.runners.folder import as_a_command
 from eval_regression.runners.headless import Conversation, HeadlessRunner, MockServers, Person
 from eval_regression.runners.process import Finished, run_process
@@ -168,7 +168,7 @@ def _target_file(version: Version, staged: Path) -> str:
 
 def _lacks_calls(case: Case, trial: Trial) -> bool:
     unseen = trial.transcript.calls is None and trial.transcript.mock_calls is None
-    return trial.finished and unseen and needs_calls(case)
+    return trial.finished and unseen and case.needs_calls
 
 
 def _programs(command: str, project: Path) -> Iterator[Path]:

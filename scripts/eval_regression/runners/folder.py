@@ -1,7 +1,6 @@
 """The folders in which one trial happens."""
 
 import os
-import posixpath
 import re
 import shutil
 import tempfile
@@ -21,15 +20,14 @@ from eval_regression.runners.checkout import git_state, ignored_among, make_copy
 from eval_regression.runners.dependencies import Loan, Mirror, installed, missing, search_paths
 from eval_regression.runners.permissions import harmless, is_confined
 from eval_regression.runners.process import Finished, run_process
-from eval_regression.suite.layout import AGENT, COMMAND
+from eval_regression.suite.layout import COMMAND
 from eval_regression.suite.model import Case
 from eval_regression.suite.patterns import matches_glob
 from eval_regression.text import one_line
 from eval_regression.tree import DiskTree, File, Tree
 from eval_regression.trial import CommandOutcome, Transcript
-from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
-from eval_regression.versions.version import Checkout, Version, skill_text, write_files
+from eval_regression.versions.version import Checkout, Version, write_files
 
 STOP_AT_THE_DECISION = (
     "Stop at your first routing decision or significant choice of action, and do not carry the task out. "
@@ -220,9 +218,9 @@ def trial_folder(version: Version, case: Case, shell: Shell, options: RunnerOpti
 def _lay_out_project(
     version: Version, checkout: Checkout, case: Case, work: Path, shell: Shell, options: RunnerOptions
 ) -> Start:
-    files = harmless(version.in_the_repository | fixtures_of(case), options)
+    files = harmless(version.in_the_repository | case.input_files, options)
     if case.setup:
-        working = harmless({**checkout.own, **fixtures_of(case)}, options)
+        working = harmless({**checkout.own, **case.input_files}, options)
         if shell.template(case, checkout, working).has_history:  # that history would give the other version away
             working = files
         start = Start(work, files, _copy(shell.template(case, checkout, working), work))
@@ -242,9 +240,9 @@ def _lay_out_beside_a_skill(version: Version, case: Case, work: Path, shell: She
     """In real use, a project's skill lies below the working folder, and its text may say so."""
     files = version.in_the_repository if IN_A_PROJECT.search(version.root) else {}
     if not case.setup:
-        write_files(work, files | fixtures_of(case))
-        return Start.of(work, files | fixtures_of(case))
-    loan = _copy(shell.template(case, None, fixtures_of(case)), work)
+        write_files(work, files | case.input_files)
+        return Start.of(work, files | case.input_files)
+    loan = _copy(shell.template(case, None, case.input_files), work)
     files = {path: file for path, file in files.items() if not (work / path).exists()}
     write_files(work, files)
     return Start(work, files, loan).as_it_is(case)
@@ -258,30 +256,7 @@ def _copy(template: _Template, work: Path) -> Loan:
     return template.loan
 
 
-def fixtures_of(case: Case) -> dict[str, File]:
-    return {fixture.path: fixture.file for fixture in case.fixtures}
-
-
-def skill_to_use(version: Version, case: Case) -> str | None:
-    """The folder of the skill that the agent is told to use, if the case wants that and this version has it."""
-    if case.skill is None or case.tests_triggering:
-        return None
-    folder = version.target or version.renamed.get(case.skill, case.skill)
-    return None if skill_text(version, folder) is None else folder
-
-
-def entry_name(version: Version, form: str) -> str | None:
-    """What Claude Code calls the target without its plugin's prefix, if it has that form and this version has it."""
-    if version.form != form or version.target not in version.files:
-        return None
-    stem = version.target.removesuffix(".md")
-    if form == AGENT:
-        return read_frontmatter(version.files[version.target].content).value("name") or posixpath.basename(stem)
-    folder, _, below = stem.partition("/")
-    return below.replace("/", ":") if folder == "commands" and below else posixpath.basename(stem)
-
-
 def as_a_command(version: Version, case: Case) -> Case:
     """A command's case is typed as `/NAME PROMPT`."""
-    name = entry_name(version, COMMAND)
+    name = version.entry_name(COMMAND)
     return replace(case, prompt=f"/{name} {case.prompt}") if name and not case.slash_command else case

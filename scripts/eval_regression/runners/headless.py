@@ -15,13 +15,13 @@ from eval_regression.edit.programs import declared_servers
 from eval_regression.runners.base import SHORTEST, Fault, PassingFault, Runner, RunnerOptions
 from eval_regression.runners.claude.sandbox import case_shell
 from eval_regression.runners.claude.stream import Stream, events_in
-from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load
+from eval_regression.runners.claude.triggers import UNUSED
 from eval_regression.runners.folder import STOP_AT_THE_DECISION, TrialFolder, trial_folder
 from eval_regression.suite.checks import as_tool_name
 from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.suite.model import Case, Depth
 from eval_regression.trial import Ending, ToolCall, Transcript, Trial, Turn, Usage
-from eval_regression.versions.version import Version, manifest_of
+from eval_regression.versions.version import Version
 
 # With -I, no file in the trial's folder can shadow a module. The launcher may have added to our path, so pass it on.
 _START = (
@@ -75,7 +75,7 @@ def _real_name(version: Version, server: str) -> str:
     """Claude Code puts a plugin's name before that of each server that the plugin declares."""
     if PLUGIN_FILE not in version.files or server not in map(as_tool_name, declared_servers(version)):
         return server
-    plugin = manifest_of(version).get("name") or version.name
+    plugin = version.manifest.get("name") or version.name
     return as_tool_name(f"plugin_{plugin}_{server}")
 
 
@@ -159,7 +159,7 @@ class HeadlessRunner(Runner):
         self._learn(version, case, trial)
         if trial.ending is Ending.TIMEOUT and not self._options.timeout and (trial.usage.seconds or 0) < SHORTEST:
             return False  # as with the first release's default of 300 s
-        return trial.stopped_at in ("", deciding_skill(case), UNUSED if must_not_load(case) else "")
+        return trial.stopped_at in ("", case.deciding_skill, UNUSED if case.must_not_load else "")
 
     def _played_by(self, case: Case) -> tuple[str, ...]:
         return self._person.identity if case.user else ()

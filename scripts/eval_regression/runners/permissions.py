@@ -17,7 +17,7 @@ from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.tree import File
 from eval_regression.trial import GRANTABLE
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.version import Version, manifest_of, plugin_settings, skills_of
+from eval_regression.versions.version import Version, plugin_settings
 
 _TOOLS = ("Read", "Glob", "Grep", "Skill", "Write", "Edit", "Agent", "Bash")
 """With no rule for it, Bash runs only commands that read, and only in the trial's folders."""
@@ -33,45 +33,28 @@ def permission_arguments(options: RunnerOptions, staged: Path | None, harmless: 
     return [
         *(("--restricted", "--add-dir", str(staged)) if staged else ()),  # it would drop the project's configuration
         *("--permission-mode", "dontAsk"),
-        *("--tools", ",".join(sorted({*_TOOLS, *_WEB, *harmless, *granted_tools(options)}))),
-        *("--allowedTools", "Skill", "Edit(./**)", *harmless, *rules(options)),
+        *("--tools", ",".join(sorted({*_TOOLS, *_WEB, *harmless, *options.granted_tools}))),
+        *("--allowedTools", "Skill", "Edit(./**)", *harmless, *options.rules),
     ]
 
 
 def permission_settings(options: RunnerOptions, readable: Sequence[Path] = ()) -> dict[str, object]:
     # Some sites need no approval unless there is an `ask` rule, and nobody is there to ask. The tool is still
     # offered, so an agent that needs it leaves a denial in the trace instead of a plain failure.
-    asked = [tool for tool in _WEB if tool not in granted_tools(options)]
+    asked = [tool for tool in _WEB if tool not in options.granted_tools]
     places = [f"/{glob.escape(path.as_posix())}/**" for path in readable]
     read_only = {"allow": [f"Read({each})" for each in places], "deny": [f"Edit({each})" for each in places]}
     return {"permissions": {"ask": asked, **(read_only if places else {})}}
 
 
-def is_claude(options: RunnerOptions) -> bool:
-    """Whether headless Claude Code is the agent. Its sandbox confines no other."""
-    return not options.command and options.runner in (None, "claude")
-
-
 def is_confined(version: Version, options: RunnerOptions) -> bool:
     """Whether all that a project's trial runs is inside the sandbox, which hooks are not."""
-    return options.sandbox and is_claude(options) and not (options.scaffold and any(hooks_of(version)))
-
-
-def rules(options: RunnerOptions) -> tuple[str, ...]:
-    return (*options.allow_tools, "Bash") if options.sandbox else options.allow_tools
-
-
-def granted_tools(options: RunnerOptions) -> set[str]:
-    return {tool_of(rule) for rule in rules(options)}
-
-
-def tool_of(rule: str) -> str:
-    return rule.partition("(")[0]
+    return options.sandbox and options.is_claude and not (options.scaffold and any(hooks_of(version)))
 
 
 def grantable(denied: tuple[str, ...], options: RunnerOptions) -> tuple[str, ...]:
     """Those of the denied tools that a flag would allow. One that is wholly allowed has met a protected file."""
-    return tuple(tool for tool in denied if tool in GRANTABLE and tool not in rules(options))
+    return tuple(tool for tool in denied if tool in GRANTABLE and tool not in options.rules)
 
 
 def need_for_commands(version: Version) -> str:
@@ -81,7 +64,7 @@ def need_for_commands(version: Version) -> str:
     scripts = (path for path, file in version.files.items() if file.executable or path.endswith(SCRIPTS))
     names = "|".join(re.escape(posixpath.basename(path)) for path in scripts)
     mention = re.compile(rf"{_RUNS}(?<![\w.-])({names})(?![\w-])")
-    for folder, text in skills_of(version).items() if names and not version.form else ():
+    for folder, text in version.skills.items() if names and not version.form else ():
         if version.target in ("", folder) and (found := mention.search(decoded(text))):
             return f"{version.repository_path(posixpath.join(folder, SKILL_FILE))} needs Bash to run {found[1]}"
     return ""
@@ -154,7 +137,7 @@ def _without_command_grants(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_manifest(version: Version, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Version:
-    manifest = manifest_of(version)
+    manifest = version.manifest
     if (changed := change(manifest)) == manifest:
         return version
     return replace(version, files={**version.files, PLUGIN_FILE: File(json.dumps(changed).encode())})

@@ -9,9 +9,9 @@ from typing import NoReturn
 
 from eval_regression import limits
 from eval_regression.files import decoded, write_atomically
-from eval_regression.runners.base import Fault, Runner, needs_calls
+from eval_regression.runners.base import Fault, Runner
 from eval_regression.runners.claude.cli import DEFAULT_MODEL
-from eval_regression.runners.folder import STOP_AT_THE_DECISION, Start, fixtures_of, skill_to_use
+from eval_regression.runners.folder import STOP_AT_THE_DECISION, Start
 from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case, Depth
@@ -72,7 +72,7 @@ class SubagentRunner(Runner):
         self._model = model or DEFAULT_MODEL
 
     def obstacle(self, case: Case) -> str | None:
-        if case.folder or case.tests_triggering or needs_calls(case):
+        if case.folder or case.tests_triggering or case.needs_calls:
             return "it needs a real trace, which subagents do not give; run `eval-regression run` in a terminal"
         if case.is_conversation or case.mocks or case.setup or case.check_commands:
             return "subagents have no conversations, mocks or commands; run `eval-regression run` in a terminal"
@@ -91,7 +91,7 @@ class SubagentRunner(Runner):
             problem = f"nothing was saved to {saved}; was it denied Read or Write?"
             job.request(lambda: self._lay_out(version, case, saved), problem)
         work, staged = self._folder / "work", self._folder / "skill" / version.place
-        transcript = Start.of(work, _inert(fixtures_of(case))).with_changes(Transcript(_READ.sub("", answer)))
+        transcript = Start.of(work, _inert(case.input_files)).with_changes(Transcript(_READ.sub("", answer)))
         said = {Path(path.strip("` ")) for path in _READ.findall(answer)}
         read = (str(staged / path) for path in version.files if staged / _renamed(path) in said)
         seen = replace(seen_in_report(Witness(version, case, work, staged), transcript, read), ran=())
@@ -99,7 +99,7 @@ class SubagentRunner(Runner):
 
     def _lay_out(self, version: Version, case: Case, saved: Path) -> str:
         staged = replace(version, files=_inert(version.files)).stage(self._folder / "skill")
-        work, fixtures = self._folder / "work", _inert(fixtures_of(case))
+        work, fixtures = self._folder / "work", _inert(case.input_files)
         write_files(work, fixtures)
         inputs = "".join(f"\n- {path}" for path in fixtures)
         task = STOP_AT_THE_DECISION if case.depth is Depth.DECIDE else "Carry the request out."
@@ -115,7 +115,7 @@ class SubagentRunner(Runner):
 
 
 def _reading(version: Version, case: Case, staged: Path) -> str:
-    skill = skill_to_use(version, case)
+    skill = version.skill_to_use(case)
     if skill is not None:
         return f"Read this skill and the files that it refers to, and follow it: {staged / skill / SKILL_FILE}"
     if case.skill is not None or not version.files:

@@ -26,8 +26,9 @@ from eval_regression.tree import Tree, is_within, tree_path
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.targets import THE_PROJECT, Target, all_targets, is_offered, target_at, targets_among
-from eval_regression.workspace.cache import saved_reads
+from eval_regression.workspace.cache import folder_name, saved_reads
 
+_SCANNED = {".claude", "skills", "commands", "agents"}
 _USUAL_PLACES = ("plugins/{}", "plugins/*/{}", "skills/{}", ".claude/skills/{}")
 
 
@@ -218,6 +219,18 @@ def plain_top(target: str | None) -> Path:
     start = starting_folder(target).resolve()
     plugin = next((folder for folder in (start, *start.parents) if (folder / PLUGIN_FILE).is_file()), None)
     return plugin or next((folder.parent for folder in (start, start.parent) if folder.name == "skills"), start)
+
+
+def default_workspace(top: Path, target: Target) -> Path:
+    """Beside the plugin, unless that is outside the repository or where Claude Code would load its snapshots."""
+    parent = posixpath.dirname(target.root)
+    if target.form or not target.root or _SCANNED & set(parent.split("/")) or (top / parent / PLUGIN_FILE).exists():
+        workspace = top / ".eval-workspace" / folder_name(target.name)
+    else:
+        workspace = top / parent / f"{posixpath.basename(target.root).removesuffix('.md')}-workspace"
+    if not workspace.resolve().is_relative_to(top):
+        raise InputError(f"{workspace} is a link out of the repository; remove it, or pass --workspace")
+    return workspace
 
 
 def edits_several(edit: RepositoryEdit, choices: Choices) -> bool:

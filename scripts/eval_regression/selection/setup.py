@@ -24,8 +24,15 @@ from eval_regression.results.decisions import case_entry
 from eval_regression.results.record import RunCounts, Side
 from eval_regression.runners.checkout import with_code
 from eval_regression.runners.claude.sandbox import with_sandbox
-from eval_regression.selection.choices import Choices, chosen_edit, chosen_tree, find_target, resolve_target
-from eval_regression.selection.suites import choose_cases, gather_suites, skip_reason
+from eval_regression.selection.choices import (
+    Choices,
+    chosen_edit,
+    chosen_tree,
+    default_workspace,
+    find_target,
+    resolve_target,
+)
+from eval_regression.selection.suites import choose_cases, gather_suites
 from eval_regression.suite.cases import without_commands
 from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unread_suites
 from eval_regression.suite.layout import COMMAND, PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, is_skill
@@ -35,8 +42,7 @@ from eval_regression.tree import is_within, relative
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree
 from eval_regression.versions.targets import Target
-from eval_regression.versions.version import Version, declared_version, is_server_file, skills_of
-from eval_regression.workspace.cache import default_workspace
+from eval_regression.versions.version import Version, is_server_file
 
 
 def beyond_any_target(edit: RepositoryEdit, version: Version | None = None) -> Iterator[Untested]:
@@ -71,7 +77,7 @@ def beside_the_target(
     whys = {at: Why.NOT_THE_TARGET if edit.drafting or find_suites(edit.now, at) else Why.NO_EVALS for at in others}
     found = [why.of(called(path)) for path, why in whys.items()]
     if chosen.path != chosen.root:  # where the plugin has a suite, it is selected in place of its skills
-        edited = {each for path in own.changed for each in ancestors(path)} & set(skills_of(own.new))
+        edited = {each for path in own.changed for each in ancestors(path)} & set(own.new.skills)
         paths = map(own.new.repository_path, sorted(edited - {own.new.target, ""}))
         found += [Why.NOT_THE_TARGET.of(path) for path in paths if not (is_within(path, chosen.path) or path in others)]
     return [*found, *beyond_any_target(edit, own.new)]
@@ -143,7 +149,7 @@ class Setup:
 
     @property
     def runnable(self) -> list[Case]:
-        return [case for case in self.cases if not skip_reason(case)]
+        return [case for case in self.cases if not case.skip_reason]
 
     def accepts(self, case: Case) -> tuple[bool, ...]:
         """For each assertion and then for finishing, whether the ledger accepts a drop."""
@@ -285,7 +291,7 @@ def _comparing_models(setup: Setup, old_model: str) -> Setup:
         raise InputError("--old-model needs a model to compare with; add --model")
     if setup.choices.base:
         raise InputError("--old-model compares two models on the working tree's version; drop --base")
-    for folder, text in skills_of(setup.new).items():
+    for folder, text in setup.new.skills.items():
         pinned = read_frontmatter(text).value("model")
         if pinned not in ("", "inherit") and setup.new.target in ("", folder):
             file = setup.new.repository_path(posixpath.join(folder, SKILL_FILE))
@@ -298,5 +304,5 @@ def _comparing_models(setup: Setup, old_model: str) -> Setup:
 
 
 def _label(version: Version, place: str) -> str:
-    number = declared_version(version)
+    number = version.declared_version
     return f"v{number.removeprefix('v')} ({place})" if number else place

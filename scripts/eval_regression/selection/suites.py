@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from eval_regression.edit.changes import affected_skills, chooses_a_skill, offers_differ, same_in_reach
+from eval_regression.edit.changes import affected_skills, offers_differ, same_in_reach
 from eval_regression.errors import InputError
 from eval_regression.files import update_file
 from eval_regression.selection.choices import repository_path
@@ -23,7 +23,7 @@ from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import CASE_INPUTS, LATER_CASE_INPUTS, Assertion, Case, Depth, Format, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, relative, tree_path
 from eval_regression.versions.targets import Target
-from eval_regression.versions.version import Version, Versions, skill_name, skills_of
+from eval_regression.versions.version import Version, Versions
 from eval_regression.versions.withheld import WorkingFolder
 
 
@@ -94,7 +94,7 @@ def gather_suites(top: Path, now: Tree, target: Target, evals: str | None, edit:
 
 def _only_triggers(suites: Iterable[OwnedSuite]) -> _Suites:
     """What another skill's new description can change: it may steal these cases."""
-    narrowed = (each.having(filter(chooses_a_skill, each.suite.cases)) for each in suites)
+    narrowed = (each.having(case for case in each.suite.cases if case.chooses_a_skill) for each in suites)
     return [each for each in narrowed if each.suite.cases]
 
 
@@ -171,16 +171,8 @@ def is_chosen(case: Case, globs: Sequence[str], tags: Sequence[str]) -> bool:
     return (named or not globs) and (not tags or not {*case.tags, case.category}.isdisjoint(tags))
 
 
-def skip_reason(case: Case) -> str:
-    if case.obstacle:
-        return case.obstacle
-    if case.missing_fixtures:
-        return f"its fixture {', '.join(case.missing_fixtures)} is not in the repository"
-    return "" if case.assertions else "it has no assertion and no expected output"
-
-
 def bound(case: Case, skill: str | None, version: Version, depth: Depth | None) -> Case:
-    skills = list(skills_of(version))
+    skills = list(version.skills)
     subject = skill if skill is not None else version.target or (skills[0] if len(skills) == 1 else None)
 
     def named(assertion: Assertion) -> Assertion:
@@ -189,7 +181,7 @@ def bound(case: Case, skill: str | None, version: Version, depth: Depth | None) 
             return assertion
         # A suite often calls its skill by the folder's name, which Claude Code may not.
         if check.skill in (None, posixpath.basename(subject) or version.name):
-            return replace(assertion, check=replace(check, skill=skill_name(version, subject)))
+            return replace(assertion, check=replace(check, skill=version.skill_name(subject)))
         return assertion
 
     return replace(case, skill=skill, depth=depth or case.depth, assertions=tuple(map(named, case.assertions)))

@@ -8,7 +8,7 @@ from typing import Any
 
 from eval_regression.errors import InputError
 from eval_regression.suite import checks
-from eval_regression.suite.checks import Check, CommandSucceeds
+from eval_regression.suite.checks import Check, CommandSucceeds, Regex, ToolOrder, ToolUsed, Triggered
 from eval_regression.tree import File
 
 # Users have stored hashes of cases. The first release's fields always count in them, and later ones only when set.
@@ -231,6 +231,10 @@ class Case:
         return bool(self.follow_ups or self.user)
 
     @property
+    def input_files(self) -> dict[str, File]:
+        return {fixture.path: fixture.file for fixture in self.fixtures}
+
+    @property
     def check_commands(self) -> tuple[str, ...]:
         checks = (assertion.check for assertion in self.assertions)
         return tuple(dict.fromkeys(check.command for check in checks if isinstance(check, CommandSucceeds)))
@@ -243,6 +247,40 @@ class Case:
     def slash_command(self) -> str | None:
         match = re.match(r"/([\w:-]+)(?!\S)", self.prompt)
         return match[1] if match else None
+
+    @property
+    def skip_reason(self) -> str:
+        if self.obstacle:
+            return self.obstacle
+        if self.missing_fixtures:
+            return f"its fixture {', '.join(self.missing_fixtures)} is not in the repository"
+        return "" if self.assertions else "it has no assertion and no expected output"
+
+    @property
+    def chooses_a_skill(self) -> bool:
+        """Whether the case is about which skill the agent picks, so that every description matters to it."""
+        return self.tests_triggering or any(isinstance(each.check, Triggered) for each in self.assertions)
+
+    @property
+    def needs_judge(self) -> bool:
+        return any(assertion.kind == "judge" for assertion in self.assertions)
+
+    @property
+    def needs_calls(self) -> bool:
+        checks = [assertion.check for assertion in self.assertions]
+        searches_them = any(isinstance(each, Regex) and each.target in ("trace", "mock_calls") for each in checks)
+        return searches_them or any(isinstance(each, ToolUsed | ToolOrder | Triggered) for each in checks)
+
+    @property
+    def must_not_load(self) -> bool:
+        unwanted = (isinstance(each.check, Triggered) and not each.check.expected for each in self.assertions)
+        return bool(self.assertions) and all(unwanted) and not self.is_conversation
+
+    @property
+    def deciding_skill(self) -> str:
+        """The skill whose loading settles every assertion of the case; empty if the rest of the trial matters too."""
+        skills = {each.check.skill if isinstance(each.check, Triggered) else None for each in self.assertions}
+        return (skills.pop() or "") if len(skills) == 1 and not self.is_conversation else ""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import subprocess
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
@@ -134,12 +134,8 @@ class Repository:
             self.git("diff-index", "--shortstat", "--no-renames", base, "--")
 
     def tree(self, ref: str) -> "GitTree":
-        entries, commit = {}, self.commit(ref)
-        for record in self._records("ls-tree", "-r", "-z", commit):
-            details, path = record.split("\t", 1)
-            mode, _, blob = details.split()
-            entries[path] = GitEntry(mode, blob)
-        return GitTree(self, entries, [commit])
+        listed = self._listed("ls-tree", "-r", commit := self.commit(ref))
+        return GitTree(self, {path: GitEntry(mode, blob) for path, (mode, _, blob) in listed}, [commit])
 
     def working_tree(self) -> "GitTree":
         """What `git add --all` and a commit would hold, less our own untracked reports, which give the answers away."""
@@ -169,11 +165,8 @@ class Repository:
         """What a commit would hold now. For `git commit -a`, git names an index of its own to the hook."""
         index = os.environ.get("GIT_INDEX_FILE")
         variables = {"GIT_INDEX_FILE": str(Path(index).absolute())} if index else {}
-        entries = {}
-        for record in self._records("ls-files", "--stage", "-z", **variables):
-            details, path = record.split("\t", 1)
-            entries[path] = GitEntry(*details.split()[:2])
-        return GitTree(self, entries, ["--cached"])
+        listed = self._listed("ls-files", "--stage", **variables)
+        return GitTree(self, {path: GitEntry(mode, blob) for path, (mode, blob, _) in listed}, ["--cached"])
 
     def ignored(self) -> list[str]:
         """The ignored files, and the folders that hold nothing else."""
@@ -226,6 +219,10 @@ class Repository:
 
     def _records(self, *arguments: str, **options: str) -> list[str]:
         return self.git(*arguments, **options).split("\0")[:-1]
+
+    def _listed(self, command: str, *arguments: str, **options: str) -> Iterator[tuple[str, list[str]]]:
+        records = (record.split("\t", 1) for record in self._records(command, "-z", *arguments, **options))
+        return ((path, details.split()) for details, path in records)
 
     @cached_property
     def _has_filters(self) -> bool:

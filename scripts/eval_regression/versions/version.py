@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.files import objects_in, texts_in, write_file
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
+from eval_regression.suite.layout import AGENT, PLUGIN_FILE, SKILL_FILE
+from eval_regression.suite.model import Case
 from eval_regression.tree import File, inside
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import git_output
@@ -91,6 +92,60 @@ class Version:
         return {path: self.files[key] for path, key in self.keys.items()}
 
     @cached_property
+    def skills(self) -> dict[str, bytes]:
+        """The text of each SKILL.md, by its folder in the staged version."""
+        mains = (path for path in self.files if posixpath.basename(path) == SKILL_FILE and not path.startswith("../"))
+        return {posixpath.dirname(path): self.files[path].content for path in mains}
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return plugin_settings(self.files[PLUGIN_FILE].content) if PLUGIN_FILE in self.files else {}
+
+    def skill_text(self, folder: str) -> bytes | None:
+        file = self.files.get(posixpath.join(folder, SKILL_FILE))
+        return file.content if file else None
+
+    def skill_name(self, folder: str) -> str:
+        """What Claude Code calls the skill, without its plugin's prefix."""
+        declared = read_frontmatter(self.skill_text(folder) or b"").value("name")
+        return re.sub(r"[^\w-]", "-", declared or posixpath.basename(folder) or self.name)
+
+    def skill_to_use(self, case: Case) -> str | None:
+        """The folder of the skill that the agent is told to use, if the case wants that and this version has it."""
+        if case.skill is None or case.tests_triggering:
+            return None
+        folder = self.target or self.renamed.get(case.skill, case.skill)
+        return None if self.skill_text(folder) is None else folder
+
+    def entry_name(self, form: str) -> str | None:
+        """What Claude Code calls the target, less its plugin's prefix, if it has that form and exists."""
+        if self.form != form or self.target not in self.files:
+            return None
+        stem = self.target.removesuffix(".md")
+        if form == AGENT:
+            return read_frontmatter(self.files[self.target].content).value("name") or posixpath.basename(stem)
+        folder, _, below = stem.partition("/")
+        return below.replace("/", ":") if folder == "commands" and below else posixpath.basename(stem)
+
+    def is_in_its_plugin(self, folder: str) -> bool:
+        """Claude Code loads the skills directly in skills/, and those at or directly in a path of the manifest's."""
+        listed = self.manifest.get("skills")
+        places = set(map(inside, texts_in(listed)))
+        is_the_only_one = not folder and listed is None and not any(path.startswith("skills/") for path in self.files)
+        return is_the_only_one or folder in places or bool(folder and posixpath.dirname(folder) in {"skills", *places})
+
+    @property
+    def declared_version(self) -> str:
+        own = read_frontmatter(self.skill_text(self.target) or b"").value("self")
+        return str(self.manifest.get("self") or own)
+
+    @property
+    def folder_to_load(self) -> str:
+        """The whole version, unless the target is a skill that its plugin would leave out."""
+        is_listed = "skills" in self.manifest or self.target.startswith("skills/")
+        return "" if is_listed or self.skill_text(self.target) is None else self.target
+
+    @cached_property
     def place(self) -> str:
         """Where to stage it. With files outside its folder, it lies as deep as it does in the repository."""
         if not any(path.startswith("../") for path in self.files):
@@ -153,10 +208,6 @@ def plugin_settings(content: bytes) -> dict[str, Any]:
     return {}
 
 
-def manifest_of(version: Version) -> dict[str, Any]:
-    return plugin_settings(version.files[PLUGIN_FILE].content) if PLUGIN_FILE in version.files else {}
-
-
 def working_settings(content: bytes) -> dict[str, Any]:
     """A plugin's settings without its version and credits, which the agent never sees."""
     return {key: value for key, value in plugin_settings(content).items() if key not in _DESCRIPTIVE}
@@ -177,39 +228,3 @@ def is_settings_file(path: str) -> bool:
 
 def is_server_file(path: str) -> bool:
     return posixpath.basename(path).lstrip(".") in ("mcp.json", "lsp.json")
-
-
-def skills_of(version: Version) -> dict[str, bytes]:
-    """The text of each SKILL.md, by its folder in the staged version."""
-    mains = (path for path in version.files if posixpath.basename(path) == SKILL_FILE and not path.startswith("../"))
-    return {posixpath.dirname(path): version.files[path].content for path in mains}
-
-
-def skill_text(version: Version, folder: str) -> bytes | None:
-    file = version.files.get(posixpath.join(folder, SKILL_FILE))
-    return file.content if file else None
-
-
-def skill_name(version: Version, folder: str) -> str:
-    """What Claude Code calls the skill, without its plugin's prefix."""
-    declared = read_frontmatter(skill_text(version, folder) or b"").value("name")
-    return re.sub(r"[^\w-]", "-", declared or posixpath.basename(folder) or version.name)
-
-
-def is_in_its_plugin(version: Version, folder: str) -> bool:
-    """Claude Code loads the skills directly in skills/, and those at or directly in a path of the manifest's."""
-    listed = manifest_of(version).get("skills")
-    places = set(map(inside, texts_in(listed)))
-    is_the_only_one = not folder and listed is None and not any(path.startswith("skills/") for path in version.files)
-    return is_the_only_one or folder in places or bool(folder and posixpath.dirname(folder) in {"skills", *places})
-
-
-def folder_to_load(version: Version) -> str:
-    """The whole version, unless the target is a skill that its plugin would leave out."""
-    is_listed = "skills" in manifest_of(version) or version.target.startswith("skills/")
-    return "" if is_listed or skill_text(version, version.target) is None else version.target
-
-
-def declared_version(version: Version) -> str:
-    own = read_frontmatter(skill_text(version, version.target) or b"").value("version")
-    return str(manifest_of(version).get("version") or own)

@@ -18,6 +18,7 @@ from eval_regression.edit.rules import without_rule
 from eval_regression.engine.scheduler import Batches, Driver, Engine, Round
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import Item, Section
+from eval_regression.reports.summary import Answer
 from eval_regression.results.record import Run
 from eval_regression.selection.choices import Choices, resolve_target, starting_folder
 from eval_regression.selection.setup import set_up_one_version
@@ -31,7 +32,6 @@ from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.git import Repository
 from eval_regression.versions.targets import Target
 from eval_regression.versions.version import Version
-from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.drafting.drafter import Draft, Drafter, NoDrafts, Topic, rules_of
 from eval_regression.workflows.job import JobEnd, OnOneTarget, Session, first_paid_round, plan_answer
 from eval_regression.workflows.mutation.job import Mutation

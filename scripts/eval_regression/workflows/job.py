@@ -1,8 +1,10 @@
 """What a job is, choosing its crew, pricing it, carrying it out headless, and how it ends."""
 
 import math
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,19 +19,18 @@ from eval_regression.files import json_text, write_atomically
 from eval_regression.grading.judges import PlayedPerson
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.sections import Item, Section
+from eval_regression.reports.summary import Answer
 from eval_regression.reports.wording import trials, untested_lines
 from eval_regression.results.record import Run, RunCounts
 from eval_regression.runners.claude.sandbox import missing_tools
 from eval_regression.runners.kinds import AGENTS, CLAUDE, COMMAND, RUNNERS, SUBAGENTS, Site
 from eval_regression.runners.others.runner import shortcomings
-from eval_regression.runners.subagent import SubagentRunner
+from eval_regression.runners.subagent import Pending, SubagentRunner
 from eval_regression.selection.setup import Setup
-from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.model import Case, Depth
 from eval_regression.text import counted, one_line, shown_path
 from eval_regression.trial import Usage
 from eval_regression.versions.git import Repository
-from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.tally import TYPICAL_RUN_USD, Tally, price
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import Iteration, resumed_or_new
@@ -152,6 +153,29 @@ class Session:
         if setup.choices.budget.max_cost_usd and not reports_cost:
             remedy = "" if setup.choices.budget.max_runs else "; use --max-runs"
             yield f"This runner reports no cost, so --max-cost-usd does not limit it{remedy}."
+
+
+class Action(Enum):
+    DISPATCH = "dispatch"
+    CONTINUE = "continue"
+    ASK = "ask"
+    CHOOSE = "choose"
+    NO_EVALS = "no-evals"
+
+
+@dataclass(frozen=True)
+class Step:
+    """What the skill must do before the job can go on."""
+
+    action: Action
+    iteration: Path | None
+    message: str = ""
+    jobs: tuple[Pending, ...] = ()
+    options: tuple[str, ...] = ()
+
+    @property
+    def then(self) -> str:
+        return f"next {shlex.quote(str(self.iteration))}"
 
 
 class Job(Protocol):
@@ -282,7 +306,7 @@ def plan_answer(setup: Setup, batch: Round | None, runs: int, text: str, figures
     skipped = len(setup.cases) - len(setup.runnable)
     cases = counted(len(setup.runnable), "case") + (f", {skipped} more skipped" if skipped else "")
     crew = _crew(setup)
-    blocked = {case.name: why for case in setup.cases if (why := skip_reason(case) or crew.runner(case).obstacle(case))}
+    blocked = {case.name: why for case in setup.cases if (why := case.skip_reason or crew.runner(case).obstacle(case))}
     document = {
         "target": setup.target.name,
         "dry_run": True,

@@ -17,11 +17,12 @@ from eval_regression.engine.trials import TrialSource
 from eval_regression.errors import InputError
 from eval_regression.reports.result_json import result_json
 from eval_regression.reports.save import save_plan, save_reports
+from eval_regression.reports.summary import Answer
 from eval_regression.results.record import CaseRecord, Header, Run
 from eval_regression.results.result import Gate, Overall, Result
 from eval_regression.runners.claude.runner import rehearse
 from eval_regression.runners.kinds import AGENTS, CLAUDE, SUBAGENTS
-from eval_regression.selection.choices import Choices, refuse_orphans
+from eval_regression.selection.choices import Choices, default_workspace, refuse_orphans
 from eval_regression.selection.setup import Setup, beyond_any_target, called, set_up_comparison, set_up_target
 from eval_regression.selection.suites import NoneChosen
 from eval_regression.suite.model import NoCases
@@ -29,12 +30,11 @@ from eval_regression.text import program, shown_path, timestamp
 from eval_regression.trend.from_results import record_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.targets import Target
-from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.blame.job import Searched, search_causes, with_causes
 from eval_regression.workflows.comparison.job import compare, decide_comparison, decide_without_trials, keep_reads
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
 from eval_regression.workflows.job import Scope, Session, dry_run, dry_run_of_several, make_crew
-from eval_regression.workspace.cache import TrialCache, default_workspace
+from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import iterations, new_iteration
 from eval_regression.workspace.layout import link_to_plan, save_metadata, write_record, write_snapshot
 from eval_regression.workspace.read import Listing, read_own, saved_header

@@ -28,14 +28,24 @@ from eval_regression.engine.scheduler import Waiting
 from eval_regression.engine.spending import Budget, Meter, StopCause
 from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
+from eval_regression.reports.summary import Answer
 from eval_regression.results.result import Overall
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.runners.subagent import Pending
 from eval_regression.text import program
 from eval_regression.verdict.evidence import with_thresholds
-from eval_regression.workflows.answer import Action, Answer, Step
 from eval_regression.workflows.init import Init
-from eval_regression.workflows.job import Job, Session, choose_in_session, fingerprint, finish, make_crew, make_engine
+from eval_regression.workflows.job import (
+    Action,
+    Job,
+    Session,
+    Step,
+    choose_in_session,
+    fingerprint,
+    finish,
+    make_crew,
+    make_engine,
+)
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.revert import Revert
 from eval_regression.workflows.run import Plan, Stages

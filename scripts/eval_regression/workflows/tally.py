@@ -5,10 +5,10 @@ import math
 from eval_regression.engine.scheduler import DEFAULT_JOBS, Engine, Round
 from eval_regression.engine.spending import Budget
 from eval_regression.engine.trials import Request
+from eval_regression.reports.summary import Answer
 from eval_regression.results.record import Run
 from eval_regression.text import counted, some
 from eval_regression.trial import Usage
-from eval_regression.workflows.answer import Answer
 
 TYPICAL_RUN_USD, TYPICAL_RUN_SECONDS = 0.58, 107
 """The means of recorded runs of real models."""

@@ -2,7 +2,6 @@
 
 import json
 import os
-import posixpath
 import re
 import shutil
 import time
@@ -11,33 +10,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from eval_regression.codec import decode, digest, encode
 from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_json, write_atomically
 from eval_regression.grading.grade import Correction
-from eval_regression.suite.layout import PLUGIN_FILE
 from eval_regression.trial import Grade, Trial, Usage
 
-if TYPE_CHECKING:  # `report` would load the whole search for targets
-    from eval_regression.versions.targets import Target
-
-_SCANNED = {".claude", "skills", "commands", "agents"}
 # With a plain `*`, the Grep tool would find nothing in the files that are staged for subagents.
 _IGNORE_ALL = "/*\n"
-
-
-def default_workspace(top: Path, target: "Target") -> Path:
-    """Beside the plugin, unless that is outside the repository or where Claude Code would load its snapshots."""
-    parent = posixpath.dirname(target.root)
-    if target.form or not target.root or _SCANNED & set(parent.split("/")) or (top / parent / PLUGIN_FILE).exists():
-        workspace = top / ".eval-workspace" / folder_name(target.name)
-    else:
-        workspace = top / parent / f"{posixpath.basename(target.root).removesuffix('.md')}-workspace"
-    if not workspace.resolve().is_relative_to(top):
-        raise InputError(f"{workspace} is a link out of the repository; remove it, or pass --workspace")
-    return workspace
 
 
 def make_ignored(workspace: Path, folder: Path) -> None:

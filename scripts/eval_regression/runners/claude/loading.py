@@ -14,7 +14,6 @@ from eval_regression.files import decoded
 from eval_regression.runners.base import DoesNotLoad, Fault, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli, Extras
 from eval_regression.runners.claude.stream import SHELL_REFUSED, Stream
-from eval_regression.runners.folder import entry_name
 from eval_regression.runners.permissions import enabled, grantable
 from eval_regression.suite.checks import as_listed
 from eval_regression.suite.layout import AGENT
@@ -23,7 +22,7 @@ from eval_regression.text import one_line
 from eval_regression.trial import Usage, how_to_allow
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.project import MEMORY_FILES
-from eval_regression.versions.version import Version, folder_to_load, skill_name, skill_text, skills_of
+from eval_regression.versions.version import Version
 
 _TRUE = ("true", "yes", "on", "1")
 """Claude Code reads any other value of a switch as false."""
@@ -54,11 +53,11 @@ def load_plugin(cli: ClaudeCli, version: Version) -> Plugin:
 
 
 def plugin_arguments(version: Version, staged: Path) -> list[str]:
-    return ["--plugin-dir", str(staged / folder_to_load(version))] if version.files and not version.checkout else []
+    return ["--plugin-dir", str(staged / version.folder_to_load)] if version.files and not version.checkout else []
 
 
 def agent_arguments(version: Version, plugin: Plugin) -> list[str]:
-    name = entry_name(version, AGENT)
+    name = version.entry_name(AGENT)
     if name is None:
         return []
     # A plugin's agent in a subfolder has that folder in its name.
@@ -81,8 +80,8 @@ def prompt_for(version: Version, plugin: Plugin, skill: str | None, case: Case) 
         return prompt.replace(typed, command, 1)
     if skill is None:
         return prompt
-    name = skill_name(version, skill)
-    if (read_frontmatter(skill_text(version, skill) or b"").value("user-invocable") or "true").lower() not in _TRUE:
+    name = version.skill_name(skill)
+    if (read_frontmatter(version.skill_text(skill) or b"").value("user-invocable") or "true").lower() not in _TRUE:
         command = f"{plugin.name}:{_spelling(version, name)}"
         return f"First call the Skill tool for {command}, then follow that skill for this request:\n\n{prompt}"
     if command := _command(version, plugin, name) or _command(version, plugin, skill.rpartition("/")[2]):
@@ -98,7 +97,7 @@ def _command(version: Version, plugin: Plugin, name: str) -> str | None:
 
 def _spelling(version: Version, name: str) -> str:
     """发布 and 部署 are both listed as `--`, which could run either. Only the name as written tells them apart."""
-    alike = {each for folder in skills_of(version) if as_listed(each := skill_name(version, folder)) == as_listed(name)}
+    alike = {each for folder in version.skills if as_listed(each := version.skill_name(folder)) == as_listed(name)}
     return name if alike - {name} else as_listed(name)
 
 
@@ -132,7 +131,7 @@ def damage(version: Version, stream: Stream, *, certain: bool = False) -> Break 
 
 
 def _dropped_agent(version: Version, stream: Stream) -> Iterator[Break]:
-    name = entry_name(version, AGENT)
+    name = version.entry_name(AGENT)
     if name and stream.init and not any(name in (each, each.rpartition(":")[2]) for each in stream.init["agents"]):
         problem = "Claude Code dropped this agent, and would answer as itself; check its frontmatter"
         yield Break(version.repository_path(version.target), 1, problem)

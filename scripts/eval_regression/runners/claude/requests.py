@@ -9,7 +9,6 @@ from pathlib import Path, PurePath
 from eval_regression.edit.programs import hooks_of
 from eval_regression.runners.claude.cli import Extras, private_folder
 from eval_regression.runners.claude.stream import Stream, events_in, text_in
-from eval_regression.runners.folder import entry_name
 from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.suite.layout import AGENT, SKILL_FILE
 from eval_regression.suite.model import Case
@@ -100,4 +99,4 @@ def _started_with(stream: Stream, version: Version, case: Case) -> Iterator[str]
     yield from re.findall(r"<command-name>(.*?)</command-name>", stream.user_text)
     if case.slash_command in stream.init.get("slash_commands", ()):
         yield str(case.slash_command)
-    yield from filter(None, [entry_name(version, AGENT)])
+    yield from filter(None, [version.entry_name(AGENT)])

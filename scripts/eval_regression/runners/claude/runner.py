@@ -27,15 +27,15 @@ from eval_regression.runners.claude.loading import AT_A_PROMPT, Damaged, Plugin
 from eval_regression.runners.claude.requests import logging_to, request_log, seen_in
 from eval_regression.runners.claude.sandbox import REMEDY, sandboxed, start_failure
 from eval_regression.runners.claude.stream import Event, Stream
-from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load, stopping_hook
-from eval_regression.runners.folder import TrialFolder, as_a_command, entry_name, skill_to_use
+from eval_regression.runners.claude.triggers import UNUSED, stopping_hook
+from eval_regression.runners.folder import TrialFolder, as_a_command
 from eval_regression.runners.headless import Conversation, HeadlessRunner, MockServers, Person, brief_for
 from eval_regression.runners.process import Finished, Reply
 from eval_regression.suite.checks import as_listed
 from eval_regression.suite.layout import COMMAND, SKILL_FILE
 from eval_regression.suite.model import Case
 from eval_regression.trial import Ending, Seen, Trial
-from eval_regression.versions.version import Version, is_settings_file, skill_name
+from eval_regression.versions.version import Version, is_settings_file
 
 _ASK = "AskUserQuestion"
 _SOMEONE_TO_ASK = ("--permission-prompt-tool", "stdio")
@@ -141,7 +141,7 @@ class ClaudeRunner(HeadlessRunner):
             return Trial(Ending.CRASHED, fault.stream.transcript(), fault.usage, problem=str(fault), grantable=())
 
     def attempt(self, version: Version, case: Case, budget_usd: float | None = None) -> Trial:
-        skill, stop_at, timeout = skill_to_use(version, case), deciding_skill(case), self._timeout(case)
+        skill, stop_at, timeout = version.skill_to_use(case), case.deciding_skill, self._timeout(case)
         with self._probing:
             plugin = self._plugins.get(version.digest) or loading.load_plugin(self._cli, version)
             self._plugins[version.digest] = plugin
@@ -165,7 +165,7 @@ class ClaudeRunner(HeadlessRunner):
             seen = seen_in(stream, version, case, folder.staged, log, hooks)
         if self._options.sandbox and (failure := start_failure(stream)):
             raise FatalFault(f"the sandbox did not start ({failure}); {REMEDY}", usage)
-        told_to_use = skill is not None or bool(entry_name(version, COMMAND))
+        told_to_use = skill is not None or bool(version.entry_name(COMMAND))
         if ending is Ending.FINISHED and (reason := loading.why_unused(stream, prompt, told_to_use, self._options)):
             raise Fault(f"the skill did not load: {reason}", usage)
         trial = Trial(ending, transcript, usage, stream.model, problem, denied, judge_usage=conversation.usage)
@@ -178,7 +178,7 @@ class ClaudeRunner(HeadlessRunner):
         session = LiveSession(talk) if case.is_conversation else None
         sandbox = sandboxed(folder.work.parent, self._hidden, loan.paths)
         with sandbox if options.sandbox else nullcontext(Extras()) as confinement:
-            extras = logging_to(log) | confinement | _stopping(deciding_skill(case))
+            extras = logging_to(log) | confinement | _stopping(case.deciding_skill)
             settings = permissions.permission_settings(options, loan.linked)
             extras |= Extras(settings, folder.variables(self._cli.environment()))
             staged = None if folder.staged == folder.work else folder.staged  # a project's bin/ is no plugin's
@@ -212,7 +212,7 @@ class ClaudeRunner(HeadlessRunner):
             *(_SOMEONE_TO_ASK if asking else ()),
             *(["--mcp-config", str(mocks.config)] if mocks and case.mocks else ()),
             *("--model", self._model(version), "--replay-user-messages"),
-            *("--max-turns", str(_TURNS_TO_CHOOSE if must_not_load(case) else _MAX_TURNS)),
+            *("--max-turns", str(_TURNS_TO_CHOOSE if case.must_not_load else _MAX_TURNS)),
             *(["--include-hook-events"] if any(hooks_of(version)) else []),
             *(["--append-system-prompt", brief] if (brief := brief_for(case)) else []),
         ]
@@ -228,9 +228,9 @@ def _stopping(skill: str) -> Extras:
 
 def _stopped_at(case: Case, stream: Stream) -> str:
     reason = stream.result.get("terminal_reason")
-    if reason == "max_turns" and must_not_load(case):
+    if reason == "max_turns" and case.must_not_load:
         return UNUSED
-    return deciding_skill(case) if reason == "hook_stopped" else ""
+    return case.deciding_skill if reason == "hook_stopped" else ""
 
 
 _ROUTES = re.compile(r"CLAUDE_CODE_USE_\w+|ANTHROPIC_UNIX_SOCKET|(?i:\w+_proxy)")
@@ -249,7 +249,7 @@ class _Offline(ClaudeCli):
 
 def rehearse(edit: Edit, cases: Sequence[Case], options: RunnerOptions) -> tuple[Break, ...]:
     """What starts on the old version and not on the new. It runs the version's hooks, as a trial would."""
-    for first, *others in _scenes(edit, cases) if permissions.is_claude(options) and edit.old.files else ():
+    for first, *others in _scenes(edit, cases) if options.is_claude and edit.old.files else ():
         broken = _damage(edit.new, first, options, edit)
         always = broken and all(_damage(edit.new, each, options, edit) for each in others)
         if broken and always and not _damage(edit.old, first, options, edit):
@@ -266,7 +266,7 @@ def _scenes(edit: Edit, cases: Sequence[Case]) -> Iterator[list[str]]:
         if file and is_invocable(path) and INLINE_COMMAND.search(decoded(file.content)):
             folder, name = posixpath.split(path)
             command = path.removeprefix("commands/").removesuffix(".md").replace("/", ":")
-            yield [f"/{skill_name(edit.new, folder) if name == SKILL_FILE else command}"]
+            yield [f"/{edit.new.skill_name(folder) if name == SKILL_FILE else command}"]
 
 
 def _settings(edit: Edit) -> list[Part]:

@@ -17,7 +17,7 @@ from eval_regression.runners.base import SHORTEST, FatalFault, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli, Extras, private_folder
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.folder import Shell, TrialFolder
-from eval_regression.runners.permissions import granted_tools, is_claude, need_for_commands
+from eval_regression.runners.permissions import need_for_commands
 from eval_regression.runners.process import Finished, read_output
 from eval_regression.text import one_line
 from eval_regression.versions.version import Version
@@ -56,7 +56,7 @@ def with_sandbox(options: RunnerOptions, *versions: Version) -> RunnerOptions:
     """Switch the sandbox on where the target needs commands, the user has not chosen, and it works."""
     if options.no_sandbox:
         return replace(options, sandbox=False)
-    is_open = is_claude(options) and "Bash" not in granted_tools(options)
+    is_open = options.is_claude and "Bash" not in options.granted_tools
     if is_open and any(map(need_for_commands, versions)) and not _obstacle(options):
         return replace(options, sandbox=True)
     return options
@@ -64,7 +64,7 @@ def with_sandbox(options: RunnerOptions, *versions: Version) -> RunnerOptions:
 
 def missing_tools(version: Version, options: RunnerOptions) -> str:
     """A warning, with the remedy, if the target needs commands and trials have no Bash; otherwise empty."""
-    if "Bash" in granted_tools(options) or not (need := need_for_commands(version)):
+    if "Bash" in options.granted_tools or not (need := need_for_commands(version)):
         return ""
     cause = "the sandbox is off" if options.no_sandbox else _obstacle(options)
     remedy = "To let them run any command as you, pass --allow-tools Bash."

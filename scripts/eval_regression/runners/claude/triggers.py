@@ -3,24 +3,9 @@
 import json
 import shlex
 import sys
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from eval_regression.suite.model import Case
 
 UNUSED = "(no skill)"
 """Where a trial was stopped that had had its chance to load one."""
-
-
-def deciding_skill(case: "Case") -> str:
-    """The skill whose loading settles every assertion of the case; empty if the rest of the trial matters too."""
-    skills = {getattr(each.check, "skill", None) if each.kind == "trigger" else None for each in case.assertions}
-    return (skills.pop() or "") if len(skills) == 1 and not case.is_conversation else ""
-
-
-def must_not_load(case: "Case") -> bool:
-    unwanted = (each.kind == "trigger" and not getattr(each.check, "expected", True) for each in case.assertions)
-    return bool(case.assertions) and all(unwanted) and not case.is_conversation
 
 
 def stopping_hook(names: set[str]) -> dict[str, object]:

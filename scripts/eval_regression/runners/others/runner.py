@@ -10,8 +10,8 @@ from pathlib import Path
 
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions, checked_calls
 from eval_regression.runners.claude.stream import Stream
-from eval_regression.runners.claude.triggers import UNUSED, deciding_skill, must_not_load
-from eval_regression.runners.folder import TrialFolder, skill_to_use
+from eval_regression.runners.claude.triggers import UNUSED
+from eval_regression.runners.folder import TrialFolder
 from eval_regression.runners.headless import Conversation, HeadlessRunner, Person, brief_for
 from eval_regression.runners.others.agent import INSTALLED, Agent, Launch, Session, command_prefix
 from eval_regression.runners.permissions import need_for_commands
@@ -23,7 +23,7 @@ from eval_regression.suite.model import Case
 from eval_regression.text import some
 from eval_regression.trial import GRANTABLE, Ending, Seen, ToolCall, Transcript, Trial
 from eval_regression.versions.frontmatter import read_frontmatter
-from eval_regression.versions.version import Version, skill_name, skills_of, write_files
+from eval_regression.versions.version import Version, write_files
 
 _CALLS_TO_CHOOSE = 8
 _LISTED = re.compile(r"<name>(.*?)</name>\s*<description>(.*?)</description>", re.DOTALL)
@@ -35,9 +35,9 @@ class _Stopper:
     """Ends a trigger case once the choice is made, so that the task itself is not paid for."""
 
     def __init__(self, agent: Agent, version: Version, case: Case) -> None:
-        self._agent, self._skill = agent, deciding_skill(case)
-        self._installed = {bare_name(_own_name(version, folder)) for folder in skills_of(version)}
-        self._calls_left = _CALLS_TO_CHOOSE if must_not_load(case) else math.inf
+        self._agent, self._skill = agent, case.deciding_skill
+        self._installed = {bare_name(_own_name(version, folder)) for folder in version.skills}
+        self._calls_left = _CALLS_TO_CHOOSE if case.must_not_load else math.inf
         self.at = ""
 
     def __call__(self, line: str) -> Reply:
@@ -110,7 +110,7 @@ class AgentRunner(HeadlessRunner):
         agent, case = self._agent, conversation.case
         skill, message = _opening(version, case)
         if skill is not None:
-            file = launch.home / INSTALLED / "skills" / skill_name(version, skill) / SKILL_FILE
+            file = launch.home / INSTALLED / "skills" / version.skill_name(skill) / SKILL_FILE
             message = agent.invoke(_own_name(version, skill), file, message)
         stopper = _Stopper(agent, version, case)
         said: list[str] = []
@@ -137,7 +137,7 @@ class AgentRunner(HeadlessRunner):
 
     def _why_not_loaded(self, version: Version, skill: str, session: Session, seconds: float) -> str:
         """A skill that the agent did not list is the version's doing. One that the model passed over is not."""
-        listed = re.compile(rf"[/\\]{re.escape(skill_name(version, skill))}[/\\]SKILL\.md(</location>|\)$)", re.M)
+        listed = re.compile(rf"[/\\]{re.escape(version.skill_name(skill))}[/\\]SKILL\.md(</location>|\)$)", re.M)
         if any(map(listed.search, session.given)):
             raise PassingFault("the model answered without the skill; try another --model", session.usage(seconds))
         return f"{self._agent.title} did not load the skill; give its SKILL.md a name and a description, in valid YAML"
@@ -147,14 +147,14 @@ def _opening(version: Version, case: Case) -> tuple[str | None, str]:
     """The folder of the skill to use, and the prompt. None of these agents takes `/name` for a skill."""
     if typed := case.slash_command:
         rest = case.prompt.removeprefix(f"/{typed}").lstrip()
-        for folder in () if version.checkout else skills_of(version):
-            if bare_name(typed) in (bare_name(skill_name(version, folder)), posixpath.basename(folder)):
+        for folder in () if version.checkout else version.skills:
+            if bare_name(typed) in (bare_name(version.skill_name(folder)), posixpath.basename(folder)):
                 return folder, rest
-    return None if version.checkout else skill_to_use(version, case), case.prompt
+    return None if version.checkout else version.skill_to_use(case), case.prompt
 
 
 def _own_name(version: Version, folder: str) -> str:
-    return read_frontmatter(skills_of(version)[folder]).value("name") or skill_name(version, folder)
+    return read_frontmatter(version.skills[folder]).value("name") or version.skill_name(folder)
 
 
 def _has_loaded(session: Session, name: str) -> bool:
@@ -164,7 +164,7 @@ def _has_loaded(session: Session, name: str) -> bool:
 
 def _places(version: Version) -> dict[str, str]:
     """The key of each file, by its path in INSTALLED. A file outside the skills keeps its place relative to them."""
-    names = {} if version.checkout else {folder: skill_name(version, folder) for folder in skills_of(version)}
+    names = {} if version.checkout else {folder: version.skill_name(folder) for folder in version.skills}
     one_of_each_level = {posixpath.dirname(folder): folder for folder in names}.values()
     places, deep = {}, f"/{version.place}"
     for key in version.files:
@@ -192,7 +192,7 @@ def _witnessed(version: Version, folder: TrialFolder, staged: Path, session: Ses
     for text in session.given:
         witness.given(_LISTED.sub(r"- \1: \2 ", text))
     # A trigger case ends at the choice, and nothing grades what the model makes of the skill's text.
-    for call in () if deciding_skill(folder.case) or must_not_load(folder.case) else session.returned:
+    for call in () if folder.case.deciding_skill or folder.case.must_not_load else session.returned:
         if call.name != "Skill":
             witness.called(call)
         elif not call.failed:
@@ -222,7 +222,7 @@ def shortcomings(agent: Agent, version: Version, cases: Sequence[Case], options:
         yield f"{problem}."
     elif version.checkout and not any(posixpath.basename(path) in agent.reads for path in version.files):
         yield f"{agent.title} reads {agent.reads[0]}, and this project has none."
-    for folder, content in skills_of(version).items():
+    for folder, content in version.skills.items():
         header, file = read_frontmatter(content), version.repository_path(posixpath.join(folder, SKILL_FILE))
         ignored = [key for key in header.settings if key in _CLAUDES_OWN]
         ignored += dict.fromkeys(_PLACEHOLDER.findall(content.decode(errors="replace")))

@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eval_regression.errors import InputError
-from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions, checked_calls
+from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions, checked_calls, tool_of
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli, fault_for
 from eval_regression.runners.claude.loading import Damaged, damage
 from eval_regression.runners.claude.requests import logging_to, replies_in, request_log, seen_in
 from eval_regression.runners.claude.sandbox import start_failure
 from eval_regression.runners.claude.stream import Stream
-from eval_regression.runners.permissions import enabled, grantable, granted_tools, rules, tool_of
+from eval_regression.runners.permissions import enabled, grantable
 from eval_regression.runners.plugin_eval.results import EvalCase, awaits_own_slash_command, parse_plugin_eval
 from eval_regression.runners.process import Finished, read_output, run_process
 from eval_regression.suite.checks import Regex, ToolUsed
@@ -29,7 +29,7 @@ from eval_regression.suite.patterns import CheckError, compile_pattern
 from eval_regression.text import one_line
 from eval_regression.tree import File, is_within, relative
 from eval_regression.trial import GRANTABLE, Ending, Trial, Usage
-from eval_regression.versions.version import Version, folder_to_load, write_files
+from eval_regression.versions.version import Version, write_files
 
 SUITE = "suite"
 _EVALS = f"{SUITE}/evals"
@@ -101,7 +101,7 @@ def _plugins(version: Version, folder: CaseFolder, place: str, staged: str) -> t
             files |= {f"{plugins[-1]}/{relative(path, entry)}": folder.plugin_files[path] for path in own}
         else:
             wanted = relative(entry, place) if is_within(entry, place) else ""
-            choices = (wanted, version.target or wanted) if wanted else (folder_to_load(version),)
+            choices = (wanted, version.target or wanted) if wanted else (version.folder_to_load,)
             present = [each for each in choices if any(is_within(path, each) for path in version.files)]
             plugins += (posixpath.join(staged, each).rstrip("/") for each in present[:1])  # none for a new skill
     return tuple(dict.fromkeys(plugins)), files
@@ -210,7 +210,7 @@ class PluginEvalRunner(Runner):
             stream = Stream.parse(read_output(Path(result.traces[0])))
         # The agent never sees the tools that the case asks for in vain, so the trace shows no refusal.
         wanted = (tool for tool in map(tool_of, _folder(case).allowed_tools) if tool in GRANTABLE)
-        withheld = (tool for tool in wanted if tool not in granted_tools(self._options))
+        withheld = (tool for tool in wanted if tool not in self._options.granted_tools)
         trial, denied = result.trials[0], tuple(dict.fromkeys([*stream.denied(), *withheld]))
         usage = replace(trial.usage, tokens=stream.usage().tokens, seconds=finished.seconds)
         trial = replace(trial, transcript=stream.transcript(), usage=usage, model=stream.model or trial.model)
@@ -225,7 +225,7 @@ class PluginEvalRunner(Runner):
         """The sandbox for Bash denies writes to the shared ones, even where the trial's own folder is inside."""
         usual = Path(tempfile.gettempdir())
         shared = any(usual.resolve().is_relative_to(Path(each).resolve()) for each in _READ_ONLY_FOR_BASH)
-        if not shared or "Bash" not in granted_tools(self._options):
+        if not shared or "Bash" not in self._options.granted_tools:
             return usual
         private = Path.home() / ".cache"
         try:
@@ -245,7 +245,7 @@ class PluginEvalRunner(Runner):
             # Left alone, it may judge with the agent's model.
             arguments += ["--judge-model", resolve(options.judge_model or DEFAULT_JUDGE_MODEL)]
         writes = [rule for rule in folder.allowed_tools if tool_of(rule) in _CONFINED_TO_THE_TRIAL]
-        if tools := sorted({*rules(options), *writes}):
+        if tools := sorted({*options.rules, *writes}):
             arguments += ["--allow-tools", *tools]
         return [*arguments, "--scaffold" if folder.scaffold else "--no-scaffold"]
 

@@ -11,7 +11,6 @@ from eval_regression.credentials import Mask
 from eval_regression.errors import InputError
 from eval_regression.grading.grade import Correction, GradingRequest, wording
 from eval_regression.reports.result_json import result_json
-from eval_regression.reports.wording import can_accept
 from eval_regression.results.decisions import DROPS, as_entry
 from eval_regression.results.record import Header, Run
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result, decide_record
@@ -61,7 +60,7 @@ def accept(top: Path | None, path: Path | None, case_id: str | None, assertion_i
 def _unexcused(folder: Path) -> Result:
     record = read_iteration(folder)
     result = decide_record(replace(record, header=replace(record.header, accepted=())), folder)
-    if not can_accept(result):
+    if not result.can_accept:
         raise InputError(f"{folder} compares two models on one version, so there is no edit to accept")
     return result
 

@@ -11,10 +11,10 @@ from eval_regression.files import parse_text
 from eval_regression.importers.cases import read_plugin_evals
 from eval_regression.importers.skill_creator import ForeignIteration
 from eval_regression.reports.save import save_plan, save_reports
+from eval_regression.reports.summary import Answer
 from eval_regression.results.record import Record
 from eval_regression.results.result import Overall, Result, decide_record
 from eval_regression.versions.git import Repository
-from eval_regression.workflows.answer import Answer
 from eval_regression.workspace import layout
 from eval_regression.workspace.layout import METADATA_FILE, MUTATION_FILE, MUTATION_REPORT_FILE, PLAN_FILE
 from eval_regression.workspace.read import Listing, is_own, natural, plan_of, read_own, read_plan, saved_header

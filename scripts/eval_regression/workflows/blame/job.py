@@ -23,7 +23,7 @@ from eval_regression.verdict.decide import decide
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.versions.git import Repository
-from eval_regression.versions.version import Version, patch, plugin_settings, skills_of
+from eval_regression.versions.version import Version, patch, plugin_settings
 from eval_regression.workflows.blame.search import Conclusion, Passed, Search, Undone, usual_runs
 from eval_regression.workflows.comparison.job import excerpt
 from eval_regression.workspace.cache import Slot
@@ -103,7 +103,7 @@ def _waves(inquiries: Sequence[Inquiry]) -> Iterator[list[Inquiry]]:
 
 def _is_torn(edit: Edit, version: Version) -> bool:
     """Whether undoing only part of the edit left something that plainly cannot load."""
-    if skills_of(edit.old) and skills_of(edit.new) and not skills_of(version):
+    if edit.old.skills and edit.new.skills and not version.skills:
         return True
     mixed = {at: file for at, file in version.files.items() if at.endswith(".json") and file not in edit.files(at)}
     return any(plugin_settings(edit.new.files[at].content) and not plugin_settings(mixed[at].content) for at in mixed)

@@ -38,9 +38,7 @@ from eval_regression.results.record import (
 )
 from eval_regression.results.result import AssertionResult, Result, decide_record
 from eval_regression.runners.kinds import AGENTS, RUNNERS
-from eval_regression.runners.permissions import granted_tools
 from eval_regression.selection.setup import Setup
-from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.model import Case
 from eval_regression.text import one_line, timestamp
 from eval_regression.tree import DiskTree, is_within
@@ -221,7 +219,7 @@ def decide_comparison(
 
     def record(case: Case) -> CaseRecord:
         item = ran.get(case.id, CaseRecord(case))
-        return replace(item, skipped=skip_reason(case), content_hash=case_hash(case), full_hash=full_case_hash(case))
+        return replace(item, skipped=case.skip_reason, content_hash=case_hash(case), full_hash=full_case_hash(case))
 
     header, (parts, unseen) = _header(setup, policy), _coverage(setup, measured, session.runner)
     header = replace(
@@ -302,7 +300,7 @@ def _hindrances(setup: Setup, runner: str) -> dict[Why, Why]:
             return known
     if options.command:
         return {Why.UNSEEN: Why.UNREPORTED, Why.GONE: Why.UNREPORTED, **known}
-    return known if "Bash" in granted_tools(options) else {Why.NOT_RUN: Why.MAY_NOT_RUN, **known}
+    return known if "Bash" in options.granted_tools else {Why.NOT_RUN: Why.MAY_NOT_RUN, **known}
 
 
 def keep_reads(setup: Setup, record: Record) -> list[Untested]:

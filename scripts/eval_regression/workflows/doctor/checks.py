@@ -11,7 +11,7 @@ from typing import Any
 from eval_regression.edit.breaks import load_faults
 from eval_regression.errors import InputError
 from eval_regression.files import own_text
-from eval_regression.grading.grade import GradingRequest, needs_judge
+from eval_regression.grading.grade import GradingRequest
 from eval_regression.grading.judges import HeadlessJudge, Judge
 from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_of
@@ -26,7 +26,6 @@ from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.text import counted, one_line, some
 from eval_regression.trial import ToolCall, Transcript, Usage
 from eval_regression.versions.git import Repository
-from eval_regression.versions.version import skills_of
 from eval_regression.workflows.afterwards.decisions import corrected_grades
 from eval_regression.workflows.job import tools_warning
 
@@ -61,7 +60,7 @@ def examine(choices: Choices, with_judge: bool) -> Iterator[Check]:
         unnamed = isinstance(error, NoTarget)
         yield Check("target", unnamed, "none was named, so none was checked" if unnamed else str(error))
     options = setup.choices.runner if setup else choices.runner
-    judged = with_judge or setup is None or any(map(needs_judge, setup.cases))
+    judged = with_judge or setup is None or any(case.needs_judge for case in setup.cases)
     site = Site(options, Path(setup.top if setup else choices.here), Path())
     steps = list(_other(site.agent, options)) if site.agent else []
     on_claude, claude_judges = not (options.command or site.agent), not (options.judge_command or site.judging_agent)
@@ -148,7 +147,7 @@ def _target(setup: Setup, cli: ClaudeCli | None) -> str:
         raise InputError(f"{fault.file}:{fault.line}: {fault.problem}")
     if cli and not version.checkout:
         plugin = load_plugin(cli, version)
-        if version.target in skills_of(version):
+        if version.target in version.skills:
             prompt_for(version, plugin, version.target, Case("", "", "", ()))
     cases = f"{len(setup.runnable)} of its {counted(len(setup.cases), 'case')} can run"
     none = "it has no evals, so use `run --draft` or `init`"

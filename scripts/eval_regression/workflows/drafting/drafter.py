@@ -35,7 +35,7 @@ from eval_regression.tree import MemoryTree, inside, is_within
 from eval_regression.trial import Usage
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
-from eval_regression.versions.version import Checkout, Version, skills_of
+from eval_regression.versions.version import Checkout, Version
 from eval_regression.workspace.cache import DraftCache
 
 _DESCRIPTION = "description"
@@ -64,7 +64,7 @@ def rules_of(version: Version) -> list[Topic]:
 
 
 def descriptions_of(version: Version) -> Iterator[Topic]:
-    for folder, content in skills_of(version).items():
+    for folder, content in version.skills.items():
         setting = read_frontmatter(content).settings.get(_DESCRIPTION)
         if not version.form and version.target in ("", folder) and setting and setting.value:
             id_ = _DESCRIPTION if folder == version.target else f"{_DESCRIPTION}:{folder}"
@@ -73,7 +73,7 @@ def descriptions_of(version: Version) -> Iterator[Topic]:
 
 
 def _topic(version: Version, id_: str, rule: Rule) -> Topic:
-    holders = [folder for folder in skills_of(version) if is_within(rule.path, folder)]
+    holders = [folder for folder in version.skills if is_within(rule.path, folder)]
     skill = version.target or max(holders, key=len, default=None)
     return Topic(id_, rule, Aim(version.repository_path(rule.path), rule.start, rule.text), skill)
 

@@ -18,17 +18,16 @@ from eval_regression.engine.scheduler import ANY_PURPOSE, Batches, Driver, Engin
 from eval_regression.engine.trials import Request
 from eval_regression.errors import Exit, InputError
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
+from eval_regression.reports.summary import Answer
 from eval_regression.reports.wording import percent, tally
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import set_up_comparison, set_up_one_version
-from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
 from eval_regression.trial import Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.version import Version
-from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.job import JobEnd, OnOneTarget, Session, first_paid_round, plan_answer
 from eval_regression.workflows.mutation.search import (
     BASELINE_RUNS,
@@ -311,7 +310,7 @@ class Mutation(OnOneTarget):
         failing = [f"{one_line(name, 40)} / {one_line(label, 60)}" for name, label in found]
         if failing:
             yield f"These fail on the intact version, so they guard nothing: {'; '.join(failing)}."
-        yield from (f"{case.name} was skipped: {why}." for case in self.setup.cases if (why := skip_reason(case)))
+        yield from (f"{case.name} was skipped: {why}." for case in self.setup.cases if (why := case.skip_reason))
         if self.setup.partial:
             yield "Only part of the suite ran, so another case may guard a survivor."
 
@@ -326,7 +325,7 @@ def _evidence(trials: Sequence[Trial], assertion: Assertion | None) -> str:
 def set_up_mutation(choices: Choices, policy: Policy, changed_only: bool) -> Mutation:
     setup = set_up_comparison(choices) if changed_only else set_up_one_version(choices)
     if not setup.runnable:
-        reason = skip_reason(setup.cases[0])
+        reason = setup.cases[0].skip_reason
         raise InputError(f"{setup.suites[0]}: no case can run (the first because {reason}); mend the suite")
     job = Mutation(setup, policy, changed_only)
     if not job.removals and not changed_only:

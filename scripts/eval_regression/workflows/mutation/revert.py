@@ -18,6 +18,7 @@ from eval_regression.errors import Exit, InputError
 from eval_regression.files import is_binary, json_text, write_atomically
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.result_json import result_json
+from eval_regression.reports.summary import Answer
 from eval_regression.results.record import CaseRecord, Side
 from eval_regression.results.result import Result
 from eval_regression.selection.choices import Choices
@@ -26,8 +27,7 @@ from eval_regression.tree import File, is_within, relative
 from eval_regression.verdict.evidence import Policy
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.versions.git import Repository
-from eval_regression.versions.version import Version, patch, skills_of
-from eval_regression.workflows.answer import Answer
+from eval_regression.versions.version import Version, patch
 from eval_regression.workflows.comparison.job import compare, decide_comparison
 from eval_regression.workflows.job import OnOneTarget, Session, dry_run
 from eval_regression.workflows.mutation.search import Fate
@@ -165,7 +165,7 @@ def _undo(
         except _Conflict as conflict:
             conflicts[path] = conflict
     version = replace(current, files={path: file for path, file in files.items() if file})
-    own = [folder for folder in skills_of(after) if is_within(folder, after.target)]
+    own = [folder for folder in after.skills if is_within(folder, after.target)]
     instructions = instruction_files(after)
     for path, reason in conflicts.items():
         if version == current or path in instructions or any(is_within(path, folder) for folder in own):

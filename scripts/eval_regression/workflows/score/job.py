@@ -17,6 +17,7 @@ from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.errors import InputError
 from eval_regression.files import update_file
+from eval_regression.reports.summary import Answer
 from eval_regression.results.record import CaseRecord, Run, graded_trials, model_of
 from eval_regression.selection.choices import Choices, NoTarget, chosen_tree, repository_path
 from eval_regression.selection.setup import Setup, set_up_one_version
@@ -31,8 +32,7 @@ from eval_regression.trend.from_results import record_score
 from eval_regression.trial import Transcript
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.versions.targets import Target, all_targets
-from eval_regression.versions.version import Version, declared_version
-from eval_regression.workflows.answer import Answer
+from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.gaming import Outline, outline, skill_lines
 from eval_regression.workflows.job import JobEnd, OnOneTarget, Session, dry_run
 from eval_regression.workflows.score.card import CaseScore, Mark, Rates, Repeats, Scorecard, mark_trial
@@ -219,7 +219,7 @@ class _Keeper:
     @property
     def version(self) -> str | None:
         """A scenario file gives the version of a skill that has none of its own."""
-        declared, suite = declared_version(self._setup.new), self._suites[0]
+        declared, suite = self._setup.new.declared_version, self._suites[0]
         with suppress(InputError, OSError):
             if not declared and suite.suffix in _YAML:
                 return StoredScore(suite.read_bytes(), suite.name).value("version")

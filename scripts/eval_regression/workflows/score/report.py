@@ -11,17 +11,16 @@ from eval_regression.collecting import by_key
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.errors import Exit
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
+from eval_regression.reports.summary import Answer
 from eval_regression.reports.wording import percent
 from eval_regression.results.record import CaseRecord
 from eval_regression.selection.setup import Setup
-from eval_regression.selection.suites import skip_reason
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.text import counted, one_line
 from eval_regression.trend.from_results import Document
 from eval_regression.verdict.counts import mean_score
 from eval_regression.verdict.findings import Status, Tally, points
-from eval_regression.workflows.answer import Answer
 from eval_regression.workflows.comparison.gaming import NOISE_POINTS
 from eval_regression.workflows.job import JobEnd
 from eval_regression.workflows.score.card import STAR_FLOORS, CaseScore, Mark, Rates, Repeats, Scorecard
@@ -46,7 +45,7 @@ class ScoreResult:
 
     @cached_property
     def cases(self) -> list[dict[str, Any]]:
-        skipped = [_unscored(case, Status.SKIPPED, why) for case in self.setup.cases if (why := skip_reason(case))]
+        skipped = [_unscored(case, Status.SKIPPED, why) for case in self.setup.cases if (why := case.skip_reason)]
         return [*map(_case, self.card.cases), *skipped]
 
     @property

@@ -20,7 +20,7 @@ from eval_regression.suite.model import Case, NoCases, Suite
 from eval_regression.tree import DiskTree, Tree, tree_path
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.versions.targets import Target, target_at
-from eval_regression.versions.version import Version, skills_of
+from eval_regression.versions.version import Version
 
 _EVERYTHING = [""]
 
@@ -98,7 +98,7 @@ def _no_owner(path: str) -> str:
 
 
 def _understood(tree: Tree, suites: list[OwnedSuite], version: Version, strays: list[str]) -> Understood:
-    texts = {folder: decoded(content) for folder, content in skills_of(version).items()}
+    texts = {folder: decoded(content) for folder, content in version.skills.items()}
     warnings: list[str] = []
     for owned in suites:
         warnings += (
