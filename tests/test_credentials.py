@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from eval_regression.credentials import Mask
-from eval_regression.text import one_line
+from eval_regression.messages import one_line
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it
 
 CORE = "Zq8dummy0Xv3Lp7Rt2Wn"

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text, parse_yaml, split_frontmatter, write_atomically
+from eval_regression.messages import InputError
 from tests.support.release import reword_it
 
 ALIASES_OF_ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))

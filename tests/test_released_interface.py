@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from eval_regression.cli.flags import FLAGS
-from eval_regression.errors import Exit
+from eval_regression.messages import Exit
 from tests.support.model import follow_steps
 from tests.support.release import SUITE, break_it
 from tests.support.sandbox import PROJECT

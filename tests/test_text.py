@@ -3,7 +3,7 @@ from html import escape
 import pytest
 from markdown_it import MarkdownIt
 
-from eval_regression.text import fenced, for_log, markdown, one_line, printable, workflow_command
+from eval_regression.messages import fenced, for_log, markdown, one_line, printable, workflow_command
 from tests.support.github import commands_in
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

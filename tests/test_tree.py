@@ -1,6 +1,6 @@
 import pytest
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.tree import DiskTree
 from eval_regression.versions.git import Repository
 

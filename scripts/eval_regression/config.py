@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eval_regression.errors import InputError
 from eval_regression.files import parse_yaml
+from eval_regression.messages import InputError
 
 CONFIG_FILES = (".claude/eval-regression.yaml", ".claude/eval-regression.yml")
 SECTIONS = ("trend", "corpus", "reach", "dependencies")

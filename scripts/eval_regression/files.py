@@ -12,9 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from eval_regression.errors import InputError
 from eval_regression.limits import NESTING, YAML_NODES
-from eval_regression.text import one_line
+from eval_regression.messages import InputError, one_line
 
 _FRONTMATTER = re.compile(r"\A\s*?---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _CHARACTERS_PER_NODE = 32

@@ -12,8 +12,8 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from eval_regression.errors import InputError
 from eval_regression.limits import MIB, SUITE_FILE_BYTES, WAYS_TO_A_LINK
+from eval_regression.messages import InputError
 
 T = TypeVar("T")
 

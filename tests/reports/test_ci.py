@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 
 from eval_regression.cli.outputs import deliver
 from eval_regression.corpus.changes import Kind
-from eval_regression.errors import Exit
+from eval_regression.messages import Exit
 from eval_regression.results.record import Attribution, Certainty, Excerpt, Run
 from eval_regression.results.result import Gate, Overall, decide_record
 from eval_regression.trial import Ending, Trial

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.suite.appending import with_cases
 
 NEW = {"name": "asks", "prompt": "Ship it: «now»\nplease", "assertions": ["Asks"]}

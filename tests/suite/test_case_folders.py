@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.suite.case_folders import has_case_folders, read_case_folders
 from eval_regression.suite.checks import Regex
 from eval_regression.tree import DiskTree

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.suite.checks import Contains, FileExists, NotContains, Regex, Triggered
 from eval_regression.suite.model import Depth, DuplicateId, Format, NoCases
 from tests.support.suites import EVALS, load, load_case, texts

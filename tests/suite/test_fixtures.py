@@ -1,7 +1,7 @@
 import pytest
 
 from eval_regression import limits
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.suite.load import load_suite
 from eval_regression.versions.git import Repository
 from tests.support.suites import EVALS, load, load_case

@@ -8,7 +8,7 @@ import re
 import pytest
 import yaml
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.suite.lint import lint
 from eval_regression.suite.patterns import CheckError
 from eval_regression.tree import inside

@@ -1,6 +1,6 @@
 import pytest
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Format
 from tests.support.suites import load

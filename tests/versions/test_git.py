@@ -2,7 +2,7 @@
 
 import pytest
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.versions.git import Repository, find_root
 from tests.support.release import SKILL, SKILL_TEXT
 from tests.support.repo import Repo

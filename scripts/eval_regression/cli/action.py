@@ -19,12 +19,11 @@ from eval_regression.corpus.catalog import Catalog
 from eval_regression.corpus.changes import render_changes
 from eval_regression.credentials import Mask
 from eval_regression.engine.spending import Budget
-from eval_regression.errors import Exit, InputError
+from eval_regression.messages import Exit, InputError, one_line
 from eval_regression.reports.ci import TOOL, annotations
 from eval_regression.results.sarif import Finding, Rule
 from eval_regression.runners.kinds import AGENTS
 from eval_regression.selection.choices import base_of_event, edit_since, gate_base, refuse_orphans, starting_folder
-from eval_regression.text import one_line
 from eval_regression.versions.git import Repository, find_root
 from eval_regression.workflows.suites.validation import guard
 from eval_regression.workspace.cache import FOLDER, TrialCache

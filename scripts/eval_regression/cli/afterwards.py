@@ -9,14 +9,13 @@ from eval_regression.cli.flags import add_flags, apply_config, flags_of
 from eval_regression.cli.outputs import files_wanted, give, read_gate
 from eval_regression.codec import encode
 from eval_regression.corpus.ledger import LEDGER_FILE
-from eval_regression.errors import Exit, InputError
-from eval_regression.reports.result_json import overall_json, result_json
+from eval_regression.messages import Exit, InputError, one_line
+from eval_regression.reports.save import overall_json, result_json
 from eval_regression.reports.summary import Answer, summary
 from eval_regression.reports.wording import headline
 from eval_regression.results.result import Overall
-from eval_regression.text import one_line
 from eval_regression.versions.git import find_root
-from eval_regression.workflows.afterwards.report import last_comparison, report_files, report_folder
+from eval_regression.workflows.afterwards import accept, last_comparison, overrule, report_files, report_folder
 
 _SECURITY = "WARNING: THIS IS A SECURITY CASE. Its failure no longer stops a merge. Have someone else review it."
 
@@ -31,8 +30,6 @@ def add_accept(parser: argparse.ArgumentParser) -> None:
 
 
 def execute_accept(options: argparse.Namespace) -> int:
-    from eval_regression.workflows.afterwards.decisions import accept  # `report` has no use for the trend
-
     apply_config(options, top := find_root(Path.cwd()))
     path = options.iteration or (Path(options.workspace) if options.workspace else None)
     accepted = accept(top, path, options.case_id, options.assertion, options.reason)
@@ -60,8 +57,6 @@ def add_overrule(parser: argparse.ArgumentParser) -> None:
 
 
 def execute_overrule(options: argparse.Namespace) -> int:
-    from eval_regression.workflows.afterwards.decisions import overrule
-
     apply_config(options, top := find_root(Path.cwd()))
     gate = read_gate(options)
     result, notes = overrule(top, options.run_folder, options.assertion, options.grade == "pass", options.reason)

@@ -8,8 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 
 from eval_regression.credentials import Mask
-from eval_regression.errors import Exit, InputError
-from eval_regression.text import for_log, workflow_command
+from eval_regression.messages import Exit, InputError, for_log, workflow_command
 
 
 def safe(text: str) -> str:

@@ -23,10 +23,9 @@ from eval_regression.corpus.check import (
 from eval_regression.corpus.diff import diff_catalogs, locate
 from eval_regression.corpus.ledger import LEDGER_FILE, append_entry, parse_entry
 from eval_regression.corpus.manifests import diff_runs, run_corpus
-from eval_regression.errors import Exit, InputError
 from eval_regression.files import locked
+from eval_regression.messages import Exit, InputError, counted, one_line
 from eval_regression.suite.discover import find_skills, find_suites
-from eval_regression.text import counted, one_line
 from eval_regression.tree import DiskTree, tree_path
 from eval_regression.versions.git import Repository, find_root
 

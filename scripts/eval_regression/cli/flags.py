@@ -11,7 +11,7 @@ from typing import Any
 
 from eval_regression.cli.parsing import COMMON, Rare, flag_group
 from eval_regression.config import read_config
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 
 
 def count(text: str) -> int:

@@ -9,11 +9,10 @@ from eval_regression.cli.console import run_command, say
 from eval_regression.corpus.catalog import Catalog
 from eval_regression.edit.breaks import find_breaks
 from eval_regression.edit.reached import RepositoryEdit
-from eval_regression.errors import Exit, InputError
+from eval_regression.messages import Exit, InputError, one_line
 from eval_regression.reports.wording import located
 from eval_regression.suite.layout import ancestors
 from eval_regression.suite.load import load_suite
-from eval_regression.text import one_line
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.workflows.suites.validation import guard, understand_suite
 

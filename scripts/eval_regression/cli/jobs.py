@@ -17,7 +17,7 @@ from eval_regression.cli.outputs import files_wanted, give, read_gate
 from eval_regression.cli.parsing import COMMON, flag_group, shorten_help
 from eval_regression.cli.progress import showing_progress, step_json, step_text
 from eval_regression.engine.spending import Budget
-from eval_regression.errors import Exit, InputError
+from eval_regression.messages import Exit, InputError
 from eval_regression.reports.summary import Answer
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import CLAUDE, RUNNERS

@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     import shlex
 
     from eval_regression.cli.console import run_command
-    from eval_regression.text import program
+    from eval_regression.messages import program
 
     options.invocation = f"{program()} {shlex.join(arguments)}"
     return run_command(lambda: execute(options))

@@ -13,8 +13,8 @@ from eval_regression.engine.scheduler import Round
 from eval_regression.engine.spending import StopCause
 from eval_regression.engine.trials import Request
 from eval_regression.files import own_text
+from eval_regression.messages import one_line
 from eval_regression.results.record import Run
-from eval_regression.text import one_line
 from eval_regression.workflows.job import Action, Step
 from eval_regression.workflows.tally import Tally, allowance_after_a_yes
 

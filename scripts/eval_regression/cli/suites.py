@@ -9,11 +9,10 @@ from typing import Any
 from eval_regression.cli.console import reply
 from eval_regression.cli.flags import add_flags
 from eval_regression.codec import picked
-from eval_regression.errors import Exit, InputError
 from eval_regression.files import json_text, update_file
 from eval_regression.grading.files import check_grading, is_grading_file, summary_json
+from eval_regression.messages import Exit, InputError, counted, one_line, program
 from eval_regression.suite.model import Case
-from eval_regression.text import counted, one_line, program
 from eval_regression.workflows.suites.validation import Understood, understand
 
 

@@ -8,12 +8,11 @@ from eval_regression.cli.console import reply, say
 from eval_regression.cli.flags import add_flags
 from eval_regression.cli.jobs import add_target, ending_on_signals, read_choices
 from eval_regression.codec import encode
-from eval_regression.errors import Exit
 from eval_regression.example.repository import TARGET, agent_command, make_repository
+from eval_regression.messages import Exit, one_line, program
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import set_up_comparison
-from eval_regression.text import one_line, program
 from eval_regression.verdict.evidence import Policy
 from eval_regression.workflows.doctor.checks import examine
 from eval_regression.workflows.job import carry_out

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from eval_regression.cli.console import note, reply, say, say_json
 from eval_regression.cli.flags import add_flags, apply_config, number
-from eval_regression.errors import Exit
 from eval_regression.limits import MIB
+from eval_regression.messages import Exit, counted, some
 from eval_regression.selection.choices import (
     default_workspace,
     edit_since,
@@ -16,7 +16,6 @@ from eval_regression.selection.choices import (
     starting_folder,
 )
 from eval_regression.suite.layout import PROJECT
-from eval_regression.text import counted, some
 from eval_regression.versions.git import Repository
 from eval_regression.versions.targets import Target
 from eval_regression.workspace.cache import TrialCache

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from eval_regression.config import CONFIG_FILES, load_config
 from eval_regression.corpus.ledger import LEDGER_FILE, parse_ledger
-from eval_regression.errors import InputError
 from eval_regression.files import objects_in, parse_json, texts_in
+from eval_regression.messages import InputError
 from eval_regression.suite import keys
 from eval_regression.suite.discover import find_all_suites, subject_of
 from eval_regression.suite.fields import Fields, read_top

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import groupby
 
-from eval_regression.text import counted, markdown, one_line
+from eval_regression.messages import counted, markdown, one_line
 
 
 class Severity(Enum):

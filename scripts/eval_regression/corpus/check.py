@@ -9,12 +9,11 @@ from pathlib import Path
 from eval_regression.corpus.catalog import Catalog, Index, IndexedCase, IndexedSuite, all_tags, in_scope
 from eval_regression.corpus.ledger import LEDGER_FILE, Retired
 from eval_regression.corpus.matching import Matching
-from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_text, write_atomically
+from eval_regression.messages import InputError, markdown
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import ancestors
 from eval_regression.suite.model import Case, DuplicateId
-from eval_regression.text import markdown
 from eval_regression.versions.git import GitTree, changed_paths
 
 

@@ -10,11 +10,10 @@ from eval_regression.corpus.catalog import Catalog, IndexedSuite, all_tags, in_s
 from eval_regression.corpus.changes import Change, Kind, worst_first
 from eval_regression.corpus.ledger import LEDGER_FILE, Retired, Retirement
 from eval_regression.corpus.matching import Matching, contrast, is_tightened, likeness, quoted, rewording, vocabulary
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError, counted, one_line
 from eval_regression.suite.assertions import output_assertion
 from eval_regression.suite.fields import read_yaml, shown
 from eval_regression.suite.model import Assertion, Case, set_fields
-from eval_regression.text import counted, one_line
 from eval_regression.tree import File, Tree, relative
 from eval_regression.verdict.security import is_security_case
 

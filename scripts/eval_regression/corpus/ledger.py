@@ -6,10 +6,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
-from eval_regression.errors import InputError
 from eval_regression.files import parse_text, parse_yaml, update_file
+from eval_regression.messages import InputError, one_line
 from eval_regression.suite.appending import as_yaml, longer_yaml, saved_like
-from eval_regression.text import one_line
 from eval_regression.tree import inside
 from eval_regression.versions.git import Repository
 from eval_regression.versions.version import spellings

@@ -16,11 +16,10 @@ from eval_regression.corpus.catalog import Catalog, in_scope
 from eval_regression.corpus.changes import Change, Kind, worst_first
 from eval_regression.corpus.diff import folder_inputs, id_change
 from eval_regression.corpus.matching import Matching
-from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_json, write_atomically
+from eval_regression.messages import InputError, counted
 from eval_regression.suite.fields import Fields
 from eval_regression.suite.model import Case
-from eval_regression.text import counted
 from eval_regression.versions.git import Repository
 
 FOLDER_SUFFIX = ".manifests"

@@ -7,7 +7,7 @@ from operator import eq
 from typing import Generic, TypeVar
 
 from eval_regression.collecting import by_key
-from eval_regression.text import one_line
+from eval_regression.messages import one_line
 
 T = TypeVar("T")
 

@@ -15,10 +15,10 @@ from eval_regression.edit.parts import Edit, Kind, Part, split_lines
 from eval_regression.edit.programs import Hook, hooks_of, loaded_by, server_files
 from eval_regression.edit.references import Source
 from eval_regression.files import PROSE, is_binary
+from eval_regression.messages import some
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.layout import AGENT
 from eval_regression.suite.model import Case
-from eval_regression.text import some
 from eval_regression.trial import Seen
 from eval_regression.versions.frontmatter import read_frontmatter
 

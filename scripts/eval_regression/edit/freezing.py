@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from eval_regression import limits
 from eval_regression.edit.reach import Also, files_at, reach, unnamed
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PROJECT, SKILL_FILE, eval_folders
 from eval_regression.tree import File, Tree, inside, is_within, per_tree, relative

@@ -14,8 +14,8 @@ from eval_regression.edit import references
 from eval_regression.edit.changes import as_tree
 from eval_regression.edit.reach import named_by
 from eval_regression.edit.references import Source
-from eval_regression.errors import InputError
 from eval_regression.files import objects_in, parse_yaml
+from eval_regression.messages import InputError
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version, plugin_settings

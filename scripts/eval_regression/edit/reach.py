@@ -11,8 +11,8 @@ from eval_regression.collecting import closure
 from eval_regression.config import load_config
 from eval_regression.edit import references
 from eval_regression.edit.references import EVERYDAY, SCRIPTS, Source, located, matches
-from eval_regression.errors import InputError
 from eval_regression.files import PROSE, decoded, split_frontmatter
+from eval_regression.messages import InputError
 from eval_regression.suite.discover import find_skills
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, is_plugin, subjects_named
 from eval_regression.tree import Tree, inside, is_within, per_tree

@@ -11,12 +11,11 @@ from eval_regression.edit.freezing import committed_version, edited_version
 from eval_regression.edit.pointers import WAYS_OUT, is_for_people, pointed, pointed_by_plugin, project_of
 from eval_regression.edit.reach import OWN_FOLDER, Way, configured, idle_reach, listing, offered_files, reach, unnamed
 from eval_regression.edit.references import EVERYDAY, Source, links_in, located
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError, some
 from eval_regression.suite import layout
 from eval_regression.suite.discover import find_skills, find_suites
 from eval_regression.suite.layout import COMMAND, PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.suite.load import load_suite
-from eval_regression.text import some
 from eval_regression.tree import Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree, changed_paths
 from eval_regression.versions.project import is_configuration

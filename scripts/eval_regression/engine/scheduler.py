@@ -15,11 +15,11 @@ from typing import Generic, Protocol, TypeVar
 from eval_regression.codec import digest
 from eval_regression.engine.spending import Meter, Throttle
 from eval_regression.engine.trials import Request, TrialSource, Work
+from eval_regression.messages import counted
 from eval_regression.results.record import Run
 from eval_regression.runners.process import stopping_all
 from eval_regression.runners.subagent import Pending
 from eval_regression.suite.model import Case
-from eval_regression.text import counted
 from eval_regression.trial import Ending, Usage
 from eval_regression.versions.version import Version
 from eval_regression.workspace.cache import Purpose, Purposes, Series, Slot

@@ -13,7 +13,6 @@ from eval_regression.edit.changes import files_in_reach
 from eval_regression.edit.traces import held_at, reads_beyond_reach
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
-from eval_regression.errors import InputError
 from eval_regression.grading.grade import (
     GradingRequest,
     UnusableReply,
@@ -25,6 +24,7 @@ from eval_regression.grading.grade import (
 )
 from eval_regression.grading.judges import HeadlessJudge, Judge, SubagentJudge
 from eval_regression.grading.transcript import once_hidden
+from eval_regression.messages import InputError
 from eval_regression.results.record import Run
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, PassingFault, RateLimited, Runner
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL

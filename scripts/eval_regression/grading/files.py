@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eval_regression.collecting import by_key
-from eval_regression.errors import InputError
 from eval_regression.files import parse_json
+from eval_regression.messages import InputError, one_line
 from eval_regression.suite.fields import as_text, shown
-from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
 
 # The first name of each is the one that skill-creator's viewer reads.

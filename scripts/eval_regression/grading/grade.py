@@ -9,13 +9,13 @@ from eval_regression import schemas
 from eval_regression.codec import picked
 from eval_regression.files import own_text
 from eval_regression.grading.transcript import Image, cut, hides_work, images, render, require_readable, text_to_judge
+from eval_regression.messages import counted
 from eval_regression.runners.base import Fault, PassingFault, checked_calls
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.suite.checks import NotContains, Regex, ToolOrder, ToolUsed
 from eval_regression.suite.layout import AGENT
 from eval_regression.suite.model import Assertion, Case, Depth
 from eval_regression.suite.patterns import CheckError
-from eval_regression.text import counted
 from eval_regression.trial import GRANTABLE, Grade, Transcript, Usage, how_to_allow
 from eval_regression.versions.version import Version
 

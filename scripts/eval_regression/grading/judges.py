@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.codec import digest
-from eval_regression.errors import InputError
 from eval_regression.files import json_text, own_text, parse_json, write_atomically
 from eval_regression.grading.grade import INSTRUCTIONS, JUDGE_TIMEOUT, GradingRequest, UnusableReply
 from eval_regression.grading.transcript import Image
+from eval_regression.messages import InputError, fenced, one_line
 from eval_regression.runners.base import Fault, PassingFault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, Extras, fault_for, model_tuning
 from eval_regression.runners.command import UserCommand, exit_problem
@@ -20,7 +20,6 @@ from eval_regression.runners.headless import Person
 from eval_regression.runners.kinds import Site
 from eval_regression.runners.others.agent import Agent, Launch, scratch
 from eval_regression.runners.subagent import SubagentJob
-from eval_regression.text import fenced, one_line
 from eval_regression.trial import Grade, Turn, Usage
 
 _NO_CACHE = Extras(variables={"DISABLE_PROMPT_CACHING": "1"})

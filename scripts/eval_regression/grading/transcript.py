@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from eval_regression.credentials import Mask
+from eval_regression.messages import fenced, one_line
 from eval_regression.runners.base import Fault
 from eval_regression.suite.documents import CannotRead, Damaged, is_document, text_of
 from eval_regression.suite.model import Case
-from eval_regression.text import fenced, one_line
 from eval_regression.trial import ToolCall, Transcript
 
 _ROOM = 400_000

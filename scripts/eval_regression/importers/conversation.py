@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.config import claude_folder
-from eval_regression.errors import InputError
 from eval_regression.files import decoded, objects_in
+from eval_regression.messages import InputError
 from eval_regression.suite.fields import as_text
 
 Row = Mapping[str, Any]

@@ -7,14 +7,13 @@ from xml.etree.ElementTree import Element
 
 from eval_regression.collecting import by_key
 from eval_regression.corpus.changes import Severity
-from eval_regression.errors import Exit
 from eval_regression.files import json_text
+from eval_regression.messages import Exit, for_log, one_line, printable, workflow_command
 from eval_regression.reports import wording
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.results.record import Excerpt
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 from eval_regression.results.sarif import Finding, Rule, sarif_log
-from eval_regression.text import for_log, one_line, printable, workflow_command
 from eval_regression.verdict.findings import Status
 
 TOOL = "eval-regression"

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from eval_regression.codec import picked
 from eval_regression.collecting import by_key
 from eval_regression.grading.transcript import fair_length
+from eval_regression.messages import one_line, printable, program
 from eval_regression.reports import wording
 from eval_regression.reports.html_files import FILES_BYTES, Files, changed_words, changes
 from eval_regression.reports.rendering import render_page
@@ -20,7 +21,6 @@ from eval_regression.results.decisions import DROPS
 from eval_regression.results.record import Attribution, CaseRecord, Run
 from eval_regression.results.result import AssertionResult, CaseResult, Overall, Result
 from eval_regression.suite.fields import as_text
-from eval_regression.text import one_line, printable, program
 from eval_regression.verdict.decide import GRAVITY
 from eval_regression.verdict.findings import Reason, Status
 from eval_regression.workspace.layout import NEW, OLD, case_folder

@@ -14,8 +14,8 @@ from zlib import crc32
 
 from eval_regression.grading.transcript import media_type, text_to_judge
 from eval_regression.limits import MIB
+from eval_regression.messages import printable
 from eval_regression.suite.documents import CannotRead, Damaged, is_document, text_of
-from eval_regression.text import printable
 
 _WINDOW = 12_000
 """Items compared at a time, since time and memory grow with the square."""

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from eval_regression.messages import counted, fenced, markdown, one_line, printable
 from eval_regression.reports import wording
-from eval_regression.text import counted, fenced, markdown, one_line, printable
 from eval_regression.verdict.findings import Status, Verdict
 
 if TYPE_CHECKING:

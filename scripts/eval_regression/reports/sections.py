@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 
-from eval_regression.text import one_line, printable
+from eval_regression.messages import one_line, printable
 
 ROWS_SHOWN = 40
 _NAME_WIDTH = 48

@@ -8,12 +8,11 @@ from typing import Any
 
 from eval_regression.config import claude_folder
 from eval_regression.corpus.changes import Severity
-from eval_regression.errors import Exit
+from eval_regression.messages import Exit, counted, one_line, program, shown_path, some
 from eval_regression.reports import wording
-from eval_regression.reports.result_json import overall_json
+from eval_regression.reports.save import overall_json
 from eval_regression.results.record import Attribution, Certainty
 from eval_regression.results.result import AssertionResult, ChangeResult, Fate, Overall, Result
-from eval_regression.text import counted, one_line, program, shown_path, some
 from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.workspace.iteration import iterations
 

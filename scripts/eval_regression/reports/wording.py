@@ -7,11 +7,11 @@ from pathlib import Path
 from eval_regression.collecting import by_key
 from eval_regression.corpus.changes import Severity
 from eval_regression.edit.findings import Break, Untested
+from eval_regression.messages import counted, one_line, program, some
 from eval_regression.results.decisions import as_entry, overruled_grades
 from eval_regression.results.record import Attribution, Certainty, Excerpt, RunCounts
 from eval_regression.results.result import AssertionResult, ChangeResult, Fate, Overall, Result
 from eval_regression.suite.layout import PROJECT
-from eval_regression.text import counted, one_line, program, some
 from eval_regression.trial import Usage
 from eval_regression.verdict.findings import Status, Tally, Verdict
 from eval_regression.workspace.layout import METADATA_FILE

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from eval_regression.corpus.ledger import Acceptance, reason_for
+from eval_regression.messages import one_line
 from eval_regression.results.record import CULPRITS, CaseRecord, Header, Record, Run
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import one_line
 from eval_regression.trial import Grade
 from eval_regression.verdict.decide import GRAVITY, decide, overall_verdict
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status

@@ -9,13 +9,12 @@ from typing import Any
 
 from eval_regression.corpus.changes import Kind
 from eval_regression.edit.findings import Untested, Why
-from eval_regression.errors import Exit
+from eval_regression.messages import Exit, one_line
 from eval_regression.results.cost import CostChange, cost_fall, cost_rise, known_unit, unpriced
 from eval_regression.results.decisions import DROPS, with_decisions, without_stale_causes
 from eval_regression.results.denials import describe_denial, doubting_denials, untested_after_denials
 from eval_regression.results.record import Attribution, CaseRecord, Claim, Header, Record, Run, RunCounts, graded_trials
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import one_line
 from eval_regression.trial import Usage
 from eval_regression.verdict.decide import decide
 from eval_regression.verdict.findings import AssertionFinding, CaseFinding, Findings, Reason, Status, Tally, Verdict

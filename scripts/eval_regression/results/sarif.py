@@ -6,7 +6,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from eval_regression import __version__
-from eval_regression.text import printable
+from eval_regression.messages import printable
 
 Level = Literal["error", "warning", "note"]
 

@@ -15,8 +15,8 @@ from string import Template
 from typing import NamedTuple
 
 from eval_regression import limits
-from eval_regression.errors import InputError
 from eval_regression.files import parse_json
+from eval_regression.messages import InputError, one_line
 from eval_regression.runners.base import Fault, RunnerOptions, timeout_problem
 from eval_regression.runners.folder import as_a_command
 from eval_regression.runners.headless import Conversation, HeadlessRunner, MockServers, Person
@@ -24,7 +24,6 @@ from eval_regression.runners.process import Finished, run_process
 from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.schemas import violation
 from eval_regression.suite.model import Case
-from eval_regression.text import one_line
 from eval_regression.trial import Ending, ToolCall, Transcript, Trial, Usage
 from eval_regression.versions.version import Version
 

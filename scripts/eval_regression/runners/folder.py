@@ -14,16 +14,24 @@ from pathlib import Path
 
 from eval_regression import limits
 from eval_regression.codec import digest
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError, one_line
 from eval_regression.runners.base import Fault, RunnerOptions
-from eval_regression.runners.checkout import git_state, ignored_among, make_copy, swap_files
-from eval_regression.runners.dependencies import Loan, Mirror, installed, missing, search_paths
+from eval_regression.runners.checkout import (
+    Loan,
+    Mirror,
+    git_state,
+    ignored_among,
+    installed,
+    make_copy,
+    missing,
+    search_paths,
+    swap_files,
+)
 from eval_regression.runners.permissions import harmless, is_confined
 from eval_regression.runners.process import Finished, run_process
 from eval_regression.suite.layout import COMMAND
 from eval_regression.suite.model import Case
 from eval_regression.suite.patterns import matches_glob
-from eval_regression.text import one_line
 from eval_regression.tree import DiskTree, File, Tree
 from eval_regression.trial import CommandOutcome, Transcript
 from eval_regression.versions.git import Repository

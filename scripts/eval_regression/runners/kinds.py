@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.runners.base import Runner, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli
 from eval_regression.runners.claude.runner import ClaudeRunner

@@ -9,13 +9,13 @@ from typing import NoReturn
 
 from eval_regression import limits
 from eval_regression.files import decoded, write_atomically
+from eval_regression.messages import fenced
 from eval_regression.runners.base import Fault, Runner
 from eval_regression.runners.claude.cli import DEFAULT_MODEL
 from eval_regression.runners.folder import STOP_AT_THE_DECISION, Start
 from eval_regression.runners.seeing import Witness, seen_in_report
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.model import Case, Depth
-from eval_regression.text import fenced
 from eval_regression.tree import File
 from eval_regression.trial import Ending, Transcript, Trial
 from eval_regression.versions.version import Version, write_files

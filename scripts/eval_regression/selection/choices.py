@@ -17,7 +17,7 @@ from eval_regression.corpus.diff import orphaned_suites
 from eval_regression.edit.reach import reach
 from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.engine.spending import Budget
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, subjects_named

@@ -18,8 +18,8 @@ from eval_regression.edit.freezing import content_hash, edited_version, without
 from eval_regression.edit.parts import Edit
 from eval_regression.edit.reached import Reached, RepositoryEdit, tests_choosing
 from eval_regression.engine.identity import full_case_hash
-from eval_regression.errors import InputError
 from eval_regression.files import parse_json
+from eval_regression.messages import InputError, counted
 from eval_regression.results.decisions import case_entry
 from eval_regression.results.record import RunCounts, Side
 from eval_regression.runners.checkout import with_code
@@ -37,7 +37,6 @@ from eval_regression.suite.cases import without_commands
 from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unread_suites
 from eval_regression.suite.layout import COMMAND, PLUGIN_FILE, PROJECT, SKILL_FILE, ancestors, is_skill
 from eval_regression.suite.model import Case, MockTool, NoCases
-from eval_regression.text import counted
 from eval_regression.tree import is_within, relative
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import GitTree

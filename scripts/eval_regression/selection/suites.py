@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from eval_regression.edit.changes import affected_skills, offers_differ, same_in_reach
-from eval_regression.errors import InputError
 from eval_regression.files import update_file
+from eval_regression.messages import InputError
 from eval_regression.selection.choices import repository_path
 from eval_regression.suite import keys
 from eval_regression.suite.appending import Entry, lacking, new_suite, with_cases

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from eval_regression.errors import InputError
 from eval_regression.files import objects_in, parse_json, parse_text, parse_yaml
+from eval_regression.messages import InputError
 from eval_regression.suite import keys
 from eval_regression.suite.fields import as_text
 from eval_regression.suite.layout import is_yaml

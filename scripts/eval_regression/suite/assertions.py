@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from eval_regression import limits
+from eval_regression.messages import one_line
 from eval_regression.suite import checks, keys
 from eval_regression.suite.checks import CallPattern, Check, Contains, FileExists, NotContains, Regex, ToolUsed
 from eval_regression.suite.fields import Fields, Remark, as_text, nearest
 from eval_regression.suite.model import Assertion, DuplicateId, spelled
-from eval_regression.text import one_line
 
 _PHRASES = {
     "contains": "contains {text}",

@@ -8,13 +8,12 @@ from itertools import islice
 from typing import Any
 
 from eval_regression import limits
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError, counted, one_line
 from eval_regression.suite.assertions import parse_check
 from eval_regression.suite.cases import FileStore
 from eval_regression.suite.fields import Fields, as_text, read_markdown, read_yaml, shown
 from eval_regression.suite.layout import SKILL_FILE, ancestors, eval_folders, home_of, is_plugin, is_skill
 from eval_regression.suite.model import Assertion, Case, CaseFolder, DuplicateId, Format, NoCases, Suite
-from eval_regression.text import counted, one_line
 from eval_regression.tree import File, Tree, inside, is_within, relative
 
 _TYPES: dict[str, dict[str, object]] = {

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from eval_regression import limits
-from eval_regression.errors import InputError
 from eval_regression.files import decoded, split_frontmatter, texts_in
+from eval_regression.messages import InputError
 from eval_regression.suite import keys
 from eval_regression.suite.assertions import distinct, output_assertion, read_assertions, trigger_assertion
 from eval_regression.suite.checks import CommandSucceeds, FolderCheck, Regex

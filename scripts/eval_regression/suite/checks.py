@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
+from eval_regression.messages import counted, one_line
 from eval_regression.suite.documents import CannotRead, Damaged, text_of
 from eval_regression.suite.patterns import CheckError, find, matches_glob
-from eval_regression.text import counted, one_line
 from eval_regression.trial import Grade, ToolCall, Transcript
 
 _NOT_UTF_8 = "\N{REPLACEMENT CHARACTER}"

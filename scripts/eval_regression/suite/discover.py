@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from eval_regression.collecting import by_key
-from eval_regression.errors import InputError
 from eval_regression.files import decoded, objects_in
+from eval_regression.messages import InputError
 from eval_regression.suite import keys, layout
 from eval_regression.suite.case_folders import has_case_folders, read_case_folders
 from eval_regression.suite.cases import declared_name, declared_subject, skills_named

@@ -13,7 +13,7 @@ from typing import Any
 from eval_regression import limits
 from eval_regression.bootstrap import add_document_libraries
 from eval_regression.files import is_binary
-from eval_regression.text import one_line
+from eval_regression.messages import one_line
 
 _UNPACKED_BYTES = 8 * limits.OUTPUT_BYTES
 """For a document's markup, which the libraries hold in memory. It is several times the size of the text."""

@@ -10,12 +10,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from eval_regression.collecting import by_key
-from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text, parse_yaml, split_frontmatter
+from eval_regression.messages import InputError, one_line, some
 from eval_regression.suite.keys import LABEL, TEXT
 from eval_regression.suite.layout import is_yaml
 from eval_regression.suite.model import NoCases
-from eval_regression.text import one_line, some
 from eval_regression.tree import Tree
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

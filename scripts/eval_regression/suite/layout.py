@@ -8,8 +8,8 @@ from functools import reduce
 from operator import getitem
 from typing import NamedTuple
 
-from eval_regression.errors import InputError
 from eval_regression.files import parse_json, texts_in
+from eval_regression.messages import InputError
 from eval_regression.tree import ListedTree, Tree, inside, is_within, per_tree, relative
 
 DATA_SUFFIXES = (".json", ".yaml", ".yml")

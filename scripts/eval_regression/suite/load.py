@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from eval_regression import limits
-from eval_regression.errors import InputError
 from eval_regression.files import objects_in
+from eval_regression.messages import InputError, one_line
 from eval_regression.suite import keys
 from eval_regression.suite.assertions import id_from_text
 from eval_regression.suite.case_folders import read_case_folders
@@ -18,7 +18,6 @@ from eval_regression.suite.cases import Source, identify, read_case
 from eval_regression.suite.checks import Contains, FileExists, Regex
 from eval_regression.suite.fields import Fields, by_case, ignored_keys, read_top, shown
 from eval_regression.suite.model import Case, Depth, DuplicateId, Format, NoCases, Suite
-from eval_regression.text import one_line
 from eval_regression.tree import Tree
 
 

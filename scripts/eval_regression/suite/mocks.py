@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from eval_regression.errors import InputError
 from eval_regression.files import parse_json, parse_text
+from eval_regression.messages import InputError
 from eval_regression.suite.fields import Fields, Remark, as_text, ignored_keys, read_markdown, shown
 from eval_regression.suite.model import MockTool
 from eval_regression.suite.patterns import CheckError, compile_pattern, find, matches_glob

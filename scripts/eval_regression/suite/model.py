@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from typing import Any
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.suite import checks
 from eval_regression.suite.checks import Check, CommandSucceeds, Regex, ToolOrder, ToolUsed, Triggered
 from eval_regression.tree import File

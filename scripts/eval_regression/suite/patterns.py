@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from eval_regression import limits
-from eval_regression.text import one_line
+from eval_regression.messages import one_line
 
 if TYPE_CHECKING:
     import regex

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from eval_regression.collecting import by_key
 from eval_regression.corpus.ledger import Acceptance, read_acceptances, reason_for
-from eval_regression.errors import InputError
-from eval_regression.text import one_line
+from eval_regression.messages import InputError, one_line
 from eval_regression.tree import Tree
 from eval_regression.trend.checkout import Checkout, Lineage
 from eval_regression.trend.project import Project

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from eval_regression.errors import InputError
 from eval_regression.files import locked
+from eval_regression.messages import InputError, timestamp
 from eval_regression.runners.plugin_eval.results import EvalResults, is_plugin_eval, parse_plugin_eval
-from eval_regression.text import timestamp
 from eval_regression.trend.checkout import Checkout
 from eval_regression.trend.project import Project, agent_name, open_project
 from eval_regression.trend.record import (

@@ -7,10 +7,9 @@ from posixpath import join
 from typing import Any
 
 from eval_regression.codec import picked
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError, counted, markdown
 from eval_regression.results.sarif import Finding, Rule
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
-from eval_regression.text import counted, markdown
 from eval_regression.trend.diff import Base, Change, Diff, Kind, listed, overall_as_case
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import decimal, difference, signed, to_line

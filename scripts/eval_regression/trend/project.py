@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from eval_regression.config import read_config
-from eval_regression.errors import InputError
 from eval_regression.files import append_line, parse_json
+from eval_regression.messages import InputError
 from eval_regression.trend.record import Record, from_line, read_score, to_line
 
 _SUFFIX = ".jsonl"

@@ -6,8 +6,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from eval_regression.collecting import by_key
-from eval_regression.errors import InputError
-from eval_regression.text import one_line
+from eval_regression.messages import InputError, one_line
 from eval_regression.verdict.security import is_security_case
 
 BARE_AXIS = "score"

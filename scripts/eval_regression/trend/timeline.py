@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from eval_regression.collecting import by_key
-from eval_regression.text import counted, markdown, one_line
+from eval_regression.messages import counted, markdown, one_line
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Commit, Fall, Record, by_subject, decimal, difference, signed, to_line
 

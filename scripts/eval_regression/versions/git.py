@@ -12,8 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import IO, Any, NamedTuple
 
-from eval_regression.errors import InputError
-from eval_regression.text import counted, one_line
+from eval_regression.messages import InputError, counted, one_line
 from eval_regression.tree import File, ListedTree, inside
 
 _REGULAR, _EXECUTABLE, _LINK, _SUBMODULE, _DELETED = "100644", "100755", "120000", "160000", "000000"

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from eval_regression.edit.rules import without_rule
 from eval_regression.engine.scheduler import Batches, Driver, Engine, Round
-from eval_regression.errors import Exit, InputError
+from eval_regression.messages import Exit, InputError, counted, program
 from eval_regression.reports.sections import Item, Section
 from eval_regression.reports.summary import Answer
 from eval_regression.results.record import Run
@@ -26,7 +26,6 @@ from eval_regression.selection.suites import add_cases, suite_to_grow
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.load import load_suite
 from eval_regression.suite.model import Aim, Assertion, Case, NoCases
-from eval_regression.text import counted, program
 from eval_regression.tree import DiskTree
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.git import Repository

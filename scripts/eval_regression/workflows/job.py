@@ -14,9 +14,9 @@ from eval_regression.edit.findings import Untested
 from eval_regression.engine.scheduler import DEFAULT_JOBS, Engine, Observer, Round
 from eval_regression.engine.spending import Budget, Meter, StopCause, Throttle
 from eval_regression.engine.trials import Crew, TrialSource
-from eval_regression.errors import Exit, InputError
 from eval_regression.files import json_text, write_atomically
 from eval_regression.grading.judges import PlayedPerson
+from eval_regression.messages import Exit, InputError, counted, one_line, shown_path
 from eval_regression.reports.rendering import render_markdown
 from eval_regression.reports.sections import Item, Section
 from eval_regression.reports.summary import Answer
@@ -28,7 +28,6 @@ from eval_regression.runners.others.runner import shortcomings
 from eval_regression.runners.subagent import Pending, SubagentRunner
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case, Depth
-from eval_regression.text import counted, one_line, shown_path
 from eval_regression.trial import Usage
 from eval_regression.versions.git import Repository
 from eval_regression.workflows.tally import TYPICAL_RUN_USD, Tally, price

@@ -14,9 +14,8 @@ from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine
 from eval_regression.engine.spending import Budget
 from eval_regression.engine.trials import TrialSource
-from eval_regression.errors import InputError
-from eval_regression.reports.result_json import result_json
-from eval_regression.reports.save import save_plan, save_reports
+from eval_regression.messages import InputError, program, shown_path, timestamp
+from eval_regression.reports.save import result_json, save_plan, save_reports
 from eval_regression.reports.summary import Answer
 from eval_regression.results.record import CaseRecord, Header, Run
 from eval_regression.results.result import Gate, Overall, Result
@@ -26,7 +25,6 @@ from eval_regression.selection.choices import Choices, default_workspace, refuse
 from eval_regression.selection.setup import Setup, beyond_any_target, called, set_up_comparison, set_up_target
 from eval_regression.selection.suites import NoneChosen
 from eval_regression.suite.model import NoCases
-from eval_regression.text import program, shown_path, timestamp
 from eval_regression.trend.from_results import record_comparison
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.targets import Target

@@ -26,13 +26,12 @@ from typing import Any
 from eval_regression.codec import decode, digest, encode
 from eval_regression.engine.scheduler import Waiting
 from eval_regression.engine.spending import Budget, Meter, StopCause
-from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
+from eval_regression.messages import InputError, program
 from eval_regression.reports.summary import Answer
 from eval_regression.results.result import Overall
 from eval_regression.runners.kinds import RUNNERS
 from eval_regression.runners.subagent import Pending
-from eval_regression.text import program
 from eval_regression.verdict.evidence import with_thresholds
 from eval_regression.workflows.init import Init
 from eval_regression.workflows.job import (

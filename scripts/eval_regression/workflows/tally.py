@@ -5,9 +5,9 @@ import math
 from eval_regression.engine.scheduler import DEFAULT_JOBS, Engine, Round
 from eval_regression.engine.spending import Budget
 from eval_regression.engine.trials import Request
+from eval_regression.messages import counted, some
 from eval_regression.reports.summary import Answer
 from eval_regression.results.record import Run
-from eval_regression.text import counted, some
 from eval_regression.trial import Usage
 
 TYPICAL_RUN_USD, TYPICAL_RUN_SECONDS = 0.58, 107

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from eval_regression.codec import decode, digest, encode
-from eval_regression.errors import InputError
 from eval_regression.files import json_text, parse_json, write_atomically
 from eval_regression.grading.grade import Correction
+from eval_regression.messages import InputError
 from eval_regression.trial import Grade, Trial, Usage
 
 # With a plain `*`, the Grep tool would find nothing in the files that are staged for subagents.

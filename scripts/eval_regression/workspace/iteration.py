@@ -13,8 +13,8 @@ from pathlib import Path
 
 from eval_regression.codec import digest
 from eval_regression.config import claude_folder
-from eval_regression.errors import InputError
 from eval_regression.files import write_atomically
+from eval_regression.messages import InputError
 from eval_regression.workspace.cache import FOLDER, TrialCache, make_ignored
 
 LOCK, _SNAPSHOT = ".lock", "skill-snapshot"

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.codec import decode
-from eval_regression.errors import InputError
 from eval_regression.files import parse_json
 from eval_regression.grading.files import Expectation, align, parse_grading
 from eval_regression.limits import MIB, OUTPUT_BYTES
+from eval_regression.messages import InputError, one_line
 from eval_regression.results.record import CaseRecord, Header, Record, Run
 from eval_regression.results.result import Overall
 from eval_regression.suite.model import Case
-from eval_regression.text import one_line
 from eval_regression.tree import DiskTree
 from eval_regression.trial import Grade
 from eval_regression.verdict.evidence import with_thresholds

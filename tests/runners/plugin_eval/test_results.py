@@ -2,7 +2,7 @@
 
 import pytest
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.runners.plugin_eval.results import Grader, is_plugin_eval, parse_plugin_eval
 from eval_regression.trial import Ending, Grade, Usage
 

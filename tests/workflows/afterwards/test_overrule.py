@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.workflows.afterwards.decisions import corrected_grades
+from eval_regression.workflows.afterwards import corrected_grades
 from tests.support.release import CASES, SKILL, SUITE, break_it, statuses
 
 REASON = "It asks in other words"

@@ -1,6 +1,6 @@
 import pytest
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError
 from eval_regression.workflows.score.history import StoredScore
 
 SUITE = """\

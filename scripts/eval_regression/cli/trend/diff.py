@@ -6,10 +6,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from eval_regression.cli.console import note, reply, say, say_json
-from eval_regression.errors import Exit
 from eval_regression.files import json_text, parse_json, write_output
+from eval_regression.messages import Exit, counted
 from eval_regression.results.sarif import sarif_log
-from eval_regression.text import counted
 from eval_regression.trend.diff import Kind, review
 from eval_regression.trend.from_results import record_document
 from eval_regression.trend.gate import TOOL, diff_json, diff_markdown, finding_json, gate, gate_markdown

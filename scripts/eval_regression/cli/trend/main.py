@@ -8,8 +8,8 @@ from pathlib import Path
 
 from eval_regression.cli.console import note, run_command, say, say_json
 from eval_regression.cli.parsing import describe, parse_command
-from eval_regression.errors import Exit, InputError
 from eval_regression.files import write_atomically, write_output
+from eval_regression.messages import Exit, InputError
 from eval_regression.trend.project import SETTINGS, Project, open_project, project_root
 from eval_regression.trend.timeline import Timeline, show_json, show_markdown, timelines
 

@@ -15,12 +15,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from eval_regression.config import endpoint_settings, endpoint_variables
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError, one_line
 from eval_regression.runners import base
 from eval_regression.runners.base import FatalFault, Fault, FaultKinds, PassingFault, RateLimited
 from eval_regression.runners.claude.stream import Event, Stream
 from eval_regression.runners.process import Finished, Listener, run_process
-from eval_regression.text import one_line
 from eval_regression.trial import Ending, Usage
 
 _OWN = re.compile(

@@ -11,6 +11,7 @@ from eval_regression.edit.breaks import INLINE_COMMAND, QUOTING_REMEDY
 from eval_regression.edit.findings import Break
 from eval_regression.edit.programs import hooks_of, is_invocable
 from eval_regression.files import decoded
+from eval_regression.messages import one_line
 from eval_regression.runners.base import DoesNotLoad, Fault, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli, Extras
 from eval_regression.runners.claude.stream import SHELL_REFUSED, Stream
@@ -18,7 +19,6 @@ from eval_regression.runners.permissions import enabled, grantable
 from eval_regression.suite.checks import as_listed
 from eval_regression.suite.layout import AGENT
 from eval_regression.suite.model import Case
-from eval_regression.text import one_line
 from eval_regression.trial import Usage, how_to_allow
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.project import MEMORY_FILES

@@ -17,8 +17,8 @@ from eval_regression.edit.breaks import INLINE_COMMAND
 from eval_regression.edit.findings import Break
 from eval_regression.edit.parts import Edit, Part
 from eval_regression.edit.programs import hooks_of, is_invocable
-from eval_regression.errors import InputError
 from eval_regression.files import decoded
+from eval_regression.messages import InputError
 from eval_regression.runners import permissions
 from eval_regression.runners.base import DoesNotLoad, FatalFault, Fault, RunnerOptions
 from eval_regression.runners.claude import loading

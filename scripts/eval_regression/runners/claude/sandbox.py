@@ -12,14 +12,13 @@ from pathlib import Path
 
 from eval_regression.config import claude_folder
 from eval_regression.credentials import credential_names
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError, one_line
 from eval_regression.runners.base import SHORTEST, FatalFault, RunnerOptions
 from eval_regression.runners.claude.cli import ClaudeCli, Extras, private_folder
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.folder import Shell, TrialFolder
 from eval_regression.runners.permissions import need_for_commands
 from eval_regression.runners.process import Finished, read_output
-from eval_regression.text import one_line
 from eval_regression.versions.version import Version
 
 REMEDY = "it needs macOS, or Linux or WSL2 with bubblewrap and socat installed and user namespaces allowed"

@@ -16,13 +16,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from eval_regression.codec import digest
-from eval_regression.errors import InputError
 from eval_regression.files import write_file
+from eval_regression.messages import InputError, one_line
 from eval_regression.runners import base
 from eval_regression.runners.base import FatalFault, Fault, FaultKinds, PassingFault, RateLimited, RunnerOptions
 from eval_regression.runners.claude.stream import Event
 from eval_regression.runners.process import Finished, Listener, run_process
-from eval_regression.text import one_line
 from eval_regression.trial import Ending, ToolCall, Usage
 
 INSTALLED = ".agents"

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from eval_regression.messages import some
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, RunnerOptions, checked_calls
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.runners.claude.triggers import UNUSED
@@ -20,7 +21,6 @@ from eval_regression.runners.seeing import Witness
 from eval_regression.suite.checks import bare_name
 from eval_regression.suite.layout import AGENT, COMMAND, SKILL_FILE, ancestors
 from eval_regression.suite.model import Case
-from eval_regression.text import some
 from eval_regression.trial import GRANTABLE, Ending, Seen, ToolCall, Transcript, Trial
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version, write_files

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from eval_regression.errors import InputError
-from eval_regression.text import one_line
+from eval_regression.messages import InputError, one_line
 from eval_regression.trial import Ending, Grade, Trial, Usage
 
 _SCHEMA_VERSION = 1

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eval_regression.errors import InputError
+from eval_regression.messages import InputError, one_line
 from eval_regression.runners.base import FatalFault, Fault, PassingFault, Runner, RunnerOptions, checked_calls, tool_of
 from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, DEFAULT_MODEL, ClaudeCli, fault_for
 from eval_regression.runners.claude.loading import Damaged, damage
@@ -26,7 +26,6 @@ from eval_regression.suite.checks import Regex, ToolUsed
 from eval_regression.suite.layout import ancestors
 from eval_regression.suite.model import Assertion, Case, CaseFolder
 from eval_regression.suite.patterns import CheckError, compile_pattern
-from eval_regression.text import one_line
 from eval_regression.tree import File, is_within, relative
 from eval_regression.trial import GRANTABLE, Ending, Trial, Usage
 from eval_regression.versions.version import Version, write_files

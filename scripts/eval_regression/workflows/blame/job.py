@@ -12,11 +12,11 @@ from eval_regression.credentials import Mask
 from eval_regression.edit.parts import Edit, Part
 from eval_regression.engine.scheduler import Batches, Driver, Engine, Round
 from eval_regression.files import write_atomically
+from eval_regression.messages import counted, one_line
 from eval_regression.results.record import Attribution, Blamed, CaseRecord, Certainty, Run, RunCounts
 from eval_regression.results.result import Result
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case
-from eval_regression.text import counted, one_line
 from eval_regression.trial import Ending
 from eval_regression.verdict.counts import count_finishes
 from eval_regression.verdict.decide import decide

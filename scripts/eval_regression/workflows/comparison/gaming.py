@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from eval_regression.codec import digest
 from eval_regression.edit.changes import files_that_matter
 from eval_regression.files import decoded, is_binary
+from eval_regression.messages import counted, one_line
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import counted, one_line
 from eval_regression.verdict.findings import points
 from eval_regression.versions.version import Version
 

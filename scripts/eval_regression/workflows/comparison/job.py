@@ -21,6 +21,7 @@ from eval_regression.edit.traces import cannot_have_seen, hidden_changes, reads_
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
 from eval_regression.engine.trials import Request, Work
+from eval_regression.messages import one_line, timestamp
 from eval_regression.results.cost import pairs_to_confirm
 from eval_regression.results.record import (
     Attribution,
@@ -40,7 +41,6 @@ from eval_regression.results.result import AssertionResult, Result, decide_recor
 from eval_regression.runners.kinds import AGENTS, RUNNERS
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.model import Case
-from eval_regression.text import one_line, timestamp
 from eval_regression.tree import DiskTree, is_within
 from eval_regression.trial import Seen
 from eval_regression.verdict.decide import decide

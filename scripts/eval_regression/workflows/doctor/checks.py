@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression.edit.breaks import load_faults
-from eval_regression.errors import InputError
 from eval_regression.files import own_text
 from eval_regression.grading.grade import GradingRequest
 from eval_regression.grading.judges import HeadlessJudge, Judge
+from eval_regression.messages import InputError, counted, one_line, some
 from eval_regression.runners.base import Fault, RunnerOptions
 from eval_regression.runners.claude.cli import DEFAULT_MODEL, ClaudeCli, ending_of
 from eval_regression.runners.claude.loading import load_plugin, prompt_for
@@ -23,10 +23,9 @@ from eval_regression.runners.others.agent import Agent, Launch, scratch
 from eval_regression.selection.choices import Choices, NoTarget, starting_folder
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.model import Assertion, Case, Depth
-from eval_regression.text import counted, one_line, some
 from eval_regression.trial import ToolCall, Transcript, Usage
 from eval_regression.versions.git import Repository
-from eval_regression.workflows.afterwards.decisions import corrected_grades
+from eval_regression.workflows.afterwards import corrected_grades
 from eval_regression.workflows.job import tools_warning
 
 _LEAST_AGREEMENT = 0.9

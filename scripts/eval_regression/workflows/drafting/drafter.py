@@ -12,10 +12,10 @@ from eval_regression.codec import digest
 from eval_regression.credentials import Mask
 from eval_regression.edit.rules import Rule, single_rules
 from eval_regression.engine.scheduler import Engine, Round
-from eval_regression.errors import InputError
 from eval_regression.files import own_text
 from eval_regression.grading.grade import UnusableReply
 from eval_regression.grading.judges import Call, CommandCall, structured_call
+from eval_regression.messages import InputError, one_line
 from eval_regression.runners.base import Fault
 from eval_regression.runners.command import UserCommand
 from eval_regression.runners.kinds import Site
@@ -30,7 +30,6 @@ from eval_regression.suite.fields import Fields, shown
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import check_problem
 from eval_regression.suite.model import Aim, Assertion, Case
-from eval_regression.text import one_line
 from eval_regression.tree import MemoryTree, inside, is_within
 from eval_regression.trial import Usage
 from eval_regression.versions.frontmatter import read_frontmatter

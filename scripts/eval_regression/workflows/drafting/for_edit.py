@@ -13,6 +13,7 @@ from eval_regression.edit.rules import Rule, instruction_files
 from eval_regression.engine.scheduler import ANY_PURPOSE, Engine, Round
 from eval_regression.engine.trials import Request
 from eval_regression.files import decoded, is_binary
+from eval_regression.messages import one_line, some
 from eval_regression.results.record import Claim, Run, RunCounts
 from eval_regression.results.result import Fate, Result
 from eval_regression.runners.kinds import AGENTS, CLAUDE
@@ -21,7 +22,6 @@ from eval_regression.selection.suites import is_chosen
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Aim, Assertion, Case
-from eval_regression.text import one_line, some
 from eval_regression.trial import Ending
 from eval_regression.versions.git import Repository
 from eval_regression.workflows.drafting.drafter import Draft, Drafter, NoDrafts, Topic, descriptions_of, rules_of

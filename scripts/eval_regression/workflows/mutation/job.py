@@ -16,7 +16,7 @@ from eval_regression.edit.rules import BYTES_PER_TOKEN, Rule, changed_rules, fin
 from eval_regression.edit.traces import cannot_have_seen, hidden_changes
 from eval_regression.engine.scheduler import ANY_PURPOSE, Batches, Driver, Engine, Round
 from eval_regression.engine.trials import Request
-from eval_regression.errors import Exit, InputError
+from eval_regression.messages import Exit, InputError, counted, one_line
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
 from eval_regression.reports.summary import Answer
 from eval_regression.reports.wording import percent, tally
@@ -24,7 +24,6 @@ from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import set_up_comparison, set_up_one_version
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import counted, one_line
 from eval_regression.trial import Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.version import Version

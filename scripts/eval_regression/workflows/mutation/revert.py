@@ -14,10 +14,10 @@ from eval_regression.edit.freezing import committed_version, without
 from eval_regression.edit.parts import Edit
 from eval_regression.edit.rules import instruction_files
 from eval_regression.engine.scheduler import Engine
-from eval_regression.errors import Exit, InputError
 from eval_regression.files import is_binary, json_text, write_atomically
+from eval_regression.messages import Exit, InputError
 from eval_regression.reports.rendering import render_markdown
-from eval_regression.reports.result_json import result_json
+from eval_regression.reports.save import result_json
 from eval_regression.reports.summary import Answer
 from eval_regression.results.record import CaseRecord, Side
 from eval_regression.results.result import Result

@@ -9,8 +9,8 @@ from enum import Enum
 from pathlib import Path
 
 from eval_regression.codec import decode, encode
-from eval_regression.errors import InputError
 from eval_regression.files import append_line, locked
+from eval_regression.messages import InputError
 from eval_regression.suite.model import Assertion, Case
 from eval_regression.verdict.findings import points
 from eval_regression.workflows.comparison.gaming import NOISE_POINTS, Outline, jump_warning, mirror_warning

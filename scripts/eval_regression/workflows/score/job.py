@@ -15,8 +15,8 @@ from eval_regression.edit.freezing import committed_version, edited_version, wit
 from eval_regression.engine.identity import case_hash, full_case_hash
 from eval_regression.engine.scheduler import Engine, Round
 from eval_regression.engine.trials import Request
-from eval_regression.errors import InputError
 from eval_regression.files import update_file
+from eval_regression.messages import InputError, timestamp
 from eval_regression.reports.summary import Answer
 from eval_regression.results.record import CaseRecord, Run, graded_trials, model_of
 from eval_regression.selection.choices import Choices, NoTarget, chosen_tree, repository_path
@@ -25,7 +25,6 @@ from eval_regression.selection.suites import choose_cases, gather_suites
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.discover import find_suites
 from eval_regression.suite.model import Case, Depth
-from eval_regression.text import timestamp
 from eval_regression.tree import Tree, is_within, tree_path
 from eval_regression.trend.diff import SuiteCase, SuiteCases
 from eval_regression.trend.from_results import record_score

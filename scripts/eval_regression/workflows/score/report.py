@@ -9,7 +9,7 @@ from typing import Any
 from eval_regression.codec import encode, picked
 from eval_regression.collecting import by_key
 from eval_regression.engine.identity import case_hash, full_case_hash
-from eval_regression.errors import Exit
+from eval_regression.messages import Exit, counted, one_line
 from eval_regression.reports.sections import ROWS_SHOWN, Item, Section
 from eval_regression.reports.summary import Answer
 from eval_regression.reports.wording import percent
@@ -17,7 +17,6 @@ from eval_regression.results.record import CaseRecord
 from eval_regression.selection.setup import Setup
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.text import counted, one_line
 from eval_regression.trend.from_results import Document
 from eval_regression.verdict.counts import mean_score
 from eval_regression.verdict.findings import Status, Tally, points

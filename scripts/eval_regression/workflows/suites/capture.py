@@ -12,14 +12,13 @@ from typing import Any
 
 from eval_regression.credentials import Mask
 from eval_regression.edit.freezing import edited_version
-from eval_regression.errors import InputError
 from eval_regression.files import is_binary, parse_text
 from eval_regression.importers.conversation import Call, Conversation, Turn, latest_conversation, read_conversation
+from eval_regression.messages import InputError, counted
 from eval_regression.selection.choices import resolve_target, starting_folder
 from eval_regression.selection.suites import add_cases, name_for, suite_to_grow
 from eval_regression.suite.appending import Entry
 from eval_regression.suite.layout import PROJECT
-from eval_regression.text import counted
 from eval_regression.tree import DiskTree, is_within, tree_path
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.versions.targets import THE_PROJECT, Target, all_targets

@@ -1,11 +1,24 @@
-"""The wording of what we show, and keeping users' and models' text inert in it."""
+"""What we tell people: errors and exit codes, wording, and keeping users' and models' text inert in it."""
 
 import re
 import sys
 import time
 from collections.abc import Sequence
+from enum import IntEnum
 from functools import lru_cache
 from pathlib import Path
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+
+
+class InputError(Exception):
+    """The command cannot start. The message names the file, the place and the remedy."""
+
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[|vso\[)", re.MULTILINE)

@@ -1,1 +1,0 @@
-"""What can be done with a finished comparison: report it again, accept a regression, or overrule a grade."""
