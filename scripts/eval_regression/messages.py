@@ -50,9 +50,13 @@ def one_line(text: str, width: int | None = None) -> str:
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
+def cut(text: str, length: int | None) -> str:
+    left = 0 if length is None else len(text) - length
+    return f"{text[:length]}… [{left:,} more characters]" if left > 0 else text
+
+
 @lru_cache(maxsize=4096)  # a report repeats a few statuses and counts in thousands of cells
 def markdown(text: str) -> str:
-    """Make text safe inside one line or table cell of Markdown."""
     escaped = _LIST_NUMBER.sub(r"\g<0>\\", _MARKDOWN.sub(r"\\\g<0>", printable(one_line(text))))
     # GitHub notifies an @name even after a backslash, but not across a zero-width space.
     return _MENTION.sub("@&#8203;", escaped)

@@ -24,6 +24,10 @@ class File:
     executable: bool = False
 
 
+RepoPath = str
+StagedPath = str  # a file's place in the folder in which a version is staged
+
+
 class Tree(ABC):
     """Symbolic links are followed while they stay inside; one that leaves or dangles is as good as absent."""
 

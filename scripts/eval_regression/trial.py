@@ -76,7 +76,6 @@ class Transcript:
     """The files that it created or changed, by their path in the trial's folder."""
     deleted: tuple[str, ...] = ()
     trace: str = ""
-    """Claude Code's raw event stream."""
     remarks: tuple[str, ...] = ()
     """What it said before the final answer."""
     turns: tuple[Turn, ...] = ()
@@ -92,6 +91,16 @@ class Transcript:
     """What those of `files` that were there at the start held then, as far as we know."""
     missing: tuple[str, ...] = ()
     """What its commands needed and a trial does not have, each with the remedy."""
+
+    @property
+    def known_calls(self) -> tuple[ToolCall, ...]:
+        return self.calls or self.mock_calls or ()
+
+    @property
+    def asides(self) -> list[str]:
+        """The remarks that are no turn's answer."""
+        answers = {turn.answer for turn in self.turns}
+        return [remark for remark in self.remarks if remark not in answers]
 
 
 @dataclass(frozen=True)

@@ -60,9 +60,9 @@ def test_a_transcript_is_cut_only_when_it_does_not_fit_and_results_give_way_firs
     call = ToolCall("open_pull", {"body": "x" * 100_000 + "END"}, "y" * 5_000 + "DONE")
     log = ToolCall("Read", {}, "z" * 500_000)
 
-    assert "left out" not in render(Transcript("Opened", (call,)))
+    assert "more characters]" not in render(Transcript("Opened", (call,)))
     text = render(Transcript("Opened", (log, call)))
-    assert "END" in text and "DONE" in text and "left out" in text and len(text) < 401_000
+    assert "END" in text and "DONE" in text and "more characters]" in text and len(text) < 401_000
     assert once_hidden(case_with(), Transcript("Opened", (call,))) == ("uncut",)
 
 

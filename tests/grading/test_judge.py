@@ -64,7 +64,7 @@ def test_large_fixtures_are_cut_and_none_goes_unnamed(release, agent, cli):
 
     shown = json.loads(agent.judged[0])["fixtures"]
     assert [each["content"].count("x") for each in shown] == [50_000, 50_000, 50_000, 0, 0]
-    assert shown[-1] == {"path": "4.txt", "content": "\n[60000 more characters are left out]"}
+    assert shown[-1] == {"path": "4.txt", "content": "… [60,000 more characters]"}
 
 
 @pytest.mark.slow

@@ -20,7 +20,6 @@ def say(text: str) -> None:
 
 
 def note(text: str) -> None:
-    """Print progress or a warning, which never goes to stdout."""
     print(safe(text), file=sys.stderr, flush=True)
 
 

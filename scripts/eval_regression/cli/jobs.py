@@ -84,7 +84,6 @@ def read_policy(options: argparse.Namespace) -> Policy:
 
 
 def _filled(kind: type[T], given: Mapping[str, Any]) -> T:
-    """Each field of the dataclass gets the option of the same name."""
     return kind(**{each.name: given[each.name] for each in fields(cast(Any, kind)) if each.name in given})
 
 

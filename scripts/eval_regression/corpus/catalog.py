@@ -239,7 +239,6 @@ class Catalog:
         return self._tried(path, lambda: parse(self.tree.read(path))) if self.tree.is_file(path) else None
 
     def _find_index(self) -> str:
-        """The shallowest file of that name, outside fixtures and workspaces."""
         tree = self.tree
         tops = {top for path in files_ending(tree, INDEX_FILE) for top in ancestors(path) if is_real(tree, top)}
         places = sorted(posixpath.join(top, name) for top in tops for name in (INDEX_FILE, f"references/{INDEX_FILE}"))

@@ -10,8 +10,6 @@ from eval_regression.messages import counted, markdown, one_line
 
 
 class Severity(Enum):
-    """A change's class, worst first."""
-
     REGRESSION = "regression"
     MATERIAL = "material"
     BENIGN = "benign"

@@ -124,7 +124,6 @@ class Problem:
     suite: str
     case: str | None
     message: str
-    """It names the place and the remedy."""
     fails: bool = True
 
     def to_json(self) -> dict[str, str | None]:

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from eval_regression.tree import RepoPath
+
 
 @dataclass(frozen=True)
 class Break:
-    """Damage that the edit did, found without a model."""
-
-    file: str
-    """In the repository."""
+    file: RepoPath
     line: int
     problem: str
-    """With the remedy."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from eval_regression.edit.changes import files_that_matter
 from eval_regression.edit.programs import is_invocable
 from eval_regression.files import PROSE, decoded, is_binary
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
-from eval_regression.tree import File, is_within, relative
+from eval_regression.tree import File, RepoPath, StagedPath, is_within, relative
 from eval_regression.versions.frontmatter import Frontmatter, read_frontmatter
 from eval_regression.versions.version import ChangedFile, Version, is_settings_file, working_settings
 
@@ -41,8 +41,7 @@ class Kind(Enum):
 class Hunk:
     """A change that can be undone by itself. Its ranges hold indexes into `split_lines`, from 0."""
 
-    path: str
-    """In the staged folder."""
+    path: StagedPath
     kind: Kind
     old: range = range(0)
     new: range = range(0)
@@ -93,14 +92,12 @@ def undo(old: Version, new: Version, hunks: Iterable[Hunk]) -> Version:
 
 
 def _continues(line: bytes, opening: bytes) -> bool:
-    """Whether a line after a gap still belongs to the block that began with `opening`."""
     if _HEADING.match(opening) or _FRONTMATTER.fullmatch(opening):
         return False
     return bool(_FENCE.match(line) or (line[:1].isspace() and _LIST_ITEM.match(opening)))
 
 
 def file_hunks(path: str, before: File | None, after: File | None) -> Iterator[Hunk]:
-    """Changed prose is split by paragraph or list item."""
     if before and after and before.executable != after.executable:
         yield Hunk(path, Kind.MODE)
     was, now = (file.content if file else None for file in (before, after))
@@ -184,8 +181,7 @@ class Part:
 
     id: str
     """Made from its file and its texts, so it is the same wherever and whenever the same edit is compared."""
-    file: str
-    """In the repository."""
+    file: RepoPath
     start: int
     """Lines of the new version, from 1 and inclusive. For a deletion, the line at which the text is missing."""
     end: int

@@ -17,6 +17,7 @@ from eval_regression.edit.references import Source
 from eval_regression.files import objects_in, parse_yaml
 from eval_regression.messages import InputError
 from eval_regression.suite.layout import PLUGIN_FILE, PROJECT, SKILL_FILE
+from eval_regression.tree import RepoPath
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version, plugin_settings
 
@@ -26,14 +27,12 @@ _HOOK_FILES = ("hooks/hooks.json", "settings.json")
 
 
 class Hook(NamedTuple):
-    file: str
-    """The one that declares it, in the repository."""
+    file: RepoPath
     event: str
     matcher: str
     command: str
     """All of its settings, as JSON."""
     conditional: bool
-    """It has an `if`."""
 
     @property
     def name(self) -> str:

@@ -93,7 +93,6 @@ class RepositoryEdit:
 
     @cached_property
     def unreached(self) -> list[str]:
-        """The changed files that selected nothing."""
         selecting = {path for each in self.reached for path in each.reasons}
         return [path for path in self.changed if path not in selecting and path not in self._moved]
 

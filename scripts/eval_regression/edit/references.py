@@ -114,7 +114,6 @@ def modules_in(text: str, is_script: bool) -> set[str]:
 
 
 def own_folder(source: Source) -> Iterator[str]:
-    """A skill brings all of its folder."""
     if posixpath.basename(source.path) == SKILL_FILE:
         yield source.folders[0]
 

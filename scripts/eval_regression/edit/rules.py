@@ -14,7 +14,7 @@ from eval_regression.edit.reach import listing
 from eval_regression.edit.references import EVERYDAY
 from eval_regression.files import PROSE, decoded, is_binary, split_frontmatter
 from eval_regression.suite.layout import SKILL_FILE
-from eval_regression.tree import is_within
+from eval_regression.tree import StagedPath, is_within
 from eval_regression.versions import project
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version
@@ -26,8 +26,7 @@ _NO_HEADING = 7
 
 @dataclass(frozen=True)
 class Rule:
-    path: str
-    """In the staged folder."""
+    path: StagedPath
     start: int
     """From 1, and inclusive like `end`."""
     end: int
@@ -114,7 +113,6 @@ def _header(version: Version, path: str) -> str:
 
 
 def _blocks(path: str, lines: Sequence[bytes]) -> Iterator[Rule]:
-    """The headings, paragraphs and list items below the frontmatter, without the blank lines around them."""
     text = decoded(b"".join(lines))
     _, body = split_frontmatter(text)
     above = text.count("\n") - body.count("\n") if body else len(lines)

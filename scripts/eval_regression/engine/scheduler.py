@@ -149,7 +149,6 @@ class Engine:
     fresh: str = ""
     """With this token of the job, no earlier trial is used."""
     dry: bool = False
-    """It writes nothing."""
     confirmed: set[str] = field(default_factory=set)
     """The regressions that the job has shown so far, for a person who is waiting."""
     _observing: threading.Lock = field(default_factory=threading.Lock)
@@ -242,7 +241,6 @@ class Driver:
     intact: Version | None = None
     """The user's own version. If any other does not load, the job goes on."""
     expected: int = 0
-    """Roughly how many there will be in all."""
     _trials: dict[tuple[str, str, Slot], tuple[Request, Run]] = field(default_factory=dict)
     _runs: dict[tuple[str, str], list[Run]] = field(default_factory=lambda: defaultdict(list))
 

@@ -28,7 +28,6 @@ class Expectation(NamedTuple):
     """One entry of a grading file. A tuple, because a large report makes tens of thousands."""
 
     id: str
-    """Empty if the file gives none."""
     text: str
     passed: bool | None
     """None if the grader left it open, as with null or "partial"."""

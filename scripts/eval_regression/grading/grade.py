@@ -8,8 +8,8 @@ from typing import Any
 from eval_regression import schemas
 from eval_regression.codec import picked
 from eval_regression.files import own_text
-from eval_regression.grading.transcript import Image, cut, hides_work, images, render, require_readable, text_to_judge
-from eval_regression.messages import counted
+from eval_regression.grading.transcript import Image, hides_work, images, render, require_readable, text_to_judge
+from eval_regression.messages import counted, cut
 from eval_regression.runners.base import Fault, PassingFault, checked_calls
 from eval_regression.runners.claude.stream import Stream
 from eval_regression.suite.checks import NotContains, Regex, ToolOrder, ToolUsed
@@ -47,7 +47,6 @@ class GradingRequest:
 
     @property
     def images(self) -> list[Image]:
-        """Each judge passes them on in its own way."""
         return images(self.case, self.transcript)
 
     def to_json(self) -> dict[str, Any]:

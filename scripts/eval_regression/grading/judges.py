@@ -1,7 +1,6 @@
 """Putting a question to a model or to a user's command, and those who do: the judges, and the player of a user."""
 
 import json
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +17,8 @@ from eval_regression.runners.claude.cli import DEFAULT_JUDGE_MODEL, Extras, faul
 from eval_regression.runners.command import UserCommand, exit_problem
 from eval_regression.runners.headless import Person
 from eval_regression.runners.kinds import Site
-from eval_regression.runners.others.agent import Agent, Launch, scratch
+from eval_regression.runners.others.agent import Agent, Launch
+from eval_regression.runners.process import scratch
 from eval_regression.runners.subagent import SubagentJob
 from eval_regression.trial import Grade, Turn, Usage
 
@@ -56,8 +56,7 @@ class ClaudeCall:
         arguments += ["--tools", "", "--disable-slash-commands"]
         blocks = [block for image in images for block in _blocks(image)]
         text = [*blocks, {"type": "text", "text": _inert(material)}] if blocks else _inert(material)
-        with tempfile.TemporaryDirectory() as folder:
-            stream, finished = self.site.cli.prompt(text, arguments, Path(folder), self.timeout, extras=_NO_CACHE)
+        stream, finished = self.site.cli.prompt(text, arguments, None, self.timeout, _NO_CACHE)
         usage = stream.usage(finished.seconds)
         if not stream.result:
             raise PassingFault(f"{self.role} {'timed out' if finished.timed_out else 'crashed'}", usage)
@@ -126,8 +125,8 @@ class CommandCall:
 
     def ask(self, rules: str, material: _Json, schema: _Json, images: list[Image] | None = None) -> tuple[Any, Usage]:
         request = material if images is None else {**material, "images": [image.to_json() for image in images]}
-        with tempfile.TemporaryDirectory() as folder:
-            finished = self._command.run(Path(folder), json.dumps(request), self._timeout)
+        with scratch() as folder:
+            finished = self._command.run(folder, json.dumps(request), self._timeout)
         flag, usage = self._flag, Usage(seconds=finished.seconds)
         if finished.timed_out:
             raise Fault(f"{flag} gave no answer within {self._timeout:g} s", usage)

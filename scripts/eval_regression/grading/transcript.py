@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from eval_regression.credentials import Mask
-from eval_regression.messages import fenced, one_line
+from eval_regression.messages import cut, fenced, one_line
 from eval_regression.runners.base import Fault
 from eval_regression.suite.documents import CannotRead, Damaged, is_document, text_of
 from eval_regression.suite.model import Case
@@ -63,7 +63,6 @@ class Image:
 
 
 def text_to_show(path: str, content: bytes) -> str:
-    """A file's text, or a note in brackets on why it has none."""
     try:
         text = text_of(path, content)
     except (Damaged, CannotRead) as error:
@@ -115,7 +114,7 @@ def text_to_judge(path: str, content: bytes) -> str:
 def once_hidden(case: Case, transcript: Transcript) -> tuple[str, ...]:
     """What the judges of earlier releases were not shown. It goes into a grade's key, so theirs are not reused."""
     files = [(path, content) for path, _, content in _files(case, transcript)]
-    in_calls = [len(text) for call in _calls(transcript) for text in (_arguments(call), call.result)]
+    in_calls = [len(text) for call in transcript.known_calls for text in (_arguments(call), call.result)]
     written = [*map(len, transcript.files.values()), sum(map(len, transcript.remarks))]
     marks = {
         "attachments": any(is_document(path) or media_type(content) for path, content in files),
@@ -127,7 +126,7 @@ def once_hidden(case: Case, transcript: Transcript) -> tuple[str, ...]:
 
 def render(transcript: Transcript) -> str:
     """The answer alone when nothing else happened. It never says which version ran."""
-    calls, remarks, files = _calls(transcript), _remarks(transcript), _written(transcript)
+    calls, remarks, files = transcript.known_calls, transcript.asides, _written(transcript)
     done, results = _lengths(transcript)
     sections = {
         "Tool Calls": [_call(number, call, done, results) for number, call in enumerate(calls, 1)],
@@ -148,8 +147,8 @@ def hides_work(transcript: Transcript) -> bool:
 
 def _lengths(transcript: Transcript) -> tuple[int | None, int | None]:
     """To what length each piece of the agent's work is cut, and each result of a tool. The results give way first."""
-    calls = _calls(transcript)
-    done = [len(text) for text in (*map(_arguments, calls), *_remarks(transcript), *_written(transcript).values())]
+    calls = transcript.known_calls
+    done = [len(text) for text in (*map(_arguments, calls), *transcript.asides, *_written(transcript).values())]
     results = [len(call.result) for call in calls]
     kept = min(sum(results), _ROOM // 10)
     return fair_length(done, _ROOM - kept), fair_length(results, max(_ROOM - sum(done), kept))
@@ -162,15 +161,6 @@ def fair_length(lengths: list[int], room: int) -> int | None:
             return share
         room -= length
     return None
-
-
-def _calls(transcript: Transcript) -> tuple[ToolCall, ...]:
-    return transcript.calls or transcript.mock_calls or ()
-
-
-def _remarks(transcript: Transcript) -> list[str]:
-    answers = {turn.answer for turn in transcript.turns}
-    return [remark for remark in transcript.remarks if remark not in answers]
 
 
 def _written(transcript: Transcript) -> dict[str, str]:
@@ -192,12 +182,6 @@ def _conversation(transcript: Transcript) -> Iterator[str]:
         made = f", after tool calls {calls + 1} to {calls + turn.calls}" if turn.calls else ""
         yield f"### Turn {number}\n\nThe user:\n\n{fenced(turn.message)}\n\nThe agent{made}:\n\n{fenced(turn.answer)}"
         calls += turn.calls
-
-
-def cut(text: str, length: int | None) -> str:
-    if length is None or len(text) <= length:
-        return text
-    return f"{text[:length]}\n[{len(text) - length} more characters are left out]"
 
 
 def other_contents(path: str, content: bytes) -> list[str]:

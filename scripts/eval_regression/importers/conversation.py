@@ -52,7 +52,6 @@ class Conversation:
     folder: str
     turns: list[Turn]
     agent: str = ""
-    """The one that `claude --agent` named."""
 
 
 def latest_conversation(top: Path) -> Path:

@@ -60,7 +60,6 @@ def join(header: Header, found: Sequence[FoundCase]) -> Record:
 
 
 def named(noun: str, names: Sequence[str]) -> str:
-    """`2 cases (a, b)`."""
     return f"{counted(len(names), noun)} ({one_line(', '.join(names), 100)})"
 
 
@@ -314,7 +313,6 @@ class ForeignIteration:
         return Graded(Trial(Ending.FINISHED, transcript, _usage(timing), model), expectations, source)
 
     def _optional(self, folder: Listing, name: str) -> dict[str, Any]:
-        """A file that no verdict depends on."""
         with suppress(InputError):
             if isinstance(document := folder.json(name) if name in folder.files else {}, dict):
                 return document
@@ -323,7 +321,6 @@ class ForeignIteration:
 
 
 def _groups(outer: Listing) -> Iterator[tuple[str, list[_Place]]]:
-    """The runs below a folder, by the name at the second level."""
     named_files = {match[1]: name for name in outer.files if (match := _NAMED_GRADING.fullmatch(name))}
     yield from ((inner, [_Place(outer, file)]) for inner, file in named_files.items())
     for inner in outer.folders - named_files.keys() - {"outputs", "inputs"}:

@@ -240,7 +240,6 @@ def comment(whole: Overall) -> str:
 
 
 def _fitted(result: Result, headline: str, room: int) -> str:
-    """Each list gets as many rows as fit, and says how many it leaves out."""
     values = {"result": result, "headline": headline, "diff": _diff, "gate": _GATES[result.exit()]}
     rows = _MOST_ROWS
     while len((text := render_markdown("comment.md.j2", rows=rows, **values)).encode()) > room and rows:

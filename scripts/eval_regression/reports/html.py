@@ -5,15 +5,14 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import product, starmap
 from typing import TYPE_CHECKING, Any
 
-from eval_regression.codec import picked
+from eval_regression.codec import encode, picked
 from eval_regression.collecting import by_key
 from eval_regression.grading.transcript import fair_length
-from eval_regression.messages import one_line, printable, program
+from eval_regression.messages import cut, one_line, printable, program
 from eval_regression.reports import wording
 from eval_regression.reports.html_files import FILES_BYTES, Files, changed_words, changes
 from eval_regression.reports.rendering import render_page
@@ -60,7 +59,7 @@ def report_html(whole: Overall) -> bytes:
         rows=starmap(page.row, cases),  # one at a time, so that only one case's JSON is held
         causes=list(map(_cause_json, causes)),
         changes=[(result.header.target, change) for result in targets for change in result.changes],
-        cut_text=cut,
+        cut_text=partial(cut, length=_TEXT_CHARACTERS),
         untested=by_key((each.reason, each.subject) for each in whole.untested),
         undo_commands=list(_undo_commands(targets)),
         statuses=Counter(case.status.value for _, case in cases),
@@ -148,13 +147,9 @@ def _gist(case: CaseResult) -> str:
 
 
 def _cause_json(cause: Attribution) -> _Json:
-    hunks = [asdict(hunk) | {"removed": cut(hunk.removed), "added": cut(hunk.added)} for hunk in cause.hunks]
+    hunks = encode(cause.hunks)  # an excerpt is short already
     title = wording.CERTAINTIES[cause.certainty]
     return {"certainty": cause.certainty.value, "title": title, "basis": cause.note, "hunks": hunks}
-
-
-def cut(text: str, length: int = _TEXT_CHARACTERS) -> str:
-    return text if len(text) <= length else f"{text[:length]}… [{len(text) - length:,} more characters]"
 
 
 @lru_cache(maxsize=256)
@@ -218,9 +213,8 @@ def _trial_json(run: Run, assertion_ids: Sequence[str], allowance: int, files: F
     """About `allowance` characters of it. What is empty is left out."""
     trial, transcript = run.trial, run.trial.transcript
     most = max(_FEWEST_ITEMS, allowance // (2 * _SHORTEST_CUT))
-    made, answers = transcript.calls or transcript.mock_calls or (), {turn.answer for turn in transcript.turns}
-    calls, deleted = made[:most], transcript.deleted[:most]
-    remarks = [remark for remark in transcript.remarks[:most] if remark not in answers]
+    made, answers = transcript.known_calls, {turn.answer for turn in transcript.turns}
+    calls, deleted, remarks = made[:most], transcript.deleted[:most], transcript.asides[:most]
     written = list(transcript.files.items())[:most]
     lists = (made, transcript.remarks, transcript.files, transcript.deleted)
     grades = [trial.grades[name] for name in assertion_ids] if trial.grades else []

@@ -133,7 +133,6 @@ class Files:
                 self.room -= len(self.pictures[-1])
 
     def _keep(self, position: int, start: int, end: int) -> str:
-        """Puts those lines on the page, or the first of them, and returns their text."""
         kept, text = self.contents[position]["lines"], io.StringIO()
         for number, line in enumerate(self._lines[position][start:end], start):
             if text.tell() >= _TEXT_CHARACTERS:

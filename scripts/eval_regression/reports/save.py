@@ -191,7 +191,6 @@ def _runs(result: Result, side: str) -> Iterator[dict[str, Any]]:
 
 
 def _summary(runs: Sequence[dict[str, Any]]) -> dict[str, dict[str, float]]:
-    """A measure that no run knows is left out."""
     summary = {}
     for key in _DELTA_FORMATS:
         by_case = by_key((run["eval_id"], run["result"][key]) for run in runs if run["result"][key] is not None)

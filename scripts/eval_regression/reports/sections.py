@@ -27,7 +27,6 @@ class Section:
     lines: Sequence[str] = ()
     items: Sequence[Item] = ()
     shown: int = 10
-    """The items that a terminal shows."""
 
     def __bool__(self) -> bool:
         return bool(self.table or self.lines or self.items)

@@ -157,7 +157,6 @@ def _causes(result: Result) -> dict[Attribution, list[str]]:
 
 
 def _cause(cause: Attribution, regressions: Sequence[str]) -> str:
-    """The text is that of the first hunk, with a line for each side."""
     of = f", for {one_line(some(regressions, 1), 90)}" if regressions else ""
     title = f"{wording.CERTAINTIES[cause.certainty]}{of}: {some(list(map(wording.place, cause.guilty)), 3) or 'none'}."
     sides = [side for hunk in cause.hunks[:1] for side in (("-", hunk.removed), ("+", hunk.added))]
@@ -166,7 +165,6 @@ def _cause(cause: Attribution, regressions: Sequence[str]) -> str:
 
 
 def _strays(result: Result) -> list[str]:
-    """Errors in cases that got a verdict from their other trials."""
     settled = (each for each in result.cases if not each.explanation)
     errors = dict.fromkeys((each.case.name, trial.problem) for each in settled for trial in each.record.trials)
     return [f"{one_line(name, 50)}: {one_line(problem, 160)}" for name, problem in errors if problem]

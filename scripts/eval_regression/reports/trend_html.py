@@ -30,7 +30,6 @@ class _Series:
 
     @property
     def change(self) -> float | None:
-        """From the first score to the last."""
         known = [score for score in self.scores if score is not None]
         return difference(known[0], known[-1]) if known[1:] else None
 
@@ -91,7 +90,6 @@ def _commit(run: Point) -> str:
 
 
 def _report(project: Project, page: Path, record: Record) -> str:
-    """The address of the comparison's own page, while that exists."""
     if not record.iteration or not (file := project.root / record.iteration / "report.html").is_file():
         return ""
     return quote(Path(os.path.relpath(file, page.absolute().parent)).as_posix())

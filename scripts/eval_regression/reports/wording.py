@@ -115,7 +115,6 @@ def cost_finding(result: Result) -> str:
 
 
 def weight_line(result: Result) -> str:
-    """Only what moved by a tenth."""
     if (weight := result.header.weight) is None:
         return ""
     sizes = {"always": (weight.old.always, weight.new.always), "when used": (weight.old.loaded, weight.new.loaded)}
@@ -129,7 +128,6 @@ def _share(old: float, new: float) -> str:
 
 
 def grouped(remarks: Iterable[tuple[str, str]]) -> list[str]:
-    """One line for each remark, however many subjects share it."""
     subjects = by_key((one_line(remark, 600), one_line(subject, 120)) for subject, remark in remarks)
     return [f"{some(names)}: {remark}" for remark, names in subjects.items()]
 
@@ -151,7 +149,6 @@ def tally(counts: Tally) -> str:
 
 
 def outcome(counts: Tally) -> str:
-    """`PASS 3/3`, `FAIL 0/3` or `MIXED 2/3`."""
     if not counts.total:
         return "no result"
     return f"{'PASS' if counts.passed == counts.total else 'MIXED' if counts.passed else 'FAIL'} {tally(counts)}"

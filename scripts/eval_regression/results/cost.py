@@ -48,7 +48,6 @@ def cost_rise(cases: Sequence[CaseRecord], policy: Policy) -> CostChange | None:
 
 
 def cost_fall(cases: Sequence[CaseRecord]) -> CostChange | None:
-    """A fall is a rise from the new version to the old one."""
     rise = cost_rise([replace(case, old=case.new, new=case.old) for case in cases], Policy())
     return rise and replace(rise, old=rise.new, new=rise.old)
 

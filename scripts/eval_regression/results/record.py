@@ -8,6 +8,7 @@ from eval_regression.corpus.changes import Change
 from eval_regression.corpus.ledger import Acceptance
 from eval_regression.edit.findings import Break, Untested, Weights
 from eval_regression.suite.model import Case
+from eval_regression.tree import RepoPath
 from eval_regression.trial import Trial, Usage
 from eval_regression.verdict.evidence import Evidence, Outcome, Policy
 from eval_regression.verdict.security import is_security_case
@@ -75,7 +76,6 @@ class CaseRecord:
 
     @property
     def trials(self) -> list[Trial]:
-        """Those of the new version first."""
         return [run.trial for run in (*self.new, *self.old)]
 
     @property
@@ -106,8 +106,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Excerpt:
-    file: str
-    """In the repository."""
+    file: RepoPath
     start: int
     """Lines of the new version, from 1 and inclusive. For a deletion, the line at which the text is missing."""
     end: int
@@ -123,7 +122,6 @@ class Certainty(Enum):
     CANDIDATES = "candidates"
     """Noise or a budget stopped blame with these left."""
     GUESS = "guess"
-    """Ranked without any run."""
 
 
 CULPRITS = (Certainty.CONFIRMED, Certainty.NAMED)
@@ -188,8 +186,7 @@ class Header:
     old: Side
     new: Side
     timestamp: str
-    path: str = ""
-    """The target in the repository."""
+    path: RepoPath = ""
     root: str = ""
     """The plugin or lone skill that was staged."""
     base: str | None = None

@@ -177,7 +177,6 @@ class Result:
 
     @cached_property
     def changes(self) -> list[ChangeResult]:
-        """What the edit changes, the gravest first."""
         cases, confirm = {each.case.id: each for each in self.cases}, self.header.policy.confirm
         changes = (ChangeResult.of(claim, cases.get(claim.case), confirm) for claim in self.header.claims or ())
         return sorted(changes, key=lambda each: list(Fate).index(each.status))
@@ -233,7 +232,6 @@ class Result:
 
     @property
     def run_counts(self) -> RunCounts:
-        """With those of blame's search."""
         header = self.header
         return RunCounts.of(self.runs) + header.other_runs + (header.blamed.runs if header.blamed else RunCounts())
 
@@ -281,14 +279,11 @@ class Result:
 
 @dataclass(frozen=True)
 class Overall:
-    """One verdict on all the targets of a run."""
-
     targets: tuple[Result, ...] = ()
     base: str = ""
     outside: tuple[Untested, ...] = ()
     """What is untested and belongs to none of the targets, such as an edited skill with no evals."""
     unreached: tuple[str, ...] = ()
-    """The changed files that selected nothing."""
     notes: tuple[str, ...] = ()
     spent: Usage = field(default_factory=Usage)
     folder: Path | None = None

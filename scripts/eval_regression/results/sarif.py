@@ -31,7 +31,6 @@ class Finding:
     line: int = 1
     end_line: int | None = None
     level: Level | None = None
-    """Overrides the rule's."""
 
     @property
     def severity(self) -> Level:

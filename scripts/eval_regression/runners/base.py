@@ -27,7 +27,6 @@ class RunnerOptions:
     """Grants Bash, inside Claude Code's sandbox."""
     draft_command: str | None = None
     no_sandbox: bool = False
-    """Keeps the sandbox off where it would be the default."""
 
     @property
     def is_claude(self) -> bool:

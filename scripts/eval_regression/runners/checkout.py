@@ -81,7 +81,6 @@ class Loan:
         return [*self.linked, *(path.resolve() for path in self.elsewhere)]
 
     def contents(self) -> Iterator[str]:
-        """The names of the installed packages and programs."""
         pending = [self.root / folder for folder in self.folders]
         for path in pending:  # it grows as we go
             yield tree_path(path, self.root)

@@ -148,7 +148,7 @@ class CommandRunner(HeadlessRunner):
         usage = Usage.total([so_far.usage, replace(trace.usage, seconds=finished.seconds)])
         calls = before.calls if trace.calls is None else (*(before.calls or ()), *trace.calls)
         after = mocks.add_calls(Transcript(finished.stdout, calls), usage)
-        made = len(after.calls or after.mock_calls or ()) - sum(turn.calls for turn in conversation.turns)
+        made = len(after.known_calls) - sum(turn.calls for turn in conversation.turns)
         trial = replace(so_far, transcript=after, usage=usage)
         if not broke_off:
             conversation.answer(finished.stdout, made)

@@ -104,7 +104,6 @@ def _checked(case: Case, paths: Collection[str]) -> list[str]:
 
 
 def _files(folder: Path, left_out: Collection[str], prefix: str = "") -> Iterator[str]:
-    """Every file and link, without a call to `stat` for each."""
     with os.scandir(folder) if folder.is_dir() else nullcontext(()) as entries:
         for entry in entries:
             if entry.name == ".git" or prefix + entry.name in left_out:

@@ -85,11 +85,10 @@ def stopping_all() -> Iterator[None]:
 
 def run_process(
     command: str | Sequence[str],
-    *,
     cwd: Path,
     env: Mapping[str, str],
-    stdin: str = "",
     timeout: float,
+    stdin: str = "",
     listener: Listener | None = None,
     talks: bool = True,
 ) -> Finished:
@@ -144,6 +143,13 @@ def read_output(path: Path) -> str:
     with path.open("rb") as file:
         _require_size(file)
         return file.read().decode(errors="replace")
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        (work := Path(name).resolve() / "work").mkdir()
+        yield work
 
 
 def _require_size(*files: IO[bytes]) -> None:

@@ -34,7 +34,6 @@ class Quotable:
         self.numbers = range(1, len(self.lines) + 1)
         self.body = split_frontmatter(self.text)[1]
         self.first = self.text.count("\n", 0, len(self.text) - len(self.body)) + 1
-        """The first line after the frontmatter."""
 
     @cached_property
     def plain(self) -> str:
@@ -54,7 +53,6 @@ class Quotable:
         return by_key((line, number) for number, line in enumerate(map(plain_line, self.lines), 1) if line)
 
     def is_in(self, text: str) -> bool:
-        """Whether a plain text holds all of the body."""
         at = 0
         for piece in self.pieces:
             if (at := text.find(piece, at)) < 0:

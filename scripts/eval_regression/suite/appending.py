@@ -95,7 +95,6 @@ def _longer_json(text: str, key: str | None, entries: Sequence[Entry]) -> str:
 
 
 def _json_list(text: str, key: str | None) -> tuple[int, int]:
-    """Where the value of a top-level key starts and ends or, without a key, the whole document."""
 
     def value_at(position: int) -> tuple[Any, int, int]:
         start = _GAP.match(text, position).end()  # type: ignore[union-attr]

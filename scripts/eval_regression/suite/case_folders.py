@@ -118,8 +118,6 @@ def _case_paths(tree: Tree, folder: str, _above: tuple[str | None, ...] = ()) ->
 
 
 class _SuiteFiles:
-    """Reads each file once, however many cases share it."""
-
     def __init__(self, tree: Tree, suite: str) -> None:
         self._tree, self._suite = tree, suite
         self._file = FileStore(tree, suite, "have a scaffold create large ones").file
@@ -194,7 +192,6 @@ def read_case_folders(tree: Tree, folder: str) -> Suite:
 
 
 def _definition(tree: Tree, path: str) -> tuple[Fields, Fields, Fields]:
-    """The frontmatter of a case's prompt.md, all that it and case.yaml say, where prompt.md wins, and the context."""
     prompt_file, yaml_file = f"{path}/prompt.md", f"{path}/case.yaml"
     header, body = read_markdown(tree, prompt_file) if tree.is_file(prompt_file) else (Fields({}, path), "")
     top = read_yaml(tree, yaml_file) if tree.is_file(yaml_file) else Fields({}, path)

@@ -84,7 +84,6 @@ class FixtureReader:
         return tuple(fixtures.values()), tuple(missing)
 
     def _mentions(self, prompt: str) -> Iterator[tuple[str, str]]:
-        """The words of a prompt that name something in the suite's input folders, and what each names."""
         for word in dict.fromkeys(_PATH_IN_PROSE.findall(prompt)) if self._input_folders else ():
             source = self._locate(word, [*self._bases, *self._input_folders])
             if source is not None and any(is_within(source, folder) for folder in self._input_folders):

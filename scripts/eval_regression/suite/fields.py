@@ -179,7 +179,6 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 
 def by_case(path: str, sentences: Iterable[tuple[str, str]]) -> list[str]:
-    """One line for each sentence, however many cases it is about."""
     cases = by_key((sentence, one_line(case, 40)) for case, sentence in dict.fromkeys(sentences))
     return [f"{path}: {'cases' if ids[1:] else 'case'} {some(ids, 3)}: {sentence}" for sentence, ids in cases.items()]
 

@@ -35,7 +35,6 @@ def is_plugin(tree: Tree, folder: str) -> bool:
 
 
 def ancestors(path: str) -> Iterator[str]:
-    """The folders above a path, nearest first, ending with the top."""
     while path := path.strip("/"):
         path = posixpath.dirname(path)
         yield path

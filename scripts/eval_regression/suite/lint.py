@@ -76,7 +76,6 @@ def _regex_problem(check: Regex, skill_text: str) -> str | None:
 
 
 def _slip(pattern: str, flags: str = "") -> str | None:
-    """A valid pattern that does not say what its author meant."""
     compile_pattern(pattern, flags)
     if "\b" in pattern:
         return "looks for a backspace; inside double quotes, write the edge of a word as \\\\b"

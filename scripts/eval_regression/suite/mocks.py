@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from eval_regression.files import parse_json, parse_text
@@ -155,7 +156,9 @@ def answer(mock: MockTool, arguments: Mapping[str, Any]) -> str:
         text = given(blank[1]) if blank[1] else inserted(blank[2])
         return json.dumps(text, ensure_ascii=False)[1:-1] if is_json else text
 
-    is_json = _is_json(mock.answer)  # then every blank is inside a string, and a quote must not end that
+    is_json = False
+    with suppress(ValueError, RecursionError):  # in JSON every blank is inside a string, and a quote must not end that
+        is_json = json.loads(mock.answer) is not None
     return _BLANK.sub(filled, mock.answer)
 
 
@@ -192,11 +195,3 @@ def _meets(value: Any, wanted: Any) -> bool:
     if isinstance(wanted, str) and (pattern := _PATTERN.fullmatch(wanted)):
         return bool(find(pattern[1], pattern[2], as_text(value)))
     return as_text(value) in map(as_text, wanted if isinstance(wanted, list) else [wanted])
-
-
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True

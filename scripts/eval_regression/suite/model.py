@@ -9,7 +9,7 @@ from typing import Any
 from eval_regression.messages import InputError
 from eval_regression.suite import checks
 from eval_regression.suite.checks import Check, CommandSucceeds, Regex, ToolOrder, ToolUsed, Triggered
-from eval_regression.tree import File
+from eval_regression.tree import File, RepoPath
 
 # Users have stored hashes of cases. The first release's fields always count in them, and later ones only when set.
 CASE_INPUTS = ("prompt", "fixtures", "depth", "skill", "tests_triggering")
@@ -172,8 +172,7 @@ class MockTool:
 class Aim:
     """The rule, or the change in behaviour, that a case was drafted for."""
 
-    file: str
-    """In the repository."""
+    file: RepoPath
     line: int
     text: str
     part: str = ""

@@ -34,7 +34,6 @@ class Checkout:
         return bool(self.repository.git("status", "--porcelain", "--untracked-files=all", "--", ".", *excluded))
 
     def fork(self, commit: str) -> str | None:
-        """Where HEAD left the history of `commit`."""
         ours = set(self.ancestry(self.head)) if self.head else set()
         return next((each for each in self.ancestry(commit) if each in ours), None)
 

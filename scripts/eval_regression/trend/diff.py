@@ -1,6 +1,6 @@
 """Each agent against a ref: which two records to compare, what changed, and which drops count as regressions."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from eval_regression.collecting import by_key
 from eval_regression.corpus.ledger import Acceptance, read_acceptances, reason_for
-from eval_regression.messages import InputError, one_line
+from eval_regression.messages import InputError, some
 from eval_regression.tree import Tree
 from eval_regression.trend.checkout import Checkout, Lineage
 from eval_regression.trend.project import Project
@@ -181,7 +181,7 @@ class Diff:
         if not (new.cases or new.origin):
             yield "The current record has no cases, so only its overall score is checked."
         if new.unscored:
-            yield f"Not scored in the current record, so not checked: {listed(map(new.name, new.unscored))}."
+            yield f"Not scored in the current record, so not checked: {some(list(map(new.name, new.unscored)))}."
         if self.verdict in (Verdict.SUSPECT.value, Verdict.INCONCLUSIVE.value):
             yield f"The run's verdict was {self.verdict}."
         if self.commit is None:
@@ -192,7 +192,7 @@ class Diff:
         if self.of_kind(Kind.UNCONFIRMED) and not self.met:
             yield f"These versions never met in one run. To settle their drops: eval-regression run --base {ref}"
         if stale := self.unmeasured:
-            yield f"The current record measured another suite. Edited or added since: {listed(stale)}."
+            yield f"The current record measured another suite. Edited or added since: {some(stale)}."
         if self.suite == {}:
             yield "The suite cannot be read, so the record may be of another; see `eval-regression validate`."
 
@@ -210,18 +210,13 @@ def _caveats(old: Record, new: Record) -> Iterator[str]:
         yield f"The judge differs: {old.judge or 'unknown'} in the baseline, {new.judge} now."
     cases = [(new.name(id_), old.cases[id_], case) for id_, case in new.cases.items() if id_ in old.cases]
     if edited := [name for name, was, now in cases if not was.is_of(now.content, now.full_hash)]:
-        yield f"The content of these cases differs between the two records: {listed(edited)}."
+        yield f"The content of these cases differs between the two records: {some(edited)}."
     axes = ((name, was, axis) for name, was, now in cases for axis in was.axes if axis not in _shared_axes(was, now))
     if lost := [f"{name}.{was.label(axis)}" for name, was, axis in axes]:
-        yield f"Axes in the baseline only, so not checked: {listed(lost)}."
-
-
-def listed(names: Iterable[str]) -> str:
-    return one_line(", ".join(names), 400)
+        yield f"Axes in the baseline only, so not checked: {some(lost)}."
 
 
 def overall_as_case(record: Record) -> dict[str, CaseScores]:
-    """Stands for the cases of a record that has none."""
     return {"overall": CaseScores({BARE_AXIS: record.overall}, record.overall, security=False)}
 
 
@@ -277,7 +272,6 @@ def _outside(name: str, records: Sequence[Record], base: Base, checkout: Checkou
 
 
 def _nearest(records: Sequence[Record], checkout: Checkout, commit: str) -> tuple[str | None, list[Record]]:
-    """The commit or else its nearest ancestor that has records, and those records."""
     by_prefix = by_key(((record.sha or "")[:_SHORTEST_SHA], record) for record in records)
     for ancestor in checkout.ancestry(commit):
         if found := [record for record in by_prefix.get(ancestor[:_SHORTEST_SHA], ()) if _is_at(record, ancestor)]:
@@ -289,12 +283,10 @@ def _is_at(record: Record, commit: str | None) -> bool:
     return bool(commit and record.sha and len(record.sha) >= _SHORTEST_SHA and commit.startswith(record.sha))
 
 
-def _own(
-    name: str, origin: Origin, records: Sequence[Record], base: Base, checkout: Checkout, read_suite: SuiteReader
-) -> Diff:
+def _own(name: str, origin: Origin, records: list[Record], base: Base, checkout: Checkout, read: SuiteReader) -> Diff:
     """The first `run` of today's content against the base's, or else the nearest records of the two."""
     target, folder = checkout.target(origin.path), base.project.history.folder
-    suite = read_suite(checkout.repository.root, checkout.tree(), target) if target else None
+    suite = read(checkout.repository.root, checkout.tree(), target) if target else None
     ranked = sorted(records, key=lambda record: _doubts(record, suite or {}))
     todays, content = _of(ranked, checkout.content(origin.root, None)), checkout.content(origin.root, base.commit)
     if not todays and checkout.holds(origin.root, folder):

@@ -36,7 +36,6 @@ _UNSCORED = (Status.INCONCLUSIVE.value, Status.SKIPPED.value)
 _FAILING = (Status.REGRESSION.value, Status.SUSPECT.value)
 _EXAMPLE = '{"overall": 0.9, "perCase": {"case": {"axis": 0.9}}}'
 _RECENT = 200
-"""How far back to look for the same result."""
 
 
 def record_comparison(root: Path, result: Document) -> None:

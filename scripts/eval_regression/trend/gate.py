@@ -7,10 +7,10 @@ from posixpath import join
 from typing import Any
 
 from eval_regression.codec import picked
-from eval_regression.messages import InputError, counted, markdown
+from eval_regression.messages import InputError, counted, markdown, some
 from eval_regression.results.sarif import Finding, Rule
 from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE
-from eval_regression.trend.diff import Base, Change, Diff, Kind, listed, overall_as_case
+from eval_regression.trend.diff import Base, Change, Diff, Kind, overall_as_case
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import decimal, difference, signed, to_line
 
@@ -36,9 +36,9 @@ def gate(base: Base, diffs: Sequence[Diff]) -> list[Finding]:
     for diff in () if findings else checked:
         again = f"`{_command(diff)}`" if diff.new.origin else "the evaluation again"
         if diff.lost:
-            raise InputError(f"{diff.agent} has no result for {listed(diff.lost)}; mend the cause and run {again}")
+            raise InputError(f"{diff.agent} has no result for {some(diff.lost)}; mend the cause and run {again}")
         if diff.unmeasured and project.threshold_is_set:
-            problem = f"the threshold cannot be checked for {listed(diff.unmeasured)}"
+            problem = f"the threshold cannot be checked for {some(diff.unmeasured)}"
             raise InputError(f"the record of {diff.agent} measured another suite, so {problem}; run {again}")
     return findings
 
@@ -80,7 +80,6 @@ def _low_scores(diff: Diff, project: Project) -> Iterator[tuple[Rule, str, str]]
 
 
 def _file(diff: Diff, case: str) -> str:
-    """The case's file or, for our own records, the file that stands for the target."""
     if (origin := diff.new.origin) is None:
         return f"tests/agent-evals/{diff.agent}/{case}.json"
     files = (join(origin.path, name) for name in (SKILL_FILE, PLUGIN_FILE))

@@ -175,7 +175,6 @@ def _repository_name(root: Path) -> str:
 
 @cache
 def _git(root: Path, *arguments: str) -> str:
-    """Empty if it fails."""
     from eval_regression.versions.git import run_git  # `show` rarely needs it
 
     done = run_git(root, *arguments)

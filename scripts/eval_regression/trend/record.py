@@ -208,7 +208,6 @@ class Fall(NamedTuple):
 
     @property
     def sentence(self) -> str:
-        """What follows the case's name."""
         first, *_, last = (commit.title for commit in (self.commits[0], *self.commits))
         where = f"in one of {len(self.commits)} edits, from {first} to {last}" if self.commits[1:] else f"with {last}"
         return f"fell {where}." + ("" if self.confirmed else " That rests on too few trials to rule out noise.")

@@ -51,9 +51,7 @@ class Decay(NamedTuple):
 class Timeline(NamedTuple):
     agent: str
     runs: tuple[Point, ...]
-    """Newest first."""
     falls: Sequence[Fall] = ()
-    """Newest first."""
     elsewhere: int = 0
     """How many measured versions the history of HEAD does not hold."""
 

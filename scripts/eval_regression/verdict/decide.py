@@ -133,7 +133,6 @@ def _failures(tally: Tally) -> int:
 
 
 def _sensitivity(cases: Sequence[Standing], policy: Policy) -> str:
-    """What the runs could and could not have detected, from the case with the fewest finished new ones."""
     compared = [case for case in cases if case.finishing.count.old.tally.passed and _new_runs(case)]
     if not compared:
         return "No case finished on both versions, so these runs could not compare any assertion."

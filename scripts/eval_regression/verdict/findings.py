@@ -32,8 +32,6 @@ class Verdict(Enum):
 
 
 class Reason(Enum):
-    """Why a case has a status that its counts alone do not explain."""
-
     STOPPED_FINISHING = "stopped finishing"
     """It times out or crashes on the new version, and finishes on the old one."""
     NO_RESULT = "no result"

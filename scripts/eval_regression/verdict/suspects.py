@@ -19,8 +19,6 @@ _RARE = 0.15
 
 @dataclass(frozen=True)
 class Question:
-    """Whether one assertion, or finishing at all, got worse."""
-
     count: Count
     alpha: float
     confirmed: bool

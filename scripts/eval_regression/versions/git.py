@@ -168,7 +168,6 @@ class Repository:
         return GitTree(self, {path: GitEntry(mode, blob) for path, (mode, blob, _) in listed}, ["--cached"])
 
     def ignored(self) -> list[str]:
-        """The ignored files, and the folders that hold nothing else."""
         listed = self._records("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
         return [path.rstrip("/") for path in listed]
 
@@ -189,7 +188,6 @@ class Repository:
         return done.stdout
 
     def read_blob(self, blob: str, limit: int) -> bytes | None:
-        """The object's bytes, or None if there are more than `limit`."""
         if len(known := self._blobs.get(blob, b"")) in range(1, limit + 1):
             return known
         requests, replies = self._reader

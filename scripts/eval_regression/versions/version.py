@@ -16,7 +16,7 @@ from typing import Any
 from eval_regression.files import objects_in, texts_in, write_file
 from eval_regression.suite.layout import AGENT, PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case
-from eval_regression.tree import File, inside
+from eval_regression.tree import File, RepoPath, inside
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import git_output
 
@@ -70,7 +70,6 @@ class Version:
 
     @cached_property
     def digest(self) -> str:
-        """Identifies the content, wherever it came from."""
         digest = hashlib.sha256()
         for path, file in sorted(self.files.items()):
             digest.update(f"{path!a} {file.executable} {len(file.content)}\n".encode())
@@ -136,8 +135,8 @@ class Version:
 
     @property
     def declared_version(self) -> str:
-        own = read_frontmatter(self.skill_text(self.target) or b"").value("self")
-        return str(self.manifest.get("self") or own)
+        own = read_frontmatter(self.skill_text(self.target) or b"").value("version")
+        return str(self.manifest.get("version") or own)
 
     @property
     def folder_to_load(self) -> str:
@@ -167,8 +166,7 @@ Versions = tuple[Version, Version]
 
 @dataclass(frozen=True)
 class ChangedFile:
-    path: str
-    """In the repository."""
+    path: RepoPath
     change: str
     """`added`, `deleted` or `modified`."""
     behavioural: bool

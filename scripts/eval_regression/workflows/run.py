@@ -166,7 +166,6 @@ def _reused(runs: tuple[Run, ...]) -> tuple[Run, ...]:
 
 
 _ALL = Target("all-changed", "", "")
-"""Names the workspace of a plan."""
 
 
 @dataclass(frozen=True)

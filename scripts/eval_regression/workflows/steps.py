@@ -21,6 +21,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from eval_regression.codec import decode, digest, encode
@@ -131,6 +132,7 @@ _HANDOVER_SECONDS = 10
 _MOST_DEATHS = 3
 _PAUSE, _STOP, _KILL = "pause", "stop", "kill"
 """Orders to the worker. The first two let the trials in flight finish. A stop then reports, and binds later workers."""
+_APART: dict[str, Any] = {"start_new_session": True, "creationflags": getattr(subprocess, "CREATE_NO_WINDOW", 0)}
 _ANSWER_FILE = ".answer.json"
 _PROMPTS_WILL_COME = (
     "Subagents run these trials. In an interactive session, Claude Code will prompt you to approve many of the calls. "
@@ -342,14 +344,7 @@ def _start_worker(iteration: Iteration) -> None:
     code = f"import sys; sys.path, sys.argv = {sys.path!a}, {arguments!a}; "
     code += "from eval_regression.cli.main import main; sys.exit(main())"
     with (iteration.state / "errors").open("wb") as errors:
-        process = subprocess.Popen(
-            [sys.executable, "-c", code],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        process = subprocess.Popen([sys.executable, "-c", code], stdin=DEVNULL, stdout=PIPE, stderr=errors, **_APART)
     assert process.stdout
     with process.stdout as ready:
         ready.readline()

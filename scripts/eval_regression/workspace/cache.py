@@ -16,6 +16,7 @@ from eval_regression.codec import decode, digest, encode
 from eval_regression.files import json_text, parse_json, write_atomically
 from eval_regression.grading.grade import Correction
 from eval_regression.messages import InputError
+from eval_regression.tree import RepoPath
 from eval_regression.trial import Grade, Trial, Usage
 
 # With a plain `*`, the Grep tool would find nothing in the files that are staged for subagents.
@@ -134,7 +135,6 @@ class TrialCache:
         self._path(key, slot).unlink(missing_ok=True)
 
     def touch(self, key: str) -> None:
-        """Mark the key as in use, for `prune`."""
         with suppress(FileNotFoundError):
             os.utime(self.folder / "trials" / key)
 
@@ -259,9 +259,8 @@ def saved_drafts(iteration: Path) -> tuple[str, list[Any]]:
 
 @dataclass(frozen=True, order=True)
 class Read:
-    skill: str
-    file: str
-    """Both are paths in the repository."""
+    skill: RepoPath
+    file: RepoPath
     staged: bool
     """Trials get it anyway, with the skill's plugin."""
 

@@ -94,14 +94,10 @@ def eval_ids(record: Record) -> Sequence[int | str]:
 
 def grading_json(case: Case, grades: Mapping[str, Grade]) -> dict[str, Any]:
     expectations = [
-        {
-            "id": defuse(assertion.id),
-            "text": defuse(assertion.text),
-            "passed": grades[assertion.id].passed,
-            "evidence": defuse(grades[assertion.id].evidence),
-        }
-        | ({"turn": assertion.turn} if assertion.turn else {})
-        for assertion in case.assertions
+        {"id": defuse(each.id), "text": defuse(each.text)}
+        | {"passed": grades[each.id].passed, "evidence": defuse(grades[each.id].evidence)}
+        | ({"turn": each.turn} if each.turn else {})
+        for each in case.assertions
     ]
     return {"expectations": expectations, "summary": summary_json([grades[item.id].passed for item in case.assertions])}
 
@@ -248,7 +244,6 @@ def _transcript(case: Case, trial: Trial) -> str:
 
 
 def _timing(usage: Usage) -> str:
-    """What is unknown is left out."""
     timing = {"total_tokens": usage.tokens, "cost_usd": usage.cost_usd}
     if usage.seconds is not None:
         timing |= {"duration_ms": round(usage.seconds * 1000), "total_duration_seconds": round(usage.seconds, 3)}

@@ -7,7 +7,8 @@ import pytest
 
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import AGENTS, RUNNERS, Site
-from eval_regression.runners.others.agent import Launch, scratch
+from eval_regression.runners.others.agent import Launch
+from eval_regression.runners.process import scratch
 from eval_regression.suite.checks import CallPattern, ToolUsed
 from eval_regression.suite.model import Assertion, Case
 from tests.support.other_agents import in_home, pretend_agent, user_settings

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from eval_regression.suite.checks import Contains
@@ -21,7 +23,8 @@ def version(text, **others):
 
 
 def warnings(text, old=0.8, new=0.88, before=SKILL, **others):
-    return gaming_warnings(version(before), version(text, **others), [case()], old, new)
+    rates = SimpleNamespace(old_rate=old, new_rate=new)
+    return gaming_warnings(version(before), version(text, **others), [case()], rates)
 
 
 def jump(text, gain=0.08, **others):

@@ -19,7 +19,7 @@ from eval_regression.messages import InputError, one_line
 from eval_regression.runners import base
 from eval_regression.runners.base import FatalFault, Fault, FaultKinds, PassingFault, RateLimited
 from eval_regression.runners.claude.stream import Event, Stream
-from eval_regression.runners.process import Finished, Listener, run_process
+from eval_regression.runners.process import Finished, Listener, run_process, scratch
 from eval_regression.trial import Ending, Usage
 
 _OWN = re.compile(
@@ -126,6 +126,9 @@ class Extras:
         return replace(self, settings=settings, variables=variables, sources=self.sources or other.sources)
 
 
+_NONE = Extras()
+
+
 class ClaudeCli:
     def __init__(self, path: str | None = None) -> None:
         found = shutil.which(path or os.environ.get("CLAUDE_CODE_EXECPATH") or "claude")
@@ -175,8 +178,7 @@ class ClaudeCli:
 
     def probe(self, arguments: Sequence[str]) -> Event:
         """What Claude Code loads with these arguments. `/cost` is answered locally, so this is free."""
-        with tempfile.TemporaryDirectory() as folder:
-            stream, finished = self.prompt("/cost", arguments, Path(folder), _PROBE_SECONDS)
+        stream, finished = self.prompt("/cost", arguments, None, _PROBE_SECONDS)
         if not stream.init:
             problem = one_line(finished.stderr, 300) or "no output"
             trouble = "is too old" if "unknown option" in problem else "did not start"
@@ -184,18 +186,24 @@ class ClaudeCli:
         return stream.init
 
     def prompt(
-        self, text: str | list[Event], arguments: Sequence[str], cwd: Path, timeout: float, extras: Extras | None = None
+        self,
+        text: str | list[Event],
+        arguments: Sequence[str],
+        cwd: Path | None,
+        timeout: float,
+        extras: Extras = _NONE,
     ) -> tuple[Stream, Finished]:
-        """Send one message to a session that sees none of the user's settings, skills or memory."""
-        extras = extras or Extras()
+        """Send one message to a session with none of the user's settings or memory, in `cwd` or an empty folder."""
         message, environment = extras.opening + user_message(text), {**self.environment(), **extras.variables}
-        with private_folder() as private, tempfile.TemporaryDirectory(dir=private) as folder:
+        with private_folder() as private, tempfile.TemporaryDirectory(dir=private) as folder, scratch() as empty:
             settings = Path(folder, "settings.json")  # it may hold a secret, which `ps` would show in an argument
             settings.write_text(json.dumps({**endpoint_settings(), **extras.settings}))
             own = ("--setting-sources", extras.sources, "--settings", str(settings))
             command = [self.path, *_ISOLATED, *own, *on_one_line(arguments, Path(folder))]
-            finished = self._start(command, environment, cwd=cwd, stdin=message, timeout=timeout, listener=extras.user)
-        return Stream.parse(finished.stdout), finished
+            done = self._start(
+                command, environment, cwd=cwd or empty, stdin=message, timeout=timeout, listener=extras.user
+            )
+        return Stream.parse(done.stdout), done
 
     def _start(self, command: list[str], environment: dict[str, str], **options: Any) -> Finished:
         return run_process(command, env=environment, **options)
@@ -213,9 +221,8 @@ class ClaudeCli:
         return {**inherited, **endpoint_variables(), **_SETTINGS, "PATH": os.pathsep.join(folders)}
 
     def _ask(self, *arguments: str) -> Finished:
-        command = [self.path, *arguments]
-        with tempfile.TemporaryDirectory() as folder:
-            return run_process(command, cwd=Path(folder), env=self.environment(), timeout=_PROBE_SECONDS)
+        with scratch() as folder:
+            return run_process([self.path, *arguments], cwd=folder, env=self.environment(), timeout=_PROBE_SECONDS)
 
 
 def model_tuning() -> list[str]:

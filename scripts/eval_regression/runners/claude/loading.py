@@ -182,6 +182,5 @@ def _blocking_hook(version: Version, stream: Stream) -> Iterator[Break]:
 
 
 def _loadable(version: Version) -> list[tuple[str, bytes]]:
-    """The target's own come first."""
     keys = sorted(filter(is_invocable, version.files), key=lambda key: not key.startswith(version.target))
     return [(version.repository_path(key), version.files[key].content) for key in keys]

@@ -21,7 +21,7 @@ from eval_regression.messages import InputError, one_line
 from eval_regression.runners import base
 from eval_regression.runners.base import FatalFault, Fault, FaultKinds, PassingFault, RateLimited, RunnerOptions
 from eval_regression.runners.claude.stream import Event
-from eval_regression.runners.process import Finished, Listener, run_process
+from eval_regression.runners.process import Finished, Listener, run_process, scratch
 from eval_regression.trial import Ending, ToolCall, Usage
 
 INSTALLED = ".agents"
@@ -163,13 +163,11 @@ class Agent(ABC):
         """The skill that an event of its output shows it loading, if any."""
 
     def invoke(self, name: str, file: Path, prompt: str) -> str:
-        """The prompt, with what makes the agent use a skill."""
         tool = next(own for own, ours in self.tools.items() if ours == "Skill")
         return f'First call the {tool} tool for "{name}", then follow that skill for this request:\n\n{prompt}'
 
     @property
     def lists_descriptions(self) -> bool:
-        """Whether the model is told when to use each skill."""
         return True
 
     def check(self, options: RunnerOptions) -> None:
@@ -239,13 +237,6 @@ class Agent(ABC):
         kinds = ((pattern, kind, remedy.format(login=self.login_remedy)) for pattern, kind, remedy in _KINDS)
         summary = f"{self.title}: {one_line(error, 300)}"
         return base.classified(kinds, re.sub(r"https?://\S+", "", error), summary, usage)
-
-
-@contextmanager
-def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        (work := Path(name).resolve() / "work").mkdir()
-        yield work
 
 
 def user_folder(variable: str, default: str) -> Path:

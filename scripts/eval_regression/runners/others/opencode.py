@@ -12,8 +12,8 @@ from eval_regression.files import write_file
 from eval_regression.messages import InputError, one_line
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.claude.stream import Event, Stream, events_in
-from eval_regression.runners.others.agent import INSTALLED, Agent, Launch, Session, read_settings, scratch, user_folder
-from eval_regression.runners.process import Finished
+from eval_regression.runners.others.agent import INSTALLED, Agent, Launch, Session, read_settings, user_folder
+from eval_regression.runners.process import Finished, scratch
 from eval_regression.trial import ToolCall
 from eval_regression.versions.git import run_git
 

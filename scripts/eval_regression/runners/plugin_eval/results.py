@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from eval_regression.messages import InputError, one_line
 from eval_regression.trial import Ending, Grade, Trial, Usage
 
 _SCHEMA_VERSION = 1
+_Reasons = dict[str, str]
 _REMEDY = "give the file as `claude plugin eval --json` wrote it"
 _KINDS = {str: "text", bool: "true or false", float: "a number, 0 or more", list: "a list", dict: "an object"}
 _ENDINGS = {
@@ -147,7 +148,7 @@ def _hopeless_graders(case: _Object, prompt: str) -> dict[str, str]:
     return reasons
 
 
-def _trial(run: _Object, graders: tuple[Grader, ...], hopeless: Mapping[str, str], flaw: str | None) -> Trial:
+def _trial(run: _Object, graders: tuple[Grader, ...], hopeless: _Reasons, flaw: str | None) -> Trial:
     cost, judge_cost = run.get("costUsd", float, None), run.get("judgeCostUsd", float, None)
     agent_cost = None if cost is None else max(cost - (judge_cost or 0), 0)
     usage = Usage(None, agent_cost, run.get("durationSeconds", float, None))
@@ -174,9 +175,7 @@ def _grade(result: _Object) -> Grade:
     return Grade(result.get("passed", bool), explanation)
 
 
-def _why_ungraded(
-    run: _Object, graders: tuple[Grader, ...], grades: Mapping[str, Grade], hopeless: Mapping[str, str]
-) -> str | None:
+def _why_ungraded(run: _Object, graders: Sequence[Grader], grades: dict[str, Grade], hopeless: _Reasons) -> str | None:
     if run.get("skippedPaidGraders", bool, False):
         return "the cost ceiling came before its judge was asked; raise --max-cost-usd"
     for grader in graders:

@@ -110,7 +110,6 @@ def _is_torn(edit: Edit, version: Version) -> bool:
 
 
 def with_causes(result: Result, setup: Setup, searched: Searched) -> Result:
-    """Also writes the patch, if there is a culprit."""
     causes, saved, remark = list(_causes(result, setup.edit.parts, searched.inquiries)), None, ""
     guilty = {part for _, parts in causes for part in parts}
     try:

@@ -43,8 +43,6 @@ def usual_runs(hunks: int, searches: int) -> int:
 
 
 class Conclusion(Enum):
-    """A value is what the person is told."""
-
     ALONE = "Undoing this change mends it."
     EACH = "Undoing all of these changes mends it, and none of them can be left in."
     """Whether one would break the old version by itself is not tested."""

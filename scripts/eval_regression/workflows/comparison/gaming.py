@@ -10,7 +10,7 @@ from eval_regression.edit.changes import files_that_matter
 from eval_regression.files import decoded, is_binary
 from eval_regression.messages import counted, one_line
 from eval_regression.suite.model import Assertion, Case
-from eval_regression.verdict.findings import points
+from eval_regression.verdict.findings import Findings, points
 from eval_regression.versions.version import Version
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese put no space between words
@@ -60,15 +60,13 @@ class Outline:
     """By case, the ids of the assertions that the version quotes."""
 
 
-def gaming_warnings(
-    old: Version, new: Version, cases: Sequence[Case], old_rate: float | None, new_rate: float | None
-) -> list[str]:
+def gaming_warnings(old: Version, new: Version, cases: Sequence[Case], found: Findings) -> list[str]:
     """For a comparison. A short edit that mends a case is normal, so only one that copies the evals is suspected."""
-    if not old.files or old_rate is None or new_rate is None or new_rate <= old_rate:
+    if not old.files or found.old_rate is None or found.new_rate is None or found.new_rate <= found.old_rate:
         return []
     before, after = outline(old, cases), outline(new, cases)
     mirror = mirror_warning(before, after, cases)
-    return list(filter(None, [jump_warning(before, after, new_rate - old_rate), mirror])) if mirror else []
+    return list(filter(None, [jump_warning(before, after, found.new_rate - found.old_rate), mirror])) if mirror else []
 
 
 def skill_lines(version: Version) -> list[str]:

@@ -241,8 +241,8 @@ def decide_comparison(
     result = decide_record(Mask()(Record(header, tuple(map(record, setup.cases)))), session.iteration.folder)
     # A rise that noise could have made is no sign of gaming.
     steady = result.counts[Status.IMPROVEMENT] and not result.counts[Status.FLAKY] and not header.stopped
-    written, found = [case for case in setup.runnable if not case.aim], result.findings
-    gaming = gaming_warnings(setup.old, setup.new, written, found.old_rate, found.new_rate) if steady else ()
+    written = [case for case in setup.runnable if not case.aim]
+    gaming = gaming_warnings(setup.old, setup.new, written, result.findings) if steady else ()
     attributions, notes = Mask()((_guesses(result, setup.edit), (*header.notes, *gaming)))
     return result.with_header(attributions=attributions, notes=notes)
 

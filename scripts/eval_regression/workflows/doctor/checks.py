@@ -1,7 +1,6 @@
 """The checks, in the order in which each needs the one before it."""
 
 import json
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -19,7 +18,8 @@ from eval_regression.runners.claude.loading import load_plugin, prompt_for
 from eval_regression.runners.claude.requests import logging_to, request_log, requests_in
 from eval_regression.runners.claude.sandbox import sandbox_problem
 from eval_regression.runners.kinds import Site
-from eval_regression.runners.others.agent import Agent, Launch, scratch
+from eval_regression.runners.others.agent import Agent, Launch
+from eval_regression.runners.process import scratch
 from eval_regression.selection.choices import Choices, NoTarget, starting_folder
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.suite.model import Assertion, Case, Depth
@@ -128,8 +128,7 @@ def _model(site: Site, log: Path) -> str:
     """Only a call can tell whether a login is good. This one has no tools, so it costs next to nothing."""
     model = site.cli.resolve_model(site.options.model or DEFAULT_MODEL)
     arguments = ["--restricted", "--tools", "", "--system-prompt", "Be brief.", "--max-turns", "1", "--model", model]
-    with tempfile.TemporaryDirectory() as folder:
-        stream, finished = site.cli.prompt(_QUESTION, arguments, Path(folder), _SECONDS, extras=logging_to(log))
+    stream, finished = site.cli.prompt(_QUESTION, arguments, None, _SECONDS, logging_to(log))
     try:
         problem = ending_of(stream, finished, _SECONDS)[1]
     except Fault as fault:

@@ -24,6 +24,7 @@ from eval_regression.selection.choices import Choices
 from eval_regression.selection.setup import set_up_comparison, set_up_one_version
 from eval_regression.suite.checks import Triggered
 from eval_regression.suite.model import Assertion, Case
+from eval_regression.tree import RepoPath
 from eval_regression.trial import Trial
 from eval_regression.verdict.evidence import Policy
 from eval_regression.versions.version import Version
@@ -43,8 +44,7 @@ from eval_regression.workspace.cache import Slot
 
 @dataclass(frozen=True)
 class MutantResult:
-    file: str
-    """In the repository."""
+    file: RepoPath
     rule: Rule
     finding: MutantFinding
     case: Case | None
@@ -150,7 +150,6 @@ class Removal:
 
 
 def _plan_removals(intact: Version, rules: Sequence[Rule], cases: Sequence[Case]) -> list[Removal]:
-    """Every rule, each section before its parts."""
     removals: list[Removal] = []
     wording = _Wording(rules, cases)
 

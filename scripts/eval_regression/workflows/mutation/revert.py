@@ -109,7 +109,7 @@ def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
         versions = (committed_version(repository.tree(each), now, target) for each in (parent, commit.id))
         before, after = _laid_out_as(current, [without(each, setup.suites) for each in versions])
         touched = repository.git("diff-tree", "-r", "--name-only", "-z", parent, commit.id).split("\0")
-    if not (paths := _paths_that_matter(before, after)):
+    if not _paths_that_matter(before, after):
         evals = (*setup.suites, posixpath.join(target.path, "evals"))
         only_evals = any(is_within(path, place) for path in touched for place in evals)
         what = "changes only the evals of" if only_evals else "changes nothing that the agent gets from"
@@ -117,7 +117,7 @@ def set_up_revert(choices: Choices, policy: Policy, ref: str) -> Revert:
         raise InputError(f"{commit.short} {what} {target.name}; {remedy}")
     if not any(is_within(path, before.target) for path in before.files):
         raise InputError(f"{commit.short} added {target.name}, so it is no fix to undo; name a later commit")
-    reverted, left = _undo(commit, before, after, current, paths)
+    reverted, left = _undo(commit, before, after, current)
     sides = setup.sides[1], Side(f"{commit.short} undone", reverted.digest)
     notes = (*setup.notes, *(f"{file} was left as it is, because it has changed since." for file in left))
     setup = replace(setup, old=current, new=reverted, sides=sides, notes=notes)
@@ -153,13 +153,11 @@ def _paths_that_matter(before: Version, after: Version) -> list[str]:
     return [path for path in sorted(reached) if after.repository_path(path) in behavioural]
 
 
-def _undo(
-    commit: Commit, before: Version, after: Version, current: Version, paths: Sequence[str]
-) -> tuple[Version, list[str]]:
+def _undo(commit: Commit, before: Version, after: Version, current: Version) -> tuple[Version, list[str]]:
     """Also the plugin's other files that later edits keep from being undone."""
     files: dict[str, File | None] = dict(current.files)
     conflicts = {}
-    for path in paths:
+    for path in _paths_that_matter(before, after):
         try:
             files[path] = _undone(before.files.get(path), after.files.get(path), current.files.get(path))
         except _Conflict as conflict:

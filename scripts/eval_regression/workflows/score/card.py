@@ -13,7 +13,6 @@ from eval_regression.trial import Grade, Trial
 from eval_regression.verdict.findings import Tally, points
 
 STAR_FLOORS = (0, 60, 70, 80, 90)
-"""The percentage that earns each star."""
 
 
 class Mark(Enum):

@@ -168,7 +168,6 @@ class Progress:
                     yield case, each, was[each.id], now[each.id]
 
     def _caveats(self) -> Iterator[str]:
-        """What besides the skill may have moved the score."""
         last, now, moved = self.last, self._now, five_point_rule(self.gain)
         if last.suites != now.suites or last.suite_hash not in ("", now.suite_hash):
             yield "The suite changed since the last score."

@@ -310,7 +310,6 @@ class _Keeper:
         return outline(without(version, self._setup.suites), self._setup.runnable) if version.files else None
 
     def _write_back(self, card: Scorecard, date: str) -> None:
-        """Each suite gets the rate of its own cases."""
         for suite, path in zip(self._suites, self._setup.suites, strict=True):
             rates = [score.rates.pass_rate for score in card.cases if score.case.file == path]
             if rates and suite.suffix in _YAML:

@@ -143,7 +143,6 @@ def trend_json(result: ScoreResult, records: Sequence[CaseRecord], judge: str | 
 
 
 def _no_score(card: Scorecard) -> list[str]:
-    """One line for each reason, however many cases share it."""
     sides = ((card.cases, ""), (card.without_skill, " (no skill)"))
     names = by_key((each.problem, each.case.name + end) for scores, end in sides for each in scores if each.problem)
     if not names:
