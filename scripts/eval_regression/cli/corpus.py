@@ -10,16 +10,9 @@ from pathlib import Path
 from eval_regression.cli.console import note, reply
 from eval_regression.cli.parsing import describe
 from eval_regression.config import CONFIG_FILES
+from eval_regression.corpus import check
 from eval_regression.corpus.catalog import INDEX_FILE, Catalog, Index
 from eval_regression.corpus.changes import Change, Severity, render_changes
-from eval_regression.corpus.check import (
-    check_corpus,
-    check_ratchet,
-    dropped_tags,
-    regenerate,
-    render_matrix,
-    write_index,
-)
 from eval_regression.corpus.diff import diff_catalogs, locate
 from eval_regression.corpus.ledger import LEDGER_FILE, append_entry, parse_entry
 from eval_regression.corpus.manifests import diff_runs, run_corpus
@@ -53,7 +46,7 @@ def add_corpus(parser: argparse.ArgumentParser) -> None:
     add("--modified-from", metavar="REF", help="also require evals of the skills modified since REF")
 
     paths = "suites to take in, besides those already indexed (default for a first index: the whole repository)"
-    add = action("index", "show or regenerate the coverage index and matrix", paths).add_argument
+    add = action("index", "show or check.regenerate the coverage index and matrix", paths).add_argument
     add("--write", action="store_true", help="save the index and the matrix instead of showing them")
 
     add = action("run", "write a trial manifest for every case, with no model", _PATHS).add_argument
@@ -159,8 +152,10 @@ def _check(options: argparse.Namespace) -> int:
         else:
             repository = selection.git()
             scope = selection.scope(or_skills=True)
-            ratchet = list(check_ratchet(repository.tree(options.modified_from), repository.working_tree(), scope))
-        problems = check_corpus(catalog, scope, options.strict_ids) + ratchet
+            ratchet = list(
+                check.check_ratchet(repository.tree(options.modified_from), repository.working_tree(), scope)
+            )
+        problems = check.check_corpus(catalog, scope, options.strict_ids) + ratchet
         paths = catalog.within(scope)
         cases = sum(len(catalog.cases(path)) for path in paths)
     failures = sum(problem.fails for problem in problems)
@@ -178,17 +173,17 @@ def _index(options: argparse.Namespace) -> int:
         catalog = selection.catalog
         if catalog.index is None and (selection.root / catalog.index_path).exists():
             raise InputError(f"{catalog.index_path}: git ignores it, so its tags would be lost; add it or remove it")
-        index = regenerate(catalog, selection.scope() if selection.given else ())
+        index = check.regenerate(catalog, selection.scope() if selection.given else ())
         if not index.suites:
             raise InputError(f"{selection.root}: there is no suite to index; add one, or name a folder that has one")
         if broken := [catalog.errors[path] for path in index.suites if path in catalog.errors]:
             raise broken[0]
-        for loss in dropped_tags(catalog.index or Index(), index):
+        for loss in check.dropped_tags(catalog.index or Index(), index):
             note(f"warning: {loss}")
-        written = write_index(index, selection.root, catalog.index_path) if options.write else ()
+        written = check.write_index(index, selection.root, catalog.index_path) if options.write else ()
     cases = counted(sum(len(suite.cases) for suite in index.suites.values()), "case")
     saved = f"Wrote {' and '.join(written)}: {counted(len(index.suites), 'suite')}, {cases}."
-    reply(options.json, index.to_json(), saved if written else render_matrix(index))
+    reply(options.json, index.to_json(), saved if written else check.render_matrix(index))
     return Exit.OK
 
 

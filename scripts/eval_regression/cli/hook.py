@@ -11,7 +11,7 @@ from eval_regression.edit.breaks import find_breaks
 from eval_regression.edit.reached import RepositoryEdit
 from eval_regression.messages import Exit, InputError, one_line
 from eval_regression.reports.wording import located
-from eval_regression.suite.layout import ancestors
+from eval_regression.suite.layout import and_above
 from eval_regression.suite.load import load_suite
 from eval_regression.versions.git import GitTree, Repository
 from eval_regression.workflows.suites.validation import guard, understand_suite
@@ -29,7 +29,7 @@ def _check(files: Sequence[str]) -> Exit:
         breaks = (each for target in edit.targets for each in find_breaks(*edit.versions(target)))
         errors = [*(message for _, message in faults), *dict.fromkeys(map(located, breaks))]
         warnings = [f"{each.subject}: {each.reason}" for each in edit.dangling]
-        above = {place for file in files for place in (file, *ancestors(file))}
+        above = and_above(*files)
         suites = {path for path in now.paths if above & {path, now.subject(path)}}
         for suite in sorted(suites - {path for path, _ in faults}):
             try:

@@ -8,13 +8,7 @@ from eval_regression.cli.console import note, reply, say, say_json
 from eval_regression.cli.flags import add_flags, apply_config, number
 from eval_regression.limits import MIB
 from eval_regression.messages import Exit, counted, some
-from eval_regression.selection.choices import (
-    default_workspace,
-    edit_since,
-    refuse_orphans,
-    resolve_target,
-    starting_folder,
-)
+from eval_regression.selection import choices
 from eval_regression.suite.layout import PROJECT
 from eval_regression.versions.git import Repository
 from eval_regression.versions.targets import Target
@@ -29,8 +23,8 @@ def execute_changed(options: argparse.Namespace) -> int:
     with Repository(Path.cwd()) as repository:
         apply_config(options, repository.root)
         base = repository.merge_base(options.base or "HEAD")  # what the base has gained since is no part of the change
-        edit = edit_since(repository, base, options.workspace, wide=bool(options.wide))
-        refuse_orphans(edit)
+        edit = choices.edit_since(repository, base, options.workspace, wide=bool(options.wide))
+        choices.refuse_orphans(edit)
         if not (options.base or edit.targets):
             repository.refuse_idle_gate()
         reasons = {each.target: list(each.reasons.values()) for each in edit.reached}
@@ -77,7 +71,9 @@ def execute_cache(options: argparse.Namespace) -> int:
 def _workspace(options: argparse.Namespace) -> Path:
     if options.workspace:
         return Path(options.workspace)
-    with Repository(starting_folder(options.target)) as repository:
+    with Repository(choices.starting_folder(options.target)) as repository:
         apply_config(options, top := repository.root)
         tree = repository.working_tree()
-        return Path(options.workspace or default_workspace(top, resolve_target(tree, top, options.target)))
+        return Path(
+            options.workspace or choices.default_workspace(top, choices.resolve_target(tree, top, options.target))
+        )

@@ -277,7 +277,6 @@ def diff_catalogs(old: Catalog, new: Catalog, scope: Sequence[str]) -> list[Chan
 
 
 def follow_suites(old: Catalog, new: Catalog) -> dict[str, str]:
-
     def prompts(suite: tuple[Catalog, str]) -> frozenset[str]:
         return frozenset(one_line(case.prompt) for case in suite[0].cases(suite[1]))
 

@@ -35,11 +35,11 @@ class Matching(Generic[T]):
         return list(self._new.values())
 
     def by_key(self, key: Callable[[T], Hashable], accept: Callable[[T, T], bool] | None = None) -> None:
-        waiting = by_key((key(item), position) for position, item in reversed(self._new.items()))
+        waiting = by_key((key(item), position) for position, item in self._new.items())
         for position, item in list(self._old.items()):
             queue = waiting.get(key(item))
-            if queue and (accept is None or accept(item, self._new[queue[-1]])):
-                self._pair(position, queue.pop())
+            if queue and (accept is None or accept(item, self._new[queue[0]])):
+                self._pair(position, queue.pop(0))
 
     def by_likeness(self, features: Callable[[T], frozenset[str]], threshold: float) -> None:
         if not 0 < len(self._old) * len(self._new) <= MAX_COMPARISONS:

@@ -33,7 +33,6 @@ def files_in_reach(version: Version, skill: str | None) -> frozenset[str]:
 
 
 def affected_skills(old: Version, new: Version) -> set[str]:
-
     def held(version: Version, skill: str) -> dict[str, File]:
         folder = version.repository_path(version.renamed.get(skill, skill))
         keys = (version.keys[path] for path in pointed(as_tree(version), folder, version.root, version.also))

@@ -16,7 +16,7 @@ from eval_regression.collecting import by_key
 from eval_regression.edit.changes import files_that_matter
 from eval_regression.edit.programs import is_invocable
 from eval_regression.files import PROSE, decoded, is_binary
-from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors
+from eval_regression.suite.layout import PLUGIN_FILE, SKILL_FILE, ancestors, and_above
 from eval_regression.tree import File, RepoPath, StagedPath, is_within, relative
 from eval_regression.versions.frontmatter import Frontmatter, read_frontmatter
 from eval_regression.versions.version import ChangedFile, Version, is_settings_file, working_settings
@@ -231,7 +231,7 @@ class Edit:
 
     def is_neighbours(self, path: str) -> bool:
         """Whether the path lies in another skill of the target's plugin, which is a target itself."""
-        target, holders = self.new.target, self.new.skills.keys() & (path, *ancestors(path))
+        target, holders = self.new.target, self.new.skills.keys() & and_above(path)
         return any(not (is_within(each, target) or is_within(target, each)) for each in holders)
 
     def is_reference(self, path: str) -> bool:

@@ -60,9 +60,11 @@ def hooks_of(version: Version) -> Iterator[Hook]:
 
 
 def is_invocable(path: str) -> bool:
-    *folders, name = path.split("/")
-    is_entry = name.endswith(".md") and not {"commands", "agents", "output-styles"}.isdisjoint(folders)
-    return is_entry or name == SKILL_FILE
+    return posixpath.basename(path) == SKILL_FILE or (path.endswith(".md") and is_among_entries(path))
+
+
+def is_among_entries(path: str) -> bool:
+    return not {"commands", "agents", "output-styles"}.isdisjoint(path.split("/")[:-1])
 
 
 def with_loaded_scripts(version: Version, started: Iterable[str]) -> set[str]:

@@ -1,7 +1,7 @@
 """The edit of a whole repository, while that is open: the targets that it selects, and why."""
 
 import posixpath
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from eval_regression.edit.references import EVERYDAY, Source, links_in, located
 from eval_regression.messages import InputError, some
 from eval_regression.suite import layout
 from eval_regression.suite.discover import find_skills, find_suites
-from eval_regression.suite.layout import COMMAND, PLUGIN_FILE, PROJECT, SKILL_FILE
+from eval_regression.suite.layout import COMMAND, PLUGIN_FILE, PROJECT, SKILL_FILE, and_above
 from eval_regression.suite.load import load_suite
 from eval_regression.tree import Tree, inside, is_within, relative
 from eval_regression.versions.git import GitTree, changed_paths
@@ -104,7 +104,7 @@ class RepositoryEdit:
         for link in (path for path in gone if path in before.links and project_of(path) is not None):
             yield Target(posixpath.basename(link), link, link)
         selecting = {path: each.target for each in self.reached for path in each.reasons}
-        for target in targets_among(before, top, {PROJECT, *_around(gone)}) if gone else ():
+        for target in targets_among(before, top, {PROJECT, *and_above(*gone)}) if gone else ():
             if target.path == PROJECT:
                 is_gone = not targets_among(now, top, [PROJECT]) and any(map(is_configuration, gone))
             elif target.file in self._moved and target.file not in selecting:
@@ -205,11 +205,11 @@ class RepositoryEdit:
             targets = all_targets(now, top)
         else:
             in_projects = (path for path in now.ending(SKILL_FILE) if project_of(posixpath.dirname(path)) is not None)
-            places = {PROJECT, *now.read_in_trials, *_around([*self.changed, *now.unseen, *now.links, *in_projects])}
-            leaving = _around(now.mentioning(WAYS_OUT))
+            places = {PROJECT, *now.read_in_trials, *and_above(*self.changed, *now.unseen, *now.links, *in_projects)}
+            leaving = and_above(*now.mentioning(WAYS_OUT))
             if idle := {at for at in leaving - places if layout.is_plugin(now, at)}:  # only `..` leads out of these
-                idle -= _around(now.mentioning(["../..", "..\\..", "}/..", "ROOT/.."]))
-            places |= {place for place in leaving if idle.isdisjoint((place, *layout.ancestors(place)))}
+                idle -= and_above(*now.mentioning(["../..", "..\\..", "}/..", "ROOT/.."]))
+            places |= {place for place in leaving if idle.isdisjoint(and_above(place))}
             for root in [PROJECT, *(place for place in places if layout.is_plugin(now, place))]:
                 places |= {*layout.entries_of(now, root), *(find_skills(now, root) if self._new_offers(root) else ())}
             targets = targets_among(now, top, places)
@@ -263,10 +263,6 @@ def _called_by(target: Target) -> str | None:
     """What a move must keep: a command's name, and for any target a plugin or a project that offers it."""
     is_offered = target.root != target.path or project_of(target.path) is not None
     return None if not is_offered else target.name if target.form == COMMAND else ""
-
-
-def _around(paths: Iterable[str]) -> set[str]:
-    return {place for path in paths for place in (path, *layout.ancestors(path))}
 
 
 def _moved_with(path: str, target: Target, former: Target) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from eval_regression.codec import digest
 from eval_regression.edit.changes import files_in_reach
-from eval_regression.edit.programs import is_invocable
+from eval_regression.edit.programs import is_among_entries, is_invocable
 from eval_regression.edit.references import SCRIPTS
 from eval_regression.files import PROSE
 from eval_regression.trial import Seen, ToolCall, Trial
@@ -41,7 +41,7 @@ def hidden_changes(old: Version, new: Version) -> dict[str, int] | None:
         was, now = (read_frontmatter(each.content if each else b"") for each in (before, after))
         is_blank = before is None or after is None or not re.sub(_UNSENT, b"", before.content).strip()
         loads_by_itself = is_blank and bool(new.checkout)
-        is_listed_anew = is_invocable(path) and (is_blank or not now.value("description"))
+        is_listed_anew = (is_invocable(path) or is_among_entries(path)) and (is_blank or not now.value("description"))
         if was != now or loads_by_itself or is_listed_anew or not path.endswith((*PROSE, *SCRIPTS)):
             return None
         starts[path] = was.length + 1

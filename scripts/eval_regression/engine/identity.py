@@ -5,9 +5,10 @@ from typing import Any
 
 from eval_regression.codec import digest
 from eval_regression.edit.changes import reach_digest
-from eval_regression.grading.grade import wording
+from eval_regression.grading.grade import rule_changed, wording
 from eval_regression.runners.folder import IN_A_PROJECT
 from eval_regression.suite.model import CASE_INPUTS, LATER_CASE_INPUTS, Assertion, Case, CaseFolder, hashed, set_fields
+from eval_regression.trial import Transcript
 from eval_regression.versions.version import Version
 
 _DEFINES_A_CASE_FOLDER = ("prompt.md", "case.yaml", "graders")
@@ -41,7 +42,7 @@ def trial_keys(version: Version, case: Case, inputs: str, runner: tuple[str, ...
     return digest(reach_digest(version, case), *rest), digest(version.digest, *rest)
 
 
-def grade_keys(case: Case, judge: tuple[str, ...], with_checks: bool) -> dict[Assertion, str]:
+def grade_keys(case: Case, transcript: Transcript, judge: tuple[str, ...], with_checks: bool) -> dict[Assertion, str]:
     """The name under which each grade is cached. Checks cost nothing, so theirs usually are not."""
 
     def key(assertion: Assertion) -> str:
@@ -49,7 +50,8 @@ def grade_keys(case: Case, judge: tuple[str, ...], with_checks: bool) -> dict[As
             return digest(assertion.kind, hashed(assertion.check), *filter(None, [assertion.turn]))
         return digest(judge, wording(assertion), case.expected_output)
 
-    return {each: key(each) for each in case.assertions if not each.grader and (with_checks or not each.check)}
+    keys = {each: key(each) for each in case.assertions if not each.grader and (with_checks or not each.check)}
+    return {each: digest(name, "rule 2") if rule_changed(each, transcript) else name for each, name in keys.items()}
 
 
 def _code(version: Version, case: Case) -> list[Any]:

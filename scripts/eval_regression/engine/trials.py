@@ -13,15 +13,7 @@ from eval_regression.edit.changes import files_in_reach
 from eval_regression.edit.traces import held_at, reads_beyond_reach
 from eval_regression.engine.identity import grade_keys, inputs_hash, trial_keys
 from eval_regression.engine.spending import Meter, StopCause, Throttle
-from eval_regression.grading.grade import (
-    GradingRequest,
-    UnusableReply,
-    corrected,
-    require_offered,
-    rule_changed,
-    run_checks,
-    without_silent_passes,
-)
+from eval_regression.grading.grade import GradingRequest, UnusableReply, corrected, require_offered, run_checks
 from eval_regression.grading.judges import HeadlessJudge, Judge, SubagentJudge
 from eval_regression.grading.transcript import once_hidden
 from eval_regression.messages import InputError
@@ -216,8 +208,7 @@ class TrialSource:
             entry = replace(entry, grades={**entry.grades, **new})
             self.cache.put(key, request.slot, entry)
         grades |= {assertion.id: entry.grades[name] for assertion, name in self._grade_keys(case, entry).items()}
-        grades = corrected(case, without_silent_passes(case, transcript, grades), entry.corrections)
-        return replace(entry.trial, grades=grades)
+        return replace(entry.trial, grades=corrected(case, transcript, grades, entry.corrections))
 
     def _masked(self, grades: Mapping[str, Grade]) -> dict[str, Grade]:
         """The ids stay as they are, to join on."""
@@ -226,8 +217,7 @@ class TrialSource:
     def _grade_keys(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
         transcript = entry.trial.transcript
         judge = (*self.crew.judge().identity, *once_hidden(case, transcript)) if case.needs_judge else ()
-        keys = grade_keys(case, judge, with_checks=entry.masked) if entry.trial.finished else {}
-        return {each: digest(key, "rule 2") if rule_changed(each, transcript) else key for each, key in keys.items()}
+        return grade_keys(case, transcript, judge, with_checks=entry.masked) if entry.trial.finished else {}
 
     def _ungraded(self, case: Case, entry: CachedTrial) -> dict[Assertion, str]:
         return {each: name for each, name in self._grade_keys(case, entry).items() if name not in entry.grades}

@@ -151,7 +151,7 @@ def seen_by(assertion: Assertion, transcript: Transcript) -> Transcript:
     return replace(transcript, answer=turn.answer, calls=transcript.calls[own])
 
 
-def without_silent_passes(case: Case, transcript: Transcript, grades: Mapping[str, Grade]) -> Mapping[str, Grade]:
+def _without_silent_passes(case: Case, transcript: Transcript, grades: Mapping[str, Grade]) -> Mapping[str, Grade]:
     """An empty answer fails the checks on what it must leave out, and doing nothing at all avoids no anti-pattern."""
     if case.folder and transcript.calls is None:  # `claude plugin eval` kept no trace, so we cannot tell
         return grades
@@ -194,9 +194,9 @@ class Correction:
         return Grade(self.passed, grade.evidence, "" if original == self.passed else self.reason)
 
 
-def corrected(case: Case, grades: Mapping[str, Grade], corrections: Sequence[Correction]) -> dict[str, Grade]:
-    grades = dict(grades)
-    for correction in corrections:
+def corrected(case: Case, work: Transcript, given: Mapping[str, Grade], made: Sequence[Correction]) -> dict[str, Grade]:
+    grades = dict(_without_silent_passes(case, work, given))
+    for correction in made:
         for each in case.assertions:
             if each.id in grades and correction.is_about(case, each, grades[each.id]):
                 grades[each.id] = correction.applied(grades[each.id])

@@ -333,4 +333,7 @@ def _commit(git: Callable[..., str], removed: Iterable[str], added: Iterable[str
 
 def _git(at: Path, *arguments: str, paths: Iterable[str] = (), plain: bool = True, **how: Any) -> str:
     how.setdefault("given", "".join(f"{path}\0" for path in paths))
-    return git_output(at, *arguments, plain=plain, **how).rstrip("\n")
+    try:
+        return git_output(at, *arguments, plain=plain, **how).rstrip("\n")
+    except InputError as error:
+        raise InputError(f"could not copy the repository for a trial ({error}); run `git fsck` in it") from None

@@ -1,6 +1,7 @@
 """What the runners that start a program share: the mock MCP servers, the conversation and the time limit."""
 
 import json
+import os
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -66,7 +67,7 @@ class MockServers:
         definition = self.config.with_name(f"server-{name}.json")
         definition.parent.mkdir(exist_ok=True)
         definition.write_text(json.dumps(encode(self._servers[name])))
-        path = [str(Path(__file__).parents[2]), *(each for each in sys.path if each.endswith("-packages"))]
+        path = [str(Path(__file__).parents[2]), *filter(os.path.isabs, sys.path)]
         arguments = ["-I", "-c", _START, str(definition), str(self._log), f"mcp__{name}__", *path]
         return {"command": sys.executable, "args": arguments}
 

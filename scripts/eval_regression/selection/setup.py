@@ -296,7 +296,7 @@ def _comparing_models(setup: Setup, old_model: str) -> Setup:
             file = setup.new.repository_path(posixpath.join(folder, SKILL_FILE))
             raise InputError(f"{file}: `model: {pinned}` overrides both models; remove that line to compare them")
     content = setup.sides[1].content_hash
-    edited = ["Both models ran the working tree's version, uncommitted edits included."] * bool(setup.edit.changed)
+    edited = ["Both models ran the working tree's version, uncommitted edits included."] if setup.edit.changed else []
     old, new = replace(setup.new, model=old_model), replace(setup.new, model=new_model)
     sides = Side(old_model, content), Side(new_model, content)
     return replace(setup, old=old, new=new, sides=sides, notes=(*setup.notes, *edited))

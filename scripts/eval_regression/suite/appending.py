@@ -95,7 +95,6 @@ def _longer_json(text: str, key: str | None, entries: Sequence[Entry]) -> str:
 
 
 def _json_list(text: str, key: str | None) -> tuple[int, int]:
-
     def value_at(position: int) -> tuple[Any, int, int]:
         start = _GAP.match(text, position).end()  # type: ignore[union-attr]
         value, end = json.JSONDecoder().raw_decode(text, start)

@@ -168,8 +168,8 @@ _GRANTS_ITSELF_TOOLS = re.compile(rb"^allowed-tools:", re.MULTILINE)
 
 def has_case_folders(tree: Tree, folder: str) -> bool:
     """Whether the folder holds a case with graders. Other tools use the names prompt.md and case.yaml too."""
-    cases = _case_paths(tree, folder)
-    return any(tree.is_dir(f"{case}/graders") or b"graders" in tree.text(f"{case}/case.yaml") for case in cases)
+    files = ((f"{case}/graders", f"{case}/case.yaml") for case in _case_paths(tree, folder))
+    return any(tree.is_dir(graders) or (tree.is_file(own) and b"graders" in tree.read(own)) for graders, own in files)
 
 
 def read_case_folders(tree: Tree, folder: str) -> Suite:

@@ -40,6 +40,10 @@ def ancestors(path: str) -> Iterator[str]:
         yield path
 
 
+def and_above(*paths: str) -> set[str]:
+    return {place for path in paths for place in (path, *ancestors(path))}
+
+
 def home_of(tree: Tree, suite: str) -> str:
     """The nearest folder above a suite that is a skill or a plugin, or whose evals/ holds the suite."""
     below = suite

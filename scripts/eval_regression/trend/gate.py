@@ -112,7 +112,8 @@ def _agent_json(diff: Diff) -> dict[str, Any]:
 
 
 def _change_json(change: Change) -> dict[str, Any]:
-    return picked(change, "case", "axis", "old", "new", "delta", "security", *["reason"] * bool(change.reason))
+    reason = {"reason": change.reason} if change.reason else {}
+    return picked(change, "case", "axis", "old", "new", "delta", "security") | reason
 
 
 def gate_markdown(checked: Sequence[Diff], findings: Sequence[Finding]) -> str:

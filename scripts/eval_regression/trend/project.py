@@ -169,7 +169,9 @@ def _repository_name(root: Path) -> str:
     """The name of the main working tree, which all of a repository's worktrees can agree on."""
     if not (root / ".git").is_file():
         return root.name
-    shared = (root / _git(root, "rev-parse", "--git-common-dir")).resolve()
+    if not (found := _git(root, "rev-parse", "--git-common-dir")):
+        raise InputError(f"{root / '.git'}: git cannot open the repository that it names; `git status` there says why")
+    shared = (root / found).resolve()
     return shared.parent.name if shared.name.startswith(".") else shared.name.removesuffix(".git")
 
 

@@ -361,7 +361,7 @@ def _ask(requests: IO[bytes], replies: IO[bytes], line: str) -> str:
 def git_output(folder: Path, *arguments: str, passing: Container[int] = (0,), **how: Any) -> str:
     """A search passes with the exit code 1 too, which means that it found nothing."""
     if (done := run_git(folder, *arguments, **how)).returncode not in passing:
-        raise InputError(f"git {arguments[0]} failed in {folder}: {os.fsdecode(done.stderr).strip()}")
+        raise InputError(f"git failed in {folder}: {one_line(os.fsdecode(done.stderr), 600)}")
     return os.fsdecode(done.stdout)
 
 

@@ -191,8 +191,9 @@ def patch(current: Version, wanted: Version) -> bytes:
         for side, version, other in (("a", current, wanted), ("b", wanted, current)):
             changed = {path: file for path, file in version.files.items() if other.files.get(path) != file}
             write_files(Path(folder, side), {current.repository_path(path): file for path, file in changed.items()})
-        options = ("--no-index", "--binary", "--no-prefix", "--no-renames", "--no-color", "--no-ext-diff")
-        return os.fsencode(git_output(Path(folder), "diff", *options, "a", "b", passing=(0, 1), plain=True))
+        diff = ("-c", "core.autocrlf=false", "diff", "--no-index", "--binary", "--unified=3", "--no-prefix")
+        options = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
+        return os.fsencode(git_output(Path(folder), *diff, *options, "a", "b", passing=(0, 1), plain=True))
 
 
 MARKETPLACE = ".claude-plugin/marketplace.json"

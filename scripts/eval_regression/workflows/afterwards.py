@@ -24,20 +24,11 @@ from eval_regression.versions.git import Repository, find_root
 from eval_regression.workspace import layout
 from eval_regression.workspace.cache import Slot, TrialCache
 from eval_regression.workspace.iteration import Iteration
-from eval_regression.workspace.layout import (
-    METADATA_FILE,
-    MUTATION_FILE,
-    MUTATION_REPORT_FILE,
-    NEW,
-    OLD,
-    PLAN_FILE,
-    case_folder,
-    rewrite_run,
-)
+from eval_regression.workspace.layout import METADATA_FILE, NEW, OLD, PLAN_FILE
 from eval_regression.workspace.read import Listing, is_own, natural, plan_of, read_own, read_plan, saved_header
 
 Tell = Callable[[str], None]
-_OTHER_JOBS = frozenset({"score.json", MUTATION_FILE, "init.json"})
+_OTHER_JOBS = frozenset({"score.json", layout.MUTATION_FILE, "init.json"})
 """Marks an iteration of ours that was never meant to hold a comparison."""
 
 
@@ -52,7 +43,7 @@ def report_folder(path: Path, old: str | None, new: str | None, out: Path | None
     if PLAN_FILE in top.files:
         return _report_plan(folder, out)
     with _naming(folder):
-        if MUTATION_FILE in top.files:
+        if layout.MUTATION_FILE in top.files:
             return _saved_mutation(top)
         own = is_own(top)
         record = Mask()(read_own(top) if own else ForeignIteration(top, old, new).read())
@@ -113,14 +104,14 @@ def _report_plan(folder: Path, out: Path | None) -> Overall:
 
 def _saved_mutation(top: Listing) -> Answer:
     """A search cannot be decided again from its trials, so this repeats what it found."""
-    match document := top.json(MUTATION_FILE):
+    match document := top.json(layout.MUTATION_FILE):
         case {"revert": {"caught": caught}}:
             code = Exit.INCONCLUSIVE if caught is None else Exit.OK if caught else Exit.FAILED
         case {"rules": {"untested": untested}}:
             code = Exit.INCONCLUSIVE if untested else Exit.OK
         case _:
-            raise InputError(f"{MUTATION_FILE} is not as we wrote it; run `mutate` again")
-    return Answer(parse_text(top.read(MUTATION_REPORT_FILE), MUTATION_REPORT_FILE), document, code)
+            raise InputError(f"{layout.MUTATION_FILE} is not as we wrote it; run `mutate` again")
+    return Answer(parse_text(top.read(layout.MUTATION_REPORT_FILE), layout.MUTATION_REPORT_FILE), document, code)
 
 
 def latest_comparison(path: Path, tell: Tell) -> Path:
@@ -281,7 +272,7 @@ def overrule(top: Path | None, path: Path, assertion_id: str, passed: bool, reas
         raise InputError(f"{path} is not a run's folder; give one such as iteration-1/eval-1/{NEW}/run-2")
     folder = Path(place[1])
     record = read_iteration(folder)
-    item = next((each for each in record.cases if case_folder(each.case) == place[2]), None)
+    item = next((each for each in record.cases if layout.case_folder(each.case) == place[2]), None)
     sides = {OLD: list(item.old), NEW: list(item.new)} if item else {}
     every = {(side, at): run for side, runs in sides.items() for at, run in enumerate(runs)}
     chosen = {
@@ -302,7 +293,7 @@ def overrule(top: Path | None, path: Path, assertion_id: str, passed: bool, reas
             grades = {**run.trial.grades, assertion.id: correction.applied(run.trial.grades[assertion.id])}
             sides[side][at] = replace(run, trial=replace(run.trial, grades=grades))
             warnings += _correct_cache(TrialCache(folder.parent), run, case, assertion, correction)
-            rewrite_run(folder / place[2] / side, case, sides[side], at)
+            layout.rewrite_run(folder / place[2] / side, case, sides[side], at)
         corrected = replace(item, old=tuple(sides[OLD]), new=tuple(sides[NEW]))
         cases = tuple(corrected if each is item else each for each in record.cases)
         result = report_again(replace(record, cases=cases), folder)

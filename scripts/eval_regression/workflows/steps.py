@@ -74,7 +74,6 @@ def save_job(iteration: Iteration, job: Job, runner: str) -> None:
 
 
 def load_job(iteration: Iteration) -> tuple[Job, str]:
-
     @cache
     def content_of(name: str) -> bytes:
         content = (iteration.state / "files" / name).read_bytes()

@@ -143,7 +143,8 @@ class TrialCache:
         """Hold a slot, so that another run waits for its trial instead of paying too. False if we gave up."""
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self._path(key, slot).with_suffix(".lock"))  # which makes the folder
+        self._path(key, slot).parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self._path(key, slot).with_suffix(".lock"))
         try:
             while True:
                 with suppress(Timeout):

@@ -122,6 +122,7 @@ class Extras:
     opening: str = ""
 
     def __or__(self, other: "Extras") -> "Extras":
+        """The conversation, if there is one, stays that of the left side."""
         settings, variables = {**self.settings, **other.settings}, {**self.variables, **other.variables}
         return replace(self, settings=settings, variables=variables, sources=self.sources or other.sources)
 

@@ -41,7 +41,8 @@ def requests_in(log: Path) -> Iterator[Stream]:
 
 def replies_in(log: Path, source: str) -> Iterator[str]:
     """What the model wrote to one part of Claude Code, which the log's index names."""
-    files = (log / each["response_file"] for each in events_in(log / "index.jsonl") if each["query_source"] == source)
+    own = (each for each in events_in(log / "index.jsonl") if each.get("query_source") == source)
+    files = (log / each["response_file"] for each in own if each.get("response_file"))
     return (text_in(body.get("content", "")) for body in events_in(*files))
 
 

@@ -47,7 +47,8 @@ _TURNS_TO_CHOOSE = 4
 """Enough to look around and then load a skill. What follows is the task, which a trigger case does not grade."""
 _OUR_HOOKS = {("PostToolUse", "Skill"), ("PreToolUse", _ASK)}
 
-_HIDES_INSTRUCTIONS = ("DISABLE_CLAUDE_MDS", "DISABLE_ATTACHMENTS", "SIMPLE", "SAFE_MODE")
+_HIDES_INSTRUCTIONS = ("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "CLAUDE_CODE_DISABLE_ATTACHMENTS")
+_BARE_MODES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
 
 
 class LiveSession:
@@ -191,7 +192,7 @@ class ClaudeRunner(HeadlessRunner):
         """The releases left --scaffold and all variables out of the key."""
         if version.checkout:
             had_hooks = not self._options.scaffold and Stream.parse(trial.transcript.trace).hooks() - _OUR_HOOKS
-            switches = {os.environ.get(f"CLAUDE_CODE_{name}", "").lower() for name in _HIDES_INSTRUCTIONS}
+            switches = {os.environ.get(name, "").lower() for name in (*_HIDES_INSTRUCTIONS, *_BARE_MODES)}
             if had_hooks or switches - {"", "0", "false"}:
                 return True
         # The first one denied even `ls`, and let a skill widen a rule such as `Bash(git *)`.
