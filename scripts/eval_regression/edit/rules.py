@@ -33,8 +33,6 @@ class Rule:
     text: str
     parts: tuple["Rule", ...] = ()
     """A section has two or more."""
-    heading: str = ""
-    """The nearest one above a single rule, unless that is the file's title."""
 
     @property
     def leaves(self) -> list["Rule"]:
@@ -46,15 +44,8 @@ def find_rules(version: Version) -> list[Rule]:
 
 
 def single_rules(version: Version) -> list[Rule]:
-    rules = []
-    for path in instruction_files(version):
-        heading = ""
-        for block in _blocks(path, split_lines(version.files[path].content)):
-            if (level := _level(block)) == _NO_HEADING:
-                rules.append(replace(block, heading=heading))
-            else:
-                heading = block.text.strip("#-\n ") if level > 1 else ""
-    return rules
+    files = (_blocks(path, split_lines(version.files[path].content)) for path in instruction_files(version))
+    return [block for own in files for block in own if _level(block) == _NO_HEADING]
 
 
 def changed_rules(edit: Edit) -> list[Rule]:

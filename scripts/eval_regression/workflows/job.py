@@ -194,12 +194,15 @@ class Job(Protocol):
 
 
 @dataclass(frozen=True)
-class OnOneTarget:
+class OnOneTarget(Job):
     setup: Setup
 
     @property
     def scope(self) -> Scope:
         return Scope.of(self.setup)
+
+    def estimate(self) -> Answer:
+        return dry_run(self.setup, self.measure)
 
 
 def carry_out(job: Job, tally: Tally, command: str) -> Answer:

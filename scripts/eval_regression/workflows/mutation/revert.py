@@ -29,7 +29,7 @@ from eval_regression.verdict.findings import Status, Verdict
 from eval_regression.versions.git import Repository
 from eval_regression.versions.version import Version, patch
 from eval_regression.workflows.comparison.job import compare, decide_comparison
-from eval_regression.workflows.job import OnOneTarget, Session, dry_run
+from eval_regression.workflows.job import OnOneTarget, Session
 from eval_regression.workflows.mutation.search import Fate
 from eval_regression.workspace.layout import MUTATION_FILE, MUTATION_REPORT_FILE
 
@@ -66,9 +66,6 @@ class Revert(OnOneTarget):
 
     policy: Policy
     commit: Commit
-
-    def estimate(self) -> Answer:
-        return dry_run(self.setup, self.measure)
 
     def measure(self, engine: Engine) -> list[CaseRecord]:
         return compare(engine, self.setup, self.policy)

@@ -33,7 +33,7 @@ from eval_regression.versions.git import Repository, find_root
 from eval_regression.versions.targets import Target, all_targets
 from eval_regression.versions.version import Version
 from eval_regression.workflows.comparison.gaming import Outline, outline, skill_lines
-from eval_regression.workflows.job import JobEnd, OnOneTarget, Session, dry_run
+from eval_regression.workflows.job import JobEnd, OnOneTarget, Session
 from eval_regression.workflows.score.card import CaseScore, Mark, Rates, Repeats, Scorecard, mark_trial
 from eval_regression.workflows.score.history import PastScore, Progress, StoredScore, append_history, read_history
 from eval_regression.workflows.score.report import ScoreResult, trend_json
@@ -112,9 +112,6 @@ class Score(OnOneTarget):
     repeats: Repeats = field(default_factory=Repeats)
     discrimination: bool = False
     threshold: float | None = None
-
-    def estimate(self) -> Answer:
-        return dry_run(self.setup, self.measure)
 
     def measure(self, engine: Engine) -> Scored:
         """Every trial is known from the start, so one round asks for all of them."""
