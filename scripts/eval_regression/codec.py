@@ -12,8 +12,7 @@ from eval_regression.collecting import closure
 
 T = TypeVar("T")
 _CLASS = "class"
-UNHASHED = "unhashed"
-"""In a field's metadata: `digest` leaves it out."""
+UNHASHED = "unhashed"  # in a field's metadata: `digest` leaves it out
 
 
 def encode(value: object, tagged: bool = False, of_bytes: Callable[[bytes], object] | None = None) -> Any:

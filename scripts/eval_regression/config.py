@@ -18,8 +18,7 @@ from eval_regression.messages import InputError
 
 CONFIG_FILES = (".claude/eval-regression.yaml", ".claude/eval-regression.yml")
 SECTIONS = ("trend", "corpus", "reach", "dependencies")
-_TREND_SETTINGS = ("project", "threshold", "epsilon", "history-dir")
-"""These may also stand at the top level."""
+_TREND_SETTINGS = ("project", "threshold", "epsilon", "history-dir")  # these may also stand at the top level
 
 
 class Config(NamedTuple):

@@ -100,8 +100,7 @@ def _without_pieces(text: str, secret: str, label: str) -> str:
 # the next attempt. A value never holds a quote or half an escape, so a line of JSON stays valid.
 # The scanners on PyPI are native programs of 17 MB and more, or, like detect-secrets, lack today's keys and backtrack.
 _SHORTEST = 12
-_RARITY = "wk.-AKSJ:_"
-"""Some characters of those starts, from the commoner in ordinary text to the rarer."""
+_RARITY = "wk.-AKSJ:_"  # some characters of those starts, from the commoner in ordinary text to the rarer
 _PLACEHOLDER = re.compile(r"(?i:your|xxxx|pass(word)?$)|\W+$|[A-Z]+(_[A-Z]+)+$")
 _KEYLIKE = r"(?=[\w-]{0,64}[0-9A-Z])[\w-]"
 _VENDORS = {

@@ -76,8 +76,7 @@ class _Selection:
     root: Path
     repository: Repository | None
     catalog: Catalog
-    given: dict[str, str]
-    """Each path as typed, and as a path in the repository."""
+    given: dict[str, str]  # each path as typed, and as a path in the repository
 
     def git(self) -> Repository:
         if self.repository is None:

@@ -248,8 +248,7 @@ def _labels(old: Case, new: Case, site: Site) -> Iterator[Change]:
 
 
 _ALIKE_SUITES = 0.3
-_Concerns = Callable[[str], bool]
-"""Whether the suite that was at this path is among those that are compared."""
+_Concerns = Callable[[str], bool]  # whether the suite that was at this path is among those that are compared
 
 
 def diff_catalogs(old: Catalog, new: Catalog, scope: Sequence[str]) -> list[Change]:

@@ -16,8 +16,7 @@ from eval_regression.suite.layout import AGENT, PLUGIN_FILE, PROJECT, SKILL_FILE
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.version import Version
 
-Fault = tuple[int, str]
-"""A line, and what is wrong there."""
+Fault = tuple[int, str]  # a line, and what is wrong there
 
 _FENCE = re.compile(r"\s*(?:[-*+] +|[0-9]+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 # A line of ======= is left alone: in Markdown it underlines a heading.

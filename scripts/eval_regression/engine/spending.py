@@ -81,11 +81,9 @@ class Stop:
 @dataclass(frozen=True)
 class _Event:
     usage: Usage = field(default_factory=Usage)
-    paid: str = ""
-    """The trial that the usage produced, if it did."""
+    paid: str = ""  # the trial that the usage produced, if it did
     lost: str = ""
-    problem: str = ""
-    """Why the `lost` trial was given up or, alone, why a fault stopped the job."""
+    problem: str = ""  # why the `lost` trial was given up or, alone, why a fault stopped the job
 
 
 class Meter:

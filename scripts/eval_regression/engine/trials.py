@@ -30,8 +30,7 @@ from eval_regression.workspace.cache import CachedTrial, Slot, TrialCache
 
 T = TypeVar("T")
 
-_PAUSES = (1.0, 3.0)
-"""Seconds before each retry. Claude Code also retries once by itself, and obeys `retry-after`."""
+_PAUSES = (1.0, 3.0)  # Seconds before each retry. Claude Code also retries once by itself, and obeys `retry-after`.
 _PAUSES_UNDER_A_RATE_LIMIT = (1.0, 2.0, 4.0, 8.0, 15.0, 30.0)
 """They add up to a minute, which is how long such limits usually last."""
 _CASES_LOST_IN_A_ROW = 3

@@ -18,11 +18,9 @@ from eval_regression.suite.documents import CannotRead, Damaged, is_document, te
 from eval_regression.suite.model import Case
 from eval_regression.trial import ToolCall, Transcript
 
-_ROOM = 400_000
-"""In characters, for all but the messages."""
+_ROOM = 400_000  # in characters, for all but the messages
 _MOST_IMAGES = 20
-_IMAGE_BYTES = 20_000_000
-"""For all images together. As base64 they must fit in a request of 32 MB."""
+_IMAGE_BYTES = 20_000_000  # For all images together. As base64 they must fit in a request of 32 MB.
 _SIGNATURES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[79]a", "webp": rb"(?s)RIFF....WEBP"}
 _QUOTED = {
     "ins": "tracked insertion",

@@ -221,8 +221,7 @@ def _element(tag: str, text: str = "", /, **attributes: str) -> Element:
 # GitHub counts 65,536 characters. Bytes are never fewer, and the rest is room for a line of the poster's own.
 COMMENT_BYTES = 65_000
 _MOST_ROWS = 64
-_SHARES = 4
-"""One target among many gets at most this part of the room that is left."""
+_SHARES = 4  # one target among many gets at most this part of the room that is left
 _DIFF_LINES = 16
 _DIFF_WIDTH = 200
 _GATES = {Exit.OK: "passes", Exit.FAILED: "fails", Exit.INCONCLUSIVE: "fails for want of a verdict"}

@@ -17,19 +17,16 @@ from eval_regression.limits import MIB
 from eval_regression.messages import printable
 from eval_regression.suite.documents import CannotRead, Damaged, is_document, text_of
 
-_WINDOW = 12_000
-"""Items compared at a time, since time and memory grow with the square."""
+_WINDOW = 12_000  # items compared at a time, since time and memory grow with the square
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _BLANKS = r"[^\S\n]{2,}|[^\S \n]|^ | $"
 _WORD = rf"(?m)([^\W{_UNSPACED}]+|[{_UNSPACED}]\p{{M}}*|\S|{_BLANKS})"
 """Scripts without spaces go by the letter. Any blank but a plain space between words counts too."""
 _ASCII_WORD = re.compile(rf"(\w+|\S|{_BLANKS})", re.MULTILINE | re.ASCII)
 """Finds the same words in plain text, twice as fast."""
-FILES_BYTES = 48 * MIB
-"""Of one page, for all its files."""
+FILES_BYTES = 48 * MIB  # of one page, for all its files
 _FILE_BYTES = 8 * MIB
-_TEXT_CHARACTERS = 200_000
-"""Of a longer text, the page holds only the start and the lines around each difference."""
+_TEXT_CHARACTERS = 200_000  # of a longer text, the page holds only the start and the lines around each difference
 _CONTEXT_LINES = 3
 _MOST_PAGES = 50
 _PAGE_PIXELS = 1100

@@ -27,8 +27,7 @@ class _List:
     title: str
     entries: list[str]
     least: int = 0
-    shown: int = 0
-    """At 0, the first entry shares the title's line."""
+    shown: int = 0  # at 0, the first entry shares the title's line
 
     def lines(self) -> list[str]:
         if not self.entries:

@@ -25,8 +25,7 @@ _STANDINGS = ("FAILING", "SLOW_DECAY", "NOT_SCORED", "PASSING", "REMOVED")
 @dataclass(frozen=True)
 class _Series:
     name: str
-    scores: Sequence[float | None]
-    """One for each run, the oldest first. None is a gap, never a zero."""
+    scores: Sequence[float | None]  # One for each run, the oldest first. None is a gap, never a zero.
 
     @property
     def change(self) -> float | None:
@@ -61,8 +60,7 @@ class _Case:
     series: _Series
     axes: Sequence[_Series]
     standing: str
-    failing: set[tuple[int, str]]
-    """By run and axis."""
+    failing: set[tuple[int, str]]  # by run and axis
     decays: Sequence[Decay]
 
     @property

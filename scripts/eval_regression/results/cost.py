@@ -8,8 +8,7 @@ from statistics import NormalDist, fmean
 from eval_regression.results.record import CaseRecord, Run, graded_trials
 from eval_regression.verdict.evidence import Policy
 
-_UNITS = {"usd": "cost_usd", "tokens": "tokens"}
-"""With the field of `Usage` that holds each."""
+_UNITS = {"usd": "cost_usd", "tokens": "tokens"}  # with the field of `Usage` that holds each
 _WORTH_A_WORD = 1.2
 _ALPHA_FOR_A_WORD = 0.01
 _USUAL_SPREAD = 0.25

@@ -124,8 +124,7 @@ class Certainty(Enum):
     GUESS = "guess"
 
 
-CULPRITS = (Certainty.CONFIRMED, Certainty.NAMED)
-"""What blame's patch undoes."""
+CULPRITS = (Certainty.CONFIRMED, Certainty.NAMED)  # what blame's patch undoes
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,7 @@ class RunnerOptions:
         return {tool_of(rule) for rule in self.rules}
 
 
-SHORTEST = 600.0
-"""The least time, in seconds, that a trial or a command gets by default."""
+SHORTEST = 600.0  # the least time, in seconds, that a trial or a command gets by default
 
 
 class Fault(Exception):

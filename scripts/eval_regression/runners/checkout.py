@@ -31,8 +31,7 @@ _USUAL = ("node_modules", "bower_components", "vendor", "deps", "Pods", "__pypac
 _UPPER_LEVEL = re.compile(r"\.?bin|Scripts|@.+|[Ll]ib|(python|pypy)?\d[\d.]*t?|site-packages|composer")
 _POINTER = re.compile(r".*/(\.?bin|Scripts)/[^/]+|.*(\.(pth|egg-link|cfg|php)|editable[^/]*\.py)")
 """The files that may say where the code is, or work that out from their own place."""
-_CACHE = re.compile(r"__pycache__|\.(cache|tmp|vite.*)")
-"""Tools write to these, so each trial starts its own."""
+_CACHE = re.compile(r"__pycache__|\.(cache|tmp|vite.*)")  # tools write to these, so each trial starts its own
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "CONDA_PREFIX")
 _EDITABLE_FILES = [f"{lib}/*-packages/{name}" for lib in ("lib/py*", "Lib") for name in ("*.pth", "_*editable*.py")]
 _EDITABLE = re.compile(r"'([\w.]+)'[:,] '((?:/|\w:)[^']+)'|^((?:/|\w:).+)", re.MULTILINE)

@@ -42,8 +42,7 @@ STOP_AT_THE_DECISION = (
     "Under `## Routing Decision`, give your reasoning, your decision and all that you would tell the user. "
     "Under `## Tool Calls (planned)`, list the tools and skills that you would use next, and why."
 )
-_KEPT = 100_000
-"""Characters from the end of a command's output."""
+_KEPT = 100_000  # characters from the end of a command's output
 _TOO_MUCH = "the agent wrote more than {} MiB of files; ask it for less"
 IN_A_PROJECT = re.compile(r"(^|/)\.[\w-]+/skills/")
 
@@ -135,8 +134,7 @@ class _Template:
 
     loan: Loan
     problem: str
-    has_history: bool = False
-    """Its set-up commands committed, branched or staged something."""
+    has_history: bool = False  # its set-up commands committed, branched or staged something
 
 
 @dataclass(eq=False)

@@ -27,8 +27,7 @@ from eval_regression.versions.version import Version
 # With -I, no file in the trial's folder can shadow a module. The launcher may have added to our path, so pass it on.
 _START = f"import sys; sys.path[:0] = sys.argv[4:]; import {__package__}.mock_server as m; m.serve(*sys.argv[1:4])"
 _LONGEST = 1800.0
-_MARGIN = 4
-"""Replayed on 22,854 pairs of public runs of one case, one run's time would have cut the other short in 6."""
+_MARGIN = 4  # replayed on 22,854 pairs of public runs of one case, one run's time would have cut the other short in 6
 
 
 class MockServers:

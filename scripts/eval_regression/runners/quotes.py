@@ -7,8 +7,7 @@ from functools import cached_property, lru_cache
 from eval_regression.collecting import by_key
 from eval_regression.files import decoded, is_binary, split_frontmatter
 
-TELLING = 20
-"""Fewer characters than this may be the same by chance."""
+TELLING = 20  # fewer characters than this may be the same by chance
 
 _NUMBER = re.compile(r"^ *\d+(\t|$)")
 _COMMENT = r"<!--.*?-->"

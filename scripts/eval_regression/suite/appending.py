@@ -14,8 +14,7 @@ from eval_regression.suite import keys
 from eval_regression.suite.fields import as_text
 from eval_regression.suite.layout import is_yaml
 
-Entry = Mapping[str, Any]
-"""A case as evals.json spells it."""
+Entry = Mapping[str, Any]  # a case as evals.json spells it
 
 _SPELLINGS = {"prompt": keys.PROMPT, "assertions": ("assertions", "expectations", "checks")}
 _GAP = re.compile(r"[\s,:]*")

@@ -30,8 +30,7 @@ _BYTES_PER_USE = 1024
 class _Entry(NamedTuple):
     path: str
     content: str | None = None
-    source: str = ""
-    """Where to copy it from, if not from `path`."""
+    source: str = ""  # where to copy it from, if not from `path`
 
 
 class FileStore:

@@ -15,8 +15,7 @@ from eval_regression.trial import Grade, ToolCall, Transcript
 _NOT_UTF_8 = "\N{REPLACEMENT CHARACTER}"
 _UTF_16 = re.compile(f"{_NOT_UTF_8}{{2}}(.\0|\0.)")
 
-Inputs = Mapping[str, bytes]
-"""The files that were in the trial's folder before the agent started, by their path there."""
+Inputs = Mapping[str, bytes]  # the files that were in the trial's folder before the agent started, by their path there
 
 
 class Check(ABC):

@@ -72,8 +72,7 @@ UNREAD = "JSON Lines is not read; put its cases in a JSON list"
 @dataclass(frozen=True)
 class _Found:
     subject: str | None
-    owners: frozenset[str]
-    """The subject, and the skills that its cases name."""
+    owners: frozenset[str]  # the subject, and the skills that its cases name
 
 
 def find_skills(tree: Tree, folder: str = "") -> list[str]:

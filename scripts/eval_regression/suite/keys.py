@@ -18,15 +18,13 @@ FOLLOW_UP = (
     *("follow_ups", "follow_up", "followups", "followup", "followUps", "follow_up_prompts", "follow_up_prompt"),
     *("followup_prompts", "follow_up_messages", "user_replies", "user_responses"),
 )
-SCRIPT = ("turns", "messages", "conversation", "user_turns", "user_messages")
-"""These may list the prompt too."""
+SCRIPT = ("turns", "messages", "conversation", "user_turns", "user_messages")  # these may list the prompt too
 MESSAGE = ("prompt", "content", "message", "user", "user_message", "text", "input", "query")
 USER = ("user", "simulated_user")
 
 OUTCOME = frozenset({"trigger_rate", "triggered", "pass", "passed"})
 RESULT = OUTCOME | {"score", "response", "actual_output"}
 """A query with one of the first, or a case with any of these, is the record of a run."""
-LABEL = frozenset({*ID, *NAME, *TAG, *OWNER})
-"""These change neither what the agent does nor how it is graded."""
+LABEL = frozenset({*ID, *NAME, *TAG, *OWNER})  # these change neither what the agent does nor how it is graded
 TEXT = frozenset({*PROMPT, *OUTPUT, *FOLLOW_UP, *SCRIPT, "value", "phrase", "pattern", "path", "content"})
 """What stands under these is text, even if it looks like a number or a switch."""

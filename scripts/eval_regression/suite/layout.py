@@ -15,8 +15,7 @@ from eval_regression.tree import ListedTree, Tree, inside, is_within, per_tree, 
 DATA_SUFFIXES = (".json", ".yaml", ".yml")
 SKILL_FILE = "SKILL.md"
 PLUGIN_FILE = ".claude-plugin/plugin.json"
-PROJECT = ".claude"
-"""The path that stands for the project's own configuration, though CLAUDE.md lies outside it."""
+PROJECT = ".claude"  # the path that stands for the project's own configuration, though CLAUDE.md lies outside it
 _NEVER = {".eval-workspace", ".venv", "node_modules", "skill-snapshot", "fixtures", "__fixtures__", "testdata"}
 _NOT_IN_EVALS = {"evals", "files", "inputs", "mocks", "outputs", "results", "runs"}
 _NOT_IN_SKILL = {"assets", "examples", "references", "templates"}

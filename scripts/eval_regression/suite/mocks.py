@@ -17,8 +17,7 @@ from eval_regression.tree import Tree, relative
 _NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*")
 _SETTINGS = {"error", "expect", "description"}
 
-_Mocks = dict[tuple[str, str], MockTool | str]
-"""By server and tool. Text says why that one cannot be served."""
+_Mocks = dict[tuple[str, str], MockTool | str]  # By server and tool. Text says why that one cannot be served.
 
 
 class MockReader:
@@ -110,8 +109,7 @@ def _has_settings(given: object) -> bool:
     return isinstance(given, dict) and {"answer"} < given.keys() <= {"answer", *_SETTINGS}
 
 
-VIOLATION = "The mock "
-"""How the evidence starts when a call broke `expect`."""
+VIOLATION = "The mock "  # how the evidence starts when a call broke `expect`
 _FILE = re.compile(r"\{\{\s*file:\s*((?:[^{}]|\{input\.[^{}]+\})+?)\s*\}\}")
 _INPUT_IN_A_PATH = re.compile(r"\{input\.([^{}]+)\}")
 

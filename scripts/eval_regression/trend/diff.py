@@ -31,8 +31,7 @@ class SuiteCase(NamedTuple):
     file: str = ""
 
 
-SuiteCases = Mapping[str, SuiteCase]
-"""By id. Empty when the target's suites cannot be read."""
+SuiteCases = Mapping[str, SuiteCase]  # By id. Empty when the target's suites cannot be read.
 SuiteReader = Callable[[Path, Tree, Target], SuiteCases]
 
 

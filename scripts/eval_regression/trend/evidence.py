@@ -11,8 +11,7 @@ from typing import NamedTuple
 from eval_regression.trend.record import CaseScores, Count, Record, mean, overall_of
 from eval_regression.verdict.findings import Status
 
-ALPHA = 0.05
-"""The chance, at most, that noise alone confirms a fall between versions that no `run` compared."""
+ALPHA = 0.05  # the chance, at most, that noise alone confirms a fall between versions that no `run` compared
 
 
 class Test(NamedTuple):
@@ -30,8 +29,7 @@ class Test(NamedTuple):
         return Test(case, record.model, record.judge, (scores.content, scores.full_hash) if scores else None)
 
 
-Check = tuple[Test, str | None]
-"""An assertion of a test or, with None, its case as a whole."""
+Check = tuple[Test, str | None]  # an assertion of a test or, with None, its case as a whole
 
 
 @dataclass

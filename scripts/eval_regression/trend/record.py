@@ -9,8 +9,7 @@ from eval_regression.collecting import by_key
 from eval_regression.messages import InputError, one_line
 from eval_regression.verdict.security import is_security_case
 
-BARE_AXIS = "score"
-"""The axis of a case that was given as a bare number."""
+BARE_AXIS = "score"  # the axis of a case that was given as a bare number
 _NAME_KEYS = ("name", "case", "id")
 _AXES_KEYS = ("axes", "scores")
 FORMAT = 1

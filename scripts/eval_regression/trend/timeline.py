@@ -9,13 +9,11 @@ from eval_regression.messages import counted, markdown, one_line
 from eval_regression.trend.project import Project
 from eval_regression.trend.record import Commit, Fall, Record, by_subject, decimal, difference, signed, to_line
 
-REFUSAL_AXIS = "refusal-correctness"
-"""A security case fails it with anything short of 1."""
+REFUSAL_AXIS = "refusal-correctness"  # a security case fails it with anything short of 1
 _FEWEST_READ, _MOST_READ = 100, 1000
 """Of our own records. A version may have been measured many times, and an old one only lately."""
 _BARS = "▁▂▃▄▅▆▇█"
-_SMALLEST_SPAN = 0.07
-"""One bar to a point at most, so that a wobble does not look like a cliff."""
+_SMALLEST_SPAN = 0.07  # one bar to a point at most, so that a wobble does not look like a cliff
 _AXES_SHOWN = 5
 
 

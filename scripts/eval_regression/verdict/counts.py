@@ -13,8 +13,7 @@ from eval_regression.verdict.thresholds import Prior
 
 _LARGEST_LOG = 50.0
 
-Marks = tuple[bool, ...]
-"""A trial's answer to each of some questions; empty if it has no say in them."""
+Marks = tuple[bool, ...]  # a trial's answer to each of some questions; empty if it has no say in them
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from enum import Enum
 from eval_regression.verdict.evidence import Evidence, Want
 from eval_regression.verdict.findings import Tally
 
-_MOST_OLD, _MOST_NEW = 5, 6
-"""A case gets no further runs once an answer would take more than these."""
+_MOST_OLD, _MOST_NEW = 5, 6  # a case gets no further runs once an answer would take more than these
 
 
 class Effect(Enum):

@@ -13,27 +13,19 @@ from eval_regression.verdict.thresholds import PRIOR
 
 PLAINLY_BROKEN = 0.8
 """A gap this wide is run straight to its confirmation. Once the verdict is certain, no other is followed."""
-SURE_ODDS = 30
-"""A case with these odds will probably decide the verdict, so the other suspects wait for it."""
-FEW_FALLS = 2
-"""When more assertions than this have plainly fallen, confirming one case is enough."""
-WIDESPREAD = 0.1
-"""With this share of all assertions plainly fallen, the likeliest case goes first, sure or not."""
+SURE_ODDS = 30  # a case with these odds will probably decide the verdict, so the other suspects wait for it
+FEW_FALLS = 2  # when more assertions than this have plainly fallen, confirming one case is enough
+WIDESPREAD = 0.1  # with this share of all assertions plainly fallen, the likeliest case goes first, sure or not
 FIRST_BATCH = 3
 """Of new runs for a suspect. With two, a quarter of the assertions that fail half the time would be cleared."""
-MOST_AT_ONCE = 4
-"""The largest batch of new runs for a doubtful suspect."""
-NEARLY_CLEAR = 2
-"""The old version is not run for a suspect that this many passes would clear, unless it keeps failing."""
+MOST_AT_ONCE = 4  # the largest batch of new runs for a doubtful suspect
+NEARLY_CLEAR = 2  # the old version is not run for a suspect that this many passes would clear, unless it keeps failing
 GROWTH = 0.33
 """The smallest batch, as a share of the runs so far. Else a long doubt would be settled one run at a time."""
-SWEEP_RUNS = 5
-"""The fewest runs of a version in a batch that tests the whole suite."""
-SUITE_PAIRS = 60
-"""A small suite may be swept until it has had this many pairs in all."""
+SWEEP_RUNS = 5  # the fewest runs of a version in a batch that tests the whole suite
+SUITE_PAIRS = 60  # a small suite may be swept until it has had this many pairs in all
 
-_Suspects = Mapping[int, Sequence[Question]]
-"""By case."""
+_Suspects = Mapping[int, Sequence[Question]]  # by case
 
 
 def plan(cases: Sequence[Evidence], policy: Policy) -> list[Want]:

@@ -110,8 +110,7 @@ def assess_rises(cases: Sequence[Evidence], policy: Policy) -> list[Standing]:
 @dataclass(frozen=True, eq=False)
 class _Counted:
     evidence: Evidence
-    counts: tuple[Count, ...]
-    """For each assertion and, last, for finishing."""
+    counts: tuple[Count, ...]  # for each assertion and, last, for finishing
     claims: float
 
 

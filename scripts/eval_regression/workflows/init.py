@@ -58,8 +58,7 @@ class Proof(Enum):
     OPEN = "the job stopped before its case was proven"
 
 
-_RuleResult = tuple[Aim, Proof | None, str]
-"""A rule, its best proof if a case was drafted for it, and the details."""
+_RuleResult = tuple[Aim, Proof | None, str]  # a rule, its best proof if a case was drafted for it, and the details
 
 
 @dataclass

@@ -10,8 +10,7 @@ from eval_regression.reports.summary import Answer
 from eval_regression.results.record import Run
 from eval_regression.trial import Usage
 
-TYPICAL_RUN_USD, TYPICAL_RUN_SECONDS = 0.58, 107
-"""The means of recorded runs of real models."""
+TYPICAL_RUN_USD, TYPICAL_RUN_SECONDS = 0.58, 107  # the means of recorded runs of real models
 
 
 def price(runs: int, cost_usd: float | None) -> str:

@@ -24,8 +24,7 @@ from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.project import MEMORY_FILES
 from eval_regression.versions.version import Version
 
-_TRUE = ("true", "yes", "on", "1")
-"""Claude Code reads any other value of a switch as false."""
+_TRUE = ("true", "yes", "on", "1")  # Claude Code reads any other value of a switch as false
 _COMMAND_FAILED = re.compile(r'Shell command (permission check )?failed for pattern "(.*?`)": (.*)', re.DOTALL)
 _NO_SUCH_MODEL = re.compile(r"issue with the selected model \(([^\[)]+)")
 _STOPPED_BY_A_HOOK = re.compile(r"operation (blocked|stopped) by hook", re.IGNORECASE)

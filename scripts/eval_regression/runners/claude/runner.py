@@ -38,8 +38,7 @@ from eval_regression.trial import Ending, Seen, Trial
 from eval_regression.versions.version import Version, is_settings_file
 
 _ASK = "AskUserQuestion"
-_SOMEONE_TO_ASK = ("--permission-prompt-tool", "stdio")
-"""Without someone to ask, Claude Code does not offer that tool."""
+_SOMEONE_TO_ASK = ("--permission-prompt-tool", "stdio")  # without someone to ask, Claude Code does not offer that tool
 
 _NOTHING_TO_ADD = "I have nothing to add."
 _MAX_TURNS = 100

@@ -4,8 +4,7 @@ import json
 import shlex
 import sys
 
-UNUSED = "(no skill)"
-"""Where a trial was stopped that had had its chance to load one."""
+UNUSED = "(no skill)"  # where a trial was stopped that had had its chance to load one
 
 
 def stopping_hook(names: set[str]) -> dict[str, object]:

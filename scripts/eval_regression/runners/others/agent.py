@@ -24,8 +24,7 @@ from eval_regression.runners.claude.stream import Event
 from eval_regression.runners.process import Finished, Listener, run_process, scratch
 from eval_regression.trial import Ending, ToolCall, Usage
 
-INSTALLED = ".agents"
-"""All three look for skills in this folder of the home."""
+INSTALLED = ".agents"  # all three look for skills in this folder of the home
 
 _PROBE_SECONDS = 60
 _CLOUD_LOGINS = (".aws", ".azure", ".config/gcloud")

@@ -34,8 +34,7 @@ SUITE = "suite"
 _EVALS = f"{SUITE}/evals"
 _REPOSITORY = "repository"
 _LONGEST_TIMEOUT = 3600
-_SECONDS_AROUND_THE_AGENT = 900
-"""For the scaffold and the judges, on top of the case's own timeout."""
+_SECONDS_AROUND_THE_AGENT = 900  # for the scaffold and the judges, on top of the case's own timeout
 _CONFINED_TO_THE_TRIAL = ("Write", "Edit")
 _READ_ONLY_FOR_BASH = ("/tmp", "/var/tmp", "/dev/shm")
 _NO_SUCH_COMMAND = re.compile(r"unknown (command|option)|in early access|currently unavailable")

@@ -29,8 +29,7 @@ from eval_regression.workflows.comparison.job import excerpt
 from eval_regression.workspace.cache import Slot
 
 PATCH_FILE = "undo-culprits.patch"
-_Cause = tuple[Attribution, Sequence[Part]]
-"""With the parts that the patch undoes for it."""
+_Cause = tuple[Attribution, Sequence[Part]]  # with the parts that the patch undoes for it
 _MOST_LEADS = 3
 _WAVE_GROWTH = 4
 _NAMED = "No run tested these lines alone."

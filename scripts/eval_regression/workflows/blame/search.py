@@ -17,22 +17,17 @@ from eval_regression.verdict.findings import Tally
 
 T = TypeVar("T")
 Undone = frozenset[int]
-Passed = bool | None
-"""Whether a trial passed; None for an error, which is no score."""
+Passed = bool | None  # whether a trial passed; None for an error, which is no score
 Steps = Generator[list[Undone], Sequence[Passed], T]
 """Yields a round, with a version for each trial that it wants, and is sent their marks. No trial may come twice."""
 
-ALPHA = 0.01
-"""The most that one search risks to name a hunk that makes no difference."""
+ALPHA = 0.01  # the most that one search risks to name a hunk that makes no difference
 MOST_RUNS = 150
 MOST_PAIRS = 30
-ODDS = (8, 50, 300)
-"""How sure each attempt wants to be of a step before it takes the next."""
+ODDS = (8, 50, 300)  # how sure each attempt wants to be of a step before it takes the next
 CANDIDATE_MASS = 0.9
-MOST_ERRORS = 2
-"""A version is avoided after this many errors, if they outnumber its scores."""
-LEAST_GAP = 0.2
-"""Between the pass rates that we expect of an intact and of a broken version."""
+MOST_ERRORS = 2  # a version is avoided after this many errors, if they outnumber its scores
+LEAST_GAP = 0.2  # between the pass rates that we expect of an intact and of a broken version
 
 _NEW: Undone = frozenset()
 

@@ -202,8 +202,7 @@ _GUESSED = "Ranked by shared wording and by the files that the failing trials re
 _FORESEEN = "The drafter foresaw this side effect from these lines."
 _GUESSES = 3
 _LONGEST_TEXT = 2000
-_STEM = 5
-"""Words count as the same when they share this many first letters."""
+_STEM = 5  # words count as the same when they share this many first letters
 _FOR_A_FILE_READ = 2.0
 _AS_SET_UP = ("base", "partial", "suite_changes", "notes", "untested", "breaks", "accepted")
 

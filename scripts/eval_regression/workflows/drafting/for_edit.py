@@ -32,8 +32,7 @@ _LISTED = 8
 """The changes that the drafter may list. It is more than are run, so that --draft-cases can add to the same cases."""
 _DRAFTER = "drafter"
 _INTENT_CHARACTERS = 8_000
-_MATERIAL_CHARACTERS = 150_000
-"""Of the parts, and as much again of the files around them."""
+_MATERIAL_CHARACTERS = 150_000  # of the parts, and as much again of the files around them
 
 
 @dataclass(frozen=True)

@@ -129,8 +129,7 @@ def mutation_answer(end: JobEnd, mutants: Sequence[MutantResult], changed_only: 
     return end.answer("mutation", title, sections, document, Exit.INCONCLUSIVE if untested else Exit.OK)
 
 
-_ABOUT = 1 / 3
-"""An assertion seems to be about a rule that holds this share of its wording."""
+_ABOUT = 1 / 3  # an assertion seems to be about a rule that holds this share of its wording
 _PROMPT_WEIGHT = 0.5
 
 

@@ -19,14 +19,11 @@ from eval_regression.verdict.thresholds import Effort
 
 BASELINE_RUNS = 2
 """Of the intact version, before any mutant runs. With one, luck would hide or flag an assertion for all of them."""
-RECHECKED_RUNS = 3
-"""A suspect gets this many runs of the mutant before the intact version is paid for again."""
+RECHECKED_RUNS = 3  # a suspect gets this many runs of the mutant before the intact version is paid for again
 PLAIN_GAP = 0.8
 MOST_RUNS = 24
-WASTED_RUNS = 2
-"""A version is given up on a case after this many runs that said nothing, if they outnumber the others."""
-WAVE_GROWTH = 4
-"""A mutant's likeliest case runs alone. Each later wave is this many times all that went before."""
+WASTED_RUNS = 2  # a version is given up on a case after this many runs that said nothing, if they outnumber the others
+WAVE_GROWTH = 4  # A mutant's likeliest case runs alone. Each later wave is this many times all that went before.
 
 _Unseen = Callable[[int, int], int]
 _UNFINISHED = (Ending.LOST, Ending.TIMEOUT, Ending.CRASHED)
@@ -210,10 +207,8 @@ class Estimate:
 
 @dataclass
 class _Hunt:
-    looks: int
-    """The runs that each case must let pass."""
-    cases: Sequence[int]
-    """Those that may see the rule."""
+    looks: int  # the runs that each case must let pass
+    cases: Sequence[int]  # those that may see the rule
     probes: dict[int, Probe]
     wants: dict[int, tuple[int, int]] = field(default_factory=dict)
     """By case, the runs of the mutant and of the intact version that it is waiting for."""

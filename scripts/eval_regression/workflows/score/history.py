@@ -19,8 +19,7 @@ from eval_regression.workflows.score.card import Repeats
 _STAMP = {"format": 1, "tool": "eval-regression"}
 _NUMBER = re.compile(r"([0-9]*\.?[0-9]+) ?(%?)")
 _NULLS = ("", "~", "null", "Null", "NULL")
-_NOT_PLAIN = ("&", "!", "|", ">")
-"""An anchor or a tag, which other text may depend on, or a block scalar."""
+_NOT_PLAIN = ("&", "!", "|", ">")  # an anchor or a tag, which other text may depend on, or a block scalar
 
 
 @dataclass(frozen=True)
