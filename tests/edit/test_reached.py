@@ -6,7 +6,7 @@ import random
 import pytest
 
 from eval_regression.edit.changes import reach_digest
-from eval_regression.selection.choices import Choices, chosen_edit, resolve_target
+from eval_regression.selection.choices import Choices, resolve_target
 from eval_regression.suite.model import Case
 from tests.support.agent import RECITE
 from tests.support.release import CASES, SKILL, SKILL_TEXT, SUITE, break_it, reword_it
@@ -142,7 +142,7 @@ def test_whatever_an_agent_could_read_is_given_to_the_skill_and_misses_its_cache
     edited = rng.sample(sorted(links), 3)
     for path in edited:
         repo.write({path: f"{files[path]}More.\n"})
-        with chosen_edit(Choices(wide=True)) as edit:
+        with Choices(wide=True).open_edit() as edit:
             for name in (f"s{n}" for n in range(4)):
                 read = [f"kit/skills/{name}/SKILL.md"]
                 for each in read:

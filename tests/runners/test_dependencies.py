@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from eval_regression.runners.checkout import missing
+from eval_regression.runners.project_copy import missing
 from eval_regression.trial import CommandOutcome, ToolCall, Transcript
 from eval_regression.versions.version import Checkout
 

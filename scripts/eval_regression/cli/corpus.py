@@ -46,7 +46,7 @@ def add_corpus(parser: argparse.ArgumentParser) -> None:
     add("--modified-from", metavar="REF", help="also require evals of the skills modified since REF")
 
     paths = "suites to take in, besides those already indexed (default for a first index: the whole repository)"
-    add = action("index", "show or check.regenerate the coverage index and matrix", paths).add_argument
+    add = action("index", "show or regenerate the coverage index and matrix", paths).add_argument
     add("--write", action="store_true", help="save the index and the matrix instead of showing them")
 
     add = action("run", "write a trial manifest for every case, with no model", _PATHS).add_argument

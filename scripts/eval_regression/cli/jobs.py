@@ -21,7 +21,7 @@ from eval_regression.messages import Exit, InputError
 from eval_regression.reports.summary import Answer
 from eval_regression.runners.base import RunnerOptions
 from eval_regression.runners.kinds import CLAUDE, RUNNERS
-from eval_regression.selection.choices import Choices, chosen_edit, edits_several, plain_top, starting_folder
+from eval_regression.selection.choices import Choices, edits_several, plain_top, starting_folder
 from eval_regression.selection.setup import Setup, set_up_alone
 from eval_regression.suite.model import Depth, NoCases
 from eval_regression.verdict.evidence import Policy
@@ -254,7 +254,7 @@ def _compare(options: argparse.Namespace, adapted: Callable[[Stages], Stages] = 
         job = adapted(Stages(setup, policy, gate, not options.no_record, options.blame))
         return replace(job, setup=with_intent(job.setup))
 
-    with chosen_edit(choices) as edit:
+    with choices.open_edit() as edit:
         if options.changed or edits_several(edit, choices):
             plan = plan_change(edit, choices, stages, policy, gate, options.total_budget)
         else:

@@ -15,20 +15,11 @@ from pathlib import Path
 from eval_regression import limits
 from eval_regression.codec import digest
 from eval_regression.messages import InputError, one_line
+from eval_regression.runners import project_copy
 from eval_regression.runners.base import Fault, RunnerOptions
-from eval_regression.runners.checkout import (
-    Loan,
-    Mirror,
-    git_state,
-    ignored_among,
-    installed,
-    make_copy,
-    missing,
-    search_paths,
-    swap_files,
-)
 from eval_regression.runners.permissions import harmless, is_confined
 from eval_regression.runners.process import Finished, run_process
+from eval_regression.runners.project_copy import Loan, Mirror
 from eval_regression.suite.layout import COMMAND
 from eval_regression.suite.model import Case
 from eval_regression.suite.patterns import matches_glob
@@ -73,7 +64,7 @@ class Start:
         """What a project's builds and tests leave behind is no output, unless a check of its case asks for it."""
         work, tree, present = self.work, DiskTree(self.work), set(_files(self.work, self.loan.folders))
         if project_case:
-            by_products = ignored_among(work, present - self.paths)
+            by_products = project_copy.ignored_among(work, present - self.paths)
             present -= by_products.difference(_checked(project_case, by_products))
         untouched = {path for path in present & self.paths if self.time and _changed_at(work / path) < self.time}
         written, room = {}, limits.OUTPUT_BYTES + sum(map(len, self.contents.values()))
@@ -167,12 +158,12 @@ class Shell:
         if not checkout:
             write_files(work, files)
             return _Template(Loan(work), self._set_up(case, None, work))
-        make_copy(checkout, files, work)
+        project_copy.make_copy(checkout, files, work)
         (loan := Loan.of(checkout)).lend(work, copied=True)
-        before, problem = git_state(work), self._set_up(case, checkout, work)
+        before, problem = project_copy.git_state(work), self._set_up(case, checkout, work)
         with Repository(work, plain=work) as copy:
-            loan = replace(loan, root=work, folders=installed(work, copy.ignored(), loan.folders))
-        return _Template(loan, problem, git_state(work) != before)
+            loan = replace(loan, root=work, folders=project_copy.installed(work, copy.ignored(), loan.folders))
+        return _Template(loan, problem, project_copy.git_state(work) != before)
 
     def _set_up(self, case: Case, checkout: Checkout | None, work: Path) -> str:
         for command in case.setup:
@@ -182,7 +173,7 @@ class Shell:
         return ""
 
     def _run(self, command: str, checkout: Checkout | None, work: Path) -> Finished:
-        environment = os.environ | search_paths(os.environ, checkout, work)
+        environment = os.environ | project_copy.search_paths(os.environ, checkout, work)
         return run_process(command, cwd=work, env=environment, timeout=self.timeout)
 
 
@@ -197,14 +188,14 @@ class TrialFolder:
     checkout: Checkout | None
 
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
-        return search_paths(environment, self.checkout, self.work)
+        return project_copy.search_paths(environment, self.checkout, self.work)
 
     def inspected(self, transcript: Transcript, *, finished: bool) -> Transcript:
         """Add what the agent changed and, if it finished, what the case's commands make of that."""
         transcript = self.start.with_changes(transcript, self.case if self.checkout else None)
         outcomes = {command: self.shell.check(command, self) for command in self.case.check_commands if finished}
         transcript = replace(transcript, commands=outcomes)
-        return replace(transcript, missing=missing(transcript, self.work, self.checkout))
+        return replace(transcript, missing=project_copy.missing(transcript, self.work, self.checkout))
 
 
 @contextmanager
@@ -230,9 +221,9 @@ def _lay_out_project(
             working = files
         start = Start(work, files, _copy(shell.template(case, checkout, working), work))
         if working != files:
-            swap_files(work, working, files)
+            project_copy.swap_files(work, working, files)
     else:
-        make_copy(checkout, files, work)
+        project_copy.make_copy(checkout, files, work)
         loan = Loan.of(checkout)
         if loan.folders and not is_confined(version, options):  # nothing keeps it from writing to the user's own
             loan = shell.template(case, checkout, checkout.own).loan

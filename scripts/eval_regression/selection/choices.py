@@ -192,20 +192,18 @@ class Choices:
     def is_at(self, folder: Path) -> bool:
         return Path(self.here).resolve() == folder
 
+    @contextmanager
+    def open_edit(self) -> Iterator[RepositoryEdit]:
+        with Repository(starting_folder(self.target)) as repository:
+            base = repository.commit(self.base or "HEAD")
+            yield edit_since(repository, base, self.workspace, wide=self.wide, drafting=self.draft)
 
-@contextmanager
-def chosen_edit(choices: Choices) -> Iterator[RepositoryEdit]:
-    with Repository(starting_folder(choices.target)) as repository:
-        base = repository.commit(choices.base or "HEAD")
-        yield edit_since(repository, base, choices.workspace, wide=choices.wide, drafting=choices.draft)
-
-
-@contextmanager
-def chosen_tree(choices: Choices) -> Iterator[GitTree]:
-    """The working tree, or outside git the folder that stands for one."""
-    with Repository(starting_folder(choices.target), plain_top(choices.target)) as repository:
-        recall_reads(now := repository.working_tree(), None, choices.workspace)
-        yield now
+    @contextmanager
+    def open_tree(self) -> Iterator[GitTree]:
+        """The working tree, or outside git the folder that stands for one."""
+        with Repository(starting_folder(self.target), plain_top(self.target)) as repository:
+            recall_reads(now := repository.working_tree(), None, self.workspace)
+            yield now
 
 
 def starting_folder(target: str | None) -> Path:

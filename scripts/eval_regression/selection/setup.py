@@ -22,16 +22,9 @@ from eval_regression.files import parse_json
 from eval_regression.messages import InputError, counted
 from eval_regression.results.decisions import case_entry
 from eval_regression.results.record import RunCounts, Side
-from eval_regression.runners.checkout import with_code
 from eval_regression.runners.claude.sandbox import with_sandbox
-from eval_regression.selection.choices import (
-    Choices,
-    chosen_edit,
-    chosen_tree,
-    default_workspace,
-    find_target,
-    resolve_target,
-)
+from eval_regression.runners.project_copy import with_code
+from eval_regression.selection.choices import Choices, default_workspace, find_target, resolve_target
 from eval_regression.selection.suites import choose_cases, gather_suites
 from eval_regression.suite.cases import without_commands
 from eval_regression.suite.discover import UNREAD, find_skills, find_suites, unread_suites
@@ -169,7 +162,7 @@ class Setup:
 
 def set_up_comparison(choices: Choices) -> Setup:
     """The working tree against the base commit. A plugin brings only the suites that the edit can affect."""
-    with chosen_edit(choices) as edit:
+    with choices.open_edit() as edit:
         return set_up_alone(choices, edit)
 
 
@@ -207,7 +200,7 @@ def set_up_target(choices: Choices, edit: RepositoryEdit, target: Target) -> Set
 
 def set_up_one_version(choices: Choices) -> Setup:
     """The working tree with all of its suites. The old version is no skill at all."""
-    with chosen_tree(choices) as now:
+    with choices.open_tree() as now:
         repository = now.repository
         target = resolve_target(now, repository.root, choices.target, has_suite=bool(choices.evals))
         setup = _set_up(choices, now, target, None, edited_version(now, target))

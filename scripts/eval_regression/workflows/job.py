@@ -51,6 +51,27 @@ class Scope:
     def cases(self) -> list[Case]:
         return [case for setup in self.setups for case in setup.runnable]
 
+    def crew(self, runner: str | None = None, jobs: Path | None = None) -> Crew:
+        """Without a `runner`, the one that the user chose. --command takes the place of the default."""
+        setup, options = self.setups[0], self.setups[0].choices.runner
+        name = runner or options.runner or CLAUDE
+        if name == COMMAND and not options.command:
+            raise InputError("--runner command needs a program to run; add --command")
+        if name in AGENTS and options.command:
+            raise InputError(f"--runner {name} and --command each name the agent; drop one")
+        hidden = _answer_keys(setup, self.workspace) if options.sandbox or name in AGENTS else ()
+        site = Site(options, Path(setup.top), jobs or self.workspace, hidden, PlayedPerson)
+        return Crew(COMMAND if options.command and name == CLAUDE else name, site, self.budget.max_cost_usd is not None)
+
+    def engine(self, crew: Crew, observer: Observer, iteration: Iteration | None) -> Engine:
+        """Without an iteration, an engine for a dry run."""
+        meter = Meter(self.budget, iteration.state / "spent.jsonl" if iteration else None)
+        # Subagents' jobs are only files to us, and one thread keeps their order the same in every step.
+        throttle = Throttle(1 if crew.kind.in_session else self.budget.jobs or DEFAULT_JOBS)
+        source = TrialSource(crew, TrialCache(self.workspace), meter, throttle)
+        fresh = (iteration.token if iteration else "dry run") if self.setups[0].choices.fresh else ""
+        return Engine(source, observer, fresh, dry=iteration is None)
+
 
 def tools_warning(setup: Setup) -> str:
     """What the person should know first about the agent's rights; usually nothing."""
@@ -72,19 +93,6 @@ def _answer_keys(setup: Setup, workspace: Path) -> tuple[Path, ...]:
     return (Path(setup.top), checkout, workspace, *evals)
 
 
-def make_crew(scope: Scope, runner: str | None = None, jobs: Path | None = None) -> Crew:
-    """Without a `runner`, the one that the user chose. --command takes the place of the default."""
-    setup, options = scope.setups[0], scope.setups[0].choices.runner
-    name = runner or options.runner or CLAUDE
-    if name == COMMAND and not options.command:
-        raise InputError("--runner command needs a program to run; add --command")
-    if name in AGENTS and options.command:
-        raise InputError(f"--runner {name} and --command each name the agent; drop one")
-    hidden = _answer_keys(setup, scope.workspace) if options.sandbox or name in AGENTS else ()
-    site = Site(options, Path(setup.top), jobs or scope.workspace, hidden, PlayedPerson)
-    return Crew(COMMAND if options.command and name == CLAUDE else name, site, scope.budget.max_cost_usd is not None)
-
-
 def choose_in_session(scope: Scope) -> tuple[str, str]:
     """The runner to use inside Claude Code, and a note if it is only a fallback."""
     options, cases = scope.setups[0].choices.runner, scope.cases
@@ -94,7 +102,7 @@ def choose_in_session(scope: Scope) -> tuple[str, str]:
     if options.runner == SUBAGENTS:
         return SUBAGENTS, ""
     try:
-        make_crew(scope).check(cases)
+        scope.crew().check(cases)
     except InputError as error:
         needs_headless = options.runner or options.command or any(each.choices.runner.sandbox for each in scope.setups)
         if needs_headless or hindrance or all(map(SubagentRunner(scope.workspace, options.model).obstacle, cases)):
@@ -208,10 +216,10 @@ class OnOneTarget(Job):
 def carry_out(job: Job, tally: Tally, command: str) -> Answer:
     """Run the job to its end or to a stop, going on from where the same job stopped before."""
     scope = job.scope
-    crew = make_crew(scope)
+    crew = scope.crew()
     crew.check(scope.cases)
     with resumed_or_new(scope.workspace, fingerprint(job)) as iteration:
-        engine = make_engine(scope, crew, tally, iteration)
+        engine = scope.engine(crew, tally, iteration)
         tally.watch(engine, scope.budget)
         return finish(job, job.measure(engine), Session(iteration, engine.source, crew.name, command))
 
@@ -221,16 +229,6 @@ def finish(job: Job, measured: object, session: Session) -> Answer:
     if not session.meter.resumable:
         session.iteration.finish()
     return answer
-
-
-def make_engine(scope: Scope, crew: Crew, observer: Observer, iteration: Iteration | None) -> Engine:
-    """Without an iteration, an engine for a dry run."""
-    meter = Meter(scope.budget, iteration.state / "spent.jsonl" if iteration else None)
-    # Subagents' jobs are only files to us, and one thread keeps their order the same in every step.
-    throttle = Throttle(1 if crew.kind.in_session else scope.budget.jobs or DEFAULT_JOBS)
-    source = TrialSource(crew, TrialCache(scope.workspace), meter, throttle)
-    fresh = (iteration.token if iteration else "dry run") if scope.setups[0].choices.fresh else ""
-    return Engine(source, observer, fresh, dry=iteration is None)
 
 
 def fingerprint(job: Job) -> str:
@@ -297,7 +295,7 @@ def dry_run(setup: Setup, measure: Callable[[Engine], object]) -> Answer:
 def first_paid_round(setup: Setup, measure: Callable[[Engine], object]) -> Round | None:
     """None if the cache serves the whole job. Nothing is paid or written."""
     try:
-        measure(make_engine(Scope.of(setup), _crew(setup), _Halting(), None))
+        measure(Scope.of(setup).engine(_crew(setup), _Halting(), None))
     except _WouldPay as stop:
         return stop.batch
     return None
@@ -330,7 +328,7 @@ def plan_answer(setup: Setup, batch: Round | None, runs: int, text: str, figures
 
 def _crew(setup: Setup) -> Crew:
     scope = Scope.of(setup)
-    return make_crew(scope, choose_in_session(scope)[0] if setup.choices.in_steps else None)
+    return scope.crew(choose_in_session(scope)[0] if setup.choices.in_steps else None)
 
 
 def _seconds(setup: Setup, runs: int, each: Usage) -> float | None:

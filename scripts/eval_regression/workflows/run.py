@@ -31,7 +31,7 @@ from eval_regression.versions.targets import Target
 from eval_regression.workflows.blame.job import Searched, search_causes, with_causes
 from eval_regression.workflows.comparison.job import compare, decide_comparison, decide_without_trials, keep_reads
 from eval_regression.workflows.drafting.for_edit import Reading, keep, read_edit
-from eval_regression.workflows.job import Scope, Session, dry_run, dry_run_of_several, make_crew
+from eval_regression.workflows.job import Scope, Session, dry_run, dry_run_of_several
 from eval_regression.workspace.cache import TrialCache
 from eval_regression.workspace.iteration import iterations, new_iteration
 from eval_regression.workspace.layout import link_to_plan, save_metadata, write_record, write_snapshot
@@ -258,7 +258,7 @@ class Plan:
 def _own_source(engine: Engine, number: int, setup: Setup) -> TrialSource:
     cache, crew = TrialCache(Path(setup.workspace)), engine.source.crew
     if setup.choices.runner != crew.site.options:  # the sandbox may be on for one target alone
-        crew = make_crew(Scope.of(setup), crew.name, crew.site.jobs)
+        crew = Scope.of(setup).crew(crew.name, crew.site.jobs)
         crew.check(setup.runnable)
     cache.create()
     return TrialSource(crew, cache, engine.meter.part(str(number), setup.choices.budget), engine.source.throttle)

@@ -35,17 +35,7 @@ from eval_regression.runners.kinds import RUNNERS
 from eval_regression.runners.subagent import Pending
 from eval_regression.verdict.evidence import with_thresholds
 from eval_regression.workflows.init import Init
-from eval_regression.workflows.job import (
-    Action,
-    Job,
-    Session,
-    Step,
-    choose_in_session,
-    fingerprint,
-    finish,
-    make_crew,
-    make_engine,
-)
+from eval_regression.workflows.job import Action, Job, Session, Step, choose_in_session, fingerprint, finish
 from eval_regression.workflows.mutation.job import Mutation
 from eval_regression.workflows.mutation.revert import Revert
 from eval_regression.workflows.run import Plan, Stages
@@ -244,9 +234,9 @@ def _left_by_the_worker(iteration: Iteration) -> Answer | None:
 
 def _go_on(iteration: Iteration, job: Job, runner: str) -> Step | Answer:
     scope, headless = job.scope, not RUNNERS[runner].in_session
-    crew, budget = make_crew(scope, runner, iteration.jobs), scope.budget
+    crew, budget = scope.crew(runner, iteration.jobs), scope.budget
     person = _Person(iteration, _allowed_usd(iteration, job, runner), headless)
-    engine = make_engine(replace(scope, budget=replace(budget, max_seconds=None)), crew, person, iteration)
+    engine = replace(scope, budget=replace(budget, max_seconds=None)).engine(crew, person, iteration)
     person.watch(engine, budget)
     try:
         with _obeying_orders(iteration, engine.meter, headless):

@@ -19,7 +19,7 @@ from eval_regression.files import update_file
 from eval_regression.messages import InputError, timestamp
 from eval_regression.reports.summary import Answer
 from eval_regression.results.record import CaseRecord, Run, graded_trials, model_of
-from eval_regression.selection.choices import Choices, NoTarget, chosen_tree, repository_path
+from eval_regression.selection.choices import Choices, NoTarget, repository_path
 from eval_regression.selection.setup import Setup, set_up_one_version
 from eval_regression.selection.suites import choose_cases, gather_suites
 from eval_regression.suite.checks import Triggered
@@ -61,7 +61,7 @@ def set_up_score(choices: Choices) -> Setup:
     try:
         return set_up_one_version(choices)
     except NoTarget:
-        with chosen_tree(choices) as now:
+        with choices.open_tree() as now:
             top = now.repository.root
             targets = [target for target in all_targets(now, top) if find_suites(now, target.path)]
         if not targets or choices.evals:
