@@ -3,7 +3,7 @@ from html import escape
 import pytest
 from markdown_it import MarkdownIt
 
-from eval_regression.messages import fenced, for_log, markdown, one_line, printable, workflow_command
+from eval_regression.messages import fenced, for_log, markdown, one_line, printable, some, workflow_command
 from tests.support.github import commands_in
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -54,3 +54,7 @@ def test_the_runner_reads_back_what_a_command_was_given():
     assert commands_in(command) == [
         {"name": "error", "file": "a,b::c%.md", "line": "3", "message": "50%0A\nof a, b: c"}
     ]
+
+
+def test_a_list_of_names_stays_one_short_line():
+    assert some(["a\nb", "c" * 999, "d"], 2) == f"a b, {'c' * 199}… and 1 more"

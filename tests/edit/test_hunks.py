@@ -5,6 +5,7 @@ import pytest
 
 from eval_regression.edit.freezing import snapshot
 from eval_regression.edit.parts import Edit, Kind, blocks, split_lines, undo
+from eval_regression.edit.traces import hidden_changes
 from eval_regression.tree import DiskTree, File
 from eval_regression.versions.version import Version, patch, write_files
 
@@ -142,3 +143,17 @@ def test_a_restored_last_line_is_not_glued_to_the_next():
 def test_a_restored_file_displaces_the_folder_that_took_its_name():
     old, new = version({"notes": "a\n"}), version({"notes/one.md": "a\n"})
     assert undo(old, new, split_edit(old, new)[:1]) == old
+
+
+def test_the_patch_has_context_even_if_the_temporary_folder_lies_in_a_repository(repo, monkeypatch):
+    repo.git("config", "diff.context", "0")
+    monkeypatch.setattr("tempfile.tempdir", str(repo.path))
+
+    assert b"@@ -1,3 +1,3 @@" in patch(version({"SKILL.md": "a\nnew\nc\n"}), version({"SKILL.md": "a\nold\nc\n"}))
+
+
+@pytest.mark.parametrize(
+    ("path", "may_hide"), [("scripts/x.sh", True), ("commands/x.sh", False), ("agents/x.mdx", False)]
+)
+def test_no_old_trial_stands_in_after_an_edit_among_commands_and_agents(path, may_hide):
+    assert (hidden_changes(version({path: "a\n"}), version({path: "b\n"})) is not None) is may_hide

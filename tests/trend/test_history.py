@@ -177,3 +177,13 @@ def test_scores_can_be_kept_without_a_repository(repo, trend, record):
 
     assert trend("show", "--json").json["agents"][0]["runs"][0]["git"]["sha"] is None
     assert "not in a git repository" in trend("pr").err
+
+
+def test_a_worktree_whose_repository_is_gone_gets_no_history_of_its_own(trend, tmp_path, monkeypatch):
+    (tmp_path / "orphan").mkdir()
+    (tmp_path / "orphan/.git").write_text("gitdir: nowhere\n")
+    monkeypatch.chdir(tmp_path / "orphan")
+
+    shown = trend("show")
+
+    assert shown.code == 2 and "git cannot open the repository" in shown.err
