@@ -17,6 +17,8 @@ UNHASHED = "unhashed"  # in a field's metadata: `digest` leaves it out
 
 def encode(value: object, tagged: bool = False, of_bytes: Callable[[bytes], object] | None = None) -> Any:
     """`decode` needs a `tagged` value where a field is of a base class. `of_bytes` takes the place of base64."""
+    if value is None or type(value) in (str, int, float, bool):  # most are, and the tests below are slow
+        return value
     if dataclasses.is_dataclass(value):
         fields = {each.name: encode(getattr(value, each.name), tagged, of_bytes) for each in dataclasses.fields(value)}
         return {_CLASS: type(value).__name__, **fields} if tagged else fields
