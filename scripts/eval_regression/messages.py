@@ -78,9 +78,8 @@ def timestamp(seconds: float | None = None) -> str:
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(one_line(name, 200) for name in names[:most]) + (
-        f" and {len(names) - most} more" if names[most:] else ""
-    )
+    rest = f" and {len(names) - most} more" if names[most:] else ""
+    return ", ".join(one_line(name, 200) for name in names[:most]) + rest
 
 
 def counted(number: int, noun: str) -> str:

@@ -255,11 +255,6 @@ class Edit:
     def former(self, path: str) -> str:
         return self._formers.get(path, path)
 
-    def skill_of(self, part: Part) -> str | None:
-        """The folder of the skill in whose cases the part would show; None if that is the whole plugin."""
-        holders = (folder for folder in self.new.skills if is_within(part.hunk.path, folder))
-        return self.new.target or max(holders, key=len, default=None)
-
     def undoing(self, parts: Iterable[Part]) -> Version:
         return undo(replace(self.old, files=self._old_files), self.new, (part.hunk for part in parts))
 

@@ -101,8 +101,7 @@ def harmless(files: Mapping[str, File], options: RunnerOptions) -> dict[str, Fil
 
 
 def _without_key(version: Version, key: bytes) -> Version:
-    manifest = version.files.get(PLUGIN_FILE)
-    commands_anywhere = manifest is not None and "commands" in plugin_settings(manifest.content)
+    commands_anywhere = "commands" in version.manifest
 
     def changed(path: str, file: File) -> File:
         is_command = path.lower().endswith(".md") and (commands_anywhere or "commands" in path.split("/"))

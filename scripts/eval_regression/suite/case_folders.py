@@ -258,10 +258,8 @@ def _case_warnings(tree: Tree, file: str, frontmatter: Fields, history: str) -> 
         if key not in _FRONTMATTER_KEYS:  # only a warning, since a later Claude Code may know the key
             yield f'{file}: `claude plugin eval` may refuse the unknown key "{key}"; check its spelling'
     if tree.is_file(history) and _RECORDED_SKILL.search(tree.file(history, limits.FIXTURE_BYTES).content):
-        problem = (
-            "replays a skill's text as it was recorded, so both versions see that text and an edit may go unnoticed"
-        )
-        yield f"{history}: {problem}; delete those lines, or end the history before the skill loads"
+        problem = f"{history}: replays a skill's text as it was recorded, so both versions see that text"
+        yield f"{problem} and an edit may go unnoticed; delete those lines, or end the history before the skill loads"
 
 
 def _check_settings(settings: Fields) -> None:

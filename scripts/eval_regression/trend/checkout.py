@@ -44,10 +44,8 @@ class Checkout:
         """Whether the histories in this folder are all that HEAD changed since the commit."""
         names = self.repository.git("diff", "--name-only", "--no-renames", "-z", commit, "HEAD", "--").split("\0")[:-1]
         paths = [self.repository.root / name for name in names]
-        inside = (
-            path.parent.resolve() == folder.resolve() and path.name.endswith((".jsonl", ".lock")) for path in paths
-        )
-        return bool(paths) and all(inside)
+        folders = {path.parent.resolve() for path in paths}
+        return folders == {folder.resolve()} and all(path.name.endswith((".jsonl", ".lock")) for path in paths)
 
     def version(self, target: Target, commit: str | None = None) -> Version:
         """The target in a commit, wherever it was then, or else in the working tree."""

@@ -16,7 +16,7 @@ from typing import Any
 from eval_regression.files import objects_in, texts_in, write_file
 from eval_regression.suite.layout import AGENT, PLUGIN_FILE, SKILL_FILE
 from eval_regression.suite.model import Case
-from eval_regression.tree import File, RepoPath, inside
+from eval_regression.tree import File, RepoPath, inside, is_within
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import git_output
 
@@ -103,6 +103,10 @@ class Version:
     def skill_text(self, folder: str) -> bytes | None:
         file = self.files.get(posixpath.join(folder, SKILL_FILE))
         return file.content if file else None
+
+    def skill_of(self, path: str) -> str | None:
+        """The folder of the skill in whose cases the file would show; None if that is the whole plugin."""
+        return self.target or max((each for each in self.skills if is_within(path, each)), key=len, default=None)
 
     def skill_name(self, folder: str) -> str:
         """What Claude Code calls the skill, without its plugin's prefix."""

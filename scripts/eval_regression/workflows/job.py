@@ -78,7 +78,7 @@ def tools_warning(setup: Setup) -> str:
     options = setup.choices.runner
     if options.runner in AGENTS:
         return " ".join(shortcomings(AGENTS[options.runner](), setup.new, setup.runnable, options))
-    if options.command or options.runner not in (None, CLAUDE):
+    if not options.is_claude:
         return "The sandbox does not confine this runner's agent, only headless Claude Code." if options.sandbox else ""
     tasks = (case.depth is Depth.FULL and not case.tests_triggering for case in setup.runnable)
     return missing_tools(setup.new, options) if setup.choices.draft or any(tasks) else ""

@@ -201,9 +201,8 @@ class ClaudeCli:
             settings.write_text(json.dumps({**endpoint_settings(), **extras.settings}))
             own = ("--setting-sources", extras.sources, "--settings", str(settings))
             command = [self.path, *_ISOLATED, *own, *on_one_line(arguments, Path(folder))]
-            done = self._start(
-                command, environment, cwd=cwd or empty, stdin=message, timeout=timeout, listener=extras.user
-            )
+            cwd = cwd or empty
+            done = self._start(command, environment, cwd=cwd, stdin=message, timeout=timeout, listener=extras.user)
         return Stream.parse(done.stdout), done
 
     def _start(self, command: list[str], environment: dict[str, str], **options: Any) -> Finished:

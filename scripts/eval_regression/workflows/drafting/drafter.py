@@ -30,7 +30,7 @@ from eval_regression.suite.fields import Fields, shown
 from eval_regression.suite.layout import SKILL_FILE
 from eval_regression.suite.lint import check_problem
 from eval_regression.suite.model import Aim, Assertion, Case
-from eval_regression.tree import MemoryTree, inside, is_within
+from eval_regression.tree import MemoryTree, inside
 from eval_regression.trial import Usage
 from eval_regression.versions.frontmatter import read_frontmatter
 from eval_regression.versions.git import Repository
@@ -72,9 +72,7 @@ def descriptions_of(version: Version) -> Iterator[Topic]:
 
 
 def _topic(version: Version, id_: str, rule: Rule) -> Topic:
-    holders = [folder for folder in version.skills if is_within(rule.path, folder)]
-    skill = version.target or max(holders, key=len, default=None)
-    return Topic(id_, rule, Aim(version.repository_path(rule.path), rule.start, rule.text), skill)
+    return Topic(id_, rule, Aim(version.repository_path(rule.path), rule.start, rule.text), version.skill_of(rule.path))
 
 
 @dataclass(frozen=True)

@@ -160,9 +160,10 @@ class _Reader:
     def _topic(self, entry: Entry) -> Topic:
         if "part" not in entry:
             return self._rules[entry["rule"]]
-        part, what = self.parts[entry["part"]], entry["what"]
+        part = self.parts[entry["part"]]
+        path, what = part.hunk.path, entry["what"]
         aim = Aim(part.file, part.start, what, part.id, meant=entry["kind"] == "meant")
-        return Topic(part.id, Rule(part.hunk.path, part.start, part.end, what), aim, self.setup.edit.skill_of(part))
+        return Topic(part.id, Rule(path, part.start, part.end, what), aim, self.setup.new.skill_of(path))
 
 
 def _fitting(sizes: dict[str, int]) -> Iterator[str]:
