@@ -178,10 +178,6 @@ class Course:
         self._named.update(draws)
         return draws
 
-    @property
-    def so_far(self) -> list[Evidence]:
-        return self._likely
-
     def evidence(self, outcomes: Outcomes) -> list[Evidence]:
         """That of the rounds. If a stop cut them short, every trial counts that leaves no gap before it."""
         self._close_rounds(outcomes)
@@ -202,8 +198,8 @@ class Course:
     def _planned_ahead(self, outcomes: Outcomes) -> _Batches:
         while complete := [at for at, draws in self._batches.items() if all(draw in outcomes for draw in draws)]:
             for at in complete:
-                self._likely[at] = _extended(self._likely[at], self._batches.pop(at), outcomes)
-            wanted = self._plan(self._likely)
+                self.so_far[at] = _extended(self.so_far[at], self._batches.pop(at), outcomes)
+            wanted = self._plan(self.so_far)
             begun = {at: [draw for draw in draws if draw in self._named] for at, draws in self._batches.items()}
             kept = {at: self._batches[at] if at in wanted else draws for at, draws in begun.items() if draws}
             self._batches = wanted | kept
@@ -213,7 +209,7 @@ class Course:
         return [draw for draws in batches.values() for draw in draws if draw not in self._named]
 
     def _begin_round(self, cases: list[Evidence]) -> None:
-        self._sure, self._likely = cases, list(cases)
+        self._sure, self.so_far = cases, list(cases)
         self._round = self._plan(cases)
         self._batches = dict(self._round)
 
