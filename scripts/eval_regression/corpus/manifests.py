@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from eval_regression import __version__
+from eval_regression.corpus.cases import folder_inputs, id_change
 from eval_regression.corpus.catalog import Catalog, in_scope
 from eval_regression.corpus.changes import Change, Kind, worst_first
-from eval_regression.corpus.diff import folder_inputs, id_change
 from eval_regression.corpus.matching import Matching
 from eval_regression.files import json_text, parse_json, write_atomically
 from eval_regression.messages import InputError, counted
